@@ -2,5 +2,6 @@
 
 pub const OK: i32 = 0;
 pub const FAILURE: i32 = 1;
+pub const USAGE: i32 = 2;
 pub const UNAPPROVED_CHANGE: i32 = 42;
 pub const CANNOT_START: i32 = 127;

@@ -2,17 +2,38 @@
 
 use std::collections::BTreeSet;
 
+use crate::advice::{Advice, Commands};
 use crate::store::Server;
+use crate::text::shell_word;
 
 #[derive(Debug, thiserror::Error)]
 pub enum KeychainError {
-    #[error(
-        "the keychain cannot be used ({0})\nnext: unlock it; on Linux, run a Secret Service such as gnome-keyring \
-         and let the client pass DBUS_SESSION_BUS_ADDRESS on"
-    )]
+    #[cfg(feature = "keychain")]
+    #[error("the keychain cannot be used ({0})")]
     Unavailable(String),
-    #[error("the keychain has no secret {name} for {server}\nnext: run `mcp-pin secret set {server} {name}`")]
+    #[cfg(not(feature = "keychain"))]
+    #[error("this mcp-pin was built without the `keychain` feature")]
+    NotBuilt,
+    #[error("the keychain has no secret {name} for {server}")]
     Missing { server: String, name: String },
+}
+
+impl Advice for KeychainError {
+    fn next_step(&self, _: &Commands) -> String {
+        match self {
+            #[cfg(feature = "keychain")]
+            Self::Unavailable(_) => {
+                "unlock it; on Linux, run a Secret Service such as gnome-keyring and let \
+                the client pass DBUS_SESSION_BUS_ADDRESS on"
+                    .into()
+            }
+            #[cfg(not(feature = "keychain"))]
+            Self::NotBuilt => "install one that has it".into(),
+            Self::Missing { server, name } => {
+                format!("run `mcp-pin secret set {server} {}`", shell_word(name))
+            }
+        }
+    }
 }
 
 type Result<T> = std::result::Result<T, KeychainError>;
@@ -108,7 +129,7 @@ mod system {
     use super::{KeychainError, Result};
 
     pub fn read(_account: &str) -> Result<Option<String>> {
-        Err(KeychainError::Unavailable("this mcp-pin was built without the `keychain` feature".into()))
+        Err(KeychainError::NotBuilt)
     }
 
     pub fn write(account: &str, _value: Option<&str>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! mcp-pin: launched in place of an MCP server, it lets the client read only what was approved.
 
+mod advice;
 mod change;
 mod cli;
 mod clients;
@@ -30,6 +31,7 @@ fn main() {
         [_, role, rest @ ..] if role == upstream::supervisor::ARGUMENT => upstream::supervisor::run(rest),
         #[cfg(target_os = "linux")]
         [_, role, rest @ ..] if role == sandbox::confine::ARGUMENT => sandbox::confine::run(rest),
+        [_, role, rest @ ..] if role == cli::demo::server::ARGUMENT => cli::demo::server::run(rest),
         _ => cli::run(arguments),
     };
     std::process::exit(status);

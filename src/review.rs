@@ -1,39 +1,12 @@
 //! A held change as a person reads it, on the proxy's stderr and in `mcp-pin review`.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
+use crate::advice::Commands;
 use crate::change::{Comparison, Grade};
 use crate::store::{Change, Server};
 use crate::surface::Launch;
-use crate::text::{Page, Style, count, shell_word, when};
-
-/// Spells out the commands that we suggest, so that they reach the same store.
-#[derive(Clone, Default)]
-pub struct Commands {
-    home_option: String,
-}
-
-impl Commands {
-    pub fn for_home(home: Option<&Path>) -> Self {
-        let option = |home: &Path| format!(" --home {}", shell_word(&home.to_string_lossy()));
-        Self { home_option: home.map(option).unwrap_or_default() }
-    }
-
-    pub fn spell(&self, words: &str) -> String {
-        format!("mcp-pin {words}{}", self.home_option)
-    }
-
-    pub fn review(&self, server: &Server) -> String {
-        self.spell(&format!("review {}", server.handle()))
-    }
-
-    /// Gives the commands in an error message the same option.
-    pub fn adapt(&self, message: &str) -> String {
-        message.replace("`mcp-pin repair`", &format!("`{}`", self.spell("repair")))
-    }
-}
+use crate::text::{Page, Style, count, rfc3339, when};
 
 pub struct Review<'a> {
     change: &'a Change,
@@ -141,6 +114,24 @@ impl<'a> Review<'a> {
         }
     }
 
+    /// The same members as [`Self::to_json`], for a server with no change.
+    pub fn nothing_to_json(server: &Server) -> Value {
+        json!({
+            "id": server.id,
+            "name": server.name,
+            "change": null,
+            "summary": null,
+            "grade": Grade::Identical,
+            "labels": [],
+            "time": null,
+            "client": null,
+            "launch": null,
+            "launchChanged": false,
+            "suggestKeep": false,
+            "changes": [],
+        })
+    }
+
     pub fn to_json(&self) -> Value {
         let Change { server, digest, launch, seen, time, .. } = self.change;
         json!({
@@ -150,7 +141,7 @@ impl<'a> Review<'a> {
             "summary": self.summary(),
             "grade": self.comparison.as_ref().filter(|_| self.change.is_of_pinned_launch()).map_or(Grade::Hold, Comparison::grade),
             "labels": self.comparison.as_ref().map(Comparison::labels).unwrap_or_default(),
-            "time": time,
+            "time": rfc3339(*time),
             "client": seen.as_ref().map(|seen| &seen.client),
             "launch": launch,
             "launchChanged": self.replaced_launches().is_some(),

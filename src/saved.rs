@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::value::RawValue;
 
+use crate::advice::{Advice, CHECK_PATH, Commands};
 use crate::store::{Pin, StoreError};
 use crate::surface::{Approved, Definition, DefinitionError, Kind, Surface};
 use crate::text::decode;
@@ -12,15 +13,27 @@ use crate::wire::members;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SavedError {
-    #[error("cannot read {}: {source}\nnext: check the path", .path.display())]
+    #[error("cannot read {}: {source}", .path.display())]
     Io { path: PathBuf, source: std::io::Error },
     #[error(
-        "{}:{line}: {cause}\nnext: give the JSON that the server sent for tools/list, a capture of it, or a pin file",
+        "{}:{line}: {cause}",
         .path.display()
     )]
     Content { path: PathBuf, line: usize, cause: String },
     #[error(transparent)]
     Pin(#[from] StoreError),
+}
+
+impl Advice for SavedError {
+    fn next_step(&self, commands: &Commands) -> String {
+        match self {
+            Self::Io { .. } => CHECK_PATH.into(),
+            Self::Content { .. } => {
+                "give the JSON that the server sent for tools/list, a capture of it, or a pin file".into()
+            }
+            Self::Pin(error) => error.next_step(commands),
+        }
+    }
 }
 
 pub enum Saved {

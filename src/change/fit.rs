@@ -5,6 +5,7 @@ use std::cell::Cell;
 use serde_json::{Value, json};
 
 use crate::surface::Kind;
+use crate::wire::strict::items;
 
 pub fn still_fits(kind: Kind, old: &Value, new: &Value) -> bool {
     match kind {
@@ -32,10 +33,6 @@ pub fn still_fits(kind: Kind, old: &Value, new: &Value) -> bool {
         }
         Kind::Template => old["uriTemplate"] == new["uriTemplate"],
     }
-}
-
-fn items(array: &Value) -> &[Value] {
-    array.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A hint that is absent has the specification's default, which is always the less safe value.

@@ -1,18 +1,17 @@
 //! `mcp-pin approve`
 
-use super::context::change_prefix;
 use super::error::{Error, Outcome};
-use super::{Context, console};
+use super::{Context, console, values};
 use crate::exit;
 use crate::review::Review;
 use crate::store::Change;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A name, an id or the start of an id
+    #[arg(help = values::SERVER_HELP)]
     server: String,
     /// The change as `review` printed it; with it, nothing is asked
-    #[arg(value_parser = change_prefix)]
+    #[arg(value_parser = values::change_prefix)]
     change: Option<String>,
     /// Approve it beside what is approved, not in its place
     #[arg(long)]
@@ -43,7 +42,7 @@ pub fn approve(context: &Context, change: &Change, keep: bool) -> Result<(), Err
     context.store.lock()?.approve(&change.server, change.digest, keep)?;
     let how = if keep && change.pin.is_some() { ", beside what was approved" } else { "" };
     let (digest, server) = (change.digest.short(), &change.server);
-    Ok(console::say(format!(
+    console::say(format!(
         "Approved change {digest} for {server}{how}. If it was blocked, restart it in your client."
-    ))?)
+    ))
 }

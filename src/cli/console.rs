@@ -6,26 +6,47 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::error::Error;
+use crate::advice::Problem;
 use crate::text::{Look, Page, readable_json};
 
-pub fn print(write: impl FnOnce(&mut Page)) -> io::Result<()> {
-    let mut page = Page::new(Look::of_stdout());
-    write(&mut page);
-    write!(io::stdout().lock(), "{page}")
+/// For text that is escaped already, or is all our own.
+pub fn write(text: impl AsRef<[u8]>) -> Result<(), Error> {
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_ref()).and_then(|()| out.flush()).map_err(Error::Output)
 }
 
-pub fn say(sentence: impl AsRef<str>) -> io::Result<()> {
+pub fn print(draw: impl FnOnce(&mut Page)) -> Result<(), Error> {
+    let mut page = Page::new(Look::of_stdout());
+    draw(&mut page);
+    write(page.to_string())
+}
+
+pub fn say(sentence: impl AsRef<str>) -> Result<(), Error> {
     print(|page| page.say(sentence))
 }
 
-pub fn print_json(value: &impl Serialize) -> io::Result<()> {
-    io::stdout().write_all(readable_json(value).as_bytes())
+pub fn print_json(value: &impl Serialize) -> Result<(), Error> {
+    write(readable_json(value))
+}
+
+pub fn print_to_stderr(draw: impl FnOnce(&mut Page)) {
+    let mut page = Page::new(Look::of_stderr());
+    draw(&mut page);
+    let _ = write!(io::stderr(), "{page}");
 }
 
 pub fn report(message: &str) {
-    let mut page = Page::new(Look::of_stderr());
-    page.report(message);
-    let _ = write!(io::stderr(), "{page}");
+    print_to_stderr(|page| page.report(message));
+}
+
+/// Problems in a row that have the same next step share it.
+pub fn report_problems(problems: &[Problem]) {
+    print_to_stderr(|page| {
+        for alike in problems.chunk_by(|a, b| a.next == b.next) {
+            alike.iter().for_each(|problem| page.report(&problem.cause));
+            page.next_step(&alike[0].next);
+        }
+    });
 }
 
 /// Whether a person sees what we print and can answer.
@@ -34,11 +55,10 @@ pub fn is_attended() -> bool {
 }
 
 /// The answer in lower case; empty at the end of input.
-pub fn ask(question: &'static str) -> io::Result<String> {
-    write!(io::stdout(), "{question} ")?;
-    io::stdout().flush()?;
+pub fn ask(question: &'static str) -> Result<String, Error> {
+    write(format!("{question} "))?;
     let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
+    io::stdin().read_line(&mut answer).map_err(Error::cannot("read the answer", "run it again"))?;
     Ok(answer.trim().to_lowercase())
 }
 

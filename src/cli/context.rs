@@ -1,10 +1,13 @@
 //! The store that a command works on, and the server that a person means.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::console;
 use super::error::Error;
-use crate::review::Commands;
+use crate::advice::Commands;
 use crate::store::{Change, Ledger, Server, ServerId, Store, StoreError};
+use crate::text::did_you_mean;
 
 pub struct Context {
     pub store: Store,
@@ -34,26 +37,40 @@ impl Context {
 
     /// For what a server needs before its first start, when the store does not know it yet.
     pub fn new_or_known(&self, typed: &str) -> Server {
-        let is_id = |typed: &str| ServerId::try_from(typed.to_owned()).ok();
-        match self.server(typed) {
-            Ok(known) if known.name.as_deref() == Some(typed) || typed.len() >= 8 => known,
-            _ => is_id(typed).map_or_else(|| Server::named(typed), |id| Server { id, name: None }),
+        let servers = self.for_each_server(|_, server| Ok(server.clone())).unwrap_or_default();
+        let hint = suggestion(&servers, typed);
+        match self.choose(servers, typed) {
+            Ok(known) if known.name.as_deref() == Some(typed) || typed.len() >= 8 => return known,
+            _ if hint.is_empty() => {}
+            _ => console::report(&format!("no server called \"{typed}\" has run yet{hint}")),
         }
+        ServerId::try_from(typed.to_owned())
+            .map_or_else(|_| Server::named(typed), |id| Server { id, name: None })
+    }
+
+    /// Looks in the log and not among the pins, because a forgotten server has a history too.
+    pub fn logged_server(&self, typed: &str) -> Result<ServerId, Error> {
+        let mut names = BTreeMap::new();
+        for entry in self.store.entries()? {
+            let entry = entry?;
+            match entry.server() {
+                Some(id) if id == ServerId::of_name(typed) => return Ok(id),
+                id => names.extend(id.map(|id| (id, entry.get("name")))),
+            }
+        }
+        Ok(self.choose(names.into_iter().map(|(id, name)| Server { id, name }).collect(), typed)?.id)
     }
 
     /// The server with this name, or else the only one whose id starts this way.
-    pub fn choose(&self, servers: Vec<Server>, typed: &str) -> Result<Server, Error> {
+    fn choose(&self, servers: Vec<Server>, typed: &str) -> Result<Server, Error> {
         let named = servers.iter().find(|server| server.name.as_deref() == Some(typed));
         let by_id: Vec<_> =
             servers.iter().filter(|it| !typed.is_empty() && it.id.as_str().starts_with(typed)).collect();
-        let list = format!("run `{}` to see the servers", self.commands.spell("list"));
+        let list = format!("{} to see the servers", self.commands.run("list"));
         match (named, by_id.as_slice()) {
             (Some(server), _) | (None, &[server]) => Ok(server.clone()),
             (None, []) => {
-                let names: Vec<_> = servers.iter().filter_map(|server| server.name.as_deref()).collect();
-                let other_case = names.iter().copied().find(|name| name.eq_ignore_ascii_case(typed));
-                let similar = other_case.or_else(|| similar::get_close_matches(typed, &names, 1, 0.6).pop());
-                let hint = similar.map(|name| format!("; did you mean \"{name}\"?")).unwrap_or_default();
+                let hint = suggestion(&servers, typed);
                 Err(Error::new(
                     format!("no server is called \"{typed}\" in {}{hint}", self.store.home().display()),
                     list,
@@ -67,22 +84,18 @@ impl Context {
     pub fn waiting(&self, typed: &str, shown: Option<&str>) -> Result<Change, Error> {
         let server = self.server(typed)?;
         let Some(change) = self.store.lock()?.waiting(&server)? else {
-            let next = format!("run `{}` to see all that waits", self.commands.spell("review"));
+            let next = format!("{} to see all that waits", self.commands.run("review"));
             return Err(Error::new(format!("no change waits for {server}"), next));
         };
         if shown.is_some_and(|shown| !change.digest.to_string().starts_with(shown)) {
             let cause =
                 format!("the change that waits for {server} is not the one you named; nothing was changed");
-            return Err(Error::new(cause, format!("run `{}`", self.commands.review(&server))));
+            return Err(Error::new(cause, self.commands.run_review(server.handle())));
         }
         Ok(change)
     }
 }
 
-/// A CHANGE argument. A shorter one could match a later change by chance.
-pub fn change_prefix(typed: &str) -> Result<String, &'static str> {
-    let valid = (8..=64).contains(&typed.len()) && typed.bytes().all(|byte| byte.is_ascii_hexdigit());
-    valid
-        .then(|| typed.to_ascii_lowercase())
-        .ok_or("a change is at least 8 hex digits, as `mcp-pin review` prints it")
+fn suggestion(servers: &[Server], typed: &str) -> String {
+    did_you_mean(typed, &servers.iter().filter_map(|server| server.name.as_deref()).collect::<Vec<_>>())
 }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::error::Outcome;
-use super::hash::{one_surface, read};
-use super::{console, usage_error};
+use super::console;
+use super::error::{Error, Outcome};
+use super::listing::{one_surface, read};
 use crate::change::Comparison;
 use crate::exit;
 use crate::saved::Saved;
@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     if args.old == args.new && args.old.as_os_str() == "-" {
-        usage_error(clap::error::ErrorKind::ArgumentConflict, "only one of the two files can be stdin");
+        return Err(Error::Usage("only one of the two files can be stdin"));
     }
     let (old, new) = (read(&args.old)?, read(&args.new)?);
     // A pin holds everything, and a saved answer only one kind.

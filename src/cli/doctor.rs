@@ -1,42 +1,31 @@
 //! `mcp-pin doctor`
 
-use std::path::PathBuf;
-
 use serde_json::json;
 
 use super::error::Outcome;
+use super::values::Configs;
 use super::{Context, console};
-use crate::clients::{self, Location};
 use crate::exit;
-use crate::inventory::{Installed, Inventory};
+use crate::inventory::{Inventory, ServerEntry, Status};
 use crate::text::{Page, Style, count};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this file; can be repeated [default: every client's own, and this project's]
-    #[arg(long, value_name = "FILE")]
-    config: Vec<PathBuf>,
+    #[command(flatten)]
+    configs: Configs,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn locations(named: Vec<PathBuf>) -> Vec<Location> {
-    if named.is_empty() {
-        [clients::user_locations(), clients::project_locations()].concat()
-    } else {
-        named.into_iter().map(Location::named).collect()
-    }
-}
-
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let inventory = Inventory::take(&locations(args.config), &context.store, &context.commands);
+    let inventory = Inventory::take(&args.configs.locations(), &context.store, &context.commands);
     let servers = by_server(&inventory.servers);
     if args.json {
-        let place = |it: &&Installed| json!({ "client": it.location.client, "file": it.location.path.to_string_lossy(), "project": it.entry.project });
-        let server = |entries: &Vec<&Installed>| {
+        let place = |it: &&ServerEntry| json!({ "client": it.location.client, "file": it.location.path.to_string_lossy(), "project": it.entry.project });
+        let server = |entries: &Vec<&ServerEntry>| {
             let (first, clients) = (entries[0], entries.iter().map(place).collect::<Vec<_>>());
-            json!({ "name": first.name(), "status": first.status, "launch": first.launch(), "clients": clients })
+            json!({ "name": first.name(), "status": first.status.name(), "launch": first.launch(), "clients": clients })
         };
         console::print_json(
             &json!({ "servers": servers.iter().map(server).collect::<Vec<_>>(), "findings": inventory.findings }),
@@ -51,14 +40,14 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 }
 
 /// Entries that are one server in several clients, together.
-fn by_server(entries: &[Installed]) -> Vec<Vec<&Installed>> {
-    let key = |it: &Installed| (it.name().to_owned(), it.status, it.launch());
+fn by_server(entries: &[ServerEntry]) -> Vec<Vec<&ServerEntry>> {
+    let key = |it: &ServerEntry| (it.name().to_owned(), it.status, it.launch());
     let mut sorted: Vec<_> = entries.iter().collect();
     sorted.sort_by_cached_key(|it| key(it));
     sorted.chunk_by(|a, b| key(a) == key(b)).map(<[_]>::to_vec).collect()
 }
 
-fn write_servers(page: &mut Page, servers: &[Vec<&Installed>]) {
+fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
     if servers.is_empty() {
         return page
             .say("No MCP server was found. For a file that mcp-pin does not know of, use --config FILE.");
@@ -66,22 +55,21 @@ fn write_servers(page: &mut Page, servers: &[Vec<&Installed>]) {
     let mut rows =
         vec![["SERVER", "STATUS", "LAUNCH", "CLIENTS"].map(|title| Style::Faint.of(title)).to_vec()];
     for entries in servers {
-        let place = |it: &&Installed| match it.location.client {
-            client if !client.is_empty() && !it.location.shared => client.into(),
-            _ => it.location.path.display().to_string(),
+        let place = |it: &&ServerEntry| {
+            it.location.users_client().map_or_else(|| it.location.path.display().to_string(), Into::into)
         };
         let mut clients: Vec<String> = entries.iter().map(place).collect();
         clients.dedup();
         let first = entries[0];
-        let style = if matches!(first.status, "unwrapped" | "held" | "unknown") {
+        let style = if matches!(first.status, Status::Unwrapped | Status::Held | Status::Unknown) {
             Style::Warning
         } else {
             Style::Plain
         };
         rows.push(vec![
             Style::Plain.of(first.name()),
-            style.of(first.status),
-            Style::Plain.of(first.launch()),
+            style.of(first.status.name()),
+            Style::Plain.of(first.launch().as_deref().unwrap_or("-")),
             Style::Plain.of(clients.join(", ")),
         ]);
     }

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use crate::advice::{Advice, Commands, Problem};
 use crate::clients::ConfigError;
 use crate::keychain::KeychainError;
 use crate::lockfile::LockError;
@@ -26,19 +27,48 @@ pub enum Error {
     #[cfg(feature = "remote")]
     #[error(transparent)]
     Remote(#[from] crate::remote::RemoteError),
+    #[error(transparent)]
+    Other(#[from] Problem),
+    #[error("cannot write the output: {0}")]
+    Output(io::Error),
+    /// Arguments that clap takes and the command cannot.
     #[error("{0}")]
-    Io(#[from] io::Error),
-    #[error("{cause}\nnext: {next}")]
-    Other { cause: String, next: String },
+    Usage(&'static str),
 }
 
 impl Error {
     pub fn new(cause: impl Into<String>, next: impl Into<String>) -> Self {
-        Self::Other { cause: cause.into(), next: next.into() }
+        Problem::new(cause, next).into()
+    }
+
+    pub fn cannot(action: &'static str, next: &'static str) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::new(format!("cannot {action}: {source}"), next)
+    }
+
+    /// For what fails only when the system is out of files, memory or processes.
+    pub fn no_resources(source: io::Error) -> Self {
+        Self::cannot("set up its input and output", "check the limits on open files and processes")(source)
     }
 
     /// As after `| head`, which is nothing to report.
     pub fn is_closed_pipe(&self) -> bool {
-        matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::BrokenPipe)
+        matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+impl Advice for Error {
+    fn next_step(&self, commands: &Commands) -> String {
+        match self {
+            Self::Store(error) => error.next_step(commands),
+            Self::Saved(error) => error.next_step(commands),
+            Self::Config(error) => error.next_step(commands),
+            Self::Lock(error) => error.next_step(commands),
+            Self::Keychain(error) => error.next_step(commands),
+            #[cfg(feature = "remote")]
+            Self::Remote(error) => error.next_step(commands),
+            Self::Other(problem) => problem.next_step(commands),
+            Self::Output(_) => "check the file or the pipe that it goes to".into(),
+            Self::Usage(_) => "run `mcp-pin --help`".into(),
+        }
     }
 }

@@ -1,12 +1,12 @@
 //! `mcp-pin forget`
 
 use super::error::Outcome;
-use super::{Context, console};
+use super::{Context, console, values};
 use crate::exit;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A name, an id or the start of an id
+    #[arg(help = values::SERVER_HELP)]
     server: String,
     /// Do not ask
     #[arg(long, short)]

@@ -1,11 +1,11 @@
 //! `mcp-pin hash`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::console;
-use super::error::{Error, Outcome};
+use super::error::Outcome;
+use super::listing::{one_surface, read};
 use crate::exit;
-use crate::saved::Saved;
 use crate::surface::{Kind, Surface};
 use crate::text::{Style, count};
 
@@ -37,34 +37,4 @@ pub fn run(args: Args) -> Outcome {
         }
     })?;
     Ok(exit::OK)
-}
-
-pub fn read(path: &Path) -> Result<Saved, Error> {
-    let saved = Saved::read(path)?;
-    if let Saved::Listing(listing) = &saved {
-        for kind in &listing.unfinished {
-            console::report(&format!(
-                "{}: the last page has a `nextCursor`, so some {}s are missing",
-                path.display(),
-                kind.noun()
-            ));
-        }
-    }
-    Ok(saved)
-}
-
-/// What a listing does not speak of is taken from `rest`.
-pub fn one_surface(saved: Saved, rest: Surface) -> Surface {
-    match saved {
-        Saved::Listing(listing) => listing.over(rest),
-        Saved::Pin(approved) => {
-            if approved.surfaces().len() > 1 {
-                console::report(&format!(
-                    "the pin has {} variants; this is of the newest",
-                    approved.surfaces().len()
-                ));
-            }
-            approved.newest().clone()
-        }
-    }
 }

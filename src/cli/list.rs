@@ -7,7 +7,7 @@ use super::{Context, console};
 use crate::exit;
 use crate::store::Status;
 use crate::surface::Kind;
-use crate::text::{Span, Style, when};
+use crate::text::{Span, Style, rfc3339, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +29,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             return page.command(&context.commands.spell("wrap"));
         }
         let heading =
-            ["NAME", "ID", "STATUS", "APPROVED", "LAUNCH", "LAST SEEN"].map(|title| Style::Faint.of(title));
+            ["SERVER", "ID", "STATUS", "APPROVED", "LAUNCH", "LAST SEEN"].map(|title| Style::Faint.of(title));
         page.table(&[heading.to_vec()].into_iter().chain(servers.iter().map(row)).collect::<Vec<_>>());
         if servers.iter().any(|status| status.held) {
             page.blank();
@@ -38,10 +38,6 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         }
     })?;
     Ok(exit::OK)
-}
-
-fn word(status: &Status) -> &'static str {
-    if status.held { "held" } else { "pinned" }
 }
 
 fn row(status: &Status) -> Vec<Span> {
@@ -66,12 +62,14 @@ fn to_json(status: &Status) -> Value {
     let mut server = json!({
         "id": status.server.id,
         "name": status.server.name,
-        "status": word(status),
-        "disabled": status.disabled.iter().map(|glob| glob.as_deref().unwrap_or("*")).collect::<Vec<_>>(),
+        "status": if status.held { "held" } else { "pinned" },
+        "underLock": status.under_lock,
+        "disabled": status.disabled.covers_server(),
+        "disabledTools": status.disabled.iter().flatten().collect::<Vec<_>>(),
         "launches": pin.map_or(&[][..], |pin| &pin.trust().launches),
         "variants": pin.map_or(0, |pin| pin.trust().variants.len()),
-        "approvedAt": pin.map(|pin| pin.approval().time),
-        "lastSeen": status.last_seen,
+        "approvedAt": pin.map(|pin| rfc3339(pin.approval().time)),
+        "lastSeen": status.last_seen.map(rfc3339),
     });
     for kind in Kind::ALL {
         server[kind.member()] = pin.map_or(0, |pin| pin.approved().newest()[kind].len()).into();

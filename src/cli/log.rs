@@ -1,18 +1,15 @@
 //! `mcp-pin log`
 
-use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
-use jiff::civil::{Date, DateTime};
-use jiff::tz::TimeZone;
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::Timestamp;
 
-use super::Context;
+use super::entry::{details, server_of};
 use super::error::{Error, Outcome};
+use super::{Context, values};
 use crate::exit;
-use crate::store::{Entry, Pin, Server, ServerId};
-use crate::surface::{Client, Digest};
+use crate::store::Entry;
 use crate::text::{Look, Page, Style, one_line_json, when};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
@@ -23,10 +20,10 @@ pub struct Args {
     #[arg(long)]
     server: Option<String>,
     /// Only from this time on: an age such as 90m or 7d, a date, or a date and time (UTC unless it has an offset)
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
     since: Option<Timestamp>,
     /// Only up to this time
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
     until: Option<Timestamp>,
     /// Show tool calls in place of decisions
     #[arg(long)]
@@ -39,22 +36,8 @@ pub struct Args {
     json: bool,
 }
 
-pub fn time(typed: &str) -> Result<Timestamp, &'static str> {
-    let age = || {
-        let span = typed.parse::<Span>().ok()?.abs();
-        Timestamp::now().checked_sub(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?).ok()
-    };
-    let in_utc = || {
-        let time = typed.parse::<DateTime>().or_else(|_| typed.parse::<Date>().map(DateTime::from)).ok()?;
-        TimeZone::UTC.to_timestamp(time).ok()
-    };
-    let forms =
-        "give an age such as 90m or 7d, a date such as 2026-03-01, or a time such as 2026-03-01T09:30+01:00";
-    typed.parse().ok().or_else(in_utc).or_else(age).ok_or(forms)
-}
-
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let server = args.server.map(|typed| logged_server(context, &typed)).transpose()?;
+    let server = args.server.map(|typed| context.logged_server(&typed)).transpose()?;
     let wanted = |entry: &Entry| {
         server.as_ref().is_none_or(|id| entry.server().as_ref() == Some(id))
             && args.since.is_none_or(|since| entry.time() >= since)
@@ -70,83 +53,52 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         };
         for entry in entries {
             let entry = last.insert(entry?);
-            match (args.json, args.follow) {
-                _ if !wanted(entry) => continue,
-                (true, true) => writeln!(out, "{}", one_line_json(&entry.value))?,
-                (true, false) => {
-                    write!(out, "{}\n{}", if shown == 0 { "[" } else { "," }, one_line_json(&entry.value))?
-                }
-                (false, _) => write!(out, "{}", line(entry, look))?,
+            if !wanted(entry) {
+                continue;
             }
+            let json = || one_line_json(&entry.value);
+            match (args.json, args.follow) {
+                (true, true) => writeln!(out, "{}", json()),
+                (true, false) => write!(out, "{}\n{}", if shown == 0 { "[" } else { "," }, json()),
+                (false, _) => write!(out, "{}", lines(entry, shown == 0, look)),
+            }
+            .map_err(Error::Output)?;
             shown += 1;
         }
         if !args.follow {
             break;
         }
-        out.flush()?;
+        out.flush().map_err(Error::Output)?;
         std::thread::sleep(FOLLOW_INTERVAL);
     }
-    match (args.json, shown) {
-        (true, 0) => writeln!(out, "[]")?,
-        (true, _) => writeln!(out, "\n]")?,
-        (false, 0) => writeln!(out, "No entries.")?,
-        (false, _) => {}
-    }
-    out.flush()?;
+    let end = match (args.json, shown) {
+        (true, 0) => "[]\n",
+        (true, _) => "\n]\n",
+        (false, 0) => "No entries.\n",
+        (false, _) => "",
+    };
+    out.write_all(end.as_bytes()).and_then(|()| out.flush()).map_err(Error::Output)?;
     Ok(exit::OK)
 }
 
-/// Looks in the log and not among the pins, because a forgotten server has a history too.
-pub fn logged_server(context: &Context, typed: &str) -> Result<ServerId, Error> {
-    let mut names = BTreeMap::new();
-    for entry in context.store.entries()? {
-        let entry = entry?;
-        match entry.server() {
-            Some(id) if id == ServerId::of_name(typed) => return Ok(id),
-            id => names.extend(id.map(|id| (id, entry.get("name")))),
-        }
-    }
-    Ok(context.choose(names.into_iter().map(|(id, name)| Server { id, name }).collect(), typed)?.id)
-}
-
-fn line(entry: &Entry, look: Look) -> Page {
+/// The columns have fixed widths, because entries are printed as they are read.
+fn lines(entry: &Entry, with_heading: bool, look: Look) -> Page {
     let event = entry.text("event").unwrap_or_default();
-    let server = entry.text("name").or(entry.text("server")).unwrap_or("-");
+    let server = server_of(entry).unwrap_or("-");
     let style = match event {
         "drift" | "refuse" | "repair" => Style::Warning,
         "match" | "call" => Style::Plain,
         _ => Style::Strong,
     };
     let mut page = Page::new(look);
+    if with_heading {
+        page.line(&[Style::Faint
+            .of(format!("{:>5}  {:20}  {:7}  {:16}  DETAILS", "ENTRY", "TIME", "EVENT", "SERVER"))]);
+    }
     page.line(&[
-        Style::Faint.of(format!("{:>4}  {}  ", entry.place.seq, when(entry.time()))),
+        Style::Faint.of(format!("{:>5}  {}  ", entry.place.seq, when(entry.time()))),
         style.of(format!("{event:7}  ")),
         Style::Plain.of(format!("{server:16}  {}", details(entry).join("; "))),
     ]);
     page
-}
-
-pub fn details(entry: &Entry) -> Vec<String> {
-    let mut details: Vec<String> = Vec::new();
-    if let Some(tool) = entry.text("gen_ai.tool.name") {
-        let arguments: BTreeMap<String, String> = entry.get("arguments").unwrap_or_default();
-        let arguments: Vec<_> = arguments.iter().map(|(name, kind)| format!("{name}: {kind}")).collect();
-        let milliseconds = entry.get::<f64>("durationMicros").unwrap_or_default() / 1000.0;
-        details.push(format!("{tool}({})", arguments.join(", ")));
-        details.push(format!("{} in {milliseconds:.1} ms", entry.text("outcome").unwrap_or_default()));
-        details.extend(entry.get("client").map(|client: String| format!("by {client}")));
-    }
-    details.extend(entry.get("allowed").map(|allowed| if allowed { "first use" } else { "denied" }.into()));
-    details.extend(
-        ["action", "reason", "tool", "file", "host", "kind", "issuer"]
-            .iter()
-            .filter_map(|member| entry.get(member)),
-    );
-    details.extend(entry.get("change").map(|change: Digest| format!("change {}", change.short())));
-    details
-        .extend(entry.get("labels").map(|labels: Vec<String>| labels.join(", ")).filter(|it| !it.is_empty()));
-    details.extend(entry.get("keep").and_then(|keep: bool| keep.then(|| "kept beside the pin".into())));
-    details.extend(Pin::from_entry(entry).map(|pin| pin.approved().newest().summary()));
-    details.extend(entry.get("client").map(|client: Client| format!("seen by {client}")));
-    details
 }

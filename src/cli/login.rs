@@ -1,16 +1,16 @@
 //! `mcp-pin login` and `mcp-pin logout`
 
+use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
-use super::doctor::locations;
 use super::error::{Error, Outcome};
 use super::{Context, console};
-use crate::inventory::Inventory;
+use crate::clients::{self, Config};
 use crate::remote::Endpoint;
 use crate::remote::oauth::{Grant, Login, Registration};
 use crate::runner::remote_url;
 use crate::store::Server;
-use crate::text::Style;
+use crate::text::{Style, did_you_mean};
 use crate::upstream::Spec;
 use crate::{exit, keychain, proxy};
 
@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn login(context: &Context, args: Args) -> Outcome {
     let server = context.new_or_known(&args.server);
-    let url = args.url.map_or_else(|| configured_url(context, &server), Ok)?;
+    let url = args.url.map_or_else(|| configured_url(&server), Ok)?;
     let stored = Grant::load(&server)?;
     let client_secret = keychain::get(&server, CLIENT_SECRET).ok();
     let registration = args.client_id.map(|client_id| Registration { client_id, client_secret });
@@ -56,7 +56,8 @@ pub fn login(context: &Context, args: Args) -> Outcome {
         }
         login.finish(&context.store, &server, registration, |url| open(&issuer, url.as_str())).await?;
         Ok::<_, Error>(issuer)
-    })?;
+    })
+    .map_err(Error::no_resources)??;
     context.store.lock()?.logged_in(&server, Some(&issuer))?;
     console::say(format!("Logged in to {server}. The tokens are in the keychain."))?;
     Ok(exit::OK)
@@ -68,7 +69,7 @@ pub fn logout(context: &Context, typed: &str) -> Outcome {
     if !Grant::remove(&server)? {
         return Err(Error::new(
             format!("there is no login for {server}"),
-            format!("run `{}` to see the servers", context.commands.spell("list")),
+            format!("{} to see the servers", context.commands.run("list")),
         ));
     }
     context.store.lock()?.logged_in(&server, None)?;
@@ -78,18 +79,25 @@ pub fn logout(context: &Context, typed: &str) -> Outcome {
     Ok(exit::OK)
 }
 
-fn configured_url(context: &Context, server: &Server) -> Result<String, Error> {
-    let inventory = Inventory::take(&locations(Vec::new()), &context.store, &context.commands);
-    let entries = inventory.servers.iter().filter(|it| it.options.is_some() && it.server().id == server.id);
-    let mut urls: Vec<_> = entries.filter_map(|it| remote_url(&it.command)).collect();
-    urls.dedup();
-    match urls[..] {
-        [url] => Ok(url.into()),
-        _ => Err(Error::new(
-            format!("no single config here has a remote server called {server}"),
-            "give its address with --url",
-        )),
-    }
+fn configured_url(server: &Server) -> Result<String, Error> {
+    let configs: Vec<_> = clients::all_locations().iter().filter_map(|it| Config::read(it).ok()).collect();
+    let name_and_url = |entry: &clients::Entry| {
+        Some((entry.pinned_name()?, remote_url(&entry.server_command())?.to_owned()))
+    };
+    let remotes: BTreeSet<_> = configs.iter().flat_map(Config::entries).filter_map(name_and_url).collect();
+    let urls: Vec<_> = remotes.iter().filter(|(name, _)| Server::named(name).id == server.id).collect();
+    let cause = match urls[..] {
+        [(_, url)] => return Ok(url.clone()),
+        [] => {
+            let hint = did_you_mean(
+                &server.to_string(),
+                &remotes.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>(),
+            );
+            format!("no config here has a wrapped remote server called \"{server}\"{hint}")
+        }
+        _ => format!("the configs here give {server} several addresses"),
+    };
+    Err(Error::new(cause, "give its address with --url"))
 }
 
 /// Through an argument vector, never a shell.

@@ -1,20 +1,24 @@
 //! Arguments, a file for each command, and what is printed.
 
 mod approve;
+mod completions;
 mod console;
 mod context;
-mod demo;
-mod demo_server;
+pub mod demo;
 mod diff;
 mod doctor;
+mod entry;
 mod error;
 mod forget;
 mod hash;
+mod help;
 mod list;
+mod listing;
 mod lock;
 mod log;
 #[cfg(feature = "remote")]
 mod login;
+mod options;
 mod prune;
 mod reject;
 mod repair;
@@ -24,6 +28,8 @@ mod run;
 mod secret;
 mod show;
 mod switch;
+mod usage;
+mod values;
 mod verify;
 mod wrap;
 
@@ -34,49 +40,41 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::context::Context;
-use self::error::Outcome;
+use self::error::{Error, Outcome};
+use crate::advice::{Commands, Problem};
 use crate::exit;
-use crate::review::Commands;
 
-/// Launched in place of an MCP server, mcp-pin lets the client read only the definitions you approved.
+/// mcp-pin lets an MCP client read only the definitions that you approved
 #[derive(Parser)]
-#[command(
-    name = "mcp-pin",
-    bin_name = "mcp-pin",
-    version,
-    arg_required_else_help = true,
-    override_usage = "mcp-pin [OPTIONS] -- COMMAND [ARG]...\n       mcp-pin [OPTIONS] --url URL\n       mcp-pin <SUBCOMMAND> [OPTIONS]",
-    after_help = "Exit status: 0 fine, 1 failure, 2 usage, 42 an unapproved change, 127 the server cannot be \
-                  started, and otherwise the server's own."
-)]
+#[command(name = "mcp-pin", bin_name = "mcp-pin", version, arg_required_else_help = true)]
 struct Cli {
     /// The store's folder [default: $MCP_PIN_HOME, else ~/.local/state/mcp-pin]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", display_order = 99)]
     home: Option<PathBuf>,
     #[command(subcommand)]
     subcommand: Option<Command>,
     #[command(flatten)]
-    proxy: run::ProxyOptions,
+    options: run::ServerOptions,
     /// The server to run
-    #[arg(last = true, value_name = "COMMAND", help_heading = "Proxy options")]
+    #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// See a server get pinned, change and be blocked, in a temporary folder
+    /// See a server get pinned, change and be blocked
     Demo,
-    /// Put mcp-pin in front of every server in your clients' configs
+    /// Put mcp-pin in front of the servers in your clients' configs
     Wrap(wrap::Args),
     /// Take mcp-pin out of your clients' configs
     Unwrap(wrap::Files),
-    /// List every server on this machine, with what is unprotected and how to fix it
+    /// List every server, what is unprotected and how to fix it
     Doctor(doctor::Args),
     /// Show the changes that wait, and ask about each at a terminal
     Review(review::Args),
     /// Approve the change that waits for a server
     Approve(approve::Args),
-    /// Turn down the change that waits for a server, and keep its pin
+    /// Turn down the change that waits, and keep the pin
     Reject(reject::Args),
     /// List the servers that are pinned or held
     List(list::Args),
@@ -84,13 +82,13 @@ enum Command {
     Show(show::Args),
     /// Drop a server's pin, so that its next start is a first use
     Forget(forget::Args),
-    /// Show the record of decisions
+    /// Show the record of decisions, or of calls
     Log(log::Args),
     /// Check the log's hash chain, and every pin against it
     Verify(verify::Args),
     /// Set damaged state aside and rebuild what the record allows
     Repair,
-    /// Refuse a server's tools, or some of them, at once and in running sessions too
+    /// Refuse a server's tools at once, in running sessions too
     Disable(switch::Args),
     /// Undo a `disable`
     Enable(switch::Args),
@@ -102,47 +100,67 @@ enum Command {
     Login(login::Args),
     /// Remove a remote server's login from the keychain
     #[cfg(feature = "remote")]
-    Logout { server: String },
+    Logout {
+        /// The name that the server runs under
+        server: String,
+    },
     /// Write the evidence that a security reviewer asks for
     Report(report::Args),
     /// Delete old entries from the record of calls
     Prune(prune::Args),
-    /// Lock a project's servers, their definitions and their code, for a team and CI
+    /// Lock a project's servers, their definitions and their code
     Lock(lock::Args),
     /// Print the digests of a saved listing
     Hash(hash::Args),
     /// Compare two saved listings; exits 42 if they differ
     Diff(diff::Args),
-    /// Run a server behind the proxy, for clients that cannot pass `--`
+    /// Run a server behind the proxy, without the need for `--`
     Run(run::Args),
-    #[command(name = demo_server::NAME, hide = true)]
-    DemoServer(demo_server::Args),
+    /// Print the tab completions for a shell
+    Completions(completions::Args),
 }
 
 /// Returns the exit status.
 pub fn run(arguments: Vec<OsString>) -> i32 {
-    let cli = Cli::parse_from(arguments);
-    let commands = Commands::for_home(cli.home.as_deref());
-    dispatch(cli).unwrap_or_else(|error| {
-        if !error.is_closed_pipe() {
-            console::report(&commands.adapt(&error.to_string()));
+    let (commands, outcome) = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => (Commands::for_home(cli.home.as_deref()), dispatch(cli)),
+        Err(error) => (Commands::default(), answer_unparsed(&error, &arguments)),
+    };
+    let (status, problem) = match outcome {
+        Ok(status) => return status,
+        Err(error) if error.is_closed_pipe() => return exit::FAILURE,
+        Err(Error::Usage(cause)) => {
+            (exit::USAGE, usage::problem(cause, usage::command_named(&Cli::command(), &arguments)))
         }
-        exit::FAILURE
-    })
+        Err(error) => (exit::FAILURE, Problem::of(&error, &commands)),
+    };
+    console::report_problems(&[problem]);
+    status
 }
 
-fn dispatch(Cli { home, subcommand, proxy, command }: Cli) -> Outcome {
-    let Some(subcommand) = subcommand else {
-        if command.is_empty() != proxy.is_remote() {
-            usage_error(
-                ErrorKind::MissingRequiredArgument,
-                "give either the server's command after `--`, or --url, or a subcommand",
-            );
+/// clap takes a request for help as a failure to parse too.
+fn answer_unparsed(error: &clap::Error, arguments: &[OsString]) -> Outcome {
+    let definition = Cli::command();
+    match (error.kind(), usage::command_named(&definition, arguments)) {
+        (ErrorKind::DisplayHelp, None) => console::print(|page| help::write(page, &definition))?,
+        (ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand, None) => {
+            console::print_to_stderr(|page| help::write(page, &definition))
         }
-        return run::proxy(home, proxy, command);
-    };
-    if proxy != run::ProxyOptions::default() {
-        usage_error(ErrorKind::ArgumentConflict, "proxy options go before `--` or after `run`");
+        (
+            ErrorKind::DisplayHelp
+            | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+            | ErrorKind::DisplayVersion,
+            _,
+        ) => error.print().map_err(Error::Output)?,
+        (_, named) => console::report_problems(&[usage::explain(error, &definition, named)]),
+    }
+    Ok(if error.use_stderr() { exit::USAGE } else { exit::OK })
+}
+
+fn dispatch(Cli { home, subcommand, options, command }: Cli) -> Outcome {
+    let Some(subcommand) = subcommand else { return run::run(home, options, command) };
+    if options != run::ServerOptions::default() {
+        return Err(Error::Usage("the proxy's options go before `--`, or after `run` or `wrap`"));
     }
     let context = || Context::new(home.clone());
     match subcommand {
@@ -171,11 +189,10 @@ fn dispatch(Cli { home, subcommand, proxy, command }: Cli) -> Outcome {
         Command::Prune(args) => prune::run(&context()?, args),
         Command::Hash(args) => hash::run(args),
         Command::Diff(args) => diff::run(args),
-        Command::Run(args) => run::proxy(home, args.proxy, args.command),
-        Command::DemoServer(args) => demo_server::run(args),
+        Command::Run(args) => run::run(home, args.options, args.command),
+        Command::Completions(args) => completions::run(Cli::command(), args),
     }
 }
 
-fn usage_error(kind: ErrorKind, message: &str) -> ! {
-    Cli::command().error(kind, message).exit()
-}
+#[cfg(all(test, feature = "remote"))]
+mod tests;

@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 
 use super::error::Outcome;
-use super::{Context, console};
+use super::{Context, console, values};
 use crate::exit;
 use crate::text::{count, when};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An age such as 90d, a date, or a date and time
-    #[arg(long, value_name = "TIME", value_parser = super::log::time)]
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
     before: Timestamp,
     /// Do not ask
     #[arg(long, short)]

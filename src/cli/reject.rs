@@ -1,17 +1,16 @@
 //! `mcp-pin reject`
 
-use super::context::change_prefix;
 use super::error::{Error, Outcome};
-use super::{Context, console};
+use super::{Context, console, values};
 use crate::exit;
 use crate::store::Change;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A name, an id or the start of an id
+    #[arg(help = values::SERVER_HELP)]
     server: String,
     /// The change as `review` printed it
-    #[arg(value_parser = change_prefix)]
+    #[arg(value_parser = values::change_prefix)]
     change: Option<String>,
 }
 
@@ -24,7 +23,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 pub fn reject(context: &Context, change: &Change) -> Result<(), Error> {
     context.store.lock()?.reject(&change.server, change.digest)?;
     let (digest, server) = (change.digest.short(), &change.server);
-    Ok(console::say(format!(
+    console::say(format!(
         "Rejected change {digest} for {server}. If the server shows it again, it is held again."
-    ))?)
+    ))
 }

@@ -1,6 +1,6 @@
 //! `mcp-pin review`
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::error::{Error, Outcome};
 use super::{Context, approve, console, reject};
@@ -28,9 +28,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     if args.json {
         let mut reviews = changes.iter().map(|change| Review::new(change).to_json());
         console::print_json(&match server {
-            Some(server) => reviews
-                .next()
-                .unwrap_or(json!({ "id": server.id, "name": server.name, "change": null, "grade": "identical", "changes": [] })),
+            Some(server) => reviews.next().unwrap_or_else(|| Review::nothing_to_json(&server)),
             None => reviews.collect::<Value>(),
         })?;
         return Ok(exit::OK);
@@ -61,7 +59,7 @@ fn ask_about(context: &Context, change: &Change) -> Result<(), Error> {
             "y" | "yes" => return approve::approve(context, change, false),
             "k" | "keep" => return approve::approve(context, change, true),
             "r" | "reject" => return reject::reject(context, change),
-            "" | "n" | "no" => return Ok(console::say("It still waits.")?),
+            "" | "n" | "no" => return console::say("It still waits."),
             _ => {}
         }
     }

@@ -3,72 +3,103 @@
 use std::io::{self, IsTerminal};
 
 use super::error::{Error, Outcome};
-use super::run::variable_name;
+use super::values::require_variable_name;
 use super::{Context, console};
 use crate::exit;
 use crate::keychain;
+use crate::text::{Style, did_you_mean};
+
+const SERVER_HELP: &str = "The name that the server runs under";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Store a secret, read from a prompt or stdin
     Set {
-        server: String,
-        name: String,
+        #[command(flatten)]
+        secret: Secret,
         /// Taken only to be refused without being printed.
         #[arg(hide = true, allow_hyphen_values = true)]
         value: Vec<String>,
     },
     /// Remove a secret
-    Rm { server: String, name: String },
+    Rm(Secret),
     /// List the names of a server's secrets
-    List { server: String },
+    List {
+        #[arg(help = SERVER_HELP)]
+        server: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Secret {
+    #[arg(help = SERVER_HELP)]
+    server: String,
+    /// The variable that the server gets it in
+    name: String,
 }
 
 pub fn run(context: &Context, command: Command) -> Outcome {
-    if let Command::Set { name, .. } = &command
-        && let Err(message) = variable_name(name)
-    {
-        super::usage_error(clap::error::ErrorKind::ValueValidation, message);
-    }
     match command {
-        Command::Set { server, name, value } if value.is_empty() => {
-            let server = context.new_or_known(&server);
-            keychain::names(&server)?;
-            keychain::set(&server, &name, &read_value(&name)?)?;
-            console::say(format!("Stored {name} for {server}. Give it to the server with --secret {name}."))?;
-        }
+        Command::Set { secret, value } if value.is_empty() => set(context, secret)?,
         Command::Set { .. } => {
-            let message = "a secret is read from a prompt or stdin, never from arguments, which your shell's history keeps";
-            super::usage_error(clap::error::ErrorKind::TooManyValues, message)
+            return Err(Error::Usage(
+                "a secret is read from a prompt or stdin, never from arguments, which your shell's history keeps",
+            ));
         }
-        Command::Rm { server, name } => {
-            let server = context.new_or_known(&server);
-            if !keychain::names(&server)?.contains(&name) {
-                let next = format!("run `mcp-pin secret list {}`", server.handle());
-                return Err(Error::new(format!("the keychain has no secret {name} for {server}"), next));
-            }
-            keychain::remove(&server, &name)?;
-            console::say(format!("Removed {name} for {server}."))?;
-        }
-        Command::List { server } => {
-            keychain::names(&context.new_or_known(&server))?.iter().try_for_each(console::say)?
-        }
+        Command::Rm(secret) => remove(context, secret)?,
+        Command::List { server, json } => list(context, &server, json)?,
     }
     Ok(exit::OK)
 }
 
-fn read_value(name: &str) -> Result<String, Error> {
-    let typed = if io::stdin().is_terminal() {
-        rpassword::prompt_password(format!("{name}: "))?
+fn set(context: &Context, Secret { server, name }: Secret) -> Result<(), Error> {
+    require_variable_name(&name)?;
+    let server = context.new_or_known(&server);
+    // With no keychain, nobody should type a secret first.
+    keychain::names(&server)?;
+    keychain::set(&server, &name, &read_value(&name)?)?;
+    console::say(format!("Stored {name} for {server}. Give it to the server with --secret {name}."))
+}
+
+fn remove(context: &Context, Secret { server, name }: Secret) -> Result<(), Error> {
+    require_variable_name(&name)?;
+    let server = context.new_or_known(&server);
+    let names = keychain::names(&server)?;
+    if !names.contains(&name) {
+        let hint = did_you_mean(&name, &names.iter().map(String::as_str).collect::<Vec<_>>());
+        let next = format!("run `mcp-pin secret list {}`", server.handle());
+        return Err(Error::new(format!("the keychain has no secret {name} for {server}{hint}"), next));
+    }
+    keychain::remove(&server, &name)?;
+    console::say(format!("Removed {name} for {server}."))
+}
+
+fn list(context: &Context, typed: &str, json: bool) -> Result<(), Error> {
+    let server = context.new_or_known(typed);
+    let names = keychain::names(&server)?;
+    if json {
+        console::print_json(&names)
+    } else if names.is_empty() {
+        console::say(format!("The keychain has no secret for {server}."))
     } else {
-        io::read_to_string(io::stdin())?
+        console::print(|page| names.iter().for_each(|name| page.line(&[Style::Plain.of(name)])))
+    }
+}
+
+fn read_value(name: &str) -> Result<String, Error> {
+    const NEXT: &str = "give it as UTF-8 text, on stdin or at the prompt";
+    let typed = if io::stdin().is_terminal() {
+        rpassword::prompt_password(format!("{name}: "))
+    } else {
+        io::read_to_string(io::stdin())
     };
+    let typed = typed.map_err(Error::cannot("read the secret", NEXT))?;
     let value = typed.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
     if value.is_empty() || value.contains('\0') {
-        return Err(Error::new(
-            "the secret is empty or is not UTF-8 text, so nothing was stored",
-            "give it on stdin or at the prompt",
-        ));
+        return Err(Error::new("the secret is empty or is not UTF-8 text, so nothing was stored", NEXT));
     }
     Ok(value.into())
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::error::{Error, Outcome};
-use super::{Context, console};
+use super::{Context, console, values};
 use crate::change::write_definition;
 use crate::exit;
 use crate::store::Pin;
@@ -13,10 +13,10 @@ use crate::text::{Page, Style, when};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A name, an id or the start of an id
+    #[arg(help = values::SERVER_HELP)]
     server: String,
     /// What was approved at this time: an age such as 7d, a date, or a date and time
-    #[arg(long, value_name = "TIME", value_parser = super::log::time)]
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
     at: Option<Timestamp>,
     /// Print JSON
     #[arg(long)]
@@ -45,7 +45,7 @@ const IF_LOCKED: &str = "under a lock, the definitions are in the lock and its h
 
 fn current_pin(context: &Context, typed: &str) -> Result<Pin, Error> {
     let server = context.server(typed)?;
-    let next = format!("run `{}`; {IF_LOCKED}", context.commands.review(&server));
+    let next = format!("{}; {IF_LOCKED}", context.commands.run_review(server.handle()));
     context
         .store
         .lock()?
@@ -54,14 +54,14 @@ fn current_pin(context: &Context, typed: &str) -> Result<Pin, Error> {
 }
 
 fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<Pin, Error> {
-    let (id, mut last_decision) = (super::log::logged_server(context, typed)?, None);
+    let (id, mut last_decision) = (context.logged_server(typed)?, None);
     for entry in context.store.entries()? {
         let entry = entry?;
         if entry.time() <= time && entry.server().as_ref() == Some(&id) && entry.changes_trust() {
             last_decision = Some(entry);
         }
     }
-    let next = format!("run `{}`; {IF_LOCKED}", context.commands.spell(&format!("log --server {id}")));
+    let next = format!("{}; {IF_LOCKED}", context.commands.run(&format!("log --server {id}")));
     last_decision
         .as_ref()
         .and_then(Pin::from_entry)

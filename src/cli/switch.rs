@@ -1,14 +1,14 @@
 //! `mcp-pin disable` and `mcp-pin enable`
 
 use super::error::{Error, Outcome};
-use super::{Context, console};
+use super::{Context, console, values};
 use crate::exit;
 use crate::surface::{Disabled, Kind};
 use crate::text::{count, shell_word};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A name, an id or the start of an id
+    #[arg(help = values::SERVER_HELP)]
     server: String,
     /// A tool's name, in which `*` is any text and `?` any character [default: the whole server]
     #[arg(value_name = "TOOL-GLOB", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -18,7 +18,7 @@ pub struct Args {
 pub fn disable(context: &Context, args: Args) -> Outcome {
     let server = context.server(&args.server)?;
     let mut ledger = context.store.lock()?;
-    ledger.switch("disable", &server, args.tools.as_deref())?;
+    ledger.disable(&server, args.tools.as_deref())?;
     let pin = ledger.pin(&server.id).ok().flatten();
     drop(ledger);
     let Some(glob) = args.tools else {
@@ -44,12 +44,12 @@ pub fn enable(context: &Context, args: Args) -> Outcome {
     let disabled = ledger.disabled(&server.id);
     if let Some(glob) = args.tools.as_ref().filter(|_| !disabled.has(&args.tools) && !disabled.is_empty()) {
         let next = format!(
-            "name one of those, or run `{}` to enable everything",
-            context.commands.spell(&format!("enable {}", server.handle()))
+            "name one of those, or {} to enable everything",
+            context.commands.run(&format!("enable {}", server.handle()))
         );
         return Err(Error::new(format!("what is disabled for {server} is {disabled}, not {glob}"), next));
     }
-    ledger.switch("enable", &server, args.tools.as_deref())?;
+    ledger.enable(&server, args.tools.as_deref())?;
     let left = ledger.disabled(&server.id);
     drop(ledger);
     console::say(if left.is_empty() {

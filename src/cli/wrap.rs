@@ -3,12 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use clap::error::ErrorKind;
-
 use super::error::{Error, Outcome};
-use super::run::ProxyOptions;
-use super::{Context, console, usage_error};
-use crate::clients::{self, Config, Edited, Home, Location, Options, Step, Wrapping};
+use super::options::ProxyOptions;
+use super::{Context, console};
+use crate::advice::Problem;
+use crate::clients::{self, Config, Edited, Home, Location, Names, Options, Step, Wrapping};
 use crate::exit;
 use crate::store::Store;
 use crate::text::{Page, Style, count};
@@ -35,39 +34,35 @@ pub struct Args {
 }
 
 pub fn wrap(context: &Context, args: Args) -> Outcome {
-    let mut options = args.proxy.for_config();
-    if options.has("--name") || args.proxy.is_remote() {
-        usage_error(ErrorKind::ArgumentConflict, "wrap takes each server's name and URL from its entry");
-    }
+    let mut options = args.proxy.for_config()?;
     let home = context.store.home();
     let home = Home { path: utf8(home)?, is_default: Some(home) == Store::default_home().as_deref() };
     let pins = context.for_each_server(|ledger, server| ledger.pin(&server.id))?.into_iter().flatten();
     let pinned: HashMap<_, _> =
         pins.filter_map(|pin| Some((pin.server().name.clone()?, pin.trust().launches.clone()))).collect();
     let program = match options.value("--lock") {
-        None => utf8(&clients::own_path()?)?,
-        Some(_) if args.files.config.is_empty() => usage_error(
-            ErrorKind::MissingRequiredArgument,
-            "a lock is for one config: name it with --config FILE",
-        ),
+        None => utf8(
+            &clients::own_path()
+                .map_err(Error::cannot("find mcp-pin's own path", "run it by its full path"))?,
+        )?,
+        Some(_) if args.files.config.is_empty() => {
+            return Err(Error::Usage("a lock is for one config: name it with --config FILE"));
+        }
         Some(lock) => {
-            let here = std::env::current_dir()?;
+            let here = std::env::current_dir()
+                .map_err(Error::cannot("find the working directory", "run it in the project's folder"))?;
             let relative =
                 utf8(Path::new(lock).strip_prefix(&here).unwrap_or(Path::new(lock)))?.replace('\\', "/");
             options = options.updated(&Options(vec![("--lock".into(), Some(relative))]));
             "mcp-pin".into()
         }
     };
-    let mut wrapping = Wrapping::new(program, options, home, pinned);
-    let (configs, all_read) = read(&args.files);
-    let everywhere = clients::user_locations()
-        .into_iter()
-        .chain(clients::project_locations())
-        .chain(clients::history::locations(&context.store));
-    configs.iter().for_each(|config| wrapping.reserve_names(config));
-    everywhere
-        .filter_map(|it| Config::read(&it).ok().flatten())
-        .for_each(|config| wrapping.reserve_names(&config));
+    let (configs, all_read) = read(context, &args.files);
+    let elsewhere = [clients::all_locations(), clients::history::locations(&context.store)?].concat();
+    let mut names = Names::beside(pinned);
+    configs.iter().for_each(|config| names.reserve(config));
+    elsewhere.iter().filter_map(|it| Config::read(it).ok()).for_each(|config| names.reserve(&config));
+    let mut wrapping = Wrapping::new(program, options, home, names);
     carry_out(
         context,
         &args.files,
@@ -77,7 +72,7 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
 }
 
 pub fn unwrap(context: &Context, files: Files) -> Outcome {
-    let (configs, all_read) = read(&files);
+    let (configs, all_read) = read(context, &files);
     let plan: Vec<_> =
         configs.into_iter().map(|config| clients::unwrap_all(config, &context.store)).collect();
     let all_possible =
@@ -93,28 +88,19 @@ fn utf8(path: &Path) -> Result<String, Error> {
 }
 
 /// Reports each file that cannot be read, and says whether all could.
-fn read(files: &Files) -> (Vec<Config>, bool) {
+fn read(context: &Context, files: &Files) -> (Vec<Config>, bool) {
     let named = files.config.iter().cloned().map(Location::named);
     let locations = if files.config.is_empty() { clients::user_locations() } else { named.collect() };
-    let (mut configs, mut all_read) = (Vec::<Config>::new(), true);
+    let (mut configs, mut problems) = (Vec::<Config>::new(), Vec::new());
     for location in locations {
-        let failure = match Config::read(&location) {
-            Ok(Some(_))
-                if configs.iter().any(|it| clients::is_same_file(&it.location.path, &location.path)) =>
-            {
-                continue;
-            }
-            Ok(Some(config)) => {
-                configs.push(config);
-                continue;
-            }
-            Ok(None) => format!("{} does not exist\nnext: check the path", location.path.display()),
-            Err(error) => error.to_string(),
-        };
-        console::report(&failure);
-        all_read = false;
+        match Config::read(&location) {
+            Ok(_) if configs.iter().any(|it| clients::is_same_file(&it.location.path, &location.path)) => {}
+            Ok(config) => configs.push(config),
+            Err(error) => problems.push(Problem::of(&error, &context.commands)),
+        }
     }
-    (configs, all_read)
+    console::report_problems(&problems);
+    (configs, problems.is_empty())
 }
 
 fn carry_out(context: &Context, files: &Files, plan: Vec<Edited>, mut all_well: bool) -> Outcome {
@@ -144,7 +130,7 @@ fn carry_out(context: &Context, files: &Files, plan: Vec<Edited>, mut all_well: 
             match config.save(&context.store) {
                 Ok(backup) => saved.push((config, backup)),
                 Err(error) => {
-                    console::report(&error.to_string());
+                    console::report_problems(&[Problem::of(&error, &context.commands)]);
                     all_well = false;
                 }
             }
@@ -163,10 +149,7 @@ fn carry_out(context: &Context, files: &Files, plan: Vec<Edited>, mut all_well: 
 }
 
 fn apps<'a>(configs: impl Iterator<Item = &'a Config>) -> Option<String> {
-    let names: BTreeSet<_> = configs
-        .map(|config| config.location.client)
-        .map(|it| if it.is_empty() { "your client" } else { it })
-        .collect();
+    let names: BTreeSet<_> = configs.map(|config| config.location.client.unwrap_or("your client")).collect();
     let names = Vec::from_iter(names);
     let (last, others) = names.split_last()?;
     Some(if others.is_empty() { (*last).into() } else { format!("{} and {last}", others.join(", ")) })
@@ -174,7 +157,10 @@ fn apps<'a>(configs: impl Iterator<Item = &'a Config>) -> Option<String> {
 
 fn write_plan(page: &mut Page, Edited { config, steps }: &Edited) {
     let Location { path, client, .. } = &config.location;
-    page.line(&[Style::Strong.of(path.display().to_string()), Style::Faint.of(format!("  {client}"))]);
+    page.line(&[
+        Style::Strong.of(path.display().to_string()),
+        Style::Faint.of(format!("  {}", client.unwrap_or_default())),
+    ]);
     let row = |(entry, step): (&clients::Entry, &Step)| {
         let (style, action, detail) = match step {
             Step::Wrap { name, launch } if *name == entry.name => (Style::Added, "wrap", launch.to_string()),

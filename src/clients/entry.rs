@@ -1,6 +1,7 @@
 //! The servers in a config file, in whichever client's shape.
 
 use super::syntax::{Flaw, Kind, Member, Node};
+use super::undo::Shape;
 use super::{Wrapper, header_from_variable};
 use crate::runner::remote_command;
 
@@ -43,9 +44,7 @@ pub enum Target {
     Remote {
         url: String,
         headers: Vec<(String, String)>,
-        url_key: String,
-        headers_key: String,
-        kind: Option<String>,
+        shape: Shape,
         /// Why the proxy cannot stand in for the client here.
         obstacle: Option<&'static str>,
     },
@@ -151,7 +150,12 @@ fn read<'a>(name: &str, project: Option<&str>, node: &'a Node) -> Result<Found<'
             } else {
                 None
             };
-            Target::Remote { url: url.into(), headers: pairs(headers), url_key, headers_key, kind, obstacle }
+            Target::Remote {
+                url: url.into(),
+                headers: pairs(headers),
+                shape: Shape { url_key, headers_key, kind },
+                obstacle,
+            }
         }
         (None, None) => Target::Unknown("it has no command, as when an extension starts it"),
     };
@@ -161,6 +165,16 @@ fn read<'a>(name: &str, project: Option<&str>, node: &'a Node) -> Result<Found<'
 }
 
 impl Entry {
+    /// mcp-pin's part of the command, if the entry is wrapped.
+    pub fn wrapper(&self) -> Option<Wrapper<'_>> {
+        if let Target::Command(words) = &self.target { Wrapper::of(words) } else { None }
+    }
+
+    /// The name that it is pinned under, if it is wrapped and has one.
+    pub fn pinned_name(&self) -> Option<String> {
+        self.wrapper()?.options.value("--name").map(Into::into)
+    }
+
     /// What the entry starts or connects to, without mcp-pin in front.
     pub fn server_command(&self) -> Vec<String> {
         match &self.target {

@@ -1,31 +1,12 @@
-//! One config file: reading it, editing an entry, and replacing it safely.
+//! One config file: reading it, and editing an entry in memory.
 
-use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-
-use jiff::Timestamp;
-use tempfile::NamedTempFile;
+use std::{fs, io};
 
 use super::entry::{Spelling, entries};
-use super::remote::Undo;
 use super::splice::Splicer;
 use super::syntax::{Flaw, Format, Node, quote};
-use super::{Entry, Location, Target};
-use crate::store::disk::{self, Keep};
-use crate::store::{Store, StoreError};
-
-#[derive(Debug, thiserror::Error)]
-pub enum ConfigError {
-    #[error("cannot {action} {}: {source}\nnext: check the path and its permissions", .path.display())]
-    Io { action: &'static str, path: PathBuf, source: io::Error },
-    #[error("{}:{line}: {cause}\nnext: correct that line; the file was left untouched", .path.display())]
-    Broken { path: PathBuf, line: usize, cause: String },
-    #[error("{} changed after it was read, and was left alone\nnext: quit the app that writes it, and run this again", .0.display())]
-    ChangedMeanwhile(PathBuf),
-    #[error(transparent)]
-    Backup(#[from] StoreError),
-}
+use super::undo::{Shape, Undo};
+use super::{ConfigError, Entry, Location, Target};
 
 #[derive(Clone)]
 pub struct Config {
@@ -33,7 +14,7 @@ pub struct Config {
     format: Format,
     bom: &'static str,
     /// As it was read, with the BOM.
-    original: String,
+    pub(super) original: String,
     /// With the edits so far, and without the BOM.
     text: String,
     entries: Vec<Entry>,
@@ -42,15 +23,14 @@ pub struct Config {
 }
 
 impl Config {
-    /// `None` if there is no such file.
-    pub fn read(location: &Location) -> Result<Option<Self>, ConfigError> {
+    pub fn read(location: &Location) -> Result<Self, ConfigError> {
         let bytes = match fs::read(&location.path) {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                return Ok(None);
+                return Err(ConfigError::Missing(location.path.clone()));
             }
-            read => read.map_err(io_error("read", &location.path))?,
+            read => read.map_err(ConfigError::io("read", &location.path))?,
         };
-        Self::parse(location, &bytes).map(Some)
+        Self::parse(location, &bytes)
     }
 
     pub fn parse(location: &Location, bytes: &[u8]) -> Result<Self, ConfigError> {
@@ -149,9 +129,9 @@ impl Config {
         )
     }
 
-    /// The keys of the URL and the headers, and the type, for an entry that was never in that shape here.
-    pub(super) fn usual_remote_shape(&self) -> (String, String, Option<String>) {
-        let (headers, kind) = match (self.format, self.location.client) {
+    /// For an entry that was never a remote one here.
+    pub(super) fn usual_remote_shape(&self) -> Shape {
+        let (headers, kind) = match (self.format, self.location.client.unwrap_or_default()) {
             (Format::Toml, _) => ("http_headers", None),
             (Format::Yaml, _) => ("requestOptions", Some("streamable-http")),
             (_, "opencode") => ("headers", Some("remote")),
@@ -159,7 +139,7 @@ impl Config {
             (_, "Cursor" | "Zed" | "Windsurf") => ("headers", None),
             _ => ("headers", Some("http")),
         };
-        ("url".into(), headers.into(), kind.map(Into::into))
+        Shape { url_key: "url".into(), headers_key: headers.into(), kind: kind.map(Into::into) }
     }
 
     fn accept(&mut self, text: String, index: usize, expected: Entry) -> Option<()> {
@@ -167,53 +147,8 @@ impl Config {
         *wanted.get_mut(index)? = expected;
         (read_entries(self.format, &text).ok()? == wanted).then(|| (self.text, self.entries) = (text, wanted))
     }
-
-    /// Backs the file up in the store and swaps the edited text in. Returns the backup's path.
-    pub fn save(&self, store: &Store) -> Result<PathBuf, ConfigError> {
-        let path = &self.location.path;
-        let folder = store.home().join("backups");
-        disk::create_folder(&folder)?;
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let backup = folder.join(format!("{}-{name}", Timestamp::now().strftime("%Y%m%dT%H%M%S%.9fZ")));
-        disk::replace(&backup, self.original.as_bytes(), Keep::Durably)?;
-        self.undos.iter().try_for_each(|undo| undo.save(store, self))?;
-        disk::sync_folder_of(&backup)?;
-
-        // A link stays a link: it is the file behind it that is replaced.
-        let target = path.canonicalize().map_err(io_error("find", path))?;
-        super::history::add(store, &target)?;
-        let temporary = twin_of(&target, &self.contents()).map_err(io_error("write", path))?;
-        if fs::read(&target).map_err(io_error("read", path))? != self.original.as_bytes() {
-            return Err(ConfigError::ChangedMeanwhile(path.clone()));
-        }
-        disk::persist(temporary, &target).map_err(io_error("replace", path))?;
-        disk::sync_folder_of(&target)?;
-        Ok(backup)
-    }
 }
 
 fn read_entries(format: Format, text: &str) -> Result<Vec<Entry>, Flaw> {
     Ok(entries(&format.parse(text)?)?.into_iter().map(|(entry, ..)| entry).collect())
-}
-
-/// A temporary file beside `target`, with its owner and permissions.
-fn twin_of(target: &Path, contents: &str) -> io::Result<NamedTempFile> {
-    let like = fs::metadata(target)?;
-    let mut twin = NamedTempFile::new_in(disk::folder_of(target))?;
-    twin.write_all(contents.as_bytes())?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        let own = twin.as_file().metadata()?;
-        if (own.uid(), own.gid()) != (like.uid(), like.gid()) {
-            fchown(twin.as_file(), Some(like.uid()), Some(like.gid()))?;
-        }
-    }
-    twin.as_file().set_permissions(like.permissions())?;
-    twin.as_file().sync_all()?;
-    Ok(twin)
-}
-
-fn io_error(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> ConfigError {
-    move |source| ConfigError::Io { action, path: path.into(), source }
 }

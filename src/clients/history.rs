@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Location;
 use crate::store::disk::{self, Keep};
-use crate::store::{Store, StoreError};
+use crate::store::{Store, StoreError, require_known_version};
 use crate::text::readable_json;
+
+const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
 struct History {
@@ -20,19 +22,19 @@ fn path(store: &Store) -> PathBuf {
     store.home().join("configs.json")
 }
 
-/// It only helps to choose names, so one that cannot be read counts as empty.
-fn files(store: &Store) -> BTreeSet<String> {
-    let history =
-        std::fs::read(path(store)).ok().and_then(|bytes| serde_json::from_slice::<History>(&bytes).ok());
-    history.map(|history| history.files).unwrap_or_default()
+/// It only helps to choose names, so a damaged one counts as empty.
+fn files(store: &Store) -> Result<BTreeSet<String>, StoreError> {
+    let bytes = std::fs::read(path(store)).unwrap_or_default();
+    require_known_version(&bytes, VERSION, &path(store))?;
+    Ok(serde_json::from_slice::<History>(&bytes).map(|history| history.files).unwrap_or_default())
 }
 
-pub fn locations(store: &Store) -> impl Iterator<Item = Location> {
-    files(store).into_iter().map(|file| Location::named(file.into()))
+pub fn locations(store: &Store) -> Result<Vec<Location>, StoreError> {
+    Ok(files(store)?.into_iter().map(|file| Location::named(file.into())).collect())
 }
 
 pub(super) fn add(store: &Store, file: &Path) -> Result<(), StoreError> {
-    let mut files = files(store);
+    let mut files = files(store)?;
     files.insert(file.to_string_lossy().into());
-    disk::replace(&path(store), readable_json(&History { version: 1, files }).as_bytes(), Keep::AsCache)
+    disk::replace(&path(store), readable_json(&History { version: VERSION, files }).as_bytes(), Keep::AsCache)
 }

@@ -1,10 +1,8 @@
 //! What `wrap` and `unwrap` do to each entry, worked out in memory.
 
-use std::collections::HashMap;
-use std::path::Path;
-
-use super::{Config, Entry, Location, Options, Target, Wrapper, remote};
-use crate::runner::{launch_of, remote_url};
+use super::undo::Undo;
+use super::{Config, Entry, Names, Options, Target, Wrapper, remote, slug};
+use crate::runner::{holds_arguments, launch_of, remote_url};
 use crate::store::Store;
 use crate::surface::Launch;
 
@@ -34,20 +32,6 @@ pub struct Edited {
     pub steps: Vec<Step>,
 }
 
-/// What makes two entries the same server: command, environment, and the folder that paths are relative to.
-type Sameness = (Vec<String>, Vec<(String, String)>, [Option<String>; 3]);
-
-fn sameness(command: &[String], entry: &Entry, location: &Location) -> Sameness {
-    let of_one_project = location.shared || location.client.is_empty();
-    let file =
-        of_one_project.then(|| location.path.canonicalize().unwrap_or_default().to_string_lossy().into());
-    (
-        command.to_vec(),
-        if remote_url(command).is_some() { Vec::new() } else { entry.env.clone() },
-        [entry.cwd.clone(), entry.project.clone(), file],
-    )
-}
-
 pub struct Home {
     pub path: String,
     pub is_default: bool,
@@ -59,27 +43,12 @@ pub struct Wrapping {
     options: Options,
     /// For newly wrapped entries only: moving an entry to another store would lose its pin.
     home: Home,
-    names: HashMap<String, Sameness>,
-    pinned: HashMap<String, Vec<Launch>>,
+    names: Names,
 }
 
 impl Wrapping {
-    /// `pinned` has the names in the store, which another program must not be given.
-    pub fn new(program: String, options: Options, home: Home, pinned: HashMap<String, Vec<Launch>>) -> Self {
-        Self { program, options, home, names: HashMap::new(), pinned }
-    }
-
-    /// Notes the names that wrapped entries already have.
-    pub fn reserve_names(&mut self, config: &Config) {
-        for entry in config.entries() {
-            let Target::Command(words) = &entry.target else { continue };
-            let Some(wrapper) = Wrapper::of(words) else { continue };
-            if let Some(name) = wrapper.options.value("--name") {
-                self.names
-                    .entry(name.into())
-                    .or_insert_with(|| sameness(&entry.server_command(), entry, &config.location));
-            }
-        }
+    pub fn new(program: String, options: Options, home: Home, names: Names) -> Self {
+        Self { program, options, home, names }
     }
 
     pub fn apply(&mut self, config: Config) -> Edited {
@@ -89,13 +58,15 @@ impl Wrapping {
             Target::Remote { .. } if !cfg!(feature = "remote") => {
                 Some(Step::Cannot("this mcp-pin was built without remote servers"))
             }
-            Target::Remote { kind: None, .. } if config.location.client == "Cline" => {
+            Target::Remote { shape, .. }
+                if shape.kind.is_none() && config.location.client == Some("Cline") =>
+            {
                 Some(Step::Cannot("with no type, Cline uses the older HTTP+SSE transport"))
             }
             Target::Remote { .. } => self.wrap(config, index, entry, &entry.server_command()),
             Target::Command(words) => match Wrapper::of(words) {
                 Some(wrapper) => self.update(config, index, words, &wrapper),
-                None if holds_arguments(&words[0]) => {
+                None if !words[0].starts_with("${") && holds_arguments(&words[0]) => {
                     Some(Step::Cannot("its command holds arguments; move them to `args`"))
                 }
                 None => self.wrap(config, index, entry, words),
@@ -107,8 +78,7 @@ impl Wrapping {
         let launch = launch_of(words);
         // The lock knows a server by its entry's name, and holds no path of this machine.
         let locked = self.options.has("--lock");
-        let name =
-            if locked { slug(&entry.name) } else { self.name_for(entry, words, &launch, &config.location) };
+        let name = if locked { slug(&entry.name) } else { self.names.choose(entry, &config.location) };
         let mut options = Options::default();
         options.add("--name", Some(&name));
         let moves_store = |(name, _): &(String, String)| {
@@ -169,43 +139,19 @@ impl Wrapping {
         }
         options
     }
-
-    /// The entry's own name if that is free or this very server's, else with the client's or a number.
-    fn name_for(&mut self, entry: &Entry, words: &[String], launch: &Launch, location: &Location) -> String {
-        let (sameness, client) = (sameness(words, entry, location), location.client);
-        let base = slug(&entry.name);
-        let place =
-            slug(entry.project.as_deref().and_then(|it| it.rsplit(['/', '\\']).next()).unwrap_or(client))
-                .to_lowercase();
-        let numbered = (2..).map(|number| format!("{base}-{number}"));
-        let placed = (!client.is_empty() || entry.project.is_some()).then(|| format!("{base}-{place}"));
-        let is_free = |name: &String| match self.names.get(name) {
-            Some(holder) => *holder == sameness,
-            None => self.pinned.get(name).is_none_or(|launches| launches.contains(launch)),
-        };
-        let name = [base.clone()]
-            .into_iter()
-            .chain(placed)
-            .chain(numbered)
-            .find(is_free)
-            .expect("numbers do not run out");
-        self.names.insert(name.clone(), sameness);
-        name
-    }
 }
 
 pub fn unwrap_all(config: Config, store: &Store) -> Edited {
     each_entry(config, |config, index, entry| {
         let Target::Command(words) = &entry.target else { return Some(Step::Nothing) };
-        Wrapper::of(words).map_or(Some(Step::Nothing), |wrapper| {
-            let is_remote = remote_url(&entry.server_command()).is_some();
-            if is_remote {
-                remote::unwrap(config, index, &wrapper, store)
-            } else {
-                strip(config, index, words, &wrapper)
-            }
-            .map(|()| Step::Unwrap)
-        })
+        let Some(wrapper) = entry.wrapper() else { return Some(Step::Nothing) };
+        if remote_url(&entry.server_command()).is_none() {
+            return strip(config, index, words, &wrapper).map(|()| Step::Unwrap);
+        }
+        match entry.pinned_name().map_or(Ok(None), |name| Undo::load(store, &config.location.path, &name)) {
+            Ok(undo) => remote::unwrap(config, index, &wrapper, undo).map(|()| Step::Unwrap),
+            Err(_) => Some(Step::Cannot("a newer mcp-pin wrapped it; upgrade this one")),
+        }
     })
 }
 
@@ -243,24 +189,4 @@ fn strip(config: &mut Config, index: usize, words: &[String], wrapper: &Wrapper)
     config.edit(index, wrapper.command.to_vec(), |splicer, spelling| {
         splicer.strip(spelling, words.len() - wrapper.command.len())
     })
-}
-
-/// Some clients hand `command` to a shell. mcp-pin would look for a program of that whole name.
-fn holds_arguments(program: &str) -> bool {
-    let Some((first, rest)) = program.split_once(' ') else { return false };
-    let reads_as_path = first.contains(['/', '\\'])
-        && rest.contains(['/', '\\'])
-        && !Path::new(first).is_file()
-        && !program.contains(" -");
-    !Path::new(program).is_file() && !reads_as_path && !program.starts_with("${")
-}
-
-/// A name that no client splits or expands, and that needs no quotes in a shell.
-pub fn slug(name: &str) -> String {
-    let parts: Vec<_> = name
-        .split(|c: char| !c.is_alphanumeric() && !"_.-".contains(c))
-        .filter(|part| !part.is_empty())
-        .collect();
-    let slug = parts.join("-").trim_start_matches(|c: char| !c.is_alphanumeric()).to_owned();
-    if slug.is_empty() { "server".into() } else { slug }
 }

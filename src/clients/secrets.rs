@@ -1,6 +1,7 @@
 //! Spots secrets that are written out in a config.
 
-use super::{Entry, Target, Wrapper};
+use super::variables::has_variable;
+use super::{Entry, Target};
 
 const SECRET_WORDS: &[&str] = &[
     "key",
@@ -44,16 +45,6 @@ pub struct Secret {
     /// Where it is, in words that hold no part of it.
     pub place: String,
     pub value: String,
-}
-
-/// Whether a client fills the value in from elsewhere.
-pub fn has_variable(value: &str) -> bool {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
-    };
-    let last = value.rsplit([' ', '=']).next().unwrap_or(value);
-    ["${", "{env:", "{file:", "op://"].iter().any(|mark| value.contains(mark))
-        || last.strip_prefix('$').is_some_and(is_name)
 }
 
 pub fn is_secret_name(name: &str) -> bool {
@@ -126,7 +117,7 @@ pub fn secrets_of(entry: &Entry) -> Vec<Secret> {
     match &entry.target {
         Target::Command(words) => {
             // Our own `--secret` is followed by a name.
-            let ours = Wrapper::of(words).map_or(0, |wrapper| words.len() - wrapper.command.len());
+            let ours = entry.wrapper().map_or(0, |wrapper| words.len() - wrapper.command.len());
             let pairs = words.windows(2).enumerate().filter(|(index, pair)| {
                 *index >= ours
                     || !pair.iter().any(|it| it.starts_with("--secret") || it.starts_with("--header-env"))

@@ -1,4 +1,3 @@
-use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
@@ -9,7 +8,7 @@ use super::*;
 const PROGRAM: &str = r"C:\Program Files\mcp-pin.exe";
 
 fn location(path: impl AsRef<Path>) -> Location {
-    Location { path: path.as_ref().into(), client: "Some Client", quit_first: false, shared: false }
+    Location { path: path.as_ref().into(), client: Some("Some Client"), quit_first: false, shared: false }
 }
 
 #[track_caller]
@@ -18,14 +17,10 @@ fn parse(name: &str, text: &str) -> Config {
 }
 
 fn wrap_with(program: &str, options: Options, config: Config) -> Edited {
-    let mut wrapping = Wrapping::new(
-        program.into(),
-        options,
-        Home { path: "/store".into(), is_default: true },
-        HashMap::new(),
-    );
-    wrapping.reserve_names(&config);
-    wrapping.apply(config)
+    let mut names = Names::default();
+    names.reserve(&config);
+    Wrapping::new(program.into(), options, Home { path: "/store".into(), is_default: true }, names)
+        .apply(config)
 }
 
 fn wrap(name: &str, text: &str) -> Edited {
@@ -282,12 +277,10 @@ fn a_file_that_changed_meanwhile_is_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("c.json");
     fs::write(&path, r#"{"mcpServers": {"a": {"command": "x"}}}"#).unwrap();
-    let edited = wrap_with(PROGRAM, Options::default(), Config::read(&location(&path)).unwrap().unwrap());
+    let edited = wrap_with(PROGRAM, Options::default(), Config::read(&location(&path)).unwrap());
     fs::write(&path, "{}").unwrap();
     let saved = edited.config.save(&crate::store::Store::at(folder.path().join("store")));
-    assert!(
-        matches!(saved, Err(file::ConfigError::ChangedMeanwhile(_))) && fs::read(&path).unwrap() == b"{}"
-    );
+    assert!(matches!(saved, Err(ConfigError::ChangedMeanwhile(_))) && fs::read(&path).unwrap() == b"{}");
 }
 
 #[test]
@@ -306,9 +299,9 @@ fn each_system_has_its_own_folders() {
             fs::write(path, "").unwrap();
         }
         let variable = |name: &str| (name == "CODEX_HOME").then(|| home.path().join("codex").into());
-        let found = table::locations_on(os, Some(home.path().into()), variable);
+        let found = locate::locations_on(os, Some(home.path().into()), variable);
         assert_eq!(
-            found.iter().map(|it| it.client).collect::<Vec<_>>(),
+            found.iter().filter_map(|it| it.client).collect::<Vec<_>>(),
             ["Claude Desktop", "VS Code", "Codex"],
             "{os}"
         );

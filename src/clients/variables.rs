@@ -18,6 +18,12 @@ fn next_variable(text: &str) -> Option<(Range<usize>, &str)> {
     })
 }
 
+/// Whether a client, or a password manager, fills the value in from elsewhere.
+pub fn has_variable(value: &str) -> bool {
+    let last_word = value.rsplit([' ', '=']).next().unwrap_or(value);
+    next_variable(value).or(next_variable(last_word)).is_some() || value.contains("op://")
+}
+
 /// Whether `word` is `pattern` with some value in place of each variable.
 pub fn fills(pattern: &str, word: &str) -> bool {
     let (mut fixed, mut rest) = (Vec::new(), pattern);

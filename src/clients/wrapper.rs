@@ -59,7 +59,7 @@ impl<'a> Wrapper<'a> {
     /// `None` if these words do not start the proxy.
     pub fn of(words: &'a [String]) -> Option<Self> {
         let (program, mut rest) = words.split_first()?;
-        let name = program_name(program.rsplit(['/', '\\']).next()?);
+        let name = program_name(program);
         // A downloaded binary may have kept a name such as mcp-pin-linux-x64.
         let is_ours = |name: &str| {
             name.strip_prefix("mcp-pin").is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '.']))

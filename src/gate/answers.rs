@@ -8,6 +8,21 @@ use crate::wire::{members, strict};
 
 pub const MAX_DEFINITIONS: usize = 20_000;
 
+/// What an answer holds that has to be cleared.
+#[derive(Clone, Debug)]
+pub enum Content {
+    Instructions(Option<String>),
+    PromptText {
+        name: String,
+    },
+    /// `whole` if the page is the entire listing, which alone can prove a removal.
+    Page {
+        kind: Kind,
+        definitions: Vec<Definition>,
+        whole: bool,
+    },
+}
+
 /// The result of `initialize` or `server/discover`.
 #[derive(Clone, Debug)]
 pub struct Greeting {

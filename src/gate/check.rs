@@ -4,8 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::answers::Greeting;
-use super::from_server::Content;
+use super::answers::{Content, Greeting};
 use super::listing::{Listing, Progress};
 use super::{Action, Fault, Gate, Note, Phase, Sighting};
 use crate::surface::{Kind, Surface};

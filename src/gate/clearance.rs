@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::from_server::Content;
+use super::answers::Content;
 use crate::change::{Comparison, Grade, Subject};
 use crate::surface::{Approved, Definition, Digest, Disabled, Kind, Surface};
 

@@ -15,7 +15,7 @@ const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 impl Gate {
     pub(super) fn on_client(&mut self, now: Instant, message: Message) -> Result<(), Fault> {
         if let Phase::Refused(error) = &self.phase {
-            if let Shape::Request { id, .. } = message.shape() {
+            if let Some(id) = message.request_id() {
                 self.actions.push(Action::ToClient(Message::error(id, error)));
             }
             return Ok(());
@@ -176,7 +176,7 @@ impl Gate {
 
     /// If the message cancels a request that the server has, closes that request.
     fn cancel(&mut self, message: &Message) -> bool {
-        let Some(id) = cancelled_id(message) else { return false };
+        let Some(id) = message.cancelled_id() else { return false };
         let Some(request) = self.requests.get(&id).filter(|request| request.stage != Stage::Queued) else {
             return false;
         };
@@ -195,11 +195,6 @@ impl Gate {
 fn works_when_disabled(method: &str, request: &Message) -> bool {
     matches!(method, "ping" | "logging/setLevel")
         || !matches!(Expect::of(request), Expect::Other | Expect::PromptText { .. })
-}
-
-pub fn cancelled_id(message: &Message) -> Option<Id> {
-    let cancels = message.method() == Some("notifications/cancelled");
-    Id::from_json(cancels.then(|| members::find(message.body(), "requestId"))??)
 }
 
 /// The `_meta` of a request in a revision with no handshake, less what belongs to that one request.

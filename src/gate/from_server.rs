@@ -4,32 +4,17 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::answers::{Greeting, Page};
+use super::answers::{Content, Greeting, Page};
 use super::requests::{Expect, Stage};
 use super::serve::greeting_with;
 use super::{Action, Fault, Gate, Note, OnDrift, Opener, Phase};
-use crate::surface::{Definition, Kind};
+use crate::surface::Kind;
 use crate::wire::{Id, Message, Shape, Unreadable};
 
 /// A message on its way to the client.
 pub struct Held {
     message: Message,
     content: Option<Content>,
-}
-
-/// What an answer holds that has to be cleared.
-#[derive(Clone, Debug)]
-pub enum Content {
-    Instructions(Option<String>),
-    PromptText {
-        name: String,
-    },
-    /// `whole` if the page is the entire listing, which alone can prove a removal.
-    Page {
-        kind: Kind,
-        definitions: Vec<Definition>,
-        whole: bool,
-    },
 }
 
 impl Held {

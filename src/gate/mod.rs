@@ -6,6 +6,8 @@
 mod answers;
 mod check;
 mod clearance;
+mod events;
+mod fault;
 mod from_client;
 mod from_server;
 mod listing;
@@ -21,13 +23,14 @@ use serde_json::Value;
 use self::answers::Greeting;
 use self::check::Check;
 pub use self::clearance::{Clearance, OnDrift};
-pub use self::from_client::cancelled_id;
+pub use self::events::{Action, Event, Note, Sighting};
+pub use self::fault::Fault;
 use self::from_server::Held;
 use self::queue::Queue;
-pub use self::refusal::{Fault, Refusal};
+pub use self::refusal::{Reason, Refusal, is_refusal_code};
 use self::requests::Requests;
-use crate::surface::{Approved, Client, Disabled, Kind, Surface};
-use crate::wire::{Cause, Id, Message, Unreadable};
+use crate::surface::{Approved, Client, Disabled};
+use crate::wire::{Id, Message};
 
 pub struct Config {
     /// What the user calls the server, for messages.
@@ -37,8 +40,8 @@ pub struct Config {
     /// Whether a server with no pin is approved as it first appears.
     pub first_use_approves: bool,
     pub on_drift: OnDrift,
-    /// What a person runs to see a change.
-    pub review_command: String,
+    /// How a person gets to see a change.
+    pub review_step: String,
     pub listing_timeout: Duration,
     /// Whether that limit also bounds the greeting, and a listing that waits behind a call.
     pub strict_timeout: bool,
@@ -46,66 +49,6 @@ pub struct Config {
     pub thorough: bool,
     /// Makes the gate's own request ids unpredictable.
     pub seed: u64,
-}
-
-#[derive(Debug)]
-pub enum Event {
-    Client(Result<Message, Unreadable>),
-    Server(Result<Message, Unreadable>),
-    /// The answer to [`Action::Decide`].
-    Cleared(Clearance),
-    /// Ends the session, for a reason found outside the gate.
-    Refused(Refusal),
-    /// The answer to [`Action::ReadPin`].
-    Pinned(Option<Approved>),
-    /// What is approved has changed while a change waited.
-    Reconsider,
-    /// Where the kill switch stands.
-    Disabled(Disabled),
-    /// A remote server's session expired, and this is its greeting in a new one.
-    #[cfg_attr(not(feature = "remote"), allow(dead_code))]
-    Renewed(Message),
-    /// A message that we forwarded has not reached the server, and waits for its turn again.
-    #[cfg_attr(not(feature = "remote"), allow(dead_code))]
-    Unsent(Message),
-    /// The transport has given up on a request. Unlike a server's error, these words are our own.
-    #[cfg_attr(not(feature = "remote"), allow(dead_code))]
-    Failed(Id, Refusal),
-    /// The time from [`Gate::deadline`] has come.
-    Tick,
-}
-
-#[derive(Debug)]
-pub enum Action {
-    ToClient(Message),
-    ToServer(Message),
-    /// Compare this with the pin and record the outcome. The gate stays closed until it hears back.
-    Decide(Sighting),
-    /// Another session may have pinned the server since it started. Answer with [`Event::Pinned`].
-    ReadPin,
-    Note(Note),
-    /// Stop the server. From here on every request gets this refusal.
-    Stop(Refusal),
-}
-
-/// A whole surface, as one client was shown it.
-#[derive(Debug)]
-pub struct Sighting {
-    pub surface: Surface,
-    pub client: Client,
-    /// A session that was already cleared is never a first use.
-    pub mid_session: bool,
-}
-
-/// Something that a person may want to know. The session goes on.
-#[derive(Debug)]
-pub enum Note {
-    ServerLineDropped(Unreadable),
-    ClientLineDropped(Cause),
-    StrayResponse,
-    CallRefused { tool: String, reason: &'static str },
-    KindUnread(Kind),
-    Announced(Kind),
 }
 
 enum Phase {
@@ -219,7 +162,7 @@ impl Gate {
     }
 
     pub fn refusal(&self, fault: &Fault) -> Refusal {
-        fault.refusal(&self.config.label, &self.config.review_command)
+        fault.refusal(&self.config.label, &self.config.review_step)
     }
 
     fn handle(&mut self, now: Instant, event: Event) -> Result<(), Fault> {

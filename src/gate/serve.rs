@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::from_server::Content;
+use super::answers::Content;
 use super::requests::Expect;
 use super::{Action, Clearance, Fault, Gate};
 use crate::surface::{Disabled, Kind};

@@ -3,105 +3,25 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::{Code, LockError, Result};
-use crate::clients::secrets::{is_secret_name, secret_in_argument};
-use crate::clients::variables::fills;
-use crate::runner::{remote_command, remote_url};
+use super::package::trees_folder;
+use super::{LockError, Locked, Result};
 use crate::store::disk;
-use crate::surface::{Approved, Digest, Surface};
+use crate::surface::Digest;
 use crate::text::{decode, readable_json};
 use crate::wire::strict;
 
 const VERSION: u64 = 1;
 const RESTORE: &str = "restore it from version control, or delete it and run `mcp-pin lock`";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Locked {
-    /// As the config spells it.
-    pub command: Vec<String>,
-    pub code: Code,
-    /// What a client with no capabilities is shown.
-    pub bare: Surface,
-    /// What a client with all of them is shown, if that differs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub capable: Option<Surface>,
-    /// Of this server alone, so that changes to two servers merge.
-    hash: Digest,
-}
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lock {
     version: u64,
     pub servers: BTreeMap<String, Locked>,
-}
-
-impl Locked {
-    pub fn new(name: &str, command: Vec<String>, code: Code, bare: Surface, capable: Surface) -> Self {
-        let capable = (capable.unordered_digest() != bare.unordered_digest()).then_some(capable);
-        let mut locked = Self { command, code, bare, capable, hash: Digest::default() };
-        locked.hash = locked.digest(name);
-        locked
-    }
-
-    fn digest(&self, name: &str) -> Digest {
-        let (bare, capable) = (self.bare.digest(), self.capable.as_ref().map(Surface::digest));
-        Digest::of_json(
-            &json!({ "name": name, "command": self.command, "code": self.code, "bare": bare, "capable": capable }),
-        )
-    }
-
-    pub fn hash(&self) -> Digest {
-        self.hash
-    }
-
-    pub fn surfaces(&self) -> [&Surface; 2] {
-        [&self.bare, self.capable.as_ref().unwrap_or(&self.bare)]
-    }
-
-    pub fn approved(&self) -> Approved {
-        Approved::new([&self.bare].into_iter().chain(&self.capable).cloned().collect())
-            .expect("there is a bare surface")
-    }
-
-    pub fn allows(&self, command: &[String]) -> bool {
-        self.command.len() == command.len()
-            && self.command.iter().zip(command).all(|(pattern, word)| fills(pattern, word))
-    }
-
-    /// A command as the lock may hold it: a variable stands where a secret or a variable's value was written out.
-    pub fn spelling(command: &[String], env: &[(String, String)]) -> Vec<String> {
-        if let Some((address, _)) = remote_url(command).and_then(|url| url.split_once('?')) {
-            return Self::spelling(&remote_command(address), env)
-                .into_iter()
-                .zip(["", "?${hidden}"])
-                .map(|(word, end)| word + end)
-                .collect();
-        }
-        let spell = |(index, word): (usize, &String)| {
-            let previous = index.checked_sub(1).map_or("", |index| &command[index]);
-            let sets_variable = command[0] == "env" || matches!(previous, "-e" | "--env");
-            let value = word
-                .split_once('=')
-                .map(|(_, value)| value)
-                .filter(|it| sets_variable && !it.is_empty() && !it.contains("${"));
-            let hidden =
-                secret_in_argument(previous, word).or(value).map(|secret| word.replace(secret, "${hidden}"));
-            let given = env.iter().filter(|(name, value)| {
-                index > 0 && !value.is_empty() && (value.len() >= 8 || is_secret_name(name))
-            });
-            given.fold(hidden.unwrap_or_else(|| word.clone()), |word, (name, value)| {
-                if value.contains("${") { word } else { word.replace(value, &format!("${{{name}}}")) }
-            })
-        };
-        command.iter().enumerate().map(spell).collect()
-    }
 }
 
 impl Lock {
@@ -140,7 +60,7 @@ impl Lock {
         }
         let edited = |line| flaw(line, "the lock was edited, and fails its own digests", RESTORE);
         let lock: Self = serde_json::from_str(&text).map_err(|error| edited(Some(error.line())))?;
-        let intact = lock.servers.iter().all(|(name, locked)| locked.hash == locked.digest(name));
+        let intact = lock.servers.iter().all(|(name, locked)| locked.is_intact(name));
         if intact { Ok(lock) } else { Err(edited(None)) }
     }
 
@@ -166,10 +86,6 @@ impl Lock {
         }
         Ok(())
     }
-}
-
-pub fn trees_folder(lock: &Path) -> PathBuf {
-    lock.with_added_extension("d")
 }
 
 /// Atomically, and with a working tree's ordinary permissions.

@@ -10,10 +10,10 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::code::Package;
+use super::package::Package;
 use super::{LockError, Result};
-use crate::store::Store;
 use crate::store::disk::{self, Keep};
+use crate::store::{Store, require_known_version};
 use crate::surface::Digest;
 
 const VERSION: u64 = 1;
@@ -90,7 +90,10 @@ fn checked(home: &Path) -> Result<Option<PathBuf>> {
     let path = home.join(RECORD);
     let Some(bytes) = disk::read(&path)? else { return Ok(None) };
     let record = serde_json::from_slice::<Record>(&bytes).ok().filter(|record| record.version == VERSION);
-    let record = record.ok_or_else(|| LockError::Altered(format!("{} cannot be read", path.display())))?;
+    let Some(record) = record else {
+        require_known_version(&bytes, VERSION, &path)?;
+        return Err(LockError::Altered(format!("{} cannot be read", path.display())));
+    };
     let folder = home.join(&record.folder);
     let matters = |name: &str| record.files.contains_key(name) || could_be_code(name);
     // The files' names are the package's own text, which the client must not read.
@@ -149,7 +152,7 @@ pub fn verify(store: &Store) -> Vec<LockError> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lockfile::code::Installer;
+    use crate::lockfile::package::Installer;
 
     fn package() -> Package {
         let text = String::new;

@@ -3,38 +3,85 @@
 mod code;
 mod file;
 pub mod installed;
+mod local;
+mod locked;
 mod npm;
+mod package;
 mod python;
 mod tool;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
-pub use self::code::{Code, Contents, Package, Resolving};
-pub use self::file::{Lock, Locked};
+pub use self::code::Code;
+pub use self::file::Lock;
+pub use self::locked::Locked;
+pub use self::package::{Package, Resolving};
+pub use self::tool::Contents;
+use crate::advice::{Advice, CHECK_PATH, Commands};
 use crate::store::StoreError;
+use crate::text::position;
+
+pub const LOCK_AGAIN: &str = "run `mcp-pin lock` and review the change";
 
 #[derive(Debug, thiserror::Error)]
 pub enum LockError {
     /// In our own words: it reaches the client, and the file holds servers' text.
-    #[error("{}{}: {cause}\nnext: {next}", .path.display(), .line.map(|line| format!(":{line}")).unwrap_or_default())]
+    #[error("{}: {cause}", position(.path, *.line))]
     File { path: PathBuf, line: Option<usize>, cause: String, next: &'static str },
-    #[error("cannot {action} {}: {source}\nnext: check the path and its permissions", .path.display())]
+    #[error("cannot {action} {}: {source}", .path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
-    #[error(
-        "{0}\nnext: mend that in the config, or lock the definitions alone with `mcp-pin lock --definitions-only NAME`"
-    )]
+    #[error("{0}")]
     Unpinnable(String),
-    #[error("{0}\nnext: run `mcp-pin lock` and review the change")]
+    #[error("{0}")]
     Changed(String),
-    #[error("`{program}` {failure}\nnext: {next}")]
-    Tool { program: &'static str, failure: String, next: &'static str },
-    #[error(
-        "what was installed is not what the lock says: {0}\nnext: run `mcp-pin lock --install` to install it afresh"
-    )]
+    #[error("its command asks for another package or version than the lock has")]
+    NeedsUpgrade,
+    #[error("the package's own code would have to run, because {0}")]
+    NeedsScripts(&'static str),
+    #[error("`{program}` cannot be started: {source}")]
+    NoInstaller { program: &'static str, source: io::Error },
+    #[error("`{program}` failed ({status})")]
+    Installer { program: &'static str, status: ExitStatus, task: Task },
+    #[error("what was installed is not what the lock says: {0}")]
     Altered(String),
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+/// What npm or uv was run for.
+#[derive(Clone, Copy, Debug)]
+pub enum Task {
+    Resolve,
+    Install,
+}
+
+impl Advice for LockError {
+    fn next_step(&self, commands: &Commands) -> String {
+        let (server, install) = (commands.server(), commands.spell("lock --install"));
+        match self {
+            Self::File { next, .. } => (*next).into(),
+            Self::Io { .. } => CHECK_PATH.into(),
+            Self::Unpinnable(_) => format!(
+                "mend that in the config, or lock the definitions alone with `mcp-pin lock --definitions-only {server}`"
+            ),
+            Self::Changed(_) => LOCK_AGAIN.into(),
+            Self::NeedsUpgrade => format!("run `mcp-pin lock --upgrade {server}`"),
+            Self::NeedsScripts(_) => format!("allow that with `mcp-pin lock --allow-scripts {server}`"),
+            Self::NoInstaller { program, .. } => format!("install {program}"),
+            Self::Installer { task: Task::Resolve, .. } => format!(
+                "read its message above; a release inside the cooldown needs a shorter --cooldown, and a package \
+                 that has to be built needs --allow-scripts {server}"
+            ),
+            Self::Installer { task: Task::Install, .. } => format!(
+                "read its message, which `{install}` shows in a terminal; a hash mismatch means that the registry \
+                 serves other bytes than were locked"
+            ),
+            Self::Altered(_) => format!("run `{install}` to install it afresh"),
+            Self::Store(error) => error.next_step(commands),
+        }
+    }
 }
 
 impl LockError {

@@ -5,22 +5,21 @@ use std::fs;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::code::{Contents, Resolved};
-use super::tool::{INSTALL_ADVICE, Job, RESOLVE_ADVICE};
-use super::{LockError, Result};
+use super::tool::{Contents, Job, Resolved};
+use super::{LockError, Result, Task};
 use crate::clients::secrets::secret_in;
 use crate::runner::{Package, Source};
 
 pub const PROGRAMS: &str = "node_modules/.bin";
 const ROOT: &str = "locked-server";
 
-fn npm(job: &Job, arguments: &[&str], more: Vec<String>, advice: &'static str) -> Result<()> {
+fn npm(job: &Job, arguments: &[&str], more: Vec<String>, task: Task) -> Result<()> {
     // npx would read the project's .npmrc. It can hold a token, so it stays only as long as npm runs.
     let settings = fs::read(job.spec.cwd.clone().unwrap_or_default().join(".npmrc")).ok();
     settings.iter().try_for_each(|settings| job.write(".npmrc", settings))?;
     let quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--prefix=."];
     let done =
-        job.run("npm", &[arguments, &quiet].concat(), &[more, job.options(&["--registry"])].concat(), advice);
+        job.run("npm", &[arguments, &quiet].concat(), &[more, job.options(&["--registry"])].concat(), task);
     let _ = fs::remove_file(job.folder.join(".npmrc"));
     done
 }
@@ -42,7 +41,7 @@ pub fn resolve(job: &Job, before: Timestamp) -> Result<Resolved> {
     // Without the registry's address, the tree installs from whichever mirror a machine uses.
     let options = ["--omit-lockfile-registry-resolved".into(), format!("--before={before:.0}")];
     let specs = job.invocation.packages.iter().map(|package| package.spec.clone());
-    npm(job, &arguments, options.into_iter().chain(specs).collect(), RESOLVE_ADVICE)?;
+    npm(job, &arguments, options.into_iter().chain(specs).collect(), Task::Resolve)?;
     let tree = job.read("package-lock.json")?;
     let lock: Value = serde_json::from_str(&tree).unwrap_or_default();
     for (path, package) in packages(&lock) {
@@ -100,7 +99,7 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
         job,
         &["ci", if job.scripts { "--ignore-scripts=false" } else { "--ignore-scripts" }],
         Vec::new(),
-        INSTALL_ADVICE,
+        Task::Install,
     )?;
 
     // npm keeps its own account of what it put there.

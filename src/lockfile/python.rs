@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::code::{Contents, Resolved};
-use super::tool::{INSTALL_ADVICE, Job, RESOLVE_ADVICE};
-use super::{LockError, Result};
-use crate::runner::{Package, Source};
+use super::tool::{Contents, Job, Resolved};
+use super::{LockError, Result, Task};
+use crate::runner::{Package, Source, python_name};
 
 pub const PROGRAMS: &str = if cfg!(windows) { "venv/Scripts" } else { "venv/bin" };
 const INDEX_OPTIONS: &[&str] = &[
@@ -31,10 +30,6 @@ fn options(job: &Job, more: &[&str]) -> Vec<String> {
     options
 }
 
-fn normal(name: &str) -> String {
-    name.to_lowercase().replace(['_', '.'], "-")
-}
-
 /// uvx also takes `name@1.0` and `name@latest`.
 fn requirement(package: &Package) -> String {
     match package.spec.split_once('@').filter(|_| package.source() == Source::Registry) {
@@ -50,7 +45,7 @@ fn requirements(tree: &str) -> impl Iterator<Item = (String, &str)> {
     heads.filter_map(|line| {
         line.split_once(" @ ")
             .or(line.split_once("=="))
-            .map(|(name, rest)| (normal(name), rest.split(' ').next().unwrap_or(rest)))
+            .map(|(name, rest)| (python_name(name), rest.split(' ').next().unwrap_or(rest)))
     })
 }
 
@@ -78,7 +73,7 @@ pub fn resolve(job: &Job, before: Timestamp) -> Result<Resolved> {
         "uv",
         &[&arguments[..], &files].concat(),
         &options(job, &[PYTHON_OPTIONS, &["--prerelease"]].concat()),
-        RESOLVE_ADVICE,
+        Task::Resolve,
     )?;
     let tree = job.read("tree.txt")?;
     let asked = &job.invocation.packages[0];
@@ -103,12 +98,7 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     // A git source has a commit in place of a hash, and uv will not mix the two.
     let (from_git, hashed): (Vec<_>, Vec<_>) =
         tree.split_inclusive('\n').partition(|line| line.contains(" @ git+"));
-    job.run(
-        "uv",
-        &["venv", "--quiet", "--no-project", "venv"],
-        &job.options(PYTHON_OPTIONS),
-        INSTALL_ADVICE,
-    )?;
+    job.run("uv", &["venv", "--quiet", "--no-project", "venv"], &job.options(PYTHON_OPTIONS), Task::Install)?;
     let install = [
         "pip",
         "install",
@@ -124,7 +114,7 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     for (lines, checks) in [(hashed, &["--require-hashes"][..]), (from_git, &[])] {
         if !lines.is_empty() {
             job.write("tree.txt", lines.concat())?;
-            job.run("uv", &[&install[..], checks].concat(), &options(job, &[]), INSTALL_ADVICE)?;
+            job.run("uv", &[&install[..], checks].concat(), &options(job, &[]), Task::Install)?;
         }
     }
     let wanted: Vec<_> = requirements(tree).collect();
@@ -138,7 +128,8 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
             Some(commit) => locked.contains(&format!("@{commit}")),
             None => locked == version || (!origin.is_null() && !locked.starts_with("git+")),
         };
-        if !wanted.iter().any(|(locked_name, locked)| *locked_name == normal(name) && is_wanted(locked)) {
+        if !wanted.iter().any(|(locked_name, locked)| *locked_name == python_name(name) && is_wanted(locked))
+        {
             return Err(LockError::Altered("uv installed another tree".into()));
         }
     }

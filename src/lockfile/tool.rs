@@ -1,16 +1,24 @@
 //! Runs npm or uv for one server, with that server's environment and registry options.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::{LockError, Result};
+use super::{LockError, Result, Task};
 use crate::runner::Invocation;
 use crate::upstream::Spec;
 
-pub const RESOLVE_ADVICE: &str = "read its message above; a release inside the cooldown needs a shorter --cooldown, \
-                                  and a package that has to be built needs --allow-scripts NAME";
-pub const INSTALL_ADVICE: &str = "read its message, which `mcp-pin lock --install` shows in a terminal; a hash mismatch means that the registry serves other bytes than were locked";
+/// Each package of a tree, as "name version", with the hashes of its downloads.
+pub type Contents = BTreeMap<String, BTreeSet<String>>;
+
+/// What an installer made of a request.
+pub struct Resolved {
+    pub name: String,
+    pub version: String,
+    pub program: String,
+    pub tree: String,
+}
 
 pub struct Job<'a> {
     pub folder: &'a Path,
@@ -28,23 +36,13 @@ impl Job<'_> {
     }
 
     /// What the tool prints goes to stderr, since stdout may be the client's.
-    pub fn run(
-        &self,
-        program: &'static str,
-        fixed: &[&str],
-        more: &[String],
-        next: &'static str,
-    ) -> Result<()> {
+    pub fn run(&self, program: &'static str, fixed: &[&str], more: &[String], task: Task) -> Result<()> {
         let mut command = Command::new(which::which(program).unwrap_or_else(|_| program.into()));
         command.args(fixed).args(more).envs(self.spec.env.iter().cloned()).current_dir(self.folder);
         match command.stdin(Stdio::null()).stdout(std::io::stderr()).status() {
             Ok(status) if status.success() => Ok(()),
-            Ok(status) => Err(LockError::Tool { program, failure: format!("failed ({status})"), next }),
-            Err(error) => Err(LockError::Tool {
-                program,
-                failure: format!("cannot be started: {error}"),
-                next: "install it",
-            }),
+            Ok(status) => Err(LockError::Installer { program, status, task }),
+            Err(source) => Err(LockError::NoInstaller { program, source }),
         }
     }
 
@@ -58,13 +56,7 @@ impl Job<'_> {
         fs::read_to_string(&path).map(|text| text.replace("\r\n", "\n")).map_err(LockError::io("read", &path))
     }
 
-    pub fn require_scripts(&self, reason: &str) -> Result<()> {
-        let failure = format!("would run the package's own code: {reason}");
-        let refusal = LockError::Tool {
-            program: "mcp-pin lock",
-            failure,
-            next: "allow that with --allow-scripts NAME",
-        };
-        if self.scripts { Ok(()) } else { Err(refusal) }
+    pub fn require_scripts(&self, reason: &'static str) -> Result<()> {
+        if self.scripts { Ok(()) } else { Err(LockError::NeedsScripts(reason)) }
     }
 }

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use super::journal::Journal;
 use super::locked::UnderLock;
 use super::stderr::Stderr;
+use crate::advice::Problem;
 use crate::change::Comparison;
-use crate::gate::{Clearance, OnDrift, Refusal, Sighting};
+use crate::gate::{Clearance, OnDrift, Reason, Refusal, Sighting};
 use crate::lockfile::LockError;
 use crate::review::Review;
 use crate::store::{Change, Decision, FirstUse, Observation, Pin};
 use crate::surface::{Approved, Launch, Surface};
 use crate::upstream::Spec;
+
+const LOCK_STEP: &str = "run `mcp-pin lock` in a terminal, in the project's folder";
 
 pub enum Authority {
     Pin { launch: Launch, first_use: FirstUse, pin: Option<Box<Pin>> },
@@ -55,13 +58,14 @@ impl Authority {
             Ok(Self::Lock(Box::new(lock)))
         });
         prepared.map_err(|error| {
-            let refusal = journal.refusal("lock", &error);
             if !matches!(error, LockError::Changed(_)) {
-                return refusal;
+                return journal.refusal(Reason::Lock, &error);
             }
-            stderr.report(&error.to_string());
-            let logged = journal.with_ledger(|ledger| ledger.refused(&journal.server, "lock", None));
-            logged.err().unwrap_or_else(|| Refusal::change(refusal.message))
+            let refusal = journal.refusal(Reason::UnapprovedChange, &error);
+            stderr.fail(&refusal.cause, &refusal.next);
+            let logged =
+                journal.with_ledger(|ledger| ledger.refused(&journal.server, Reason::Lock.name(), None));
+            logged.err().unwrap_or(refusal)
         })
     }
 
@@ -76,11 +80,10 @@ impl Authority {
         matches!(self, Self::Pin { first_use: FirstUse::Pin, .. })
     }
 
-    pub fn review_command(&self, journal: &Journal) -> String {
-        if let Self::Lock(_) = self {
-            "mcp-pin lock".into()
-        } else {
-            journal.commands.review(&journal.server)
+    pub fn review_step(&self, journal: &Journal) -> String {
+        match self {
+            Self::Pin { .. } => review_step(journal),
+            Self::Lock(_) => LOCK_STEP.into(),
         }
     }
 
@@ -125,8 +128,10 @@ impl Authority {
         *known_pin = pin.map(Box::new);
         let clearance = Clearance::grant(approved, surface, on_drift);
         let Some(change) = change else {
-            return clearance
-                .ok_or_else(|| journal.refusal("store", &"the pin that was just read cannot be confirmed"));
+            let unconfirmed = || {
+                Problem::new("the pin that was just read cannot be confirmed", journal.commands.run("verify"))
+            };
+            return clearance.ok_or_else(|| journal.refusal(Reason::Store, &unconfirmed()));
         };
         let may_go_on =
             change.is_of_pinned_launch() || (change.pin.is_none() && on_drift == OnDrift::Withhold);
@@ -157,11 +162,12 @@ fn decide_by_lock(
         stderr.page(|page| {
             page.report(&format!("{server} differs from the lock: {}", comparison.headline()));
             comparison.write(page);
-            page.report("only the lock can approve this\nnext: run `mcp-pin lock` in the project");
+            page.report("only the lock can approve this");
+            page.next_step(LOCK_STEP);
         });
     }
     Clearance::grant(approved, seen.surface, on_drift)
-        .ok_or_else(|| blocked(journal, &comparison.headline(), "mcp-pin lock"))
+        .ok_or_else(|| blocked(journal, &comparison.headline(), LOCK_STEP))
 }
 
 fn block(journal: &Journal, stderr: &mut Stderr, change: &Change) -> Refusal {
@@ -170,12 +176,14 @@ fn block(journal: &Journal, stderr: &mut Stderr, change: &Change) -> Refusal {
         page.report("blocked an unapproved change");
         review.write(page, &journal.commands);
     });
-    blocked(journal, &review.summary(), &journal.commands.review(&journal.server))
+    blocked(journal, &review.summary(), &review_step(journal))
 }
 
-fn blocked(journal: &Journal, summary: &str, command: &str) -> Refusal {
-    let server = journal.server.handle();
-    Refusal::change(format!(
-        "mcp-pin blocked the server {server}: {summary}. A person needs to run `{command}` in a terminal, then restart the server."
-    ))
+fn review_step(journal: &Journal) -> String {
+    format!("{} in a terminal", journal.commands.run_review(journal.server.handle()))
+}
+
+fn blocked(journal: &Journal, summary: &str, step: &str) -> Refusal {
+    let cause = format!("blocked the server {}: {summary}", journal.server.handle());
+    Refusal::new(Reason::UnapprovedChange, cause, format!("{step}, then restart the server"))
 }

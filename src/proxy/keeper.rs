@@ -3,20 +3,21 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::Options;
+use super::Settings;
 use super::authority::Authority;
-use super::journal::{Journal, STORE_FAULT};
+use super::journal::Journal;
+use super::judge::Judge;
 use super::recorder::Recorder;
-use super::session::Judge;
 use super::stderr::Stderr;
-use crate::gate::{Event, Note, OnDrift, Refusal, Sighting};
+use crate::advice::Advice;
+use crate::gate::{Event, Note, OnDrift, Reason, Refusal, Sighting};
+use crate::keychain;
 use crate::sandbox::Sandbox;
 use crate::store::StoreError;
 use crate::surface::Launch;
 use crate::text::shorten;
 use crate::upstream::Spec;
 use crate::wire::Message;
-use crate::{keychain, runner};
 
 /// Keeps a confused model or a chatty server from filling a disk.
 const MAX_LOGGED: usize = 20;
@@ -40,11 +41,11 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(journal: Journal, options: &Options) -> Self {
+    pub fn new(journal: Journal, launch: Launch, settings: &Settings) -> Self {
         Self {
             journal,
-            authority: Authority::Pin { launch: launch(options), first_use: options.first_use, pin: None },
-            on_drift: options.on_drift,
+            authority: Authority::Pin { launch, first_use: settings.first_use, pin: None },
+            on_drift: settings.on_drift,
             recorder: None,
             next_look: None,
             log_length: 0,
@@ -57,24 +58,24 @@ impl Keeper {
     }
 
     /// Whether the server may be started at all, and how. It gets its secrets only once it may.
-    pub fn admit(&mut self, options: &Options) -> Result<Spec, Refusal> {
-        let (journal, mut spec) = (&self.journal, Spec::new(options.command.clone()));
-        self.authority = match &options.lock {
+    pub fn admit(&mut self, mut spec: Spec, settings: &Settings) -> Result<Spec, Refusal> {
+        let journal = &self.journal;
+        self.authority = match &settings.lock {
             Some(path) => Authority::by_lock(journal, &mut self.stderr, path.clone(), &mut spec)?,
-            None => Authority::by_pin(journal, &mut self.stderr, launch(options), options.first_use)?,
+            None => Authority::by_pin(journal, &mut self.stderr, spec.launch(), settings.first_use)?,
         };
         let store = journal.store()?;
-        let recorder = options.call_log.then(|| Recorder::new(store.clone(), journal.server.clone()));
-        self.recorder = recorder.transpose().map_err(|error| journal.refusal(STORE_FAULT, &error))?;
-        (spec.kept_env, spec.headers) = (options.kept_env.clone(), options.headers.clone());
-        for name in &options.secrets {
-            let value =
-                keychain::get(&journal.server, name).map_err(|error| journal.refusal("secret", &error))?;
+        let recorder = settings.call_log.then(|| Recorder::new(store.clone(), journal.server.clone()));
+        self.recorder = recorder.transpose().map_err(|error| journal.refusal(Reason::Store, &error))?;
+        spec.kept_env = settings.kept_env.clone();
+        for name in &settings.secrets {
+            let value = keychain::get(&journal.server, name)
+                .map_err(|error| journal.refusal(Reason::Secret, &error))?;
             spec.env.push((name.into(), value.into()));
         }
-        if let Some(policy) = &options.sandbox {
+        if let Some(policy) = &settings.sandbox {
             let sandbox = Sandbox::prepare(policy, &mut spec, store.home(), journal.egress_recorder());
-            self.sandbox = Some(sandbox.map_err(|error| journal.refusal("sandbox", &error))?);
+            self.sandbox = Some(sandbox.map_err(|error| journal.refusal(Reason::Sandbox, &error))?);
         }
         self.next_look = Some(Instant::now() + WATCH_INTERVAL);
         Ok(spec)
@@ -83,16 +84,18 @@ impl Keeper {
     /// Returns whether the whole record was written.
     pub fn finish(mut self) -> bool {
         let failure = self.recorder.take().and_then(Recorder::finish);
-        failure.iter().for_each(|error| self.stderr.report(&self.journal.commands.adapt(&error.to_string())));
+        if let Some(error) = &failure {
+            self.stderr.fail(&error.to_string(), &error.next_step(&self.journal.commands));
+        }
         self.journal.notifier.finish();
         failure.is_none()
     }
 
-    fn log_refusal(&mut self, reason: &str, tool: Option<&str>) {
+    fn log_refusal(&mut self, reason: Reason, tool: Option<&str>) {
         if let Err(failure) =
-            self.journal.with_ledger(|ledger| ledger.refused(&self.journal.server, reason, tool))
+            self.journal.with_ledger(|ledger| ledger.refused(&self.journal.server, reason.name(), tool))
         {
-            self.stderr.report(&format!("the refusal was not logged: {}", failure.message));
+            self.stderr.fail(&format!("the refusal was not logged; {}", failure.cause), &failure.next);
         }
     }
 
@@ -109,7 +112,7 @@ impl Keeper {
                 Ok(ledger) => news.push(Event::Disabled(ledger.disabled(&self.journal.server.id))),
                 // Nobody can add to a damaged log, so what we know still holds.
                 Err(StoreError::Damaged(_)) => {}
-                Err(error) => return vec![Event::Refused(self.journal.refusal(STORE_FAULT, &error))],
+                Err(error) => return vec![Event::Refused(self.journal.refusal(Reason::Store, &error))],
             }
         }
         let may_be_approved = self.change_waits && (log_grew || matches!(self.authority, Authority::Lock(_)));
@@ -118,10 +121,6 @@ impl Keeper {
         }
         news
     }
-}
-
-fn launch(options: &Options) -> Launch {
-    runner::launch_of(&runner::words(&options.command))
 }
 
 impl Judge for Keeper {
@@ -152,7 +151,7 @@ impl Judge for Keeper {
         self.next_look.iter_mut().filter(|at| **at <= now).for_each(|at| *at = now + WATCH_INTERVAL);
         match self.recorder.as_mut().and_then(|recorder| recorder.poll(now)) {
             // Calls that go on unrecorded would make the record a false one.
-            Some(error) => vec![Event::Refused(self.journal.refusal(STORE_FAULT, &error))],
+            Some(error) => vec![Event::Refused(self.journal.refusal(Reason::Store, &error))],
             None => self.news(),
         }
     }
@@ -187,7 +186,7 @@ impl Judge for Keeper {
                 if self.refused_tools.len() < MAX_LOGGED && self.refused_tools.insert(tool.clone()) {
                     self.log_refusal(reason, Some(&tool));
                 }
-                format!("refused a call to \"{tool}\" ({reason})")
+                format!("refused a call to \"{tool}\" ({})", reason.name())
             }
             Note::Announced(kind) => {
                 self.announcements += 1;
@@ -195,7 +194,7 @@ impl Judge for Keeper {
                 match wanted
                     .then(|| self.journal.with_ledger(|ledger| ledger.announced(&self.journal.server, kind)))
                 {
-                    Some(Err(failure)) => failure.message,
+                    Some(Err(failure)) => return self.stderr.fail(&failure.cause, &failure.next),
                     _ => return,
                 }
             }
@@ -205,14 +204,15 @@ impl Judge for Keeper {
 
     fn stopped(&mut self, refusal: &Refusal) {
         self.next_look = None;
-        if refusal.is_change() {
+        // The diff has been shown in its place.
+        if refusal.reason == Reason::UnapprovedChange {
             return;
         }
-        self.stderr.report(refusal.message.trim_start_matches("mcp-pin "));
         if let Some(words) = &refusal.server_said {
             self.stderr.report(&format!("the server said: {}", shorten(words, MAX_SERVER_TEXT)));
         }
-        if refusal.reason != STORE_FAULT {
+        self.stderr.fail(&refusal.cause, &refusal.next);
+        if refusal.reason != Reason::Store {
             self.log_refusal(refusal.reason, None);
         }
     }

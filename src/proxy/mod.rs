@@ -2,6 +2,7 @@
 
 mod authority;
 mod journal;
+mod judge;
 mod keeper;
 mod locked;
 mod memory;
@@ -10,11 +11,11 @@ mod probe;
 mod recorder;
 mod session;
 mod signals;
+mod start;
 mod stderr;
 mod stdio;
 mod streams;
 
-use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::PathBuf;
@@ -27,65 +28,60 @@ pub use self::probe::{Probe, Profile};
 use self::session::Session;
 use crate::exit;
 use crate::gate::{self, Gate, OnDrift};
-use crate::runner;
 use crate::sandbox::Policy;
 use crate::store::{FirstUse, Server};
+use crate::upstream::Spec;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct Options {
-    pub home: Option<PathBuf>,
-    pub name: Option<String>,
+pub struct Settings {
     pub lock: Option<PathBuf>,
     pub first_use: FirstUse,
     pub on_drift: OnDrift,
     pub timeout: Option<Duration>,
     /// With a clean environment, the further variables that pass.
     pub kept_env: Option<Vec<String>>,
-    pub headers: Vec<String>,
     pub secrets: Vec<String>,
     pub sandbox: Option<Policy>,
     pub call_log: bool,
     pub notify: Option<PathBuf>,
-    pub command: Vec<OsString>,
 }
 
 /// Runs one session on stdin and stdout, and returns the exit status.
-pub fn run(options: Options) -> io::Result<i32> {
+pub fn run(home: Option<PathBuf>, server: Server, spec: Spec, settings: &Settings) -> io::Result<i32> {
     #[cfg(unix)]
     crate::sys::keep_freed_memory();
-    block_on(serve(options))
+    block_on(serve(Journal::new(home, server, Notifier::new(settings.notify.clone())), spec, settings))?
 }
 
-pub fn block_on<T, E: From<io::Error>>(session: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+pub fn block_on<T>(session: impl Future<Output = T>) -> io::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(session);
     // A thread may still be blocked reading a terminal.
     runtime.shutdown_background();
-    outcome
+    Ok(outcome)
 }
 
 fn seed() -> u64 {
     RandomState::new().hash_one(std::process::id())
 }
 
-async fn serve(options: Options) -> io::Result<i32> {
-    let server = options.name.as_deref().map_or_else(|| Server::unnamed(&options.command), Server::named);
-    let journal = Journal::new(options.home.clone(), server.clone(), Notifier::new(options.notify.clone()));
-    let mut keeper = Keeper::new(journal, &options);
-    let spec = keeper.admit(&options);
-    let program = runner::launch_of(&runner::words(&options.command)).program;
+async fn serve(journal: Journal, spec: Spec, settings: &Settings) -> io::Result<i32> {
+    let launch = spec.launch();
+    let program = launch.program.clone();
+    let mut keeper = Keeper::new(journal, launch, settings);
+    let spec = keeper.admit(spec, settings);
     let signals = signals::Signals::listen()?;
-    let upstream = spec.and_then(|spec| keeper.journal.start(&spec, &program, options.timeout));
+    let upstream = spec.and_then(|spec| start::start(&keeper.journal, &spec, &program, settings.timeout));
     let gate = Gate::new(gate::Config {
-        label: server.handle().into(),
+        label: keeper.journal.server.handle().into(),
         pinned: keeper.authority.approved(),
         first_use_approves: keeper.authority.first_use_approves(),
-        on_drift: options.on_drift,
-        review_command: keeper.authority.review_command(&keeper.journal),
-        listing_timeout: options.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        on_drift: settings.on_drift,
+        review_step: keeper.authority.review_step(&keeper.journal),
+        listing_timeout: settings.timeout.unwrap_or(DEFAULT_TIMEOUT),
         // Installing a server or logging in to it can take minutes, so by default that limit is the client's.
-        strict_timeout: options.timeout.is_some(),
+        strict_timeout: settings.timeout.is_some(),
         thorough: keeper.authority.approved().is_none(),
         seed: seed(),
     });

@@ -6,12 +6,16 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use super::journal::Journal;
+use super::judge::Judge;
 use super::notifier::Notifier;
-use super::session::{Judge, Session};
+use super::session::Session;
 use super::signals::Signals;
-use crate::gate::{self, Clearance, Event, Gate, OnDrift, Refusal, Sighting};
+use super::start::start;
+use crate::advice::Problem;
+use crate::gate::{self, Clearance, Event, Gate, OnDrift, Reason, Refusal, Sighting};
 use crate::store::{Server, Store};
 use crate::surface::{Approved, Surface};
+use crate::text::shorten;
 use crate::upstream::Spec;
 use crate::wire::{Id, Message};
 
@@ -40,32 +44,40 @@ struct Witness {
 }
 
 impl Probe<'_> {
-    /// The error is a message for a person.
-    pub fn list(&self, profile: Profile) -> Result<Surface, String> {
+    pub fn list(&self, profile: Profile) -> Result<Surface, Problem> {
+        const TRY_IT: &str = "check that the server starts from this folder";
         let mut witness = Witness::default();
-        let greeting =
-            super::block_on(self.session(profile, &mut witness)).map_err(|error| error.to_string())?;
-        let said = |words: &str| format!(" It said: {}", crate::text::shorten(words, 500));
+        let greeting = super::block_on(self.session(profile, &mut witness))
+            .map_err(|error| Problem::new(error.to_string(), TRY_IT))?;
+        let said = |words: Option<&str>| {
+            words.map(|words| format!("; it said: {}", shorten(words, 500))).unwrap_or_default()
+        };
         match (witness.refusal, witness.seen) {
-            (Some(refusal), _) => {
-                Err(refusal.message + &refusal.server_said.as_deref().map(said).unwrap_or_default())
+            (Some(Refusal { reason, cause, next, server_said, .. }), _) => {
+                // The advice for these is about a client, and here there is none.
+                let is_for_client =
+                    matches!(reason, Reason::CannotStart | Reason::ServerExited | Reason::ListingFailed);
+                Err(Problem::new(
+                    cause + &said(server_said.as_deref()),
+                    if is_for_client { TRY_IT } else { &next },
+                ))
             }
             (None, Some(surface)) => Ok(surface),
-            (None, None) => Err(format!(
-                "it did not accept a greeting.{}",
-                greeting["error"]["message"].as_str().map(said).unwrap_or_default()
+            (None, None) => Err(Problem::new(
+                format!("it did not accept a greeting{}", said(greeting["error"]["message"].as_str())),
+                TRY_IT,
             )),
         }
     }
 
-    async fn session(&self, profile: Profile, witness: &mut Witness) -> std::io::Result<Value> {
+    async fn session(&self, profile: Profile, witness: &mut Witness) -> Value {
         let gate = Gate::new(gate::Config {
             label: self.label.into(),
             pinned: self.known.clone(),
             first_use_approves: true,
             // The greeting is then released for a server that needs roots, whatever its instructions.
             on_drift: OnDrift::Withhold,
-            review_command: String::new(),
+            review_step: String::new(),
             listing_timeout: self.timeout,
             strict_timeout: true,
             thorough: true,
@@ -73,7 +85,7 @@ impl Probe<'_> {
         });
         let journal =
             Journal::new(Some(self.store.home().into()), Server::named(self.label), Notifier::default());
-        let upstream = journal.start(self.spec, &self.spec.program(), Some(self.timeout));
+        let upstream = start(&journal, self.spec, &self.spec.launch().program, Some(self.timeout));
         let ((requests, input), (output, answers)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
         let session = Session::new(gate, witness, Box::new(input), Box::new(output), upstream);
         let mut client = Client { requests, answers: BufReader::new(answers).lines(), timeout: self.timeout };
@@ -84,7 +96,7 @@ impl Probe<'_> {
             while let Ok(Some(_)) = client.answers.next_line().await {}
             greeting
         };
-        Ok(tokio::join!(session.run(Signals::none()), visit).1.unwrap_or_default())
+        tokio::join!(session.run(Signals::none()), visit).1.unwrap_or_default()
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use crate::gate::cancelled_id;
+use crate::gate::is_refusal_code;
 use crate::store::{Server, Store, StoreError};
 use crate::surface::Digest;
 use crate::text::shorten;
@@ -71,7 +71,7 @@ impl Recorder {
     pub fn client_sent(&mut self, message: &Message, now: Instant) {
         match (message.method(), message.id()) {
             (Some("tools/call"), Some(id)) => drop(self.open.insert(id.clone(), (message.clone(), now))),
-            _ => cancelled_id(message).into_iter().for_each(|id| self.end(&id, Err("cancelled"), now)),
+            _ => message.cancelled_id().into_iter().for_each(|id| self.end(&id, Err("cancelled"), now)),
         }
     }
 
@@ -111,14 +111,20 @@ impl Recorder {
 
     fn flush(&mut self) {
         (self.due, self.batch_bytes) = (None, 0);
-        let (batches, _) = self.writer.get_or_insert_with(|| {
-            let (batches, backlog) = mpsc::sync_channel(BACKLOG);
-            let (store, server) = (self.store.clone(), self.server.clone());
-            (batches, thread::spawn(move || write(&store, &server, &backlog)))
-        });
-        if batches.send(std::mem::take(&mut self.batch)).is_err() {
+        let writer = match self.writer.take().map_or_else(|| self.start_writer(), Ok) {
+            Ok(writer) => self.writer.insert(writer),
+            Err(error) => return self.failure = Some(error),
+        };
+        if writer.0.send(std::mem::take(&mut self.batch)).is_err() {
             self.join();
         }
+    }
+
+    fn start_writer(&self) -> Result<Writer, StoreError> {
+        let (batches, backlog) = mpsc::sync_channel(BACKLOG);
+        let (store, server) = (self.store.clone(), self.server.clone());
+        let thread = thread::Builder::new().spawn(move || write(&store, &server, &backlog));
+        Ok((batches, thread.map_err(StoreError::io("start to write", &self.store.calls_path()))?))
     }
 
     fn join(&mut self) {
@@ -170,7 +176,7 @@ fn describe(call: &Call, server: &Server) -> Value {
             let code = members::find(answer.body(), "code")
                 .and_then(|code| code.parse::<i64>().ok())
                 .unwrap_or_default();
-            (if matches!(code, -31043..=-31042) { "refused" } else { "error" }, Some(code.to_string()))
+            (if is_refusal_code(code) { "refused" } else { "error" }, Some(code.to_string()))
         }
         Ok(answer) if says(answer, "isError", "true") => ("tool-error", Some("tool_error".into())),
         Ok(answer) if says(answer, "resultType", "\"input_required\"") => ("input-required", None),

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::Receiver;
 
+use super::judge::Judge;
 use super::memory::Memory;
 use super::signals::Signals;
 use super::streams::{Inbox, Outbox};
-use crate::gate::{Action, Event, Fault, Gate, Note, Refusal, Sighting};
+use crate::gate::{Action, Event, Fault, Gate, Refusal};
 use crate::upstream::{Input, Output, Process, Upstream};
 use crate::wire::{self, LineTooLong, MAX_LINE};
 
@@ -23,26 +24,6 @@ const BEFORE_TERM: Duration = Duration::from_secs(2);
 const BEFORE_KILL: Duration = Duration::from_secs(1);
 /// After the server's exit, how long its output may stay open and silent.
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
-
-/// Whoever decides on a session's behalf and keeps its record.
-pub trait Judge {
-    /// [`Event::Cleared`] or [`Event::Refused`].
-    fn decide(&mut self, sighting: Sighting) -> Event;
-    /// [`Event::Pinned`] or [`Event::Refused`].
-    fn read_pin(&mut self) -> Event;
-    fn stopped(&mut self, refusal: &Refusal);
-    /// When [`Judge::poll`] is next due.
-    fn deadline(&self) -> Option<Instant> {
-        None
-    }
-    /// News from outside the session. It is also asked for before the client is heard.
-    fn poll(&mut self, _now: Instant) -> Vec<Event> {
-        Vec::new()
-    }
-    fn client_sent(&mut self, _message: &wire::Message, _now: Instant) {}
-    fn client_gets(&mut self, _message: &wire::Message, _now: Instant) {}
-    fn note(&mut self, _note: Note) {}
-}
 
 /// How far the server has been pushed towards its end, and when the next push is due.
 #[derive(Clone, Copy)]

@@ -18,6 +18,13 @@ impl Stderr {
         self.page(|page| page.report(message));
     }
 
+    pub fn fail(&mut self, cause: &str, next: &str) {
+        self.page(|page| {
+            page.report(cause);
+            page.next_step(next);
+        });
+    }
+
     pub fn page(&mut self, write: impl FnOnce(&mut Page)) {
         let mut page = Page::new(Look::of_stderr());
         write(&mut page);

@@ -12,7 +12,7 @@ use super::exchange::{Exchanges, Reply};
 use super::headers::stated_version;
 use super::oauth::Bearer;
 use super::{Endpoint, RemoteError, Result};
-use crate::gate::{Event, Refusal, cancelled_id};
+use crate::gate::{Event, Reason, Refusal};
 use crate::upstream::{Process, Upstream};
 use crate::wire::{Id, Message};
 
@@ -96,8 +96,8 @@ impl Link {
     }
 
     async fn send(&mut self, message: Message) {
-        let request = message.id().filter(|_| message.method().is_some()).cloned();
-        let cancelled = cancelled_id(&message);
+        let request = message.request_id().cloned();
+        let cancelled = message.cancelled_id();
         cancelled.iter().filter_map(|id| self.in_flight.remove(id)).for_each(|task| task.abort());
         match message.method() {
             // The gate sends this once it has seen the greeting. It must arrive before any request.
@@ -120,7 +120,7 @@ impl Link {
     }
 
     async fn settle(&mut self, message: Message, reply: Result<Reply>) {
-        let Some(id) = message.id().filter(|_| message.method().is_some()).cloned() else { return };
+        let Some(id) = message.request_id().cloned() else { return };
         self.in_flight.remove(&id);
         let was_sent_again = self.sent_again.remove(&id);
         let is_failed_fallback =
@@ -148,14 +148,9 @@ impl Link {
             },
             Err(failure) => failure,
         };
-        let refusal = Refusal::new(
-            "remote",
-            format!(
-                "mcp-pin cannot use the server {}: {}. A person needs to {}.",
-                self.label, failure.cause, failure.next
-            ),
-        );
-        if message.method() == Some("server/discover") && failure.is_about_login() {
+        let cause = format!("cannot use the server {}: {failure}", self.label);
+        let refusal = Refusal::new(Reason::Remote, cause, failure.problem.next);
+        if message.method() == Some("server/discover") && failure.needs_login {
             self.probe_refusal = Some(refusal.clone());
         }
         self.tell(Event::Failed(id, refusal)).await;

@@ -9,22 +9,26 @@ mod sse;
 
 pub use self::endpoint::Endpoint;
 pub use self::link::connect;
+use crate::advice::{Advice, Commands, Problem};
+use crate::keychain::KeychainError;
 
 /// In our own words, with no URL, header value or server text: it reaches the client.
 #[derive(Debug, thiserror::Error)]
-#[error("{cause}\nnext: {next}")]
+#[error("{problem}")]
 pub struct RemoteError {
-    cause: String,
-    next: String,
+    problem: Problem,
+    needs_login: bool,
 }
 
 impl RemoteError {
     fn new(cause: impl Into<String>, next: impl Into<String>) -> Self {
-        Self { cause: cause.into(), next: next.into() }
+        Self { problem: Problem::new(cause, next), needs_login: false }
     }
+}
 
-    fn is_about_login(&self) -> bool {
-        self.next.contains("mcp-pin login")
+impl Advice for RemoteError {
+    fn next_step(&self, commands: &Commands) -> String {
+        self.problem.next_step(commands)
     }
 }
 
@@ -44,11 +48,9 @@ impl From<reqwest::Error> for RemoteError {
     }
 }
 
-impl From<crate::keychain::KeychainError> for RemoteError {
-    fn from(error: crate::keychain::KeychainError) -> Self {
-        let message = error.to_string();
-        let (cause, next) = message.split_once("\nnext: ").unwrap_or_default();
-        Self::new(cause, next)
+impl From<KeychainError> for RemoteError {
+    fn from(error: KeychainError) -> Self {
+        Self { problem: Problem::of(&error, &Commands::default()), needs_login: false }
     }
 }
 

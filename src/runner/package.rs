@@ -137,12 +137,17 @@ fn split_npm(spec: &str) -> (String, Option<&str>) {
     if is_source || is_archive { (spec.into(), reference) } else { (name.into(), Some(version)) }
 }
 
+/// One spelling for names that Python takes for the same.
+pub fn python_name(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
+}
+
 fn split_python(spec: &str) -> (String, Option<&str>) {
     if spec.contains(['/', '\\']) || [".whl", ".zip", ".tar.gz"].iter().any(|ending| spec.ends_with(ending)) {
         return (spec.into(), None);
     }
     let end = spec.find(|c: char| "[=<>!~@; ".contains(c)).unwrap_or(spec.len());
-    let name = spec[..end].to_lowercase().replace(['_', '.'], "-");
+    let name = python_name(&spec[..end]);
     // `--with a,b` names two packages; a comma in `>=1,<2` or `[x,y]` does not.
     let (mut others, mut in_extras) = (String::new(), false);
     for (at, c) in spec[end..].char_indices() {

@@ -31,6 +31,20 @@ fn a_launch_is_the_program_and_the_package_without_its_version() {
 }
 
 #[test]
+fn a_space_in_a_folder_does_not_change_a_launch_whether_or_not_the_program_is_there() {
+    let folder = tempfile::tempdir().unwrap();
+    let present = folder.path().join("My Tools = Mine");
+    std::fs::write(&present, "").unwrap();
+    for (program, expected) in [
+        (r"C:\Program Files\nodejs\node", "node"),
+        ("/Applications/Not Here.app/Contents/MacOS/server", "server"),
+        (present.to_str().unwrap(), "My Tools = Mine"),
+    ] {
+        assert_eq!(launch_of(&[program.into()]).program, expected);
+    }
+}
+
+#[test]
 fn another_source_under_the_same_name_is_another_launch() {
     for spec in
         ["pkg@npm:evil@1", "pkg@evil/repo", "pkg@https://evil.example/p.tgz", "pkg@evil.tgz", "pkg@.."]
@@ -63,7 +77,12 @@ fn no_secret_gets_into_a_launch() {
     ] {
         assert!(!launch(line).contains("s3cr3t"), "{line}");
     }
-    for words in [&["server --key a/s3cr3t"][..], &["npx", "pkg --key s3cr3t"]] {
+    for words in [
+        &["server --key a/s3cr3t"][..],
+        &["/bin/server https://host/s3cr3t"],
+        &["/bin/server KEY=a/s3cr3t"],
+        &["npx", "pkg --key s3cr3t"],
+    ] {
         assert!(
             !launch_of(&words.iter().map(|word| word.to_string()).collect::<Vec<_>>())
                 .to_string()

@@ -44,7 +44,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// Returns only if the server does not start.
 pub fn run(arguments: &[OsString]) -> i32 {
-    let Some((plan, command)) = arguments.split_first() else { return 2 };
+    let Some((plan, command)) = arguments.split_first() else { return exit::USAGE };
     let entered =
         serde_json::from_slice(plan.as_encoded_bytes()).map_err(Into::into).and_then(|plan| enter(&plan));
     let (status, cause) = match (entered, command) {

@@ -15,6 +15,7 @@ use std::str::FromStr;
 
 #[cfg(target_os = "linux")]
 pub use self::linux::Sandbox;
+use crate::advice::{Advice, Commands};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
@@ -25,13 +26,23 @@ pub struct Policy {
 
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
-    #[error(
-        "this system cannot enforce the sandbox: {0}\nnext: run the server in a container, or drop --sandbox and use --clean-env"
-    )]
+    #[error("this system cannot enforce the sandbox: {0}")]
     Unsupported(String),
     #[cfg(target_os = "linux")]
-    #[error("the sandbox cannot open up {}: {cause}\nnext: correct that --allow-read or --allow-write", .path.display())]
+    #[error("the sandbox cannot open up {}: {cause}", .path.display())]
     Path { path: PathBuf, cause: String },
+}
+
+impl Advice for SandboxError {
+    fn next_step(&self, _: &Commands) -> String {
+        match self {
+            Self::Unsupported(_) => {
+                "run the server in a container, or drop --sandbox and use --clean-env".into()
+            }
+            #[cfg(target_os = "linux")]
+            Self::Path { .. } => "correct that --allow-read or --allow-write".into(),
+        }
+    }
 }
 
 /// `HOST`, `*.HOST` or either with `:PORT`.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Policy, SandboxError};
 use crate::runner::{is_script, without_prefix, words};
+use crate::store::in_user_home;
 use crate::upstream::Spec;
 
 /// Of `/proc` only what describes the machine: the rest has other processes' arguments.
@@ -35,9 +36,7 @@ pub fn granted(
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let asked = |path: &PathBuf| {
         let refuse = |cause: String| SandboxError::Path { path: path.clone(), cause };
-        let in_home = path.strip_prefix("~").ok().zip(home.as_ref()).map(|(rest, home)| home.join(rest));
-        let real =
-            in_home.as_ref().unwrap_or(path).canonicalize().map_err(|error| refuse(error.to_string()))?;
+        let real = in_user_home(path.clone()).canonicalize().map_err(|error| refuse(error.to_string()))?;
         let overlaps = store.starts_with(&real) || real.starts_with(&store);
         if overlaps { Err(refuse("it would show mcp-pin's store".into())) } else { Ok(real) }
     };

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::ServerId;
 use super::error::{Result, StoreError};
 use crate::surface::Digest;
+use crate::text::rfc3339;
 use crate::wire::strict;
 
 const VERSION: u64 = 1;
@@ -37,7 +38,7 @@ impl Entry {
         let seq = head.seq + 1;
         body["version"] = VERSION.into();
         body["seq"] = seq.into();
-        body["time"] = format!("{time:.3}").into();
+        body["time"] = rfc3339(time).into();
         body["prev"] = head.hash.to_string().into();
         let hash = Digest::of_json(&body);
         body["hash"] = hash.to_string().into();

@@ -11,7 +11,7 @@ use super::ledger::event;
 use super::pin::{Trust, Variant};
 use super::{Ledger, Pin, Server, ServerId};
 use crate::change::Comparison;
-use crate::surface::{Client, Digest, Disabled, Kind, Launch, Surface};
+use crate::surface::{Client, Digest, Disabled, Launch, Surface};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FirstUse {
@@ -64,6 +64,8 @@ pub struct Status {
     pub server: Server,
     pub pin: Option<Pin>,
     pub held: bool,
+    /// Whether it has run under a team's lock.
+    pub under_lock: bool,
     pub disabled: Disabled,
     pub last_seen: Option<Timestamp>,
 }
@@ -87,7 +89,14 @@ impl Ledger<'_> {
         let pin = self.pin(&server.id)?;
         let known = self.index.servers.get(&server.id).cloned().unwrap_or_default();
         let held = known.waiting.is_some() || (pin.is_none() && !known.under_lock);
-        Ok(Status { server: server.clone(), pin, held, disabled: known.disabled, last_seen: known.last_seen })
+        Ok(Status {
+            server: server.clone(),
+            pin,
+            held,
+            under_lock: known.under_lock,
+            disabled: known.disabled,
+            last_seen: known.last_seen,
+        })
     }
 
     /// Whether a server with no pin is really new, and not one whose pin was lost.
@@ -213,70 +222,6 @@ impl Ledger<'_> {
 
     pub fn forget(&mut self, server: &Server) -> Result<()> {
         self.commit(&server.id, event("forget", server, json!({}))).map(drop)
-    }
-
-    /// Logs what a session under a team's lock saw. It changes no trust and leaves nothing waiting.
-    pub fn seen_under_lock(
-        &mut self,
-        server: &Server,
-        lock: Digest,
-        client: &Client,
-        surface: &Surface,
-        comparison: &Comparison,
-    ) -> Result<()> {
-        let mut details = json!({ "lock": lock, "client": client, "definitions": surface.digest() });
-        if !comparison.is_empty() {
-            details["labels"] = json!(comparison.labels());
-        }
-        self.record(event(if comparison.is_empty() { "match" } else { "drift" }, server, details))
-    }
-
-    pub fn refused(&mut self, server: &Server, reason: &str, tool: Option<&str>) -> Result<()> {
-        let mut details = json!({ "reason": reason });
-        if let Some(tool) = tool {
-            details["tool"] = tool.into();
-        }
-        self.record(event("refuse", server, details))
-    }
-
-    pub fn announced(&mut self, server: &Server, kind: Kind) -> Result<()> {
-        self.record(event("list-changed", server, json!({ "kind": kind.member() })))
-    }
-
-    /// Logs every denial, and an allowed host the first time.
-    pub fn egress(&mut self, server: &Server, host: &str, allowed: bool) -> Result<()> {
-        let is_known = self
-            .index
-            .servers
-            .get(&server.id)
-            .is_some_and(|known| known.hosts.iter().any(|known| known == host));
-        if allowed && is_known {
-            Ok(())
-        } else {
-            self.record(event("egress", server, json!({ "host": host, "allowed": allowed })))
-        }
-    }
-
-    /// With no issuer it is a logout.
-    #[cfg(feature = "remote")]
-    pub fn logged_in(&mut self, server: &Server, issuer: Option<&str>) -> Result<()> {
-        self.record(event(
-            if issuer.is_some() { "login" } else { "logout" },
-            server,
-            json!({ "issuer": issuer }),
-        ))
-    }
-
-    pub fn disabled(&self, id: &ServerId) -> Disabled {
-        self.index.servers.get(id).map(|known| known.disabled.clone()).unwrap_or_default()
-    }
-
-    /// `name` is `disable` or `enable`. With no `tools` it is for the whole server.
-    pub fn switch(&mut self, name: &str, server: &Server, tools: Option<&str>) -> Result<()> {
-        self.record(event(name, server, json!({ "tool": tools })))?;
-        // A second witness, for a repair.
-        self.save_index();
-        Ok(())
     }
 
     fn trust(&mut self, name: &str, server: &Server, trust: &Trust, details: Value) -> Result<Pin> {

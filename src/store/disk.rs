@@ -146,6 +146,12 @@ pub fn sync_folder_of(path: &Path) -> Result<()> {
     operation("sync folder").and_then(|()| sync()).map_err(StoreError::io("sync", folder))
 }
 
+/// A name for a copy of `file` that no earlier copy has.
+pub fn stamped_name(file: &Path) -> String {
+    let stamp = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.9fZ");
+    format!("{stamp}-{}", file.file_name().unwrap_or_default().to_string_lossy())
+}
+
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

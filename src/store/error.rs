@@ -3,37 +3,46 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::advice::{Advice, Commands};
+use crate::text::position;
+use crate::wire::members;
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error(
-        "cannot tell where the store is, because the home folder is unknown\nnext: set MCP_PIN_HOME or pass --home"
-    )]
+    #[error("cannot tell where the store is, because the home folder is unknown")]
     NoHome,
-    #[error(
-        "cannot {action} {}: {source}\nnext: check the disk and the file's permissions, then run `mcp-pin repair`",
-        .path.display()
-    )]
+    #[error("cannot {action} {}: {source}", .path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
-    #[error("{0}\nnext: run `mcp-pin repair`")]
+    #[error("{0}")]
     Damaged(Damage),
-    #[error(
-        "{} has format version {version}, which this mcp-pin does not know\nnext: upgrade mcp-pin",
-        .path.display()
-    )]
+    #[error("{} has format version {version}, which this mcp-pin does not know", .path.display())]
     Newer { path: PathBuf, version: u64 },
-    #[error(
-        "another process has held {} for {seconds} seconds\nnext: look for a stopped mcp-pin process, and resume or end it",
-        .path.display()
-    )]
+    #[error("another process has held {} for {seconds} seconds", .path.display())]
     Busy { path: PathBuf, seconds: u64 },
-    #[error("{} was pruned or repaired while it was being read\nnext: run this again", .0.display())]
+    #[error("{} was pruned or repaired while it was being read", .0.display())]
     Rewritten(PathBuf),
-    #[error("what waits for {0} has changed since it was shown\nnext: run `mcp-pin review {0}`")]
+    #[error("what waits for {0} has changed since it was shown")]
     Stale(String),
 }
 
+impl Advice for StoreError {
+    fn next_step(&self, commands: &Commands) -> String {
+        match self {
+            Self::NoHome => "set MCP_PIN_HOME or pass --home".into(),
+            Self::Io { .. } => {
+                format!("check the disk and the file's permissions, then {}", commands.run("repair"))
+            }
+            Self::Damaged(_) => commands.run("repair"),
+            Self::Newer { .. } => "upgrade mcp-pin".into(),
+            Self::Busy { .. } => "look for a stopped mcp-pin process, and resume or end it".into(),
+            Self::Rewritten(_) => "run this again".into(),
+            Self::Stale(handle) => commands.run_review(handle),
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
-#[error("{}{}: {cause}", .path.display(), .line.map(|line| format!(":{line}")).unwrap_or_default())]
+#[error("{}: {cause}", position(.path, *.line))]
 pub struct Damage {
     pub path: PathBuf,
     pub line: Option<u64>,
@@ -48,6 +57,15 @@ impl StoreError {
 
     pub fn damaged(path: &Path, line: Option<u64>, cause: impl ToString) -> Self {
         Self::Damaged(Damage { path: path.into(), line, cause: cause.to_string() })
+    }
+}
+
+/// Refuses a JSON file that says it is of a later format than `known`. Whatever else is wrong with it passes.
+pub fn require_known_version(bytes: &[u8], known: u64, path: &Path) -> Result<()> {
+    let stated = || members::find(str::from_utf8(bytes).ok()?, "version")?.parse().ok();
+    match stated() {
+        Some(version) if version > known => Err(StoreError::Newer { path: path.into(), version }),
+        _ => Ok(()),
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::chain::{Entry, Place};
 use super::disk::{self, Keep};
-use super::error::{Result, StoreError};
+use super::error::{Result, require_known_version};
 use super::{Server, ServerId};
 use crate::surface::{Client, Digest, Disabled};
 
@@ -158,10 +158,8 @@ impl Index {
     /// `None` if it is missing or damaged.
     pub fn load(path: &Path) -> Result<Option<Self>> {
         let bytes = disk::read(path)?.unwrap_or_default();
-        let Ok(file) = serde_json::from_slice::<IndexFile>(&bytes) else { return Ok(None) };
-        if file.version > VERSION {
-            return Err(StoreError::Newer { path: path.into(), version: file.version });
-        }
+        let file = serde_json::from_slice::<IndexFile>(&bytes).ok().filter(|file| file.version == VERSION);
+        let Some(file) = file else { return require_known_version(&bytes, VERSION, path).map(|()| None) };
         let intact = file.index.filter(|index| file.sum == Some(Digest::of(index.get())));
         Ok(intact.and_then(|index| serde_json::from_str(index.get()).ok()))
     }

@@ -7,6 +7,7 @@ mod chain;
 mod decide;
 pub mod disk;
 mod error;
+mod events;
 mod identity;
 mod index;
 mod ledger;
@@ -24,11 +25,12 @@ pub use self::chain::Entry;
 use self::chain::{Place, Reader};
 pub use self::decide::{Change, Decision, FirstUse, Observation, Status};
 use self::error::Result;
-pub use self::error::StoreError;
+pub use self::error::{StoreError, require_known_version};
 pub use self::identity::{Server, ServerId};
 pub use self::ledger::Ledger;
 pub use self::pin::Pin;
 pub use self::repair::Mend;
+pub use self::verify::Verified;
 
 const LOCK_WAIT: Duration = Duration::from_secs(10);
 const LOCK_ATTEMPTS: u32 = 6;
@@ -48,11 +50,7 @@ impl Store {
     pub fn locate(home: Option<PathBuf>) -> Result<Self> {
         let home =
             home.or_else(|| path_in("MCP_PIN_HOME")).or_else(Self::default_home).ok_or(StoreError::NoHome)?;
-        // No shell expands a path in a client's config.
-        let home = match (home.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(user_home)) => user_home.join(rest),
-            _ => home,
-        };
+        let home = in_user_home(home);
         std::path::absolute(&home).map(Self::at).map_err(StoreError::io("find", &home))
     }
 
@@ -95,22 +93,32 @@ impl Store {
         self.home.join("pins.d")
     }
 
+    pub fn backups_folder(&self) -> PathBuf {
+        self.home.join("backups")
+    }
+
     pub fn pin_path(&self, id: &ServerId) -> PathBuf {
         self.pins_folder().join(format!("{id}.json"))
     }
 
     fn take_lock(&self) -> Result<File> {
+        self.take_lock_watching(|| self.log_length())
+    }
+
+    fn take_lock_watching(&self, mut log_length: impl FnMut() -> u64) -> Result<File> {
         disk::create_folder(&self.home)?;
-        let mut attempts_left = LOCK_ATTEMPTS;
-        loop {
-            let length = self.log_length();
-            attempts_left -= 1;
-            match disk::lock(&self.home.join("lock"), self.lock_wait) {
-                // Others are getting their turns, so nobody is stuck.
-                Err(StoreError::Busy { .. }) if attempts_left > 0 && self.log_length() != length => {}
-                outcome => return outcome,
+        let attempt = || disk::lock(&self.home.join("lock"), self.lock_wait);
+        let mut length = log_length();
+        for _ in 1..LOCK_ATTEMPTS {
+            let outcome = attempt();
+            // While the log grows, others are getting their turns and nobody is stuck.
+            if !matches!(outcome, Err(StoreError::Busy { .. }))
+                || std::mem::replace(&mut length, log_length()) == length
+            {
+                return outcome;
             }
         }
+        attempt()
     }
 
     /// The servers that have a pin file.
@@ -179,6 +187,14 @@ fn so_far(path: &Path) -> Result<Option<Take<File>>> {
     let Some(file) = disk::open_to_read(path)? else { return Ok(None) };
     let length = file.metadata().map_err(StoreError::io("read", path))?.len();
     Ok(Some(file.take(length)))
+}
+
+/// Fills in a leading `~`, since no shell expands a path in a client's config.
+pub fn in_user_home(path: PathBuf) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(user_home)) => user_home.join(rest),
+        _ => path,
+    }
 }
 
 fn path_in(variable: &str) -> Option<PathBuf> {

@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::chain::Entry;
-use super::error::{Result, StoreError};
+use super::error::{Result, StoreError, require_known_version};
 use super::{Server, ServerId};
 use crate::surface::{Approved, Client, Digest, Launch, Surface};
-use crate::text::readable_json;
-use crate::wire::members;
+use crate::text::{readable_json, rfc3339};
 
 const VERSION: u64 = 1;
 
@@ -56,7 +55,7 @@ fn as_in_the_log<S: serde::Serializer>(
     time: &Timestamp,
     serializer: S,
 ) -> std::result::Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("{time:.3}"))
+    serializer.serialize_str(&rfc3339(*time))
 }
 
 /// Made only from a log entry or a pin file, so a pin cannot be written before its entry exists.
@@ -95,10 +94,8 @@ impl Pin {
     /// Reads a pin file and checks it against itself.
     pub fn from_file(bytes: &[u8], path: &Path) -> Result<Self> {
         let file = serde_json::from_slice::<PinFile>(bytes);
-        let stated_version = || members::find(str::from_utf8(bytes).ok()?, "version")?.parse().ok();
-        let version = file.as_ref().map(|file| file.version).ok().or_else(stated_version);
-        if let Some(version) = version.filter(|&version| version > VERSION) {
-            return Err(StoreError::Newer { path: path.into(), version });
+        if !file.as_ref().is_ok_and(|file| file.version == VERSION) {
+            require_known_version(bytes, VERSION, path)?;
         }
         let file = file.map_err(|error| {
             let cause =

@@ -150,8 +150,7 @@ impl Store {
         let folder = self.home.join("damaged");
         disk::create_folder(&folder)?;
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let stamp = Timestamp::now().strftime("%Y%m%dT%H%M%S%.9fZ");
-        let copy_name = format!("{stamp}-{name}");
+        let copy_name = disk::stamped_name(file);
         let copy = folder.join(&copy_name);
         let bytes = std::fs::File::open(file).map_err(StoreError::io("read", file))?;
         disk::replace_with(&copy, bytes, &[], Keep::Durably)?;

@@ -31,6 +31,23 @@ pub fn when(time: jiff::Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%SZ").to_string()
 }
 
+/// A time as all JSON and every stored format has it.
+pub fn rfc3339(time: jiff::Timestamp) -> String {
+    format!("{time:.3}")
+}
+
+/// `path:line`, as editors follow it.
+pub fn position(path: &std::path::Path, line: Option<impl std::fmt::Display>) -> String {
+    format!("{}{}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())
+}
+
+/// The one of `names` that was probably meant, as the end of a sentence. Empty if there is none.
+pub fn did_you_mean(typed: &str, names: &[&str]) -> String {
+    let other_case = names.iter().copied().find(|name| name.eq_ignore_ascii_case(typed));
+    let similar = other_case.or_else(|| similar::get_close_matches(typed, names, 1, 0.6).pop());
+    similar.map(|name| format!("; did you mean \"{name}\"?")).unwrap_or_default()
+}
+
 /// One word of a command that a person will paste into a shell.
 pub fn shell_word(word: &str) -> String {
     let plain = |c: char| c.is_alphanumeric() || "-_./:@=".contains(c) || (cfg!(windows) && c == '\\');

@@ -71,14 +71,14 @@ impl Page {
         self.wrapped("", "", &[Style::Plain.of(text)]);
     }
 
-    /// A message of ours for stderr, which may go on with a line that starts `next:`.
+    /// A message of ours for stderr.
     pub fn report(&mut self, message: &str) {
-        let (cause, next) =
-            message.rsplit_once("\nnext: ").map_or((message, None), |(cause, next)| (cause, Some(next)));
-        self.line(&[Style::Warning.of("mcp-pin: "), Style::Plain.of(cause)]);
-        if let Some(next) = next {
-            self.line(&[Style::Strong.of("next: "), Style::Plain.of(next)]);
-        }
+        self.line(&[Style::Warning.of("mcp-pin: "), Style::Plain.of(message)]);
+    }
+
+    /// What a person does about the report above.
+    pub fn next_step(&mut self, step: &str) {
+        self.line(&[Style::Strong.of("next: "), Style::Plain.of(step)]);
     }
 
     /// A command to copy, which is never wrapped.

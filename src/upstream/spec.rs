@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::runner;
+use crate::surface::Launch;
 
 /// Beside these, every `LC_*`.
 const NEEDED_TO_RUN: &str = "PATH HOME USER LOGNAME SHELL TERM LANG TZ TMPDIR SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS \
@@ -29,9 +30,8 @@ impl Spec {
         Self { command, ..Self::default() }
     }
 
-    /// For messages, which must not hold an argument.
-    pub fn program(&self) -> String {
-        runner::launch_of(&runner::words(&self.command)).program
+    pub fn launch(&self) -> Launch {
+        runner::launch_of(&runner::words(&self.command))
     }
 
     #[cfg(feature = "remote")]

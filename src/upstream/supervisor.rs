@@ -16,7 +16,7 @@ use rustix::process::{
     Pid, Signal, WaitOptions, kill_process, kill_process_group, test_kill_process_group, wait,
 };
 
-use crate::sys;
+use crate::{exit, sys};
 
 /// `mcp-pin __supervise LIFELINE_FD COMMAND [ARG]...`
 pub const ARGUMENT: &str = "__supervise";
@@ -28,9 +28,9 @@ const GIVE_UP: Duration = Duration::from_secs(2);
 
 /// Returns the server's exit status.
 pub fn run(arguments: &[OsString]) -> i32 {
-    let [descriptor, program, arguments @ ..] = arguments else { return 2 };
+    let [descriptor, program, arguments @ ..] = arguments else { return exit::USAGE };
     let Some(lifeline) = descriptor.to_str().and_then(|number| sys::adopt(number.parse().ok()?)) else {
-        return 2;
+        return exit::USAGE;
     };
     let mut lifeline = UnixStream::from(lifeline);
     let started = fcntl_setfd(&lifeline, FdFlags::CLOEXEC)
@@ -41,7 +41,7 @@ pub fn run(arguments: &[OsString]) -> i32 {
         Err(error) => -error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error()),
     };
     let _ = lifeline.write_all(&report.to_ne_bytes());
-    let Ok(server) = started else { return 127 };
+    let Ok(server) = started else { return exit::CANNOT_START };
     thread::spawn(move || obey(lifeline, server));
     let status = wait_for(server);
     sweep(server);

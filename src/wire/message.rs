@@ -28,6 +28,22 @@ pub enum Shape {
     Response { id: Id, failed: bool },
 }
 
+impl Shape {
+    fn id(&self) -> Option<&Id> {
+        match self {
+            Self::Request { id, .. } | Self::Response { id, .. } => Some(id),
+            Self::Notification { .. } => None,
+        }
+    }
+
+    fn method(&self) -> Option<&str> {
+        match self {
+            Self::Request { method, .. } | Self::Notification { method } => Some(method),
+            Self::Response { .. } => None,
+        }
+    }
+}
+
 /// A line that is not exactly one unambiguous message.
 #[derive(Debug)]
 pub struct Unreadable {
@@ -91,24 +107,32 @@ impl Message {
     }
 
     pub fn request(id: &Id, method: &str, params: &Value) -> Self {
-        Self::own(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":{},"params":{params}}}"#, json!(method)))
+        Self::build(Shape::Request { id: id.clone(), method: method.into() }, Some(("params", params)))
     }
 
     pub fn notification(method: &str, params: Option<&Value>) -> Self {
-        let params = params.map(|params| format!(r#","params":{params}"#)).unwrap_or_default();
-        Self::own(format!(r#"{{"jsonrpc":"2.0","method":{}{params}}}"#, json!(method)))
+        Self::build(Shape::Notification { method: method.into() }, params.map(|params| ("params", params)))
     }
 
     pub fn result(id: &Id, result: &Value) -> Self {
-        Self::own(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#))
+        Self::build(Shape::Response { id: id.clone(), failed: false }, Some(("result", result)))
     }
 
     pub fn error(id: &Id, error: &Value) -> Self {
-        Self::own(format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#))
+        Self::build(Shape::Response { id: id.clone(), failed: true }, Some(("error", error)))
     }
 
-    fn own(text: String) -> Self {
-        Self::parse(text).expect("built from an id, a method and JSON values")
+    /// Nothing that we write is parsed again, so no value from outside can make this fail.
+    fn build(shape: Shape, body: Option<(&str, &Value)>) -> Self {
+        let mut line = String::from(r#"{"jsonrpc":"2.0""#);
+        let mut add = |member: &str, json: String| {
+            line.extend([",\"", member, "\":", &json]);
+            line.len() - json.len()..line.len()
+        };
+        let id = shape.id().map_or(0..0, |id| add("id", id.to_string()));
+        shape.method().map(|method| add("method", json!(method).to_string()));
+        let body = body.map_or(0..0, |(member, value)| add(member, value.to_string()));
+        Self { line: Arc::new(line + "}\n"), shape, id, body }
     }
 
     pub fn shape(&self) -> &Shape {
@@ -116,17 +140,22 @@ impl Message {
     }
 
     pub fn method(&self) -> Option<&str> {
-        match &self.shape {
-            Shape::Request { method, .. } | Shape::Notification { method } => Some(method),
-            Shape::Response { .. } => None,
-        }
+        self.shape.method()
     }
 
     pub fn id(&self) -> Option<&Id> {
-        match &self.shape {
-            Shape::Request { id, .. } | Shape::Response { id, .. } => Some(id),
-            Shape::Notification { .. } => None,
-        }
+        self.shape.id()
+    }
+
+    /// The request that this message cancels.
+    pub fn cancelled_id(&self) -> Option<Id> {
+        let cancels = self.method() == Some("notifications/cancelled");
+        Id::from_json(cancels.then(|| members::find(self.body(), "requestId"))??)
+    }
+
+    /// The id, if this is a request.
+    pub fn request_id(&self) -> Option<&Id> {
+        if let Shape::Request { id, .. } = &self.shape { Some(id) } else { None }
     }
 
     pub fn failed(&self) -> bool {
@@ -142,25 +171,33 @@ impl Message {
         &self.line[..self.line.len() - 1]
     }
 
-    /// The same message under another id.
-    pub fn with_id(self, id: &Id) -> Self {
-        let span = self.id.clone();
-        self.splice(span, &id.to_string())
+    /// The same request or response under another id.
+    pub fn with_id(mut self, new: &Id) -> Self {
+        let (Shape::Request { id, .. } | Shape::Response { id, .. }) = &mut self.shape else { return self };
+        *id = new.clone();
+        splice(&mut self.line, &mut self.id, &mut self.body, &new.to_string());
+        self
     }
 
-    /// The same response with another result.
-    pub fn with_body(self, json: &str) -> Self {
-        let span = self.body.clone();
-        self.splice(span, json)
-    }
-
-    fn splice(self, span: Range<usize>, json: &str) -> Self {
-        Self::own([&self.text()[..span.start], json, &self.text()[span.end..]].concat())
+    /// The same response with another result, which is JSON on one line.
+    pub fn with_body(mut self, json: &str) -> Self {
+        splice(&mut self.line, &mut self.body, &mut self.id, json);
+        self
     }
 
     pub fn into_line(self) -> Arc<String> {
         self.line
     }
+}
+
+/// Puts `json` at `span`, and keeps both that and `other` pointing at their parts of the line.
+fn splice(line: &mut Arc<String>, span: &mut Range<usize>, other: &mut Range<usize>, json: &str) {
+    *line = Arc::new([&line[..span.start], json, &line[span.end..]].concat());
+    let end = span.start + json.len();
+    if other.start >= span.end {
+        *other = other.start - span.end + end..other.end - span.end + end;
+    }
+    span.end = end;
 }
 
 fn classify(found: [Option<&str>; 6]) -> Result<(Shape, Option<&str>), Cause> {

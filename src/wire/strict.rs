@@ -48,6 +48,11 @@ pub fn value<'de, D: de::Deserializer<'de>>(reader: D) -> Result<Value, D::Error
     Strict { levels_left: DOCUMENT_DEPTH, fault: &Cell::new(None) }.deserialize(reader)
 }
 
+/// Empty for anything but an array.
+pub fn items(array: &Value) -> &[Value] {
+    array.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// The RFC 8785 text of a value.
 pub fn canonical(value: &Value) -> String {
     serde_json_canonicalizer::to_string(value).expect("a Value has string keys and finite numbers")

@@ -111,3 +111,26 @@ fn only_plain_respellings_of_an_id_are_coerced() {
         assert_eq!(coerced(json), None, "{json}");
     }
 }
+
+#[test]
+fn what_we_build_or_edit_reads_back_as_the_same_message() {
+    let (id, value) = (Id::Text("a\"\n".into()), serde_json::json!({ "é": [1] }));
+    let body_first = || Message::parse(r#"{"result":{},"jsonrpc":"2.0","id":12345}"#.into()).unwrap();
+    for message in [
+        Message::request(&id, "m\"", &value),
+        Message::notification("m", None),
+        Message::error(&id, &value).with_id(&Id::Integer(1)),
+        Message::result(&Id::Integer(1), &value).with_id(&id).with_body("[]"),
+        body_first().with_body(r#"{"a":1}"#).with_id(&id),
+    ] {
+        let read = Message::parse(message.text().into()).unwrap();
+        assert_eq!((read.shape(), read.body()), (message.shape(), message.body()));
+    }
+}
+
+/// serde_json takes this name anywhere but first in an object, which is where sorting puts it.
+#[test]
+fn a_value_that_the_reader_would_refuse_can_still_be_sent_back() {
+    let cursor = strict::parse(br#"{"a":1,"$serde_json::private::RawValue":1}"#, 4).unwrap();
+    assert_eq!(Message::request(&Id::Integer(1), "m", &cursor).body(), cursor.to_string());
+}

@@ -15,6 +15,10 @@ fn the_demo_tells_its_story_and_leaves_nothing_behind() {
     std::fs::create_dir(world.path("tmp")).unwrap();
     let output = Output::of(world.command(&["demo"]).env("TMPDIR", world.path("tmp")));
     world.snapshot("demo", &output.stdout);
+    let words = |text: &str| text.replace('~', "").split_whitespace().collect::<Vec<_>>().join(" ");
+    let in_readme =
+        include_str!("../../README.md").split("```\nweather").nth(1).unwrap().split("```").next().unwrap();
+    assert!(in_readme.split("\n\n").all(|part| words(&output.stdout).contains(&words(part))));
     assert!(output.status == 0 && !world.path("store").exists());
     assert!(files_in(&world.path("home")).is_empty() && files_in(&world.path("tmp")).is_empty());
 }
@@ -63,18 +67,87 @@ fn mistakes_change_nothing_and_name_the_next_step() {
 }
 
 #[test]
-fn wrong_usage_exits_2() {
+fn wrong_usage_exits_2_in_the_same_words_as_any_error() {
     let world = World::new();
-    let misuses: [&[&str]; 7] = [
-        &[],
+    let misuses: [&[&str]; 14] = [
+        &["reveiw"],
+        &["secret", "lst"],
+        &["npx", "-y", "pkg"],
+        &["list", "--jsn"],
+        &["approve"],
+        &["approve", "demo", "ab"],
+        &["log", "--since", "when\x1b[2J"],
         &["--name", "a"],
         &["--name", "a", "list"],
         &["--name", "", "--", "x"],
         &["--timeout", "NaN", "--", "x"],
-        &["approve", "demo", "ab"],
-        &["log", "--since", "whenever"],
+        &["--url", "https://a.test", "--header", "Key:", "s3cr3t"],
+        &["--secret", "KEY=s3cr3t", "--", "x"],
+        &["diff", "-", "-"],
     ];
-    assert_eq!(misuses.map(|arguments| world.run(arguments).status), [2; 7]);
+    let errors = misuses.map(|arguments| world.run(arguments));
+    assert!(errors.iter().all(|output| output.status == 2 && output.stdout.is_empty()));
+    let errors = errors.map(|output| output.stderr).concat();
+    assert!(!errors.contains("s3cr3t") && !errors.contains('\x1b'));
+    world.snapshot("usage", &errors);
+}
+
+#[cfg(feature = "remote")]
+#[test]
+fn help_leads_with_the_everyday_commands() {
+    let world = World::new();
+    let (help, bare) = (world.ok(&["--help"]), world.run(&[]));
+    world.snapshot("help", &help);
+    assert!(world.ok(&["help"]) == help && bare.stderr == help && bare.status == 2);
+    assert!(world.ok(&["help", "wrap"]).contains("--dry-run") && world.ok(&["run", "-h"]).contains("--name"));
+}
+
+#[test]
+fn completions_know_commands_and_options_and_nothing_internal() {
+    let world = World::new();
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let script = world.ok(&["completions", shell]);
+        assert!(
+            script.contains("unwrap") && script.contains("on-drift") && !script.contains("demo-server"),
+            "{shell}"
+        );
+    }
+}
+
+#[test]
+fn a_mistyped_server_gets_a_suggestion_from_every_command() {
+    let world = held();
+    world.write(".mcp.json", json!({ "mcpServers": { "demo": { "command": "x" } } }).to_string());
+    for command in [
+        "show",
+        "review",
+        "approve",
+        "reject",
+        "forget",
+        "disable",
+        "enable",
+        "log --server",
+        "show --at 1h",
+        "lock --upgrade",
+    ] {
+        let output = world.run(&command.split(' ').chain(["dmeo"]).collect::<Vec<_>>());
+        assert!(output.status == 1 && output.stderr.contains("did you mean \"demo\"?"), "{command}");
+    }
+}
+
+#[test]
+fn json_has_the_same_members_whether_or_not_all_is_well() {
+    let world = held();
+    let members = || {
+        [&["review", "demo"][..], &["verify"]]
+            .map(|command| Vec::from_iter(world.json(command).as_object().unwrap().keys().cloned()))
+    };
+    let before = members();
+    world.ok(&["reject", "demo"]);
+    assert_eq!(world.json(&["verify"])["head"], world.chain("log.ndjson")[2]["hash"]);
+    world.write("store/calls.ndjson", "damage\n");
+    assert_eq!(members(), before);
+    assert!(world.json(&["verify"])["verified"] == false && world.run(&["verify", "--json"]).status == 1);
 }
 
 #[test]
@@ -127,10 +200,23 @@ fn home_goes_before_or_after_any_command_and_into_the_suggested_one() {
 #[test]
 fn a_closed_pipe_is_no_panic() {
     let world = held();
-    for command in ["list", "log", "review"] {
+    for command in [
+        "list",
+        "log",
+        "log --json",
+        "review",
+        "show demo",
+        "doctor",
+        "verify",
+        "demo",
+        "--help",
+        "wrap --help",
+        "completions bash",
+    ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        assert_eq!(Output::of(world.command(&[command]).stdout(writer)).stderr, "");
+        let output = Output::of(world.command(&command.split(' ').collect::<Vec<_>>()).stdout(writer));
+        assert_eq!((output.stderr.as_str(), output.status), ("", 1), "{command}");
     }
 }
 

@@ -81,7 +81,7 @@ fn the_kill_switch_acts_on_the_very_next_call() {
         (json!("disabled"), vec![json!("alerts")])
     );
     assert_eq!(client.other[0]["method"], "notifications/tools/list_changed");
-    assert_eq!(world.json(&["list"])[0]["disabled"], json!(["wea*"]));
+    assert_eq!(world.json(&["list"])[0]["disabledTools"], json!(["wea*"]));
     assert_eq!(world.run(&["enable", "demo", "weather"]).status, 1);
     world.ok(&["enable", "demo", "wea*"]);
     assert_eq!(client.call(json!({})), "sunny");
@@ -135,7 +135,7 @@ fn calls_are_written_while_the_session_runs_and_can_be_followed() {
     let world = World::new();
     let mut client = world.opened(&[]);
     let mut follower = world.command(&["log", "--calls", "--follow"]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines();
+    let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines().skip(1);
     for argument in ["first", "second"] {
         client.call(json!({ argument: 1 }));
         assert!(lines.next().unwrap().unwrap().contains(&format!("weather({argument}: number)")));

@@ -5,6 +5,7 @@ mod concurrency;
 mod configs;
 mod controls;
 mod ending;
+mod layout;
 mod lock;
 mod proxy;
 #[cfg(feature = "remote")]

@@ -18,12 +18,29 @@ mod linux {
 
     use super::*;
 
+    /// Not every Linux has Landlock and user namespaces. Where one lacks them, the refusal is all there is to
+    /// test. CI sets REQUIRE_SANDBOX, so that no fault of ours passes for that.
+    fn is_only_refused_here() -> bool {
+        let answer = World::new()
+            .connect(&["--sandbox", "--allow-read", "listing.json", "--allow-net", "localhost"])
+            .open();
+        let Some(refusal) = answer["error"]["message"].as_str() else { return false };
+        assert!(
+            refusal.contains("cannot enforce") && std::env::var_os("REQUIRE_SANDBOX").is_none(),
+            "{refusal}"
+        );
+        true
+    }
+
     fn sandboxed(world: &World, options: &[&str]) -> Client {
         world.opened(&[&["--sandbox", "--allow-read", "listing.json"], options].concat())
     }
 
     #[test]
     fn only_what_is_granted_can_be_read_or_written() {
+        if is_only_refused_here() {
+            return;
+        }
         let world = World::new();
         let key = world.write("home/.ssh/key", "private");
         for file in ["home/notes/a", "home/notes-private/a", "home/out/a"] {
@@ -69,6 +86,9 @@ mod linux {
 
     #[test]
     fn no_socket_is_within_reach_with_or_without_hosts() {
+        if is_only_refused_here() {
+            return;
+        }
         let world = World::new();
         let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
         let _agent = UnixListener::bind(world.path("home/agent")).unwrap();
@@ -91,6 +111,9 @@ mod linux {
 
     #[test]
     fn hosts_are_reached_through_the_proxy_and_logged() {
+        if is_only_refused_here() {
+            return;
+        }
         let world = World::new();
         let [allowed, other] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [host, other_host] =

@@ -2,6 +2,8 @@
 #![no_main]
 #![allow(dead_code, unused_imports, reason = "only the readers of these modules are used")]
 
+#[path = "../../src/advice.rs"]
+mod advice;
 #[path = "../../src/change/mod.rs"]
 mod change;
 #[path = "../../src/store/mod.rs"]
@@ -57,7 +59,9 @@ fn envelope(bytes: &[u8]) {
         }
         if message.id().is_some() {
             let id = wire::Id::Text("\"\n".into());
-            assert_eq!(message.with_id(&id).id(), Some(&id));
+            let edited = message.with_id(&id);
+let read = wire::Message::parse(edited.text().into()).unwrap();
+assert_eq!((read.id(), read.body()), (Some(&id), edited.body()));
         }
     });
 }

@@ -1,8 +1,9 @@
 //! `mcp-pin lock`
 
-mod outcome;
+mod configured;
 mod report;
 mod survey;
+mod verdict;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,14 +11,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use self::outcome::Outcome as ServerOutcome;
+use self::configured::{Configured, configured};
 use self::report::Format;
-use self::survey::{Configured, Survey, configured};
+use self::survey::Survey;
+use self::verdict::{Status, Verdict};
 use super::error::{Error, Outcome};
-use super::{Context, console};
+use super::{Context, console, values};
+use crate::advice::Problem;
 use crate::exit;
-use crate::lockfile::{Lock, installed};
-use crate::text::count;
+use crate::lockfile::{LOCK_AGAIN, Lock, installed};
+use crate::text::{count, did_you_mean};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,45 +36,43 @@ pub struct Args {
     /// How --check reports [default: text]
     #[arg(long, requires = "check")]
     format: Option<Format>,
+    /// Short for --format json
+    #[arg(long, requires = "check", conflicts_with = "format")]
+    json: bool,
     /// Only install the locked packages, so that the first start needs no network
     #[arg(long, conflicts_with_all = ["upgrade", "definitions_only", "allow_scripts"])]
     install: bool,
     /// Resolve the versions of this server, or of all, afresh
-    #[arg(long, value_name = "NAME", num_args = 0..=1)]
+    #[arg(long, value_name = "SERVER", num_args = 0..=1)]
     upgrade: Option<Option<String>>,
     /// Take no release younger than this: hours, or an age such as 7d
-    #[arg(long, value_name = "AGE", default_value = "72h", value_parser = cooldown)]
+    #[arg(long, value_name = "AGE", default_value = "72h", value_parser = values::cooldown)]
     cooldown: Timestamp,
     /// Lock this server's definitions but not its code; can be repeated
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "SERVER")]
     definitions_only: Vec<String>,
     /// Let this server's packages run their install scripts; can be repeated
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "SERVER")]
     allow_scripts: Vec<String>,
     /// The time for a server's greeting, and for one listing
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = super::run::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = values::seconds)]
     timeout: Duration,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
 }
 
-/// The time before which a release must have been published.
-fn cooldown(typed: &str) -> Result<Timestamp, &'static str> {
-    let age =
-        if typed.bytes().all(|byte| byte.is_ascii_digit()) { format!("{typed}h") } else { typed.into() };
-    super::log::time(&age).map_err(|_| "give hours, or an age such as 36h or 7d")
-}
-
 pub fn run(context: &Context, args: Args) -> Outcome {
     let servers = configured(&args.config)?;
     let named = args.upgrade.iter().flatten().chain(&args.definitions_only).chain(&args.allow_scripts);
     if let Some(unknown) = named.into_iter().find(|name| !servers.contains_key(*name)) {
-        let known = servers.keys().cloned().collect::<Vec<_>>().join(", ");
-        return Err(Error::new(
-            format!("{} has no server called \"{unknown}\"", args.config.display()),
-            format!("name one of: {known}"),
-        ));
+        let known: Vec<_> = servers.keys().map(String::as_str).collect();
+        let cause = format!(
+            "{} has no server called \"{unknown}\"{}",
+            args.config.display(),
+            did_you_mean(unknown, &known)
+        );
+        return Err(Error::new(cause, format!("name one of: {}", known.join(", "))));
     }
     let old = if args.check || args.install {
         Lock::read_existing(&args.lock)?
@@ -81,38 +82,49 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     if args.install {
         return install(context, &args, &old, &servers);
     }
-    let mut survey = Survey { args: &args, store: &context.store, trees: BTreeMap::new() };
-    let mut outcomes = Vec::new();
+    let mut survey = Survey { args: &args, context, trees: BTreeMap::new() };
+    let mut verdicts = Vec::new();
     for (number, (name, server)) in servers.iter().enumerate() {
         console::report(&format!("reading {name} ({} of {})", number + 1, servers.len()));
-        outcomes.push(survey.compare(name, server, old.servers.get(name)));
+        verdicts.push(survey.compare(name, server, old.servers.get(name)));
     }
     let gone = old.servers.keys().filter(|name| !servers.contains_key(*name));
-    outcomes.extend(
-        gone.map(|name| ServerOutcome::note(name, "removed", "it is in the lock and not in the config")),
-    );
+    let next = if args.check { LOCK_AGAIN } else { "write the lock to drop it" };
+    let not_configured = Problem::new("it is in the lock and not in the config", next);
+    verdicts.extend(gone.map(|name| Verdict::of_problem(name, Status::Removed, not_configured.clone())));
     if args.check {
-        report::print(args.format.unwrap_or(Format::Text), &outcomes, &args.lock)?;
-        let differs = outcomes.iter().any(ServerOutcome::differs);
-        let unread = outcomes.iter().any(ServerOutcome::failed);
-        return Ok(if differs { exit::UNAPPROVED_CHANGE } else { i32::from(unread) });
+        report::print(
+            args.format.unwrap_or(if args.json { Format::Json } else { Format::Text }),
+            &verdicts,
+            &args.lock,
+        )?;
+        let differs = verdicts.iter().any(Verdict::differs);
+        let unread = verdicts.iter().any(Verdict::failed);
+        return Ok(if differs {
+            exit::UNAPPROVED_CHANGE
+        } else if unread {
+            exit::FAILURE
+        } else {
+            exit::OK
+        });
     }
-    write(&args, outcomes, &survey)
+    write(&args, verdicts, &survey)
 }
 
-fn write(args: &Args, outcomes: Vec<ServerOutcome>, survey: &Survey) -> Outcome {
-    let failed: Vec<_> = outcomes.iter().filter(|outcome| outcome.failed()).collect();
+fn write(args: &Args, verdicts: Vec<Verdict>, survey: &Survey) -> Outcome {
+    let named = |verdict: &Verdict| {
+        verdict.problem.as_ref().map(|it| Problem::new(format!("{}: {}", verdict.name, it.cause), &it.next))
+    };
+    let failed: Vec<_> = verdicts.iter().filter(|verdict| verdict.failed()).filter_map(named).collect();
     if !failed.is_empty() {
-        failed
-            .iter()
-            .for_each(|outcome| console::report(&format!("{}: {}", outcome.name, outcome.notes.join("; "))));
+        console::report_problems(&failed);
         return Err(Error::new(
             format!("{} could not be read, so the lock was not written", count(failed.len(), "server")),
             "mend that and run it again",
         ));
     }
-    console::print(|page| outcomes.iter().for_each(|outcome| outcome.write(page)))?;
-    let differs = outcomes.iter().any(ServerOutcome::differs);
+    console::print(|page| verdicts.iter().for_each(|verdict| verdict.write(page)))?;
+    let differs = verdicts.iter().any(Verdict::differs);
     if differs {
         console::confirm("Write the lock? [y/N]", args.yes)?;
     }
@@ -120,7 +132,7 @@ fn write(args: &Args, outcomes: Vec<ServerOutcome>, survey: &Survey) -> Outcome 
     if differs || !survey.trees.is_empty() {
         let mut lock = Lock::default();
         lock.servers =
-            outcomes.into_iter().filter_map(|outcome| Some((outcome.name, outcome.new?))).collect();
+            verdicts.into_iter().filter_map(|verdict| Some((verdict.name, verdict.new?))).collect();
         let has_trees = lock.servers.values().any(|locked| locked.code.package.is_some());
         lock.write(&args.lock, &survey.trees)?;
         let path = args.lock.display();
@@ -149,7 +161,7 @@ fn install(context: &Context, args: &Args, lock: &Lock, servers: &BTreeMap<Strin
         installed += 1;
     }
     console::say(format!(
-        "{} installed in {}",
+        "{} installed in {}.",
         count(installed, "package tree"),
         context.store.home().display()
     ))?;

@@ -1,12 +1,12 @@
 //! The result of `lock`, for a terminal, a program, a pull request or a code scanner.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::outcome::Outcome;
+use super::verdict::{Status, Verdict};
 use crate::cli::console;
+use crate::cli::error::Error;
 use crate::text::{Look, Page, count};
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -17,56 +17,56 @@ pub enum Format {
     Sarif,
 }
 
-pub fn print(format: Format, outcomes: &[Outcome], lock: &Path) -> io::Result<()> {
+pub fn print(format: Format, verdicts: &[Verdict], lock: &Path) -> Result<(), Error> {
     match format {
         Format::Text => console::print(|page| {
-            outcomes.iter().for_each(|outcome| outcome.write(page));
-            page.say(verdict(outcomes));
+            verdicts.iter().for_each(|verdict| verdict.write(page));
+            page.say(summary(verdicts));
         }),
         Format::Json => {
-            let matches = notable(outcomes).next().is_none();
+            let matches = notable(verdicts).next().is_none();
             console::print_json(
-                &json!({ "matches": matches, "servers": outcomes.iter().map(Outcome::to_json).collect::<Value>() }),
+                &json!({ "matches": matches, "servers": verdicts.iter().map(Verdict::to_json).collect::<Value>() }),
             )
         }
-        Format::Markdown => io::stdout().write_all(markdown(outcomes).as_bytes()),
-        Format::Sarif => console::print_json(&sarif(outcomes, lock)),
+        Format::Markdown => console::write(markdown(verdicts)),
+        Format::Sarif => console::print_json(&sarif(verdicts, lock)),
     }
 }
 
-fn notable(outcomes: &[Outcome]) -> impl Iterator<Item = &Outcome> {
-    outcomes.iter().filter(|outcome| outcome.differs() || outcome.failed())
+fn notable(verdicts: &[Verdict]) -> impl Iterator<Item = &Verdict> {
+    verdicts.iter().filter(|verdict| verdict.differs() || verdict.failed())
 }
 
-fn verdict(outcomes: &[Outcome]) -> String {
-    match notable(outcomes).count() {
+fn summary(verdicts: &[Verdict]) -> String {
+    match notable(verdicts).count() {
         0 => "Every server is as locked.".into(),
         notable => format!("{} not as locked.", count(notable, "server")),
     }
 }
 
-fn plain(outcome: &Outcome) -> String {
+fn plain(verdict: &Verdict) -> String {
     let mut page = Page::new(Look { colour: false, width: Some(110) });
-    outcome.write(&mut page);
+    verdict.write(&mut page);
     page.to_string().trim_end().into()
 }
 
 /// All that a server or a config wrote stands in a fence that is longer than any it holds.
-fn markdown(outcomes: &[Outcome]) -> String {
-    let block = |outcome: &Outcome| {
-        let text = plain(outcome);
+fn markdown(verdicts: &[Verdict]) -> String {
+    let block = |verdict: &Verdict| {
+        let text = plain(verdict);
         let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
         format!("\n{fence}text\n{text}\n{fence}\n")
     };
-    format!("### mcp-pin\n\n{}\n{}", verdict(outcomes), notable(outcomes).map(block).collect::<String>())
+    format!("### mcp-pin\n\n{}\n{}", summary(verdicts), notable(verdicts).map(block).collect::<String>())
 }
 
-fn sarif(outcomes: &[Outcome], lock: &Path) -> Value {
+fn sarif(verdicts: &[Verdict], lock: &Path) -> Value {
     let rules = [
-        ("added", "A server is in the config and not in the lock"),
-        ("removed", "A server is in the lock and not in the config"),
-        ("changed", "A server's definitions, command or code differ from the lock"),
-        ("unreadable", "A server could not be read"),
+        (Status::Added, "A server is in the config and not in the lock"),
+        (Status::Removed, "A server is in the lock and not in the config"),
+        (Status::Changed, "A server's definitions, command or code differ from the lock"),
+        (Status::Unreadable, "A server could not be read"),
     ];
     let encode = |byte: u8| {
         if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
@@ -77,33 +77,34 @@ fn sarif(outcomes: &[Outcome], lock: &Path) -> Value {
     };
     let uri: String = lock.to_string_lossy().replace('\\', "/").bytes().map(encode).collect();
     let text = std::fs::read_to_string(lock).unwrap_or_default();
-    let result = |outcome: &Outcome| {
+    let result = |verdict: &Verdict| {
         let line = text
             .lines()
-            .position(|line| line.starts_with(&format!("    {}: {{", json!(outcome.name))))
+            .position(|line| line.starts_with(&format!("    {}: {{", json!(verdict.name))))
             .unwrap_or(0)
             + 1;
         // SARIF reads brackets as links and braces as placeholders.
-        let message = plain(outcome)
+        let message = plain(verdict)
             .replace('\\', r"\\")
             .replace('[', r"\[")
             .replace(']', r"\]")
             .replace('{', "{{")
             .replace('}', "}}");
         json!({
-            "ruleId": outcome.status,
+            "ruleId": verdict.status.name(),
             "level": "error",
             "message": { "text": message },
             "locations": [{ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": line } } }],
         })
     };
-    let rules = rules.map(|(id, text)| json!({ "id": id, "shortDescription": { "text": text } }));
+    let rules =
+        rules.map(|(status, text)| json!({ "id": status.name(), "shortDescription": { "text": text } }));
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
             "tool": { "driver": { "name": "mcp-pin", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
-            "results": notable(outcomes).map(result).collect::<Value>(),
+            "results": notable(verdicts).map(result).collect::<Value>(),
         }],
     })
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::surface::Kind;
 use crate::text::{Visible, count};
+use crate::wire::strict::items;
 
 const HEAD: &str = r#"<!doctype html>
 <html lang="en">
@@ -59,17 +60,13 @@ fn table(rows: &Value, columns: &'static str) -> String {
     }
 }
 
-fn items(array: &Value) -> &[Value] {
-    array.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// One row for each gap, with all the servers that have it.
 fn by_gap(gaps: &Value) -> Value {
     let row = |same: &[Value]| {
         let servers: Vec<_> = same.iter().filter_map(|gap| gap["server"].as_str()).collect();
-        json!({ "kind": same[0]["kind"], "message": same[0]["message"], "servers": servers.join(", ") })
+        json!({ "kind": same[0]["kind"], "message": same[0]["message"], "fix": same[0]["fix"], "servers": servers.join(", ") })
     };
-    items(gaps).chunk_by(|a, b| a["message"] == b["message"]).map(row).collect()
+    items(gaps).chunk_by(|a, b| (&a["message"], &a["fix"]) == (&b["message"], &b["fix"])).map(row).collect()
 }
 
 /// An empty list must not read as "nothing" for a server that no sandbox holds.
@@ -108,7 +105,7 @@ pub fn page(pack: &Value) -> String {
     let limits: String =
         items(&pack["limits"]).iter().map(|limit| format!("<li>{}\n", cell(limit))).collect();
     let sections = [
-        ("Gaps", table(&by_gap(&pack["gaps"]), "kind=Gap,message=What it means,servers=Servers")),
+        ("Gaps", table(&by_gap(&pack["gaps"]), "kind=Gap,message=What it means,servers=Servers,fix=Fix")),
         ("What this report does not show", format!("<ul>{limits}</ul>\n")),
         (
             "Inventory",

@@ -5,8 +5,8 @@ mod pack;
 
 use std::path::PathBuf;
 
-use super::doctor::locations;
 use super::error::{Error, Outcome};
+use super::values::Configs;
 use super::{Context, console};
 use crate::exit;
 use crate::inventory::Inventory;
@@ -17,13 +17,12 @@ pub struct Args {
     /// Where to write report.json and report.html
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// Only this file; can be repeated [default: every client's own, and this project's]
-    #[arg(long, value_name = "FILE")]
-    config: Vec<PathBuf>,
+    #[command(flatten)]
+    configs: Configs,
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let inventory = Inventory::take(&locations(args.config), &context.store, &context.commands);
+    let inventory = Inventory::take(&args.configs.locations(), &context.store, &context.commands);
     let pack = pack::assemble(context, &inventory)?;
     for (name, text) in [("report.json", readable_json(&pack)), ("report.html", html::page(&pack))] {
         let path = args.folder.join(name);

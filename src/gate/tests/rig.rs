@@ -105,7 +105,7 @@ pub fn config(pinned: Option<Approved>) -> Config {
         pinned,
         first_use_approves: true,
         on_drift: OnDrift::Block,
-        review_command: "mcp-pin review demo".into(),
+        review_step: "run `mcp-pin review demo`".into(),
         listing_timeout: Duration::from_secs(60),
         strict_timeout: false,
         seed: 0,
@@ -273,7 +273,7 @@ impl Rig {
     }
 
     pub fn stop_reason(&self) -> Option<&str> {
-        self.stop.as_ref().map(|refusal| refusal.reason)
+        self.stop.as_ref().map(|refusal| refusal.reason.name())
     }
 
     #[track_caller]
@@ -289,9 +289,13 @@ impl Rig {
 
 pub fn verdict(pin: Approved, sighting: &Sighting, on_drift: OnDrift) -> Event {
     let clearance = Clearance::grant(pin, sighting.surface.clone(), on_drift);
-    clearance.map_or_else(|| Event::Refused(Refusal::change("blocked".into())), Event::Cleared)
+    clearance.map_or_else(|| Event::Refused(blocked()), Event::Cleared)
 }
 
 pub fn value(message: &Message) -> Value {
     serde_json::from_str(message.text()).unwrap()
+}
+
+pub fn blocked() -> Refusal {
+    Refusal::new(Reason::UnapprovedChange, "blocked", "review it")
 }

@@ -324,8 +324,8 @@ fn an_open_call_keeps_the_gate_busy_and_a_stopped_server_is_not_heard() {
     let mut rig = Rig::opened();
     rig.call(1, "weather");
     assert!(rig.gate.is_busy());
-    rig.step(Event::Refused(crate::gate::Refusal::change(String::new())));
-    rig.step(Event::Refused(crate::gate::Refusal::change(String::new())));
+    rig.step(Event::Refused(blocked()));
+    rig.step(Event::Refused(blocked()));
     rig.server(request("p", "ping", json!({})));
     assert_eq!((rig.client_got.len(), rig.server_got.len()), (1, 1));
 }

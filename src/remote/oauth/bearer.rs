@@ -27,7 +27,10 @@ impl Bearer {
     }
 
     pub(in crate::remote) fn needs_login(&self, cause: &str) -> RemoteError {
-        RemoteError::new(cause, format!("run `{}` in a terminal", self.login_command))
+        RemoteError {
+            needs_login: true,
+            ..RemoteError::new(cause, format!("run `{}` in a terminal", self.login_command))
+        }
     }
 
     /// The lock and the login. Waiting for either must not stall the session.
@@ -40,7 +43,7 @@ impl Bearer {
         match read.map_err(|_| self.needs_login("its login cannot be read"))? {
             Ok((lock, Some(grant))) if grant.url == self.url => Ok((lock, grant)),
             Ok(_) => Err(self.needs_login("it needs a login")),
-            Err(error) => Err(self.needs_login(&format!("it needs a login, and {}", error.cause))),
+            Err(error) => Err(self.needs_login(&format!("it needs a login, and {error}"))),
         }
     }
 

@@ -135,6 +135,22 @@ fn a_new_log_is_made_durable_in_its_folder() {
 }
 
 #[test]
+fn the_wait_for_the_lock_goes_on_only_while_the_log_grows_and_has_an_end() {
+    let store = Scratch::new();
+    let _held = store.lock().unwrap();
+    let looks_at_a_log = |growth: u64| {
+        let mut looks = 0;
+        let log_length = || {
+            looks += 1;
+            looks * growth
+        };
+        assert!(matches!(store.take_lock_watching(log_length), Err(StoreError::Busy { .. })));
+        looks
+    };
+    assert_eq!([looks_at_a_log(0), looks_at_a_log(1)], [2, u64::from(LOCK_ATTEMPTS)]);
+}
+
+#[test]
 fn a_held_lock_gives_others_an_error() {
     let store = Scratch::new();
     let _held = store.lock().unwrap();

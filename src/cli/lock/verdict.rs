@@ -4,16 +4,33 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::advice::Problem;
 use crate::change::Comparison;
-use crate::lockfile::{Code, Locked};
+use crate::lockfile::{Code, LOCK_AGAIN, Locked};
 use crate::text::{Page, Style, count, shell_word};
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Status {
+    #[default]
+    Unchanged,
+    Added,
+    Removed,
+    Changed,
+    Unreadable,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["unchanged", "added", "removed", "changed", "unreadable"][self as usize]
+    }
+}
+
 #[derive(Default)]
-pub struct Outcome {
+pub struct Verdict {
     pub name: String,
-    /// `unchanged`, `added`, `removed`, `changed` or `unreadable`.
-    pub status: &'static str,
-    pub notes: Vec<String>,
+    pub status: Status,
+    /// Why there is nothing to compare.
+    pub problem: Option<Problem>,
     pub new: Option<Locked>,
     /// What is locked apart from the definitions: a heading, what went and what came.
     facts: Vec<(&'static str, Vec<String>, Vec<String>)>,
@@ -25,15 +42,15 @@ fn command_line(words: &[String]) -> String {
     words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
-impl Outcome {
-    pub fn note(name: &str, status: &'static str, note: &str) -> Self {
-        Self { name: name.into(), status, notes: vec![note.into()], ..Self::default() }
+impl Verdict {
+    pub fn of_problem(name: &str, status: Status, problem: Problem) -> Self {
+        Self { name: name.into(), status, problem: Some(problem), ..Self::default() }
     }
 
     pub fn of_command(name: &str, old: &Locked, new: &[String]) -> Self {
-        let mut outcome = Self::note(name, "changed", "its command is not the one in the lock");
-        outcome.facts.push(("command", vec![command_line(&old.command)], vec![command_line(new)]));
-        outcome
+        let problem = Problem::new("its command is not the one in the lock", LOCK_AGAIN);
+        let facts = vec![("command", vec![command_line(&old.command)], vec![command_line(new)])];
+        Self { facts, ..Self::of_problem(name, Status::Changed, problem) }
     }
 
     pub fn between(
@@ -42,8 +59,9 @@ impl Outcome {
         new: Locked,
         contents: impl Fn(&Code) -> BTreeSet<String>,
     ) -> Self {
-        let status =
-            old.map_or("added", |old| if old.hash() == new.hash() { "unchanged" } else { "changed" });
+        let status = old.map_or(Status::Added, |old| {
+            if old.hash() == new.hash() { Status::Unchanged } else { Status::Changed }
+        });
         let mut facts = vec![
             (
                 "command",
@@ -70,7 +88,7 @@ impl Outcome {
         Self {
             name: name.into(),
             status,
-            notes: Vec::new(),
+            problem: None,
             facts,
             comparisons: vec![bare, capable],
             new: Some(new),
@@ -78,20 +96,24 @@ impl Outcome {
     }
 
     pub fn failed(&self) -> bool {
-        self.status == "unreadable"
+        self.status == Status::Unreadable
     }
 
     pub fn differs(&self) -> bool {
-        !self.failed() && self.status != "unchanged"
+        !self.failed() && self.status != Status::Unchanged
     }
 
     pub fn write(&self, page: &mut Page) {
-        let style = if self.status == "unchanged" { Style::Plain } else { Style::Warning };
-        page.wrapped("", "  > ", &[Style::Strong.of(format!("{}: ", self.name)), style.of(self.status)]);
-        self.notes
-            .iter()
-            .flat_map(|note| note.lines())
-            .for_each(|line| page.wrapped("  ", "    ", &[Style::Plain.of(line)]));
+        let style = if self.status == Status::Unchanged { Style::Plain } else { Style::Warning };
+        page.wrapped(
+            "",
+            "  > ",
+            &[Style::Strong.of(format!("{}: ", self.name)), style.of(self.status.name())],
+        );
+        if let Some(Problem { cause, next }) = &self.problem {
+            page.wrapped("  ", "    ", &[Style::Plain.of(cause)]);
+            page.wrapped("  ", "    ", &[Style::Strong.of("next: "), Style::Plain.of(next)]);
+        }
         for (heading, went, came) in &self.facts {
             page.line(&[Style::Strong.of(heading)]);
             went.iter().for_each(|it| page.wrapped("  - ", "  -   ", &[Style::Removed.of(it)]));
@@ -103,15 +125,15 @@ impl Outcome {
             page.wrapped("", "  ", &[Style::Strong.of(format!("{who}{}", comparison.headline()))]);
             comparison.write(page);
         }
-        if self.status != "unchanged" {
+        if self.status != Status::Unchanged {
             page.blank();
         }
     }
 
     pub fn to_json(&self) -> Value {
         let changes: Vec<_> = self.comparisons.iter().flat_map(Comparison::to_json).collect();
-        let mut server =
-            json!({ "name": self.name, "status": self.status, "notes": self.notes, "changes": changes });
+        let (message, fix) = self.problem.as_ref().map(|it| (&it.cause, &it.next)).unzip();
+        let mut server = json!({ "name": self.name, "status": self.status.name(), "message": message, "fix": fix, "changes": changes });
         for (heading, went, came) in &self.facts {
             server[*heading] = json!({ "old": went, "new": came });
         }

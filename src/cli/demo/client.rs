@@ -1,0 +1,100 @@
+//! The demo's client, which starts the real proxy as any other would.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use super::{SERVER, server};
+use crate::cli::error::Error;
+use crate::store::Store;
+
+pub fn surprise(what: &str) -> Error {
+    Error::new(
+        format!("the demo did not go as it should: {what}"),
+        "report this to the maintainers of mcp-pin",
+    )
+}
+
+fn broke(error: io::Error) -> Error {
+    surprise(&error.to_string())
+}
+
+pub struct Answer(Value);
+
+impl Answer {
+    pub fn result(mut self) -> Result<Value, Error> {
+        self.0
+            .get_mut("result")
+            .map(Value::take)
+            .ok_or_else(|| surprise(&format!("the proxy answered {}", self.0)))
+    }
+
+    pub fn error(self) -> Result<String, Error> {
+        let message =
+            self.0["error"]["message"].as_str().ok_or_else(|| surprise("a changed tool got through"))?;
+        // The rest names the temporary folder.
+        Ok(format!("\"{} …\"", message.split_inclusive(". ").next().unwrap_or(message).trim_end()))
+    }
+}
+
+pub struct Client {
+    proxy: Child,
+    answers: BufReader<ChildStdout>,
+    requests: u32,
+}
+
+impl Client {
+    /// The server changes its tool after `change_after` calls, if that is given.
+    pub fn start(store: &Store, change_after: Option<u32>) -> Result<Self, Error> {
+        let program = std::env::current_exe().map_err(broke)?;
+        let mut command = Command::new(&program);
+        command.arg("--home").arg(store.home()).args(["--name", SERVER, "--"]);
+        command.arg(&program).arg(server::ARGUMENT).args(change_after.map(|calls| calls.to_string()));
+        let mut proxy = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(broke)?;
+        let answers = BufReader::new(proxy.stdout.take().ok_or_else(|| surprise("the proxy has no output"))?);
+        Ok(Self { proxy, answers, requests: 0 })
+    }
+
+    fn send(&mut self, message: &Value) -> Result<(), Error> {
+        let input = self.proxy.stdin.as_mut().ok_or_else(|| surprise("the proxy has no input"))?;
+        writeln!(input, "{message}").map_err(broke)
+    }
+
+    pub fn request(&mut self, method: &str, params: Value) -> Result<Answer, Error> {
+        self.requests += 1;
+        self.send(&json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params }))?;
+        let mut line = String::new();
+        self.answers.read_line(&mut line).map_err(broke)?;
+        serde_json::from_str(&line).map(Answer).map_err(|_| surprise("the proxy did not answer"))
+    }
+
+    pub fn open(&mut self) -> Result<Answer, Error> {
+        let info = json!({ "name": "demo-client", "version": "1" });
+        let params = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info });
+        let answer = self.request("initialize", params)?;
+        self.send(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))?;
+        Ok(answer)
+    }
+
+    pub fn forecast(&mut self) -> Result<String, Error> {
+        let result = self
+            .request("tools/call", json!({ "name": "forecast", "arguments": { "city": "Oslo" } }))?
+            .result()?;
+        Ok(result["content"][0]["text"].as_str().unwrap_or_default().into())
+    }
+
+    pub fn finish(mut self, expected: i32) -> Result<(), Error> {
+        let status = self.proxy.wait().map_err(broke)?;
+        if status.code() == Some(expected) {
+            Ok(())
+        } else {
+            Err(surprise(&format!("the proxy ended with {status}")))
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The kinds of argument that several commands take, read the same way for each.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanRelativeTo, Timestamp};
+
+use super::error::Error;
+use crate::clients::{self, Location};
+
+pub const SERVER_HELP: &str = "A name, an id or the start of an id";
+
+#[derive(clap::Args)]
+pub struct Configs {
+    /// Only this file; can be repeated [default: every client's own, and this project's]
+    #[arg(long, value_name = "FILE")]
+    config: Vec<PathBuf>,
+}
+
+impl Configs {
+    pub fn locations(self) -> Vec<Location> {
+        if self.config.is_empty() {
+            clients::all_locations()
+        } else {
+            self.config.into_iter().map(Location::named).collect()
+        }
+    }
+}
+
+pub fn time(typed: &str) -> Result<Timestamp, &'static str> {
+    let age = || {
+        let span = typed.parse::<Span>().ok()?.abs();
+        Timestamp::now().checked_sub(span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?).ok()
+    };
+    let in_utc = || {
+        let time = typed.parse::<DateTime>().or_else(|_| typed.parse::<Date>().map(DateTime::from)).ok()?;
+        TimeZone::UTC.to_timestamp(time).ok()
+    };
+    let forms =
+        "give an age such as 90m or 7d, a date such as 2026-03-01, or a time such as 2026-03-01T09:30+01:00";
+    typed.parse().ok().or_else(in_utc).or_else(age).ok_or(forms)
+}
+
+/// The time before which a release must have been published.
+pub fn cooldown(typed: &str) -> Result<Timestamp, &'static str> {
+    let age =
+        if typed.bytes().all(|byte| byte.is_ascii_digit()) { format!("{typed}h") } else { typed.into() };
+    time(&age).map_err(|_| "give hours, or an age such as 36h or 7d")
+}
+
+pub fn seconds(typed: &str) -> Result<Duration, &'static str> {
+    let seconds = typed.parse::<f64>().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0);
+    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0 and at most 86400")
+}
+
+/// A CHANGE argument. A shorter one could match a later change by chance.
+pub fn change_prefix(typed: &str) -> Result<String, &'static str> {
+    let valid = (8..=64).contains(&typed.len()) && typed.bytes().all(|byte| byte.is_ascii_hexdigit());
+    valid
+        .then(|| typed.to_ascii_lowercase())
+        .ok_or("a change is at least 8 hex digits, as `mcp-pin review` prints it")
+}
+
+/// Not left to clap, whose error would print a `NAME=secret`.
+pub fn require_variable_name(typed: &str) -> Result<(), Error> {
+    let valid =
+        !typed.is_empty() && !typed.contains(|c: char| c == '=' || c.is_whitespace() || c.is_control());
+    valid.then_some(()).ok_or(Error::Usage("give only a variable's name, without `=` or a value"))
+}

@@ -1,0 +1,39 @@
+//! Why a config file cannot be read or replaced.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::advice::{Advice, CHECK_PATH, Commands};
+use crate::store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot {action} {}: {source}", .path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("{} does not exist", .0.display())]
+    Missing(PathBuf),
+    #[error("{}:{line}: {cause}", .path.display())]
+    Broken { path: PathBuf, line: usize, cause: String },
+    #[error("{} changed after it was read, and was left alone", .0.display())]
+    ChangedMeanwhile(PathBuf),
+    #[error(transparent)]
+    Backup(#[from] StoreError),
+}
+
+impl ConfigError {
+    pub(super) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.into(), source }
+    }
+}
+
+impl Advice for ConfigError {
+    fn next_step(&self, commands: &Commands) -> String {
+        match self {
+            Self::Io { .. } => CHECK_PATH.into(),
+            Self::Missing(_) => "give the config's path with --config FILE".into(),
+            Self::Broken { .. } => "correct that line; the file was left untouched".into(),
+            Self::ChangedMeanwhile(_) => "quit the app that writes it, and run this again".into(),
+            Self::Backup(error) => error.next_step(commands),
+        }
+    }
+}

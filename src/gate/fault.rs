@@ -1,0 +1,88 @@
+//! What the gate itself finds wrong with a server or a client.
+
+use super::refusal::{Reason, Refusal};
+use crate::surface::{DefinitionError, Kind};
+use crate::wire::members::Ambiguity;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("it did not answer the opening request in time")]
+    NoGreeting,
+    #[error("its greeting cannot be checked: {0}")]
+    BadGreeting(Ambiguity),
+    #[error("its instructions are not well-formed text")]
+    BadInstructions,
+    #[error("it did not finish `tools/list` in time")]
+    ListingTimeout,
+    #[error("it answered `{}` with an error or without a list", .kind.list_method())]
+    ListingFailed { kind: Kind, server_said: Option<String> },
+    #[error("its answer to `{}` cannot be checked: {cause}", .kind.list_method())]
+    BadListing { kind: Kind, cause: Ambiguity },
+    #[error("a {} that it lists has no digest: {cause}", .kind.noun())]
+    BadDefinition { kind: Kind, cause: DefinitionError },
+    #[error("its answer to `{}` is over the limit of {limit}", .kind.list_method())]
+    ListingTooLarge { kind: Kind, limit: &'static str },
+    #[error("a message from the {0} is over the limit of 64 MiB")]
+    MessageTooLarge(&'static str),
+    #[error("more than 64 MiB of messages waited for its listing")]
+    QueueFull,
+    #[error("the client sent a request under an id that is still open, so answers could be mixed up")]
+    IdReused,
+    #[error("it exited with status {0} before it had answered")]
+    ServerExited(i32),
+    #[error("it had not answered 4 seconds after the end of the client's input")]
+    InputEnded,
+    #[error("its answer is not one unambiguous JSON-RPC message")]
+    UnreadableAnswer,
+    #[error("the client has sent neither `initialize` nor a protocol version in `_meta`")]
+    NotOpened,
+    #[error("the call does not name an approved tool")]
+    UnapprovedTool,
+    #[error("what it asks for is withheld, because the server has changed")]
+    Withheld,
+    #[error("a person has disabled what it asks for")]
+    Disabled,
+}
+
+impl Fault {
+    /// `review_step` is how a person gets to see a change.
+    pub fn refusal(&self, label: &str, review_step: &str) -> Refusal {
+        const SERVER_FAULT: &str = "report this to the server's maintainers";
+        const SEE_LOG: &str = "look for the server's own message in the client's log";
+        let (reason, next) = match self {
+            Self::NoGreeting | Self::ListingTimeout => {
+                (Reason::Timeout, "raise --timeout if the server is only slow")
+            }
+            Self::ListingFailed { .. } => (Reason::ListingFailed, SEE_LOG),
+            Self::InputEnded => (Reason::Timeout, "keep the input open until every answer has come"),
+            Self::ServerExited(_) => (Reason::ServerExited, SEE_LOG),
+            Self::BadGreeting(_)
+            | Self::BadInstructions
+            | Self::BadListing { .. }
+            | Self::BadDefinition { .. }
+            | Self::UnreadableAnswer => (Reason::Malformed, SERVER_FAULT),
+            Self::MessageTooLarge(_) => (Reason::Limit, "restart the server, and ask for less at a time"),
+            Self::ListingTooLarge { .. } | Self::QueueFull => (Reason::Limit, SERVER_FAULT),
+            Self::IdReused | Self::NotOpened => {
+                (Reason::ClientError, "report this to the client's maintainers")
+            }
+            Self::Disabled => (Reason::Disabled, "enable it again before it can be used"),
+            Self::Withheld => (Reason::Withheld, review_step),
+            Self::UnapprovedTool => (Reason::UnapprovedTool, "list the tools again and call one of those"),
+        };
+        let what = match self {
+            Self::UnreadableAnswer
+            | Self::NotOpened
+            | Self::UnapprovedTool
+            | Self::Withheld
+            | Self::Disabled => "refused a request to",
+            Self::ServerExited(_) => "lost",
+            _ => "stopped",
+        };
+        let server_said = match self {
+            Self::ListingFailed { server_said, .. } => server_said.clone(),
+            _ => None,
+        };
+        Refusal { server_said, ..Refusal::new(reason, format!("{what} the server {label}: {self}"), next) }
+    }
+}

@@ -1,0 +1,65 @@
+//! Every server that a client on this machine is set up to start, and what is wrong. Nothing is run.
+
+mod checks;
+mod gaps;
+mod integrity;
+mod server;
+
+use serde::Serialize;
+
+use self::checks::Inspector;
+pub use self::integrity::Integrity;
+pub use self::server::{ServerEntry, Status};
+use crate::advice::{Commands, Problem};
+use crate::clients::{Config, Location};
+use crate::store::Store;
+
+#[derive(Clone, Serialize)]
+pub struct Finding {
+    /// A public name.
+    pub kind: &'static str,
+    pub server: Option<String>,
+    pub file: Option<String>,
+    pub message: String,
+    pub fix: String,
+}
+
+impl Finding {
+    fn new(kind: &'static str, Problem { cause, next }: Problem) -> Self {
+        Self { kind, server: None, file: None, message: cause, fix: next }
+    }
+
+    fn about(it: &ServerEntry, kind: &'static str, problem: Problem) -> Self {
+        let (server, file) = (Some(it.name().into()), Some(it.location.path.display().to_string()));
+        Self { server, file, ..Self::new(kind, problem) }
+    }
+}
+
+pub struct Inventory {
+    pub servers: Vec<ServerEntry>,
+    pub findings: Vec<Finding>,
+    /// The error is why the store cannot be checked at all.
+    pub integrity: Result<Integrity, Problem>,
+}
+
+impl Inventory {
+    pub fn take(locations: &[Location], store: &Store, commands: &Commands) -> Self {
+        let integrity =
+            Integrity::check(store, None, commands, |_, _| {}).map_err(|error| Problem::of(&error, commands));
+        let damage = integrity.as_ref().map_or_else(std::slice::from_ref, |integrity| &integrity.damage);
+        let findings = damage.iter().map(|damage| Finding::new("store-damaged", damage.clone())).collect();
+        let (mut inspector, mut servers) = (Inspector { store, commands, findings }, Vec::new());
+        for location in locations {
+            match Config::read(location) {
+                Ok(config) => {
+                    servers.extend(config.entries().iter().map(|entry| inspector.inspect(location, entry)))
+                }
+                Err(error) => {
+                    inspector.findings.push(Finding::new("broken-config", Problem::of(&error, commands)))
+                }
+            }
+        }
+        inspector.find_shared_secrets(&servers);
+        Self { servers, findings: inspector.findings, integrity }
+    }
+}

@@ -1,0 +1,82 @@
+//! One entry of one config, and how it is protected.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::clients::{Entry, Location, Options};
+use crate::lockfile::{Lock, Locked};
+use crate::runner::{Invocation, Package, launch_of, remote_url};
+use crate::store::Server;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Unwrapped,
+    /// It has not been started since.
+    Wrapped,
+    Pinned,
+    Locked,
+    Held,
+    /// Its store cannot be read.
+    Unknown,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["unwrapped", "wrapped", "pinned", "locked", "held", "unknown"][self as usize]
+    }
+}
+
+pub struct ServerEntry {
+    pub location: Location,
+    pub entry: Entry,
+    /// The proxy's options, if it is wrapped.
+    pub options: Option<Options>,
+    /// The server's own command.
+    pub command: Vec<String>,
+    pub status: Status,
+}
+
+impl ServerEntry {
+    /// The name that it is pinned under, or else the entry's.
+    pub fn name(&self) -> &str {
+        self.options.as_ref().and_then(|options| options.value("--name")).unwrap_or(&self.entry.name)
+    }
+
+    pub fn launch(&self) -> Option<String> {
+        (!self.command.is_empty()).then(|| launch_of(&self.command).to_string())
+    }
+
+    pub fn locked(&self) -> Option<Locked> {
+        let path = self.options.as_ref()?.value("--lock")?;
+        Lock::read(Path::new(path)).ok()??.servers.remove(self.name())
+    }
+
+    pub fn has(&self, option: &str) -> bool {
+        self.options.as_ref().is_some_and(|options| options.has(option))
+    }
+
+    pub fn values(&self, option: &str) -> Vec<String> {
+        self.options.iter().flat_map(|options| options.values(option)).map(Into::into).collect()
+    }
+
+    pub fn has_locked_code(&self) -> bool {
+        self.locked().is_some_and(|locked| !locked.code.definitions_only)
+    }
+
+    pub fn server(&self) -> Server {
+        let unnamed = || Server::unnamed(&self.command.iter().map(OsString::from).collect::<Vec<_>>());
+        self.options.as_ref().and_then(|options| options.value("--name")).map_or_else(unnamed, Server::named)
+    }
+
+    pub fn is_local(&self) -> bool {
+        remote_url(&self.command).is_none()
+    }
+
+    pub fn records_calls(&self) -> bool {
+        self.options.is_some() && !self.has("--no-call-log")
+    }
+
+    pub fn packages(&self) -> Vec<Package> {
+        Invocation::of(&self.command).map(|invocation| invocation.packages).unwrap_or_default()
+    }
+}

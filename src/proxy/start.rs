@@ -1,0 +1,53 @@
+//! Starts a local server, or connects to a remote one.
+
+use std::time::Duration;
+
+use super::journal::Journal;
+use crate::gate::{Reason, Refusal};
+use crate::runner;
+use crate::upstream::{self, Spec, Upstream};
+
+/// `program` is what to call the server's program in an error.
+pub fn start(
+    journal: &Journal,
+    spec: &Spec,
+    program: &str,
+    timeout: Option<Duration>,
+) -> Result<Upstream, Refusal> {
+    if let Some(url) = runner::remote_url(&runner::words(&spec.command)) {
+        return connect(journal, url, spec, timeout);
+    }
+    upstream::spawn(spec).map_err(|error| {
+        Refusal::new(
+            Reason::CannotStart,
+            format!("cannot start `{program}` for the server {}: {error}", journal.server.handle()),
+            "check the command in the client's config; a client's PATH can be shorter than a terminal's",
+        )
+    })
+}
+
+#[cfg(feature = "remote")]
+fn connect(
+    journal: &Journal,
+    url: &str,
+    spec: &Spec,
+    timeout: Option<Duration>,
+) -> Result<Upstream, Refusal> {
+    use crate::remote::oauth::Bearer;
+    use crate::remote::{self, Endpoint};
+
+    let handle = journal.server.handle();
+    let endpoint = Endpoint::new(url, spec).map_err(|error| journal.refusal(Reason::Remote, &error))?;
+    let login = journal.commands.spell(&format!("login {handle}"));
+    let bearer = Bearer::new(journal.store()?.clone(), journal.server.clone(), &endpoint.url, login);
+    Ok(remote::connect(endpoint, bearer, handle, timeout))
+}
+
+#[cfg(not(feature = "remote"))]
+fn connect(journal: &Journal, _: &str, _: &Spec, _: Option<Duration>) -> Result<Upstream, Refusal> {
+    let problem = crate::advice::Problem::new(
+        "this mcp-pin was built without the `remote` feature",
+        "install one that has it",
+    );
+    Err(journal.refusal(Reason::Remote, &problem))
+}

@@ -1,0 +1,94 @@
+//! A package runner's or a container engine's command line.
+
+use super::package::Package;
+use super::program::{program_name, without_prefix};
+use super::table::{RUNNERS, Runner};
+
+/// A command line that fetches code and runs it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Invocation {
+    pub runner: String,
+    /// The one that is run comes first.
+    pub packages: Vec<Package>,
+    /// False for `uv run`, which runs a project and only adds packages to it.
+    pub runs_package: bool,
+    /// The program inside the package, if the command names it.
+    pub program: Option<String>,
+    /// The runner's other options that have a value.
+    pub options: Vec<(String, String)>,
+    /// How many words at the end are the server's own arguments.
+    pub arguments: usize,
+    /// The words after an option that we do not know. Either may be the package, and either a secret.
+    pub unsure: Vec<Package>,
+}
+
+impl Invocation {
+    pub fn of(words: &[String]) -> Option<Self> {
+        let (program, arguments) = without_prefix(words).split_first()?;
+        let program = program_name(program);
+        RUNNERS.iter().filter(|runner| runner.programs.contains(&program.as_str())).find_map(|runner| {
+            let start = match runner.subcommands {
+                [] => 0,
+                spellings => spellings.iter().find_map(|spelling| {
+                    let wanted: Vec<_> = spelling.split(' ').collect();
+                    let at = arguments.windows(wanted.len()).position(|words| words == wanted)?;
+                    // After another subcommand, as in `docker exec box run`, the word is someone else's.
+                    let is_option = |at: usize| arguments[at].starts_with('-');
+                    let leads_to_it = |at: usize| {
+                        is_option(at) || (at > 0 && is_option(at - 1)) || arguments[at] == "container"
+                    };
+                    (0..at).all(leads_to_it).then_some(at + wanted.len())
+                })?,
+            };
+            Some(Self::read(runner, &program, &arguments[start..]))
+        })
+    }
+
+    fn read(runner: &Runner, program: &str, arguments: &[String]) -> Self {
+        let package = |spec: &str| Package::parse(runner.ecosystem, spec);
+        let (mut packages, mut unsure, mut options, mut named) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let mut words = arguments.iter().map(String::as_str);
+        let operand = loop {
+            let option = match words.next() {
+                Some("--") => break words.next(),
+                Some(word) if word.starts_with('-') => word,
+                operand => break operand,
+            };
+            let (name, attached) =
+                option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
+            if runner.is_complete(name) {
+                continue;
+            }
+            let Some(value) = attached.or_else(|| words.next()) else { break None };
+            if runner.package_options.contains(&name) {
+                packages.insert(named, package(value));
+                named += 1;
+            } else if runner.extra_package_options.contains(&name) {
+                packages.push(package(value));
+            } else if attached.is_none() && !runner.takes_value(name) {
+                unsure.push(package(value));
+            } else {
+                options.push((name.into(), value.into()));
+            }
+        };
+        // With the package named by an option, the operand is only a program inside it.
+        if let Some(operand) = operand.filter(|_| named == 0 && runner.operand_is_package) {
+            if unsure.is_empty() {
+                packages.insert(0, package(operand))
+            } else {
+                unsure.push(package(operand))
+            }
+        } else {
+            unsure.clear();
+        }
+        Self {
+            runner: program.into(),
+            packages,
+            unsure,
+            runs_package: runner.operand_is_package,
+            program: operand.filter(|_| named > 0).map(Into::into),
+            options,
+            arguments: words.count(),
+        }
+    }
+}

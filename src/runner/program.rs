@@ -1,0 +1,58 @@
+//! Which program a command line runs.
+
+use std::path::Path;
+
+const SCRIPT_ENDINGS: &[&str] =
+    &["js", "mjs", "cjs", "ts", "mts", "py", "sh", "ps1", "rb", "pl", "php", "jar", "dll"];
+
+/// The base name, without the endings that only Windows has.
+pub fn program_name(path: &str) -> String {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+    let lower = name.to_ascii_lowercase();
+    let stem = [".exe", ".cmd", ".bat", ".com"].iter().find_map(|ending| lower.strip_suffix(ending));
+    stem.unwrap_or(name).into()
+}
+
+/// Whether a whole command line, or a variable, has been put where the program belongs. Some clients hand
+/// that to a shell. A program that can be started never counts, and nor does a missing one in a folder with a space.
+pub fn holds_arguments(program: &str) -> bool {
+    let Some((first, rest)) = program.split_once([' ', '=']) else { return false };
+    let reads_as_path = [first, rest].iter().all(|part| part.contains(['/', '\\']))
+        && ![" -", "=", "://"].iter().any(|mark| program.contains(mark))
+        && !Path::new(first).is_file();
+    !reads_as_path && !Path::new(program).is_file() && which::which(program).is_err()
+}
+
+/// As [`program_name`], but with no argument in it, since one may be a secret.
+pub fn storable_name(program: &str) -> String {
+    program_name(program.split([' ', '=']).next().filter(|_| holds_arguments(program)).unwrap_or(program))
+}
+
+pub fn is_script(word: &str) -> bool {
+    word.rsplit_once('.').is_some_and(|(_, ending)| SCRIPT_ENDINGS.contains(&ending))
+}
+
+/// The command behind `cmd /c` and `env NAME=VALUE`, which people put first to no other effect.
+pub fn without_prefix(mut words: &[String]) -> &[String] {
+    loop {
+        let Some((program, arguments)) = words.split_first() else { return words };
+        let skipped = match program_name(program).as_str() {
+            "cmd" => {
+                arguments.iter().take(3).position(|word| word.eq_ignore_ascii_case("/c")).map(|at| at + 1)
+            }
+            "env" => {
+                Some(arguments.iter().take_while(|word| word.contains('=') && !word.starts_with('-')).count())
+            }
+            _ => None,
+        };
+        // One word with spaces is a whole command line, arguments and all.
+        let is_program = |word: &String| !word.starts_with('-') && !word.contains(char::is_whitespace);
+        match skipped
+            .and_then(|count| arguments.get(count..))
+            .filter(|rest| rest.first().is_some_and(is_program))
+        {
+            Some(rest) => words = rest,
+            None => return words,
+        }
+    }
+}
