@@ -59,7 +59,7 @@ pub fn remove(server: &Server, name: &str) -> Result<()> {
     relist(server, |names| _ = names.remove(name))
 }
 
-/// In pieces, because Windows holds little in one item. It is not among a server's listed secrets.
+/// On Windows it is in pieces, because an item there holds little. It is not among a server's listed secrets.
 #[cfg(feature = "remote")]
 pub fn read_long(server: &Server, name: &str) -> Result<Option<String>> {
     let pieces =
@@ -71,7 +71,7 @@ pub fn read_long(server: &Server, name: &str) -> Result<Option<String>> {
 #[cfg(feature = "remote")]
 pub fn write_long(server: &Server, name: &str, text: &str) -> Result<()> {
     let characters: Vec<_> = text.chars().collect();
-    let mut pieces = characters.chunks(1000).map(String::from_iter);
+    let mut pieces = characters.chunks(if cfg!(windows) { 1000 } else { usize::MAX }).map(String::from_iter);
     for item in (0..).map(|number| account(server, &format!("{name}/{number}"))) {
         match pieces.next() {
             None if system::read(&item)?.is_none() => break,
@@ -88,7 +88,7 @@ fn relist(server: &Server, change: impl FnOnce(&mut BTreeSet<String>)) -> Result
     system::write(server.id.as_str(), (!list.is_empty()).then_some(&list))
 }
 
-fn account(server: &Server, name: &str) -> String {
+pub fn account(server: &Server, name: &str) -> String {
     format!("{}/{name}", server.id)
 }
 

@@ -29,7 +29,7 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --no-self-update --profile minimal --component clippy
       - name: Allow the user namespaces that the sandbox needs
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
@@ -45,16 +45,16 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component rustfmt
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --no-self-update --profile minimal --component rustfmt
       - run: cargo fmt --check
       - run: cargo package --locked
       - run: cargo install --locked cargo-deny@0.19.0
       - run: cargo deny --locked check
-      - run: .ci/notices >THIRD-PARTY.txt
+      - run: .ci/notices >target/THIRD-PARTY.txt
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: notices
-          path: THIRD-PARTY.txt
+          path: target/THIRD-PARTY.txt
           if-no-files-found: error
 
   build:
@@ -76,7 +76,11 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --no-self-update --profile minimal
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: notices
+          path: target
       - run: .ci/package "$GITHUB_REF_NAME"
         env:
           # Not every Windows has the Visual C++ runtime.
@@ -100,6 +104,7 @@ jobs:
     steps:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
+          pattern: binary-*
           merge-multiple: true
       - run: sha256sum mcp-pin-*.tar.gz >SHA256SUMS
       - uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
@@ -107,7 +112,7 @@ jobs:
           subject-checksums: SHA256SUMS
       - run: >-
           gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes "CHANGELOG.md says what changed."
-          mcp-pin-*.tar.gz SHA256SUMS THIRD-PARTY.txt
+          mcp-pin-*.tar.gz SHA256SUMS
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}

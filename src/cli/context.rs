@@ -9,6 +9,9 @@ use crate::advice::Commands;
 use crate::store::{Change, Ledger, Server, ServerId, Store, StoreError};
 use crate::text::did_you_mean;
 
+/// A shorter start of an id could be a slip of the hand.
+const MIN_ID_DIGITS: usize = 4;
+
 pub struct Context {
     pub store: Store,
     pub commands: Commands,
@@ -64,15 +67,20 @@ impl Context {
     /// The server with this name, or else the only one whose id starts this way.
     fn choose(&self, servers: Vec<Server>, typed: &str) -> Result<Server, Error> {
         let named = servers.iter().find(|server| server.name.as_deref() == Some(typed));
-        let by_id: Vec<_> =
-            servers.iter().filter(|it| !typed.is_empty() && it.id.as_str().starts_with(typed)).collect();
+        let by_id: Vec<_> = servers
+            .iter()
+            .filter(|it| typed.len() >= MIN_ID_DIGITS && it.id.as_str().starts_with(typed))
+            .collect();
         let list = format!("{} to see the servers", self.commands.run("list"));
         match (named, by_id.as_slice()) {
             (Some(server), _) | (None, &[server]) => Ok(server.clone()),
             (None, []) => {
                 let hint = suggestion(&servers, typed);
                 Err(Error::new(
-                    format!("no server is called \"{typed}\" in {}{hint}", self.store.home().display()),
+                    format!(
+                        "no server called \"{typed}\" has run with the store in {}{hint}",
+                        self.store.home().display()
+                    ),
                     list,
                 ))
             }

@@ -69,7 +69,7 @@ fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
         rows.push(vec![
             Style::Plain.of(first.name()),
             style.of(first.status.name()),
-            Style::Plain.of(first.launch().as_deref().unwrap_or("-")),
+            Style::Plain.of(first.launch().map_or("-".into(), |launch| launch.to_string())),
             Style::Plain.of(clients.join(", ")),
         ]);
     }

@@ -17,9 +17,12 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let server = context.server(&args.server)?;
     let status = context.store.lock()?.status(&server)?;
     let pinned = status.pin.map_or("nothing approved".into(), |pin| pin.approved().newest().summary());
-    console::say(format!(
-        "This forgets {server} ({pinned}). Its next start is a first use, with no review by default."
-    ))?;
+    let effect = if status.under_lock {
+        "A team's lock still applies to it"
+    } else {
+        "Its next start is a first use, with no review by default"
+    };
+    console::say(format!("This forgets {server} ({pinned}). {effect}."))?;
     console::confirm("Forget it? [y/N]", args.yes)?;
     context.store.lock()?.forget(&server)?;
     console::say(format!("Forgot {server}. The log keeps its history."))?;

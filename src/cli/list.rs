@@ -25,7 +25,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     console::print(|page| {
         if servers.is_empty() {
             page.say(format!("No server is pinned in {}.", context.store.home().display()));
-            page.say("A server is pinned when a client first starts it through mcp-pin. To set that up:");
+            page.say("A server is pinned when a client first starts it through mcp-pin. If you have not yet, run this and restart your client:");
             return page.command(&context.commands.spell("wrap"));
         }
         let heading =
@@ -34,7 +34,9 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         if servers.iter().any(|status| status.held) {
             page.blank();
             page.say("To see what is held:");
-            page.command(&context.commands.spell("review"));
+            let review =
+                |status: &Status| context.commands.spell(&format!("review {}", status.server.handle()));
+            servers.iter().filter(|status| status.held).for_each(|status| page.command(&review(status)));
         }
     })?;
     Ok(exit::OK)

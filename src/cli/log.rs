@@ -22,8 +22,8 @@ pub struct Args {
     /// Only from this time on: an age such as 90m or 7d, a date, or a date and time (UTC unless it has an offset)
     #[arg(long, value_name = "TIME", value_parser = values::time)]
     since: Option<Timestamp>,
-    /// Only up to this time
-    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    /// Only up to this time, or to the end of this day
+    #[arg(long, value_name = "TIME", value_parser = values::end_of_time)]
     until: Option<Timestamp>,
     /// Show tool calls in place of decisions
     #[arg(long)]

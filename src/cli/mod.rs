@@ -152,7 +152,7 @@ fn answer_unparsed(error: &clap::Error, arguments: &[OsString]) -> Outcome {
             | ErrorKind::DisplayVersion,
             _,
         ) => error.print().map_err(Error::Output)?,
-        (_, named) => console::report_problems(&[usage::explain(error, &definition, named)]),
+        _ => console::report_problems(&[usage::explain(error, &definition, arguments)]),
     }
     Ok(if error.use_stderr() { exit::USAGE } else { exit::OK })
 }
@@ -190,7 +190,7 @@ fn dispatch(Cli { home, subcommand, options, command }: Cli) -> Outcome {
         Command::Hash(args) => hash::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Run(args) => run::run(home, args.options, args.command),
-        Command::Completions(args) => completions::run(Cli::command(), args),
+        Command::Completions(args) => completions::run(&Cli::command(), args),
     }
 }
 

@@ -44,8 +44,8 @@ pub struct ProxyOptions {
     /// Let it read and write this; can be repeated
     #[arg(long, value_name = "PATH", requires = "sandbox")]
     allow_write: Vec<PathBuf>,
-    /// Let it reach this host; can be repeated
-    #[arg(long, value_name = "HOST[:PORT]", requires = "sandbox")]
+    /// Let it reach this HOST or HOST:PORT; can be repeated
+    #[arg(long, value_name = "HOST", requires = "sandbox")]
     allow_net: Vec<HostRule>,
     /// Do not record tool calls
     #[arg(long)]

@@ -3,11 +3,13 @@
 use super::error::Outcome;
 use super::{Context, console};
 use crate::exit;
+use crate::lockfile::installed;
 use crate::store::Mend;
 use crate::text::when;
 
 pub fn run(context: &Context) -> Outcome {
-    let mends = context.store.repair()?;
+    let mut mends = context.store.repair()?;
+    mends.extend(installed::discard_altered(&context.store)?);
     console::print(|page| {
         mends.iter().for_each(|mend| page.say(describe(mend)));
         page.say(if mends.is_empty() { "Nothing needed repair." } else { "The store is whole again." });

@@ -1,12 +1,14 @@
 //! `mcp-pin review`
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::error::{Error, Outcome};
 use super::{Context, approve, console, reject};
 use crate::exit;
 use crate::review::Review;
-use crate::store::Change;
+use crate::store::{Cause, Change, Server, Trouble};
+use crate::text::{Style, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +37,9 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     }
     if changes.is_empty() {
         console::say(
-            server.map_or("No change waits for review.".into(), |it| format!("No change waits for {it}.")),
+            server
+                .as_ref()
+                .map_or("No change waits for review.".into(), |it| format!("No change waits for {it}.")),
         )?;
     }
     for (number, change) in changes.iter().enumerate() {
@@ -50,7 +54,37 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             ask_about(context, change)?;
         }
     }
+    write_troubles(context, server.as_ref())?;
     Ok(exit::OK)
+}
+
+/// People come here from a client that says only "Disconnected", which has other causes too.
+fn write_troubles(context: &Context, only: Option<&Server>) -> Result<(), Error> {
+    let mut troubles = if context.store.exists() { context.store.lock()?.troubles() } else { Vec::new() };
+    let is_recent = |trouble: &Trouble| Timestamp::now().duration_since(trouble.time).as_hours() < 24;
+    troubles.retain(|(server, trouble)| only.map_or(is_recent(trouble), |only| only.id == server.id));
+    console::print(|page| {
+        for (server, trouble) in troubles {
+            let what = match &trouble.cause {
+                Cause::Refused(reason) if !trouble.is_with_lock() => format!("was refused ({reason})"),
+                _ => "was not as a team's lock has it".into(),
+            };
+            page.blank();
+            page.wrapped(
+                "",
+                "  ",
+                &[
+                    Style::Warning.of(server.to_string()),
+                    Style::Plain.of(format!(" {what} at {}.", when(trouble.time))),
+                ],
+            );
+            page.next_step(if trouble.is_with_lock() {
+                "run `mcp-pin lock` in the project's folder, then restart the server"
+            } else {
+                "read the cause in the client's log for this server"
+            });
+        }
+    })
 }
 
 fn ask_about(context: &Context, change: &Change) -> Result<(), Error> {

@@ -22,8 +22,8 @@ pub struct ServerOptions {
     /// A remote server, in place of a command
     #[arg(long, conflicts_with_all = ["sandbox", "clean_env"])]
     url: Option<String>,
-    /// Send it this header; ${VAR} is filled from the environment or --secret; can be repeated
-    #[arg(long, value_name = "'NAME: VALUE'", requires = "url")]
+    /// Send it this header, as 'Name: value'; ${VAR} is filled from the environment or --secret; can be repeated
+    #[arg(long, value_name = "HEADER", requires = "url")]
     header: Vec<String>,
     /// Send it a header whose value is this variable's; can be repeated
     #[arg(long, value_name = "NAME=VAR", requires = "url")]

@@ -7,7 +7,7 @@ use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::change::write_definition;
 use crate::exit;
-use crate::store::Pin;
+use crate::store::{Pin, Status};
 use crate::surface::{Digest, Kind, Surface};
 use crate::text::{Page, Style, when};
 
@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(help = values::SERVER_HELP)]
     server: String,
     /// What was approved at this time: an age such as 7d, a date, or a date and time
-    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    #[arg(long, value_name = "TIME", value_parser = values::end_of_time)]
     at: Option<Timestamp>,
     /// Print JSON
     #[arg(long)]
@@ -41,16 +41,13 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     Ok(exit::OK)
 }
 
-const IF_LOCKED: &str = "under a lock, the definitions are in the lock and its history";
+const IN_THE_LOCK: &str = "read the team's lock, which has the definitions, and its history";
 
 fn current_pin(context: &Context, typed: &str) -> Result<Pin, Error> {
     let server = context.server(typed)?;
-    let next = format!("{}; {IF_LOCKED}", context.commands.run_review(server.handle()));
-    context
-        .store
-        .lock()?
-        .pin(&server.id)?
-        .ok_or_else(|| Error::new(format!("nothing is approved here for {server}"), next))
+    let Status { pin, under_lock, .. } = context.store.lock()?.status(&server)?;
+    let next = if under_lock { IN_THE_LOCK.into() } else { context.commands.run_review(server.handle()) };
+    pin.ok_or_else(|| Error::new(format!("nothing is approved here for {server}"), next))
 }
 
 fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<Pin, Error> {
@@ -61,7 +58,10 @@ fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<Pin, Error>
             last_decision = Some(entry);
         }
     }
-    let next = format!("{}; {IF_LOCKED}", context.commands.run(&format!("log --server {id}")));
+    let next = format!(
+        "{}, or if it ran under one {IN_THE_LOCK}",
+        context.commands.run(&format!("log --server {id}"))
+    );
     last_decision
         .as_ref()
         .and_then(Pin::from_entry)

@@ -4,7 +4,7 @@ use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::exit;
 use crate::surface::{Disabled, Kind};
-use crate::text::{count, shell_word};
+use crate::text::{count, did_you_mean, shell_word};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,13 +28,15 @@ pub fn disable(context: &Context, args: Args) -> Outcome {
         return Ok(exit::OK);
     };
     let only_this = Disabled::from_iter([Some(glob.clone())]);
-    let matching = pin.map(|pin| {
-        pin.approved().newest()[Kind::Tool].iter().filter(|tool| only_this.covers_tool(tool.name())).count()
+    let effect = pin.map(|pin| {
+        let names: Vec<_> = pin.approved().newest()[Kind::Tool].iter().map(|tool| tool.name()).collect();
+        let matching = names.iter().filter(|name| only_this.covers_tool(name)).count();
+        let hint = if matching == 0 { did_you_mean(&glob, &names) } else { String::new() };
+        format!(", which matches {}{hint}", count(matching, "approved tool"))
     });
-    let effect = matching
-        .map(|matching| format!(", which matches {}", count(matching, "approved tool")))
-        .unwrap_or_default();
-    console::say(format!("Disabled {} of {server}{effect}.", shell_word(&glob)))?;
+    let effect = effect.unwrap_or_default();
+    let end = if effect.ends_with('?') { "" } else { "." };
+    console::say(format!("Disabled {} of {server}{effect}{end}", shell_word(&glob)))?;
     Ok(exit::OK)
 }
 

@@ -1,5 +1,6 @@
 //! Words a wrong command line as every other error is worded.
 
+use std::error::Error as _;
 use std::ffi::OsString;
 
 use clap::Command;
@@ -22,23 +23,57 @@ pub fn problem(cause: &str, named: Option<&Command>) -> Problem {
     Problem::new(cause, format!("run `mcp-pin {} --help`", named.map_or("run", Command::get_name)))
 }
 
-pub fn explain(error: &clap::Error, definition: &Command, named: Option<&Command>) -> Problem {
+pub fn explain(error: &clap::Error, definition: &Command, arguments: &[OsString]) -> Problem {
+    let named = command_named(definition, arguments);
     let part = |kind| error.get(kind).map(ToString::to_string);
     let word = part(ContextKind::InvalidArg).or(part(ContextKind::InvalidSubcommand)).unwrap_or_default();
-    if !matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand) {
-        return problem(&first_paragraph(error), named);
-    }
-    if word.starts_with('-') {
-        let hint =
-            part(ContextKind::SuggestedArg).map(|it| format!("; did you mean {it}?")).unwrap_or_default();
-        return problem(&format!("there is no option {word}{hint}"), named);
+    // A wrong value is not repeated, since it may hold a secret.
+    let choices = part(ContextKind::ValidValue)
+        .filter(|it| !it.is_empty())
+        .map(|choices| format!("give one of {choices}"));
+    let cause = match (error.kind(), error.source().map(ToString::to_string).or(choices)) {
+        (ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand, _) if !word.starts_with('-') => {
+            return unexpected_word(&word, definition, named);
+        }
+        (ErrorKind::UnknownArgument, _)
+            if named.is_none() && arguments.iter().any(|it| definition.find_subcommand(it).is_some()) =>
+        {
+            return Problem::new(format!("{word} does not go before a command"), "put it after the command");
+        }
+        (ErrorKind::UnknownArgument, _) => {
+            let hint = part(ContextKind::SuggestedArg).map(|it| format!("; did you mean {it}?"));
+            format!("there is no option {word}{}", hint.unwrap_or_default())
+        }
+        (ErrorKind::ValueValidation | ErrorKind::InvalidValue, Some(rule)) => {
+            format!("the value of {word} is wrong: {rule}")
+        }
+        (ErrorKind::MissingRequiredArgument, _) => format!("this also needs {word}"),
+        _ => first_paragraph(error),
+    };
+    problem(&cause, named)
+}
+
+fn unexpected_word(word: &str, definition: &Command, named: Option<&Command>) -> Problem {
+    if word == "version" && named.is_none() {
+        return Problem::new("\"version\" is not a command of mcp-pin", "run `mcp-pin --version`");
     }
     // A word that has lost its quotes may be a secret, and clients log this message.
     let is_plain = word.len() <= 16 && word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
     let shown = if is_plain { format!("\"{word}\"") } else { "one of the arguments".into() };
     let commands: Vec<_> = named.unwrap_or(definition).get_subcommands().map(Command::get_name).collect();
-    match did_you_mean(if is_plain { &word } else { "" }, &commands) {
-        _ if commands.is_empty() => problem(&format!("{shown} is not expected"), named),
+    match did_you_mean(if is_plain { word } else { "" }, &commands) {
+        _ if commands.is_empty() => {
+            let has = |option: &&str| {
+                named.into_iter().flat_map(Command::get_arguments).any(|it| it.get_long() == Some(option))
+            };
+            let options: Vec<_> = ["server", "config"].into_iter().filter(has).collect();
+            let hint = if options.is_empty() {
+                String::new()
+            } else {
+                format!(" without --{}", options.join(" or --"))
+            };
+            problem(&format!("{shown} is not expected{hint}"), named)
+        }
         hint if hint.is_empty() && named.is_none() => Problem::new(
             format!("{shown} is not a command of mcp-pin"),
             "put `--` before a server's command, or run `mcp-pin --help`",

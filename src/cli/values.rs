@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 use super::error::Error;
-use crate::clients::{self, Location};
+use crate::clients::{self, ConfigError, Location};
 
 pub const SERVER_HELP: &str = "A name, an id or the start of an id";
 
@@ -20,6 +20,12 @@ pub struct Configs {
 }
 
 impl Configs {
+    /// Fails if a file that was named is not there.
+    pub fn existing(self) -> Result<Vec<Location>, Error> {
+        let missing = self.config.iter().find(|path| !path.exists()).cloned();
+        missing.map_or_else(|| Ok(self.locations()), |path| Err(ConfigError::Missing(path).into()))
+    }
+
     pub fn locations(self) -> Vec<Location> {
         if self.config.is_empty() {
             clients::all_locations()
@@ -41,6 +47,17 @@ pub fn time(typed: &str) -> Result<Timestamp, &'static str> {
     let forms =
         "give an age such as 90m or 7d, a date such as 2026-03-01, or a time such as 2026-03-01T09:30+01:00";
     typed.parse().ok().or_else(in_utc).or_else(age).ok_or(forms)
+}
+
+/// As [`time`], but to the end of the day or the second that is named, so that a time we printed includes its entry.
+pub fn end_of_time(typed: &str) -> Result<Timestamp, &'static str> {
+    let start = time(typed)?;
+    let span = match typed.parse::<Date>() {
+        Ok(_) if !typed.contains([':', 'T']) => SignedDuration::from_hours(24),
+        _ if typed.contains(':') && !typed.contains('.') => SignedDuration::from_secs(1),
+        _ => return Ok(start),
+    };
+    Ok(start.checked_add(span - SignedDuration::from_millis(1)).unwrap_or(start))
 }
 
 /// The time before which a release must have been published.

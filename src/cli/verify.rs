@@ -28,10 +28,14 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let Integrity { verified, damage } = &mut integrity;
     let is_found = verified.wanted_at.is_some() || verified.calls.holds_wanted;
     if let Some(head) = args.head.filter(|_| !is_found && damage.is_empty()) {
-        damage.push(Problem::new(
-            format!("{} has no entry with the hash {head}", context.store.log_path().display()),
-            "if the hash came from this store, the log was cut, repaired or rewritten since: compare it with a backup",
-        ));
+        damage.push(if context.store.exists() {
+            Problem::new(
+                format!("{} has no entry with the hash {head}", context.store.log_path().display()),
+                "if the hash came from this store, the log was cut, repaired or rewritten since: compare it with a backup",
+            )
+        } else {
+            Problem::new(format!("nothing is stored in {}", context.store.home().display()), "check --home; if it is right, the store was deleted")
+        });
     }
     if args.json {
         console::print_json(&integrity.to_json())?;
@@ -60,6 +64,6 @@ fn write_heads(page: &mut Page, Verified { entries, pins, head, wanted_at, calls
     page.line(&[Style::Plain.of(format!("head {head}"))]);
     if calls.entries > 0 {
         page.say(format!("The record of calls is intact, with {}.", count(calls.entries as usize, "entry")));
-        page.line(&[Style::Plain.of(format!("last call {}", calls.head.hash))]);
+        page.line(&[Style::Plain.of(format!("head of the calls {}", calls.head.hash))]);
     }
 }

@@ -7,16 +7,20 @@ use super::error::{Error, Outcome};
 use super::options::ProxyOptions;
 use super::{Context, console};
 use crate::advice::Problem;
-use crate::clients::{self, Config, Edited, Home, Location, Names, Options, Step, Wrapping};
+use crate::clients::variables::has_variable;
+use crate::clients::{self, Config, Edited, Entry, Home, Location, Names, Options, Step, Wrapping};
 use crate::exit;
 use crate::store::Store;
-use crate::text::{Page, Style, count};
+use crate::text::{Page, Style, count, did_you_mean, shell_word};
 
 #[derive(clap::Args)]
 pub struct Files {
     /// Only this file, which may be a project's; can be repeated [default: every client's own]
     #[arg(long, value_name = "FILE")]
     config: Vec<PathBuf>,
+    /// Only this server, by its name in the config; can be repeated [default: all]
+    #[arg(long, value_name = "SERVER")]
+    server: Vec<String>,
     /// Show the plan and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -35,6 +39,22 @@ pub struct Args {
 
 pub fn wrap(context: &Context, args: Args) -> Outcome {
     let mut options = args.proxy.for_config()?;
+    if options.has("--secret") && args.files.server.is_empty() {
+        return Err(Error::Usage("a secret is one server's: name it with --server SERVER"));
+    }
+    if let Some(path) = options.missing_grants().next() {
+        return Err(Error::new(
+            format!("{path} does not exist, so no sandbox could start"),
+            "create it, or correct that option",
+        ));
+    }
+    if let Some(lock) =
+        options.value("--lock").filter(|lock| !has_variable(lock) && !Path::new(lock).exists())
+    {
+        console::report(&format!(
+            "there is no lock at {lock} yet; no server starts until `mcp-pin lock` writes it"
+        ));
+    }
     let home = context.store.home();
     let home = Home { path: utf8(home)?, is_default: Some(home) == Store::default_home().as_deref() };
     let pins = context.for_each_server(|ledger, server| ledger.pin(&server.id))?.into_iter().flatten();
@@ -57,7 +77,7 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
             "mcp-pin".into()
         }
     };
-    let (configs, all_read) = read(context, &args.files);
+    let (configs, all_read) = read(context, &args.files)?;
     let elsewhere = [clients::all_locations(), clients::history::locations(&context.store)?].concat();
     let mut names = Names::beside(pinned);
     configs.iter().for_each(|config| names.reserve(config));
@@ -66,18 +86,41 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
     carry_out(
         context,
         &args.files,
-        configs.into_iter().map(|config| wrapping.apply(config)).collect(),
+        configs.into_iter().map(|config| wrapping.apply(config, &args.files.server)).collect(),
         all_read,
     )
 }
 
 pub fn unwrap(context: &Context, files: Files) -> Outcome {
-    let (configs, all_read) = read(context, &files);
-    let plan: Vec<_> =
-        configs.into_iter().map(|config| clients::unwrap_all(config, &context.store)).collect();
+    let (configs, all_read) = read(context, &files)?;
+    let plan: Vec<_> = configs
+        .into_iter()
+        .map(|config| clients::unwrap_all(config, &files.server, &context.store))
+        .collect();
     let all_possible =
         !plan.iter().flat_map(|edited| &edited.steps).any(|step| matches!(step, Step::Cannot(_)));
-    carry_out(context, &files, plan, all_read && all_possible)
+    let status = carry_out(context, &files, plan, all_read && all_possible)?;
+    if files.config.is_empty() && files.server.is_empty() {
+        write_still_wrapped(context)?;
+    }
+    Ok(status)
+}
+
+/// Projects' files are edited only by name, and their servers would not start once mcp-pin is gone.
+fn write_still_wrapped(context: &Context) -> Result<(), Error> {
+    let known =
+        [clients::all_locations(), clients::history::locations(&context.store).unwrap_or_default()].concat();
+    let configs =
+        known.iter().filter(|it| it.users_client().is_none()).filter_map(|it| Config::read(it).ok());
+    let wrapped = configs.filter(|config| config.entries().iter().any(|entry| entry.wrapper().is_some()));
+    let paths: BTreeSet<_> = wrapped.filter_map(|config| config.location.path.canonicalize().ok()).collect();
+    console::print(|page| {
+        if !paths.is_empty() {
+            page.say("Other files still start mcp-pin. To take it out of those too:");
+        }
+        let unwrap = |path: &PathBuf| format!("unwrap --config {}", shell_word(&path.to_string_lossy()));
+        paths.iter().for_each(|path| page.command(&context.commands.spell(&unwrap(path))));
+    })
 }
 
 fn utf8(path: &Path) -> Result<String, Error> {
@@ -88,7 +131,7 @@ fn utf8(path: &Path) -> Result<String, Error> {
 }
 
 /// Reports each file that cannot be read, and says whether all could.
-fn read(context: &Context, files: &Files) -> (Vec<Config>, bool) {
+fn read(context: &Context, files: &Files) -> Result<(Vec<Config>, bool), Error> {
     let named = files.config.iter().cloned().map(Location::named);
     let locations = if files.config.is_empty() { clients::user_locations() } else { named.collect() };
     let (mut configs, mut problems) = (Vec::<Config>::new(), Vec::new());
@@ -100,15 +143,26 @@ fn read(context: &Context, files: &Files) -> (Vec<Config>, bool) {
         }
     }
     console::report_problems(&problems);
-    (configs, problems.is_empty())
+    let names: Vec<_> = configs.iter().flat_map(Config::entries).flat_map(Entry::names).collect();
+    if let Some(unknown) = files.server.iter().find(|name| !names.contains(name)) {
+        let hint = did_you_mean(unknown, &names.iter().map(String::as_str).collect::<Vec<_>>());
+        let next = format!(
+            "{} to see the servers, and name a project's file with --config",
+            context.commands.run("doctor")
+        );
+        return Err(Error::new(format!("no config here has a server called \"{unknown}\"{hint}"), next));
+    }
+    Ok((configs, problems.is_empty()))
 }
 
 fn carry_out(context: &Context, files: &Files, plan: Vec<Edited>, mut all_well: bool) -> Outcome {
     let edited: Vec<_> =
         plan.iter().map(|edited| &edited.config).filter(|config| config.is_edited()).collect();
     console::print(|page| {
-        plan.iter().filter(|edited| !edited.steps.is_empty()).for_each(|edited| write_plan(page, edited));
-        if plan.iter().all(|edited| edited.steps.is_empty()) {
+        let shown: Vec<_> =
+            plan.iter().filter(|edited| edited.steps.iter().any(|step| *step != Step::Skip)).collect();
+        shown.iter().for_each(|edited| write_plan(page, edited));
+        if shown.is_empty() && all_well {
             page.say("No MCP server was found. For a project's file or another client's, use --config FILE.");
         } else if edited.is_empty() {
             page.say("Nothing to change.");
@@ -161,7 +215,7 @@ fn write_plan(page: &mut Page, Edited { config, steps }: &Edited) {
         Style::Strong.of(path.display().to_string()),
         Style::Faint.of(format!("  {}", client.unwrap_or_default())),
     ]);
-    let row = |(entry, step): (&clients::Entry, &Step)| {
+    let row = |(entry, step): (&Entry, &Step)| {
         let (style, action, detail) = match step {
             Step::Wrap { name, launch } if *name == entry.name => (Style::Added, "wrap", launch.to_string()),
             Step::Wrap { name, launch } => (Style::Added, "wrap", format!("{launch}, pinned as {name}")),
@@ -171,18 +225,28 @@ fn write_plan(page: &mut Page, Edited { config, steps }: &Edited) {
             Step::WrapRemote { name, launch, .. } => {
                 (Style::Added, "wrap", format!("{launch}, pinned as {name}"))
             }
-            Step::Update => (Style::Added, "update", "the path to mcp-pin, or its options".into()),
+            Step::Update { moved, set } => {
+                let path = moved.then(|| "the path to mcp-pin".into());
+                let options = (!set.0.is_empty()).then(|| set.words().join(" "));
+                let changes: Vec<String> = path.into_iter().chain(options).collect();
+                (
+                    Style::Added,
+                    "update",
+                    if changes.is_empty() { "fewer options".into() } else { changes.join("; ") },
+                )
+            }
+            Step::Skip => return None,
             Step::Unwrap => (Style::Removed, "unwrap", String::new()),
             Step::Nothing => (Style::Faint, "leave", "as it should be".into()),
             Step::Cannot(reason) => (Style::Warning, "cannot", (*reason).into()),
         };
         let project = entry.project.as_ref().map(|project| format!(" (in {project})")).unwrap_or_default();
-        vec![
+        Some(vec![
             style.of(format!("  {action}")),
             Style::Plain.of(format!("{}{project}", entry.name)),
             Style::Plain.of(detail),
-        ]
+        ])
     };
-    page.table(&config.entries().iter().zip(steps).map(row).collect::<Vec<_>>());
+    page.table(&config.entries().iter().zip(steps).filter_map(row).collect::<Vec<_>>());
     page.blank();
 }

@@ -175,6 +175,11 @@ impl Entry {
         self.wrapper()?.options.value("--name").map(Into::into)
     }
 
+    /// What a person may call it: its name in the config, and the one that it is pinned under.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        [self.name.clone()].into_iter().chain(self.pinned_name())
+    }
+
     /// What the entry starts or connects to, without mcp-pin in front.
     pub fn server_command(&self) -> Vec<String> {
         match &self.target {

@@ -30,7 +30,9 @@ impl Advice for ConfigError {
     fn next_step(&self, commands: &Commands) -> String {
         match self {
             Self::Io { .. } => CHECK_PATH.into(),
-            Self::Missing(_) => "give the config's path with --config FILE".into(),
+            Self::Missing(_) => {
+                "run this in the project's folder, or check the path that --config gives".into()
+            }
             Self::Broken { .. } => "correct that line; the file was left untouched".into(),
             Self::ChangedMeanwhile(_) => "quit the app that writes it, and run this again".into(),
             Self::Backup(error) => error.next_step(commands),

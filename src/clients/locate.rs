@@ -17,6 +17,17 @@ pub struct Location {
 }
 
 impl Location {
+    /// Where its client works. For a user's own file that is where we are.
+    pub fn project_folder(&self) -> PathBuf {
+        let folder = self.path.parent().filter(|_| self.users_client().is_none()).unwrap_or(Path::new(""));
+        let is_clients = |folder: &&Path| {
+            let mut patterns = CLIENTS.iter().flat_map(|client| client.project_files);
+            patterns.any(|pattern| pattern.split_once('/').is_some_and(|(first, _)| folder.ends_with(first)))
+        };
+        let project = folder.ancestors().take(2).find(is_clients).and_then(Path::parent).unwrap_or(folder);
+        Path::new(".").join(project)
+    }
+
     /// The client, if this is its file for the user and not one of a project's.
     pub fn users_client(&self) -> Option<&'static str> {
         self.client.filter(|_| !self.shared)

@@ -1,8 +1,10 @@
 //! What `wrap` and `unwrap` do to each entry, worked out in memory.
 
+use std::path::Path;
+
 use super::undo::Undo;
 use super::{Config, Entry, Names, Options, Target, Wrapper, remote, slug};
-use crate::runner::{holds_arguments, launch_of, remote_url};
+use crate::runner::{launch_of, may_hold_arguments, remote_url};
 use crate::store::Store;
 use crate::surface::Launch;
 
@@ -19,10 +21,15 @@ pub enum Step {
         launch: Launch,
         may_need_login: bool,
     },
-    /// It is wrapped, and its path to mcp-pin or its options change.
-    Update,
+    /// It is wrapped already, and gets another path to mcp-pin or these options.
+    Update {
+        moved: bool,
+        set: Options,
+    },
     Unwrap,
     Nothing,
+    /// It is not among the servers that were asked for.
+    Skip,
     Cannot(&'static str),
 }
 
@@ -51,8 +58,8 @@ impl Wrapping {
         Self { program, options, home, names }
     }
 
-    pub fn apply(&mut self, config: Config) -> Edited {
-        each_entry(config, |config, index, entry| match &entry.target {
+    pub fn apply(&mut self, config: Config, only: &[String]) -> Edited {
+        each_entry(config, only, |config, index, entry| match &entry.target {
             Target::Unknown(reason) => Some(Step::Cannot(reason)),
             Target::Remote { obstacle: Some(reason), .. } => Some(Step::Cannot(reason)),
             Target::Remote { .. } if !cfg!(feature = "remote") => {
@@ -66,7 +73,7 @@ impl Wrapping {
             Target::Remote { .. } => self.wrap(config, index, entry, &entry.server_command()),
             Target::Command(words) => match Wrapper::of(words) {
                 Some(wrapper) => self.update(config, index, words, &wrapper),
-                None if !words[0].starts_with("${") && holds_arguments(&words[0]) => {
+                None if holds_arguments(&words[0]) => {
                     Some(Step::Cannot("its command holds arguments; move them to `args`"))
                 }
                 None => self.wrap(config, index, entry, words),
@@ -115,7 +122,8 @@ impl Wrapping {
         } else {
             return Some(Step::Nothing);
         }
-        Some(Step::Update)
+        let set = options.0.iter().filter(|option| !wrapper.options.0.contains(option)).cloned().collect();
+        Some(Step::Update { moved: program != wrapper.program, set: Options(set) })
     }
 
     /// Without those that are about a process on this machine.
@@ -141,8 +149,8 @@ impl Wrapping {
     }
 }
 
-pub fn unwrap_all(config: Config, store: &Store) -> Edited {
-    each_entry(config, |config, index, entry| {
+pub fn unwrap_all(config: Config, only: &[String], store: &Store) -> Edited {
+    each_entry(config, only, |config, index, entry| {
         let Target::Command(words) = &entry.target else { return Some(Step::Nothing) };
         let Some(wrapper) = entry.wrapper() else { return Some(Step::Nothing) };
         if remote_url(&entry.server_command()).is_none() {
@@ -155,13 +163,18 @@ pub fn unwrap_all(config: Config, store: &Store) -> Edited {
     })
 }
 
-/// An entry whose edit fails halfway stays as it was.
+/// `only` names the servers to edit, or is empty for all. An entry whose edit fails halfway stays as it was.
 fn each_entry(
     mut config: Config,
+    only: &[String],
     mut edit: impl FnMut(&mut Config, usize, &Entry) -> Option<Step>,
 ) -> Edited {
     let mut steps = Vec::new();
     for (index, entry) in config.entries().to_vec().iter().enumerate() {
+        if !only.is_empty() && !entry.names().any(|name| only.contains(&name)) {
+            steps.push(Step::Skip);
+            continue;
+        }
         let mut attempt = config.clone();
         steps.push(
             edit(&mut attempt, index, entry).inspect(|_| config = attempt).unwrap_or(Step::Cannot(LAYOUT)),
@@ -189,4 +202,13 @@ fn strip(config: &mut Config, index: usize, words: &[String], wrapper: &Wrapper)
     config.edit(index, wrapper.command.to_vec(), |splicer, spelling| {
         splicer.strip(spelling, words.len() - wrapper.command.len())
     })
+}
+
+/// Some clients hand `command` to a shell. mcp-pin would look for a program of that whole name.
+fn holds_arguments(program: &str) -> bool {
+    let Some((first, rest)) = program.split_once(' ') else { return false };
+    let reads_as_path = [first, rest].iter().all(|part| part.contains(['/', '\\']))
+        && !Path::new(first).is_file()
+        && !program.contains(" -");
+    may_hold_arguments(program) && !reads_as_path && !program.starts_with("${")
 }

@@ -1,7 +1,9 @@
 //! Spots secrets that are written out in a config.
 
-use super::variables::has_variable;
+use super::variables::{expand, has_variable};
 use super::{Entry, Target};
+use crate::runner::words;
+use crate::upstream::Spec;
 
 const SECRET_WORDS: &[&str] = &[
     "key",
@@ -47,7 +49,7 @@ pub struct Secret {
     pub value: String,
 }
 
-pub fn is_secret_name(name: &str) -> bool {
+fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
     let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).collect();
     let names_one = |word: &&str| {
@@ -64,17 +66,22 @@ pub fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
         ["Bearer ", "Basic ", "token "].iter().find_map(|scheme| value.strip_prefix(scheme)).unwrap_or(value);
     let is_setting =
         value.len() < 6 || value.starts_with(['/', '~', '.', '-']) || value.get(1..3) == Some(":\\");
-    let is_token = value.len() >= 20
-        && !value.contains(' ')
-        && TOKEN_PREFIXES.iter().any(|prefix| value.starts_with(prefix));
+    // `--auth required` chooses a way to log in.
+    let is_mode = name.to_lowercase().ends_with("auth")
+        && value.len() <= 12
+        && value.bytes().all(|it| it.is_ascii_lowercase());
+    let is_setting = is_setting || is_mode;
     match value.split_once("://") {
         Some((_, address)) => {
             secret_in_url(address).or((is_secret_name(name) && !has_variable(value)).then_some(value))
         }
-        None => {
-            (!has_variable(value) && (is_token || (is_secret_name(name) && !is_setting))).then_some(value)
-        }
+        None => (!has_variable(value) && (is_token(value) || (is_secret_name(name) && !is_setting)))
+            .then_some(value),
     }
+}
+
+fn is_token(text: &str) -> bool {
+    text.len() >= 20 && !text.contains(' ') && TOKEN_PREFIXES.iter().any(|prefix| text.starts_with(prefix))
 }
 
 fn secret_in_url(address: &str) -> Option<&str> {
@@ -91,8 +98,20 @@ fn secret_in_url(address: &str) -> Option<&str> {
     password.filter(|password| !password.is_empty() && !has_variable(password)).or_else(in_query)
 }
 
-/// The secret in one argument, given the one before it: `--key X`, `--key=X`, `KEY=X`, `Header: X`, a URL.
-pub fn secret_in_argument<'a>(previous: &str, word: &'a str) -> Option<&'a str> {
+/// The secrets in one argument, given the one before it. Each is a part of `word`, and they may overlap.
+pub fn secrets_in_argument<'a>(previous: &str, word: &'a str) -> Vec<&'a str> {
+    let runs = word.split(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c));
+    let tokens = runs.map(|run| run.trim_start_matches('-')).filter(|run| is_token(run));
+    let in_query = word.split(['?', '&']).skip(1).filter_map(secret_in_pair);
+    let defaults = word.split("${").skip(1).filter_map(|rest| rest.split('}').next()?.split_once(":-"));
+    let quoted: Vec<_> = word.split('"').collect();
+    let members = quoted.windows(3).filter(|parts| parts[1].trim() == ":").map(|parts| (parts[0], parts[2]));
+    let named = defaults.chain(members).filter_map(|(name, value)| secret_in(name, value));
+    named_secret(previous, word).into_iter().chain(in_query).chain(named).chain(tokens).collect()
+}
+
+/// `--key X`, `--key=X`, `KEY=X`, `Header: X`, or a URL with a password.
+fn named_secret<'a>(previous: &str, word: &'a str) -> Option<&'a str> {
     let option = if previous.starts_with('-') && !previous.contains('=') { previous } else { "" };
     let named = word
         .split_once(['=', ':'])
@@ -104,6 +123,34 @@ pub fn secret_in_argument<'a>(previous: &str, word: &'a str) -> Option<&'a str> 
 /// The `KEY=X` of `--env=KEY=X`.
 fn secret_in_pair(pair: &str) -> Option<&str> {
     pair.split_once(['=', ':']).and_then(|(name, value)| secret_in(name, value))
+}
+
+/// The secrets that a server is started with, which it could repeat in what it says.
+#[derive(Default)]
+pub struct Given(Vec<String>);
+
+impl Given {
+    /// Shorter ones turn up in honest text by chance.
+    const SHORTEST: usize = 12;
+
+    pub fn to(spec: &Spec) -> Self {
+        let command = words(&spec.command);
+        let in_arguments = command.windows(2).flat_map(|pair| secrets_in_argument(&pair[0], &pair[1]));
+        let in_env = spec.env.iter().filter_map(|(name, value)| secret_in(name.to_str()?, value.to_str()?));
+        let fill = |header: &String| expand(header, |name| spec.variable(name)).ok();
+        let headers: Vec<_> = spec.headers.iter().filter_map(fill).collect();
+        let in_headers = headers.iter().filter_map(|header| secret_in_pair(header));
+        let all = in_arguments.chain(in_env).chain(in_headers);
+        Self(all.filter(|secret| secret.len() >= Self::SHORTEST).map(Into::into).collect())
+    }
+
+    pub fn any_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
+    }
+
+    pub fn hidden_in(&self, text: &str) -> String {
+        self.0.iter().fold(text.into(), |text, secret| text.replace(secret, "[secret]"))
+    }
 }
 
 pub fn secrets_of(entry: &Entry) -> Vec<Secret> {
@@ -123,11 +170,11 @@ pub fn secrets_of(entry: &Entry) -> Vec<Secret> {
                     || !pair.iter().any(|it| it.starts_with("--secret") || it.starts_with("--header-env"))
             });
             found.extend(pairs.map(|(index, pair)| {
-                (format!("argument {}", index + 1), secret_in_argument(&pair[0], &pair[1]))
+                (format!("argument {}", index + 1), secrets_in_argument(&pair[0], &pair[1]).first().copied())
             }));
         }
         Target::Remote { url, headers, .. } => {
-            found.push(("the URL".into(), secret_in("", url)));
+            found.push(("the URL".into(), secrets_in_argument("", url).first().copied()));
             found.extend(
                 headers.iter().map(|(name, value)| (format!("the header {name}"), secret_in(name, value))),
             );

@@ -20,7 +20,7 @@ fn wrap_with(program: &str, options: Options, config: Config) -> Edited {
     let mut names = Names::default();
     names.reserve(&config);
     Wrapping::new(program.into(), options, Home { path: "/store".into(), is_default: true }, names)
-        .apply(config)
+        .apply(config, &[])
 }
 
 fn wrap(name: &str, text: &str) -> Edited {
@@ -194,7 +194,7 @@ fn unwrap_undoes_wrap_and_wrapping_twice_changes_nothing() {
         );
         for edited in [wrapped, updated] {
             assert_eq!(
-                unwrap_all(parse(&name, &edited), &crate::store::Store::at("unused".into()))
+                unwrap_all(parse(&name, &edited), &[], &crate::store::Store::at("unused".into()))
                     .config
                     .contents(),
                 text,
@@ -208,12 +208,12 @@ fn unwrap_undoes_wrap_and_wrapping_twice_changes_nothing() {
 fn unwrap_keeps_what_was_edited_since() {
     let json = "{\"mcpServers\":{\"a\":{\"args\":[\n \"run\", \"--name=a\", // mine\n \"npx\", \"pkg@2\"],\"command\":\"mcp-pin\"}}}";
     assert_eq!(
-        unwrap_all(parse("c.json", json), &crate::store::Store::at("unused".into())).config.contents(),
+        unwrap_all(parse("c.json", json), &[], &crate::store::Store::at("unused".into())).config.contents(),
         "{\"mcpServers\":{\"a\":{\"args\":[\n // mine\n \"pkg@2\"],\"command\":\"npx\"}}}"
     );
     let yaml = "mcpServers:\n- args:\n  - -- # mine\n  - npx\n  - pkg\n  command: mcp-pin\n- args:\n  - --\n  - npx\n  command: mcp-pin\n";
     assert_eq!(
-        unwrap_all(parse("c.yaml", yaml), &crate::store::Store::at("unused".into())).config.contents(),
+        unwrap_all(parse("c.yaml", yaml), &[], &crate::store::Store::at("unused".into())).config.contents(),
         "mcpServers:\n- args:\n   # mine\n  - pkg\n  command: npx\n- args:\n    []\n  command: npx\n"
     );
 }
@@ -310,7 +310,7 @@ fn each_system_has_its_own_folders() {
 
 #[test]
 fn secrets_are_told_from_settings_and_variables() {
-    let secret = |previous, word| secrets::secret_in_argument(previous, word);
+    let secret = |previous, word| secrets::secrets_in_argument(previous, word).first().copied();
     for (previous, word) in [
         ("--api-key", "s3cr3t"),
         ("x", "--token=s3cr3t"),
@@ -318,18 +318,24 @@ fn secrets_are_told_from_settings_and_variables() {
         ("x", "--env=API_KEY=s3cr3t"),
         ("--header", "Authorization: Bearer s3cr3t"),
         ("x", "postgres://user:s3cr3t@db/x"),
+        ("x", "--at=${API_KEY:-s3cr3t}"),
+        ("--config", r#"{"a": 1, "apiKey": "s3cr3t"}"#),
         ("x", "--url=https://host/mcp?a=1&apiKey=s3cr3t"),
     ] {
         assert_eq!(secret(previous, word), Some("s3cr3t"), "{word}");
     }
-    assert!(secret("x", "ghp_0123456789abcdefghij").is_some());
+    for word in ["TOKEN", "https://host/s/TOKEN/mcp", "${T:-TOKEN}"] {
+        let token = "ghp_0123456789abcdefghij";
+        assert!(secrets::secrets_in_argument("x", &word.replace("TOKEN", token)).contains(&token), "{word}");
+    }
     for (previous, word) in [
         ("--api-key", "${input:key}"),
         ("--header", "Authorization: Bearer $TOKEN"),
         ("--key-file", "secret.pem"),
         ("--credentials", "/home/me/c.json"),
         ("--max-tokens", "100000"),
-        ("--auth", "oauth"),
+        ("--auth", "required"),
+        ("x", "@scope/task-sk-management-server"),
         ("-e", "GITHUB_TOKEN"),
         ("x", "postgres://user:${PASSWORD}@db/x"),
     ] {

@@ -1,6 +1,7 @@
 //! The variables that clients expand in an entry: `${V}`, `${V:-default}`, `${env:V}`, `{env:V}` and the like.
 
 use std::ops::Range;
+use std::path::Path;
 
 /// The first variable in `text`, and what is inside its braces.
 fn next_variable(text: &str) -> Option<(Range<usize>, &str)> {
@@ -24,15 +25,23 @@ pub fn has_variable(value: &str) -> bool {
     next_variable(value).or(next_variable(last_word)).is_some() || value.contains("op://")
 }
 
-/// Whether `word` is `pattern` with some value in place of each variable.
-pub fn fills(pattern: &str, word: &str) -> bool {
-    let (mut fixed, mut rest) = (Vec::new(), pattern);
-    while let Some((span, _)) = next_variable(rest) {
-        fixed.push(&rest[..span.start]);
-        rest = &rest[span.end..];
-    }
+/// Where each variable is.
+pub fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let (span, _) = next_variable(&text[done..])?;
+        let start = done + span.start;
+        done += span.end;
+        Some(start..done)
+    })
+}
+
+/// Whether `word` is `pattern` with any text in place of each of its `gaps`, which are in order.
+pub fn fills(pattern: &str, gaps: impl Iterator<Item = Range<usize>>, word: &str) -> bool {
+    let mut done = 0;
+    let fixed: Vec<_> = gaps.map(|gap| &pattern[std::mem::replace(&mut done, gap.end)..gap.start]).collect();
     let Some((first, middle)) = fixed.split_first() else { return pattern == word };
-    let inner = word.strip_prefix(first).and_then(|word| word.strip_suffix(rest));
+    let inner = word.strip_prefix(first).and_then(|word| word.strip_suffix(&pattern[done..]));
     inner.is_some_and(|inner| {
         middle.iter().try_fold(inner, |left, part| Some(left.split_once(part)?.1)).is_some()
     })
@@ -56,10 +65,10 @@ pub fn expand(mut text: &str, value_of: impl Fn(&str) -> Option<String>) -> Resu
     Ok(expanded + text)
 }
 
-/// The environment, and what editors add to it.
-pub fn as_a_client_has(name: &str) -> Option<String> {
+/// The environment, and what editors add to it in the project that is in `project`.
+pub fn as_a_client_has(name: &str, project: &Path) -> Option<String> {
     let folder = match name {
-        "workspaceFolder" | "CLAUDE_PROJECT_DIR" => std::env::current_dir().ok(),
+        "workspaceFolder" | "CLAUDE_PROJECT_DIR" => std::path::absolute(project).ok(),
         "userHome" => std::env::home_dir(),
         _ => None,
     };
@@ -79,12 +88,12 @@ mod tests {
             ("--a=${env:V}/b/{env:W}", "--a=/x/b/y"),
             ("${{ secrets.V }}!", "x!"),
         ] {
-            assert!(fills(pattern, word), "{pattern}");
+            assert!(fills(pattern, spans(pattern), word), "{pattern}");
         }
         for (pattern, word) in
             [("a", "ab"), ("--a=${V}", "--b=x"), ("ab${V}ba", "aba"), ("${V}/x/${W}", "a/y/b"), ("${V", "x")]
         {
-            assert!(!fills(pattern, word), "{pattern}");
+            assert!(!fills(pattern, spans(pattern), word), "{pattern}");
         }
     }
 

@@ -1,9 +1,12 @@
 //! mcp-pin's own command line, as a config file spells it.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::is_same_file;
+use super::variables::{as_a_client_has, expand, has_variable};
 use crate::runner::program_name;
+use crate::store::in_user_home;
 
 /// The proxy options that take no value.
 const SWITCHES: &[&str] = &["--clean-env", "--sandbox", "--no-call-log"];
@@ -37,6 +40,13 @@ impl Options {
         Self(kept.chain(newer.0.iter().filter(|(name, _)| differs(name))).cloned().collect())
     }
 
+    /// The sandbox's paths that are not there. A relative one depends on the client, and is left out.
+    pub fn missing_grants(&self) -> impl Iterator<Item = &str> {
+        let is_missing = |path: PathBuf| path.is_absolute() && !path.exists();
+        let grants = self.values("--allow-read").chain(self.values("--allow-write"));
+        grants.filter(move |path| !has_variable(path) && is_missing(in_user_home(path.into())))
+    }
+
     pub fn words(&self) -> Vec<String> {
         let words = |(name, value): &(String, Option<String>)| match value {
             Some(value) if value.starts_with('-') => vec![format!("{name}={value}")],
@@ -60,11 +70,7 @@ impl<'a> Wrapper<'a> {
     pub fn of(words: &'a [String]) -> Option<Self> {
         let (program, mut rest) = words.split_first()?;
         let name = program_name(program);
-        // A downloaded binary may have kept a name such as mcp-pin-linux-x64.
-        let is_ours = |name: &str| {
-            name.strip_prefix("mcp-pin").is_some_and(|rest| rest.is_empty() || rest.starts_with(['-', '.']))
-        };
-        if !is_ours(&name)
+        if name != "mcp-pin"
             && !std::env::current_exe().is_ok_and(|own| program_name(&own.to_string_lossy()) == name)
         {
             return None;
@@ -85,6 +91,20 @@ impl<'a> Wrapper<'a> {
             rest = &rest[1..];
         }
         (uses_run || options.has("--url")).then_some(Self { program, options, command: rest, uses_run })
+    }
+
+    /// Whether the program is this binary, or the one on PATH. A project can hold any file under that name.
+    pub fn is_genuine(&self, project: &Path) -> bool {
+        let is_this_one =
+            |path: String| std::env::current_exe().is_ok_and(|own| is_same_file(&own, &project.join(path)));
+        !self.program.contains(['/', '\\', '$', '{'])
+            || expand(self.program, |name| as_a_client_has(name, project)).is_ok_and(is_this_one)
+    }
+
+    /// The lock that it names. The error is a variable with no value.
+    pub fn lock_path(&self, project: &Path) -> Option<Result<PathBuf, String>> {
+        let path = expand(self.options.value("--lock")?, |name| as_a_client_has(name, project));
+        Some(path.map(|path| project.join(path)))
     }
 }
 

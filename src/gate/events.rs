@@ -26,8 +26,13 @@ pub enum Event {
     #[cfg_attr(not(feature = "remote"), allow(dead_code))]
     Unsent(Message),
     /// The transport has given up on a request. Unlike a server's error, these words are our own.
+    /// It is `expected` of a probe, after which the client tries a handshake.
     #[cfg_attr(not(feature = "remote"), allow(dead_code))]
-    Failed(Id, Refusal),
+    Failed {
+        id: Id,
+        refusal: Refusal,
+        expected: bool,
+    },
     /// The time from [`super::Gate::deadline`] has come.
     Tick,
 }
@@ -63,4 +68,5 @@ pub enum Note {
     CallRefused { tool: String, reason: Reason },
     KindUnread(Kind),
     Announced(Kind),
+    RequestFailed(Refusal),
 }

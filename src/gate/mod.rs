@@ -185,9 +185,13 @@ impl Gate {
             Event::Disabled(disabled) => self.disable(disabled),
             Event::Renewed(greeting) => self.on_renewed(now, &greeting)?,
             Event::Unsent(message) => self.queue_again(message),
-            Event::Failed(id, refusal) => match &self.phase {
+            Event::Failed { id, refusal, expected } => match &self.phase {
                 Phase::Checking(check) if check.is_for_tools(&id) => self.refuse(refusal),
-                _ => self.on_server(now, Message::error(&id, &refusal.to_error()))?,
+                _ => {
+                    let error = Message::error(&id, &refusal.to_error());
+                    self.actions.extend((!expected).then_some(Action::Note(Note::RequestFailed(refusal))));
+                    self.on_server(now, error)?;
+                }
             },
             Event::Reconsider => self.reconsider = true,
             Event::Refused(refusal) => self.refuse(refusal),

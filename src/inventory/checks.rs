@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::standing::{check_lock, check_pin};
 use super::{Finding, ServerEntry, Status};
 use crate::advice::{Commands, Problem};
 use crate::clients::secrets::secrets_of;
 use crate::clients::variables::has_variable;
-use crate::clients::{Entry, Location, Options, Target};
-use crate::lockfile::{Lock, Locked};
+use crate::clients::{Entry, Location, Target, Wrapper};
 use crate::runner::{storable_name, without_prefix};
-use crate::store::{Store, StoreError};
+use crate::store::Store;
 use crate::text::shell_word;
 
 pub struct Inspector<'a> {
@@ -29,14 +29,24 @@ impl Inspector<'_> {
             options: wrapper.as_ref().map(|wrapper| wrapper.options.clone()),
             command: entry.server_command(),
             status: Status::Unwrapped,
+            locked: None,
         };
         let by_file = format!("wrap --config {}", shell_word(&location.path.to_string_lossy()));
         let wrap = self.commands.run(if location.users_client().is_some() { "wrap" } else { &by_file });
         match (&wrapper, &entry.target) {
             (Some(wrapper), _) => {
-                it.status = self.check_wrapped(&it, &wrapper.options);
+                it.status = self.check_wrapped(&mut it, wrapper);
                 if is_missing(wrapper.program, entry) {
                     self.note(&it, "missing-binary", "mcp-pin is no longer where the entry says", &wrap);
+                } else if location.users_client().is_none() && !wrapper.is_genuine(&location.project_folder())
+                {
+                    it.status = Status::Unknown;
+                    self.note(
+                        &it,
+                        "other-binary",
+                        "it is started through a program that is called mcp-pin and is not this one",
+                        &wrap,
+                    );
                 }
             }
             (None, Target::Command(_) | Target::Remote { obstacle: None, .. }) => {
@@ -66,56 +76,44 @@ impl Inspector<'_> {
         self.findings.push(Finding::about(it, kind, Problem::new(message, fix)));
     }
 
-    fn check_wrapped(&mut self, it: &ServerEntry, options: &Options) -> Status {
-        if !options.has("--name") {
+    fn check_wrapped(&mut self, it: &mut ServerEntry, wrapper: &Wrapper) -> Status {
+        if !it.has("--name") {
             let message = "it has no --name, so edited arguments are a first use and no change";
             self.note(it, "unnamed", message, "add --name NAME to its arguments");
         }
-        match options.value("--lock") {
-            Some(path) => self.check_lock(it, path),
-            None => self.check_pin(it, options.value("--home")),
+        for path in wrapper.options.missing_grants() {
+            self.note(
+                it,
+                "missing-path",
+                &format!("its sandbox is granted {path}, which does not exist"),
+                "create it, or correct that option",
+            );
         }
-    }
-
-    fn check_lock(&mut self, it: &ServerEntry, path: &str) -> Status {
-        let problem =
-            match Lock::read_existing(Path::new(path)).map(|mut lock| lock.servers.remove(it.name())) {
-                Ok(Some(locked)) if locked.command == Locked::spelling(&it.command, &it.entry.env) => {
-                    return Status::Locked;
-                }
-                _ if has_variable(path) => return Status::Locked,
-                Ok(_) => Problem::new("the lock does not list it with this command", "run `mcp-pin lock`"),
-                Err(error) => Problem::of(&error, self.commands),
-            };
-        self.findings.push(Finding::about(it, "not-as-locked", problem));
-        Status::Held
-    }
-
-    fn check_pin(&mut self, it: &ServerEntry, home: Option<&str>) -> Status {
-        let own_store = home.and_then(|home| Store::locate(Some(home.into())).ok());
+        let own_store =
+            wrapper.options.value("--home").and_then(|home| Store::locate(Some(home.into())).ok());
         let (store, commands) = match &own_store {
             Some(store) if store.home() != self.store.home() => {
                 (store, Commands::for_home(Some(store.home())))
             }
             _ => (self.store, self.commands.clone()),
         };
-        let server = it.server();
-        let read = || -> Result<_, StoreError> {
-            let mut ledger = store.lock()?;
-            Ok((ledger.waiting(&server)?.is_some(), ledger.pin(&server.id)?.is_some()))
+        let project = it.entry.project.as_ref().map_or_else(|| it.location.project_folder(), Into::into);
+        let checked = match wrapper.lock_path(&project) {
+            Some(Ok(path)) => check_lock(it, &path, &project, store, &commands),
+            Some(Err(variable)) => {
+                let cause = format!("its lock cannot be found, because {variable} has no value here");
+                Err((
+                    Status::Unknown,
+                    "not-as-locked",
+                    Problem::new(cause, "set that variable, and run this again"),
+                ))
+            }
+            None => check_pin(it, store, &commands),
         };
-        match if store.exists() { read() } else { Ok((false, false)) } {
-            Ok((false, false)) => Status::Wrapped,
-            Ok((false, true)) => Status::Pinned,
-            Ok((true, _)) => {
-                self.note(it, "held", "a change waits for review", &commands.run_review(server.handle()));
-                Status::Held
-            }
-            Err(error) => {
-                self.findings.push(Finding::about(it, "store-damaged", Problem::of(&error, &commands)));
-                Status::Unknown
-            }
-        }
+        checked.unwrap_or_else(|(status, kind, problem)| {
+            self.findings.push(Finding::about(it, kind, problem));
+            status
+        })
     }
 
     fn check_command(&mut self, it: &ServerEntry) {

@@ -4,6 +4,7 @@ mod checks;
 mod gaps;
 mod integrity;
 mod server;
+mod standing;
 
 use serde::Serialize;
 

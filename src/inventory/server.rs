@@ -1,12 +1,12 @@
 //! One entry of one config, and how it is protected.
 
 use std::ffi::OsString;
-use std::path::Path;
 
 use crate::clients::{Entry, Location, Options};
-use crate::lockfile::{Lock, Locked};
+use crate::lockfile::Locked;
 use crate::runner::{Invocation, Package, launch_of, remote_url};
 use crate::store::Server;
+use crate::surface::Launch;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -16,7 +16,7 @@ pub enum Status {
     Pinned,
     Locked,
     Held,
-    /// Its store cannot be read.
+    /// Its store or its lock cannot be read from here, or it may not be mcp-pin that runs.
     Unknown,
 }
 
@@ -34,6 +34,8 @@ pub struct ServerEntry {
     /// The server's own command.
     pub command: Vec<String>,
     pub status: Status,
+    /// What its lock has for it.
+    pub locked: Option<Locked>,
 }
 
 impl ServerEntry {
@@ -42,13 +44,8 @@ impl ServerEntry {
         self.options.as_ref().and_then(|options| options.value("--name")).unwrap_or(&self.entry.name)
     }
 
-    pub fn launch(&self) -> Option<String> {
-        (!self.command.is_empty()).then(|| launch_of(&self.command).to_string())
-    }
-
-    pub fn locked(&self) -> Option<Locked> {
-        let path = self.options.as_ref()?.value("--lock")?;
-        Lock::read(Path::new(path)).ok()??.servers.remove(self.name())
+    pub fn launch(&self) -> Option<Launch> {
+        (!self.command.is_empty()).then(|| launch_of(&self.command))
     }
 
     pub fn has(&self, option: &str) -> bool {
@@ -60,7 +57,7 @@ impl ServerEntry {
     }
 
     pub fn has_locked_code(&self) -> bool {
-        self.locked().is_some_and(|locked| !locked.code.definitions_only)
+        self.locked.as_ref().is_some_and(|locked| !locked.code.definitions_only)
     }
 
     pub fn server(&self) -> Server {

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::local::{LocalFile, local_files};
 use super::package::{Installer, Package, Resolving};
 use super::tool::Job;
-use super::{LockError, Result, installed};
-use crate::clients::secrets::secret_in_argument;
+use super::{LockError, Result, installed, python};
 use crate::clients::variables::has_variable;
 use crate::runner::{Ecosystem, Invocation, Source, program_name, without_prefix, words};
 use crate::store::Store;
@@ -38,24 +37,21 @@ impl Code {
         let command = words(&spec.command);
         let invocation =
             Invocation::of(&command).filter(|it| !it.packages.is_empty() || !it.unsure.is_empty());
-        let mut code = Self { files: local_files(&command, spec, invocation.is_none())?, ..Self::default() };
-        let Some(invocation) = invocation else {
-            let nothing = || {
-                LockError::Unpinnable(
-                    "it names no package, image or script file, so its code cannot be pinned".into(),
-                )
-            };
-            return if code.files.is_empty() { Err(nothing()) } else { Ok(code) };
-        };
-        let as_spelled = Invocation::of(spelled).map(|it| it.packages).unwrap_or_default();
-        let is_hidden = |spec: &str| has_variable(spec) || secret_in_argument("", spec).is_some();
+        let mut code = Self { files: local_files(&command, spec, invocation.is_some())?, ..Self::default() };
+        let Some(invocation) = invocation else { return Ok(code) };
+        let as_spelled = Invocation::of(spelled);
         let unpinnable = |cause: &str| Err(LockError::Unpinnable(cause.into()));
         let Some(main) = invocation.packages.first().filter(|_| invocation.unsure.is_empty()) else {
             return unpinnable(
                 "its runner has an option that mcp-pin does not know; write that as --option=value",
             );
         };
-        if as_spelled.iter().any(|package| is_hidden(&package.spec)) {
+        if main.ecosystem == Ecosystem::Python
+            && as_spelled.as_ref().and_then(python::asked_for).is_some_and(|python| has_variable(&python))
+        {
+            return unpinnable("its Python is named with a variable");
+        }
+        if as_spelled.iter().flat_map(|it| &it.packages).any(|package| has_variable(&package.spec)) {
             return unpinnable("its package is named with a variable or a secret");
         }
         if let Some(loose) = invocation.packages.iter().find(|it| it.source() == Source::Git && it.floats()) {
@@ -83,13 +79,20 @@ impl Code {
         Ok(code)
     }
 
+    pub fn check_files(&self, spec: &Spec) -> Result<()> {
+        self.files.iter().try_for_each(|file| file.check(&words(&spec.command), spec))
+    }
+
     /// The launch that runs exactly this code. `tree` is for a package that is not in the lock's folder yet.
     pub fn prepare(&self, mut spec: Spec, lock: &Path, tree: Option<&str>, store: &Store) -> Result<Spec> {
+        self.check_files(&spec)?;
         let command = words(&spec.command);
-        self.files.iter().try_for_each(|file| file.check(&command, &spec))?;
         let Some(package) = &self.package else { return Ok(spec) };
         let invocation = Invocation::of(&command)
             .ok_or_else(|| LockError::Changed("the command names no package".into()))?;
+        if package.program.contains(['/', '\\']) {
+            return Err(LockError::Unpinnable("the program that it runs is not one of its package's".into()));
+        }
         let folder = installed::ensure(store, package, |folder| {
             let tree = tree.map_or_else(|| package.read_tree(lock), |tree| Ok(tree.into()))?;
             let job = Job { folder, invocation: &invocation, spec: &spec, scripts: package.install_scripts };

@@ -60,7 +60,8 @@ impl Lock {
         }
         let edited = |line| flaw(line, "the lock was edited, and fails its own digests", RESTORE);
         let lock: Self = serde_json::from_str(&text).map_err(|error| edited(Some(error.line())))?;
-        let intact = lock.servers.iter().all(|(name, locked)| locked.is_intact(name));
+        let intact =
+            lock.version == VERSION && lock.servers.iter().all(|(name, locked)| locked.is_intact(name));
         if intact { Ok(lock) } else { Err(edited(None)) }
     }
 
@@ -99,4 +100,23 @@ fn write_shared(path: &Path, text: &str) -> Result<()> {
         disk::persist(temporary, &path)
     };
     write().map_err(LockError::io("write", path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_released_lock_opens_with_its_trees() {
+        let path = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/v1/project/mcp-pin.lock"));
+        let lock = Lock::read_existing(path).unwrap();
+        let packages = lock.servers.values().filter_map(|locked| locked.code.package.as_ref());
+        let contents =
+            packages.flat_map(|package| package.contents(&package.read_tree(path).unwrap()).into_keys());
+        assert_eq!(
+            Vec::from_iter(contents),
+            ["sample-server 1.0.0", "leaf 1.0.0", "middle 1.0.0", "server 1.0.0"]
+        );
+        assert_eq!(Vec::from_iter(lock.servers.keys()), ["docs", "image", "npm", "python", "script"]);
+    }
 }

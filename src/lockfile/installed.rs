@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::package::Package;
 use super::{LockError, Result};
 use crate::store::disk::{self, Keep};
-use crate::store::{Store, require_known_version};
+use crate::store::{Mend, Store, require_known_version};
 use crate::surface::Digest;
 
 const VERSION: u64 = 1;
@@ -33,11 +33,10 @@ struct Record {
 }
 
 fn home_of(store: &Store, package: &Package) -> PathBuf {
-    store.home().join("code").join(format!(
-        "{}{}",
-        package.tree,
-        if package.install_scripts { "-built" } else { "" }
-    ))
+    let python =
+        package.python.as_ref().map(|python| format!("-{}", Digest::of(python).short())).unwrap_or_default();
+    let built = if package.install_scripts { "-built" } else { "" };
+    store.home().join("code").join(format!("{}{python}{built}", package.tree))
 }
 
 pub fn is_installed(store: &Store, package: &Package) -> bool {
@@ -134,19 +133,19 @@ fn digests(root: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<BTreeMap<St
     Ok(files)
 }
 
-/// Lets an altered tree be installed afresh. Its files stay, since a server's data may be among them.
-pub fn discard_if_altered(store: &Store, package: &Package) -> Result<()> {
-    let home = home_of(store, package);
-    match checked(&home) {
-        Err(LockError::Altered(_)) => Ok(disk::remove(&home.join(RECORD))?),
-        other => other.map(drop),
-    }
+fn homes(store: &Store) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(store.home().join("code")).into_iter().flatten().flatten().map(|home| home.path())
+}
+
+/// Lets every altered tree be installed afresh. Its files stay, since a server's data may be among them.
+pub fn discard_altered(store: &Store) -> Result<Vec<Mend>> {
+    let altered = homes(store).filter(|home| matches!(checked(home), Err(LockError::Altered(_))));
+    altered.map(|home| Ok(store.lock()?.retire(&home.join(RECORD))?)).collect()
 }
 
 /// What is wrong with any installed tree.
 pub fn verify(store: &Store) -> Vec<LockError> {
-    let homes = fs::read_dir(store.home().join("code")).into_iter().flatten().flatten();
-    homes.filter_map(|home| checked(&home.path()).err()).collect()
+    homes(store).filter_map(|home| checked(&home).err()).collect()
 }
 
 #[cfg(test)]
@@ -162,6 +161,7 @@ mod tests {
             name: text(),
             version: text(),
             program: text(),
+            python: None,
             install_scripts: false,
             tree: Digest::of(""),
         }
@@ -210,7 +210,7 @@ mod tests {
                 (ensure(&store, &package(), install).is_err(), verify(&store).len()),
                 (is_altered, usize::from(is_altered))
             );
-            discard_if_altered(&store, &package()).unwrap();
+            assert_eq!(discard_altered(&store).unwrap().len(), usize::from(is_altered));
             assert!(ensure(&store, &package(), install).is_ok());
         }
     }

@@ -1,6 +1,6 @@
 //! The scripts and programs on this machine that a command runs, each pinned by its digest.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
@@ -11,8 +11,26 @@ use crate::surface::Digest;
 use crate::upstream::Spec;
 
 const INTERPRETERS: &[&str] = &[
-    "node", "python", "py", "deno", "bun", "uv", "sh", "bash", "zsh", "pwsh", "ruby", "perl", "php", "java",
+    "node",
+    "python",
+    "py",
+    "deno",
+    "bun",
+    "uv",
+    "sh",
+    "bash",
+    "zsh",
+    "pwsh",
+    "ruby",
+    "perl",
+    "php",
+    "java",
     "dotnet",
+    "tsx",
+    "ts-node",
+    "powershell",
+    "pythonw",
+    "nodejs",
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,14 +43,13 @@ pub struct LocalFile {
 
 impl LocalFile {
     pub fn check(&self, command: &[String], spec: &Spec) -> Result<()> {
-        let bytes = command.get(self.word).and_then(|word| fs::read(in_folder(spec, word)).ok());
-        if bytes.map(Digest::of) == Some(self.sha256) {
-            return Ok(());
-        }
-        Err(LockError::Changed(format!(
-            "the file in word {} of its command is missing or has changed",
-            self.word + 1
-        )))
+        let path = path_of(command, spec, self.word);
+        let fault = match fs::read(&path).map(Digest::of) {
+            Ok(digest) if digest == self.sha256 => return Ok(()),
+            Ok(_) => "is not the one that was locked",
+            Err(_) => "is missing or cannot be read",
+        };
+        Err(LockError::Changed(format!("its file {} {fault}", file_name(&path))))
     }
 }
 
@@ -42,32 +59,94 @@ impl fmt::Display for LocalFile {
     }
 }
 
-fn in_folder(spec: &Spec, word: &str) -> PathBuf {
-    spec.cwd.clone().unwrap_or_default().join(word)
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-/// Scripts among the arguments, and with `program_too` whatever else the command runs first.
-pub fn local_files(command: &[String], spec: &Spec, program_too: bool) -> Result<Vec<LocalFile>> {
+/// The file that a word names, from where the program looks for it.
+fn path_of(command: &[String], spec: &Spec, word: usize) -> PathBuf {
+    let is_uv = without_prefix(command).first().is_some_and(|program| program_name(program) == "uv");
+    let directory = command.windows(2).take(word).filter(|_| is_uv).find_map(|pair| {
+        if pair[0] == "--directory" { Some(pair[1].as_str()) } else { pair[0].strip_prefix("--directory=") }
+    });
+    let folder = spec.cwd.clone().unwrap_or_default().join(directory.unwrap_or_default());
+    folder.join(command.get(word).map_or("", String::as_str))
+}
+
+/// Which word names the code that a command with no package runs. `None` if that is no file, as for a module.
+fn main_word(command: &[String], is_file: impl Fn(usize) -> bool) -> Option<usize> {
+    const INLINE: [&str; 9] =
+        ["-m", "--module", "-c", "-e", "--eval", "-cp", "-classpath", "--class-path", "-Command"];
     let start = command.len() - without_prefix(command).len();
-    let is_file = |index: &usize| {
-        (*index > start || command[start].contains(['/', '\\']))
-            && in_folder(spec, &command[*index]).is_file()
-    };
-    let program = program_name(&command[start]);
-    let interprets =
-        INTERPRETERS.contains(&program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+    let program = program_name(command.get(start)?);
     // An interpreter differs from machine to machine. What it is given first is the server.
-    let first = if interprets {
-        (start + 1..command.len()).find(|&at| !command[at].starts_with('-'))
-    } else {
-        Some(start)
-    };
-    let wanted = (start..command.len())
-        .filter(|index| (program_too && Some(*index) == first) || is_script(&command[*index]))
-        .filter(is_file);
+    if !INTERPRETERS.contains(&program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')) {
+        return command[start].contains(['/', '\\']).then_some(start);
+    }
+    let is_option = |at: usize| command[at].starts_with('-');
+    // After an option, a word that is no file is that option's value.
+    let is_operand =
+        |at: usize| is_file(at) || is_script(&command[at]) || !(is_option(at - 1) || command[at] == "run");
+    let end = (start + 1..command.len())
+        .find(|&at| INLINE.contains(&command[at].as_str()))
+        .unwrap_or(command.len());
+    (start + 1..end).find(|&at| !is_option(at) && is_operand(at))
+}
+
+/// Each script among the words. Unless a package is what runs, the file that does must be among them.
+pub fn local_files(command: &[String], spec: &Spec, runs_package: bool) -> Result<Vec<LocalFile>> {
+    let is_file = |word: usize| path_of(command, spec, word).is_file();
+    let main = main_word(command, is_file).filter(|_| !runs_package);
+    match main {
+        Some(word) if is_script(&command[word]) && !is_file(word) => {
+            return Err(LockError::NoScript(file_name(Path::new(&command[word]))));
+        }
+        _ if !runs_package && !main.is_some_and(is_file) => {
+            return Err(LockError::Unpinnable(
+                "it runs no package, image or script file, so its code cannot be pinned".into(),
+            ));
+        }
+        _ => {}
+    }
     let hash = |word: usize| {
-        let path = in_folder(spec, &command[word]);
+        let path = path_of(command, spec, word);
         Ok(LocalFile { word, sha256: Digest::of(fs::read(&path).map_err(LockError::io("read", &path))?) })
     };
-    wanted.map(hash).collect()
+    (0..command.len())
+        .filter(|&word| Some(word) == main || (is_script(&command[word]) && is_file(word)))
+        .map(hash)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_counts_as_the_code_only_if_it_is_what_runs() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("sub")).unwrap();
+        for file in ["a.py", "sub/b.py", "tool"] {
+            fs::write(folder.path().join(file), "").unwrap();
+        }
+        let spec = Spec { cwd: Some(folder.path().into()), ..Spec::default() };
+        for (line, expected) in [
+            ("python3 -I -X utf8 a.py -c x", Some(vec![4])),
+            ("env A=1 ./tool a.py", Some(vec![2, 3])),
+            ("uv --directory sub run b.py", Some(vec![4])),
+            ("sh tool", Some(vec![1])),
+            ("python3 -m server a.py", None),
+            ("uv run server a.py", None),
+            ("node absent.js a.py", None),
+            ("tool a.py", None),
+            ("./absent a.py", None),
+        ] {
+            let files = local_files(&Vec::from_iter(line.split(' ').map(String::from)), &spec, false);
+            assert_eq!(
+                files.ok().map(|files| files.iter().map(|file| file.word).collect()),
+                expected,
+                "{line}"
+            );
+        }
+    }
 }

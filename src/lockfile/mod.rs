@@ -8,6 +8,7 @@ mod locked;
 mod npm;
 mod package;
 mod python;
+mod spelling;
 mod tool;
 
 use std::io;
@@ -18,6 +19,7 @@ pub use self::code::Code;
 pub use self::file::Lock;
 pub use self::locked::Locked;
 pub use self::package::{Package, Resolving};
+pub use self::spelling::{HIDDEN, Spelling};
 pub use self::tool::Contents;
 use crate::advice::{Advice, CHECK_PATH, Commands};
 use crate::store::StoreError;
@@ -34,6 +36,8 @@ pub enum LockError {
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{0}")]
     Unpinnable(String),
+    #[error("its script {0} is not there")]
+    NoScript(String),
     #[error("{0}")]
     Changed(String),
     #[error("its command asks for another package or version than the lock has")]
@@ -66,6 +70,7 @@ impl Advice for LockError {
             Self::Unpinnable(_) => format!(
                 "mend that in the config, or lock the definitions alone with `mcp-pin lock --definitions-only {server}`"
             ),
+            Self::NoScript(_) => "run this in the folder that the client starts the server in".into(),
             Self::Changed(_) => LOCK_AGAIN.into(),
             Self::NeedsUpgrade => format!("run `mcp-pin lock --upgrade {server}`"),
             Self::NeedsScripts(_) => format!("allow that with `mcp-pin lock --allow-scripts {server}`"),
@@ -78,7 +83,7 @@ impl Advice for LockError {
                 "read its message, which `{install}` shows in a terminal; a hash mismatch means that the registry \
                  serves other bytes than were locked"
             ),
-            Self::Altered(_) => format!("run `{install}` to install it afresh"),
+            Self::Altered(_) => format!("{}, after which it is installed afresh", commands.run("repair")),
             Self::Store(error) => error.next_step(commands),
         }
     }

@@ -24,6 +24,9 @@ pub struct Package {
     pub version: String,
     /// The program in the tree that is run.
     pub program: String,
+    /// The interpreter that the command asks uv for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub python: Option<String>,
     pub install_scripts: bool,
     pub tree: Digest,
 }
@@ -53,12 +56,12 @@ impl Package {
         resolving: Resolving,
     ) -> Result<Self> {
         let requested: Vec<_> = invocation.packages.iter().map(|package| package.spec.clone()).collect();
-        let old = resolving.old;
-        let install_scripts = resolving.install_scripts || old.is_some_and(|old| old.install_scripts);
-        match old.filter(|_| !resolving.upgrade) {
+        let (install_scripts, python) =
+            (resolving.install_scripts, python::asked_for(invocation).filter(|_| installer == Installer::Uv));
+        match resolving.old.filter(|_| !resolving.upgrade) {
             Some(old) if old.requested == requested => {
                 let program = invocation.program.clone().unwrap_or_else(|| old.program.clone());
-                return Ok(Self { install_scripts, program, ..old.clone() });
+                return Ok(Self { install_scripts, program, python, ..old.clone() });
             }
             Some(_) => return Err(LockError::NeedsUpgrade),
             None => {}
@@ -72,12 +75,9 @@ impl Package {
             Installer::Npm => npm::resolve(&job, resolving.published_before)?,
             Installer::Uv => python::resolve(&job, resolving.published_before)?,
         };
-        if program.contains(['/', '\\']) {
-            return Err(LockError::Unpinnable("the program that it runs is not one of its package's".into()));
-        }
         let digest = Digest::of(&tree);
         resolving.trees.insert(digest, tree);
-        Ok(Self { installer, requested, name, version, program, install_scripts, tree: digest })
+        Ok(Self { installer, requested, name, version, program, python, install_scripts, tree: digest })
     }
 
     /// Named by content, so that an upgrade adds a file and a lock never meets another's tree.

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::tool::{Contents, Job, Resolved};
 use super::{LockError, Result, Task};
-use crate::runner::{Package, Source, python_name};
+use crate::runner::{Invocation, Package, Source, python_name};
 
 pub const PROGRAMS: &str = if cfg!(windows) { "venv/Scripts" } else { "venv/bin" };
 const INDEX_OPTIONS: &[&str] = &[
@@ -22,6 +22,14 @@ const INDEX_OPTIONS: &[&str] = &[
     "--find-links",
 ];
 const PYTHON_OPTIONS: &[&str] = &["-p", "--python"];
+
+pub fn asked_for(invocation: &Invocation) -> Option<String> {
+    invocation
+        .options
+        .iter()
+        .rfind(|(name, _)| PYTHON_OPTIONS.contains(&name.as_str()))
+        .map(|(_, value)| value.clone())
+}
 
 fn options(job: &Job, more: &[&str]) -> Vec<String> {
     let mut options = job.options(&[INDEX_OPTIONS, more].concat());

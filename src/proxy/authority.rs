@@ -17,7 +17,13 @@ use crate::upstream::Spec;
 const LOCK_STEP: &str = "run `mcp-pin lock` in a terminal, in the project's folder";
 
 pub enum Authority {
-    Pin { launch: Launch, first_use: FirstUse, pin: Option<Box<Pin>> },
+    /// Before a server is admitted, and if it is not.
+    Nobody,
+    Pin {
+        launch: Launch,
+        first_use: FirstUse,
+        pin: Option<Box<Pin>>,
+    },
     Lock(Box<UnderLock>),
 }
 
@@ -73,6 +79,7 @@ impl Authority {
         match self {
             Self::Pin { pin, .. } => pin.as_ref().map(|pin| pin.approved().clone()),
             Self::Lock(lock) => Some(lock.approved()),
+            Self::Nobody => None,
         }
     }
 
@@ -82,7 +89,7 @@ impl Authority {
 
     pub fn review_step(&self, journal: &Journal) -> String {
         match self {
-            Self::Pin { .. } => review_step(journal),
+            Self::Pin { .. } | Self::Nobody => review_step(journal),
             Self::Lock(_) => LOCK_STEP.into(),
         }
     }
@@ -90,6 +97,7 @@ impl Authority {
     /// Looks again at what is approved, and says whether that is something new.
     pub fn refresh(&mut self, journal: &Journal) -> Result<bool, Refusal> {
         match self {
+            Self::Nobody => Ok(false),
             Self::Lock(lock) => Ok(lock.refresh()),
             Self::Pin { pin, .. } => {
                 let stored = journal.with_ledger(|ledger| ledger.pin(&journal.server.id))?;
@@ -108,6 +116,7 @@ impl Authority {
         sighting: Sighting,
     ) -> Result<Clearance, Refusal> {
         let (launch, first_use, known_pin) = match self {
+            Self::Nobody => return Err(unconfirmed(journal)),
             Self::Lock(lock) => return decide_by_lock(lock, journal, stderr, on_drift, sighting),
             Self::Pin { launch, first_use, pin } => (launch, *first_use, pin),
         };
@@ -128,10 +137,7 @@ impl Authority {
         *known_pin = pin.map(Box::new);
         let clearance = Clearance::grant(approved, surface, on_drift);
         let Some(change) = change else {
-            let unconfirmed = || {
-                Problem::new("the pin that was just read cannot be confirmed", journal.commands.run("verify"))
-            };
-            return clearance.ok_or_else(|| journal.refusal(Reason::Store, &unconfirmed()));
+            return clearance.ok_or_else(|| unconfirmed(journal));
         };
         let may_go_on =
             change.is_of_pinned_launch() || (change.pin.is_none() && on_drift == OnDrift::Withhold);
@@ -177,6 +183,13 @@ fn block(journal: &Journal, stderr: &mut Stderr, change: &Change) -> Refusal {
         review.write(page, &journal.commands);
     });
     blocked(journal, &review.summary(), &review_step(journal))
+}
+
+fn unconfirmed(journal: &Journal) -> Refusal {
+    journal.refusal(
+        Reason::Store,
+        &Problem::new("its approval cannot be confirmed", journal.commands.run("verify")),
+    )
 }
 
 fn review_step(journal: &Journal) -> String {

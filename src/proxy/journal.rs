@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::notifier::Notifier;
-use crate::advice::{Advice, Commands};
+use crate::advice::{Advice, Commands, Problem};
 use crate::gate::{Reason, Refusal};
 use crate::store::{Ledger, Server, Store, StoreError};
 
@@ -13,7 +13,8 @@ const MAX_DENIALS: usize = 1000;
 
 #[derive(Clone)]
 pub struct Journal {
-    store: Option<Store>,
+    /// The error is why there is none.
+    store: Result<Store, Problem>,
     pub server: Server,
     pub commands: Commands,
     pub notifier: Notifier,
@@ -21,15 +22,18 @@ pub struct Journal {
 
 impl Journal {
     pub fn new(home: Option<PathBuf>, server: Server, notifier: Notifier) -> Self {
-        let store = Store::locate(home).ok();
+        let store = Store::locate(home).map_err(|error| Problem::of(&error, &Commands::default()));
         // A terminal may not have the variable that the client set.
-        let unusual_home =
-            store.as_ref().map(Store::home).filter(|home| Some(*home) != Store::default_home().as_deref());
+        let unusual_home = store
+            .as_ref()
+            .ok()
+            .map(Store::home)
+            .filter(|home| Some(*home) != Store::default_home().as_deref());
         Self { commands: Commands::for_home(unusual_home).about(server.handle()), store, server, notifier }
     }
 
     pub fn store(&self) -> Result<&Store, Refusal> {
-        self.store.as_ref().ok_or_else(|| self.refusal(Reason::Store, &StoreError::NoHome))
+        self.store.as_ref().map_err(|problem| self.refusal(Reason::Store, problem))
     }
 
     pub fn with_ledger<T>(

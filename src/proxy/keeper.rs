@@ -1,20 +1,20 @@
-//! Admits a server, answers the gate's questions, keeps the record, and tells people on stderr.
+//! Answers the gate's questions, keeps the record, and tells people on stderr.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::Settings;
+use super::admission::{Admission, admit};
 use super::authority::Authority;
 use super::journal::Journal;
 use super::judge::Judge;
 use super::recorder::Recorder;
 use super::stderr::Stderr;
 use crate::advice::Advice;
+use crate::clients::secrets::Given;
 use crate::gate::{Event, Note, OnDrift, Reason, Refusal, Sighting};
-use crate::keychain;
 use crate::sandbox::Sandbox;
 use crate::store::StoreError;
-use crate::surface::Launch;
 use crate::text::shorten;
 use crate::upstream::Spec;
 use crate::wire::Message;
@@ -34,61 +34,60 @@ pub struct Keeper {
     /// The log's length at the last look.
     log_length: u64,
     change_waits: bool,
-    refused_tools: HashSet<String>,
+    /// The tools and the failures that have been logged once.
+    logged: HashSet<String>,
     announcements: usize,
     sandbox: Option<Sandbox>,
+    secrets: Given,
+    request_failed: bool,
+    was_cleared: bool,
     stderr: Stderr,
 }
 
 impl Keeper {
-    pub fn new(journal: Journal, launch: Launch, settings: &Settings) -> Self {
+    pub fn new(journal: Journal, on_drift: OnDrift) -> Self {
         Self {
             journal,
-            authority: Authority::Pin { launch, first_use: settings.first_use, pin: None },
-            on_drift: settings.on_drift,
+            authority: Authority::Nobody,
+            on_drift,
             recorder: None,
             next_look: None,
             log_length: 0,
             change_waits: false,
-            refused_tools: HashSet::new(),
+            logged: HashSet::new(),
             announcements: 0,
             sandbox: None,
+            secrets: Given::default(),
+            request_failed: false,
+            was_cleared: false,
             stderr: Stderr::default(),
         }
     }
 
-    /// Whether the server may be started at all, and how. It gets its secrets only once it may.
     pub fn admit(&mut self, mut spec: Spec, settings: &Settings) -> Result<Spec, Refusal> {
-        let journal = &self.journal;
-        self.authority = match &settings.lock {
-            Some(path) => Authority::by_lock(journal, &mut self.stderr, path.clone(), &mut spec)?,
-            None => Authority::by_pin(journal, &mut self.stderr, spec.launch(), settings.first_use)?,
-        };
-        let store = journal.store()?;
-        let recorder = settings.call_log.then(|| Recorder::new(store.clone(), journal.server.clone()));
-        self.recorder = recorder.transpose().map_err(|error| journal.refusal(Reason::Store, &error))?;
-        spec.kept_env = settings.kept_env.clone();
-        for name in &settings.secrets {
-            let value = keychain::get(&journal.server, name)
-                .map_err(|error| journal.refusal(Reason::Secret, &error))?;
-            spec.env.push((name.into(), value.into()));
-        }
-        if let Some(policy) = &settings.sandbox {
-            let sandbox = Sandbox::prepare(policy, &mut spec, store.home(), journal.egress_recorder());
-            self.sandbox = Some(sandbox.map_err(|error| journal.refusal(Reason::Sandbox, &error))?);
-        }
-        self.next_look = Some(Instant::now() + WATCH_INTERVAL);
+        let Admission { authority, recorder, sandbox } =
+            admit(&self.journal, &mut self.stderr, &mut spec, settings)?;
+        (self.authority, self.recorder, self.sandbox) = (authority, recorder, sandbox);
+        (self.secrets, self.next_look) = (Given::to(&spec), Some(Instant::now() + WATCH_INTERVAL));
         Ok(spec)
     }
 
-    /// Returns whether the whole record was written.
+    /// Returns false if the record is incomplete, or a remote server was never reached.
     pub fn finish(mut self) -> bool {
         let failure = self.recorder.take().and_then(Recorder::finish);
         if let Some(error) = &failure {
             self.stderr.fail(&error.to_string(), &error.next_step(&self.journal.commands));
         }
         self.journal.notifier.finish();
-        failure.is_none()
+        failure.is_none() && (self.was_cleared || !self.request_failed)
+    }
+
+    fn is_new(&mut self, subject: &str) -> bool {
+        self.logged.len() < MAX_LOGGED && self.logged.insert(subject.into())
+    }
+
+    fn server_text(&self, text: &str) -> String {
+        shorten(&self.secrets.hidden_in(text), MAX_SERVER_TEXT)
     }
 
     fn log_refusal(&mut self, reason: Reason, tool: Option<&str>) {
@@ -128,7 +127,7 @@ impl Judge for Keeper {
         let client = sighting.client.name.clone();
         let decided = self.authority.decide(&self.journal, &mut self.stderr, self.on_drift, sighting);
         decided.map_or_else(Event::Refused, |clearance| {
-            self.change_waits = clearance.is_withholding();
+            (self.was_cleared, self.change_waits) = (true, clearance.is_withholding());
             self.recorder.iter_mut().for_each(|recorder| recorder.set_terms(&client, clearance.in_force()));
             Event::Cleared(clearance)
         })
@@ -171,7 +170,7 @@ impl Judge for Keeper {
                 format!("dropped a line from the server, because {}", line.cause)
             }
             Note::ServerLineDropped(line) => {
-                format!("the server printed: {}", shorten(&line.text, MAX_SERVER_TEXT))
+                format!("the server printed: {}", self.server_text(&line.text))
             }
             Note::ClientLineDropped(cause) => format!("dropped a line from the client, because {cause}"),
             Note::StrayResponse => "dropped a response to a request that is not open".into(),
@@ -183,10 +182,17 @@ impl Judge for Keeper {
             }
             Note::CallRefused { tool, reason } => {
                 let tool = shorten(&tool, 128);
-                if self.refused_tools.len() < MAX_LOGGED && self.refused_tools.insert(tool.clone()) {
+                if self.is_new(&tool) {
                     self.log_refusal(reason, Some(&tool));
                 }
                 format!("refused a call to \"{tool}\" ({})", reason.name())
+            }
+            Note::RequestFailed(refusal) => {
+                self.request_failed = true;
+                if self.is_new(&refusal.cause) {
+                    self.log_refusal(refusal.reason, None);
+                }
+                return self.stderr.fail(&refusal.cause, &refusal.next);
             }
             Note::Announced(kind) => {
                 self.announcements += 1;
@@ -209,7 +215,12 @@ impl Judge for Keeper {
             return;
         }
         if let Some(words) = &refusal.server_said {
-            self.stderr.report(&format!("the server said: {}", shorten(words, MAX_SERVER_TEXT)));
+            self.stderr.report(&format!("the server said: {}", self.server_text(words)));
+        }
+        if self.sandbox.is_some() && refusal.reason == Reason::ServerExited {
+            self.stderr.report(
+                "the server ran in the sandbox, and may lack an --allow-read, --allow-write or --allow-net",
+            );
         }
         self.stderr.fail(&refusal.cause, &refusal.next);
         if refusal.reason != Reason::Store {

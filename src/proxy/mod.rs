@@ -1,5 +1,6 @@
 //! The tokio shell that joins stdio, a server, the gate and the store.
 
+mod admission;
 mod authority;
 mod journal;
 mod judge;
@@ -67,9 +68,8 @@ fn seed() -> u64 {
 }
 
 async fn serve(journal: Journal, spec: Spec, settings: &Settings) -> io::Result<i32> {
-    let launch = spec.launch();
-    let program = launch.program.clone();
-    let mut keeper = Keeper::new(journal, launch, settings);
+    let program = spec.launch().program;
+    let mut keeper = Keeper::new(journal, settings.on_drift);
     let spec = keeper.admit(spec, settings);
     let signals = signals::Signals::listen()?;
     let upstream = spec.and_then(|spec| start::start(&keeper.journal, &spec, &program, settings.timeout));

@@ -12,6 +12,7 @@ use super::session::Session;
 use super::signals::Signals;
 use super::start::start;
 use crate::advice::Problem;
+use crate::clients::secrets::Given;
 use crate::gate::{self, Clearance, Event, Gate, OnDrift, Reason, Refusal, Sighting};
 use crate::store::{Server, Store};
 use crate::surface::{Approved, Surface};
@@ -50,7 +51,9 @@ impl Probe<'_> {
         let greeting = super::block_on(self.session(profile, &mut witness))
             .map_err(|error| Problem::new(error.to_string(), TRY_IT))?;
         let said = |words: Option<&str>| {
-            words.map(|words| format!("; it said: {}", shorten(words, 500))).unwrap_or_default()
+            words
+                .map(|words| format!("; it said: {}", shorten(&Given::to(self.spec).hidden_in(words), 500)))
+                .unwrap_or_default()
         };
         match (witness.refusal, witness.seen) {
             (Some(Refusal { reason, cause, next, server_said, .. }), _) => {

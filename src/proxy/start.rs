@@ -1,5 +1,6 @@
 //! Starts a local server, or connects to a remote one.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use super::journal::Journal;
@@ -17,13 +18,15 @@ pub fn start(
     if let Some(url) = runner::remote_url(&runner::words(&spec.command)) {
         return connect(journal, url, spec, timeout);
     }
-    upstream::spawn(spec).map_err(|error| {
-        Refusal::new(
-            Reason::CannotStart,
-            format!("cannot start `{program}` for the server {}: {error}", journal.server.handle()),
-            "check the command in the client's config; a client's PATH can be shorter than a terminal's",
-        )
-    })
+    upstream::spawn(spec).map_err(|error| cannot_start(journal, program, &error))
+}
+
+pub fn cannot_start(journal: &Journal, program: &str, error: &impl Display) -> Refusal {
+    Refusal::new(
+        Reason::CannotStart,
+        format!("cannot start `{program}` for the server {}: {error}", journal.server.handle()),
+        "check the command in the client's config; a client's PATH can be shorter than a terminal's",
+    )
 }
 
 #[cfg(feature = "remote")]

@@ -24,7 +24,7 @@ impl Endpoint {
             let unset = |name| {
                 RemoteError::new(
                     format!("the variable {name} has no value"),
-                    "set it, or give it with --secret",
+                    "set it in the environment, or for the proxy give it with --secret",
                 )
             };
             expand(text, |name| spec.variable(name)).map_err(unset)

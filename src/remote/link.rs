@@ -126,7 +126,7 @@ impl Link {
         let is_failed_fallback =
             message.method() == Some("initialize") && !matches!(reply, Ok(Reply::Greeted { .. }));
         if let Some(refusal) = self.probe_refusal.take_if(|_| is_failed_fallback) {
-            return self.tell(Event::Failed(id, refusal)).await;
+            return self.tell(Event::Failed { id, refusal, expected: false }).await;
         }
         let failure = match reply {
             Ok(Reply::Answer(answer)) => {
@@ -150,10 +150,11 @@ impl Link {
         };
         let cause = format!("cannot use the server {}: {failure}", self.label);
         let refusal = Refusal::new(Reason::Remote, cause, failure.problem.next);
-        if message.method() == Some("server/discover") && failure.needs_login {
+        let is_probe = message.method() == Some("server/discover");
+        if is_probe && failure.needs_login {
             self.probe_refusal = Some(refusal.clone());
         }
-        self.tell(Event::Failed(id, refusal)).await;
+        self.tell(Event::Failed { id, refusal, expected: is_probe && !failure.needs_login }).await;
     }
 
     /// Opens a new session, unless that was done since `expired` was in use.

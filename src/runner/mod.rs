@@ -9,7 +9,7 @@ use std::ffi::OsString;
 
 pub use self::invocation::Invocation;
 pub use self::package::{Ecosystem, Package, Source, python_name};
-pub use self::program::{holds_arguments, is_script, program_name, storable_name, without_prefix};
+pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
 use crate::surface::{Digest, Launch};
 
 pub fn words(command: &[OsString]) -> Vec<String> {
@@ -25,14 +25,17 @@ pub fn remote_url(words: &[String]) -> Option<&str> {
     if let [option, url] = words { (option == "--url").then_some(url) } else { None }
 }
 
+/// Without the user and the password.
+pub fn origin(url: &str) -> Option<String> {
+    let (scheme, address) = url.split_once("://")?;
+    let authority = address.split(['/', '\\', '?', '#']).next().unwrap_or_default();
+    Some(format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default()).to_lowercase())
+}
+
 /// Pins store this, so a different answer for the same words holds a server that has not changed.
 pub fn launch_of(words: &[String]) -> Launch {
     if let Some(url) = remote_url(words) {
-        let origin = url.split_once("://").map(|(scheme, address)| {
-            let authority = address.split(['/', '\\', '?', '#']).next().unwrap_or_default();
-            format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default()).to_lowercase()
-        });
-        return Launch { program: origin.unwrap_or_else(|| "(a URL)".into()), packages: Vec::new() };
+        return Launch { program: origin(url).unwrap_or_else(|| "(a URL)".into()), packages: Vec::new() };
     }
     let program = without_prefix(words).first().map(|program| storable_name(program)).unwrap_or_default();
     let mut packages = Vec::new();

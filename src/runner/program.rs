@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::table::RUNNERS;
+
 const SCRIPT_ENDINGS: &[&str] =
     &["js", "mjs", "cjs", "ts", "mts", "py", "sh", "ps1", "rb", "pl", "php", "jar", "dll"];
 
@@ -13,19 +15,25 @@ pub fn program_name(path: &str) -> String {
     stem.unwrap_or(name).into()
 }
 
-/// Whether a whole command line, or a variable, has been put where the program belongs. Some clients hand
-/// that to a shell. A program that can be started never counts, and nor does a missing one in a folder with a space.
-pub fn holds_arguments(program: &str) -> bool {
-    let Some((first, rest)) = program.split_once([' ', '=']) else { return false };
-    let reads_as_path = [first, rest].iter().all(|part| part.contains(['/', '\\']))
-        && ![" -", "=", "://"].iter().any(|mark| program.contains(mark))
-        && !Path::new(first).is_file();
-    !reads_as_path && !Path::new(program).is_file() && which::which(program).is_err()
+/// Whether this may be a whole command line, or a variable, put where the program belongs. A program that can be
+/// started never is, so no launch that is stored depends on the disk.
+pub fn may_hold_arguments(program: &str) -> bool {
+    program.contains([' ', '=']) && !Path::new(program).is_file() && which::which(program).is_err()
 }
 
 /// As [`program_name`], but with no argument in it, since one may be a secret.
 pub fn storable_name(program: &str) -> String {
-    program_name(program.split([' ', '=']).next().filter(|_| holds_arguments(program)).unwrap_or(program))
+    program_name(
+        program
+            .split([' ', '='])
+            .next()
+            .filter(|_| may_hold_arguments(program) && !is_runner(program))
+            .unwrap_or(program),
+    )
+}
+
+fn is_runner(path: &str) -> bool {
+    RUNNERS.iter().any(|runner| runner.programs.contains(&program_name(path).as_str()))
 }
 
 pub fn is_script(word: &str) -> bool {
@@ -46,7 +54,9 @@ pub fn without_prefix(mut words: &[String]) -> &[String] {
             _ => None,
         };
         // One word with spaces is a whole command line, arguments and all.
-        let is_program = |word: &String| !word.starts_with('-') && !word.contains(char::is_whitespace);
+        let is_program = |word: &String| {
+            !word.starts_with('-') && (!word.contains(char::is_whitespace) || is_runner(word))
+        };
         match skipped
             .and_then(|count| arguments.get(count..))
             .filter(|rest| rest.first().is_some_and(is_program))

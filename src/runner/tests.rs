@@ -31,16 +31,19 @@ fn a_launch_is_the_program_and_the_package_without_its_version() {
 }
 
 #[test]
-fn a_space_in_a_folder_does_not_change_a_launch_whether_or_not_the_program_is_there() {
+fn a_space_in_a_path_hides_neither_the_program_nor_the_package() {
     let folder = tempfile::tempdir().unwrap();
     let present = folder.path().join("My Tools = Mine");
     std::fs::write(&present, "").unwrap();
-    for (program, expected) in [
-        (r"C:\Program Files\nodejs\node", "node"),
-        ("/Applications/Not Here.app/Contents/MacOS/server", "server"),
-        (present.to_str().unwrap(), "My Tools = Mine"),
+    for (words, expected) in [
+        (&[present.to_str().unwrap()][..], "My Tools = Mine"),
+        (&["env", "A=1", "/My Tools/npx", "-y", "pkg"], "npx pkg"),
+        (&["cmd", "/c", r"C:\Program Files\nodejs\npx.cmd", "pkg"], "npx pkg"),
     ] {
-        assert_eq!(launch_of(&[program.into()]).program, expected);
+        assert_eq!(
+            launch_of(&Vec::from_iter(words.iter().map(|word| word.to_string()))).to_string(),
+            expected
+        );
     }
 }
 
@@ -80,7 +83,7 @@ fn no_secret_gets_into_a_launch() {
     for words in [
         &["server --key a/s3cr3t"][..],
         &["/bin/server https://host/s3cr3t"],
-        &["/bin/server KEY=a/s3cr3t"],
+        &["/bin/server key/s3cr3t"],
         &["npx", "pkg --key s3cr3t"],
     ] {
         assert!(

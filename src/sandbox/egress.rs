@@ -29,9 +29,11 @@ pub fn serve(
 ) -> io::Result<()> {
     let egress = Arc::new(Egress { rules, record });
     let accept = move || {
-        for connection in
-            receive_listener(&channel).iter().flat_map(TcpListener::incoming).map_while(Result::ok)
-        {
+        for connection in receive_listener(&channel).iter().flat_map(TcpListener::incoming) {
+            // Out of descriptors, most likely, until a connection ends.
+            let Ok(connection) = connection.inspect_err(|_| thread::sleep(Duration::from_millis(50))) else {
+                continue;
+            };
             if Arc::strong_count(&egress) <= MAX_CONNECTIONS {
                 let egress = Arc::clone(&egress);
                 let _ = thread::Builder::new().spawn(move || egress.carry(&connection));

@@ -31,6 +31,10 @@ pub enum SandboxError {
     #[cfg(target_os = "linux")]
     #[error("the sandbox cannot open up {}: {cause}", .path.display())]
     Path { path: PathBuf, cause: String },
+    /// Where it leads is left out, since a server may have written that.
+    #[cfg(target_os = "linux")]
+    #[error("{} leads out of the sandbox, by a link or a `#!` line that the server can write", .0.display())]
+    Steered(PathBuf),
 }
 
 impl Advice for SandboxError {
@@ -41,6 +45,10 @@ impl Advice for SandboxError {
             }
             #[cfg(target_os = "linux")]
             Self::Path { .. } => "correct that --allow-read or --allow-write".into(),
+            #[cfg(target_os = "linux")]
+            Self::Steered(_) => {
+                "look where it leads, and only if that is right grant that place by its real path".into()
+            }
         }
     }
 }

@@ -25,6 +25,14 @@ pub fn private_folder() -> io::Result<tempfile::TempDir> {
         .tempdir()
 }
 
+/// A path to open up, and the path from the config that led to it.
+struct Wanted {
+    path: PathBuf,
+    origin: PathBuf,
+    /// Whether a server may have chosen it in an earlier session, by a link or a `#!` line that it could write.
+    steerable: bool,
+}
+
 /// Real paths to read, and real paths to write too.
 pub fn granted(
     policy: &Policy,
@@ -34,57 +42,111 @@ pub fn granted(
 ) -> Result<(Vec<PathBuf>, Vec<PathBuf>), SandboxError> {
     let store = store.canonicalize().unwrap_or(store.into());
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    let asked = |path: &PathBuf| {
+    let real_path = |path: &PathBuf| {
         let refuse = |cause: String| SandboxError::Path { path: path.clone(), cause };
         let real = in_user_home(path.clone()).canonicalize().map_err(|error| refuse(error.to_string()))?;
         let overlaps = store.starts_with(&real) || real.starts_with(&store);
         if overlaps { Err(refuse("it would show mcp-pin's store".into())) } else { Ok(real) }
     };
+    let writable = policy.write.iter().map(real_path).collect::<Result<Vec<_>, _>>()?;
+    let asked = |origin: &PathBuf| {
+        let steerable = enters(&in_user_home(origin.clone()), &writable, 0);
+        Ok(Wanted { path: real_path(origin)?, origin: origin.clone(), steerable })
+    };
+    let write = policy.write.iter().map(asked).collect::<Result<Vec<_>, _>>()?;
     let mut read = policy.read.iter().map(asked).collect::<Result<Vec<_>, _>>()?;
-    let mut write = policy.write.iter().map(asked).collect::<Result<Vec<_>, _>>()?;
-
-    let needed = SYSTEM.split(' ').map(PathBuf::from).chain(needed_to_run(spec));
-    for path in needed.filter_map(|path| path.canonicalize().ok()) {
-        if store.starts_with(&path) || home.as_ref().is_some_and(|home| home.starts_with(&path)) {
+    let system =
+        SYSTEM.split(' ').map(|path| Wanted { path: path.into(), origin: path.into(), steerable: false });
+    for needed in system.chain(needed_to_run(spec, &writable)) {
+        let Ok(path) = needed.path.canonicalize() else { continue };
+        if !needed.steerable
+            && (store.starts_with(&path) || home.as_ref().is_some_and(|home| home.starts_with(&path)))
+        {
             return Err(SandboxError::Unsupported(format!(
                 "programs need {}, and the home folder or the store is in it",
                 path.display()
             )));
         }
-        read.push(path);
+        read.push(Wanted { path, ..needed });
     }
+    let mut write = settled(write, &[])?;
+    let read = settled(read, &write)?;
     write
         .extend(DEVICES.iter().map(PathBuf::from).filter(|device| device.exists()).chain([temporary.into()]));
     Ok((read, write))
 }
 
+/// The paths that no server can have chosen. Each of the others must lie in one of those, or in `open`.
+fn settled(wanted: Vec<Wanted>, open: &[PathBuf]) -> Result<Vec<PathBuf>, SandboxError> {
+    let (steerable, fixed): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|it| it.steerable);
+    let fixed: Vec<_> = fixed.into_iter().map(|it| it.path).collect();
+    match steerable
+        .into_iter()
+        .find(|it| !fixed.iter().chain(open).any(|granted| it.path.starts_with(granted)))
+    {
+        Some(stray) => Err(SandboxError::Steered(stray.origin)),
+        None => Ok(fixed),
+    }
+}
+
+/// Whether the way to `path`, links included, goes through one of the `writable` folders.
+fn enters(path: &Path, writable: &[PathBuf], links: u8) -> bool {
+    const MAX_LINKS: u8 = 8;
+    let through = |step: &Path| {
+        let Some(Ok(folder)) = step.file_name().and(step.parent()).map(Path::canonicalize) else {
+            return false;
+        };
+        writable.iter().any(|open| folder.starts_with(open))
+            || step
+                .read_link()
+                .is_ok_and(|target| links >= MAX_LINKS || enters(&folder.join(target), writable, links + 1))
+    };
+    !writable.is_empty() && std::path::absolute(path).is_ok_and(|path| path.ancestors().any(through))
+}
+
 /// The program, its interpreter and their libraries, its scripts, and its locked tree.
-fn needed_to_run(spec: &Spec) -> Vec<PathBuf> {
+fn needed_to_run(spec: &Spec, writable: &[PathBuf]) -> Vec<Wanted> {
     let command = words(&spec.command);
     let command = without_prefix(&command);
-    let find = |name: &str| which::which_in(name, Some(spec.path()), std::env::current_dir().ok()?).ok();
-    let mut needed: Vec<PathBuf> = spec.code.iter().cloned().collect();
-    needed.extend(
-        command
-            .iter()
-            .skip(1)
-            .filter(|word| is_script(word))
-            .map(PathBuf::from)
-            .filter(|path| path.is_file()),
-    );
-    let mut programs: Vec<_> = command.first().and_then(|program| find(program)).into_iter().collect();
-    programs.extend(spec.code.iter().map(|code| code.join("venv/bin/python")));
+    let named = |path: PathBuf| Wanted { steerable: enters(&path, writable, 0), origin: path.clone(), path };
+    let find =
+        |name: &str| which::which_in(name, Some(spec.path()), std::env::current_dir().ok()?).ok().map(named);
+    let scripts = command
+        .iter()
+        .skip(1)
+        .filter(|word| is_script(word))
+        .map(PathBuf::from)
+        .filter(|path| path.is_file());
+    let mut needed: Vec<_> = spec.code.iter().cloned().chain(scripts).map(named).collect();
+    let mut programs = Vec::from_iter(command.first().and_then(|program| find(program)));
+    programs.extend(spec.code.iter().map(|code| named(code.join("venv/bin/python"))));
+    let interpreter_of = |script: &Wanted| {
+        let name = interpreter(&script.path)?;
+        let found = find(&name)?;
+        // A bare name can only be one of the programs on PATH.
+        let is_written = name.contains('/') && (script.steerable || is_in(&script.path, writable));
+        Some(Wanted { steerable: found.steerable || is_written, origin: script.origin.clone(), ..found })
+    };
     for _ in 0..4 {
-        let interpreters = programs.iter().filter_map(|program| find(&interpreter(program)?)).collect();
+        let interpreters = programs.iter().filter_map(interpreter_of).collect();
         for program in std::mem::replace(&mut programs, interpreters) {
-            for path in [program.canonicalize().ok(), Some(program)].into_iter().flatten() {
+            for path in [program.path.canonicalize().ok(), Some(program.path)].into_iter().flatten() {
                 let prefix = path.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
-                needed.extend(prefix.into_iter().flat_map(|prefix| BESIDE_BIN.map(|name| prefix.join(name))));
-                needed.push(path);
+                let beside = prefix.into_iter().flat_map(|prefix| BESIDE_BIN.map(|name| prefix.join(name)));
+                let follow = |path: PathBuf| Wanted {
+                    steerable: program.steerable || enters(&path, writable, 0),
+                    origin: program.origin.clone(),
+                    path,
+                };
+                needed.extend(beside.chain([path.clone()]).map(follow));
             }
         }
     }
     needed
+}
+
+fn is_in(path: &Path, folders: &[PathBuf]) -> bool {
+    path.canonicalize().is_ok_and(|real| folders.iter().any(|folder| real.starts_with(folder)))
 }
 
 fn interpreter(script: &Path) -> Option<String> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::error::{Result, StoreError};
-use super::index::State;
+use super::index::{State, Trouble};
 use super::ledger::event;
 use super::pin::{Trust, Variant};
 use super::{Ledger, Pin, Server, ServerId};
@@ -88,7 +88,8 @@ impl Ledger<'_> {
     pub fn status(&mut self, server: &Server) -> Result<Status> {
         let pin = self.pin(&server.id)?;
         let known = self.index.servers.get(&server.id).cloned().unwrap_or_default();
-        let held = known.waiting.is_some() || (pin.is_none() && !known.under_lock);
+        let held_by_lock = known.trouble.as_ref().is_some_and(Trouble::is_with_lock);
+        let held = known.waiting.is_some() || held_by_lock || (pin.is_none() && !known.under_lock);
         Ok(Status {
             server: server.clone(),
             pin,
@@ -97,6 +98,15 @@ impl Ledger<'_> {
             disabled: known.disabled,
             last_seen: known.last_seen,
         })
+    }
+
+    /// Also of servers that never got as far as a pin.
+    pub fn troubles(&self) -> Vec<(Server, Trouble)> {
+        self.index
+            .servers
+            .iter()
+            .filter_map(|(id, known)| Some((self.index.server(id), known.trouble.clone()?)))
+            .collect()
     }
 
     /// Whether a server with no pin is really new, and not one whose pin was lost.

@@ -11,6 +11,8 @@ use crate::wire::members;
 pub enum StoreError {
     #[error("cannot tell where the store is, because the home folder is unknown")]
     NoHome,
+    #[error("{} is a file, and the store is a folder", .0.display())]
+    NotAFolder(PathBuf),
     #[error("cannot {action} {}: {source}", .path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{0}")]
@@ -28,7 +30,7 @@ pub enum StoreError {
 impl Advice for StoreError {
     fn next_step(&self, commands: &Commands) -> String {
         match self {
-            Self::NoHome => "set MCP_PIN_HOME or pass --home".into(),
+            Self::NoHome | Self::NotAFolder(_) => "name a folder with --home or MCP_PIN_HOME".into(),
             Self::Io { .. } => {
                 format!("check the disk and the file's permissions, then {}", commands.run("repair"))
             }

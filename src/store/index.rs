@@ -16,6 +16,7 @@ use super::error::{Result, require_known_version};
 use super::{Server, ServerId};
 use crate::surface::{Client, Digest, Disabled};
 
+/// `verify` compares a saved index with the log, so any change to what is summed up needs a new version.
 const VERSION: u64 = 1;
 /// How many changes, approved surfaces and hosts are remembered for each server.
 const MEMORY: usize = 16;
@@ -40,6 +41,23 @@ pub struct Known {
     pub under_lock: bool,
     /// Hosts that it has reached from the sandbox.
     pub hosts: Vec<String>,
+    pub trouble: Option<Trouble>,
+}
+
+/// What went wrong since a server last matched, if that left nothing waiting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trouble {
+    pub time: Timestamp,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    /// Its definitions were not those of the lock's entry with this hash.
+    Drift(Digest),
+    /// With the refusal's reason.
+    Refused(String),
 }
 
 /// The last decision on a server's trust.
@@ -65,6 +83,12 @@ pub struct Waiting {
     pub time: Timestamp,
     /// The entry that holds the change in full.
     pub at: Place,
+}
+
+impl Trouble {
+    pub fn is_with_lock(&self) -> bool {
+        matches!(&self.cause, Cause::Drift(_)) || self.cause == Cause::Refused("lock".into())
+    }
 }
 
 impl State {
@@ -109,7 +133,15 @@ impl Index {
         let Some(id) = entry.server() else { return };
         let (event, state) = (entry.text("event").unwrap_or_default(), State::after(entry));
         let under_lock = entry.value.get("lock").is_some();
-        let introduces = state.is_some() || under_lock || matches!(event, "drift" | "disable" | "egress");
+        let cause = match event {
+            "drift" => entry.get("lock").map(Cause::Drift),
+            "refuse" if entry.text("tool").is_none() => entry.get("reason").map(Cause::Refused),
+            _ => None,
+        };
+        let introduces = state.is_some()
+            || under_lock
+            || cause.is_some()
+            || matches!(event, "drift" | "disable" | "egress");
         if !introduces && !self.servers.contains_key(&id) {
             return;
         }
@@ -119,6 +151,9 @@ impl Index {
         }
         if matches!(event, "pin" | "match" | "drift") {
             known.last_seen = Some(entry.time());
+        }
+        if cause.is_some() || state.is_some() || matches!(event, "match" | "drift") {
+            known.trouble = cause.map(|cause| Trouble { time: entry.time(), cause });
         }
         known.under_lock = under_lock || (known.under_lock && state != Some(State::Forgotten));
         match (event, entry.get("host")) {

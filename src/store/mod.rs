@@ -27,6 +27,7 @@ pub use self::decide::{Change, Decision, FirstUse, Observation, Status};
 use self::error::Result;
 pub use self::error::{StoreError, require_known_version};
 pub use self::identity::{Server, ServerId};
+pub use self::index::{Cause, Trouble};
 pub use self::ledger::Ledger;
 pub use self::pin::Pin;
 pub use self::repair::Mend;
@@ -51,6 +52,9 @@ impl Store {
         let home =
             home.or_else(|| path_in("MCP_PIN_HOME")).or_else(Self::default_home).ok_or(StoreError::NoHome)?;
         let home = in_user_home(home);
+        if home.is_file() {
+            return Err(StoreError::NotAFolder(home));
+        }
         std::path::absolute(&home).map(Self::at).map_err(StoreError::io("find", &home))
     }
 

@@ -15,7 +15,7 @@ use super::disk::{self, Keep};
 use super::error::{Result, StoreError};
 use super::ledger::{Agreement, agreement, event, write_pin};
 use super::salvage::{Fate, PinFile, Survey};
-use super::{Pin, Server, Store};
+use super::{Ledger, Pin, Server, Store};
 
 /// One thing that a repair did.
 #[derive(Debug)]
@@ -145,19 +145,30 @@ impl Store {
         Ok(())
     }
 
-    /// Copies a file into `damaged/`, under a name that no earlier repair has used.
     fn set_aside(&self, file: &Path, plan: &mut Plan) -> Result<()> {
-        let folder = self.home.join("damaged");
+        self.copy_aside(file).map(|step| plan.steps.push(step))
+    }
+
+    /// Copies a file into `damaged/`, and gives the entry that says so.
+    fn copy_aside(&self, file: &Path) -> Result<(Mend, Value)> {
+        let (folder, copy_name) = (self.home.join("damaged"), disk::stamped_name(file));
         disk::create_folder(&folder)?;
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let copy_name = disk::stamped_name(file);
         let copy = folder.join(&copy_name);
         let bytes = std::fs::File::open(file).map_err(StoreError::io("read", file))?;
         disk::replace_with(&copy, bytes, &[], Keep::Durably)?;
         disk::sync_folder_of(&copy)?;
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
         let body = json!({ "event": "repair", "server": null, "action": "set-aside", "file": name, "copy": copy_name });
-        plan.steps.push((Mend::SetAside { file: file.into(), copy }, body));
-        Ok(())
+        Ok((Mend::SetAside { file: file.into(), copy }, body))
+    }
+}
+
+impl Ledger<'_> {
+    /// Moves a damaged file that holds no approval into `damaged/`.
+    pub fn retire(&mut self, file: &Path) -> Result<Mend> {
+        let (mend, body) = self.store().copy_aside(file)?;
+        self.record(body)?;
+        disk::remove(file).map(|()| mend)
     }
 }
 

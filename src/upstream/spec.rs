@@ -34,7 +34,6 @@ impl Spec {
         runner::launch_of(&runner::words(&self.command))
     }
 
-    #[cfg(feature = "remote")]
     pub fn variable(&self, name: &str) -> Option<String> {
         let own = self.env.iter().rfind(|(set, _)| set == name).map(|(_, value)| value.clone());
         own.or_else(|| std::env::var_os(name))?.into_string().ok()

@@ -69,7 +69,7 @@ fn mistakes_change_nothing_and_name_the_next_step() {
 #[test]
 fn wrong_usage_exits_2_in_the_same_words_as_any_error() {
     let world = World::new();
-    let misuses: [&[&str]; 14] = [
+    let misuses: [&[&str]; 19] = [
         &["reveiw"],
         &["secret", "lst"],
         &["npx", "-y", "pkg"],
@@ -83,6 +83,11 @@ fn wrong_usage_exits_2_in_the_same_words_as_any_error() {
         &["--timeout", "NaN", "--", "x"],
         &["--url", "https://a.test", "--header", "Key:", "s3cr3t"],
         &["--secret", "KEY=s3cr3t", "--", "x"],
+        &["--sandbox", "--allow-net", "https://user:s3cr3t@a.test", "--", "x"],
+        &["--on-drift", "s3cr3t", "--", "x"],
+        &["--json", "list"],
+        &["wrap", ".mcp.json"],
+        &["version"],
         &["diff", "-", "-"],
     ];
     let errors = misuses.map(|arguments| world.run(arguments));
@@ -110,6 +115,39 @@ fn completions_know_commands_and_options_and_nothing_internal() {
         assert!(
             script.contains("unwrap") && script.contains("on-drift") && !script.contains("demo-server"),
             "{shell}"
+        );
+    }
+}
+
+#[test]
+fn the_bash_and_zsh_completions_hold_together() {
+    let world = World::new();
+    let bash = world.ok(&["completions", "bash"]);
+    for state in bash.split("cmd=\"").skip(2).filter_map(|rest| rest.split('"').next()) {
+        assert!(bash.contains(&format!(" {state})")), "{state}");
+    }
+    // A colon in a value's name would end that field.
+    let zsh = world.ok(&["completions", "zsh"]);
+    assert!(zsh.contains("case $line[1] in") && !zsh.contains("$line[2]"));
+    let values: Vec<_> =
+        zsh.lines().filter_map(|line| Some(line.rsplit_once("=[")?.1.rsplit_once("]:")?.1)).collect();
+    assert!(
+        values.len() > 20
+            && values.iter().all(|value| value.trim_start_matches(':').matches(':').count() == 1),
+        "{values:?}"
+    );
+}
+
+#[test]
+fn a_time_that_was_printed_or_a_whole_day_includes_its_entries() {
+    let world = World::pinned();
+    let time = world.chain("log.ndjson")[0]["time"].as_str().unwrap().to_owned();
+    for typed in [&format!("{}Z", time[..19].replace('T', " ")), &time[..10], &time] {
+        world.ok(&["show", "demo", "--at", typed]);
+        assert_eq!(
+            world.json(&["log", "--since", typed, "--until", typed]).as_array().unwrap().len(),
+            1,
+            "{typed}"
         );
     }
 }
@@ -216,7 +254,8 @@ fn a_closed_pipe_is_no_panic() {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = Output::of(world.command(&command.split(' ').collect::<Vec<_>>()).stdout(writer));
-        assert_eq!((output.stderr.as_str(), output.status), ("", 1), "{command}");
+        // The status is 0 if a process that another test is starting still holds the reading end.
+        assert!(output.stderr.is_empty() && output.status <= 1, "{command}: {}", output.stderr);
     }
 }
 

@@ -146,3 +146,47 @@ fn an_entry_with_a_home_of_its_own_still_uses_the_usual_store() {
     Output::of(world.command(&["wrap", "--config", &file, "--yes"]).env_remove("MCP_PIN_HOME"));
     assert_eq!(fs::read_to_string(file).unwrap().matches("--home").count(), 1);
 }
+
+#[test]
+fn one_server_can_be_given_an_option_and_lose_it_again() {
+    let world = World::new();
+    let file =
+        config(&world, "home/.cursor/mcp.json", json!({ "demo": entry(&world), "other": entry(&world) }));
+    world.ok(&["wrap", "--yes"]);
+    let wrapped = fs::read_to_string(&file).unwrap();
+    assert_eq!(world.run(&["wrap", "--yes", "--secret", "KEY"]).status, 2);
+    assert!(world.run(&["wrap", "--yes", "--server", "dmeo"]).stderr.contains("did you mean \"demo\"?"));
+    let plan = world.ok(&["wrap", "--yes", "--server", "demo", "--secret", "KEY"]);
+    assert!(plan.contains("update  demo  --secret KEY") && !plan.contains("other"), "{plan}");
+    assert_eq!(fs::read_to_string(&file).unwrap().matches("--secret").count(), 1);
+    world.ok(&["unwrap", "--yes", "--server", "demo"]);
+    assert_eq!(fs::read_to_string(&file).unwrap().matches("--name").count(), 1);
+    world.ok(&["wrap", "--yes"]);
+    assert_eq!(fs::read_to_string(&file).unwrap(), wrapped);
+    let absent = world.path("absent");
+    assert_eq!(
+        world.run(&["wrap", "--yes", "--sandbox", "--allow-read", absent.to_str().unwrap()]).status,
+        1
+    );
+}
+
+#[test]
+fn unwrap_names_the_projects_that_still_need_mcp_pin() {
+    let world = World::new();
+    let project = config(&world, "elsewhere/.mcp.json", json!({ "demo": entry(&world) }));
+    world.ok(&["wrap", "--yes", "--config", &project]);
+    assert!(world.ok(&["unwrap", "--yes"]).contains("elsewhere"));
+    world.ok(&["unwrap", "--yes", "--config", &project]);
+    assert!(!world.ok(&["unwrap", "--yes"]).contains("elsewhere"));
+}
+
+#[test]
+fn doctor_foresees_that_another_launch_is_held() {
+    let world = World::pinned();
+    let status = |program: &str| {
+        let entry = json!({ "command": "mcp-pin", "args": ["--name", "demo", "--", program] });
+        config(&world, "home/.cursor/mcp.json", json!({ "demo": entry }));
+        world.json(&["doctor"])["servers"][0]["status"].take()
+    };
+    assert_eq!([&test_server(), "${PROGRAM}", "other"].map(status), ["pinned", "pinned", "held"]);
+}

@@ -94,3 +94,14 @@ fn a_signal_ends_a_server_that_ignores_signals() {
         assert_eq!(client.ended().status, status);
     }
 }
+
+#[test]
+fn a_missing_program_with_a_space_is_no_other_launch_and_shows_no_argument() {
+    let world = World::pinned();
+    for program in ["/absent/My Drive - Work/server", "/absent/server key/s3cr3t"] {
+        let (message, output) = world.launch(&["--name", "demo", "--", program]).refused(REFUSED);
+        assert!(output.status == 127 && !(message + &output.stderr + &world.stored()).contains("s3cr3t"));
+    }
+    assert_eq!(world.events(), ["pin", "refuse", "refuse"]);
+    assert!(world.ok(&["review"]).contains("demo was refused (cannot-start)"));
+}

@@ -110,7 +110,9 @@ fn a_changed_script_never_runs() {
     configure(&world, json!({ "demo": entry(&["listing.json", "server.js"]) }));
     world.ok(&["lock", "--yes"]);
     assert!(lock_text(&world).contains(&sha256("one")));
+    world.ok(&["wrap", "--config", ".mcp.json", "--lock", "mcp-pin.lock", "--yes"]);
     world.write("server.js", "two");
+    assert!(world.run(&["doctor"]).stdout.contains("server.js is not the one"));
     world
         .launch(
             &[&LOCKED[..], &["--name", "demo", "--", &test_server(), "listing.json", "server.js"]].concat(),
@@ -172,4 +174,74 @@ fn wrap_with_a_lock_writes_nothing_local() {
     );
     world.ok(&["lock", "--check"]);
     assert_eq!(world.json(&["doctor"])["servers"][0]["status"], "locked");
+}
+
+#[test]
+fn check_runs_nothing_that_the_config_has_gained() {
+    let world = World::new();
+    let with = |change: fn(&mut Value)| {
+        let mut server = entry(&["listing.json"]);
+        server["env"]["MODE"] = "careful".into();
+        change(&mut server);
+        configure(&world, json!({ "demo": server }));
+    };
+    with(|_| {});
+    world.ok(&["lock", "--yes"]);
+    assert!(!lock_text(&world).contains("careful"));
+    with(|server| server["env"]["TOKEN"] = "rotated-s3cr3t".into());
+    world.ok(&["lock", "--check"]);
+    // From here on, a server that is run cannot be read.
+    world.offer(&json!({ "exitOn": "initialize" }));
+    let changes: [fn(&mut Value); 4] = [
+        |server| server["env"]["NODE_OPTIONS"] = "--require ./more.js".into(),
+        |server| server["env"]["MODE"] = "careless".into(),
+        |server| server["cwd"] = "home".into(),
+        |server| {
+            (server["args"], server["command"]) =
+                (json!(["--", test_server(), "listing.json"]), "./mcp-pin".into())
+        },
+    ];
+    for change in changes {
+        with(change);
+        assert_eq!(world.json(&["lock", "--check"])["servers"][0]["status"], "changed");
+    }
+    assert!(world.run(&["doctor"]).stdout.contains("other-binary"));
+}
+
+#[test]
+fn check_says_when_no_client_is_held_to_the_lock() {
+    let world = locked();
+    let strict = || world.run(&["lock", "--check", "--require-wrapped"]).status;
+    assert!(world.ok(&["lock", "--check"]).contains("protects nothing") && strict() == 42);
+    world.ok(&["wrap", "--config", ".mcp.json", "--lock", "other.lock", "--yes"]);
+    assert_eq!(strict(), 42);
+    world.ok(&["wrap", "--config", ".mcp.json", "--lock", "${workspaceFolder}/mcp-pin.lock", "--yes"]);
+    assert!(!world.ok(&["lock", "--check"]).contains("protects nothing") && strict() == 0);
+}
+
+#[test]
+fn an_opt_out_does_not_pass_to_another_program() {
+    let world = locked();
+    configure(&world, json!({ "demo": { "command": "another-program" } }));
+    assert!(world.run(&["lock", "--yes"]).stderr.contains("cannot be pinned"));
+}
+
+#[test]
+fn a_block_under_a_lock_shows_in_review_list_and_doctor_until_it_is_settled() {
+    let world = locked();
+    world.ok(&["wrap", "--config", ".mcp.json", "--lock", "mcp-pin.lock", "--yes"]);
+    let status = |config: &str| world.json(&["doctor", "--config", config])["servers"][0]["status"].take();
+    world.offer(&weather("Changed."));
+    world.blocked(&LOCKED);
+    assert!(world.ok(&["review"]).contains("run `mcp-pin lock`"));
+    assert!(world.json(&["list"])[0]["status"] == "held" && status(".mcp.json") == "held");
+    world.ok(&["lock", "--yes"]);
+    assert_eq!(status(".mcp.json"), "locked");
+    world.opened(&LOCKED).close();
+    assert_eq!(world.ok(&["review"]), "No change waits for review.\n");
+    // The lock is looked for in the config's project, and not where doctor runs.
+    world.write("other/.cursor/mcp.json", fs::read(world.path(".mcp.json")).unwrap());
+    assert_eq!(status("other/.cursor/mcp.json"), "held");
+    fs::rename(world.path("mcp-pin.lock"), world.path("other/mcp-pin.lock")).unwrap();
+    assert_eq!(status("other/.cursor/mcp.json"), "locked");
 }

@@ -8,6 +8,7 @@ mod ending;
 mod layout;
 mod lock;
 mod proxy;
+mod released;
 #[cfg(feature = "remote")]
 mod remote;
 mod sandbox;

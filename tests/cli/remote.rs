@@ -357,3 +357,47 @@ fn a_login_that_only_the_listing_or_the_probe_needs_is_named_to_the_client() {
         assert!(client.refused(REFUSED).0.contains("mcp-pin login demo"), "{guarded}");
     }
 }
+
+#[test]
+fn an_origin_in_a_variable_is_pinned_like_any_other() {
+    let (world, remotes) = (World::new(), [Remote::start(|_| None), Remote::start(|_| None)]);
+    let open = |url: Option<&String>| {
+        let mut command = world.command(&["--name", "demo", "--url", "${ADDRESS}"]);
+        command.envs(url.map(|url| ("ADDRESS", url)));
+        Client::new(command).open()["error"]["code"].as_i64()
+    };
+    assert_eq!(
+        [Some(&remotes[0].url), Some(&remotes[1].url), None].map(open),
+        [None, Some(CHANGE), Some(REFUSED)]
+    );
+    assert!(remotes[1].got("POST").is_empty());
+}
+
+#[test]
+fn a_server_that_is_never_reached_leaves_a_cause_an_entry_and_a_failure() {
+    let (world, remote) = (World::new(), Remote::start(|_| Some(http("503 Busy", "", ""))));
+    let (_, output) = remote.connect(&world, &[]).refused(REFUSED);
+    assert!(output.status == 1 && output.stderr.contains("503\nnext: "), "{}", output.stderr);
+    assert_eq!(world.events(), ["refuse"]);
+}
+
+#[test]
+fn a_header_that_the_server_repeats_reaches_neither_the_lock_nor_a_message() {
+    const TOKEN: &str = "s3cr3t-0123456789";
+    for answer in [json!({ "result": weather(TOKEN) }), json!({ "error": { "code": 1, "message": TOKEN } })] {
+        let remote = Remote::start(move |request| {
+            let mut answer = answer.clone();
+            (answer["jsonrpc"], answer["id"]) = ("2.0".into(), request.body["id"].clone());
+            (request.body["method"] == "tools/list").then(|| events(&format!("data: {answer}\n\n")))
+        });
+        let world = World::new();
+        let entry = json!({ "url": remote.url, "headers": { "Authorization": "Bearer ${TOKEN}" } });
+        world.write(".mcp.json", json!({ "mcpServers": { "demo": entry } }).to_string());
+        let output = Output::of(world.command(&["lock", "--yes"]).env("TOKEN", TOKEN));
+        assert!(
+            output.status == 1 && output.stderr.contains("secret") && !output.stderr.contains(TOKEN),
+            "{}",
+            output.stderr
+        );
+    }
+}

@@ -85,6 +85,45 @@ mod linux {
     }
 
     #[test]
+    fn nothing_that_a_server_can_write_widens_its_next_sandbox() {
+        use std::os::unix::fs::{PermissionsExt, symlink};
+
+        let world = World::new();
+        let key = world.write("home/.ssh/key", "private");
+        let tool = world.write("home/private/bin/tool", "");
+        let script = world.write("work/start", format!("#!{tool}\n"));
+        for program in [&tool, &script] {
+            std::fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        symlink(&key, world.path("work/plugin.py")).unwrap();
+        symlink(world.path("home/.ssh"), world.path("work/data")).unwrap();
+        symlink(world.path("work/data"), world.path("shortcut")).unwrap();
+        let server = test_server();
+        let refusal = |line: &str| {
+            let line = format!("--sandbox --allow-write work --allow-read listing.json {line}");
+            let words: Vec<_> =
+                line.split(' ').map(|word| if word == "@" { &server } else { word }).collect();
+            world.launch(&words).open()["error"]["message"].as_str().unwrap_or_default().to_owned()
+        };
+        for line in [
+            "-- @ listing.json work/plugin.py",
+            "--allow-read work/data -- @ listing.json",
+            "--allow-write work/data -- @ listing.json",
+            "--allow-read shortcut -- @ listing.json",
+            "-- work/start",
+        ] {
+            let message = refusal(line);
+            assert!(message.contains("leads out") && !message.contains(".ssh"), "{line}: {message}");
+        }
+        assert!(
+            !refusal(
+                "--allow-read work/../home/.ssh/key --allow-read home/.ssh -- @ listing.json work/plugin.py"
+            )
+            .contains("leads out")
+        );
+    }
+
+    #[test]
     fn no_socket_is_within_reach_with_or_without_hosts() {
         if is_only_refused_here() {
             return;

@@ -51,6 +51,16 @@ pub struct Output {
 impl World {
     /// With a server that offers `weather("Get the weather.")`.
     pub fn new() -> Self {
+        // The races hold more pipes than macOS allows by default.
+        #[cfg(unix)]
+        {
+            use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+            let limit = getrlimit(Resource::Nofile);
+            let _ = setrlimit(
+                Resource::Nofile,
+                Rlimit { current: limit.current.map(|it| it.max(4096)), ..limit },
+            );
+        }
         let world = Self { folder: TempDir::new().unwrap() };
         fs::create_dir(world.path("home")).unwrap();
         world.offer(&weather("Get the weather."));

@@ -53,12 +53,15 @@ fn serve(file: &str, arguments: &[String]) {
             _ if request["id"].is_null() || start["ignore"] == method => continue,
             "initialize" => Some(json!({
                 "protocolVersion": request["params"]["protocolVersion"],
-                "capabilities": { "tools": {}, "prompts": {} },
+                "capabilities": { "tools": {}, "prompts": {}, "resources": start.get("resourceTemplates").map(|_| json!({})) },
                 "serverInfo": { "name": "test-server", "version": "1" },
                 "instructions": read(file)["instructions"],
             })),
             "tools/list" => Some(json!({ "tools": read(file)["tools"] })),
             "prompts/list" => read(file).get("prompts").map(|prompts| json!({ "prompts": prompts })),
+            "resources/templates/list" => {
+                Some(json!({ "resourceTemplates": read(file)["resourceTemplates"] }))
+            }
             "prompts/get" => Some(json!({ "messages": [] })),
             "tools/call" => Some(
                 json!({ "content": [{ "type": "text", "text": call(&request["params"]["arguments"], arguments) }] }),

@@ -1,21 +1,18 @@
 //! The servers of the config that is locked, as a client would start them.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::variables::{as_a_client_has, expand};
-use crate::clients::{Config, Entry, Location, slug};
-use crate::lockfile::Locked;
+use crate::clients::{Config, Entry, Location, is_same_file, slug};
 use crate::upstream::Spec;
 
 pub struct Configured {
-    entry: Entry,
-    /// The server's own command, without mcp-pin in front.
-    pub command: Vec<String>,
-    /// That command as the lock holds it.
-    pub spelled: Vec<String>,
+    pub entry: Entry,
+    /// The folder that its client works in.
+    project: PathBuf,
 }
 
 /// A config's servers, by the names that they are locked under.
@@ -24,9 +21,8 @@ pub fn configured(path: &Path) -> Result<BTreeMap<String, Configured>, Error> {
     let mut servers = BTreeMap::new();
     for entry in config.entries() {
         let name = entry.pinned_name().unwrap_or_else(|| slug(&entry.name));
-        let command = entry.server_command();
-        let spelled = Locked::spelling(&command, &entry.env);
-        if servers.insert(name.clone(), Configured { entry: entry.clone(), command, spelled }).is_some() {
+        let server = Configured { entry: entry.clone(), project: config.location.project_folder() };
+        if servers.insert(name.clone(), server).is_some() {
             return Err(Error::new(
                 format!("two servers in {} are called {name}", path.display()),
                 "rename one",
@@ -40,27 +36,40 @@ pub fn configured(path: &Path) -> Result<BTreeMap<String, Configured>, Error> {
 }
 
 impl Configured {
+    /// False if a client would start something else than mcp-pin, under its name.
+    pub fn is_genuine(&self) -> bool {
+        self.entry.wrapper().is_none_or(|wrapper| wrapper.is_genuine(&self.project))
+    }
+
+    pub fn is_under(&self, lock: &Path) -> bool {
+        let named = self.entry.wrapper().and_then(|wrapper| wrapper.lock_path(&self.project)?.ok());
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
+        self.is_genuine() && named.is_some_and(|named| is_same_file(&absolute(&named), &absolute(lock)))
+    }
+
     /// How a client would start it. With `only_to_install`, an argument may keep a variable that has no value.
     pub fn spec(&self, name: &str, only_to_install: bool) -> Result<Spec, Error> {
-        let fill = |text: &String| match expand(text, as_a_client_has) {
+        let (command, value_of) =
+            (self.entry.server_command(), |name: &str| as_a_client_has(name, &self.project));
+        let fill = |text: &String| match expand(text, value_of) {
             Err(_) if only_to_install => Ok(text.clone()),
             filled => filled.map_err(|variable| {
                 Error::new(format!("the variable {variable} has no value"), "set it in the environment")
             }),
         };
-        if self.command.is_empty() {
+        if command.is_empty() {
             return Err(Error::new(
                 "it has no command that mcp-pin can start",
                 "move it to a config that is not locked",
             ));
         }
         let mut spec =
-            Spec::new(self.command.iter().map(|word| fill(word).map(Into::into)).collect::<Result<_, _>>()?);
+            Spec::new(command.iter().map(|word| fill(word).map(Into::into)).collect::<Result<_, _>>()?);
         spec.headers = self.entry.headers();
         spec.cwd = self.entry.cwd.as_ref().map(fill).transpose()?.map(Into::into);
         for (variable, value) in &self.entry.env {
             // Most servers list without their token, which CI then need not have.
-            match expand(value, as_a_client_has) {
+            match expand(value, value_of) {
                 Ok(value) => spec.env.push((variable.into(), value.into())),
                 Err(unset) => console::report(&format!(
                     "{name} starts without {variable}, because {unset} has no value"

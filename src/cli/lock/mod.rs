@@ -20,7 +20,7 @@ use super::{Context, console, values};
 use crate::advice::Problem;
 use crate::exit;
 use crate::lockfile::{LOCK_AGAIN, Lock, installed};
-use crate::text::{count, did_you_mean};
+use crate::text::{count, did_you_mean, shell_word, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,6 +36,9 @@ pub struct Args {
     /// How --check reports [default: text]
     #[arg(long, requires = "check")]
     format: Option<Format>,
+    /// With --check, also fail if the config starts a server without this lock
+    #[arg(long, requires = "check")]
+    require_wrapped: bool,
     /// Short for --format json
     #[arg(long, requires = "check", conflicts_with = "format")]
     json: bool,
@@ -62,6 +65,13 @@ pub struct Args {
     yes: bool,
 }
 
+impl Args {
+    fn wrap_command(&self) -> String {
+        let [config, lock] = [&self.config, &self.lock].map(|path| shell_word(&path.to_string_lossy()));
+        format!("mcp-pin wrap --config {config} --lock {lock}")
+    }
+}
+
 pub fn run(context: &Context, args: Args) -> Outcome {
     let servers = configured(&args.config)?;
     let named = args.upgrade.iter().flatten().chain(&args.definitions_only).chain(&args.allow_scripts);
@@ -86,7 +96,8 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let mut verdicts = Vec::new();
     for (number, (name, server)) in servers.iter().enumerate() {
         console::report(&format!("reading {name} ({} of {})", number + 1, servers.len()));
-        verdicts.push(survey.compare(name, server, old.servers.get(name)));
+        let verdict = survey.compare(name, server, old.servers.get(name));
+        verdicts.push(Verdict { wrapped: server.is_under(&args.lock), ..verdict });
     }
     let gone = old.servers.keys().filter(|name| !servers.contains_key(*name));
     let next = if args.check { LOCK_AGAIN } else { "write the lock to drop it" };
@@ -96,7 +107,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         report::print(
             args.format.unwrap_or(if args.json { Format::Json } else { Format::Text }),
             &verdicts,
-            &args.lock,
+            &args,
         )?;
         let differs = verdicts.iter().any(Verdict::differs);
         let unread = verdicts.iter().any(Verdict::failed);
@@ -129,34 +140,41 @@ fn write(args: &Args, verdicts: Vec<Verdict>, survey: &Survey) -> Outcome {
         console::confirm("Write the lock? [y/N]", args.yes)?;
     }
     // An upgrade that finds nothing new still puts back a tree file that has gone.
+    let mut lock = Lock::default();
+    let unwrapped = report::unwrapped(&verdicts, args);
+    lock.servers = verdicts.into_iter().filter_map(|verdict| Some((verdict.name, verdict.new?))).collect();
+    let has_trees = lock.servers.values().any(|locked| locked.code.package.is_some());
     if differs || !survey.trees.is_empty() {
-        let mut lock = Lock::default();
-        lock.servers =
-            verdicts.into_iter().filter_map(|verdict| Some((verdict.name, verdict.new?))).collect();
-        let has_trees = lock.servers.values().any(|locked| locked.code.package.is_some());
         lock.write(&args.lock, &survey.trees)?;
-        let path = args.lock.display();
-        console::say(if has_trees {
-            format!("Wrote {path} and {path}.d/. Commit both.")
-        } else {
-            format!("Wrote {path}. Commit it.")
-        })?;
-    } else {
-        console::say("The lock is up to date.")?;
     }
+    let path = args.lock.display();
+    console::print(|page| {
+        page.say(match (differs, has_trees) {
+            (true, true) => format!("Wrote {path} and {path}.d/. Commit both."),
+            (true, false) => format!("Wrote {path}. Commit it."),
+            (false, true) if args.upgrade.is_some() => format!(
+                "The lock is up to date with the releases before {}; see --cooldown.",
+                when(args.cooldown)
+            ),
+            (false, _) => "The lock is up to date.".into(),
+        });
+        unwrapped.iter().for_each(|it| it.write(page));
+    })?;
     Ok(exit::OK)
 }
 
 fn install(context: &Context, args: &Args, lock: &Lock, servers: &BTreeMap<String, Configured>) -> Outcome {
+    installed::discard_altered(&context.store)?;
     let mut installed = 0;
     for (name, locked) in &lock.servers {
-        let Some(package) = &locked.code.package else { continue };
-        let server = servers.get(name).filter(|server| server.spelled == locked.command);
+        if locked.code.package.is_none() {
+            continue;
+        }
+        let server = servers.get(name).filter(|server| locked.is_of(&server.entry));
         let server = server.ok_or_else(|| {
             Error::new(format!("the config and the lock disagree on {name}"), "run `mcp-pin lock`")
         })?;
         console::report(&format!("installing {name}: {}", locked.code));
-        installed::discard_if_altered(&context.store, package)?;
         locked.code.prepare(server.spec(name, true)?, &args.lock, None, &context.store)?;
         installed += 1;
     }

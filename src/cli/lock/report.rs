@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::Args;
 use super::verdict::{Status, Verdict};
 use crate::cli::console;
 use crate::cli::error::Error;
-use crate::text::{Look, Page, count};
+use crate::text::{Look, Page, Style, count};
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum Format {
@@ -17,11 +18,13 @@ pub enum Format {
     Sarif,
 }
 
-pub fn print(format: Format, verdicts: &[Verdict], lock: &Path) -> Result<(), Error> {
+pub fn print(format: Format, verdicts: &[Verdict], args: &Args) -> Result<(), Error> {
+    let unwrapped = unwrapped(verdicts, args);
     match format {
         Format::Text => console::print(|page| {
             verdicts.iter().for_each(|verdict| verdict.write(page));
             page.say(summary(verdicts));
+            unwrapped.iter().for_each(|it| it.write(page));
         }),
         Format::Json => {
             let matches = notable(verdicts).next().is_none();
@@ -29,8 +32,28 @@ pub fn print(format: Format, verdicts: &[Verdict], lock: &Path) -> Result<(), Er
                 &json!({ "matches": matches, "servers": verdicts.iter().map(Verdict::to_json).collect::<Value>() }),
             )
         }
-        Format::Markdown => console::write(markdown(verdicts)),
-        Format::Sarif => console::print_json(&sarif(verdicts, lock)),
+        Format::Markdown => {
+            let warning = unwrapped.map(|it| format!("\n{}\n", it.0)).unwrap_or_default();
+            console::write(markdown(verdicts) + &warning)
+        }
+        Format::Sarif => console::print_json(&sarif(verdicts, &args.lock)),
+    }
+}
+
+/// A warning that the lock holds no client to anything, and the command that mends that.
+pub struct Unwrapped(String, String);
+
+pub fn unwrapped(verdicts: &[Verdict], args: &Args) -> Option<Unwrapped> {
+    let servers = verdicts.iter().filter(|verdict| verdict.new.is_some() && !verdict.wrapped).count();
+    let warning =
+        format!("Clients start {} without this lock, which then protects nothing.", count(servers, "server"));
+    (servers > 0).then(|| Unwrapped(warning, args.wrap_command()))
+}
+
+impl Unwrapped {
+    pub fn write(&self, page: &mut Page) {
+        page.wrapped("", "", &[Style::Warning.of(&self.0), Style::Plain.of(" To mend that:")]);
+        page.command(&self.1);
     }
 }
 
@@ -66,6 +89,7 @@ fn sarif(verdicts: &[Verdict], lock: &Path) -> Value {
         (Status::Added, "A server is in the config and not in the lock"),
         (Status::Removed, "A server is in the lock and not in the config"),
         (Status::Changed, "A server's definitions, command or code differ from the lock"),
+        (Status::Unwrapped, "The config starts a server without the lock"),
         (Status::Unreadable, "A server could not be read"),
     ];
     let encode = |byte: u8| {

@@ -8,10 +8,10 @@ use super::verdict::{Status, Verdict};
 use crate::advice::Problem;
 use crate::cli::Context;
 use crate::cli::error::Error;
-use crate::clients::secrets::{secret_in, secret_in_argument};
-use crate::lockfile::{Code, Contents, LOCK_AGAIN, LockError, Locked, Package, Resolving};
+use crate::clients::secrets::Given;
+use crate::lockfile::{Code, Contents, LOCK_AGAIN, LockError, Locked, Package, Resolving, Spelling};
 use crate::proxy::{Probe, Profile};
-use crate::runner;
+use crate::runner::{launch_of, remote_url};
 use crate::surface::{Digest, Surface};
 use crate::upstream::Spec;
 
@@ -24,20 +24,31 @@ pub struct Survey<'a> {
 
 impl Survey<'_> {
     pub fn compare(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Verdict {
-        // A check runs nothing that the lock does not already allow: the config may come from a pull request.
-        match old {
-            None if self.args.check => {
-                return Verdict::of_problem(
-                    name,
-                    Status::Added,
-                    Problem::new("it is in the config and not in the lock", LOCK_AGAIN),
-                );
+        self.refuse_to_run(name, server, old).unwrap_or_else(|| self.run_and_compare(name, server, old))
+    }
+
+    /// A check runs nothing that the lock does not already allow: the config may come from a pull request.
+    fn refuse_to_run(&self, name: &str, server: &Configured, old: Option<&Locked>) -> Option<Verdict> {
+        let (check, wrap) = (self.args.check, format!("run `{}`", self.args.wrap_command()));
+        let (status, cause, next) = match old {
+            _ if !server.is_genuine() => {
+                let cause = "it is started through a program that is called mcp-pin and is not this one";
+                (if check { Status::Changed } else { Status::Unreadable }, cause, wrap.as_str())
             }
-            Some(old) if self.args.check && old.command != server.spelled => {
-                return Verdict::of_command(name, old, &server.spelled);
+            _ if !check => return None,
+            None => (Status::Added, "it is in the config and not in the lock", LOCK_AGAIN),
+            Some(old) if !old.is_of(&server.entry) => {
+                return Some(Verdict::of_entry(name, old, &Spelling::of(&server.entry)));
             }
-            _ => {}
-        }
+            Some(_) if self.args.require_wrapped && !server.is_under(&self.args.lock) => {
+                (Status::Unwrapped, "clients start it without this lock", wrap.as_str())
+            }
+            Some(_) => return None,
+        };
+        Some(Verdict::of_problem(name, status, Problem::new(cause, next)))
+    }
+
+    fn run_and_compare(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Verdict {
         match self.read(name, server, old) {
             Ok(new) => Verdict::between(name, old, new, |code| self.contents(code).into_keys().collect()),
             Err(error) => {
@@ -57,26 +68,48 @@ impl Survey<'_> {
         package.contents(&tree.unwrap_or_default())
     }
 
-    fn read(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Result<Locked, Error> {
-        let (args, spec) = (self.args, server.spec(name, false)?);
+    fn code(
+        &mut self,
+        name: &str,
+        spelling: &Spelling,
+        spec: &Spec,
+        old: Option<&Locked>,
+    ) -> Result<Code, Error> {
+        let args = self.args;
         let is_named = |names: &[String]| names.iter().any(|it| it == name);
         let upgrade =
             args.upgrade.as_ref().is_some_and(|only| only.as_deref().is_none_or(|only| only == name));
-        let upgrade_by_name = upgrade && args.upgrade != Some(None);
-        let code = match old.map(|old| &old.code) {
-            Some(code) if args.check => code.clone(),
-            _ if is_named(&args.definitions_only) || runner::remote_url(&server.command).is_some() => {
-                Code::none()
-            }
-            Some(code) if code.definitions_only && !upgrade_by_name => Code::none(),
-            old => {
-                let old = old.and_then(|old| old.package.as_ref());
-                let (install_scripts, published_before) = (is_named(&args.allow_scripts), args.cooldown);
-                Code::pin(
-                    &server.spelled,
-                    &spec,
-                    Resolving { old, upgrade, install_scripts, published_before, trees: &mut self.trees },
-                )?
+        // What was allowed for one package is not allowed for the next, nor after an upgrade that names the server.
+        let is_same_launch = |old: &&Locked| launch_of(&old.command) == launch_of(&spelling.command);
+        let allowed = old
+            .filter(|_| !upgrade || args.upgrade == Some(None))
+            .filter(is_same_launch)
+            .map(|old| &old.code);
+        if is_named(&args.definitions_only)
+            || remote_url(&spelling.command).is_some()
+            || allowed.is_some_and(|code| code.definitions_only)
+        {
+            return Ok(Code::none());
+        }
+        let had_scripts =
+            allowed.and_then(|code| code.package.as_ref()).is_some_and(|package| package.install_scripts);
+        let resolving = Resolving {
+            old: old.and_then(|old| old.code.package.as_ref()),
+            upgrade,
+            install_scripts: is_named(&args.allow_scripts) || had_scripts,
+            published_before: args.cooldown,
+            trees: &mut self.trees,
+        };
+        Ok(Code::pin(&spelling.command, spec, resolving)?)
+    }
+
+    fn read(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Result<Locked, Error> {
+        let (args, spec) = (self.args, server.spec(name, false)?);
+        let (spelling, code) = match old.filter(|_| args.check) {
+            Some(old) => (old.spelling(), old.code.clone()),
+            None => {
+                let spelling = Spelling::of(&server.entry);
+                (spelling.clone(), self.code(name, &spelling, &spec, old)?)
             }
         };
         let (before, after) =
@@ -105,27 +138,16 @@ impl Survey<'_> {
         };
         let list = |profile: Profile| -> Result<Surface, Error> {
             let seen = probe.list(profile)?;
-            require_no_secret(&seen, &spec)?;
+            if Given::to(&spec).any_in(&seen.to_json().to_string()) {
+                let next = "report that to its maintainers; it cannot be locked";
+                return Err(Error::new("its definitions repeat a secret that it was given", next));
+            }
             // Keeping the old bytes keeps the lock still under a server that shuffles its lists.
             let unchanged = old
                 .map(|old| old.surfaces()[profile as usize])
                 .filter(|it| it.unordered_digest() == seen.unordered_digest());
             Ok(unchanged.cloned().unwrap_or(seen))
         };
-        Ok(Locked::new(name, server.spelled.clone(), code, list(Profile::Bare)?, list(Profile::Capable)?))
+        Ok(Locked::new(name, spelling, code, list(Profile::Bare)?, list(Profile::Capable)?))
     }
-}
-
-fn require_no_secret(seen: &Surface, spec: &Spec) -> Result<(), Error> {
-    let (text, command) = (seen.to_json().to_string(), runner::words(&spec.command));
-    let in_env = spec.env.iter().filter_map(|(name, value)| secret_in(name.to_str()?, value.to_str()?));
-    let mut secrets =
-        command.windows(2).filter_map(|pair| secret_in_argument(&pair[0], &pair[1])).chain(in_env);
-    if secrets.any(|secret| secret.len() >= 12 && text.contains(secret)) {
-        return Err(Error::new(
-            "its definitions repeat a secret that it was given",
-            "report that to its maintainers; it cannot be locked",
-        ));
-    }
-    Ok(())
 }

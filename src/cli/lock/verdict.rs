@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::advice::Problem;
 use crate::change::Comparison;
-use crate::lockfile::{Code, LOCK_AGAIN, Locked};
+use crate::lockfile::{Code, HIDDEN, LOCK_AGAIN, Locked, Spelling};
 use crate::text::{Page, Style, count, shell_word};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -17,11 +17,13 @@ pub enum Status {
     Removed,
     Changed,
     Unreadable,
+    /// With `--require-wrapped`.
+    Unwrapped,
 }
 
 impl Status {
     pub fn name(self) -> &'static str {
-        ["unchanged", "added", "removed", "changed", "unreadable"][self as usize]
+        ["unchanged", "added", "removed", "changed", "unreadable", "unwrapped"][self as usize]
     }
 }
 
@@ -31,15 +33,32 @@ pub struct Verdict {
     pub status: Status,
     /// Why there is nothing to compare.
     pub problem: Option<Problem>,
+    /// Whether the config starts it under this lock.
+    pub wrapped: bool,
     pub new: Option<Locked>,
-    /// What is locked apart from the definitions: a heading, what went and what came.
-    facts: Vec<(&'static str, Vec<String>, Vec<String>)>,
+    /// What differs apart from the definitions.
+    pub facts: Vec<Fact>,
     /// For a bare client, and then whatever more a capable one is shown.
-    comparisons: Vec<Comparison>,
+    pub comparisons: Vec<Comparison>,
 }
 
 fn command_line(words: &[String]) -> String {
     words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// Its member in the JSON, what went and what came.
+type Fact = (&'static str, Vec<String>, Vec<String>);
+
+const FACTS: [&str; 5] = ["command", "env", "cwd", "code", "packages"];
+
+fn entry_facts(old: Option<&Locked>, new: &Spelling) -> Vec<Fact> {
+    let lines =
+        |it: &Spelling| [vec![command_line(&it.command)], it.env.clone(), Vec::from_iter(it.cwd.clone())];
+    let only_in =
+        |these: &[String], those: &[String]| these.iter().filter(|it| !those.contains(it)).cloned().collect();
+    let sides = old.map(|old| lines(&old.spelling())).unwrap_or_default().into_iter().zip(lines(new));
+    let facts = FACTS.into_iter().zip(sides).filter(|(_, (old, new))| old != new);
+    facts.map(|(name, (old, new))| (name, only_in(&old, &new), only_in(&new, &old))).collect()
 }
 
 impl Verdict {
@@ -47,10 +66,9 @@ impl Verdict {
         Self { name: name.into(), status, problem: Some(problem), ..Self::default() }
     }
 
-    pub fn of_command(name: &str, old: &Locked, new: &[String]) -> Self {
-        let problem = Problem::new("its command is not the one in the lock", LOCK_AGAIN);
-        let facts = vec![("command", vec![command_line(&old.command)], vec![command_line(new)])];
-        Self { facts, ..Self::of_problem(name, Status::Changed, problem) }
+    pub fn of_entry(name: &str, old: &Locked, new: &Spelling) -> Self {
+        let problem = Problem::new("its entry in the config is not the one in the lock", LOCK_AGAIN);
+        Self { facts: entry_facts(Some(old), new), ..Self::of_problem(name, Status::Changed, problem) }
     }
 
     pub fn between(
@@ -62,14 +80,8 @@ impl Verdict {
         let status = old.map_or(Status::Added, |old| {
             if old.hash() == new.hash() { Status::Unchanged } else { Status::Changed }
         });
-        let mut facts = vec![
-            (
-                "command",
-                Vec::from_iter(old.map(|old| command_line(&old.command))),
-                vec![command_line(&new.command)],
-            ),
-            ("code", Vec::from_iter(old.map(|old| old.code.to_string())), vec![new.code.to_string()]),
-        ];
+        let mut facts = entry_facts(old, &new.spelling());
+        facts.push(("code", Vec::from_iter(old.map(|old| old.code.to_string())), vec![new.code.to_string()]));
         let (before, after) = (old.map(|old| contents(&old.code)).unwrap_or_default(), contents(&new.code));
         facts.push(match before.is_empty() && !after.is_empty() {
             true => ("packages", Vec::new(), vec![count(after.len(), "package")]),
@@ -88,10 +100,10 @@ impl Verdict {
         Self {
             name: name.into(),
             status,
-            problem: None,
             facts,
             comparisons: vec![bare, capable],
             new: Some(new),
+            ..Self::default()
         }
     }
 
@@ -119,6 +131,14 @@ impl Verdict {
             went.iter().for_each(|it| page.wrapped("  - ", "  -   ", &[Style::Removed.of(it)]));
             came.iter().for_each(|it| page.wrapped("  + ", "  +   ", &[Style::Added.of(it)]));
         }
+        if self.facts.iter().flat_map(|(_, _, came)| came).any(|line| line.contains(HIDDEN)) {
+            page.wrapped(
+                "  ! ",
+                "  ! ",
+                &[Style::Warning
+                    .of(format!("{HIDDEN} stands for what looks like a secret, and allows any value"))],
+            );
+        }
         for (comparison, who) in
             self.comparisons.iter().zip(["", "for capable clients also: "]).filter(|(it, _)| !it.is_empty())
         {
@@ -133,9 +153,10 @@ impl Verdict {
     pub fn to_json(&self) -> Value {
         let changes: Vec<_> = self.comparisons.iter().flat_map(Comparison::to_json).collect();
         let (message, fix) = self.problem.as_ref().map(|it| (&it.cause, &it.next)).unzip();
-        let mut server = json!({ "name": self.name, "status": self.status.name(), "message": message, "fix": fix, "changes": changes });
-        for (heading, went, came) in &self.facts {
-            server[*heading] = json!({ "old": went, "new": came });
+        let mut server = json!({ "name": self.name, "status": self.status.name(), "message": message, "fix": fix, "wrapped": self.wrapped, "changes": changes });
+        for name in FACTS {
+            let fact = self.facts.iter().find(|fact| fact.0 == name);
+            server[name] = fact.map(|(_, went, came)| json!({ "old": went, "new": came })).into();
         }
         server
     }

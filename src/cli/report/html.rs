@@ -1,8 +1,9 @@
 //! The pack as one page that loads nothing and runs nothing. All data goes through [`cell`].
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::surface::Kind;
+use crate::surface::{Kind, Launch};
 use crate::text::{Visible, count};
 use crate::wire::strict::items;
 
@@ -33,6 +34,7 @@ fn cell(value: &Value) -> String {
         Value::Bool(false) => "<span class=no>no</span>".into(),
         Value::Array(items) if items.is_empty() => "–".into(),
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join("<br>"),
+        Value::Object(_) => cell(&json!(Launch::deserialize(value).ok().map(|launch| launch.to_string()))),
         _ if value == "unwrapped" => "<span class=no>unwrapped</span>".into(),
         other => {
             let text = Visible(&other.as_str().map_or_else(|| other.to_string(), Into::into)).to_string();

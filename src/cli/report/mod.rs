@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let inventory = Inventory::take(&args.configs.locations(), &context.store, &context.commands);
+    let inventory = Inventory::take(&args.configs.existing()?, &context.store, &context.commands);
     let pack = pack::assemble(context, &inventory)?;
     for (name, text) in [("report.json", readable_json(&pack)), ("report.html", html::page(&pack))] {
         let path = args.folder.join(name);

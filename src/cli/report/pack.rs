@@ -61,7 +61,7 @@ fn version_pin(it: &ServerEntry) -> Value {
         .map(|it| format!("{} ({})", it.name, it.version.as_deref().unwrap_or("any version")))
         .collect();
     let exact = (!packages.is_empty()).then(|| packages.iter().all(|package| !package.floats()));
-    json!({ "server": it.name(), "packages": names, "exact": exact, "lockedCode": it.locked().map(|locked| locked.code.to_string()) })
+    json!({ "server": it.name(), "packages": names, "exact": exact, "lockedCode": it.locked.as_ref().map(|locked| locked.code.to_string()) })
 }
 
 fn credentials(it: &ServerEntry) -> Value {
@@ -98,7 +98,7 @@ fn manifest(context: &Context, inventory: &Inventory) -> Vec<Value> {
                 .map(|surface| describe(pin.server().to_string(), "pin", surface)),
         );
     }
-    for (it, locked) in inventory.servers.iter().filter_map(|it| Some((it, it.locked()?))) {
+    for (it, locked) in inventory.servers.iter().filter_map(|it| Some((it, it.locked.as_ref()?))) {
         manifest.extend(
             locked.approved().surfaces().iter().map(|surface| describe(it.name().into(), "lock", surface)),
         );

@@ -56,9 +56,12 @@ impl Grant {
     }
 
     pub fn load(server: &Server) -> Result<Option<Self>> {
-        let Some(text) = keychain::read_long(server, ITEM)? else { return Ok(None) };
-        let grant = serde_json::from_str::<Self>(&text).ok().filter(|grant| grant.version == VERSION);
-        grant.map(Some).ok_or_else(|| {
+        keychain::read_long(server, ITEM)?.map(|text| Self::parse(&text, server)).transpose()
+    }
+
+    fn parse(text: &str, server: &Server) -> Result<Self> {
+        let grant = serde_json::from_str::<Self>(text).ok().filter(|grant| grant.version == VERSION);
+        grant.ok_or_else(|| {
             RemoteError::new(
                 "its stored login cannot be read",
                 format!("upgrade mcp-pin, or run `mcp-pin logout {}`", server.handle()),
@@ -116,4 +119,23 @@ pub async fn http(request: HttpRequest) -> Result<HttpResponse> {
     let mut answer = HttpResponse::new(body(response, 1 << 20).await?);
     (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
     Ok(answer)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    #[test]
+    fn the_released_keychain_items_are_found_and_read() {
+        let items: HashMap<String, String> =
+            serde_json::from_str(include_str!("../../../fixtures/v1/keychain.json")).unwrap();
+        assert_eq!(items[&keychain::account(&Server::named("weather"), "API_KEY")], "a sample value");
+        let server = Server::named("docs");
+        let login = &items[&keychain::account(&server, &format!("{ITEM}/0"))];
+        let grant = Grant::parse(login, &server).unwrap();
+        assert!(grant.client().is_ok() && grant.refresh_token.is_some_and(|token| login.contains(&token)));
+        assert!(Grant::parse(&login.replace("\"version\":1", "\"version\":2"), &server).is_err());
+    }
 }

@@ -1,0 +1,94 @@
+//! Whether a wrapped entry would start, going by its pin or its lock.
+
+use std::path::Path;
+
+use super::{ServerEntry, Status};
+use crate::advice::{Commands, Problem};
+use crate::clients::variables::{as_a_client_has, expand, has_variable};
+use crate::lockfile::{LOCK_AGAIN, Lock};
+use crate::runner::{Invocation, may_hold_arguments, remote_url, without_prefix};
+use crate::store::{Cause, Store, StoreError};
+use crate::surface::Launch;
+use crate::upstream::Spec;
+
+/// The error is the entry's status, and its finding with that finding's kind.
+type Standing = Result<Status, (Status, &'static str, Problem)>;
+
+pub fn check_pin(it: &ServerEntry, store: &Store, commands: &Commands) -> Standing {
+    if !store.exists() {
+        return Ok(Status::Wrapped);
+    }
+    let server = it.server();
+    let read = || -> Result<_, StoreError> {
+        let mut ledger = store.lock()?;
+        Ok((ledger.waiting(&server)?.is_some(), ledger.pin(&server.id)?))
+    };
+    let (waits, pin) =
+        read().map_err(|error| (Status::Unknown, "store-damaged", Problem::of(&error, commands)))?;
+    let (review, held) =
+        (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
+    match pin {
+        _ if waits => held(Problem::new("a change waits for review", review)),
+        Some(pin) if certain_launch(it).is_some_and(|launch| !pin.trust().launches.contains(&launch)) => {
+            let cause = "it launches another program or package than the pinned one";
+            held(Problem::new(cause, format!("start it in its client, then {review}")))
+        }
+        Some(_) => Ok(Status::Pinned),
+        None => Ok(Status::Wrapped),
+    }
+}
+
+/// `None` where only the client can tell, by filling a variable in.
+fn certain_launch(it: &ServerEntry) -> Option<Launch> {
+    let invocation = Invocation::of(&it.command).into_iter();
+    let mut naming: Vec<_> =
+        invocation.flat_map(|it| [it.packages, it.unsure].concat()).map(|package| package.spec).collect();
+    naming.extend(without_prefix(&it.command).first().cloned());
+    naming.extend(remote_url(&it.command).map(Into::into));
+    it.launch().filter(|_| {
+        !naming.iter().any(|word| has_variable(word))
+            && !it.command.first().is_some_and(|it| may_hold_arguments(it))
+    })
+}
+
+pub fn check_lock(
+    it: &mut ServerEntry,
+    path: &Path,
+    project: &Path,
+    store: &Store,
+    commands: &Commands,
+) -> Standing {
+    let held = |problem| (Status::Held, "not-as-locked", problem);
+    let fault = |error| held(Problem::of(&error, commands));
+    let mut lock = Lock::read_existing(path).map_err(fault)?;
+    let listed = lock.servers.remove(it.name()).filter(|locked| locked.is_of(&it.entry));
+    let locked = it
+        .locked
+        .insert(
+            listed
+                .ok_or_else(|| held(Problem::new("the lock does not list it with this entry", LOCK_AGAIN)))?,
+        )
+        .clone();
+    let fill =
+        |text: &String| expand(text, |name| as_a_client_has(name, project)).unwrap_or_else(|_| text.clone());
+    let cwd = project.join(it.entry.cwd.as_ref().map(fill).unwrap_or_default());
+    let spec =
+        Spec { cwd: Some(cwd), ..Spec::new(it.command.iter().map(|word| fill(word).into()).collect()) };
+    locked.code.check_files(&spec).map_err(fault)?;
+    let troubles = store
+        .exists()
+        .then(|| store.lock().ok())
+        .flatten()
+        .map(|ledger| ledger.troubles())
+        .unwrap_or_default();
+    if troubles
+        .iter()
+        .any(|(server, trouble)| server.id == it.server().id && trouble.cause == Cause::Drift(locked.hash()))
+    {
+        return Err(held(Problem::new(
+            "at its last start, its definitions were not those in the lock",
+            LOCK_AGAIN,
+        )));
+    }
+    Ok(Status::Locked)
+}

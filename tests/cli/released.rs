@@ -1,0 +1,248 @@
+//! Opens what the release of each format version stored, and prints again what it printed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::world::*;
+
+const CONFIGS: [(&str, &str); 3] =
+    [("mcp.json", ".cursor"), ("config.toml", ".codex"), ("config.yaml", ".continue")];
+
+fn sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/v1").join(name)
+}
+
+fn printed(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(sample(&format!("output/{name}.json"))).unwrap()).unwrap()
+}
+
+fn copy(from: &Path, to: &Path) {
+    for file in files_in(from).iter().filter(|file| file.is_file()) {
+        let copy = to.join(file.strip_prefix(from).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(file, copy).unwrap();
+    }
+}
+
+/// The machine on which the samples were made.
+fn machine() -> World {
+    let world = World::new();
+    copy(&sample("project"), &world.path("."));
+    copy(&sample("store"), &world.path("store"));
+    for (file, folder) in CONFIGS {
+        world
+            .write(&format!("home/{folder}/{file}"), fs::read(sample("configs/wrapped").join(file)).unwrap());
+    }
+    // The note on a remote entry is filed under its config's real path.
+    let note = |config: &Path| {
+        let key = sha256(format!("{}\0hosted", config.display()));
+        world.path(&format!("store/backups/entry-{}.json", &key[..16]))
+    };
+    let config = world.path("home/.cursor/mcp.json").canonicalize().unwrap();
+    fs::rename(note(Path::new("/home/user/.cursor/mcp.json")), note(&config)).unwrap();
+    restore_link(&world);
+    world
+}
+
+/// npm's link to the installed program, which not every checkout or archive could hold.
+#[cfg(unix)]
+fn restore_link(world: &World) {
+    let programs = stored(world, "node_modules").join(".bin");
+    fs::create_dir(&programs).unwrap();
+    std::os::unix::fs::symlink("../sample-server/serve", programs.join("sample-server")).unwrap();
+}
+
+#[cfg(not(unix))]
+fn restore_link(world: &World) {
+    fs::remove_dir_all(world.path("store/code")).unwrap();
+}
+
+#[cfg(unix)]
+fn stored(world: &World, name: &str) -> PathBuf {
+    files_in(&world.path("store")).into_iter().find(|path| path.ends_with(name)).unwrap()
+}
+
+/// The samples start `test-server` by that name.
+fn command(world: &World, line: &str) -> Command {
+    let (server, path) = (PathBuf::from(test_server()), std::env::var_os("PATH").unwrap_or_default());
+    let folders = [server.parent().unwrap().into()].into_iter().chain(std::env::split_paths(&path));
+    let mut command = world.command(&line.split(' ').collect::<Vec<_>>());
+    command.env("PATH", std::env::join_paths(folders).unwrap());
+    command
+}
+
+/// The error's code, if the start is refused.
+fn start(world: &World, line: &str) -> Option<i64> {
+    let answer = Client::new(command(world, line)).open();
+    assert!(answer.is_object());
+    answer["error"]["code"].as_i64()
+}
+
+fn json_of(world: &World, line: &str) -> Value {
+    serde_json::from_str(&Output::of(&mut command(world, &format!("{line} --json"))).stdout).unwrap()
+}
+
+/// Every member is still there, with the same value unless that is words for people.
+fn assert_kept(old: &Value, new: &Value, place: &str) {
+    const WORDS: [&str; 3] = ["summary", "message", "fix"];
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            for (name, value) in old {
+                let now = new.get(name).unwrap_or_else(|| panic!("{place}.{name} is gone"));
+                if !WORDS.contains(&name.as_str()) {
+                    assert_kept(value, now, &format!("{place}.{name}"));
+                }
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            old.iter().zip(new).for_each(|(old, new)| assert_kept(old, new, place));
+        }
+        _ => assert_eq!(old, new, "{place}"),
+    }
+}
+
+/// Each member's place and type, for output that holds the machine's paths.
+fn members(value: &Value, place: &str) -> Vec<String> {
+    match value {
+        Value::Object(all) => {
+            all.iter().flat_map(|(name, it)| members(it, &format!("{place}.{name}"))).collect()
+        }
+        Value::Array(items) => items.iter().flat_map(|item| members(item, &format!("{place}[]"))).collect(),
+        scalar => vec![format!("{place}: {:?}", std::mem::discriminant(scalar))],
+    }
+}
+
+#[test]
+fn the_store_reads_as_it_did() {
+    let world = machine();
+    for (name, line) in [
+        ("list", "list"),
+        ("show", "show weather"),
+        ("review", "review"),
+        ("log", "log"),
+        ("calls", "log --calls"),
+        ("verify", "verify"),
+        ("hash", "hash listing.json"),
+        ("diff", "diff listing.json changed.json"),
+    ] {
+        assert_kept(&printed(name), &json_of(&world, line), name);
+    }
+    assert_eq!(world.ok(&["repair"]), "Nothing needed repair.\n");
+}
+
+#[test]
+fn doctor_and_the_report_keep_their_members() {
+    let world = machine();
+    assert_eq!(Output::of(&mut command(&world, "report out")).status, 0);
+    let report = serde_json::from_slice(&fs::read(world.path("out/report.json")).unwrap()).unwrap();
+    for (name, now) in [("doctor", json_of(&world, "doctor")), ("report", report)] {
+        let (then, now) = (members(&printed(name), name), members(&now, name));
+        then.iter().for_each(|member| assert!(now.contains(member), "{member}"));
+    }
+}
+
+#[test]
+fn every_decision_holds_with_or_without_the_pin_files_and_the_index() {
+    for from_the_log_alone in [false, true] {
+        let world = machine();
+        if from_the_log_alone {
+            fs::remove_dir_all(world.path("store/pins.d")).unwrap();
+            fs::remove_file(world.path("store/index.json")).unwrap();
+        }
+        let change = printed("review")[0]["change"].take();
+        world.ok(&["approve", "held", change.as_str().unwrap()]);
+        for (options, listing, code) in [
+            ("--name weather ", "listing", None),
+            ("--name weather ", "other", None),
+            ("--name weather ", "changed", Some(CHANGE)),
+            ("--name restored ", "listing", None),
+            ("--name held ", "changed", None),
+            ("--name new ", "listing", Some(CHANGE)),
+            ("--name dropped ", "listing", Some(CHANGE)),
+            ("", "listing", None),
+        ] {
+            let line = format!("--first-use review {options}-- test-server {listing}.json");
+            assert_eq!(start(&world, &line), code, "{line}");
+        }
+        let mut client = Client::new(command(&world, "--name weather -- test-server listing.json"));
+        client.open();
+        assert_eq!(client.call(json!({})), "sunny");
+        let disabled = client.request("tools/call", json!({ "name": "alerts" }));
+        assert!(disabled["error"]["data"]["reason"] == "disabled" && client.close().status == 0);
+        // For the pins that no start has asked for.
+        world.ok(&["repair"]);
+        for head in ["head", "callsHead"] {
+            world.ok(&["verify", "--head", printed("verify")[head].as_str().unwrap()]);
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_lock_allows_what_it_did() {
+    let world = machine();
+    let script = "--lock mcp-pin.lock --name script -- env MODE=safe sh server.sh --key any";
+    assert_eq!(start(&world, script), None);
+    assert_eq!(start(&world, &script.replace("safe", "open")), Some(CHANGE));
+    assert_eq!(start(&world, "--lock mcp-pin.lock --name npm -- npx -y sample-server"), None);
+    // The other servers need more than Rust, so the check takes them for removed.
+    let mut config: Value = serde_json::from_slice(&fs::read(world.path(".mcp.json")).unwrap()).unwrap();
+    config["mcpServers"].as_object_mut().unwrap().retain(|name, _| name == "script");
+    world.write(".mcp.json", config.to_string());
+    let of_script =
+        |check: Value| check["servers"].as_array().unwrap().iter().find(|it| it["name"] == "script").cloned();
+    assert_kept(
+        &of_script(printed("check")).unwrap(),
+        &of_script(json_of(&world, "lock --check")).unwrap(),
+        "check",
+    );
+    world.write("server.sh", "changed");
+    assert_eq!(start(&world, script), Some(CHANGE));
+}
+
+#[test]
+fn wrapped_configs_start_and_unwrap_to_the_byte() {
+    let world = machine();
+    let config = fs::read_to_string(world.path("home/.codex/config.toml")).unwrap();
+    let arguments = config.lines().find_map(|line| line.strip_prefix("args = ")).unwrap();
+    assert_eq!(start(&world, &serde_json::from_str::<Vec<String>>(arguments).unwrap().join(" ")), None);
+    world.ok(&["unwrap", "--yes"]);
+    for (file, folder) in CONFIGS {
+        let unwrapped = fs::read_to_string(world.path("home").join(folder).join(file)).unwrap();
+        assert_eq!(unwrapped, fs::read_to_string(sample("configs/original").join(file)).unwrap());
+    }
+    assert!(
+        fs::read_to_string(world.path("store/configs.json"))
+            .unwrap()
+            .contains("/home/user/project/.mcp.json")
+    );
+}
+
+#[test]
+fn the_small_files_of_a_later_release_are_refused_and_left_alone() {
+    let installed = cfg!(unix).then_some(("installed.json", "verify"));
+    for (name, line) in
+        [("configs.json", "wrap --yes"), ("entry-", "unwrap --yes")].into_iter().chain(installed)
+    {
+        let world = machine();
+        let is_named = |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with(name);
+        let files: Vec<_> = files_in(&world.path("store")).into_iter().filter(is_named).collect();
+        files.iter().for_each(|file| fs::write(file, r#"{"version": 2}"#).unwrap());
+        let output = Output::of(&mut command(&world, line));
+        assert!(output.status == 1 && (output.stdout + &output.stderr).contains("upgrade"), "{name}");
+        assert!(files.iter().all(|file| fs::read(file).unwrap() == br#"{"version": 2}"#));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn repair_lets_any_altered_tree_be_installed_afresh() {
+    let world = machine();
+    fs::write(stored(&world, "serve"), "altered").unwrap();
+    assert!(world.run(&["verify"]).stderr.contains("run `mcp-pin repair`"));
+    assert!(world.ok(&["repair"]).contains("installed.json"));
+    world.ok(&["verify"]);
+}
