@@ -23,6 +23,7 @@ pub use self::file::Config;
 pub use self::locate::{Location, all_locations, is_same_file, user_locations};
 pub use self::names::{Names, slug};
 pub use self::plan::{Edited, Home, Step, Wrapping, unwrap_all};
+pub use self::remote::HEADER_VARIABLE;
 pub use self::wrapper::{Options, Wrapper, header_from_variable, own_path};
 
 #[cfg(test)]

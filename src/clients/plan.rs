@@ -1,8 +1,9 @@
 //! What `wrap` and `unwrap` do to each entry, worked out in memory.
 
-use std::path::Path;
+use std::path::{Component, Path};
 
 use super::undo::Undo;
+use super::variables::has_variable;
 use super::{Config, Entry, Names, Options, Target, Wrapper, remote, slug};
 use crate::runner::{launch_of, may_hold_arguments, remote_url};
 use crate::store::Store;
@@ -139,7 +140,11 @@ impl Wrapping {
         if present.has("--url") {
             return present.updated(&self.remote_options());
         }
-        let mut options = present.updated(&self.options);
+        let mut wanted = self.options.clone();
+        for (_, path) in wanted.0.iter_mut().filter(|(name, _)| name == "--lock") {
+            *path = path.take().map(|path| seen_from(entry.cwd.as_deref().unwrap_or_default(), path));
+        }
+        let mut options = present.updated(&wanted);
         for (name, _) in entry.env.iter().filter(|_| self.options.has("--clean-env")) {
             if !options.values("--env").any(|passed| passed == name) {
                 options.add("--env", Some(name));
@@ -202,6 +207,18 @@ fn strip(config: &mut Config, index: usize, words: &[String], wrapper: &Wrapper)
     config.edit(index, wrapper.command.to_vec(), |splicer, spelling| {
         splicer.strip(spelling, words.len() - wrapper.command.len())
     })
+}
+
+/// A path in the project, as a proxy finds it that the client starts in the project's folder `cwd`.
+fn seen_from(cwd: &str, path: String) -> String {
+    let cwd = cwd.strip_prefix("${workspaceFolder}").map_or(cwd, |rest| rest.trim_start_matches(['/', '\\']));
+    let steps: Vec<_> = Path::new(cwd).components().filter(|step| *step != Component::CurDir).collect();
+    let goes_down = steps.iter().all(|step| matches!(step, Component::Normal(_))) && !has_variable(cwd);
+    if goes_down && Path::new(&path).is_relative() && !has_variable(&path) {
+        "../".repeat(steps.len()) + &path
+    } else {
+        path
+    }
 }
 
 /// Some clients hand `command` to a shell. mcp-pin would look for a program of that whole name.

@@ -7,7 +7,7 @@ use super::syntax::{list, quote};
 use super::undo::{Shape, Undo};
 use super::{Config, Entry, Options, Target, Wrapper};
 
-const VARIABLE: &str = "MCP_PIN_HEADER_";
+pub const HEADER_VARIABLE: &str = "MCP_PIN_HEADER_";
 
 pub(super) fn wrap(config: &mut Config, index: usize, program: &str, mut options: Options) -> Option<()> {
     let entry = config.entries().get(index)?.clone();
@@ -16,7 +16,7 @@ pub(super) fn wrap(config: &mut Config, index: usize, program: &str, mut options
     let env: Vec<_> = headers
         .iter()
         .zip(1..)
-        .map(|((_, value), number)| (format!("{VARIABLE}{number}"), value.clone()))
+        .map(|((_, value), number)| (format!("{HEADER_VARIABLE}{number}"), value.clone()))
         .collect();
     headers.iter().zip(&env).for_each(|((name, _), (variable, _))| {
         options.add("--header-env", Some(format!("{name}={variable}")))
@@ -70,7 +70,7 @@ pub(super) fn unwrap(config: &mut Config, index: usize, wrapper: &Wrapper, undo:
         return Some(());
     }
     // Anything else in the environment would be lost.
-    entry.env.iter().all(|(name, _)| name.starts_with(VARIABLE)).then_some(())?;
+    entry.env.iter().all(|(name, _)| name.starts_with(HEADER_VARIABLE)).then_some(())?;
     let Shape { url_key, headers_key, kind } =
         undo.map_or_else(|| config.usual_remote_shape(), |undo| undo.shape);
     let mut members = Vec::from_iter(kind.as_ref().map(|kind| ("type", quote(kind))));

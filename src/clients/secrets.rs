@@ -24,7 +24,7 @@ const SECRET_WORDS: &[&str] = &[
 /// After one of those, these say that the value only names or locates the secret.
 const HARMLESS_ENDINGS: &[&str] = &[
     "file", "path", "dir", "url", "uri", "id", "name", "type", "mode", "method", "var", "env", "endpoint",
-    "host",
+    "server", "issuer", "domain", "provider", "audience", "scope", "scopes", "host",
 ];
 const TOKEN_PREFIXES: &[&str] = &[
     "ghp_",

@@ -101,10 +101,11 @@ impl<'a> Wrapper<'a> {
             || expand(self.program, |name| as_a_client_has(name, project)).is_ok_and(is_this_one)
     }
 
-    /// The lock that it names. The error is a variable with no value.
-    pub fn lock_path(&self, project: &Path) -> Option<Result<PathBuf, String>> {
-        let path = expand(self.options.value("--lock")?, |name| as_a_client_has(name, project));
-        Some(path.map(|path| project.join(path)))
+    /// The lock that it names, for a proxy that is started in `cwd`. The error is a variable with no value.
+    pub fn lock_path(&self, project: &Path, cwd: Option<&str>) -> Option<Result<PathBuf, String>> {
+        let fill = |text| expand(text, |name| as_a_client_has(name, project));
+        let path = fill(self.options.value("--lock")?);
+        Some(path.and_then(|path| Ok(project.join(fill(cwd.unwrap_or_default())?).join(path))))
     }
 }
 

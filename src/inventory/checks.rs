@@ -98,7 +98,7 @@ impl Inspector<'_> {
             _ => (self.store, self.commands.clone()),
         };
         let project = it.entry.project.as_ref().map_or_else(|| it.location.project_folder(), Into::into);
-        let checked = match wrapper.lock_path(&project) {
+        let checked = match wrapper.lock_path(&project, it.entry.cwd.as_deref()) {
             Some(Ok(path)) => check_lock(it, &path, &project, store, &commands),
             Some(Err(variable)) => {
                 let cause = format!("its lock cannot be found, because {variable} has no value here");

@@ -6,7 +6,7 @@ use super::{ServerEntry, Status};
 use crate::advice::{Commands, Problem};
 use crate::clients::variables::{as_a_client_has, expand, has_variable};
 use crate::lockfile::{LOCK_AGAIN, Lock};
-use crate::runner::{Invocation, may_hold_arguments, remote_url, without_prefix};
+use crate::runner::{Invocation, may_hold_arguments, remote_url, without_prefix, words};
 use crate::store::{Cause, Store, StoreError};
 use crate::surface::Launch;
 use crate::upstream::Spec;
@@ -74,7 +74,15 @@ pub fn check_lock(
     let cwd = project.join(it.entry.cwd.as_ref().map(fill).unwrap_or_default());
     let spec =
         Spec { cwd: Some(cwd), ..Spec::new(it.command.iter().map(|word| fill(word).into()).collect()) };
-    locked.code.check_files(&spec).map_err(fault)?;
+    let is_unfilled = words(&spec.command).iter().any(|word| has_variable(word));
+    locked.code.check_files(&spec).map_err(|error| match fault(error) {
+        (_, kind, Problem { cause, .. }) if is_unfilled => (
+            Status::Unknown,
+            kind,
+            Problem::new(cause, "set the variables in its command, and run this again"),
+        ),
+        held => held,
+    })?;
     let troubles = store
         .exists()
         .then(|| store.lock().ok())
@@ -87,7 +95,7 @@ pub fn check_lock(
     {
         return Err(held(Problem::new(
             "at its last start, its definitions were not those in the lock",
-            LOCK_AGAIN,
+            format!("{LOCK_AGAIN}, then restart the server"),
         )));
     }
     Ok(Status::Locked)

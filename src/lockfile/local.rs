@@ -10,6 +10,7 @@ use crate::runner::{is_script, program_name, without_prefix};
 use crate::surface::Digest;
 use crate::upstream::Spec;
 
+/// Programs that run the file that they are given.
 const INTERPRETERS: &[&str] = &[
     "node",
     "python",
@@ -31,6 +32,11 @@ const INTERPRETERS: &[&str] = &[
     "powershell",
     "pythonw",
     "nodejs",
+    "poetry",
+    "pipenv",
+    "pdm",
+    "fastmcp",
+    "mcp",
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,22 +81,33 @@ fn path_of(command: &[String], spec: &Spec, word: usize) -> PathBuf {
 
 /// Which word names the code that a command with no package runs. `None` if that is no file, as for a module.
 fn main_word(command: &[String], is_file: impl Fn(usize) -> bool) -> Option<usize> {
-    const INLINE: [&str; 9] =
-        ["-m", "--module", "-c", "-e", "--eval", "-cp", "-classpath", "--class-path", "-Command"];
     let start = command.len() - without_prefix(command).len();
-    let program = program_name(command.get(start)?);
     // An interpreter differs from machine to machine. What it is given first is the server.
-    if !INTERPRETERS.contains(&program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')) {
+    if !is_interpreter(command.get(start)?) {
         return command[start].contains(['/', '\\']).then_some(start);
     }
-    let is_option = |at: usize| command[at].starts_with('-');
-    // After an option, a word that is no file is that option's value.
-    let is_operand =
-        |at: usize| is_file(at) || is_script(&command[at]) || !(is_option(at - 1) || command[at] == "run");
-    let end = (start + 1..command.len())
-        .find(|&at| INLINE.contains(&command[at].as_str()))
-        .unwrap_or(command.len());
-    (start + 1..end).find(|&at| !is_option(at) && is_operand(at))
+    let is_operand = |at: usize| match (command[at - 1].as_str(), command[at].as_str()) {
+        (_, word) if word.starts_with('-') || word == "run" => false,
+        (_, word) if is_script(word) => true,
+        // As in `uv run python`.
+        (_, word) if is_interpreter(word) && !is_file(at) => false,
+        // The value of an option, such as `--env-file`.
+        (previous, _) if previous.starts_with("--") && !previous.contains('=') => false,
+        (previous, _) => !previous.starts_with('-') || is_file(at),
+    };
+    (start + 1..command.len()).take_while(|&at| !runs_no_file(&command[at])).find(|&at| is_operand(at))
+}
+
+fn is_interpreter(word: &str) -> bool {
+    INTERPRETERS.contains(&program_name(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+}
+
+/// An option that names a module or a class, or is followed by the code itself.
+fn runs_no_file(option: &str) -> bool {
+    let letters = option.strip_prefix('-').filter(|letters| !letters.starts_with('-')).unwrap_or_default();
+    letters.starts_with(['m', 'c'])
+        || letters.ends_with(['m', 'c'])
+        || ["-e", "--eval", "--module", "--class-path", "-Command"].contains(&option)
 }
 
 /// Each script among the words. Unless a package is what runs, the file that does must be among them.
@@ -126,7 +143,7 @@ mod tests {
     fn a_script_counts_as_the_code_only_if_it_is_what_runs() {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("sub")).unwrap();
-        for file in ["a.py", "sub/b.py", "tool"] {
+        for file in ["a.py", "sub/b.py", "tool", ".env"] {
             fs::write(folder.path().join(file), "").unwrap();
         }
         let spec = Spec { cwd: Some(folder.path().into()), ..Spec::default() };
@@ -134,6 +151,11 @@ mod tests {
             ("python3 -I -X utf8 a.py -c x", Some(vec![4])),
             ("env A=1 ./tool a.py", Some(vec![2, 3])),
             ("uv --directory sub run b.py", Some(vec![4])),
+            ("uv run --env-file .env python3 a.py", Some(vec![5])),
+            ("poetry run fastmcp run a.py", Some(vec![4])),
+            ("uv run --env-file .env server", None),
+            ("python3 -um server a.py", None),
+            ("python3 -u tool a.py", Some(vec![2, 3])),
             ("sh tool", Some(vec![1])),
             ("python3 -m server a.py", None),
             ("uv run server a.py", None),

@@ -1,18 +1,19 @@
 //! How the lock holds a config's entry without its secrets and its variables' values, and what that matches.
-//!
-//! Matching never guesses again at what is a secret, so better guesses leave old locks valid.
 
 use std::ops::Range;
 
-use crate::clients::Entry;
 use crate::clients::secrets::{secret_in, secrets_in_argument};
 use crate::clients::variables::{self, fills, has_variable};
-use crate::runner::{remote_url, without_prefix};
+use crate::clients::{Entry, HEADER_VARIABLE};
+use crate::runner::{origin, remote_url, without_prefix};
 use crate::surface::Digest;
 use crate::wire::members::span;
 
 /// Stands for a secret, and matches any, so that one can be rotated.
 pub const HIDDEN: &str = "${hidden}";
+const SEAL: &str = "${sha256:";
+/// A shorter value turns up in an argument by chance.
+const DISTINCT: usize = 12;
 
 #[derive(Clone)]
 pub struct Spelling {
@@ -29,30 +30,52 @@ impl Spelling {
         let prefix = command.len() - without_prefix(&command).len();
         let spell = |(index, word): (usize, &String)| {
             let previous = index.checked_sub(1).map_or("", |index| &command[index]);
-            let repeated = in_env
-                .iter()
-                .flat_map(|secret| word.matches(secret))
-                .filter(|it| it.len() >= 12 || *it == word);
-            let query = remote_url(&command).and_then(|_| Some(word.split_once('?')?.1));
-            let secrets = secrets_in_argument(previous, word).into_iter().chain(repeated).chain(query);
-            let spelled = hide(word, secrets);
-            if index < prefix || matches!(previous, "-e" | "--env") { seal(spelled) } else { spelled }
+            let repeated = in_env.iter().flat_map(|secret| word.matches(secret));
+            let repeated = repeated.filter(|it| it.len() >= DISTINCT || *it == word);
+            let query = remote_url(&command).and_then(|_| query_of(word));
+            let spelled =
+                hide(word, secrets_in_argument(previous, word).into_iter().chain(repeated).chain(query));
+            let assigns = (index < prefix || matches!(previous, "-e" | "--env")) && word.contains('=');
+            let repeats = previous.starts_with('-')
+                && word.len() >= DISTINCT
+                && entry.env.iter().any(|(_, value)| value == word);
+            // The proxy sees a variable only filled in, and could not compare a digest of it.
+            if (assigns || (repeats && spelled == *word)) && !has_variable(word) {
+                seal(word, assigns)
+            } else {
+                spelled
+            }
         };
-        let env =
-            assignments(entry).into_iter().map(|word| seal(hide(&word, secrets_in_argument("", &word))));
+        let assignment = |word: String| if is_only_a_variable(&word) { word } else { seal(&word, true) };
         Self {
             command: command.iter().enumerate().map(spell).collect(),
-            env: env.collect(),
+            env: assignments(entry).into_iter().map(assignment).collect(),
             cwd: entry.cwd.clone(),
         }
     }
+
+    /// Whether it would match a remote server anywhere.
+    pub fn hides_origin(&self) -> bool {
+        remote_url(&self.command)
+            .is_some_and(|url| url.starts_with(HIDDEN) || origin(url).is_some_and(|it| it.contains(HIDDEN)))
+    }
 }
 
-/// A remote entry has none: `wrap` keeps its headers there, and no process gets them.
+/// Without the headers that `wrap` has moved there, so that wrapping changes nothing.
 pub fn assignments(entry: &Entry) -> Vec<String> {
-    let mut env = if remote_url(&entry.server_command()).is_some() { Vec::new() } else { entry.env.clone() };
+    let mut env: Vec<_> = entry.env.iter().filter(|(name, _)| !name.starts_with(HEADER_VARIABLE)).collect();
     env.sort();
     env.iter().map(|(name, value)| format!("{name}={value}")).collect()
+}
+
+fn query_of(url: &str) -> Option<&str> {
+    let at = url.find('?').filter(|at| !variables::spans(url).any(|variable| variable.contains(at)))?;
+    Some(&url[at + 1..])
+}
+
+fn is_only_a_variable(assignment: &str) -> bool {
+    let value = assignment.split_once('=').unwrap_or_default().1;
+    variables::spans(value).next() == Some(0..value.len()) && !value.contains(":-")
 }
 
 /// `secrets` are parts of `word`. One that is a variable's default takes the variable with it.
@@ -73,13 +96,15 @@ fn hide<'a>(word: &'a str, secrets: impl IntoIterator<Item = &'a str>) -> String
     spelled + &word[done.unwrap_or(0)..]
 }
 
-/// Puts a digest in place of the value in `NAME=VALUE`, unless that is filled in from elsewhere.
-fn seal(word: String) -> String {
-    word.split_once('=').filter(|(_, value)| !has_variable(value)).and_then(|_| sealed(&word)).unwrap_or(word)
-}
-
-fn sealed(word: &str) -> Option<String> {
-    Some(format!("{}=${{sha256:{}}}", word.split_once('=')?.0, Digest::of(word).short()))
+/// Puts a digest in place of a word, or of the value that it `assigns`. No secret that we can tell goes into it.
+fn seal(word: &str, assigns: bool) -> String {
+    let hidden = hide(word, secrets_in_argument("", word));
+    let name = hidden.find('=').filter(|_| assigns).map_or("", |at| &hidden[..=at]);
+    if hidden[name.len()..] == *HIDDEN {
+        hidden
+    } else {
+        format!("{name}{SEAL}{}}}", Digest::of(&hidden).short())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -91,13 +116,20 @@ pub enum Form {
 
 pub fn all_match(spelled: &[String], words: &[String], form: Form) -> bool {
     let matches = |(pattern, word): (&String, &String)| match form {
-        _ if pattern.contains("=${sha256:") => sealed(word).as_ref() == Some(pattern),
+        _ if pattern.contains(SEAL) => seal(word, !pattern.starts_with(SEAL)) == *pattern,
+        _ if moves_host(pattern, word) => false,
         Form::AsInConfig => {
             fills(pattern, pattern.match_indices(HIDDEN).map(|(at, _)| at..at + HIDDEN.len()), word)
         }
         Form::Filled => fills(pattern, variables::spans(pattern), word),
     };
     spelled.len() == words.len() && spelled.iter().zip(words).all(matches)
+}
+
+/// A password can be written so that the URL leads somewhere else.
+fn moves_host(pattern: &str, word: &str) -> bool {
+    let only_hides = pattern.contains(HIDDEN) && !has_variable(&pattern.replace(HIDDEN, ""));
+    only_hides && origin(pattern).is_some_and(|fixed| !fixed.contains(HIDDEN) && Some(fixed) != origin(word))
 }
 
 #[cfg(test)]
@@ -114,10 +146,7 @@ mod tests {
         let entry =
             Entry { name: "a".into(), project: None, target: Target::Command(words(line)), env, cwd: None };
         let Spelling { command, env, .. } = Spelling::of(&entry);
-        assert!(
-            line.starts_with("--url")
-                || (env[0].starts_with("PGUSER=${sha256:") && env[1] == "TOKEN=${hidden}")
-        );
+        assert!(env[0].starts_with("PGUSER=${sha256:") && env[1] == "TOKEN=${hidden}");
         assert!(
             [Form::AsInConfig, Form::Filled].iter().all(|form| all_match(&command, &words(line), *form)),
             "{line}"
@@ -152,6 +181,37 @@ mod tests {
         for (old, new) in [("safe", "open"), ("low", "high"), ("/srv", "/"), ("MODE", "PATH")] {
             assert!(!all_match(&locked, &words(&line.replace(old, new)), Form::Filled), "{new}");
         }
+    }
+
+    #[test]
+    fn no_part_of_a_value_in_env_is_stored() {
+        let value = |value: &str| {
+            let target = Target::Command(vec!["x".into(), "--dsn".into(), "s3cr3t0123456=".into()]);
+            let env = vec![("A".into(), value.into()), ("DSN".into(), "s3cr3t0123456=".into())];
+            let spelling = Spelling::of(&Entry { name: "a".into(), project: None, target, env, cwd: None });
+            assert!(
+                !spelling.command.concat().contains("s3cr3t") && !spelling.env.concat().contains("s3cr3t"),
+                "{value}"
+            );
+            assert!(all_match(&spelling.command, &words("x --dsn s3cr3t0123456="), Form::Filled));
+            spelling.env[0].clone()
+        };
+        assert_eq!(value("${env:A}"), "A=${env:A}");
+        assert_ne!(value("Server=${HOME};Pw=s3cr3t"), value("${A:-https://hooks.test/s3cr3t}"));
+        assert_eq!(value("redis://:s3cr3t@a:1"), value("redis://:rotated@a:1"));
+        assert_ne!(value("redis://:s3cr3t@a:1"), value("redis://:s3cr3t@b:1/@a:1"));
+    }
+
+    #[test]
+    fn a_hidden_secret_cannot_hide_another_host() {
+        let locked = spelled("--url https://u:s3cr3t@a.test/mcp");
+        assert!(!all_match(&locked, &words("--url https://u:x@b.test/@a.test/mcp"), Form::AsInConfig));
+        let hides_origin =
+            |line| Spelling { command: spelled(line), env: Vec::new(), cwd: None }.hides_origin();
+        assert!(
+            hides_origin("--url ${U:-https://a.test?key=s3cr3t}")
+                && !hides_origin("--url ${U:-https://a.test?a=b}")
+        );
     }
 
     #[test]

@@ -47,7 +47,8 @@ impl Advice for SandboxError {
             Self::Path { .. } => "correct that --allow-read or --allow-write".into(),
             #[cfg(target_os = "linux")]
             Self::Steered(_) => {
-                "look where it leads, and only if that is right grant that place by its real path".into()
+                "look where it leads, and only if that is right grant that place by its real path; for an interpreter, \
+ the folder that holds its bin and lib".into()
             }
         }
     }

@@ -245,3 +245,22 @@ fn a_block_under_a_lock_shows_in_review_list_and_doctor_until_it_is_settled() {
     fs::rename(world.path("mcp-pin.lock"), world.path("other/mcp-pin.lock")).unwrap();
     assert_eq!(status("other/.cursor/mcp.json"), "locked");
 }
+
+#[test]
+fn an_entry_with_a_folder_of_its_own_finds_the_lock() {
+    let world = World::new();
+    world.write("sub/listing.json", weather("Here.").to_string());
+    let mut server = entry(&["listing.json"]);
+    server["cwd"] = "sub".into();
+    configure(&world, json!({ "demo": server }));
+    world.ok(&["lock", "--yes"]);
+    world.ok(&["wrap", "--config", ".mcp.json", "--lock", "mcp-pin.lock", "--yes"]);
+    world.ok(&["lock", "--check", "--require-wrapped"]);
+    let config = fs::read_to_string(world.path(".mcp.json")).unwrap();
+    assert!(config.contains("../mcp-pin.lock"));
+    let mut proxy = world.proxy(&["--lock", "../mcp-pin.lock"]);
+    proxy.current_dir(world.path("sub"));
+    assert!(Client::new(proxy).open().get("result").is_some());
+    world.write(".mcp.json", config.replace("../", ""));
+    assert_eq!(world.run(&["lock", "--check", "--require-wrapped"]).status, 42);
+}

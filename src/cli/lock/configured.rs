@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::variables::{as_a_client_has, expand};
-use crate::clients::{Config, Entry, Location, is_same_file, slug};
+use crate::clients::{Config, Entry, Location, Wrapper, is_same_file, slug};
 use crate::upstream::Spec;
 
 pub struct Configured {
@@ -42,7 +42,12 @@ impl Configured {
     }
 
     pub fn is_under(&self, lock: &Path) -> bool {
-        let named = self.entry.wrapper().and_then(|wrapper| wrapper.lock_path(&self.project)?.ok());
+        let would_start = |wrapper: &Wrapper| {
+            wrapper.options.has("--name") && wrapper.options.values("--lock").count() == 1
+        };
+        let wrapper = self.entry.wrapper().filter(would_start);
+        let named =
+            wrapper.and_then(|wrapper| wrapper.lock_path(&self.project, self.entry.cwd.as_deref())?.ok());
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
         self.is_genuine() && named.is_some_and(|named| is_same_file(&absolute(&named), &absolute(lock)))
     }

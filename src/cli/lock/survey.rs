@@ -109,6 +109,13 @@ impl Survey<'_> {
             Some(old) => (old.spelling(), old.code.clone()),
             None => {
                 let spelling = Spelling::of(&server.entry);
+                if spelling.hides_origin() {
+                    let next = "write the origin out, and keep the secret in a variable of its own";
+                    return Err(Error::new(
+                        "its URL's origin cannot be locked without the secret beside it",
+                        next,
+                    ));
+                }
                 (spelling.clone(), self.code(name, &spelling, &spec, old)?)
             }
         };
