@@ -130,14 +130,10 @@ impl Verdict {
             page.line(&[Style::Strong.of(heading)]);
             went.iter().for_each(|it| page.wrapped("  - ", "  -   ", &[Style::Removed.of(it)]));
             came.iter().for_each(|it| page.wrapped("  + ", "  +   ", &[Style::Added.of(it)]));
-        }
-        if self.facts.iter().flat_map(|(_, _, came)| came).any(|line| line.contains(HIDDEN)) {
-            page.wrapped(
-                "  ! ",
-                "  ! ",
-                &[Style::Warning
-                    .of(format!("{HIDDEN} stands for what looks like a secret, and allows any value"))],
-            );
+            if came.iter().any(|line| line.contains(HIDDEN)) {
+                let warning = format!("{HIDDEN} stands for what looks like a secret, and allows any value");
+                page.wrapped("  ! ", "  ! ", &[Style::Warning.of(warning)]);
+            }
         }
         for (comparison, who) in
             self.comparisons.iter().zip(["", "for capable clients also: "]).filter(|(it, _)| !it.is_empty())

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::surface::{Kind, Launch};
-use crate::text::{Visible, count};
+use crate::text::{Visible, count, when};
 use crate::wire::strict::items;
 
 const HEAD: &str = r#"<!doctype html>
@@ -35,6 +35,7 @@ fn cell(value: &Value) -> String {
         Value::Array(items) if items.is_empty() => "–".into(),
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join("<br>"),
         Value::Object(_) => cell(&json!(Launch::deserialize(value).ok().map(|launch| launch.to_string()))),
+        Value::String(text) if let Ok(time) = text.parse() => when(time),
         _ if value == "unwrapped" => "<span class=no>unwrapped</span>".into(),
         other => {
             let text = Visible(&other.as_str().map_or_else(|| other.to_string(), Into::into)).to_string();
