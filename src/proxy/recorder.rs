@@ -169,7 +169,6 @@ fn describe(call: &Call, server: &Server) -> Value {
         "arguments": argument_types(members::find(params, "arguments").unwrap_or("{}")),
         "durationMicros": call.took.as_micros() as u64,
     });
-    let says = |answer: &Message, member, value| members::find(answer.body(), member) == Some(value);
     let (outcome, error) = match &call.end {
         Err(outcome) => (*outcome, None),
         Ok(answer) if answer.failed() => {
@@ -178,9 +177,11 @@ fn describe(call: &Call, server: &Server) -> Value {
                 .unwrap_or_default();
             (if is_refusal_code(code) { "refused" } else { "error" }, Some(code.to_string()))
         }
-        Ok(answer) if says(answer, "isError", "true") => ("tool-error", Some("tool_error".into())),
-        Ok(answer) if says(answer, "resultType", "\"input_required\"") => ("input-required", None),
-        Ok(_) => ("ok", None),
+        Ok(answer) => match marks(answer.body()) {
+            [Some("true"), _] => ("tool-error", Some("tool_error".into())),
+            [_, Some("\"input_required\"")] => ("input-required", None),
+            _ => ("ok", None),
+        },
     };
     entry["outcome"] = outcome.into();
     entry["result"] = json!(
@@ -190,6 +191,13 @@ fn describe(call: &Call, server: &Server) -> Value {
         entry["error.type"] = error.into();
     }
     entry
+}
+
+/// `isError` and `resultType`. Most results have neither, and a search is much quicker than a reading.
+fn marks(result: &str) -> [Option<&str>; 2] {
+    const NAMES: [&str; 2] = ["isError", "resultType"];
+    let has_any = NAMES.iter().any(|name| memchr::memmem::find(result.as_bytes(), name.as_bytes()).is_some());
+    if has_any { members::find_each(result, NAMES) } else { [None; 2] }
 }
 
 fn argument_types(arguments: &str) -> Map<String, Value> {

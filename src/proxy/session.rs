@@ -157,6 +157,9 @@ impl<'j, J: Judge> Session<'j, J> {
             _ => self.gate.deadline(),
         };
         self.memory.using(to_client + to_server);
+        if self.gate.was_cleared() && to_client + to_server == 0 {
+            self.memory.on_open_and_idle();
+        }
         let deadline = deadline.into_iter().chain(self.memory.deadline()).chain(self.judge.deadline()).min();
         let process = self.process.as_mut();
         tokio::select! {

@@ -4,6 +4,8 @@ use std::mem;
 
 pub const MAX_LINE: usize = 64 << 20;
 const READ_SIZE: usize = 64 << 10;
+/// The room that a line gets once it outgrows one read.
+const LONG_LINE: usize = 16 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct LineTooLong;
@@ -22,7 +24,16 @@ impl LineBuffer {
     pub fn space(&mut self) -> &mut Vec<u8> {
         self.bytes.drain(..self.start);
         self.searched -= mem::take(&mut self.start);
-        self.bytes.reserve(READ_SIZE);
+        // A long line grows in few steps. Each would copy it, and room that is never written costs no memory.
+        let length = self.bytes.len();
+        if self.bytes.capacity() - length < READ_SIZE {
+            let room = if length > READ_SIZE {
+                length.max(LONG_LINE).min(MAX_LINE.saturating_sub(length))
+            } else {
+                0
+            };
+            self.bytes.reserve_exact(room + 2 * READ_SIZE);
+        }
         &mut self.bytes
     }
 
@@ -60,6 +71,8 @@ impl LineBuffer {
             let mut line = mem::replace(&mut self.bytes, rest);
             line.drain(..mem::take(&mut self.start));
             self.searched = 0;
+            // Many such lines can wait in a queue.
+            line.shrink_to(line.len() * 4);
             return line;
         }
         let line = self.bytes[self.start..=end].to_vec();

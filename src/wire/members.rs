@@ -39,9 +39,14 @@ pub fn pick_into<'a>(
 
 /// The last member called exactly `name`, for members that carry nothing to the model.
 pub fn find<'a>(object: &'a str, name: &'static str) -> Option<&'a str> {
-    let mut found = [None];
-    walk(object, Picker { names: &[name], found: &mut found, twin: None }).ok()?;
-    found[0].filter(|value| *value != "null")
+    find_each(object, [name])[0]
+}
+
+/// As [`find`], for several members in one pass.
+pub fn find_each<'a, const N: usize>(object: &'a str, names: [&'static str; N]) -> [Option<&'a str>; N] {
+    let mut found = [None; N];
+    let read = walk(object, Picker { names: &names, found: &mut found, twin: None });
+    found.map(|value| value.filter(|value| read.is_ok() && *value != "null"))
 }
 
 pub fn find_text(object: &str, name: &'static str) -> Option<String> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Id;
+use super::abridge::Abridged;
 use super::members::{self, Ambiguity};
 
 const MAX_BATCH: usize = 100_000;
@@ -77,6 +78,21 @@ pub fn read_line(line: String, mut take: impl FnMut(Result<Message, Unreadable>)
 
 impl Message {
     pub fn parse(text: String) -> Result<Self, Unreadable> {
+        match Abridged::of(&text).and_then(Self::outline) {
+            Some((shape, id, body)) => Ok(Self { shape, id, body, line: Arc::new(text + "\n") }),
+            None => Self::parse_whole(text),
+        }
+    }
+
+    /// The shape, the id and the body, if all that was left out lies in the body.
+    fn outline(mut abridged: Abridged) -> Option<(Shape, Range<usize>, Range<usize>)> {
+        let short = Self::parse_whole(std::mem::take(&mut abridged.text)).ok()?;
+        abridged
+            .leaves_out_only_from(&short.body)
+            .then(|| (short.shape, abridged.in_line(short.id), abridged.in_line(short.body)))
+    }
+
+    pub fn parse_whole(text: String) -> Result<Self, Unreadable> {
         let mut found = [None; 6];
         let read =
             members::pick_into(&text, &["jsonrpc", "id", "method", "params", "result", "error"], &mut found);

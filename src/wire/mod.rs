@@ -1,5 +1,6 @@
 //! Lines, JSON-RPC envelopes and strict JSON.
 
+mod abridge;
 mod id;
 mod lines;
 pub mod members;

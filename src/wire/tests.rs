@@ -134,3 +134,37 @@ fn a_value_that_the_reader_would_refuse_can_still_be_sent_back() {
     let cursor = strict::parse(br#"{"a":1,"$serde_json::private::RawValue":1}"#, 4).unwrap();
     assert_eq!(Message::request(&Id::Integer(1), "m", &cursor).body(), cursor.to_string());
 }
+
+#[test]
+fn leaving_long_runs_out_changes_no_verdict_and_no_part() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let frames = [
+        r#"{"jsonrpc":"2.0","id":1,"result":{"a":"@"}}"#,
+        r#"{"result":["@","@"],"jsonrpc":"2.0","id":"a"}"#,
+        r#"{"jsonrpc":"2.0","id":1,"result":[@]}"#,
+        r#"{"jsonrpc":"2.0","id":"@","result":{}}"#,
+        r#"{"jsonrpc":"2.0","method":"@","params":"@"}"#,
+        r#"{"jsonrpc":"2.0","id":1,"result":{},"re@sult":1}"#,
+    ];
+    let fillers = ["x", "_", "é", "😀", "1,", " ", "~"];
+    let (intruders, mut read) = (["", "", "", "1", "\"", "\\", "\\n", "\\u00", "\r", "\u{1}", "\u{7f}"], 0);
+    for _ in 0..5000 {
+        let (frame, filler) = (random.choice(frames).unwrap(), random.choice(fillers).unwrap());
+        let run = [
+            filler.repeat(random.usize(..150)),
+            random.choice(intruders).unwrap().into(),
+            filler.repeat(random.usize(..150)),
+        ];
+        let line = frame.replace('@', &run.concat());
+        let parts = |message: Result<Message, Unreadable>| {
+            let renamed = |it: Message| it.with_id(&Id::Integer(7)).text().to_owned();
+            message
+                .map(|it| (it.shape().clone(), it.body().to_owned(), renamed(it)))
+                .map_err(|line| line.cause)
+        };
+        let whole = parts(Message::parse_whole(line.clone()));
+        read += usize::from(whole.is_ok() && abridge::Abridged::of(&line).is_some());
+        assert_eq!(parts(Message::parse(line.clone())), whole, "{line}");
+    }
+    assert!(read > 1000, "{read}");
+}

@@ -49,6 +49,11 @@ fn lines(bytes: &[u8]) {
 
 /// What we take for a message, a parser that keeps the last member reads as the same message.
 fn envelope(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let parts = |message: wire::Message| (message.shape().clone(), message.body().to_owned());
+    let [abridged, whole] = [wire::Message::parse, wire::Message::parse_whole]
+        .map(|parse| parse(text.to_string()).ok().map(parts));
+    assert_eq!(abridged, whole);
     wire::read_line(String::from_utf8_lossy(bytes).into(), |message| {
         let Ok(message) = message else { return };
         assert!(!message.text().contains('\r'));
@@ -60,8 +65,8 @@ fn envelope(bytes: &[u8]) {
         if message.id().is_some() {
             let id = wire::Id::Text("\"\n".into());
             let edited = message.with_id(&id);
-let read = wire::Message::parse(edited.text().into()).unwrap();
-assert_eq!((read.id(), read.body()), (Some(&id), edited.body()));
+            let read = wire::Message::parse(edited.text().into()).unwrap();
+            assert_eq!((read.id(), read.body()), (Some(&id), edited.body()));
         }
     });
 }
