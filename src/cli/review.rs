@@ -60,7 +60,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 
 /// People come here from a client that says only "Disconnected", which has other causes too.
 fn write_troubles(context: &Context, only: Option<&Server>) -> Result<(), Error> {
-    let mut troubles = if context.store.exists() { context.store.lock()?.troubles() } else { Vec::new() };
+    let mut troubles = context.store.troubles()?;
     let is_recent = |trouble: &Trouble| Timestamp::now().duration_since(trouble.time).as_hours() < 24;
     troubles.retain(|(server, trouble)| only.map_or(is_recent(trouble), |only| only.id == server.id));
     console::print(|page| {

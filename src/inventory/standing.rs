@@ -62,13 +62,9 @@ pub fn check_lock(
     let fault = |error| held(Problem::of(&error, commands));
     let mut lock = Lock::read_existing(path).map_err(fault)?;
     let listed = lock.servers.remove(it.name()).filter(|locked| locked.is_of(&it.entry));
-    let locked = it
-        .locked
-        .insert(
-            listed
-                .ok_or_else(|| held(Problem::new("the lock does not list it with this entry", LOCK_AGAIN)))?,
-        )
-        .clone();
+    let listed =
+        listed.ok_or_else(|| held(Problem::new("the lock does not list it with this entry", LOCK_AGAIN)))?;
+    let locked = it.locked.insert(listed);
     let fill =
         |text: &String| expand(text, |name| as_a_client_has(name, project)).unwrap_or_else(|_| text.clone());
     let cwd = project.join(it.entry.cwd.as_ref().map(fill).unwrap_or_default());
@@ -83,16 +79,9 @@ pub fn check_lock(
         ),
         held => held,
     })?;
-    let troubles = store
-        .exists()
-        .then(|| store.lock().ok())
-        .flatten()
-        .map(|ledger| ledger.troubles())
-        .unwrap_or_default();
-    if troubles
-        .iter()
-        .any(|(server, trouble)| server.id == it.server().id && trouble.cause == Cause::Drift(locked.hash()))
-    {
+    let drift = Cause::Drift(locked.hash());
+    let troubles = store.troubles().unwrap_or_default();
+    if troubles.iter().any(|(server, trouble)| server.id == it.server().id && trouble.cause == drift) {
         return Err(held(Problem::new(
             "at its last start, its definitions were not those in the lock",
             format!("{LOCK_AGAIN}, then restart the server"),

@@ -80,7 +80,8 @@ impl Code {
     }
 
     pub fn check_files(&self, spec: &Spec) -> Result<()> {
-        self.files.iter().try_for_each(|file| file.check(&words(&spec.command), spec))
+        let command = words(&spec.command);
+        self.files.iter().try_for_each(|file| file.check(&command, spec))
     }
 
     /// The launch that runs exactly this code. `tree` is for a package that is not in the lock's folder yet.

@@ -101,7 +101,7 @@ impl Ledger<'_> {
     }
 
     /// Also of servers that never got as far as a pin.
-    pub fn troubles(&self) -> Vec<(Server, Trouble)> {
+    pub(super) fn troubles(&self) -> Vec<(Server, Trouble)> {
         self.index
             .servers
             .iter()

@@ -152,6 +152,11 @@ impl Store {
         so_far(&self.log_path())
     }
 
+    /// Leaves a store that does not exist that way.
+    pub fn troubles(&self) -> Result<Vec<(Server, Trouble)>> {
+        Ok(if self.exists() { self.lock()?.troubles() } else { Vec::new() })
+    }
+
     pub fn entries(&self) -> Result<Entries> {
         let log = if self.exists() { self.take_lock().and_then(|_lock| self.log_so_far())? } else { None };
         Ok(Entries(log.map(|log| Reader::new(log, &self.log_path(), Place::default()))))

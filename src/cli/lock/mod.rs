@@ -139,11 +139,11 @@ fn write(args: &Args, verdicts: Vec<Verdict>, survey: &Survey) -> Outcome {
     if differs {
         console::confirm("Write the lock? [y/N]", args.yes)?;
     }
-    // An upgrade that finds nothing new still puts back a tree file that has gone.
     let mut lock = Lock::default();
     let unwrapped = report::unwrapped(&verdicts, args);
     lock.servers = verdicts.into_iter().filter_map(|verdict| Some((verdict.name, verdict.new?))).collect();
     let has_trees = lock.servers.values().any(|locked| locked.code.package.is_some());
+    // An upgrade that finds nothing new still puts back a tree file that has gone.
     if differs || !survey.trees.is_empty() {
         lock.write(&args.lock, &survey.trees)?;
     }

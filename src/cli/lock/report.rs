@@ -33,7 +33,7 @@ pub fn print(format: Format, verdicts: &[Verdict], args: &Args) -> Result<(), Er
             )
         }
         Format::Markdown => {
-            let warning = unwrapped.map(|it| format!("\n{}\n", it.0)).unwrap_or_default();
+            let warning = unwrapped.map(|it| format!("\n{}\n", it.warning)).unwrap_or_default();
             console::write(markdown(verdicts) + &warning)
         }
         Format::Sarif => console::print_json(&sarif(verdicts, &args.lock)),
@@ -41,19 +41,22 @@ pub fn print(format: Format, verdicts: &[Verdict], args: &Args) -> Result<(), Er
 }
 
 /// A warning that the lock holds no client to anything, and the command that mends that.
-pub struct Unwrapped(String, String);
+pub struct Unwrapped {
+    warning: String,
+    command: String,
+}
 
 pub fn unwrapped(verdicts: &[Verdict], args: &Args) -> Option<Unwrapped> {
     let servers = verdicts.iter().filter(|verdict| verdict.new.is_some() && !verdict.wrapped).count();
     let warning =
         format!("Clients start {} without this lock, which then protects nothing.", count(servers, "server"));
-    (servers > 0).then(|| Unwrapped(warning, args.wrap_command()))
+    (servers > 0).then(|| Unwrapped { warning, command: args.wrap_command() })
 }
 
 impl Unwrapped {
     pub fn write(&self, page: &mut Page) {
-        page.wrapped("", "", &[Style::Warning.of(&self.0), Style::Plain.of(" To mend that:")]);
-        page.command(&self.1);
+        page.wrapped("", "", &[Style::Warning.of(&self.warning), Style::Plain.of(" To mend that:")]);
+        page.command(&self.command);
     }
 }
 

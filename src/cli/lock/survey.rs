@@ -143,9 +143,10 @@ impl Survey<'_> {
             known: old.map(Locked::approved),
             timeout: args.timeout,
         };
+        let secrets = Given::to(&spec);
         let list = |profile: Profile| -> Result<Surface, Error> {
             let seen = probe.list(profile)?;
-            if Given::to(&spec).any_in(&seen.to_json().to_string()) {
+            if secrets.any_in(&seen.to_json().to_string()) {
                 let next = "report that to its maintainers; it cannot be locked";
                 return Err(Error::new("its definitions repeat a secret that it was given", next));
             }
