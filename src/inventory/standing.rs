@@ -11,8 +11,13 @@ use crate::store::{Cause, Store, StoreError};
 use crate::surface::Launch;
 use crate::upstream::Spec;
 
-/// The error is the entry's status, and its finding with that finding's kind.
-type Standing = Result<Status, (Status, &'static str, Problem)>;
+/// An entry's status, and its finding with that finding's kind.
+type Fault = (Status, &'static str, Problem);
+type Standing = Result<Status, Fault>;
+
+fn damaged(error: &StoreError, commands: &Commands) -> Fault {
+    (Status::Unknown, "store-damaged", Problem::of(error, commands))
+}
 
 pub fn check_pin(it: &ServerEntry, store: &Store, commands: &Commands) -> Standing {
     if !store.exists() {
@@ -23,8 +28,7 @@ pub fn check_pin(it: &ServerEntry, store: &Store, commands: &Commands) -> Standi
         let mut ledger = store.lock()?;
         Ok((ledger.waiting(&server)?.is_some(), ledger.pin(&server.id)?))
     };
-    let (waits, pin) =
-        read().map_err(|error| (Status::Unknown, "store-damaged", Problem::of(&error, commands)))?;
+    let (waits, pin) = read().map_err(|error| damaged(&error, commands))?;
     let (review, held) =
         (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
     match pin {
@@ -80,7 +84,7 @@ pub fn check_lock(
         held => held,
     })?;
     let drift = Cause::Drift(locked.hash());
-    let troubles = store.troubles().unwrap_or_default();
+    let troubles = store.troubles().map_err(|error| damaged(&error, commands))?;
     if troubles.iter().any(|(server, trouble)| server.id == it.server().id && trouble.cause == drift) {
         return Err(held(Problem::new(
             "at its last start, its definitions were not those in the lock",

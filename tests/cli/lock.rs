@@ -247,6 +247,29 @@ fn a_block_under_a_lock_shows_in_review_list_and_doctor_until_it_is_settled() {
 }
 
 #[test]
+fn doctor_does_not_call_an_entry_locked_whose_own_store_cannot_be_read() {
+    let world = locked();
+    let mut server = entry(&[
+        "--name",
+        "demo",
+        "--home",
+        "own",
+        "--lock",
+        "mcp-pin.lock",
+        "--",
+        &test_server(),
+        "listing.json",
+    ]);
+    server["command"] = "mcp-pin".into();
+    configure(&world, json!({ "demo": server }));
+    assert_eq!(world.json(&["doctor"])["servers"][0]["status"], "locked");
+    world.write("own/log.ndjson", "scribble\nscribble\n");
+    let report = world.json(&["doctor"]);
+    assert_eq!(report["servers"][0]["status"], "unknown");
+    assert!(report["findings"].as_array().unwrap().iter().any(|it| it["kind"] == "store-damaged"));
+}
+
+#[test]
 fn an_entry_with_a_folder_of_its_own_finds_the_lock() {
     let world = World::new();
     world.write("sub/listing.json", weather("Here.").to_string());
