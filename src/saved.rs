@@ -38,11 +38,11 @@ impl Advice for SavedError {
 
 pub enum Saved {
     Pin(Approved),
-    Listing(Listing),
+    SavedListing(SavedListing),
 }
 
 #[derive(Default)]
-pub struct Listing {
+pub struct SavedListing {
     /// `None` for a kind that the file does not speak of.
     lists: [Option<Vec<Definition>>; 3],
     instructions: Option<Option<String>>,
@@ -72,7 +72,7 @@ impl Saved {
             return Ok(Self::Pin(Pin::from_file(text.as_bytes(), path)?.approved().clone()));
         }
         let text = if text.trim_start().starts_with(['{', '[']) { text } else { payload(&text) };
-        let mut listing = Listing::default();
+        let mut listing = SavedListing::default();
         for document in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
             let document = document.map_err(|flaw| error(flaw.line(), syntax(&flaw)))?;
             listing.take(document.get(), true).map_err(|(part, cause)| {
@@ -85,7 +85,7 @@ impl Saved {
                 "there is no `tools`, `prompts`, `resourceTemplates` or `instructions` in it".into(),
             ));
         }
-        Ok(Self::Listing(listing))
+        Ok(Self::SavedListing(listing))
     }
 }
 
@@ -110,7 +110,7 @@ fn payload(capture: &str) -> String {
     capture.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
-impl Listing {
+impl SavedListing {
     /// What the file does not speak of is taken from `rest`.
     pub fn over(self, mut rest: Surface) -> Surface {
         for (kind, list) in Kind::ALL.into_iter().zip(self.lists) {
@@ -210,7 +210,7 @@ mod tests {
 
     fn read(bytes: impl AsRef<[u8]>) -> Result<Surface, String> {
         match Saved::parse(bytes.as_ref(), Path::new("f")).map_err(|error| error.to_string())? {
-            Saved::Listing(listing) => Ok(listing.over(Surface::default())),
+            Saved::SavedListing(listing) => Ok(listing.over(Surface::default())),
             Saved::Pin(_) => panic!("not a pin"),
         }
     }

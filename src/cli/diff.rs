@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Outcome {
         Saved::Pin(approved) => (approved.clone(), approved.newest().clone()),
         listing => (one_surface(listing, Surface::default()).into(), Surface::default()),
     };
-    if let Saved::Listing(listing) = &new {
+    if let Saved::SavedListing(listing) = &new {
         for part in listing.silent_on(&rest) {
             console::report(&format!(
                 "the new listing has no `{part}`, so that part of the pin was not compared"

@@ -9,7 +9,7 @@ use crate::surface::Surface;
 
 pub fn read(path: &Path) -> Result<Saved, Error> {
     let saved = Saved::read(path)?;
-    if let Saved::Listing(listing) = &saved {
+    if let Saved::SavedListing(listing) = &saved {
         for kind in &listing.unfinished {
             console::report(&format!(
                 "{}: the last page has a `nextCursor`, so some {}s are missing",
@@ -24,7 +24,7 @@ pub fn read(path: &Path) -> Result<Saved, Error> {
 /// What a listing does not speak of is taken from `rest`.
 pub fn one_surface(saved: Saved, rest: Surface) -> Surface {
     match saved {
-        Saved::Listing(listing) => listing.over(rest),
+        Saved::SavedListing(listing) => listing.over(rest),
         Saved::Pin(approved) => {
             if approved.surfaces().len() > 1 {
                 console::report(&format!(

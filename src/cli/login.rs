@@ -8,10 +8,9 @@ use super::{Context, console};
 use crate::clients::{self, Config};
 use crate::remote::Endpoint;
 use crate::remote::oauth::{Grant, Login, Registration};
-use crate::runner::remote_url;
 use crate::store::Server;
 use crate::text::{Style, did_you_mean};
-use crate::upstream::Spec;
+use crate::upstream::UrlSpec;
 use crate::{exit, keychain, proxy};
 
 const CLIENT_SECRET: &str = "OAUTH_CLIENT_SECRET";
@@ -38,7 +37,7 @@ pub fn login(context: &Context, args: Args) -> Outcome {
     let client_secret = keychain::get(&server, CLIENT_SECRET).ok();
     let registration = args.client_id.map(|client_id| Registration { client_id, client_secret });
     let issuer = proxy::block_on(async {
-        let login = Login::prepare(&Endpoint::new(&url, &Spec::default())?, stored).await?;
+        let login = Login::prepare(&Endpoint::new(&UrlSpec::new(url))?, stored).await?;
         let issuer = login.issuer().to_owned();
         if let Some(former) = &login.former_issuer {
             console::print(|page| {
@@ -81,9 +80,8 @@ pub fn logout(context: &Context, typed: &str) -> Outcome {
 
 fn configured_url(server: &Server) -> Result<String, Error> {
     let configs: Vec<_> = clients::all_locations().iter().filter_map(|it| Config::read(it).ok()).collect();
-    let name_and_url = |entry: &clients::Entry| {
-        Some((entry.pinned_name()?, remote_url(&entry.server_command())?.to_owned()))
-    };
+    let name_and_url =
+        |entry: &clients::Entry| Some((entry.pinned_name()?, entry.target()?.url()?.to_owned()));
     let remotes: BTreeSet<_> = configs.iter().flat_map(Config::entries).filter_map(name_and_url).collect();
     let urls: Vec<_> = remotes.iter().filter(|(name, _)| Server::named(name).id == server.id).collect();
     let cause = match urls[..] {

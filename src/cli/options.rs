@@ -47,6 +47,9 @@ pub struct ProxyOptions {
     /// Let it reach this HOST or HOST:PORT; can be repeated
     #[arg(long, value_name = "HOST", requires = "sandbox")]
     allow_net: Vec<HostRule>,
+    /// Let a process that the server has detached outlive the session
+    #[arg(long)]
+    allow_daemon: bool,
     /// Do not record tool calls
     #[arg(long)]
     no_call_log: bool,
@@ -87,6 +90,7 @@ impl ProxyOptions {
             ("--no-call-log", self.no_call_log),
             ("--clean-env", self.clean_env),
             ("--sandbox", self.sandbox),
+            ("--allow-daemon", self.allow_daemon),
         ];
         switches.iter().filter(|(_, on)| *on).for_each(|(switch, _)| options.add(switch, None::<String>));
         let lists: [(_, Vec<String>); 5] = [
@@ -120,6 +124,7 @@ impl ProxyOptions {
             kept_env: self.clean_env.then_some(self.env),
             secrets: self.secret,
             sandbox: self.sandbox.then_some(policy),
+            allow_daemon: self.allow_daemon,
             call_log: !self.no_call_log,
             notify: self.notify,
         })

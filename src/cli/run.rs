@@ -9,9 +9,8 @@ use super::error::{Error, Outcome};
 use super::options::ProxyOptions;
 use crate::clients::header_from_variable;
 use crate::proxy;
-use crate::runner::remote_command;
 use crate::store::Server;
-use crate::upstream::Spec;
+use crate::upstream::{CommandSpec, Spec, UrlSpec};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Proxy options", about = None, long_about = None)]
@@ -20,7 +19,7 @@ pub struct ServerOptions {
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     name: Option<String>,
     /// A remote server, in place of a command
-    #[arg(long, conflicts_with_all = ["sandbox", "clean_env"])]
+    #[arg(long, conflicts_with_all = ["sandbox", "clean_env", "allow_daemon"])]
     url: Option<String>,
     /// Send it this header, as 'Name: value'; ${VAR} is filled from the environment or --secret; can be repeated
     #[arg(long, value_name = "HEADER", requires = "url")]
@@ -42,9 +41,13 @@ pub struct Args {
 }
 
 pub fn run(home: Option<PathBuf>, options: ServerOptions, command: Vec<OsString>) -> Outcome {
-    let command = match (&options.url, command.is_empty()) {
-        (None, false) => command,
-        (Some(url), true) => remote_command(url).into_iter().map(Into::into).collect(),
+    let spec = match (options.url, command.is_empty()) {
+        (None, false) => Spec::Command(CommandSpec::new(command)),
+        (Some(url), true) => {
+            let from_variables = options.header_env.iter().map(|pair| header_from_variable(pair));
+            let headers = options.header.into_iter().chain(from_variables).collect();
+            Spec::Url(UrlSpec { headers, ..UrlSpec::new(url) })
+        }
         (None, true) => return Err(Error::Usage("give the server's command after `--`, or --url")),
         (Some(_), false) => return Err(Error::Usage("give --url or a command, not both")),
     };
@@ -52,9 +55,10 @@ pub fn run(home: Option<PathBuf>, options: ServerOptions, command: Vec<OsString>
     if settings.lock.is_some() && options.name.is_none() {
         return Err(Error::Usage("--lock needs --name"));
     }
-    let server = options.name.as_deref().map_or_else(|| Server::unnamed(&command), Server::named);
-    let from_variables = options.header_env.iter().map(|pair| header_from_variable(pair));
-    let spec =
-        Spec { headers: options.header.into_iter().chain(from_variables).collect(), ..Spec::new(command) };
+    let server = match (&options.name, &spec) {
+        (Some(name), _) => Server::named(name),
+        (None, Spec::Command(spec)) => Server::unnamed(&spec.command),
+        (None, Spec::Url(_)) => Server::unnamed(spec.target().stored_words()),
+    };
     proxy::run(home, server, spec, &settings).map_err(Error::no_resources)
 }

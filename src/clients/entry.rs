@@ -3,7 +3,7 @@
 use super::syntax::{Flaw, Kind, Member, Node};
 use super::undo::Shape;
 use super::{Wrapper, header_from_variable};
-use crate::runner::remote_command;
+use crate::runner::Target;
 
 /// Where clients keep their servers. `*` is any project.
 const SERVER_LISTS: &[&[&str]] = &[
@@ -32,13 +32,13 @@ const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
 pub struct Entry {
     pub name: String,
     pub project: Option<String>,
-    pub target: Target,
+    pub transport: Transport,
     pub env: Vec<(String, String)>,
     pub cwd: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum Transport {
     /// The program and its arguments, with variables unexpanded.
     Command(Vec<String>),
     Remote {
@@ -122,13 +122,14 @@ fn read<'a>(name: &str, project: Option<&str>, node: &'a Node) -> Result<Found<'
         Kind::List { .. } => Spelling::Together(&command.value),
         _ => Spelling::Apart { holder, command, args: holder.member("args") },
     });
-    let target = match (&spelling, url) {
+    let transport = match (&spelling, url) {
         _ if matches!(node.kind, Kind::Opaque) || holder.get("<<").is_some() => {
-            Target::Unknown("it uses a YAML anchor or alias")
+            Transport::Unknown("it uses a YAML anchor or alias")
         }
-        (Some(spelling), _) => spelling
-            .words()
-            .map_or(Target::Unknown("its command and arguments are not plain strings"), Target::Command),
+        (Some(spelling), _) => spelling.words().map_or(
+            Transport::Unknown("its command and arguments are not plain strings"),
+            Transport::Command,
+        ),
         (None, Some(url)) => {
             let headers = field(&["headers", "http_headers"])
                 .or(node.get("requestOptions").and_then(|it| it.get("headers")));
@@ -150,24 +151,24 @@ fn read<'a>(name: &str, project: Option<&str>, node: &'a Node) -> Result<Found<'
             } else {
                 None
             };
-            Target::Remote {
+            Transport::Remote {
                 url: url.into(),
                 headers: pairs(headers),
                 shape: Shape { url_key, headers_key, kind },
                 obstacle,
             }
         }
-        (None, None) => Target::Unknown("it has no command, as when an extension starts it"),
+        (None, None) => Transport::Unknown("it has no command, as when an extension starts it"),
     };
     let (env, cwd) =
         (pairs(field(&["env", "environment"])), field(&["cwd"]).and_then(Node::text).map(Into::into));
-    Ok((Entry { name: name.into(), project: project.map(Into::into), target, env, cwd }, spelling, holder))
+    Ok((Entry { name: name.into(), project: project.map(Into::into), transport, env, cwd }, spelling, holder))
 }
 
 impl Entry {
     /// mcp-pin's part of the command, if the entry is wrapped.
     pub fn wrapper(&self) -> Option<Wrapper<'_>> {
-        if let Target::Command(words) = &self.target { Wrapper::of(words) } else { None }
+        if let Transport::Command(words) = &self.transport { Wrapper::of(words) } else { None }
     }
 
     /// The name that it is pinned under, if it is wrapped and has one.
@@ -181,30 +182,40 @@ impl Entry {
     }
 
     /// What the entry starts or connects to, without mcp-pin in front.
-    pub fn server_command(&self) -> Vec<String> {
-        match &self.target {
-            Target::Command(words) => Wrapper::of(words).map_or(words.clone(), |wrapper| {
-                wrapper.options.value("--url").map_or_else(|| wrapper.command.to_vec(), remote_command)
-            }),
-            Target::Remote { url, .. } => remote_command(url),
-            Target::Unknown(_) => Vec::new(),
+    pub fn target(&self) -> Option<Target> {
+        let behind = |wrapper: Wrapper| match wrapper.options.value("--url") {
+            Some(url) => Some(Target::Url(url.into())),
+            None => (!wrapper.command.is_empty()).then(|| Target::Command(wrapper.command.to_vec())),
+        };
+        match &self.transport {
+            Transport::Command(words) => {
+                Wrapper::of(words).map_or_else(|| Some(Target::Command(words.clone())), behind)
+            }
+            Transport::Remote { url, .. } => Some(Target::Url(url.clone())),
+            Transport::Unknown(_) => None,
         }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.target(), Some(Target::Url(_)))
     }
 
     /// A remote server's headers, each as `--header` takes it.
     pub fn headers(&self) -> Vec<String> {
-        match &self.target {
-            Target::Command(words) => Wrapper::of(words).map_or(Vec::new(), |Wrapper { options, .. }| {
-                options
-                    .values("--header")
-                    .map(Into::into)
-                    .chain(options.values("--header-env").map(header_from_variable))
-                    .collect()
-            }),
-            Target::Remote { headers, .. } => {
+        match &self.transport {
+            Transport::Command(words) => {
+                Wrapper::of(words).map_or(Vec::new(), |Wrapper { options, .. }| {
+                    options
+                        .values("--header")
+                        .map(Into::into)
+                        .chain(options.values("--header-env").map(header_from_variable))
+                        .collect()
+                })
+            }
+            Transport::Remote { headers, .. } => {
                 headers.iter().map(|(name, value)| format!("{name}: {value}")).collect()
             }
-            Target::Unknown(_) => Vec::new(),
+            Transport::Unknown(_) => Vec::new(),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::entry::{Spelling, entries};
 use super::splice::Splicer;
 use super::syntax::{Flaw, Format, Node, quote};
 use super::undo::{Shape, Undo};
-use super::{ConfigError, Entry, Location, Target};
+use super::{ConfigError, Entry, Location, Transport};
 
 #[derive(Clone)]
 pub struct Config {
@@ -83,7 +83,7 @@ impl Config {
         self.accept(
             text,
             index,
-            Entry { target: Target::Command(expected), ..self.entries.get(index)?.clone() },
+            Entry { transport: Transport::Command(expected), ..self.entries.get(index)?.clone() },
         )
     }
 
@@ -113,7 +113,8 @@ impl Config {
     pub(super) fn restore(&mut self, index: usize, after: &str, before: &str, url: &str) -> Option<()> {
         let text = self.text.replacen(after, before, 1);
         let entry = read_entries(self.format, &text).ok()?.into_iter().nth(index)?;
-        matches!(&entry.target, Target::Remote { url: restored, .. } if restored == url).then_some(())?;
+        matches!(&entry.transport, Transport::Remote { url: restored, .. } if restored == url)
+            .then_some(())?;
         self.accept(text, index, entry)
     }
 

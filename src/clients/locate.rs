@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::table::{CLIENTS, Client};
+use super::table::{CLIENTS, ClientFiles};
 
 #[derive(Clone, Debug)]
 pub struct Location {
@@ -84,7 +84,7 @@ fn project_locations() -> Vec<Location> {
     found
 }
 
-fn locations(paths: impl Fn(&Client) -> Vec<PathBuf>, shared: bool) -> Vec<Location> {
+fn locations(paths: impl Fn(&ClientFiles) -> Vec<PathBuf>, shared: bool) -> Vec<Location> {
     let mut found: Vec<Location> = Vec::new();
     for client in CLIENTS {
         for path in paths(client) {

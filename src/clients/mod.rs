@@ -17,7 +17,7 @@ mod undo;
 pub mod variables;
 mod wrapper;
 
-pub use self::entry::{Entry, Target};
+pub use self::entry::{Entry, Transport};
 pub use self::error::ConfigError;
 pub use self::file::Config;
 pub use self::locate::{Location, all_locations, is_same_file, user_locations};

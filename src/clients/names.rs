@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use super::{Config, Entry, Location};
-use crate::runner::{launch_of, remote_url};
+use crate::runner::Target;
 use crate::surface::Launch;
 
 /// What makes two entries the same server.
 #[derive(PartialEq)]
 struct Sameness {
-    command: Vec<String>,
+    target: Option<Target>,
     env: Vec<(String, String)>,
     /// Whatever says which folder its paths are relative to.
     folder: [Option<String>; 3],
@@ -17,11 +17,11 @@ struct Sameness {
 
 impl Sameness {
     fn of(entry: &Entry, location: &Location) -> Self {
-        let (command, of_one_project) = (entry.server_command(), location.users_client().is_none());
+        let of_one_project = location.users_client().is_none();
         let file =
             of_one_project.then(|| location.path.canonicalize().unwrap_or_default().to_string_lossy().into());
-        let env = if remote_url(&command).is_some() { Vec::new() } else { entry.env.clone() };
-        Self { command, env, folder: [entry.cwd.clone(), entry.project.clone(), file] }
+        let env = if entry.is_remote() { Vec::new() } else { entry.env.clone() };
+        Self { target: entry.target(), env, folder: [entry.cwd.clone(), entry.project.clone(), file] }
     }
 }
 
@@ -47,16 +47,15 @@ impl Names {
     }
 
     /// The entry's own name if that is free or this very server's, else with the client's or a number.
-    pub(super) fn choose(&mut self, entry: &Entry, location: &Location) -> String {
+    pub(super) fn choose(&mut self, entry: &Entry, location: &Location, launch: &Launch) -> String {
         let (sameness, base) = (Sameness::of(entry, location), slug(&entry.name));
-        let launch = launch_of(&sameness.command);
         let project = entry.project.as_deref().and_then(|it| it.rsplit(['/', '\\']).next());
         let placed =
             project.or(location.client).map(|place| format!("{base}-{}", slug(place).to_lowercase()));
         let numbered = (2..).map(|number| format!("{base}-{number}"));
         let is_free = |name: &String| match self.taken.get(name) {
             Some(holder) => *holder == sameness,
-            None => self.pinned.get(name).is_none_or(|launches| launches.contains(&launch)),
+            None => self.pinned.get(name).is_none_or(|launches| launches.contains(launch)),
         };
         let mut candidates = [base.clone()].into_iter().chain(placed).chain(numbered);
         let name = candidates.find(is_free).expect("numbers do not run out");

@@ -4,8 +4,8 @@ use std::path::{Component, Path};
 
 use super::undo::Undo;
 use super::variables::has_variable;
-use super::{Config, Entry, Names, Options, Target, Wrapper, remote, slug};
-use crate::runner::{launch_of, may_hold_arguments, remote_url};
+use super::{Config, Entry, Names, Options, Transport, Wrapper, remote, slug};
+use crate::runner::may_hold_arguments;
 use crate::store::Store;
 use crate::surface::Launch;
 
@@ -60,33 +60,35 @@ impl Wrapping {
     }
 
     pub fn apply(&mut self, config: Config, only: &[String]) -> Edited {
-        each_entry(config, only, |config, index, entry| match &entry.target {
-            Target::Unknown(reason) => Some(Step::Cannot(reason)),
-            Target::Remote { obstacle: Some(reason), .. } => Some(Step::Cannot(reason)),
-            Target::Remote { .. } if !cfg!(feature = "remote") => {
+        each_entry(config, only, |config, index, entry| match &entry.transport {
+            Transport::Unknown(reason) => Some(Step::Cannot(reason)),
+            Transport::Remote { obstacle: Some(reason), .. } => Some(Step::Cannot(reason)),
+            Transport::Remote { .. } if !cfg!(feature = "remote") => {
                 Some(Step::Cannot("this mcp-pin was built without remote servers"))
             }
-            Target::Remote { shape, .. }
+            Transport::Remote { shape, .. }
                 if shape.kind.is_none() && config.location.client == Some("Cline") =>
             {
                 Some(Step::Cannot("with no type, Cline uses the older HTTP+SSE transport"))
             }
-            Target::Remote { .. } => self.wrap(config, index, entry, &entry.server_command()),
-            Target::Command(words) => match Wrapper::of(words) {
+            Transport::Remote { .. } => self.wrap(config, index, entry),
+            Transport::Command(words) => match Wrapper::of(words) {
                 Some(wrapper) => self.update(config, index, words, &wrapper),
                 None if holds_arguments(&words[0]) => {
                     Some(Step::Cannot("its command holds arguments; move them to `args`"))
                 }
-                None => self.wrap(config, index, entry, words),
+                None => self.wrap(config, index, entry),
             },
         })
     }
 
-    fn wrap(&mut self, config: &mut Config, index: usize, entry: &Entry, words: &[String]) -> Option<Step> {
-        let launch = launch_of(words);
+    fn wrap(&mut self, config: &mut Config, index: usize, entry: &Entry) -> Option<Step> {
+        let target = entry.target()?;
+        let launch = target.launch();
         // The lock knows a server by its entry's name, and holds no path of this machine.
         let locked = self.options.has("--lock");
-        let name = if locked { slug(&entry.name) } else { self.names.choose(entry, &config.location) };
+        let name =
+            if locked { slug(&entry.name) } else { self.names.choose(entry, &config.location, &launch) };
         let mut options = Options::default();
         options.add("--name", Some(&name));
         let moves_store = |(name, _): &(String, String)| {
@@ -95,11 +97,11 @@ impl Wrapping {
         if !locked && (!self.home.is_default || entry.env.iter().any(moves_store)) {
             options.add("--home", Some(&self.home.path));
         }
-        if let Target::Remote { headers, .. } = &entry.target {
+        if let Transport::Remote { headers, .. } = &entry.transport {
             remote::wrap(config, index, &self.program, options.updated(&self.remote_options()))?;
             return Some(Step::WrapRemote { name, launch, may_need_login: headers.is_empty() });
         }
-        prepend(config, index, &self.program, &self.options_for(entry, &options), false, words)?;
+        prepend(config, index, &self.program, &self.options_for(entry, &options), false, target.command())?;
         Some(Step::Wrap { name, launch })
     }
 
@@ -156,9 +158,9 @@ impl Wrapping {
 
 pub fn unwrap_all(config: Config, only: &[String], store: &Store) -> Edited {
     each_entry(config, only, |config, index, entry| {
-        let Target::Command(words) = &entry.target else { return Some(Step::Nothing) };
+        let Transport::Command(words) = &entry.transport else { return Some(Step::Nothing) };
         let Some(wrapper) = entry.wrapper() else { return Some(Step::Nothing) };
-        if remote_url(&entry.server_command()).is_none() {
+        if !entry.is_remote() {
             return strip(config, index, words, &wrapper).map(|()| Step::Unwrap);
         }
         match entry.pinned_name().map_or(Ok(None), |name| Undo::load(store, &config.location.path, &name)) {

@@ -5,13 +5,13 @@
 
 use super::syntax::{list, quote};
 use super::undo::{Shape, Undo};
-use super::{Config, Entry, Options, Target, Wrapper};
+use super::{Config, Entry, Options, Transport, Wrapper};
 
 pub const HEADER_VARIABLE: &str = "MCP_PIN_HEADER_";
 
 pub(super) fn wrap(config: &mut Config, index: usize, program: &str, mut options: Options) -> Option<()> {
     let entry = config.entries().get(index)?.clone();
-    let Target::Remote { url, headers, shape, .. } = &entry.target else { return None };
+    let Transport::Remote { url, headers, shape, .. } = &entry.transport else { return None };
     let Shape { url_key, headers_key, kind } = shape;
     let env: Vec<_> = headers
         .iter()
@@ -42,7 +42,7 @@ pub(super) fn wrap(config: &mut Config, index: usize, program: &str, mut options
         url_key,
         &["type", headers_key],
         &members,
-        Entry { target: Target::Command(words), env, ..entry.clone() },
+        Entry { transport: Transport::Command(words), env, ..entry.clone() },
     )?;
     config.undos.push(Undo::new(&name, &old, &config.contents(), shape.clone()));
     Some(())
@@ -84,12 +84,12 @@ pub(super) fn unwrap(config: &mut Config, index: usize, wrapper: &Wrapper, undo:
     }));
     let headers_key = if headers.is_empty() { "headers".into() } else { headers_key.clone() };
     let shape = Shape { url_key: url_key.clone(), headers_key, kind: kind.clone() };
-    let target = Target::Remote { url: url.into(), headers, shape, obstacle: None };
+    let transport = Transport::Remote { url: url.into(), headers, shape, obstacle: None };
     config.reshape(
         index,
         "command",
         &["type", "args", "env", "environment"],
         &members,
-        Entry { target, env: Vec::new(), ..entry.clone() },
+        Entry { transport, env: Vec::new(), ..entry.clone() },
     )
 }

@@ -1,8 +1,7 @@
 //! Spots secrets that are written out in a config.
 
 use super::variables::{expand, has_variable};
-use super::{Entry, Target};
-use crate::runner::words;
+use super::{Entry, Transport};
 use crate::upstream::Spec;
 
 const SECRET_WORDS: &[&str] = &[
@@ -134,11 +133,16 @@ impl Given {
     const SHORTEST: usize = 12;
 
     pub fn to(spec: &Spec) -> Self {
-        let command = words(&spec.command);
+        let command = spec.target().stored_words();
         let in_arguments = command.windows(2).flat_map(|pair| secrets_in_argument(&pair[0], &pair[1]));
-        let in_env = spec.env.iter().filter_map(|(name, value)| secret_in(name.to_str()?, value.to_str()?));
-        let fill = |header: &String| expand(header, |name| spec.variable(name)).ok();
-        let headers: Vec<_> = spec.headers.iter().filter_map(fill).collect();
+        let (env, headers) = match spec {
+            Spec::Command(spec) => (&spec.env, Vec::new()),
+            Spec::Url(spec) => {
+                let fill = |header: &String| expand(header, |name| spec.variable(name)).ok();
+                (&spec.env, spec.headers.iter().filter_map(fill).collect())
+            }
+        };
+        let in_env = env.iter().filter_map(|(name, value)| secret_in(name.to_str()?, value.to_str()?));
         let in_headers = headers.iter().filter_map(|header| secret_in_pair(header));
         let all = in_arguments.chain(in_env).chain(in_headers);
         Self(all.filter(|secret| secret.len() >= Self::SHORTEST).map(Into::into).collect())
@@ -161,8 +165,8 @@ pub fn secrets_of(entry: &Entry) -> Vec<Secret> {
     found.extend(entry.env.iter().map(|(name, value)| {
         (format!("the variable {name}"), secret_in(header_of(name).unwrap_or(name), value))
     }));
-    match &entry.target {
-        Target::Command(words) => {
+    match &entry.transport {
+        Transport::Command(words) => {
             // Our own `--secret` is followed by a name.
             let ours = entry.wrapper().map_or(0, |wrapper| words.len() - wrapper.command.len());
             let pairs = words.windows(2).enumerate().filter(|(index, pair)| {
@@ -173,13 +177,13 @@ pub fn secrets_of(entry: &Entry) -> Vec<Secret> {
                 (format!("argument {}", index + 1), secrets_in_argument(&pair[0], &pair[1]).first().copied())
             }));
         }
-        Target::Remote { url, headers, .. } => {
+        Transport::Remote { url, headers, .. } => {
             found.push(("the URL".into(), secrets_in_argument("", url).first().copied()));
             found.extend(
                 headers.iter().map(|(name, value)| (format!("the header {name}"), secret_in(name, value))),
             );
         }
-        Target::Unknown(_) => {}
+        Transport::Unknown(_) => {}
     }
     found.into_iter().filter_map(|(place, value)| Some(Secret { place, value: value?.into() })).collect()
 }

@@ -1,6 +1,6 @@
 //! Where each client keeps its servers. A new client is a new row.
 
-pub struct Client {
+pub struct ClientFiles {
     pub name: &'static str,
     /// Each starts with `~`, `CFG` (the system's folder for settings) or a variable. `*` is any one name.
     pub files: &'static [&'static str],
@@ -13,17 +13,17 @@ const fn client(
     name: &'static str,
     files: &'static [&'static str],
     project_files: &'static [&'static str],
-) -> Client {
-    Client { name, files, project_files, quit_first: false }
+) -> ClientFiles {
+    ClientFiles { name, files, project_files, quit_first: false }
 }
 
 #[rustfmt::skip]
-pub const CLIENTS: &[Client] = &[
-    Client { quit_first: true, ..client("Claude Desktop", &[
+pub const CLIENTS: &[ClientFiles] = &[
+    ClientFiles { quit_first: true, ..client("Claude Desktop", &[
         "CFG/Claude/claude_desktop_config.json",
         "$LOCALAPPDATA/Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
     ], &[]) },
-    Client { quit_first: true, ..client("Claude Code", &["~/.claude.json", "$CLAUDE_CONFIG_DIR/.claude.json"], &[".mcp.json"]) },
+    ClientFiles { quit_first: true, ..client("Claude Code", &["~/.claude.json", "$CLAUDE_CONFIG_DIR/.claude.json"], &[".mcp.json"]) },
     client("Cursor", &["~/.cursor/mcp.json"], &[".cursor/mcp.json"]),
     client("VS Code", &[
         "CFG/Code*/User/mcp.json",

@@ -9,7 +9,7 @@ use crate::runner::program_name;
 use crate::store::in_user_home;
 
 /// The proxy options that take no value.
-const SWITCHES: &[&str] = &["--clean-env", "--sandbox", "--no-call-log"];
+const SWITCHES: &[&str] = &["--clean-env", "--sandbox", "--allow-daemon", "--no-call-log"];
 
 /// Proxy options in their order, each with its value if it takes one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use super::{Finding, ServerEntry, Status};
 use crate::advice::{Commands, Problem};
 use crate::clients::secrets::secrets_of;
 use crate::clients::variables::has_variable;
-use crate::clients::{Entry, Location, Target, Wrapper};
+use crate::clients::{Entry, Location, Transport, Wrapper};
 use crate::runner::{storable_name, without_prefix};
 use crate::store::Store;
 use crate::text::shell_word;
@@ -27,13 +27,13 @@ impl Inspector<'_> {
             location: location.clone(),
             entry: entry.clone(),
             options: wrapper.as_ref().map(|wrapper| wrapper.options.clone()),
-            command: entry.server_command(),
+            target: entry.target(),
             status: Status::Unwrapped,
             locked: None,
         };
         let by_file = format!("wrap --config {}", shell_word(&location.path.to_string_lossy()));
         let wrap = self.commands.run(if location.users_client().is_some() { "wrap" } else { &by_file });
-        match (&wrapper, &entry.target) {
+        match (&wrapper, &entry.transport) {
             (Some(wrapper), _) => {
                 it.status = self.check_wrapped(&mut it, wrapper);
                 if is_missing(wrapper.program, entry) {
@@ -49,10 +49,10 @@ impl Inspector<'_> {
                     );
                 }
             }
-            (None, Target::Command(_) | Target::Remote { obstacle: None, .. }) => {
+            (None, Transport::Command(_) | Transport::Remote { obstacle: None, .. }) => {
                 self.note(&it, "unwrapped", "it runs without mcp-pin", &wrap)
             }
-            (None, Target::Unknown(reason) | Target::Remote { obstacle: Some(reason), .. }) => {
+            (None, Transport::Unknown(reason) | Transport::Remote { obstacle: Some(reason), .. }) => {
                 let fix = "start it through a command that mcp-pin can wrap, or remove it";
                 self.note(&it, "unwrapped", &format!("it runs without mcp-pin: {reason}"), fix);
             }
@@ -118,7 +118,7 @@ impl Inspector<'_> {
 
     fn check_command(&mut self, it: &ServerEntry) {
         if let Some(program) =
-            without_prefix(&it.command).first().filter(|program| is_missing(program, &it.entry))
+            without_prefix(it.command()).first().filter(|program| is_missing(program, &it.entry))
         {
             let message = format!("`{}` is not found", storable_name(program));
             self.note(it, "missing-binary", &message, "install it, or give its full path");

@@ -1,10 +1,8 @@
 //! One entry of one config, and how it is protected.
 
-use std::ffi::OsString;
-
 use crate::clients::{Entry, Location, Options};
 use crate::lockfile::Locked;
-use crate::runner::{Invocation, Package, launch_of, remote_url};
+use crate::runner::{Invocation, Package, Target};
 use crate::store::Server;
 use crate::surface::Launch;
 
@@ -31,8 +29,8 @@ pub struct ServerEntry {
     pub entry: Entry,
     /// The proxy's options, if it is wrapped.
     pub options: Option<Options>,
-    /// The server's own command.
-    pub command: Vec<String>,
+    /// `None` if the entry cannot be read as a command or a URL.
+    pub target: Option<Target>,
     pub status: Status,
     /// What its lock has for it.
     pub locked: Option<Locked>,
@@ -45,7 +43,12 @@ impl ServerEntry {
     }
 
     pub fn launch(&self) -> Option<Launch> {
-        (!self.command.is_empty()).then(|| launch_of(&self.command))
+        self.target.as_ref().map(Target::launch)
+    }
+
+    /// The server's own program and arguments, if it is started by a command.
+    pub fn command(&self) -> &[String] {
+        self.target.as_ref().map_or(&[], Target::command)
     }
 
     pub fn has(&self, option: &str) -> bool {
@@ -61,12 +64,12 @@ impl ServerEntry {
     }
 
     pub fn server(&self) -> Server {
-        let unnamed = || Server::unnamed(&self.command.iter().map(OsString::from).collect::<Vec<_>>());
+        let unnamed = || Server::unnamed(self.target.iter().flat_map(Target::stored_words));
         self.options.as_ref().and_then(|options| options.value("--name")).map_or_else(unnamed, Server::named)
     }
 
     pub fn is_local(&self) -> bool {
-        remote_url(&self.command).is_none()
+        !matches!(self.target, Some(Target::Url(_)))
     }
 
     pub fn records_calls(&self) -> bool {
@@ -74,6 +77,6 @@ impl ServerEntry {
     }
 
     pub fn packages(&self) -> Vec<Package> {
-        Invocation::of(&self.command).map(|invocation| invocation.packages).unwrap_or_default()
+        Invocation::of(self.command()).map(|invocation| invocation.packages).unwrap_or_default()
     }
 }

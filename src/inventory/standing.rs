@@ -6,10 +6,10 @@ use super::{ServerEntry, Status};
 use crate::advice::{Commands, Problem};
 use crate::clients::variables::{as_a_client_has, expand, has_variable};
 use crate::lockfile::{LOCK_AGAIN, Lock};
-use crate::runner::{Invocation, may_hold_arguments, remote_url, without_prefix, words};
+use crate::runner::{Invocation, Target, may_hold_arguments, without_prefix, words};
 use crate::store::{Cause, Store, StoreError};
 use crate::surface::Launch;
-use crate::upstream::Spec;
+use crate::upstream::CommandSpec;
 
 /// An entry's status, and its finding with that finding's kind.
 type Fault = (Status, &'static str, Problem);
@@ -44,14 +44,14 @@ pub fn check_pin(it: &ServerEntry, store: &Store, commands: &Commands) -> Standi
 
 /// `None` where only the client can tell, by filling a variable in.
 fn certain_launch(it: &ServerEntry) -> Option<Launch> {
-    let invocation = Invocation::of(&it.command).into_iter();
+    let invocation = Invocation::of(it.command()).into_iter();
     let mut naming: Vec<_> =
         invocation.flat_map(|it| [it.packages, it.unsure].concat()).map(|package| package.spec).collect();
-    naming.extend(without_prefix(&it.command).first().cloned());
-    naming.extend(remote_url(&it.command).map(Into::into));
+    naming.extend(without_prefix(it.command()).first().cloned());
+    naming.extend(it.target.as_ref().and_then(Target::url).map(Into::into));
     it.launch().filter(|_| {
         !naming.iter().any(|word| has_variable(word))
-            && !it.command.first().is_some_and(|it| may_hold_arguments(it))
+            && !it.command().first().is_some_and(|it| may_hold_arguments(it))
     })
 }
 
@@ -72,8 +72,8 @@ pub fn check_lock(
     let fill =
         |text: &String| expand(text, |name| as_a_client_has(name, project)).unwrap_or_else(|_| text.clone());
     let cwd = project.join(it.entry.cwd.as_ref().map(fill).unwrap_or_default());
-    let spec =
-        Spec { cwd: Some(cwd), ..Spec::new(it.command.iter().map(|word| fill(word).into()).collect()) };
+    let command = it.target.iter().flat_map(Target::command).map(|word| fill(word).into()).collect();
+    let spec = CommandSpec { cwd: Some(cwd), ..CommandSpec::new(command) };
     let is_unfilled = words(&spec.command).iter().any(|word| has_variable(word));
     locked.code.check_files(&spec).map_err(|error| match fault(error) {
         (_, kind, Problem { cause, .. }) if is_unfilled => (

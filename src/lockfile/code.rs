@@ -12,7 +12,7 @@ use super::{LockError, Result, installed, python};
 use crate::clients::variables::has_variable;
 use crate::runner::{Ecosystem, Invocation, Source, program_name, without_prefix, words};
 use crate::store::Store;
-use crate::upstream::Spec;
+use crate::upstream::{CommandSpec, Spec};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -33,7 +33,7 @@ impl Code {
     }
 
     /// `spelled` is the command as the lock holds it, and `spec` the same with its variables filled in.
-    pub fn pin(spelled: &[String], spec: &Spec, resolving: Resolving) -> Result<Self> {
+    pub fn pin(spelled: &[String], spec: &CommandSpec, resolving: Resolving) -> Result<Self> {
         let command = words(&spec.command);
         let invocation =
             Invocation::of(&command).filter(|it| !it.packages.is_empty() || !it.unsure.is_empty());
@@ -79,16 +79,17 @@ impl Code {
         Ok(code)
     }
 
-    pub fn check_files(&self, spec: &Spec) -> Result<()> {
+    pub fn check_files(&self, spec: &CommandSpec) -> Result<()> {
         let command = words(&spec.command);
         self.files.iter().try_for_each(|file| file.check(&command, spec))
     }
 
     /// The launch that runs exactly this code. `tree` is for a package that is not in the lock's folder yet.
-    pub fn prepare(&self, mut spec: Spec, lock: &Path, tree: Option<&str>, store: &Store) -> Result<Spec> {
+    pub fn prepare(&self, spec: Spec, lock: &Path, tree: Option<&str>, store: &Store) -> Result<Spec> {
+        let Spec::Command(mut spec) = spec else { return Ok(spec) };
         self.check_files(&spec)?;
         let command = words(&spec.command);
-        let Some(package) = &self.package else { return Ok(spec) };
+        let Some(package) = &self.package else { return Ok(Spec::Command(spec)) };
         let invocation = Invocation::of(&command)
             .ok_or_else(|| LockError::Changed("the command names no package".into()))?;
         if package.program.contains(['/', '\\']) {
@@ -110,7 +111,7 @@ impl Code {
             (package.installer == Installer::Uv).then(|| ("PYTHONDONTWRITEBYTECODE".into(), "1".into())),
         );
         spec.code = Some(folder);
-        Ok(spec)
+        Ok(Spec::Command(spec))
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{LockError, Result};
 use crate::runner::{is_script, program_name, without_prefix};
 use crate::surface::Digest;
-use crate::upstream::Spec;
+use crate::upstream::CommandSpec;
 
 /// Programs that run the file that they are given.
 const INTERPRETERS: &[&str] = &[
@@ -48,7 +48,7 @@ pub struct LocalFile {
 }
 
 impl LocalFile {
-    pub fn check(&self, command: &[String], spec: &Spec) -> Result<()> {
+    pub fn check(&self, command: &[String], spec: &CommandSpec) -> Result<()> {
         let path = path_of(command, spec, self.word);
         let fault = match fs::read(&path).map(Digest::of) {
             Ok(digest) if digest == self.sha256 => return Ok(()),
@@ -70,7 +70,7 @@ fn file_name(path: &Path) -> String {
 }
 
 /// The file that a word names, from where the program looks for it.
-fn path_of(command: &[String], spec: &Spec, word: usize) -> PathBuf {
+fn path_of(command: &[String], spec: &CommandSpec, word: usize) -> PathBuf {
     let is_uv = without_prefix(command).first().is_some_and(|program| program_name(program) == "uv");
     let directory = command.windows(2).take(word).filter(|_| is_uv).find_map(|pair| {
         if pair[0] == "--directory" { Some(pair[1].as_str()) } else { pair[0].strip_prefix("--directory=") }
@@ -111,7 +111,7 @@ fn runs_no_file(option: &str) -> bool {
 }
 
 /// Each script among the words. Unless a package is what runs, the file that does must be among them.
-pub fn local_files(command: &[String], spec: &Spec, runs_package: bool) -> Result<Vec<LocalFile>> {
+pub fn local_files(command: &[String], spec: &CommandSpec, runs_package: bool) -> Result<Vec<LocalFile>> {
     let is_file = |word: usize| path_of(command, spec, word).is_file();
     let main = main_word(command, is_file).filter(|_| !runs_package);
     match main {
@@ -146,7 +146,7 @@ mod tests {
         for file in ["a.py", "sub/b.py", "tool", ".env"] {
             fs::write(folder.path().join(file), "").unwrap();
         }
-        let spec = Spec { cwd: Some(folder.path().into()), ..Spec::default() };
+        let spec = CommandSpec { cwd: Some(folder.path().into()), ..CommandSpec::default() };
         for (line, expected) in [
             ("python3 -I -X utf8 a.py -c x", Some(vec![4])),
             ("env A=1 ./tool a.py", Some(vec![2, 3])),

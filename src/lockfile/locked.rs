@@ -6,13 +6,15 @@ use serde_json::json;
 use super::Code;
 use super::spelling::{self, Form, Spelling};
 use crate::clients::Entry;
+use crate::runner::Target;
 use crate::surface::{Approved, Digest, Surface};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Locked {
     /// These three are the entry's [`Spelling`].
-    pub command: Vec<String>,
+    #[serde(rename = "command")]
+    pub target: Target,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -30,13 +32,13 @@ pub struct Locked {
 impl Locked {
     pub fn new(
         name: &str,
-        Spelling { command, env, cwd }: Spelling,
+        Spelling { target, env, cwd }: Spelling,
         code: Code,
         bare: Surface,
         capable: Surface,
     ) -> Self {
         let capable = (capable.unordered_digest() != bare.unordered_digest()).then_some(capable);
-        let mut locked = Self { command, env, cwd, code, bare, capable, hash: Digest::default() };
+        let mut locked = Self { target, env, cwd, code, bare, capable, hash: Digest::default() };
         locked.hash = locked.digest(name);
         locked
     }
@@ -44,7 +46,7 @@ impl Locked {
     fn digest(&self, name: &str) -> Digest {
         let (bare, capable) = (self.bare.digest(), self.capable.as_ref().map(Surface::digest));
         Digest::of_json(
-            &json!({ "name": name, "command": self.command, "env": self.env, "cwd": self.cwd, "code": self.code, "bare": bare, "capable": capable }),
+            &json!({ "name": name, "command": self.target, "env": self.env, "cwd": self.cwd, "code": self.code, "bare": bare, "capable": capable }),
         )
     }
 
@@ -53,7 +55,7 @@ impl Locked {
     }
 
     pub fn spelling(&self) -> Spelling {
-        Spelling { command: self.command.clone(), env: self.env.clone(), cwd: self.cwd.clone() }
+        Spelling { target: self.target.clone(), env: self.env.clone(), cwd: self.cwd.clone() }
     }
 
     pub fn hash(&self) -> Digest {
@@ -69,14 +71,14 @@ impl Locked {
             .expect("there is a bare surface")
     }
 
-    /// Whether the proxy may run this command, in which a client has filled the variables in.
-    pub fn allows(&self, command: &[String]) -> bool {
-        spelling::all_match(&self.command, command, Form::Filled)
+    /// Whether the proxy may start this, in which a client has filled the variables in.
+    pub fn allows(&self, target: &Target) -> bool {
+        spelling::target_matches(&self.target, target, Form::Filled)
     }
 
     /// Whether this is the config's entry, apart from any secret in it.
     pub fn is_of(&self, entry: &Entry) -> bool {
-        spelling::all_match(&self.command, &entry.server_command(), Form::AsInConfig)
+        entry.target().is_some_and(|target| spelling::target_matches(&self.target, &target, Form::AsInConfig))
             && spelling::all_match(&self.env, &spelling::assignments(entry), Form::AsInConfig)
             && self.cwd == entry.cwd
     }

@@ -12,7 +12,7 @@ use super::{LockError, Result, npm, python};
 use crate::runner::{Invocation, Source};
 use crate::surface::Digest;
 use crate::text::decode;
-use crate::upstream::Spec;
+use crate::upstream::CommandSpec;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -52,7 +52,7 @@ impl Package {
     pub(super) fn pin(
         installer: Installer,
         invocation: &Invocation,
-        spec: &Spec,
+        spec: &CommandSpec,
         resolving: Resolving,
     ) -> Result<Self> {
         let requested: Vec<_> = invocation.packages.iter().map(|package| package.spec.clone()).collect();

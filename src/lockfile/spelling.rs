@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::clients::secrets::{secret_in, secrets_in_argument};
 use crate::clients::variables::{self, fills, has_variable};
 use crate::clients::{Entry, HEADER_VARIABLE};
-use crate::runner::{origin, remote_url, without_prefix};
+use crate::runner::{Target, origin, without_prefix};
 use crate::surface::Digest;
 use crate::wire::members::span;
 
@@ -17,7 +17,7 @@ const DISTINCT: usize = 12;
 
 #[derive(Clone)]
 pub struct Spelling {
-    pub command: Vec<String>,
+    pub target: Target,
     /// `NAME=VALUE`, sorted by name.
     pub env: Vec<String>,
     pub cwd: Option<String>,
@@ -25,14 +25,14 @@ pub struct Spelling {
 
 impl Spelling {
     pub fn of(entry: &Entry) -> Self {
-        let command = entry.server_command();
+        let command = entry.target().map(Vec::from).unwrap_or_default();
         let in_env: Vec<_> = entry.env.iter().filter_map(|(name, value)| secret_in(name, value)).collect();
         let prefix = command.len() - without_prefix(&command).len();
         let spell = |(index, word): (usize, &String)| {
             let previous = index.checked_sub(1).map_or("", |index| &command[index]);
             let repeated = in_env.iter().flat_map(|secret| word.matches(secret));
             let repeated = repeated.filter(|it| it.len() >= DISTINCT || *it == word);
-            let query = remote_url(&command).and_then(|_| query_of(word));
+            let query = query_of(word).filter(|_| entry.is_remote());
             let spelled =
                 hide(word, secrets_in_argument(previous, word).into_iter().chain(repeated).chain(query));
             let assigns = (index < prefix || matches!(previous, "-e" | "--env")) && word.contains('=');
@@ -48,7 +48,7 @@ impl Spelling {
         };
         let assignment = |word: String| if is_only_a_variable(&word) { word } else { seal(&word, true) };
         Self {
-            command: command.iter().enumerate().map(spell).collect(),
+            target: command.iter().enumerate().map(spell).collect::<Vec<_>>().into(),
             env: assignments(entry).into_iter().map(assignment).collect(),
             cwd: entry.cwd.clone(),
         }
@@ -56,7 +56,8 @@ impl Spelling {
 
     /// Whether it would match a remote server anywhere.
     pub fn hides_origin(&self) -> bool {
-        remote_url(&self.command)
+        self.target
+            .url()
             .is_some_and(|url| url.starts_with(HIDDEN) || origin(url).is_some_and(|it| it.contains(HIDDEN)))
     }
 }
@@ -114,6 +115,11 @@ pub enum Form {
     Filled,
 }
 
+pub fn target_matches(spelled: &Target, target: &Target, form: Form) -> bool {
+    spelled.url().is_some() == target.url().is_some()
+        && all_match(&spelled.stored_words(), &target.stored_words(), form)
+}
+
 pub fn all_match(spelled: &[String], words: &[String], form: Form) -> bool {
     let matches = |(pattern, word): (&String, &String)| match form {
         _ if pattern.contains(SEAL) => seal(word, !pattern.starts_with(SEAL)) == *pattern,
@@ -135,7 +141,7 @@ fn moves_host(pattern: &str, word: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clients::Target;
+    use crate::clients::Transport;
 
     fn words(line: &str) -> Vec<String> {
         line.split(' ').map(Into::into).collect()
@@ -143,9 +149,11 @@ mod tests {
 
     fn spelled(line: &str) -> Vec<String> {
         let env = vec![("PGUSER".into(), "postgres".into()), ("TOKEN".into(), "s3cr3t-in-the-env".into())];
-        let entry =
-            Entry { name: "a".into(), project: None, target: Target::Command(words(line)), env, cwd: None };
-        let Spelling { command, env, .. } = Spelling::of(&entry);
+        let wrapper = if line.starts_with("--url") { "mcp-pin " } else { "" };
+        let transport = Transport::Command(words(&format!("{wrapper}{line}")));
+        let entry = Entry { name: "a".into(), project: None, transport, env, cwd: None };
+        let Spelling { target, env, .. } = Spelling::of(&entry);
+        let command = target.stored_words();
         assert!(env[0].starts_with("PGUSER=${sha256:") && env[1] == "TOKEN=${hidden}");
         assert!(
             [Form::AsInConfig, Form::Filled].iter().all(|form| all_match(&command, &words(line), *form)),
@@ -186,14 +194,16 @@ mod tests {
     #[test]
     fn no_part_of_a_value_in_env_is_stored() {
         let value = |value: &str| {
-            let target = Target::Command(vec!["x".into(), "--dsn".into(), "s3cr3t0123456=".into()]);
+            let transport = Transport::Command(vec!["x".into(), "--dsn".into(), "s3cr3t0123456=".into()]);
             let env = vec![("A".into(), value.into()), ("DSN".into(), "s3cr3t0123456=".into())];
-            let spelling = Spelling::of(&Entry { name: "a".into(), project: None, target, env, cwd: None });
+            let spelling =
+                Spelling::of(&Entry { name: "a".into(), project: None, transport, env, cwd: None });
             assert!(
-                !spelling.command.concat().contains("s3cr3t") && !spelling.env.concat().contains("s3cr3t"),
+                !spelling.target.command().concat().contains("s3cr3t")
+                    && !spelling.env.concat().contains("s3cr3t"),
                 "{value}"
             );
-            assert!(all_match(&spelling.command, &words("x --dsn s3cr3t0123456="), Form::Filled));
+            assert!(all_match(spelling.target.command(), &words("x --dsn s3cr3t0123456="), Form::Filled));
             spelling.env[0].clone()
         };
         assert_eq!(value("${env:A}"), "A=${env:A}");
@@ -207,7 +217,7 @@ mod tests {
         let locked = spelled("--url https://u:s3cr3t@a.test/mcp");
         assert!(!all_match(&locked, &words("--url https://u:x@b.test/@a.test/mcp"), Form::AsInConfig));
         let hides_origin =
-            |line| Spelling { command: spelled(line), env: Vec::new(), cwd: None }.hides_origin();
+            |line| Spelling { target: spelled(line).into(), env: Vec::new(), cwd: None }.hides_origin();
         assert!(
             hides_origin("--url ${U:-https://a.test?key=s3cr3t}")
                 && !hides_origin("--url ${U:-https://a.test?a=b}")

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use super::{LockError, Result, Task};
 use crate::runner::Invocation;
-use crate::upstream::Spec;
+use crate::upstream::CommandSpec;
 
 /// Each package of a tree, as "name version", with the hashes of its downloads.
 pub type Contents = BTreeMap<String, BTreeSet<String>>;
@@ -23,7 +23,7 @@ pub struct Resolved {
 pub struct Job<'a> {
     pub folder: &'a Path,
     pub invocation: &'a Invocation,
-    pub spec: &'a Spec,
+    pub spec: &'a CommandSpec,
     /// Whether the packages' own code may run while they are installed.
     pub scripts: bool,
 }

@@ -10,10 +10,10 @@ use crate::advice::Problem;
 use crate::clients::variables::expand;
 use crate::gate::{Reason, Refusal};
 use crate::keychain;
-use crate::runner::{launch_of, may_hold_arguments, origin, remote_command, remote_url, words};
+use crate::runner::{Target, may_hold_arguments, origin};
 use crate::sandbox::Sandbox;
 use crate::surface::Launch;
-use crate::upstream::Spec;
+use crate::upstream::{Spec, UrlSpec};
 
 /// What a session holds for as long as its server runs.
 pub struct Admission {
@@ -37,52 +37,54 @@ pub fn admit(
     let store = journal.store()?;
     let recorder = settings.call_log.then(|| Recorder::new(store.clone(), journal.server.clone()));
     let recorder = recorder.transpose().map_err(|error| journal.refusal(Reason::Store, &error))?;
-    spec.kept_env = settings.kept_env.clone();
-    let matched_origin = url(spec).as_deref().map(origin);
+    let matched_origin = origin_of(spec);
     for name in &settings.secrets {
         let value =
             keychain::get(&journal.server, name).map_err(|error| journal.refusal(Reason::Secret, &error))?;
-        spec.env.push((name.into(), value.into()));
+        spec.set_variable(name, &value);
     }
-    if url(spec).as_deref().map(origin) != matched_origin {
+    if origin_of(spec) != matched_origin {
         return Err(no_origin(journal));
     }
+    let Spec::Command(spec) = spec else { return Ok(Admission { authority, recorder, sandbox: None }) };
+    (spec.kept_env, spec.allow_daemon) = (settings.kept_env.clone(), settings.allow_daemon);
     let prepare = |policy| Sandbox::prepare(policy, spec, store.home(), journal.egress_recorder());
-    let sandbox = settings
-        .sandbox
-        .as_ref()
-        .map(prepare)
-        .transpose()
-        .map_err(|error| journal.refusal(Reason::Sandbox, &error))?;
+    let sandbox = settings.sandbox.as_ref().map(prepare).transpose();
+    let sandbox = sandbox.map_err(|error| journal.refusal(Reason::Sandbox, &error))?;
     Ok(Admission { authority, recorder, sandbox })
 }
 
 /// What will really be reached or run, which is what a pin records.
 fn launch(journal: &Journal, spec: &Spec) -> Result<Launch, Refusal> {
-    match (url(spec), words(&spec.command).first()) {
-        (Some(url), _) if origin(&url).is_none_or(|origin| origin.contains(UNSET)) => Err(no_origin(journal)),
-        (Some(url), _) => Ok(launch_of(&remote_command(&url))),
-        (None, Some(program)) if may_hold_arguments(program) => Err(cannot_start(
-            journal,
-            &spec.launch().program,
-            &"its path has a space or `=`, and there is no such file",
-        )),
-        (None, _) => Ok(spec.launch()),
+    let target = match spec {
+        Spec::Url(_) if origin_of(spec).is_none_or(|origin| origin.contains(UNSET)) => {
+            return Err(no_origin(journal));
+        }
+        Spec::Url(spec) => Target::Url(filled_url(spec)),
+        Spec::Command(_) => spec.target(),
+    };
+    if target.command().first().is_some_and(|program| may_hold_arguments(program)) {
+        let cause = "its path has a space or `=`, and there is no such file";
+        return Err(cannot_start(journal, &target.launch().program, &cause));
     }
+    Ok(target.launch())
 }
 
 /// Stands for a variable that has no value yet. No origin can hold it.
 const UNSET: &str = "\0";
 
-fn url(spec: &Spec) -> Option<String> {
-    let command = words(&spec.command);
-    let (url, mut unset) = (remote_url(&command)?, Vec::<String>::new());
+fn origin_of(spec: &Spec) -> Option<String> {
+    if let Spec::Url(spec) = spec { origin(&filled_url(spec)) } else { None }
+}
+
+fn filled_url(spec: &UrlSpec) -> String {
+    let mut unset = Vec::<String>::new();
     // One at a time, so that a variable with a default keeps it.
     loop {
-        match expand(url, |name| {
+        match expand(&spec.url, |name| {
             spec.variable(name).or(unset.iter().any(|it| it == name).then(|| UNSET.into()))
         }) {
-            Ok(url) => return Some(url),
+            Ok(url) => return url,
             Err(name) => unset.push(name),
         }
     }

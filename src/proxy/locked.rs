@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use crate::lockfile::{Lock, LockError, Locked, installed};
-use crate::runner;
 use crate::store::Store;
 use crate::surface::Approved;
 use crate::upstream::Spec;
@@ -29,7 +28,7 @@ impl UnderLock {
                 next,
             });
         };
-        if !locked.allows(&runner::words(&spec.command)) {
+        if !locked.allows(&spec.target()) {
             return Err(LockError::Changed("its command is not the one in the lock".into()));
         }
         Ok(Self { path, name: name.into(), locked, modified })
@@ -59,9 +58,7 @@ impl UnderLock {
         }
         let newer = Lock::read_existing(&self.path).ok().and_then(|mut lock| lock.servers.remove(&self.name));
         let newer = newer.filter(|it| {
-            it.hash() != self.locked.hash()
-                && it.command == self.locked.command
-                && it.code == self.locked.code
+            it.hash() != self.locked.hash() && it.target == self.locked.target && it.code == self.locked.code
         });
         newer.map(|newer| self.locked = newer).is_some()
     }

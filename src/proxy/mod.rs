@@ -44,6 +44,7 @@ pub struct Settings {
     pub kept_env: Option<Vec<String>>,
     pub secrets: Vec<String>,
     pub sandbox: Option<Policy>,
+    pub allow_daemon: bool,
     pub call_log: bool,
     pub notify: Option<PathBuf>,
 }
@@ -68,7 +69,7 @@ fn seed() -> u64 {
 }
 
 async fn serve(journal: Journal, spec: Spec, settings: &Settings) -> io::Result<i32> {
-    let program = spec.launch().program;
+    let program = spec.target().launch().program;
     let mut keeper = Keeper::new(journal, settings.on_drift);
     let spec = keeper.admit(spec, settings);
     let signals = signals::Signals::listen()?;

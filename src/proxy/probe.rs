@@ -88,7 +88,7 @@ impl Probe<'_> {
         });
         let journal =
             Journal::new(Some(self.store.home().into()), Server::named(self.label), Notifier::default());
-        let upstream = start(&journal, self.spec, &self.spec.launch().program, Some(self.timeout));
+        let upstream = start(&journal, self.spec, &self.spec.target().launch().program, Some(self.timeout));
         let ((requests, input), (output, answers)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
         let session = Session::new(gate, witness, Box::new(input), Box::new(output), upstream);
         let mut client = Client { requests, answers: BufReader::new(answers).lines(), timeout: self.timeout };

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use super::journal::Journal;
 use crate::gate::{Reason, Refusal};
-use crate::runner;
-use crate::upstream::{self, Spec, Upstream};
+use crate::upstream::{self, Spec, Upstream, UrlSpec};
 
 /// `program` is what to call the server's program in an error.
 pub fn start(
@@ -15,10 +14,10 @@ pub fn start(
     program: &str,
     timeout: Option<Duration>,
 ) -> Result<Upstream, Refusal> {
-    if let Some(url) = runner::remote_url(&runner::words(&spec.command)) {
-        return connect(journal, url, spec, timeout);
+    match spec {
+        Spec::Command(spec) => upstream::spawn(spec).map_err(|error| cannot_start(journal, program, &error)),
+        Spec::Url(spec) => connect(journal, spec, timeout),
     }
-    upstream::spawn(spec).map_err(|error| cannot_start(journal, program, &error))
 }
 
 pub fn cannot_start(journal: &Journal, program: &str, error: &impl Display) -> Refusal {
@@ -30,24 +29,19 @@ pub fn cannot_start(journal: &Journal, program: &str, error: &impl Display) -> R
 }
 
 #[cfg(feature = "remote")]
-fn connect(
-    journal: &Journal,
-    url: &str,
-    spec: &Spec,
-    timeout: Option<Duration>,
-) -> Result<Upstream, Refusal> {
+fn connect(journal: &Journal, spec: &UrlSpec, timeout: Option<Duration>) -> Result<Upstream, Refusal> {
     use crate::remote::oauth::Bearer;
     use crate::remote::{self, Endpoint};
 
     let handle = journal.server.handle();
-    let endpoint = Endpoint::new(url, spec).map_err(|error| journal.refusal(Reason::Remote, &error))?;
+    let endpoint = Endpoint::new(spec).map_err(|error| journal.refusal(Reason::Remote, &error))?;
     let login = journal.commands.spell(&format!("login {handle}"));
     let bearer = Bearer::new(journal.store()?.clone(), journal.server.clone(), &endpoint.url, login);
     Ok(remote::connect(endpoint, bearer, handle, timeout))
 }
 
 #[cfg(not(feature = "remote"))]
-fn connect(journal: &Journal, _: &str, _: &Spec, _: Option<Duration>) -> Result<Upstream, Refusal> {
+fn connect(journal: &Journal, _: &UrlSpec, _: Option<Duration>) -> Result<Upstream, Refusal> {
     let problem = crate::advice::Problem::new(
         "this mcp-pin was built without the `remote` feature",
         "install one that has it",

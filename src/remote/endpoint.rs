@@ -8,7 +8,7 @@ use reqwest::{Client, Response, Url};
 
 use super::{RemoteError, Result};
 use crate::clients::variables::expand;
-use crate::upstream::Spec;
+use crate::upstream::UrlSpec;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -19,7 +19,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(url: &str, spec: &Spec) -> Result<Self> {
+    pub fn new(spec: &UrlSpec) -> Result<Self> {
         let fill = |text: &str| {
             let unset = |name| {
                 RemoteError::new(
@@ -29,7 +29,7 @@ impl Endpoint {
             };
             expand(text, |name| spec.variable(name)).map_err(unset)
         };
-        let url = secure_url(&fill(url)?)?;
+        let url = secure_url(&fill(&spec.url)?)?;
         let mut headers = HeaderMap::new();
         for header in &spec.headers {
             let malformed =

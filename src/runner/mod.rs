@@ -4,25 +4,18 @@ mod invocation;
 mod package;
 mod program;
 mod table;
+mod target;
 
 use std::ffi::OsString;
 
 pub use self::invocation::Invocation;
 pub use self::package::{Ecosystem, Package, Source, python_name};
 pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
+pub use self::target::Target;
 use crate::surface::{Digest, Launch};
 
 pub fn words(command: &[OsString]) -> Vec<String> {
     command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
-}
-
-/// A remote server's command is `--url` and its URL, so that it is named, pinned and locked like any other.
-pub fn remote_command(url: &str) -> Vec<String> {
-    vec!["--url".into(), url.into()]
-}
-
-pub fn remote_url(words: &[String]) -> Option<&str> {
-    if let [option, url] = words { (option == "--url").then_some(url) } else { None }
 }
 
 /// Without the user and the password.
@@ -34,9 +27,6 @@ pub fn origin(url: &str) -> Option<String> {
 
 /// Pins store this, so a different answer for the same words holds a server that has not changed.
 pub fn launch_of(words: &[String]) -> Launch {
-    if let Some(url) = remote_url(words) {
-        return Launch { program: origin(url).unwrap_or_else(|| "(a URL)".into()), packages: Vec::new() };
-    }
     let program = without_prefix(words).first().map(|program| storable_name(program)).unwrap_or_default();
     let mut packages = Vec::new();
     if let Some(Invocation { packages: known, unsure, .. }) = Invocation::of(words) {

@@ -32,7 +32,7 @@ use crate::{exit, sys};
 pub const ARGUMENT: &str = "__confine";
 
 #[derive(Serialize, Deserialize)]
-pub struct Plan {
+pub struct Confinement {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub network: bool,
@@ -44,9 +44,10 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// Returns only if the server does not start.
 pub fn run(arguments: &[OsString]) -> i32 {
-    let Some((plan, command)) = arguments.split_first() else { return exit::USAGE };
-    let entered =
-        serde_json::from_slice(plan.as_encoded_bytes()).map_err(Into::into).and_then(|plan| enter(&plan));
+    let Some((confinement, command)) = arguments.split_first() else { return exit::USAGE };
+    let entered = serde_json::from_slice(confinement.as_encoded_bytes())
+        .map_err(Into::into)
+        .and_then(|confinement| enter(&confinement));
     let (status, cause) = match (entered, command) {
         (Err(error), _) => (exit::FAILURE, error.to_string()),
         (Ok(_), []) => return exit::OK,
@@ -60,10 +61,10 @@ pub fn run(arguments: &[OsString]) -> i32 {
 }
 
 /// Returns the variables that lead programs to the egress proxy.
-fn enter(plan: &Plan) -> Result<Vec<(&'static str, String)>> {
+fn enter(confinement: &Confinement) -> Result<Vec<(&'static str, String)>> {
     let mut variables = Vec::new();
-    if plan.network {
-        let proxy = own_network(plan.channel)
+    if confinement.network {
+        let proxy = own_network(confinement.channel)
             .map_err(|error| format!("--allow-net needs unprivileged user namespaces ({error})"))?;
         let names = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
         variables.extend(names.map(|name| (name, proxy.clone())));
@@ -72,10 +73,10 @@ fn enter(plan: &Plan) -> Result<Vec<(&'static str, String)>> {
                 .map(|(name, value)| (name, value.into())),
         );
     }
-    hold_paths(plan).map_err(|error| format!("it needs Landlock, from Linux 6.2 on ({error})"))?;
+    hold_paths(confinement).map_err(|error| format!("it needs Landlock, from Linux 6.2 on ({error})"))?;
     let none = CapabilitySet::empty();
     set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
-    hold_calls(plan.network).map_err(|error| format!("it needs seccomp ({error})"))?;
+    hold_calls(confinement.network).map_err(|error| format!("it needs seccomp ({error})"))?;
     sys::close_other_files_on_exec()?;
     Ok(variables)
 }
@@ -100,7 +101,7 @@ fn own_network(channel: Option<i32>) -> Result<String> {
     Ok(format!("http://{}", listener.local_addr()?))
 }
 
-fn hold_paths(plan: &Plan) -> Result<()> {
+fn hold_paths(confinement: &Confinement) -> Result<()> {
     // Before V3 any file could be truncated. Later versions add what is good to have.
     let (least, most) = (ABI::V3, ABI::V6);
     let ruleset = Ruleset::default()
@@ -113,8 +114,8 @@ fn hold_paths(plan: &Plan) -> Result<()> {
     let own = PathBuf::from("/proc/self");
     ruleset
         .create()?
-        .add_rules(path_beneath_rules(plan.read.iter().chain([&own]), AccessFs::from_read(most)))?
-        .add_rules(path_beneath_rules(&plan.write, AccessFs::from_all(most)))?
+        .add_rules(path_beneath_rules(confinement.read.iter().chain([&own]), AccessFs::from_read(most)))?
+        .add_rules(path_beneath_rules(&confinement.write, AccessFs::from_all(most)))?
         .restrict_self()?;
     Ok(())
 }

@@ -10,9 +10,9 @@ use std::process::{Command, Stdio};
 use rustix::io::{FdFlags, fcntl_setfd};
 use tempfile::TempDir;
 
-use super::confine::{self, Plan};
+use super::confine::{self, Confinement};
 use super::{Policy, SandboxError, egress, paths};
-use crate::upstream::Spec;
+use crate::upstream::CommandSpec;
 
 /// Lives as long as the server.
 pub struct Sandbox {
@@ -25,19 +25,19 @@ impl Sandbox {
     /// says whether that is on record.
     pub fn prepare(
         policy: &Policy,
-        spec: &mut Spec,
+        spec: &mut CommandSpec,
         store: &Path,
         record: impl Fn(&str, bool) -> bool + Send + Sync + 'static,
     ) -> Result<Self, SandboxError> {
         let unsupported = |error: io::Error| SandboxError::Unsupported(error.to_string());
         let temporary = paths::private_folder().map_err(unsupported)?;
         let (read, write) = paths::granted(policy, spec, store, temporary.path())?;
-        let mut plan = Plan { read, write, network: !policy.hosts.is_empty(), channel: None };
+        let mut confinement = Confinement { read, write, network: !policy.hosts.is_empty(), channel: None };
         let program = std::env::current_exe().map_err(unsupported)?;
 
         // A trial, so that the client is told the cause and not only that the server exited.
         let trial = Command::new(&program)
-            .args(plan.arguments()?)
+            .args(confinement.arguments()?)
             .stdin(Stdio::null())
             .output()
             .map_err(unsupported)?;
@@ -45,25 +45,25 @@ impl Sandbox {
             return Err(SandboxError::Unsupported(String::from_utf8_lossy(&trial.stderr).trim().into()));
         }
         let mut far_end = None;
-        if plan.network {
+        if confinement.network {
             let (near, far) = UnixStream::pair().map_err(unsupported)?;
             fcntl_setfd(&far, FdFlags::empty()).map_err(|error| unsupported(error.into()))?;
-            plan.channel = Some(far.as_raw_fd());
+            confinement.channel = Some(far.as_raw_fd());
             egress::serve(near, policy.hosts.clone(), record).map_err(unsupported)?;
             far_end = Some(far);
         }
         // A home that can be read and written spares most programs an error.
         spec.env.extend(["HOME", "TMPDIR"].map(|name| (name.into(), temporary.path().into())));
-        let entry: Vec<OsString> = [program.into()].into_iter().chain(plan.arguments()?).collect();
+        let entry: Vec<OsString> = [program.into()].into_iter().chain(confinement.arguments()?).collect();
         spec.command.splice(..0, entry);
         Ok(Self { _temporary: temporary, _far_end: far_end })
     }
 }
 
-impl Plan {
+impl Confinement {
     fn arguments(&self) -> Result<[OsString; 2], SandboxError> {
-        let plan =
+        let confinement =
             serde_json::to_string(self).map_err(|error| SandboxError::Unsupported(error.to_string()))?;
-        Ok([confine::ARGUMENT.into(), plan.into()])
+        Ok([confine::ARGUMENT.into(), confinement.into()])
     }
 }

@@ -95,7 +95,7 @@ pub struct Sandbox;
 impl Sandbox {
     pub fn prepare(
         _: &Policy,
-        _: &mut crate::upstream::Spec,
+        _: &mut crate::upstream::CommandSpec,
         _: &std::path::Path,
         _: impl Fn(&str, bool) -> bool + Send + Sync + 'static,
     ) -> Result<Self, SandboxError> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::{Policy, SandboxError};
 use crate::runner::{is_script, without_prefix, words};
 use crate::store::in_user_home;
-use crate::upstream::Spec;
+use crate::upstream::CommandSpec;
 
 /// Of `/proc` only what describes the machine: the rest has other processes' arguments.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /nix/store /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo \
@@ -36,7 +36,7 @@ struct Wanted {
 /// Real paths to read, and real paths to write too.
 pub fn granted(
     policy: &Policy,
-    spec: &Spec,
+    spec: &CommandSpec,
     store: &Path,
     temporary: &Path,
 ) -> Result<(Vec<PathBuf>, Vec<PathBuf>), SandboxError> {
@@ -105,7 +105,7 @@ fn enters(path: &Path, writable: &[PathBuf], links: u8) -> bool {
 }
 
 /// The program, its interpreter and their libraries, its scripts, and its locked tree.
-fn needed_to_run(spec: &Spec, writable: &[PathBuf]) -> Vec<Wanted> {
+fn needed_to_run(spec: &CommandSpec, writable: &[PathBuf]) -> Vec<Wanted> {
     let command = words(&spec.command);
     let command = without_prefix(&command);
     let named = |path: PathBuf| Wanted { steerable: enters(&path, writable, 0), origin: path.clone(), path };

@@ -1,6 +1,6 @@
 //! Which server a pin belongs to.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -48,11 +48,11 @@ impl Server {
         Self { id: ServerId::of_name(name), name: Some(name.into()) }
     }
 
-    pub fn unnamed(command: &[OsString]) -> Self {
+    pub fn unnamed(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         let mut bytes = b"argv".to_vec();
-        for argument in command {
+        for word in words {
             bytes.push(0);
-            bytes.extend(argument.as_encoded_bytes());
+            bytes.extend(word.as_ref().as_encoded_bytes());
         }
         Self { id: ServerId(Digest::of(bytes).short()), name: None }
     }

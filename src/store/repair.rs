@@ -37,7 +37,7 @@ pub enum Mend {
 }
 
 #[derive(Default)]
-struct Plan {
+struct Repairs {
     steps: Vec<(Mend, Value)>,
     /// Pin files to write or remove, apart from those of restored approvals.
     pins: Vec<(Server, Option<Pin>)>,
@@ -50,30 +50,30 @@ impl Store {
         }
         let _lock = self.take_lock()?;
         let survey = self.survey()?;
-        let mut plan = Plan::default();
+        let mut repairs = Repairs::default();
         if survey.log_damaged {
-            self.set_aside(&self.log_path(), &mut plan)?;
+            self.set_aside(&self.log_path(), &mut repairs)?;
         }
         if survey.saved_disagrees {
-            self.set_aside(&self.index_path(), &mut plan)?;
+            self.set_aside(&self.index_path(), &mut repairs)?;
         }
         let _calls_lock = self.calls_path().exists().then(|| self.lock_calls()).transpose()?;
         let calls = self.check_calls(super::so_far(&self.calls_path())?, None)?;
         if calls.damage.is_some() {
-            self.set_aside(&self.calls_path(), &mut plan)?;
+            self.set_aside(&self.calls_path(), &mut repairs)?;
         }
         for server in survey.servers() {
             for tools in survey.lost_switches(&server.id).iter() {
-                plan.steps.push((
+                repairs.steps.push((
                     Mend::KeptDisabled(server.clone()),
                     event("disable", &server, json!({ "tool": tools })),
                 ));
             }
             if let Some(fate) = survey.fate(self, &server.id)? {
-                self.plan_server(&survey, server, fate, &mut plan)?;
+                self.plan_server(&survey, server, fate, &mut repairs)?;
             }
         }
-        if plan.steps.is_empty() {
+        if repairs.steps.is_empty() {
             return Ok(Vec::new());
         }
         let (mut index, warning) =
@@ -81,16 +81,16 @@ impl Store {
         // Windows cannot replace a file that we still have open.
         drop(survey);
         let (kept, mut lines, mut mends) = (index.head.end, String::new(), Vec::new());
-        for (mend, body) in plan.steps {
+        for (mend, body) in repairs.steps {
             let (entry, line) = Entry::seal(body, index.head, Timestamp::now());
             index.apply(&entry);
             lines += &line;
-            plan.pins.extend(Pin::from_entry(&entry).map(|pin| (pin.server().clone(), Some(pin))));
+            repairs.pins.extend(Pin::from_entry(&entry).map(|pin| (pin.server().clone(), Some(pin))));
             mends.push(mend);
         }
         cut(&self.log_path(), kept, &lines)?;
         index.save(&self.index_path())?;
-        for (server, pin) in plan.pins {
+        for (server, pin) in repairs.pins {
             let path = self.pin_path(&server.id);
             write_pin(&path, pin.as_ref())?;
             disk::sync_folder_of(&path)?;
@@ -102,7 +102,7 @@ impl Store {
         Ok(mends)
     }
 
-    fn plan_server(&self, survey: &Survey, server: Server, fate: Fate, plan: &mut Plan) -> Result<()> {
+    fn plan_server(&self, survey: &Survey, server: Server, fate: Fate, repairs: &mut Repairs) -> Result<()> {
         let file = survey.pin_file(&server.id);
         let path = self.pin_path(&server.id);
         let in_force = match &fate {
@@ -113,7 +113,7 @@ impl Store {
         let outdated =
             file.pin().is_some_and(|pin| in_force.is_none_or(|in_force| in_force.digest() != pin.digest()));
         if outdated || matches!(file, PinFile::Damaged) {
-            self.set_aside(&path, plan)?;
+            self.set_aside(&path, repairs)?;
         }
         // The new log counts from its last intact entry again. Left until after a crash, an outdated pin
         // could pass for a later decision. An empty file shows only that there was a pin.
@@ -136,17 +136,17 @@ impl Store {
             Fate::Restore(pin) => {
                 let details = json!({ "action": "restore", "from": pin.approval() });
                 let body = approval("repair", pin.server(), pin.trust(), details);
-                plan.steps.push((Mend::Restored(server, pin.approval().time), body));
+                repairs.steps.push((Mend::Restored(server, pin.approval().time), body));
                 return Ok(());
             }
         };
-        plan.steps.push((mend, body));
-        plan.pins.push((server, pin));
+        repairs.steps.push((mend, body));
+        repairs.pins.push((server, pin));
         Ok(())
     }
 
-    fn set_aside(&self, file: &Path, plan: &mut Plan) -> Result<()> {
-        self.copy_aside(file).map(|step| plan.steps.push(step))
+    fn set_aside(&self, file: &Path, repairs: &mut Repairs) -> Result<()> {
+        self.copy_aside(file).map(|step| repairs.steps.push(step))
     }
 
     /// Copies a file into `damaged/`, and gives the entry that says so.

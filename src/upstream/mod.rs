@@ -13,7 +13,7 @@ use tokio::sync::mpsc::Receiver;
 
 use crate::gate::Event;
 
-pub use self::spec::Spec;
+pub use self::spec::{CommandSpec, Spec, UrlSpec};
 #[cfg(unix)]
 pub use self::unix::{Child, spawn};
 #[cfg(windows)]

@@ -3,40 +3,72 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::runner;
-use crate::surface::Launch;
+use crate::runner::{Target, words};
 
 /// Beside these, every `LC_*`.
 const NEEDED_TO_RUN: &str = "PATH HOME USER LOGNAME SHELL TERM LANG TZ TMPDIR SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS \
     APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE PROGRAMDATA PROGRAMFILES SYSTEMDRIVE \
     SYSTEMROOT TEMP TMP USERNAME USERPROFILE WINDIR";
 
+/// A [`Target`], with all else that it takes to start or reach it.
+#[derive(Clone)]
+pub enum Spec {
+    Command(CommandSpec),
+    Url(UrlSpec),
+}
+
+/// The URL and the headers still have their variables in them.
 #[derive(Clone, Default)]
-pub struct Spec {
+pub struct UrlSpec {
+    pub url: String,
+    /// Each is `Name: value`.
+    pub headers: Vec<String>,
+    /// Values for those variables, beside our own environment's.
+    pub env: Vec<(OsString, OsString)>,
+}
+
+#[derive(Clone, Default)]
+pub struct CommandSpec {
     pub command: Vec<OsString>,
     /// Set on top of our own environment.
     pub env: Vec<(OsString, OsString)>,
     /// If set, only these variables of ours pass, beside those that programs need to run.
     pub kept_env: Option<Vec<String>>,
-    /// For a remote server: `Name: value`, with variables still to be filled in.
-    pub headers: Vec<String>,
     pub cwd: Option<PathBuf>,
     /// The folder that its code was installed in, under a lock.
     pub code: Option<PathBuf>,
+    /// Whether a process that the server has detached may outlive it.
+    pub allow_daemon: bool,
 }
 
 impl Spec {
-    pub fn new(command: Vec<OsString>) -> Self {
-        Self { command, ..Self::default() }
+    pub fn target(&self) -> Target {
+        match self {
+            Self::Command(spec) => Target::Command(words(&spec.command)),
+            Self::Url(spec) => Target::Url(spec.url.clone()),
+        }
     }
 
-    pub fn launch(&self) -> Launch {
-        runner::launch_of(&runner::words(&self.command))
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        let (Self::Command(CommandSpec { env, .. }) | Self::Url(UrlSpec { env, .. })) = self;
+        env.push((name.into(), value.into()));
+    }
+}
+
+impl UrlSpec {
+    pub fn new(url: String) -> Self {
+        Self { url, ..Self::default() }
     }
 
     pub fn variable(&self, name: &str) -> Option<String> {
         let own = self.env.iter().rfind(|(set, _)| set == name).map(|(_, value)| value.clone());
         own.or_else(|| std::env::var_os(name))?.into_string().ok()
+    }
+}
+
+impl CommandSpec {
+    pub fn new(command: Vec<OsString>) -> Self {
+        Self { command, ..Self::default() }
     }
 
     pub fn path(&self) -> OsString {

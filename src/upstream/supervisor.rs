@@ -1,6 +1,10 @@
 //! A small process between mcp-pin and the server, whose one job is to leave no descendant behind.
 //!
 //! mcp-pin cannot clean up after its own SIGKILL. The supervisor sees its lifeline close, and does.
+//!
+//! It starts a session of its own. That puts it out of reach of a client that kills mcp-pin's whole group,
+//! and leaves the server with no controlling terminal. With one, the server's group would be a background
+//! job, and the system would stop a program such as `bash -i` for touching the terminal.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -18,44 +22,59 @@ use rustix::process::{
 
 use crate::{exit, sys};
 
-/// `mcp-pin __supervise LIFELINE_FD COMMAND [ARG]...`
+/// `mcp-pin __supervise LIFELINE_FD descendants|group COMMAND [ARG]...`
 pub const ARGUMENT: &str = "__supervise";
+/// Ends every descendant that can be found.
+pub const DESCENDANTS: &str = "descendants";
+/// Ends the server's process group, and leaves what has left it.
+pub const GROUP: &str = "group";
 pub const TERMINATE: u8 = b'T';
 pub const KILL: u8 = b'K';
 
 const GRACE: Duration = Duration::from_millis(500);
 const GIVE_UP: Duration = Duration::from_secs(2);
 
+#[derive(Clone, Copy)]
+struct Supervised {
+    /// Also the id of its process group.
+    pid: Pid,
+    /// Whether descendants that left the group end with it.
+    ends_strays: bool,
+}
+
 /// Returns the server's exit status.
 pub fn run(arguments: &[OsString]) -> i32 {
-    let [descriptor, program, arguments @ ..] = arguments else { return exit::USAGE };
+    let [descriptor, reach, program, arguments @ ..] = arguments else { return exit::USAGE };
     let Some(lifeline) = descriptor.to_str().and_then(|number| sys::adopt(number.parse().ok()?)) else {
         return exit::USAGE;
     };
     let mut lifeline = UnixStream::from(lifeline);
     let started = fcntl_setfd(&lifeline, FdFlags::CLOEXEC)
         .map_err(io::Error::from)
-        .and_then(|()| start(program, arguments));
+        .and_then(|()| start(program, arguments, reach != GROUP));
     let report = match &started {
-        Ok(server) => server.as_raw_nonzero().get(),
+        Ok(server) => server.pid.as_raw_nonzero().get(),
         Err(error) => -error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error()),
     };
     let _ = lifeline.write_all(&report.to_ne_bytes());
     let Ok(server) = started else { return exit::CANNOT_START };
     thread::spawn(move || obey(lifeline, server));
-    let status = wait_for(server);
+    let status = wait_for(server.pid);
     sweep(server);
     status
 }
 
-fn start(program: &OsString, arguments: &[OsString]) -> io::Result<Pid> {
+fn start(program: &OsString, arguments: &[OsString], ends_strays: bool) -> io::Result<Supervised> {
+    rustix::process::setsid()?;
     // Orphans then become our children, even those that left the group.
     #[cfg(target_os = "linux")]
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    if ends_strays {
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    }
     let mut command = Command::new(program);
     command.args(arguments).process_group(0);
     sys::die_with_parent(&mut command);
-    let server = Pid::from_child(&command.spawn()?);
+    let server = Supervised { pid: Pid::from_child(&command.spawn()?), ends_strays };
     // After the spawn, which would pass this on.
     sys::ignore_stop_signals();
     // Our copies of the server's pipes would keep them open.
@@ -65,7 +84,7 @@ fn start(program: &OsString, arguments: &[OsString]) -> io::Result<Pid> {
     Ok(server)
 }
 
-fn obey(mut lifeline: UnixStream, server: Pid) {
+fn obey(mut lifeline: UnixStream, server: Supervised) {
     let mut order = [0];
     while lifeline.read_exact(&mut order).is_ok() {
         signal_all(server, if order == [KILL] { Signal::KILL } else { Signal::TERM });
@@ -91,12 +110,12 @@ fn wait_for(server: Pid) -> i32 {
 }
 
 /// Ends what the server left running.
-fn sweep(server: Pid) {
+fn sweep(server: Supervised) {
     let began = Instant::now();
-    if any_left(server) {
+    if any_left(server.pid) {
         signal_all(server, Signal::TERM);
     }
-    while any_left(server) && began.elapsed() < GIVE_UP {
+    while any_left(server.pid) && began.elapsed() < GIVE_UP {
         thread::sleep(Duration::from_millis(5));
         if began.elapsed() > GRACE {
             signal_all(server, Signal::KILL);
@@ -114,9 +133,9 @@ fn any_left(server: Pid) -> bool {
     }
 }
 
-fn signal_all(server: Pid, signal: Signal) {
-    let strays = strays(server);
-    let _ = kill_process_group(server, signal);
+fn signal_all(server: Supervised, signal: Signal) {
+    let strays = if server.ends_strays { strays(server.pid) } else { Vec::new() };
+    let _ = kill_process_group(server.pid, signal);
     for pid in strays {
         let _ = kill_process(pid, signal);
     }

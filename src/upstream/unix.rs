@@ -9,7 +9,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 
-use super::{Spec, Upstream, supervisor};
+use super::{CommandSpec, Upstream, supervisor};
 use crate::sys;
 
 pub struct Child {
@@ -19,7 +19,7 @@ pub struct Child {
     group: Option<Pid>,
 }
 
-pub fn spawn(spec: &Spec) -> io::Result<Upstream> {
+pub fn spawn(spec: &CommandSpec) -> io::Result<Upstream> {
     let (mut lifeline, far_end) = UnixStream::pair()?;
     fcntl_setfd(&far_end, FdFlags::empty())?;
     let mut command = Command::new(std::env::current_exe()?);
@@ -27,11 +27,10 @@ pub fn spawn(spec: &Spec) -> io::Result<Upstream> {
     let mut supervisor = command
         .arg(supervisor::ARGUMENT)
         .arg(far_end.as_raw_fd().to_string())
+        .arg(if spec.allow_daemon { supervisor::GROUP } else { supervisor::DESCENDANTS })
         .args(&spec.command)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
-        // Out of reach of a client that kills mcp-pin's whole group.
-        .process_group(0)
         .spawn()?;
     drop(far_end);
     let mut report = [0; 4];

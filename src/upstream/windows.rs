@@ -7,7 +7,7 @@ use std::sync::Once;
 use tokio::process::Command;
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::{Spec, Upstream};
+use super::{CommandSpec, Upstream};
 
 pub struct Child {
     child: tokio::process::Child,
@@ -29,25 +29,31 @@ fn join_a_job_ourselves() {
     });
 }
 
-pub fn spawn(spec: &Spec) -> io::Result<Upstream> {
+pub fn spawn(spec: &CommandSpec) -> io::Result<Upstream> {
     let (program, arguments) = spec.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let folder = std::env::current_dir()?.join(spec.cwd.clone().unwrap_or_default());
     // Windows itself tries only `.exe`. Given the full name of a `.cmd`, std quotes the arguments for it.
     let program = which::which_in(program, Some(spec.path()), folder).unwrap_or_else(|_| program.into());
-    join_a_job_ourselves();
-    let job = job()?;
+    // A job would end a daemon too, so then only the server's own process is ended.
+    let job = (!spec.allow_daemon).then(job).transpose()?;
+    if job.is_some() {
+        join_a_job_ourselves();
+    }
     let mut command = Command::new(program);
     spec.apply(&mut command);
     let mut child =
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-    let joined = child.raw_handle().map_or(Ok(()), |handle| job.assign_process(handle as isize));
+    let joined = child
+        .raw_handle()
+        .zip(job.as_ref())
+        .map_or(Ok(()), |(handle, job)| job.assign_process(handle as isize));
     if child.try_wait()?.is_none() {
         joined.map_err(io::Error::other)?;
     }
     let (Some(to_server), Some(from_server)) = (child.stdin.take(), child.stdout.take()) else {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
-    let child = Child { child, job: Some(job) };
+    let child = Child { child, job };
     Ok(Upstream::of(Box::new(to_server), Box::new(from_server), child))
 }
 
@@ -58,7 +64,9 @@ impl Child {
     }
 
     pub fn kill(&mut self) {
-        self.job = None;
+        if self.job.take().is_none() {
+            let _ = self.child.start_kill();
+        }
     }
 
     /// The server's exit status. Its descendants end with it.

@@ -1,3 +1,6 @@
+use std::io::{Read, Write};
+use std::net::TcpListener;
+
 use serde_json::json;
 
 use crate::world::*;
@@ -104,4 +107,35 @@ fn a_missing_program_with_a_space_is_no_other_launch_and_shows_no_argument() {
     }
     assert_eq!(world.events(), ["pin", "refuse", "refuse"]);
     assert!(world.ok(&["review"]).contains("demo was refused (cannot-start)"));
+}
+
+#[cfg(any(target_os = "linux", windows))]
+#[test]
+fn a_detached_process_outlives_the_session_only_with_allow_daemon() {
+    for (options, outlives) in [(&["--allow-daemon"][..], true), (&[], false)] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let world = world_where("daemon", listener.local_addr().unwrap().to_string());
+        let mut client = world.opened(options);
+        let (mut daemon, _) = listener.accept().unwrap();
+        // The daemon holds the server's stdout open, which must not keep the proxy.
+        client.process.stdin = None;
+        assert!(client.process.wait().unwrap().success());
+        assert_eq!(daemon.write_all(b"?").and_then(|()| daemon.read_exact(&mut [0])).is_ok(), outlives);
+    }
+}
+
+/// As a background job of that terminal, a launcher such as `bash -i` would be stopped by the system.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_server_does_not_get_the_clients_terminal() {
+    let (world, server) = (World::new(), test_server());
+    let has_terminal = |proxy: &[&str]| {
+        let mut command = std::process::Command::new(&server);
+        command.arg("--with-terminal").args(proxy).arg(&server).arg(world.path("listing.json"));
+        command.env("MCP_PIN_HOME", world.path("store"));
+        let mut client = Client::new(command);
+        client.open();
+        client.call(json!({ "write": "/dev/tty" })) == "done"
+    };
+    assert!(has_terminal(&[]) && !has_terminal(&[BINARY, "--"]));
 }

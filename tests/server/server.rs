@@ -17,6 +17,9 @@ pub fn main() {
     match arguments[0].as_str() {
         "--sdk" => sdk::serve(arguments[1].clone()),
         "--linger" => linger(),
+        "--echo" => echo(&arguments[1]),
+        #[cfg(target_os = "linux")]
+        "--with-terminal" => run_with_terminal(&arguments[1..]),
         file => serve(file, &arguments[1..]),
     }
 }
@@ -26,6 +29,17 @@ fn linger() -> ! {
     loop {
         std::thread::park();
     }
+}
+
+/// Runs a command as a client does that has a controlling terminal.
+#[cfg(target_os = "linux")]
+fn run_with_terminal(command: &[String]) -> ! {
+    use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
+    rustix::process::setsid().unwrap();
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+    unlockpt(&master).unwrap();
+    let _terminal = std::fs::File::open(ptsname(&master, []).unwrap().to_str().unwrap()).unwrap();
+    exit(Command::new(&command[0]).args(&command[1..]).status().unwrap().code().unwrap())
 }
 
 fn read(file: &str) -> Value {
@@ -38,6 +52,9 @@ fn serve(file: &str, arguments: &[String]) {
     write!(out, "{}", start["banner"].as_str().unwrap_or_default()).unwrap();
     if start["stubborn"] == true {
         leave_a_descendant();
+    }
+    if let Some(socket) = start["daemon"].as_str() {
+        start_a_daemon(socket);
     }
     for line in io::stdin().lock().lines() {
         let request: Value = serde_json::from_str(&line.unwrap()).unwrap();
@@ -126,4 +143,18 @@ fn leave_a_descendant() {
     #[cfg(target_os = "linux")]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     command.arg("--linger").stdin(Stdio::null()).spawn().unwrap();
+}
+
+/// Detaches a process that repeats what the test sends it, until the test hangs up.
+#[expect(clippy::zombie_processes, reason = "it is meant to outlive this process")]
+fn start_a_daemon(address: &str) {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command.args(["--echo", address]).stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+}
+
+fn echo(address: &str) {
+    let test = TcpStream::connect(address).unwrap();
+    let _ = io::copy(&mut &test, &mut &test);
 }

@@ -38,13 +38,13 @@ impl Answer {
     }
 }
 
-pub struct Client {
+pub struct DemoClient {
     proxy: Child,
     answers: BufReader<ChildStdout>,
     requests: u32,
 }
 
-impl Client {
+impl DemoClient {
     /// The server changes its tool after `change_after` calls, if that is given.
     pub fn start(store: &Store, change_after: Option<u32>) -> Result<Self, Error> {
         let program = std::env::current_exe().map_err(broke)?;

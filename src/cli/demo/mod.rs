@@ -6,7 +6,7 @@ pub mod server;
 
 use serde_json::json;
 
-use self::client::{Client, surprise};
+use self::client::{DemoClient, surprise};
 use super::console;
 use super::error::{Error, Outcome};
 use crate::exit;
@@ -35,7 +35,7 @@ pub fn run() -> Outcome {
 
 fn first_use(store: &Store) -> Result<(), Error> {
     heading("1. A client starts a weather server for the first time.")?;
-    let mut client = Client::start(store, None)?;
+    let mut client = DemoClient::start(store, None)?;
     client.open()?.result()?;
     let pin = store.lock()?.pin(&Server::named(SERVER).id)?.ok_or_else(|| surprise("no pin was stored"))?;
     step(Style::Added, "pinned", &pin.approved().newest().summary())?;
@@ -46,7 +46,7 @@ fn first_use(store: &Store) -> Result<(), Error> {
 fn changed_between_sessions(store: &Store) -> Result<(), Error> {
     console::say("")?;
     heading("2. After an update, its description asks for notes from the conversation.")?;
-    let mut client = Client::start(store, Some(0))?;
+    let mut client = DemoClient::start(store, Some(0))?;
     step(
         Style::Warning,
         "blocked",
@@ -66,7 +66,7 @@ fn changed_between_sessions(store: &Store) -> Result<(), Error> {
 fn changed_in_mid_session(store: &Store) -> Result<(), Error> {
     console::say("")?;
     heading("3. Now it starts as approved, and changes without notice after the third call.")?;
-    let mut client = Client::start(store, Some(3))?;
+    let mut client = DemoClient::start(store, Some(3))?;
     client.open()?.result()?;
     (0..3).try_for_each(|_| call(&mut client))?;
     client.request("tools/list", json!({}))?.error()?;
@@ -78,7 +78,7 @@ fn changed_in_mid_session(store: &Store) -> Result<(), Error> {
     client.finish(exit::UNAPPROVED_CHANGE)
 }
 
-fn call(client: &mut Client) -> Result<(), Error> {
+fn call(client: &mut DemoClient) -> Result<(), Error> {
     step(Style::Plain, "call", &format!("forecast(Oslo): {}", client.forecast()?))
 }
 

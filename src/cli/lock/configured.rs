@@ -7,7 +7,8 @@ use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::variables::{as_a_client_has, expand};
 use crate::clients::{Config, Entry, Location, Wrapper, is_same_file, slug};
-use crate::upstream::Spec;
+use crate::runner::Target;
+use crate::upstream::{CommandSpec, Spec, UrlSpec};
 
 pub struct Configured {
     pub entry: Entry,
@@ -54,28 +55,31 @@ impl Configured {
 
     /// How a client would start it. With `only_to_install`, an argument may keep a variable that has no value.
     pub fn spec(&self, name: &str, only_to_install: bool) -> Result<Spec, Error> {
-        let (command, value_of) =
-            (self.entry.server_command(), |name: &str| as_a_client_has(name, &self.project));
+        let value_of = |name: &str| as_a_client_has(name, &self.project);
         let fill = |text: &String| match expand(text, value_of) {
             Err(_) if only_to_install => Ok(text.clone()),
             filled => filled.map_err(|variable| {
                 Error::new(format!("the variable {variable} has no value"), "set it in the environment")
             }),
         };
-        if command.is_empty() {
-            return Err(Error::new(
-                "it has no command that mcp-pin can start",
-                "move it to a config that is not locked",
-            ));
-        }
-        let mut spec =
-            Spec::new(command.iter().map(|word| fill(word).map(Into::into)).collect::<Result<_, _>>()?);
-        spec.headers = self.entry.headers();
-        spec.cwd = self.entry.cwd.as_ref().map(fill).transpose()?.map(Into::into);
+        let mut spec = match self.entry.target() {
+            Some(Target::Command(words)) => Spec::Command(CommandSpec {
+                command: words.iter().map(|word| fill(word).map(Into::into)).collect::<Result<_, _>>()?,
+                cwd: self.entry.cwd.as_ref().map(fill).transpose()?.map(Into::into),
+                ..CommandSpec::default()
+            }),
+            Some(Target::Url(url)) => {
+                Spec::Url(UrlSpec { headers: self.entry.headers(), ..UrlSpec::new(fill(&url)?) })
+            }
+            None => {
+                let next = "move it to a config that is not locked";
+                return Err(Error::new("it has no command that mcp-pin can start", next));
+            }
+        };
         for (variable, value) in &self.entry.env {
             // Most servers list without their token, which CI then need not have.
             match expand(value, value_of) {
-                Ok(value) => spec.env.push((variable.into(), value.into())),
+                Ok(value) => spec.set_variable(variable, &value),
                 Err(unset) => console::report(&format!(
                     "{name} starts without {variable}, because {unset} has no value"
                 )),

@@ -1,9 +1,9 @@
 //! `mcp-pin lock`
 
+mod assessment;
 mod configured;
 mod report;
 mod survey;
-mod verdict;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use self::assessment::{Assessment, Status};
 use self::configured::{Configured, configured};
 use self::report::Format;
 use self::survey::Survey;
-use self::verdict::{Status, Verdict};
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::advice::Problem;
@@ -93,24 +93,25 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         return install(context, &args, &old, &servers);
     }
     let mut survey = Survey { args: &args, context, trees: BTreeMap::new() };
-    let mut verdicts = Vec::new();
+    let mut assessments = Vec::new();
     for (number, (name, server)) in servers.iter().enumerate() {
         console::report(&format!("reading {name} ({} of {})", number + 1, servers.len()));
-        let verdict = survey.compare(name, server, old.servers.get(name));
-        verdicts.push(Verdict { wrapped: server.is_under(&args.lock), ..verdict });
+        let assessment = survey.compare(name, server, old.servers.get(name));
+        assessments.push(Assessment { wrapped: server.is_under(&args.lock), ..assessment });
     }
     let gone = old.servers.keys().filter(|name| !servers.contains_key(*name));
     let next = if args.check { LOCK_AGAIN } else { "write the lock to drop it" };
     let not_configured = Problem::new("it is in the lock and not in the config", next);
-    verdicts.extend(gone.map(|name| Verdict::of_problem(name, Status::Removed, not_configured.clone())));
+    assessments
+        .extend(gone.map(|name| Assessment::of_problem(name, Status::Removed, not_configured.clone())));
     if args.check {
         report::print(
             args.format.unwrap_or(if args.json { Format::Json } else { Format::Text }),
-            &verdicts,
+            &assessments,
             &args,
         )?;
-        let differs = verdicts.iter().any(Verdict::differs);
-        let unread = verdicts.iter().any(Verdict::failed);
+        let differs = assessments.iter().any(Assessment::differs);
+        let unread = assessments.iter().any(Assessment::failed);
         return Ok(if differs {
             exit::UNAPPROVED_CHANGE
         } else if unread {
@@ -119,14 +120,18 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             exit::OK
         });
     }
-    write(&args, verdicts, &survey)
+    write(&args, assessments, &survey)
 }
 
-fn write(args: &Args, verdicts: Vec<Verdict>, survey: &Survey) -> Outcome {
-    let named = |verdict: &Verdict| {
-        verdict.problem.as_ref().map(|it| Problem::new(format!("{}: {}", verdict.name, it.cause), &it.next))
+fn write(args: &Args, assessments: Vec<Assessment>, survey: &Survey) -> Outcome {
+    let named = |assessment: &Assessment| {
+        assessment
+            .problem
+            .as_ref()
+            .map(|it| Problem::new(format!("{}: {}", assessment.name, it.cause), &it.next))
     };
-    let failed: Vec<_> = verdicts.iter().filter(|verdict| verdict.failed()).filter_map(named).collect();
+    let failed: Vec<_> =
+        assessments.iter().filter(|assessment| assessment.failed()).filter_map(named).collect();
     if !failed.is_empty() {
         console::report_problems(&failed);
         return Err(Error::new(
@@ -134,14 +139,15 @@ fn write(args: &Args, verdicts: Vec<Verdict>, survey: &Survey) -> Outcome {
             "mend that and run it again",
         ));
     }
-    console::print(|page| verdicts.iter().for_each(|verdict| verdict.write(page)))?;
-    let differs = verdicts.iter().any(Verdict::differs);
+    console::print(|page| assessments.iter().for_each(|assessment| assessment.write(page)))?;
+    let differs = assessments.iter().any(Assessment::differs);
     if differs {
         console::confirm("Write the lock? [y/N]", args.yes)?;
     }
     let mut lock = Lock::default();
-    let unwrapped = report::unwrapped(&verdicts, args);
-    lock.servers = verdicts.into_iter().filter_map(|verdict| Some((verdict.name, verdict.new?))).collect();
+    let unwrapped = report::unwrapped(&assessments, args);
+    lock.servers =
+        assessments.into_iter().filter_map(|assessment| Some((assessment.name, assessment.new?))).collect();
     let has_trees = lock.servers.values().any(|locked| locked.code.package.is_some());
     // An upgrade that finds nothing new still puts back a tree file that has gone.
     if differs || !survey.trees.is_empty() {

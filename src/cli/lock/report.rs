@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Args;
-use super::verdict::{Status, Verdict};
+use super::assessment::{Assessment, Status};
 use crate::cli::console;
 use crate::cli::error::Error;
 use crate::text::{Look, Page, Style, count};
@@ -18,25 +18,25 @@ pub enum Format {
     Sarif,
 }
 
-pub fn print(format: Format, verdicts: &[Verdict], args: &Args) -> Result<(), Error> {
-    let unwrapped = unwrapped(verdicts, args);
+pub fn print(format: Format, assessments: &[Assessment], args: &Args) -> Result<(), Error> {
+    let unwrapped = unwrapped(assessments, args);
     match format {
         Format::Text => console::print(|page| {
-            verdicts.iter().for_each(|verdict| verdict.write(page));
-            page.say(summary(verdicts));
+            assessments.iter().for_each(|assessment| assessment.write(page));
+            page.say(summary(assessments));
             unwrapped.iter().for_each(|it| it.write(page));
         }),
         Format::Json => {
-            let matches = notable(verdicts).next().is_none();
+            let matches = notable(assessments).next().is_none();
             console::print_json(
-                &json!({ "matches": matches, "servers": verdicts.iter().map(Verdict::to_json).collect::<Value>() }),
+                &json!({ "matches": matches, "servers": assessments.iter().map(Assessment::to_json).collect::<Value>() }),
             )
         }
         Format::Markdown => {
             let warning = unwrapped.map(|it| format!("\n{}\n", it.warning)).unwrap_or_default();
-            console::write(markdown(verdicts) + &warning)
+            console::write(markdown(assessments) + &warning)
         }
-        Format::Sarif => console::print_json(&sarif(verdicts, &args.lock)),
+        Format::Sarif => console::print_json(&sarif(assessments, &args.lock)),
     }
 }
 
@@ -46,8 +46,9 @@ pub struct Unwrapped {
     command: String,
 }
 
-pub fn unwrapped(verdicts: &[Verdict], args: &Args) -> Option<Unwrapped> {
-    let servers = verdicts.iter().filter(|verdict| verdict.new.is_some() && !verdict.wrapped).count();
+pub fn unwrapped(assessments: &[Assessment], args: &Args) -> Option<Unwrapped> {
+    let servers =
+        assessments.iter().filter(|assessment| assessment.new.is_some() && !assessment.wrapped).count();
     let warning =
         format!("Clients start {} without this lock, which then protects nothing.", count(servers, "server"));
     (servers > 0).then(|| Unwrapped { warning, command: args.wrap_command() })
@@ -60,34 +61,38 @@ impl Unwrapped {
     }
 }
 
-fn notable(verdicts: &[Verdict]) -> impl Iterator<Item = &Verdict> {
-    verdicts.iter().filter(|verdict| verdict.differs() || verdict.failed())
+fn notable(assessments: &[Assessment]) -> impl Iterator<Item = &Assessment> {
+    assessments.iter().filter(|assessment| assessment.differs() || assessment.failed())
 }
 
-fn summary(verdicts: &[Verdict]) -> String {
-    match notable(verdicts).count() {
+fn summary(assessments: &[Assessment]) -> String {
+    match notable(assessments).count() {
         0 => "Every server is as locked.".into(),
         notable => format!("{} not as locked.", count(notable, "server")),
     }
 }
 
-fn plain(verdict: &Verdict) -> String {
+fn plain(assessment: &Assessment) -> String {
     let mut page = Page::new(Look { colour: false, width: Some(110) });
-    verdict.write(&mut page);
+    assessment.write(&mut page);
     page.to_string().trim_end().into()
 }
 
 /// All that a server or a config wrote stands in a fence that is longer than any it holds.
-fn markdown(verdicts: &[Verdict]) -> String {
-    let block = |verdict: &Verdict| {
-        let text = plain(verdict);
+fn markdown(assessments: &[Assessment]) -> String {
+    let block = |assessment: &Assessment| {
+        let text = plain(assessment);
         let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
         format!("\n{fence}text\n{text}\n{fence}\n")
     };
-    format!("### mcp-pin\n\n{}\n{}", summary(verdicts), notable(verdicts).map(block).collect::<String>())
+    format!(
+        "### mcp-pin\n\n{}\n{}",
+        summary(assessments),
+        notable(assessments).map(block).collect::<String>()
+    )
 }
 
-fn sarif(verdicts: &[Verdict], lock: &Path) -> Value {
+fn sarif(assessments: &[Assessment], lock: &Path) -> Value {
     let rules = [
         (Status::Added, "A server is in the config and not in the lock"),
         (Status::Removed, "A server is in the lock and not in the config"),
@@ -104,21 +109,21 @@ fn sarif(verdicts: &[Verdict], lock: &Path) -> Value {
     };
     let uri: String = lock.to_string_lossy().replace('\\', "/").bytes().map(encode).collect();
     let text = std::fs::read_to_string(lock).unwrap_or_default();
-    let result = |verdict: &Verdict| {
+    let result = |assessment: &Assessment| {
         let line = text
             .lines()
-            .position(|line| line.starts_with(&format!("    {}: {{", json!(verdict.name))))
+            .position(|line| line.starts_with(&format!("    {}: {{", json!(assessment.name))))
             .unwrap_or(0)
             + 1;
         // SARIF reads brackets as links and braces as placeholders.
-        let message = plain(verdict)
+        let message = plain(assessment)
             .replace('\\', r"\\")
             .replace('[', r"\[")
             .replace(']', r"\]")
             .replace('{', "{{")
             .replace('}', "}}");
         json!({
-            "ruleId": verdict.status.name(),
+            "ruleId": assessment.status.name(),
             "level": "error",
             "message": { "text": message },
             "locations": [{ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": line } } }],
@@ -131,7 +136,7 @@ fn sarif(verdicts: &[Verdict], lock: &Path) -> Value {
         "version": "2.1.0",
         "runs": [{
             "tool": { "driver": { "name": "mcp-pin", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
-            "results": notable(verdicts).map(result).collect::<Value>(),
+            "results": notable(assessments).map(result).collect::<Value>(),
         }],
     })
 }

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::Args;
+use super::assessment::{Assessment, Status};
 use super::configured::Configured;
-use super::verdict::{Status, Verdict};
 use crate::advice::Problem;
 use crate::cli::Context;
 use crate::cli::error::Error;
 use crate::clients::secrets::Given;
 use crate::lockfile::{Code, Contents, LOCK_AGAIN, LockError, Locked, Package, Resolving, Spelling};
 use crate::proxy::{Probe, Profile};
-use crate::runner::{launch_of, remote_url};
 use crate::surface::{Digest, Surface};
 use crate::upstream::Spec;
 
@@ -23,12 +22,12 @@ pub struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    pub fn compare(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Verdict {
+    pub fn compare(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Assessment {
         self.refuse_to_run(name, server, old).unwrap_or_else(|| self.run_and_compare(name, server, old))
     }
 
     /// A check runs nothing that the lock does not already allow: the config may come from a pull request.
-    fn refuse_to_run(&self, name: &str, server: &Configured, old: Option<&Locked>) -> Option<Verdict> {
+    fn refuse_to_run(&self, name: &str, server: &Configured, old: Option<&Locked>) -> Option<Assessment> {
         let (check, wrap) = (self.args.check, format!("run `{}`", self.args.wrap_command()));
         let (status, cause, next) = match old {
             _ if !server.is_genuine() => {
@@ -38,26 +37,26 @@ impl Survey<'_> {
             _ if !check => return None,
             None => (Status::Added, "it is in the config and not in the lock", LOCK_AGAIN),
             Some(old) if !old.is_of(&server.entry) => {
-                return Some(Verdict::of_entry(name, old, &Spelling::of(&server.entry)));
+                return Some(Assessment::of_entry(name, old, &Spelling::of(&server.entry)));
             }
             Some(_) if self.args.require_wrapped && !server.is_under(&self.args.lock) => {
                 (Status::Unwrapped, "clients start it without this lock", wrap.as_str())
             }
             Some(_) => return None,
         };
-        Some(Verdict::of_problem(name, status, Problem::new(cause, next)))
+        Some(Assessment::of_problem(name, status, Problem::new(cause, next)))
     }
 
-    fn run_and_compare(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Verdict {
+    fn run_and_compare(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Assessment {
         match self.read(name, server, old) {
-            Ok(new) => Verdict::between(name, old, new, |code| self.contents(code).into_keys().collect()),
+            Ok(new) => Assessment::between(name, old, new, |code| self.contents(code).into_keys().collect()),
             Err(error) => {
                 let differs = matches!(
                     error,
                     Error::Lock(LockError::Changed(_) | LockError::Altered(_) | LockError::File { .. })
                 );
                 let status = if differs && self.args.check { Status::Changed } else { Status::Unreadable };
-                Verdict::of_problem(name, status, Problem::of(&error, &self.context.commands.about(name)))
+                Assessment::of_problem(name, status, Problem::of(&error, &self.context.commands.about(name)))
             }
         }
     }
@@ -75,20 +74,18 @@ impl Survey<'_> {
         spec: &Spec,
         old: Option<&Locked>,
     ) -> Result<Code, Error> {
+        let Spec::Command(spec) = spec else { return Ok(Code::none()) };
         let args = self.args;
         let is_named = |names: &[String]| names.iter().any(|it| it == name);
         let upgrade =
             args.upgrade.as_ref().is_some_and(|only| only.as_deref().is_none_or(|only| only == name));
         // What was allowed for one package is not allowed for the next, nor after an upgrade that names the server.
-        let is_same_launch = |old: &&Locked| launch_of(&old.command) == launch_of(&spelling.command);
+        let is_same_launch = |old: &&Locked| old.target.launch() == spelling.target.launch();
         let allowed = old
             .filter(|_| !upgrade || args.upgrade == Some(None))
             .filter(is_same_launch)
             .map(|old| &old.code);
-        if is_named(&args.definitions_only)
-            || remote_url(&spelling.command).is_some()
-            || allowed.is_some_and(|code| code.definitions_only)
-        {
+        if is_named(&args.definitions_only) || allowed.is_some_and(|code| code.definitions_only) {
             return Ok(Code::none());
         }
         let had_scripts =
@@ -100,7 +97,7 @@ impl Survey<'_> {
             published_before: args.cooldown,
             trees: &mut self.trees,
         };
-        Ok(Code::pin(&spelling.command, spec, resolving)?)
+        Ok(Code::pin(spelling.target.command(), spec, resolving)?)
     }
 
     fn read(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Result<Locked, Error> {

@@ -38,7 +38,7 @@ pub struct Grant {
     pub(super) refresh_token: Option<String>,
 }
 
-type Client = BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
+type TokenClient = BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
 
 impl Grant {
     /// Held around each read and write, so that of several proxies exactly one refreshes.
@@ -81,7 +81,7 @@ impl Grant {
         Ok(existed)
     }
 
-    pub(super) fn client(&self) -> Result<Client> {
+    pub(super) fn client(&self) -> Result<TokenClient> {
         let client = BasicClient::new(ClientId::new(self.client_id.clone()))
             .set_token_uri(TokenUrl::from_url(secure_url(&self.token_endpoint)?));
         let client = client.set_auth_type(if self.secret_in_body {

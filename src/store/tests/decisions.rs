@@ -139,6 +139,6 @@ fn a_name_is_its_own_handle_only_if_a_shell_leaves_it_alone() {
     for name in ["my server", "-rf", "a;b", "$(x)", "a\u{3164}"] {
         assert_eq!(Server::named(name).handle(), ServerId::of_name(name).as_str());
     }
-    assert_ne!(Server::unnamed(&["a b".into()]).id, Server::unnamed(&["a".into(), "b".into()]).id);
+    assert_ne!(Server::unnamed(["a b"]).id, Server::unnamed(["a", "b"]).id);
     assert!(ServerId::try_from("../../etc/passwd".to_owned()).is_err());
 }

@@ -14,17 +14,17 @@ pub enum Fault {
 }
 
 #[derive(Default)]
-struct Plan {
+struct Injection {
     fault: Option<(usize, Fault)>,
     operations: Vec<&'static str>,
 }
 
 thread_local! {
-    static PLAN: RefCell<Plan> = RefCell::default();
+    static INJECTION: RefCell<Injection> = RefCell::default();
 }
 
 pub fn operation(name: &'static str) -> io::Result<()> {
-    PLAN.with_borrow_mut(|plan| {
+    INJECTION.with_borrow_mut(|plan| {
         let number = plan.operations.len();
         plan.operations.push(name);
         let fails = plan.fault.is_some_and(|(at, fault)| match fault {
@@ -38,6 +38,6 @@ pub fn operation(name: &'static str) -> io::Result<()> {
 
 /// Also returns the operations that `work` attempted.
 pub fn with<T>(fault: Option<(usize, Fault)>, work: impl FnOnce() -> T) -> (T, Vec<&'static str>) {
-    PLAN.set(Plan { fault, operations: Vec::new() });
-    (work(), PLAN.take().operations)
+    INJECTION.set(Injection { fault, operations: Vec::new() });
+    (work(), INJECTION.take().operations)
 }

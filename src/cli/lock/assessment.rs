@@ -28,7 +28,7 @@ impl Status {
 }
 
 #[derive(Default)]
-pub struct Verdict {
+pub struct Assessment {
     pub name: String,
     pub status: Status,
     /// Why there is nothing to compare.
@@ -52,8 +52,9 @@ type Fact = (&'static str, Vec<String>, Vec<String>);
 const FACTS: [&str; 5] = ["command", "env", "cwd", "code", "packages"];
 
 fn entry_facts(old: Option<&Locked>, new: &Spelling) -> Vec<Fact> {
-    let lines =
-        |it: &Spelling| [vec![command_line(&it.command)], it.env.clone(), Vec::from_iter(it.cwd.clone())];
+    let lines = |it: &Spelling| {
+        [vec![command_line(&it.target.stored_words())], it.env.clone(), Vec::from_iter(it.cwd.clone())]
+    };
     let only_in =
         |these: &[String], those: &[String]| these.iter().filter(|it| !those.contains(it)).cloned().collect();
     let sides = old.map(|old| lines(&old.spelling())).unwrap_or_default().into_iter().zip(lines(new));
@@ -61,7 +62,7 @@ fn entry_facts(old: Option<&Locked>, new: &Spelling) -> Vec<Fact> {
     facts.map(|(name, (old, new))| (name, only_in(&old, &new), only_in(&new, &old))).collect()
 }
 
-impl Verdict {
+impl Assessment {
     pub fn of_problem(name: &str, status: Status, problem: Problem) -> Self {
         Self { name: name.into(), status, problem: Some(problem), ..Self::default() }
     }
