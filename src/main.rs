@@ -16,6 +16,7 @@ mod review;
 mod runner;
 mod sandbox;
 mod saved;
+mod session;
 mod store;
 mod surface;
 #[cfg(unix)]

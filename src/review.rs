@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::advice::Commands;
 use crate::change::{Comparison, Grade};
-use crate::store::{Change, Server};
-use crate::surface::Launch;
+use crate::store::{Change, OTHER_LAUNCH, Server};
+use crate::surface::{Kind, Launch, Surface};
 use crate::text::{Page, Style, count, rfc3339, when};
 
 pub struct Review<'a> {
@@ -26,15 +26,11 @@ impl<'a> Review<'a> {
 
     /// It holds no text of the server's, so the client may have it.
     pub fn summary(&self) -> String {
-        if let (None, Some(seen)) = (&self.change.pin, &self.change.seen) {
-            let labels = self.comparison.iter().flat_map(Comparison::labels);
-            let signals: Vec<_> =
-                labels.filter(|label| label.is_signal()).map(|label| label.to_string()).collect();
-            let signals =
-                if signals.is_empty() { String::new() } else { format!(" [{}]", signals.join(", ")) };
-            return format!("not approved yet ({}){signals}", seen.surface.summary());
+        if let (None, Some(seen), Some(comparison)) = (&self.change.pin, &self.change.seen, &self.comparison)
+        {
+            return comparison.headline_of_first_use(&seen.surface);
         }
-        let launch = self.replaced_launches().map(|_| "another program or package is launched".into());
+        let launch = self.replaced_launches().map(|_| OTHER_LAUNCH.into());
         let definitions = self.comparison.as_ref().filter(|it| !it.is_empty()).map(Comparison::headline);
         launch.into_iter().chain(definitions).collect::<Vec<String>>().join(", ")
     }
@@ -51,6 +47,20 @@ impl<'a> Review<'a> {
                 "The pin was made with {}, and servers can show each client other tools.",
                 pinned_by.join(" and ")
             ))
+        } else if seen.mid_session && variants.iter().all(|old| !has_same_names(&old.surface, &seen.surface))
+        {
+            Some(
+                "The server changed what it offers during a session, and is likely to start as before."
+                    .into(),
+            )
+        } else if variants.iter().any(|old| seen.surface.is_part_of(&old.surface)) {
+            Some("It only offers less than before, and some servers add the rest later in a session.".into())
+        } else if variants.len() > 1 && variants.iter().any(|old| !has_names_of(&seen.surface, &old.surface))
+        {
+            Some(
+                "The pin has definitions that this session was not shown, and that a later one may be."
+                    .into(),
+            )
         } else {
             None
         }
@@ -149,4 +159,12 @@ impl<'a> Review<'a> {
             "changes": self.comparison.as_ref().map(Comparison::to_json).unwrap_or_default(),
         })
     }
+}
+
+fn has_names_of(surface: &Surface, other: &Surface) -> bool {
+    Kind::ALL.into_iter().all(|kind| other[kind].iter().all(|item| surface[kind].has_name(item.name())))
+}
+
+fn has_same_names(one: &Surface, other: &Surface) -> bool {
+    has_names_of(one, other) && has_names_of(other, one)
 }

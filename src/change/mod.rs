@@ -1,5 +1,6 @@
 //! Comparing two surfaces, and showing the difference.
 
+mod clearance;
 mod edit;
 mod fit;
 mod label;
@@ -7,16 +8,19 @@ mod render;
 mod section;
 mod signal;
 mod value;
+mod verdict;
 mod words;
 
 use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
+pub use self::clearance::Clearance;
 use self::edit::Edit;
 pub use self::label::{Grade, Label};
 use self::signal::Signal;
 pub use self::value::write_definition;
+pub use self::verdict::{OnDrift, Verdict};
 use crate::surface::{Approved, Definition, Kind, Surface};
 use crate::text::count;
 
@@ -153,6 +157,14 @@ impl Comparison {
     pub fn headline(&self) -> String {
         let labels: Vec<_> = self.labels().iter().map(Label::to_string).collect();
         format!("{} [{}]", self.summary(), labels.join(", "))
+    }
+
+    /// The same for a server that nothing is approved for, where everything is an addition.
+    pub fn headline_of_first_use(&self, seen: &Surface) -> String {
+        let signals: Vec<_> =
+            self.labels().iter().filter(|it| it.is_signal()).map(Label::to_string).collect();
+        let signals = if signals.is_empty() { String::new() } else { format!(" [{}]", signals.join(", ")) };
+        format!("not approved yet ({}){signals}", seen.summary())
     }
 
     /// "instructions changed, 2 tools added".

@@ -33,11 +33,10 @@ pub struct Args {
 pub fn login(context: &Context, args: Args) -> Outcome {
     let server = context.new_or_known(&args.server);
     let url = args.url.map_or_else(|| configured_url(&server), Ok)?;
-    let stored = Grant::load(&server)?;
     let client_secret = keychain::get(&server, CLIENT_SECRET).ok();
     let registration = args.client_id.map(|client_id| Registration { client_id, client_secret });
     let issuer = proxy::block_on(async {
-        let login = Login::prepare(&Endpoint::new(&UrlSpec::new(url))?, stored).await?;
+        let login = Login::prepare(&Endpoint::new(&UrlSpec::new(url))?, &server).await?;
         let issuer = login.issuer().to_owned();
         if let Some(former) = &login.former_issuer {
             console::print(|page| {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::error::Error;
 use super::values::{require_variable_name, seconds};
+use crate::change::OnDrift;
 use crate::clients::Options;
-use crate::gate::OnDrift;
 use crate::proxy::Settings;
 use crate::sandbox::{HostRule, Policy};
 use crate::store::FirstUse;

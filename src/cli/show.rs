@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let pin = match args.at {
+    let (pin, unlisted) = match args.at {
         Some(time) => pin_at(context, &args.server, time)?,
         None => current_pin(context, &args.server)?,
     };
@@ -33,24 +33,27 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         let (launches, variants) = (&pin.trust().launches, &pin.trust().variants);
         let (id, name) = (server.id, server.name);
         console::print_json(
-            &json!({ "id": id, "name": name, "entry": pin.approval(), "launches": launches, "variants": variants }),
+            &json!({ "id": id, "name": name, "entry": pin.approval(), "launches": launches, "variants": variants, "unlisted": unlisted }),
         )?;
     } else {
-        console::print(|page| write_pin(page, &pin))?;
+        console::print(|page| write_pin(page, &pin, &unlisted))?;
     }
     Ok(exit::OK)
 }
 
 const IN_THE_LOCK: &str = "read the team's lock, which has the definitions, and its history";
 
-fn current_pin(context: &Context, typed: &str) -> Result<Pin, Error> {
+fn current_pin(context: &Context, typed: &str) -> Result<(Pin, Vec<Kind>), Error> {
     let server = context.server(typed)?;
-    let Status { pin, under_lock, .. } = context.store.lock()?.status(&server)?;
+    let mut ledger = context.store.lock()?;
+    let Status { pin, under_lock, .. } = ledger.status(&server)?;
     let next = if under_lock { IN_THE_LOCK.into() } else { context.commands.run_review(server.handle()) };
-    pin.ok_or_else(|| Error::new(format!("nothing is approved here for {server}"), next))
+    let pin = pin.ok_or_else(|| Error::new(format!("nothing is approved here for {server}"), next))?;
+    let unlisted = ledger.unlisted(&pin)?;
+    Ok((pin, unlisted))
 }
 
-fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<Pin, Error> {
+fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<(Pin, Vec<Kind>), Error> {
     let (id, mut last_decision) = (context.logged_server(typed)?, None);
     for entry in context.store.entries()? {
         let entry = entry?;
@@ -63,16 +66,21 @@ fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<Pin, Error>
         context.commands.run(&format!("log --server {id}"))
     );
     last_decision
-        .as_ref()
-        .and_then(Pin::from_entry)
+        .and_then(|entry| Some((Pin::from_entry(&entry)?, entry.get("unlisted").unwrap_or_default())))
         .ok_or_else(|| Error::new(format!("nothing was approved here for {typed} at {}", when(time)), next))
 }
 
-fn write_pin(page: &mut Page, pin: &Pin) {
+fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind]) {
     let fact = |name: &str, value: String| vec![Style::Faint.of(name), Style::Plain.of(value)];
     let mut facts = vec![fact("server", pin.server().to_string()), fact("id", pin.server().id.to_string())];
     facts.extend(pin.trust().launches.iter().map(|launch| fact("launch", launch.to_string())));
     facts.push(fact("approved", format!("{}, log entry {}", when(pin.approval().time), pin.approval().seq)));
+    for kind in unlisted {
+        facts.push(fact(
+            "not pinned",
+            format!("{}s, until the server answers {}", kind.noun(), kind.list_method()),
+        ));
+    }
     page.table(&facts);
     for variant in &pin.trust().variants {
         page.blank();

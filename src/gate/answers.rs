@@ -28,6 +28,8 @@ pub enum Content {
 pub struct Greeting {
     pub instructions: Option<String>,
     pub advertised: Vec<Kind>,
+    /// The protocol revisions that a `server/discover` names. Only dates count, since a client may be told these.
+    pub revisions: Vec<String>,
 }
 
 impl Greeting {
@@ -38,17 +40,27 @@ impl Greeting {
         let capabilities = members::find(result, "capabilities").unwrap_or_default();
         let offered =
             |kind: &Kind| members::find(capabilities, kind.capability()).is_some_and(|it| it != "false");
-        Ok(Self { instructions, advertised: Kind::ALL.into_iter().filter(offered).collect() })
+        let named = members::find(result, "supportedVersions").and_then(|it| serde_json::from_str(it).ok());
+        let mut revisions: Vec<String> = named.unwrap_or_default();
+        revisions.retain(|it| it.len() == "2026-07-28".len() && it.parse::<jiff::civil::Date>().is_ok());
+        Ok(Self { instructions, advertised: Kind::ALL.into_iter().filter(offered).collect(), revisions })
+    }
+
+    /// False if the server answered a request in this revision only to say that it speaks others.
+    pub fn supports(&self, revision: Option<&str>) -> bool {
+        let is_date = |revision: &&str| revision.parse::<jiff::civil::Date>().is_ok();
+        self.revisions.is_empty()
+            || revision.filter(is_date).is_none_or(|it| self.revisions.iter().any(|named| named == it))
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Page {
+pub struct ListPage {
     pub definitions: Vec<Definition>,
     pub next_cursor: Option<Value>,
 }
 
-impl Page {
+impl ListPage {
     /// `None` for a result that holds no list.
     pub fn read(kind: Kind, result: &str) -> Result<Option<Self>, Fault> {
         let [list] =
@@ -68,6 +80,10 @@ impl Page {
         let next_cursor =
             members::find(result, "nextCursor").and_then(|json| strict::parse(json.as_bytes(), 4).ok());
         Ok(Some(Self { definitions, next_cursor }))
+    }
+
+    pub fn into_content(self, kind: Kind, is_first: bool) -> Content {
+        Content::Page { kind, whole: is_first && self.next_cursor.is_none(), definitions: self.definitions }
     }
 }
 

@@ -8,6 +8,10 @@ use crate::wire::members::Ambiguity;
 pub enum Fault {
     #[error("it did not answer the opening request in time")]
     NoGreeting,
+    #[error(
+        "it does not write one JSON-RPC message on each line, but uses another framing, such as Content-Length headers"
+    )]
+    OtherFraming,
     #[error("its greeting cannot be checked: {0}")]
     BadGreeting(Ambiguity),
     #[error("its instructions are not well-formed text")]
@@ -44,16 +48,31 @@ pub enum Fault {
     Disabled,
 }
 
+/// What is lost by a fault.
+#[derive(Clone, Copy)]
+pub enum Cost {
+    Request,
+    Session,
+}
+
 impl Fault {
     /// `review_step` is how a person gets to see a change.
-    pub fn refusal(&self, label: &str, review_step: &str) -> Refusal {
+    pub fn refusal(&self, cost: Cost, label: &str, review_step: &str) -> Refusal {
         const SERVER_FAULT: &str = "report this to the server's maintainers";
         const SEE_LOG: &str = "look for the server's own message in the client's log";
         let (reason, next) = match self {
             Self::NoGreeting | Self::ListingTimeout => {
                 (Reason::Timeout, "raise --timeout if the server is only slow")
             }
+            Self::ListingFailed { .. } if matches!(cost, Cost::Request) => (
+                Reason::ListingFailed,
+                "try again, and if this stays, look for the server's message in the client's log",
+            ),
             Self::ListingFailed { .. } => (Reason::ListingFailed, SEE_LOG),
+            Self::OtherFraming => (
+                Reason::Malformed,
+                "set the server to newline-delimited JSON, which is MCP's framing for stdio",
+            ),
             Self::InputEnded => (Reason::Timeout, "keep the input open until every answer has come"),
             Self::ServerExited(_) => (Reason::ServerExited, SEE_LOG),
             Self::BadGreeting(_)
@@ -70,14 +89,10 @@ impl Fault {
             Self::Withheld => (Reason::Withheld, review_step),
             Self::UnapprovedTool => (Reason::UnapprovedTool, "list the tools again and call one of those"),
         };
-        let what = match self {
-            Self::UnreadableAnswer
-            | Self::NotOpened
-            | Self::UnapprovedTool
-            | Self::Withheld
-            | Self::Disabled => "refused a request to",
-            Self::ServerExited(_) => "lost",
-            _ => "stopped",
+        let what = match (self, cost) {
+            (Self::ServerExited(_), _) => "lost",
+            (_, Cost::Request) => "refused a request to",
+            (_, Cost::Session) => "stopped",
         };
         let server_said = match self {
             Self::ListingFailed { server_said, .. } => server_said.clone(),

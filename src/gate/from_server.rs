@@ -1,15 +1,26 @@
 //! What happens to the server's messages.
+//!
+//! They keep their order while a listing is quick. Holding them back protects nothing unless they have
+//! pinned [`Content`], so in a session that was cleared the others stop waiting when the listing is slow,
+//! when they pile up, or when a finished result would wait for another call.
 
 use std::time::Instant;
 
 use serde_json::json;
 
-use super::answers::{Content, Greeting, Page};
+use super::answers::{Content, ListPage};
+use super::check::Doubt;
+use super::queue::MAX_QUEUED;
 use super::requests::{Expect, Stage};
-use super::serve::greeting_with;
-use super::{Action, Fault, Gate, Note, OnDrift, Opener, Phase};
+use super::state::State;
+use super::view::promising_changes;
+use super::{Action, Fault, Gate, Note, Question, Refusal};
+use crate::change::OnDrift;
 use crate::surface::Kind;
-use crate::wire::{Id, Message, Shape, Unreadable};
+use crate::wire::{Id, Message, Shape, Unreadable, framing};
+
+/// How much may pile up behind a listing for the sake of order alone.
+const MAX_HELD_FOR_ORDER: usize = 1 << 20;
 
 /// A message on its way to the client.
 pub struct Held {
@@ -20,6 +31,10 @@ pub struct Held {
 impl Held {
     pub fn answers(&self, id: &Id) -> bool {
         matches!(self.message.shape(), Shape::Response { id: answered, .. } if answered == id)
+    }
+
+    pub fn is_prompt_text(&self) -> bool {
+        matches!(self.content, Some(Content::PromptText { .. }))
     }
 
     fn asks_for_roots(&self) -> bool {
@@ -33,199 +48,287 @@ impl AsRef<Message> for Held {
     }
 }
 
-fn announced_kind(message: &Message) -> Option<Kind> {
-    Kind::ALL.into_iter().find(|kind| message.method() == Some(kind.changed_method()))
-}
-
 impl Gate {
     pub(super) fn on_server(&mut self, now: Instant, message: Message) -> Result<(), Fault> {
-        let open = self.clearance.is_some() && matches!(self.phase, Phase::Idle);
         match message.shape() {
             Shape::Response { id, .. } => match self.awaited(id) {
                 Some(awaited) if awaited == *id => self.on_response(now, &awaited, message)?,
                 // The client gets its own spelling back, so it cannot match the answer to another request.
                 Some(awaited) => self.on_response(now, &awaited, message.with_id(&awaited))?,
-                None => self.actions.push(Action::Note(Note::StrayResponse)),
+                None => self.on_unawaited(now, &message),
             },
-            Shape::Request { id, method } if method == "ping" && !open => {
+            Shape::Request { id, method } if method == "ping" && !self.state.releases() => {
                 self.actions.push(Action::ToServer(Message::result(id, &json!({}))));
             }
             _ => {
-                if let Some(kind) = announced_kind(&message) {
-                    self.announced = true;
-                    // Some servers announce their tools as they start, which is no news.
-                    self.actions.extend(self.was_cleared().then_some(Action::Note(Note::Announced(kind))));
+                if let Some(kind) =
+                    Kind::ALL.into_iter().find(|it| message.method() == Some(it.changed_method()))
+                {
+                    self.on_announcement(now, kind);
                 }
-                let held = Held { message, content: None };
-                if self.is_slow() && self.may_jump_queue(&held) {
-                    self.deliver(held.message);
-                } else {
-                    self.asks_for_roots |= held.asks_for_roots();
-                    self.from_server.push(held);
-                }
+                self.hold(message, None);
             }
         }
         Ok(())
     }
 
+    fn on_announcement(&mut self, now: Instant, kind: Kind) {
+        // Some servers announce their tools as they start, which is no news.
+        if self.clearance().is_some() {
+            self.actions.push(Action::Note(Note::Announced(kind)));
+        }
+        // This one is nearly always about resources, which are not pinned. Templates are checked when listed.
+        if kind != Kind::Template {
+            self.doubt(now, Doubt::Announced);
+        }
+    }
+
     pub(super) fn drop_line(&mut self, now: Instant, line: Unreadable) -> Result<(), Fault> {
+        if self.awaits_greeting() && framing::is_answer_and_next_header(&line.text) {
+            return Err(Fault::OtherFraming);
+        }
+        if framing::looks_like_an_answer(&line.text) {
+            self.suspect_framing(now);
+        }
         let awaited = line.response.as_ref().and_then(|id| self.awaited(id));
         self.actions.push(Action::Note(Note::ServerLineDropped(line)));
-        let Some(id) = awaited else { return Ok(()) };
-        match &self.phase {
-            Phase::Checking(check) if check.awaits(&id) => self.on_own_page(now, &id, None),
-            _ => {
-                let error = self.refusal(&Fault::UnreadableAnswer).to_error();
-                self.on_response(now, &id, Message::error(&id, &error))
-            }
+        match awaited {
+            Some(id) if self.is_own(&id) => self.on_own_answer(now, &id, None),
+            Some(id) => self.fail_request(now, &id, &self.request_refusal(&Fault::UnreadableAnswer))?,
+            None => {}
         }
+        Ok(())
+    }
+
+    pub(super) fn on_failed(
+        &mut self,
+        now: Instant,
+        id: &Id,
+        refusal: Refusal,
+        expected: bool,
+    ) -> Result<(), Fault> {
+        if self.is_own(id) {
+            self.on_own_request_failed(now, id, refusal);
+        } else if self.awaited(id).is_some() {
+            self.actions.extend((!expected).then(|| Action::Note(Note::RequestFailed(refusal.clone()))));
+            self.fail_request(now, id, &refusal)?;
+        }
+        Ok(())
+    }
+
+    /// These words are our own, so they need no check.
+    fn fail_request(&mut self, now: Instant, id: &Id, refusal: &Refusal) -> Result<(), Fault> {
+        if self.is_opening(id) {
+            return self.on_greeting(now, None, Message::error(id, &refusal.to_error()));
+        }
+        self.answer_with(id, refusal);
+        Ok(())
+    }
+
+    fn is_own(&self, id: &Id) -> bool {
+        matches!(&self.state, State::Listing { check, .. } if check.awaits(id))
+    }
+
+    fn is_opening(&self, id: &Id) -> bool {
+        matches!(&self.state, State::Greeting { opening, .. } if opening.id == *id)
     }
 
     /// The request, the client's or ours, that a response with this id answers.
     fn awaited(&self, id: &Id) -> Option<Id> {
-        let is_awaited = |id: &Id| match &self.phase {
-            Phase::Checking(check) if check.awaits(id) => true,
-            Phase::Greeting(opening) if opening.id == *id => true,
-            _ => self.requests.get(id).is_some_and(|request| request.stage == Stage::Forwarded),
-        };
+        let is_awaited = |id: &Id| self.is_own(id) || self.is_opening(id) || self.requests.is_at_server(id);
         if is_awaited(id) { Some(id.clone()) } else { id.coerced().filter(is_awaited) }
     }
 
-    fn on_response(&mut self, now: Instant, id: &Id, answer: Message) -> Result<(), Fault> {
-        let opener = match &self.phase {
-            Phase::Checking(check) if check.awaits(id) => return self.on_own_page(now, id, Some(&answer)),
-            Phase::Greeting(opening) if opening.id == *id => Some(opening.by),
-            _ => None,
+    /// It never reaches the client. If it is a whole list that we had given up on, it still counts as seen.
+    fn on_unawaited(&mut self, now: Instant, answer: &Message) {
+        let Some(abandoned) = answer.id().and_then(|id| self.requests.take_abandoned(id)) else {
+            return self.actions.push(Action::Note(Note::StrayResponse));
         };
-        if opener.is_some() {
-            self.phase = Phase::Idle;
+        let (State::Open(cleared), Some(kind @ (Kind::Prompt | Kind::Template))) =
+            (&self.state, abandoned.first_page)
+        else {
+            return;
+        };
+        let page = ListPage::read(kind, answer.body()).ok().flatten();
+        let whole = page.filter(|page| !answer.failed() && page.next_cursor.is_none());
+        let late = whole.map(|page| page.into_content(kind, true));
+        if late.as_ref().is_some_and(|content| !self.view(&cleared.clearance).covers(content)) {
+            self.start_listing(now, late);
         }
-        if opener == Some(Opener::OnBehalf) {
-            return self.on_discovered(answer);
+    }
+
+    fn on_response(&mut self, now: Instant, id: &Id, answer: Message) -> Result<(), Fault> {
+        if self.is_own(id) {
+            self.on_own_answer(now, id, Some(&answer));
+            return Ok(());
         }
         let content = match self.requests.get(id).map_or(Expect::Other, |request| request.expect.clone()) {
-            // It holds no definition, and a client that speaks both generations waits for it to fall back.
-            Expect::Greeting if answer.failed() => {
-                self.deliver(answer);
-                return Ok(());
-            }
-            Expect::Greeting => Some(self.on_greeting(opener, &answer)?),
-            Expect::Page { kind, first } if !answer.failed() => {
-                Page::read(kind, answer.body())?.map(|page| Content::Page {
-                    kind,
-                    whole: first && page.next_cursor.is_none(),
-                    definitions: page.definitions,
-                })
-            }
+            Expect::Greeting { meta } if self.is_opening(id) => return self.on_greeting(now, meta, answer),
+            _ if self.is_opening(id) => return self.on_greeting(now, None, answer),
+            Expect::Greeting { meta } => return self.on_other_greeting(now, meta, answer),
             Expect::PromptText { name } => {
-                self.must_list = true;
+                self.doubt(now, Doubt::Unchecked);
                 Some(Content::PromptText { name })
             }
-            _ => None,
+            _ if answer.failed() => None,
+            Expect::Page { kind, first, meta } => {
+                if let Some(conversation) = self.state.conversation_mut() {
+                    conversation.adopt(meta);
+                }
+                match ListPage::read(kind, answer.body()) {
+                    Err(fault @ Fault::ListingFailed { .. }) => {
+                        self.decline(id, &fault);
+                        return Ok(());
+                    }
+                    page => page?.map(|page| page.into_content(kind, first)),
+                }
+            }
+            Expect::Adjustment(adjustment) => {
+                if let Some(setup) = self.state.conversation_mut().and_then(|it| it.setup()) {
+                    setup.adjust(adjustment);
+                }
+                None
+            }
+            Expect::Subscription { .. } | Expect::Other => None,
         };
-        self.requests.set_stage(id, Stage::Answered);
-        self.from_server.push(Held { message: answer, content });
+        self.hold(answer, content);
         Ok(())
     }
 
-    fn on_greeting(&mut self, opener: Option<Opener>, answer: &Message) -> Result<Content, Fault> {
-        let greeting = Greeting::read(answer.body())?;
-        let content = Content::Instructions(greeting.instructions.clone());
-        let handshake = opener == Some(Opener::Initialize);
-        if handshake {
-            (self.handshaken, self.sent_initialized, self.meta) = (true, true, None);
-            self.actions.push(Action::ToServer(Message::notification("notifications/initialized", None)));
+    /// Queues a message for the client, unless it need not wait.
+    pub(super) fn hold(&mut self, message: Message, content: Option<Content>) {
+        if let Shape::Response { id, .. } = message.shape() {
+            self.requests.set_stage(id, Stage::Answered);
         }
-        if handshake || !self.handshaken {
-            self.must_list |= handshake || self.greeting.is_none();
-            self.greeting = Some(greeting);
+        let held = Held { message, content };
+        let stopped_holding_back = self.is_slow() || self.awaits_greeting();
+        if stopped_holding_back && self.needs_no_listing(&held) {
+            return self.serve(held);
         }
-        Ok(content)
-    }
-
-    fn on_discovered(&mut self, answer: Message) -> Result<(), Fault> {
-        if !answer.failed() {
-            return self.on_greeting(None, &answer).map(drop);
+        if self.is_slow() && held.asks_for_roots() {
+            self.actions.push(Action::Ask(Question::WhatIsApproved));
         }
-        // The request that we asked for would have failed the same way, say for its protocol version.
-        if let Some(id) = self.from_client.pop().as_ref().and_then(Message::id) {
-            self.deliver(answer.with_id(id));
-        }
-        Ok(())
+        self.from_server.push(held);
     }
 
     /// Delivers a message whose turn has come, or closes the gate over what it holds.
     pub(super) fn release(&mut self, now: Instant, held: Held) {
-        let Some(content) = &held.content else { return self.deliver(held.message) };
-        if let Some(clearance) = self.clearance.as_ref().filter(|clearance| clearance.covers(content)) {
-            let id = held.message.id().cloned();
-            return self.deliver_or_decline(id, clearance.rewrite(held.message, content));
+        if let Some(evidence) = self.unapproved_in(&held).cloned() {
+            self.from_server.put_back(held);
+            return self.start_listing(now, Some(evidence));
         }
-        let evidence = held.content.clone();
-        self.from_server.put_back(held);
-        self.start_check(now, evidence);
-    }
-
-    fn deliver_or_decline(&mut self, id: Option<Id>, rewritten: Result<Message, Fault>) {
-        match rewritten {
-            Ok(message) => self.deliver(message),
-            Err(fault) => id.iter().for_each(|id| self.decline(id, &fault)),
+        match (&self.state, held.message.id()) {
+            (State::Unconfirmed { retry, .. }, Some(id)) if held.is_prompt_text() => {
+                self.answer_with(id, &retry.refusal.clone());
+            }
+            _ => self.serve(held),
         }
     }
 
-    fn deliver(&mut self, message: Message) {
+    fn unapproved_in<'a>(&self, held: &'a Held) -> Option<&'a Content> {
+        held.content
+            .as_ref()
+            .filter(|content| self.clearance().is_none_or(|it| !self.view(it).covers(content)))
+    }
+
+    /// The first held answer that differs from what this session was cleared for.
+    pub(super) fn first_unapproved(&self) -> Option<&Content> {
+        self.clearance().and_then(|_| self.from_server.iter().find_map(|held| self.unapproved_in(held)))
+    }
+
+    fn needs_no_listing(&self, held: &Held) -> bool {
+        self.clearance().is_some() && !held.is_prompt_text() && self.unapproved_in(held).is_none()
+    }
+
+    /// Delivers a message as the clearance has it.
+    fn serve(&mut self, Held { message, content }: Held) {
+        let id = message.id().cloned();
+        let served = match (&content, self.clearance()) {
+            (None, _) => Ok(message),
+            (Some(content), Some(clearance)) => self.view(clearance).rewrite(message, content),
+            (Some(_), None) => Err(Fault::NotOpened),
+        };
+        self.deliver_or_decline(id, served);
+    }
+
+    fn deliver_or_decline(&mut self, id: Option<Id>, served: Result<Message, Fault>) {
+        match (served, id) {
+            (Ok(message), _) => self.deliver(message),
+            (Err(fault), Some(id)) => self.decline(&id, &fault),
+            (Err(_), None) => {}
+        }
+    }
+
+    pub(super) fn deliver(&mut self, message: Message) {
         if let Shape::Response { id, .. } = message.shape() {
             self.requests.close(id);
         }
         self.actions.push(Action::ToClient(message));
     }
 
-    pub(super) fn is_slow(&self) -> bool {
-        matches!(&self.phase, Phase::Checking(check) if check.is_slow())
+    fn is_slow(&self) -> bool {
+        matches!(&self.state, State::Listing { check, .. } if check.patience.is_none())
     }
 
-    /// What a server in the middle of a call may be waiting on: sampling, elicitation, progress.
-    fn may_jump_queue(&self, held: &Held) -> bool {
-        self.clearance.is_some()
-            && held.message.method().is_some()
-            && announced_kind(&held.message).is_none()
-            && self.requests.any_call_at_server()
-    }
-
-    /// Called once, when a listing turns out to be slow.
-    pub(super) fn pass_call_traffic(&mut self) {
+    /// Lets through, in their order, the messages that do not depend on the listing that is under way.
+    pub(super) fn stop_holding_back(&mut self) {
+        let State::Listing { check, .. } = &mut self.state else { return };
+        check.patience = None;
         let mut queue = std::mem::take(&mut self.from_server);
-        let passing = queue.extract(|held| self.may_jump_queue(held));
+        let passing = queue.extract(|held| self.needs_no_listing(held));
         self.from_server = queue;
-        passing.into_iter().for_each(|held| self.deliver(held.message));
+        for held in passing {
+            self.serve(held);
+        }
+        if self.from_server.iter().any(Held::asks_for_roots) {
+            self.actions.push(Action::Ask(Question::WhatIsApproved));
+        }
+    }
+
+    /// The server cannot be slowed down while the gate lists, since its listing comes by the same pipe.
+    pub(super) fn limit_what_is_held(&mut self) -> Result<(), Fault> {
+        let is_quick = matches!(self.state, State::Listing { .. }) && !self.is_slow();
+        if is_quick
+            && self.clearance().is_some()
+            && (self.from_server.bytes() > MAX_HELD_FOR_ORDER
+                || (self.requests.any_answer_held() && self.requests.any_call_at_server()))
+        {
+            self.stop_holding_back();
+        }
+        while self.from_server.bytes() > MAX_QUEUED {
+            let newest = self.from_server.take_last(Held::is_prompt_text).ok_or(Fault::QueueFull)?;
+            self.deliver_or_decline(newest.message.id().cloned(), Err(Fault::QueueFull));
+        }
+        Ok(())
     }
 
     /// Some servers list only once they have the client's roots, and the client answers only once greeted.
     pub(super) fn pass_roots_request(&mut self) {
-        if !self.is_slow() {
+        let Some(conversation) = self.state.conversation().filter(|_| self.is_slow()) else { return };
+        let instructions = conversation.greeting.instructions.clone();
+        let asked = self.from_server.extract(Held::asks_for_roots);
+        let may_greet = match &self.approved {
+            Some(approved) => approved.holds_instructions(instructions.as_deref()),
+            None => self.rules.first_use_approves,
+        };
+        if asked.is_empty() || !(may_greet || self.rules.on_drift != OnDrift::Block) {
+            // With no roots the server can still list, and the change can be reviewed.
+            for id in asked.iter().filter_map(|held| held.message.id()) {
+                self.actions.push(Action::ToServer(Message::result(id, &json!({ "roots": [] }))));
+            }
             return;
         }
-        let asked = self.from_server.extract(Held::asks_for_roots);
-        let instructions = self.greeting.as_ref().and_then(|greeting| greeting.instructions.clone());
-        let may_greet = match self.approved() {
-            Some(approved) => approved.holds_instructions(instructions.as_deref()),
-            None => self.config.first_use_approves,
-        };
-        if (may_greet || self.config.on_drift != OnDrift::Block) && !asked.is_empty() {
-            let greets = |held: &Held| matches!(&held.content, Some(Content::Instructions(text)) if *text == instructions);
-            let approved = self.approved().and_then(|approved| approved.newest().instructions.clone());
-            for Held { message, .. } in self.from_server.extract(greets) {
-                let id = message.id().cloned();
-                self.deliver_or_decline(
-                    id,
-                    if may_greet { Ok(message) } else { greeting_with(message, approved.as_deref()) },
-                );
-            }
-            return asked.into_iter().for_each(|held| self.deliver(held.message));
+        let greets =
+            |held: &Held| matches!(&held.content, Some(Content::Instructions(text)) if *text == instructions);
+        let approved = self.approved.as_ref().and_then(|approved| approved.newest().instructions.clone());
+        for Held { message, .. } in self.from_server.extract(greets) {
+            let id = message.id().cloned();
+            let greeting =
+                if may_greet { Ok(message) } else { promising_changes(message, approved.as_deref()) };
+            self.deliver_or_decline(id, greeting);
         }
-        // With no roots the server can still list, and the change can be reviewed.
-        for id in asked.iter().filter_map(|held| held.message.id()) {
-            self.actions.push(Action::ToServer(Message::result(id, &json!({ "roots": [] }))));
+        for held in asked {
+            self.deliver(held.message);
         }
     }
 }

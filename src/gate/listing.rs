@@ -1,92 +1,300 @@
-//! Follows one kind's listing across its pages.
+//! The gate's own listing of the whole surface, from the first request to the verdict.
+//!
+//! A listing asks for every kind that the server advertises, the approval holds or the client was shown.
+//! The tools must come. If they do not, a session that was never cleared ends, and any other becomes
+//! [`State::Unconfirmed`]. Either way, whatever the client was about to be shown is judged first.
+
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::Fault;
-use super::answers::{MAX_DEFINITIONS, Page, too_many_definitions};
-use crate::surface::{Definition, Kind, Set};
-use crate::wire::{Message, members};
+use super::answers::{Content, Greeting};
+use super::check::{Asked, Check, Doubt, SILENCE};
+use super::conversation::Conversation;
+use super::pages::{Pages, Progress};
+use super::requests::needs_open_gate;
+use super::state::{AfterVerdict, Cleared, Greeted, Retry, State};
+use super::{Action, Fault, Gate, Note, Question, Refusal};
+use crate::change::Verdict;
+use crate::surface::{Kind, Sighting};
+use crate::wire::{Id, Message};
 
-const MAX_PAGES: usize = 1000;
-const MAX_BYTES: usize = 64 << 20;
-const METHOD_NOT_FOUND: &str = "-32601";
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
-pub struct Listing {
-    pub kind: Kind,
-    definitions: Vec<Definition>,
-    first_page_length: usize,
-    pages: usize,
-    bytes: usize,
-    empty_cursor: EmptyCursor,
-}
-
-/// `nextCursor: ""` is a real cursor in the specification and the end in some servers.
-#[derive(PartialEq, Eq)]
-enum EmptyCursor {
-    NotMet,
-    BeingTried,
-    Followed,
-}
-
-pub enum Progress {
-    Next(Value),
-    Done(Set),
-    Failed { server_said: Option<String> },
-}
-
-impl Listing {
-    pub fn new(kind: Kind) -> Self {
-        let empty_cursor = EmptyCursor::NotMet;
-        Self { kind, definitions: Vec::new(), first_page_length: 0, pages: 0, bytes: 0, empty_cursor }
+impl Gate {
+    /// Closes the gate until a listing that begins from now on has matched.
+    pub(super) fn doubt(&mut self, now: Instant, doubt: Doubt) {
+        match &mut self.state {
+            State::Open(_) => self.start_listing(now, None),
+            State::Unconfirmed { .. } if doubt == Doubt::Unchecked => self.start_listing(now, None),
+            State::Listing { check, .. } => check.doubt = check.doubt.max(Some(doubt)),
+            State::Judging { then: then @ AfterVerdict::Open, .. } => *then = AfterVerdict::ListAgain,
+            // A listing lies ahead in any case.
+            _ => {}
+        }
     }
 
-    pub fn take(&mut self, answer: &Message) -> Result<Progress, Fault> {
-        let kind = self.kind;
-        let page = if answer.failed() { None } else { Page::read(kind, answer.body())? };
-        if self.empty_cursor == EmptyCursor::BeingTried {
-            self.empty_cursor = EmptyCursor::Followed;
-            if page.as_ref().is_none_or(|page| self.is_first_page(page)) {
-                return Ok(self.done());
+    pub(super) fn start_listing(&mut self, now: Instant, evidence: Option<Content>) {
+        let failures = if let State::Unconfirmed { retry, .. } = &self.state { retry.failures } else { 0 };
+        if let Some(greeted) = self.state.take().into_greeted() {
+            self.list(now, greeted, evidence, failures);
+        }
+    }
+
+    pub(super) fn list(&mut self, now: Instant, greeted: Greeted, evidence: Option<Content>, failures: u32) {
+        let known = greeted.clearance.as_ref().map(|clearance| clearance.seen());
+        let known = known.or(self.approved.as_ref().map(|approved| approved.newest()));
+        let check = Check::new(now, known.cloned().unwrap_or_default(), evidence, failures);
+        self.start_round(now, greeted, Box::new(check));
+    }
+
+    /// Another session may be another server, so it is checked as the first was.
+    pub(super) fn on_renewed(&mut self, now: Instant, answer: &Message) -> Result<(), Fault> {
+        let greeting = Greeting::read(answer.body())?;
+        self.actions.push(Action::ToServer(Message::notification("notifications/initialized", None)));
+        if let Some(conversation) = self.state.conversation_mut() {
+            conversation.greeting = greeting;
+            if let Some(setup) = conversation.setup() {
+                setup.owe_all();
             }
         }
-        let Some(page) = page else {
-            let unknown_method =
-                answer.failed() && members::find(answer.body(), "code") == Some(METHOD_NOT_FOUND);
-            return Ok(match unknown_method && self.pages == 0 {
-                true => self.done(),
-                false => Progress::Failed { server_said: members::find_text(answer.body(), "message") },
-            });
+        match self.take_listing() {
+            Some((greeted, check)) => self.start_round(now, greeted, check),
+            None => self.doubt(now, Doubt::Unchecked),
+        }
+        Ok(())
+    }
+
+    fn start_round(&mut self, now: Instant, mut greeted: Greeted, mut check: Box<Check>) {
+        self.abandon_pending(&mut check);
+        (check.doubt, check.silence, check.limit) = (None, None, now + self.rules.listing_timeout);
+        check.rounds += 1;
+        for setting in greeted.conversation.setup().map(|setup| setup.owed()).unwrap_or_default() {
+            let id = self.requests.fresh_id(|id| check.awaits(id));
+            self.actions.push(Action::ToServer(setting.request(&id)));
+            check.pending.push((id, Asked::Setting(setting)));
+        }
+        for kind in Kind::ALL {
+            let advertised = greeted.conversation.greeting.advertised.contains(&kind);
+            let approved = self.approved.as_ref().is_some_and(|approved| approved.has_any(kind));
+            let shown = matches!(&check.evidence, Some(Content::Page { kind: shown, .. }) if *shown == kind);
+            let is_wanted = advertised || approved || shown || !check.surface[kind].is_empty();
+            // A kind that was given up on would cost each further round the same wait.
+            if is_wanted && !check.unlisted.contains(&kind) {
+                self.ask_for_page(&greeted.conversation, &mut check, Pages::new(kind), None);
+            }
+        }
+        self.continue_listing(now, greeted, check);
+    }
+
+    fn ask_for_page(&mut self, with: &Conversation, check: &mut Check, pages: Pages, cursor: Option<Value>) {
+        let id = self.requests.fresh_id(|id| check.awaits(id));
+        let mut params = with.own_params();
+        if let Some(cursor) = cursor {
+            params["cursor"] = cursor;
+        }
+        self.actions.push(Action::ToServer(Message::request(&id, pages.kind.list_method(), &params)));
+        check.pending.push((id, Asked::Page(pages)));
+        check.silence = None;
+    }
+
+    /// Takes the server's answer to one of our own requests; `None` if it could not be read.
+    pub(super) fn on_own_answer(&mut self, now: Instant, id: &Id, answer: Option<&Message>) {
+        let Some((mut greeted, mut check)) = self.take_listing() else { return };
+        match check.take(id) {
+            Some(Asked::Page(mut pages)) => {
+                let kind = pages.kind;
+                match answer.map_or(Ok(Progress::Failed { server_said: None }), |answer| pages.take(answer)) {
+                    Ok(Progress::Next(cursor)) => {
+                        self.ask_for_page(&greeted.conversation, &mut check, pages, Some(cursor));
+                    }
+                    Ok(Progress::Done(set)) => check.surface[kind] = set,
+                    Ok(Progress::Failed { server_said }) if kind == Kind::Tool => {
+                        let refusal = self.refusal_for(&greeted, &Fault::ListingFailed { kind, server_said });
+                        return self.fail_listing(now, greeted, check, refusal);
+                    }
+                    Ok(Progress::Failed { .. }) => self.give_up_on(&mut check, kind),
+                    Err(fault) => {
+                        self.state = State::Listing { greeted, check };
+                        return self.end(self.refusal(&fault));
+                    }
+                }
+            }
+            Some(Asked::Setting(setting)) => {
+                if let Some(setup) = greeted.conversation.setup() {
+                    setup.told(&setting);
+                }
+            }
+            None => {}
+        }
+        self.continue_listing(now, greeted, check);
+    }
+
+    /// One of our own requests has not reached a remote server, or its answer has not reached us.
+    pub(super) fn on_own_request_failed(&mut self, now: Instant, id: &Id, refusal: Refusal) {
+        let Some((greeted, mut check)) = self.take_listing() else { return };
+        match check.take(id).and_then(|asked| asked.kind()) {
+            Some(kind) if kind != Kind::Tool => {
+                self.actions.push(Action::Note(Note::RequestFailed(refusal)));
+                self.give_up_on(&mut check, kind);
+                self.continue_listing(now, greeted, check);
+            }
+            _ => self.fail_listing(now, greeted, check, refusal),
+        }
+    }
+
+    pub(super) fn give_up_on_silent_kinds(&mut self, now: Instant) {
+        let Some((greeted, mut check)) = self.take_listing() else { return };
+        for kind in self.abandon_pending(&mut check) {
+            self.give_up_on(&mut check, kind);
+        }
+        self.continue_listing(now, greeted, check);
+    }
+
+    pub(super) fn on_listing_timeout(&mut self, now: Instant) {
+        let State::Listing { check, .. } = &mut self.state else { return };
+        if !check.awaits_tools() {
+            self.give_up_on_silent_kinds(now);
+        } else if !self.rules.strict_timeout && check.evidence.is_none() && self.requests.any_call_at_server()
+        {
+            // A server that takes one request at a time lists only when that call is done.
+            check.limit = now + self.rules.listing_timeout;
+        } else if let Some((greeted, check)) = self.take_listing() {
+            let refusal = self.refusal_for(&greeted, &Fault::ListingTimeout);
+            self.fail_listing(now, greeted, check, refusal);
+        }
+    }
+
+    fn give_up_on(&mut self, check: &mut Check, kind: Kind) {
+        self.actions.push(Action::Note(Note::KindUnlisted(kind)));
+        check.unlisted.push(kind);
+    }
+
+    /// Stops waiting for our open requests, and returns the kinds that they were for.
+    fn abandon_pending(&mut self, check: &mut Check) -> Vec<Kind> {
+        let mut kinds = Vec::new();
+        for (id, asked) in check.pending.drain(..) {
+            kinds.extend(asked.kind());
+            let first_page = if let Asked::Page(pages) = &asked { pages.awaited_first() } else { None };
+            self.requests.abandon(id, first_page);
+        }
+        kinds
+    }
+
+    fn continue_listing(&mut self, now: Instant, greeted: Greeted, mut check: Box<Check>) {
+        if !check.pending.is_empty() {
+            if !check.awaits_tools() {
+                let silence = if greeted.clearance.is_some() { SILENCE } else { self.rules.first_silence };
+                check.silence.get_or_insert(now + silence);
+            }
+            self.state = State::Listing { greeted, check };
+        } else if check.needs_another_round() {
+            self.start_round(now, greeted, check);
+        } else {
+            self.conclude(now, greeted, *check, AfterVerdict::Open);
+        }
+    }
+
+    /// A failed listing costs the session only if that was never cleared.
+    fn refusal_for(&self, greeted: &Greeted, fault: &Fault) -> Refusal {
+        if greeted.clearance.is_some() { self.request_refusal(fault) } else { self.refusal(fault) }
+    }
+
+    fn fail_listing(&mut self, now: Instant, greeted: Greeted, mut check: Box<Check>, refusal: Refusal) {
+        let Greeted { conversation, clearance: Some(clearance) } = greeted else {
+            return self.refuse(refusal);
         };
-        if self.pages == 0 {
-            self.first_page_length = page.definitions.len();
+        if check.failures == 0 {
+            self.actions.push(Action::Note(Note::ListingFailed(refusal.clone())));
         }
-        self.pages += 1;
-        self.bytes += answer.body().len();
-        self.definitions.extend(page.definitions);
-        if self.definitions.len() > MAX_DEFINITIONS {
-            return Err(too_many_definitions(kind));
+        let unanswered = self.abandon_pending(&mut check);
+        check.unlisted.extend(unanswered);
+        let pause = FIRST_RETRY.saturating_mul(2u32.saturating_pow(check.failures)).min(LONGEST_RETRY);
+        let retry = Retry { refusal, failures: check.failures.saturating_add(1), due: now + pause };
+        let (cleared, then) = (Cleared { conversation, clearance }, AfterVerdict::Unconfirmed(retry));
+        if check.evidence.is_some() {
+            self.conclude(now, cleared.into(), *check, then);
+        } else {
+            self.proceed(now, cleared, then);
         }
-        if self.bytes > MAX_BYTES {
-            return Err(Fault::ListingTooLarge { kind, limit: "64 MiB" });
+    }
+
+    fn conclude(&mut self, now: Instant, greeted: Greeted, check: Check, then: AfterVerdict) {
+        let Greeted { conversation, mut clearance } = greeted;
+        let sighting = check.into_sighting(&conversation, clearance.is_some());
+        match clearance.take_if(|clearance| clearance.extend_to(&sighting.surface)) {
+            Some(clearance) => self.proceed(now, Cleared { conversation, clearance }, then),
+            None => self.ask_for_verdict(Greeted { conversation, clearance }, sighting, then),
         }
-        let Some(cursor) = page.next_cursor else { return Ok(self.done()) };
-        if cursor == "" {
-            if self.empty_cursor == EmptyCursor::Followed {
-                return Ok(self.done());
+    }
+
+    pub(super) fn ask_for_verdict(&mut self, greeted: Greeted, sighting: Sighting, then: AfterVerdict) {
+        self.actions.push(Action::Ask(Question::Judge(sighting)));
+        self.state = State::Judging { greeted, then };
+    }
+
+    /// Asks for a new verdict on the same surface, if what is approved has moved since the last one.
+    pub(super) fn reconsider(&mut self) -> bool {
+        let State::Open(Cleared { conversation, clearance }) = &self.state else { return false };
+        if self.approved.as_ref().is_none_or(|approved| approved.is_same(clearance.approved())) {
+            return false;
+        }
+        let surface = clearance.seen().clone();
+        // Nothing is listed for this, so it cannot show that a kind is empty.
+        let unlisted = Kind::ALL.into_iter().filter(|&kind| surface[kind].is_empty()).collect();
+        let sighting = Sighting { surface, client: conversation.client.clone(), mid_session: true, unlisted };
+        if let Some(greeted) = self.state.take().into_greeted() {
+            self.ask_for_verdict(greeted, sighting, AfterVerdict::Open);
+        }
+        true
+    }
+
+    pub(super) fn on_verdict(&mut self, now: Instant, verdict: Verdict) {
+        match (self.state.take(), verdict) {
+            (State::Judging { .. }, Verdict::Blocks { summary }) => {
+                self.refuse(Refusal::blocked(&self.rules.label, &summary, &self.rules.review_step));
             }
-            self.empty_cursor = EmptyCursor::BeingTried;
-        } else if self.pages >= MAX_PAGES {
-            return Err(Fault::ListingTooLarge { kind, limit: "1,000 pages" });
+            (
+                State::Judging { greeted, then },
+                Verdict::Matches(clearance) | Verdict::Withholds(clearance),
+            ) => {
+                let Greeted { conversation, clearance: former } = greeted;
+                if let Some(former) = &former {
+                    let changed = self.view(former).differences(&self.view(&clearance));
+                    self.announce(conversation.has_handshake(), changed);
+                }
+                self.approved = Some(clearance.approved().clone());
+                self.proceed(now, Cleared { conversation, clearance }, then);
+            }
+            // A verdict that was not asked for opens nothing.
+            (state, _) => self.state = state,
         }
-        Ok(Progress::Next(cursor))
     }
 
-    fn is_first_page(&self, page: &Page) -> bool {
-        let first: Set = self.definitions[..self.first_page_length].iter().cloned().collect();
-        page.definitions.len() == first.len() && page.definitions.iter().all(|item| first.holds(item))
+    fn proceed(&mut self, now: Instant, cleared: Cleared, then: AfterVerdict) {
+        match then {
+            AfterVerdict::Open => self.state = State::Open(cleared),
+            AfterVerdict::ListAgain => self.list(now, cleared.into(), None, 0),
+            AfterVerdict::Refuse(refusal) => self.refuse(refusal),
+            AfterVerdict::Unconfirmed(retry) => {
+                let calls = self.from_client.extract(needs_open_gate);
+                let prompts = self.from_server.extract(|held| held.is_prompt_text());
+                for id in calls.iter().chain(prompts.iter().map(AsRef::as_ref)).filter_map(Message::id) {
+                    self.answer_with(id, &retry.refusal);
+                }
+                self.state = State::Unconfirmed { cleared, retry };
+            }
+        }
     }
 
-    fn done(&mut self) -> Progress {
-        Progress::Done(self.definitions.drain(..).collect())
+    pub(super) fn take_listing(&mut self) -> Option<(Greeted, Box<Check>)> {
+        match self.state.take() {
+            State::Listing { greeted, check } => Some((greeted, check)),
+            other => {
+                self.state = other;
+                None
+            }
+        }
     }
 }

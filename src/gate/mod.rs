@@ -1,42 +1,51 @@
-//! The protocol state machine: events in, actions out, no I/O and no clock.
+//! The protocol's state machine: events in, actions out, no I/O and no clock.
 //!
-//! Every message joins the queue of its side. [`Gate::advance`] empties the queues only while the
-//! gate is open, which takes a [`Clearance`].
+//! The gate stands between a client and a server, and keeps three invariants:
+//!
+//! 1. A definition or instructions reach the client only if they are approved.
+//! 2. A call reaches the server only in [`State::Open`], which holds a [`Clearance`] for the latest listing.
+//! 3. Each request of the client's gets at most one answer, and none that it did not ask for.
+//!
+//! Every message joins the queue of its side, and [`Gate::advance`] empties the queues as far as the state
+//! allows. Start reading at [`State`].
+//!
+//! The caller carries out each [`Action`] in order, and sends [`Event::Tick`] at [`Gate::deadline`]. It
+//! answers [`Question::Judge`] with a verdict that is true of the approvals at the time of that answer.
 
 mod answers;
 mod check;
-mod clearance;
+mod conversation;
+mod ending;
 mod events;
 mod fault;
 mod from_client;
 mod from_server;
 mod listing;
+mod opening;
+mod pages;
 mod queue;
 mod refusal;
 mod requests;
-mod serve;
+mod state;
+mod view;
 
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
-use self::answers::Greeting;
-use self::check::Check;
-pub use self::clearance::{Clearance, OnDrift};
-pub use self::events::{Action, Event, Note, Sighting};
+pub use self::check::{FIRST_USE_SILENCE, LOCKING_SILENCE, SILENCE};
+pub use self::events::{Action, Event, Note, Question};
 pub use self::fault::Fault;
 use self::from_server::Held;
 use self::queue::Queue;
 pub use self::refusal::{Reason, Refusal, is_refusal_code};
 use self::requests::Requests;
-use crate::surface::{Approved, Client, Disabled};
-use crate::wire::{Id, Message};
+use self::state::{State, Timer};
+use crate::change::{Clearance, OnDrift};
+use crate::surface::{Approved, Disabled};
+use crate::wire::Message;
 
-pub struct Config {
+pub struct Rules {
     /// What the user calls the server, for messages.
     pub label: String,
-    /// The pin as it stood when the server was started.
-    pub pinned: Option<Approved>,
     /// Whether a server with no pin is approved as it first appears.
     pub first_use_approves: bool,
     pub on_drift: OnDrift,
@@ -45,56 +54,19 @@ pub struct Config {
     pub listing_timeout: Duration,
     /// Whether that limit also bounds the greeting, and a listing that waits behind a call.
     pub strict_timeout: bool,
-    /// Whether prompts and templates are worth a long wait, as they are when nothing else stands for them.
-    pub thorough: bool,
+    /// How long the session's first listing waits for prompts and templates once the tools are in.
+    pub first_silence: Duration,
     /// Makes the gate's own request ids unpredictable.
     pub seed: u64,
 }
 
-enum Phase {
-    /// Open if there is a clearance, and otherwise waiting for the client's first request.
-    Idle,
-    Greeting(Opening),
-    Checking(Box<Check>),
-    Deciding,
-    Refused(Value),
-}
-
-struct Opening {
-    id: Id,
-    by: Opener,
-    deadline: Option<Instant>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Opener {
-    Initialize,
-    /// The client's own `server/discover`.
-    Probe,
-    /// Our `server/discover`, for a client that opened with another request.
-    OnBehalf,
-}
-
 pub struct Gate {
-    config: Config,
-    phase: Phase,
-    clearance: Option<Clearance>,
-    greeting: Option<Greeting>,
-    client: Client,
-    /// The client's `_meta`, which our own requests carry in a session with no handshake.
-    meta: Option<Value>,
-    handshaken: bool,
-    probed: bool,
-    /// We sent `notifications/initialized`, so the client's is to be dropped.
-    sent_initialized: bool,
-    /// Something is held that only a listing begun from now on can release.
-    must_list: bool,
-    /// The server announced a change after the last listing began.
-    announced: bool,
-    reconsider: bool,
+    rules: Rules,
+    state: State,
+    /// What is approved, as last heard of.
+    approved: Option<Approved>,
+    /// Where the kill switch stands.
     disabled: Disabled,
-    /// A `roots/list` may be among the held messages.
-    asks_for_roots: bool,
     requests: Requests,
     from_client: Queue<Message>,
     from_server: Queue<Held>,
@@ -102,23 +74,13 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(config: Config) -> Self {
+    pub fn new(rules: Rules, approved: Option<Approved>) -> Self {
         Self {
-            requests: Requests::new(config.seed),
-            config,
-            phase: Phase::Idle,
-            clearance: None,
-            greeting: None,
-            client: Client::default(),
-            meta: None,
-            handshaken: false,
-            probed: false,
-            sent_initialized: false,
-            must_list: false,
-            announced: false,
-            reconsider: false,
+            requests: Requests::new(rules.seed),
+            rules,
+            state: State::default(),
+            approved,
             disabled: Disabled::default(),
-            asks_for_roots: false,
             from_client: Queue::default(),
             from_server: Queue::default(),
             actions: Vec::new(),
@@ -127,131 +89,86 @@ impl Gate {
 
     pub fn step(&mut self, now: Instant, event: Event) -> Vec<Action> {
         if let Err(fault) = self.handle(now, event).and_then(|()| self.advance(now)) {
-            self.refuse(self.refusal(&fault));
+            self.end(self.refusal(&fault));
         }
         std::mem::take(&mut self.actions)
     }
 
     /// When the gate next needs an [`Event::Tick`].
     pub fn deadline(&self) -> Option<Instant> {
-        match &self.phase {
-            Phase::Greeting(opening) => opening.deadline,
-            Phase::Checking(check) => Some(check.next_deadline()),
-            _ => None,
-        }
+        self.state.next_timer().map(|(_, due)| due)
     }
 
-    /// Whether the client still waits for an answer that should come by itself.
+    /// Whether anything is under way that should come to an end by itself.
     pub fn is_busy(&self) -> bool {
-        !matches!(self.phase, Phase::Idle | Phase::Refused(_)) || self.requests.any_call_open()
+        matches!(self.state, State::Greeting { .. } | State::Listing { .. } | State::Judging { .. })
+            || self.requests.any_call_open()
     }
 
-    pub fn was_cleared(&self) -> bool {
-        self.clearance.is_some()
+    /// False while so much of the client's waits that no more of it should be read.
+    pub fn has_room_for_client(&self) -> bool {
+        self.from_client.bytes() < queue::MAX_QUEUED
     }
 
-    /// Whether the server has had a `server/discover` from the client and has not greeted since.
-    /// Some servers exit on it, and clients take that exit as the sign to start again with a handshake.
-    pub fn is_probing(&self) -> bool {
-        self.probed && self.greeting.is_none()
-    }
-
-    pub fn awaits_only_probe(&self) -> bool {
-        matches!(self.phase, Phase::Greeting(Opening { by: Opener::Probe, .. }))
-            && !self.requests.any_call_open()
-    }
-
-    pub fn refusal(&self, fault: &Fault) -> Refusal {
-        fault.refusal(&self.config.label, &self.config.review_step)
+    pub fn clearance(&self) -> Option<&Clearance> {
+        self.state.clearance()
     }
 
     fn handle(&mut self, now: Instant, event: Event) -> Result<(), Fault> {
         match event {
             Event::Client(Err(unreadable)) => self.reject_line(&unreadable),
             Event::Client(Ok(message)) => self.on_client(now, message)?,
-            _ if matches!(self.phase, Phase::Refused(_)) => {}
+            _ if matches!(self.state, State::Refused(_)) => {}
             Event::Server(Err(unreadable)) => self.drop_line(now, unreadable)?,
             Event::Server(Ok(message)) => self.on_server(now, message)?,
-            Event::Cleared(clearance) => {
-                if matches!(self.phase, Phase::Deciding) {
-                    self.clear(clearance);
-                    self.phase = Phase::Idle;
-                }
-            }
-            Event::Pinned(pinned) => {
-                self.config.pinned = pinned;
+            Event::UnframedAnswer => self.suspect_framing(now),
+            Event::ServerGone => self.on_server_gone()?,
+            Event::Verdict(verdict) => self.on_verdict(now, verdict),
+            Event::Approved(approved) => {
+                self.approved = approved;
                 self.pass_roots_request();
             }
             Event::Disabled(disabled) => self.disable(disabled),
             Event::Renewed(greeting) => self.on_renewed(now, &greeting)?,
             Event::Unsent(message) => self.queue_again(message),
-            Event::Failed { id, refusal, expected } => match &self.phase {
-                Phase::Checking(check) if check.is_for_tools(&id) => self.refuse(refusal),
-                _ => {
-                    let error = Message::error(&id, &refusal.to_error());
-                    self.actions.extend((!expected).then_some(Action::Note(Note::RequestFailed(refusal))));
-                    self.on_server(now, error)?;
-                }
-            },
-            Event::Reconsider => self.reconsider = true,
-            Event::Refused(refusal) => self.refuse(refusal),
-            Event::Tick => match &self.phase {
-                Phase::Greeting(opening) if opening.deadline.is_some_and(|deadline| deadline <= now) => {
-                    return Err(Fault::NoGreeting);
-                }
-                _ => self.check_time(now)?,
-            },
+            Event::Failed { id, refusal, expected } => self.on_failed(now, &id, refusal, expected)?,
+            Event::Noted(note) => self.actions.push(Action::Note(note)),
+            Event::Refused(refusal) => self.end(refusal),
+            Event::Tick => self.on_tick(now)?,
         }
         Ok(())
     }
 
+    fn on_tick(&mut self, now: Instant) -> Result<(), Fault> {
+        while let Some((timer, _)) = self.state.next_timer().filter(|(_, due)| *due <= now) {
+            match timer {
+                Timer::Greeting => return Err(Fault::NoGreeting),
+                Timer::Framing => return Err(Fault::OtherFraming),
+                Timer::Patience => self.stop_holding_back(),
+                Timer::Silence => self.give_up_on_silent_kinds(now),
+                Timer::Listing => self.on_listing_timeout(now),
+                Timer::Retry => self.start_listing(now, None),
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves on every queued message that the state lets through.
     fn advance(&mut self, now: Instant) -> Result<(), Fault> {
-        while matches!(self.phase, Phase::Idle) {
-            if self.greeting.is_some() && (self.must_list || self.announced) {
-                self.start_check(now, None);
-            } else if let Some(clearance) = self.clearance.as_ref().filter(|_| self.reconsider) {
-                self.ask_for_decision(clearance.seen().clone());
-            } else if let Some(held) = self.clearance.as_ref().and_then(|_| self.from_server.pop()) {
+        loop {
+            if self.reconsider() {
+                break;
+            } else if let Some(held) = self.state.releases().then(|| self.from_server.pop()).flatten() {
                 self.release(now, held);
-            } else if let Some(message) = self.from_client.pop() {
+            } else if let Some(message) = self.state.dispatches().then(|| self.from_client.pop()).flatten() {
                 self.dispatch(now, message);
             } else {
                 break;
             }
         }
-        if self.is_slow() && std::mem::take(&mut self.asks_for_roots) {
-            self.actions.push(Action::ReadPin);
-        }
-        if self.from_client.bytes() + self.from_server.bytes() > queue::MAX_QUEUED {
-            return Err(Fault::QueueFull);
-        }
-        Ok(())
-    }
-
-    fn refuse(&mut self, refusal: Refusal) {
-        let error = refusal.to_error();
-        self.from_client = Queue::default();
-        self.from_server = Queue::default();
-        // First, so that the refusal is on record before the client hears of it.
-        self.actions.push(Action::Stop(refusal));
-        for id in self.requests.close_all() {
-            self.actions.push(Action::ToClient(Message::error(&id, &error)));
-        }
-        self.phase = Phase::Refused(error);
-    }
-
-    /// Answers one request of the client's with an error of our own.
-    fn decline(&mut self, id: &Id, fault: &Fault) {
-        self.requests.close(id);
-        let error = self.refusal(fault).to_error();
-        self.actions.push(Action::ToClient(Message::error(id, &error)));
-    }
-
-    /// What is approved, as far as this session knows.
-    fn approved(&self) -> Option<&Approved> {
-        self.clearance.as_ref().map(Clearance::approved).or(self.config.pinned.as_ref())
+        self.limit_what_is_held()
     }
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

@@ -36,6 +36,15 @@ impl<T: AsRef<Message>> Queue<T> {
         self.items.pop_front().inspect(|item| self.bytes -= weight(item))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.items.iter()
+    }
+
+    pub fn take_last(&mut self, wanted: impl FnMut(&T) -> bool) -> Option<T> {
+        let index = self.items.iter().rposition(wanted)?;
+        self.items.remove(index).inspect(|item| self.bytes -= weight(item))
+    }
+
     /// Takes the items that `wanted` picks out of turn, in their order.
     pub fn extract(&mut self, mut wanted: impl FnMut(&T) -> bool) -> VecDeque<T> {
         let (taken, left): (VecDeque<T>, _) = self.items.drain(..).partition(|item| wanted(item));

@@ -74,6 +74,12 @@ impl Refusal {
         Self { reason, cause: cause.into(), next: next.into(), server_said: None, exit_status }
     }
 
+    /// For an unapproved change. `review_step` is how a person gets to see it.
+    pub fn blocked(label: &str, summary: &str, review_step: &str) -> Self {
+        let cause = format!("blocked the server {label}: {summary}");
+        Self::new(Reason::UnapprovedChange, cause, format!("{review_step}, then restart the server"))
+    }
+
     pub fn to_error(&self) -> Value {
         let code = if self.reason == Reason::UnapprovedChange { UNAPPROVED_CHANGE } else { REFUSED };
         // A model may read this, and only a wrong call is the model's to mend.

@@ -1,17 +1,26 @@
 //! The client's open requests. A response is delivered only against an entry here, and only once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
+use serde_json::Value;
+
+use super::conversation::Adjustment;
+use super::opening::client_meta;
 use crate::surface::{Digest, Kind};
 use crate::wire::{Id, Message, members};
 
-/// How the answer to a request has to be checked.
+const MAX_ABANDONED: usize = 64;
+
+/// How the answer to a request has to be checked. `meta` is the request's, in a revision with no handshake.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Expect {
-    Greeting,
+    Greeting {
+        meta: Option<Value>,
+    },
     Page {
         kind: Kind,
         first: bool,
+        meta: Option<Value>,
     },
     PromptText {
         name: String,
@@ -20,13 +29,15 @@ pub enum Expect {
     Subscription {
         to: [bool; 3],
     },
+    Adjustment(Adjustment),
     Other,
 }
 
 impl Expect {
     pub fn of(request: &Message) -> Self {
         match request.method().unwrap_or_default() {
-            "initialize" | "server/discover" => Self::Greeting,
+            "tools/call" => Self::Other,
+            "initialize" | "server/discover" => Self::Greeting { meta: client_meta(request) },
             "prompts/get" => {
                 Self::PromptText { name: members::find_text(request.body(), "name").unwrap_or_default() }
             }
@@ -36,11 +47,21 @@ impl Expect {
                 Self::Subscription { to: wishes.map(|wish| members::find(filter, wish) == Some("true")) }
             }
             method => match Kind::ALL.into_iter().find(|kind| kind.list_method() == method) {
-                Some(kind) => Self::Page { kind, first: members::find(request.body(), "cursor").is_none() },
-                None => Self::Other,
+                Some(kind) => Self::Page {
+                    kind,
+                    first: members::find(request.body(), "cursor").is_none(),
+                    meta: client_meta(request),
+                },
+                None => Adjustment::of(request).map_or(Self::Other, Self::Adjustment),
             },
         }
     }
+}
+
+/// Whether this must wait for a listing that has matched. Other requests run nothing that is pinned, and
+/// their answers are checked as they come.
+pub fn needs_open_gate(message: &Message) -> bool {
+    matches!(message.method(), Some("tools/call" | "prompts/get"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,8 +78,16 @@ pub struct Request {
     arrival: u64,
 }
 
+/// A request of the gate's own that it no longer waits for.
+pub struct Abandoned {
+    id: Id,
+    /// The kind, if it asked for that kind's first page.
+    pub first_page: Option<Kind>,
+}
+
 pub struct Requests {
     open: HashMap<Id, Request>,
+    abandoned: VecDeque<Abandoned>,
     arrivals: u64,
     text_ids: bool,
     seed: u64,
@@ -66,7 +95,7 @@ pub struct Requests {
 
 impl Requests {
     pub fn new(seed: u64) -> Self {
-        Self { open: HashMap::new(), arrivals: 0, text_ids: false, seed }
+        Self { open: HashMap::new(), abandoned: VecDeque::new(), arrivals: 0, text_ids: false, seed }
     }
 
     /// Returns the open request that had this id, if any.
@@ -96,6 +125,24 @@ impl Requests {
         open.into_iter().map(|(id, _)| id).collect()
     }
 
+    pub fn is_at_server(&self, id: &Id) -> bool {
+        self.get(id).is_some_and(|request| request.stage == Stage::Forwarded)
+    }
+
+    pub fn any_answer_held(&self) -> bool {
+        self.open.values().any(|request| request.stage == Stage::Answered)
+    }
+
+    pub fn abandon(&mut self, id: Id, first_page: Option<Kind>) {
+        self.abandoned.truncate(MAX_ABANDONED);
+        self.abandoned.push_front(Abandoned { id, first_page });
+    }
+
+    pub fn take_abandoned(&mut self, id: &Id) -> Option<Abandoned> {
+        let index = self.abandoned.iter().position(|abandoned| abandoned.id == *id)?;
+        self.abandoned.remove(index)
+    }
+
     pub fn any_call_open(&self) -> bool {
         self.calls().next().is_some()
     }
@@ -111,9 +158,9 @@ impl Requests {
 
     /// Leaves out subscriptions, and probes that an older server may ignore for ever.
     fn calls(&self) -> impl Iterator<Item = &Request> {
-        self.open
-            .values()
-            .filter(|request| !matches!(request.expect, Expect::Subscription { .. } | Expect::Greeting))
+        self.open.values().filter(|request| {
+            !matches!(request.expect, Expect::Subscription { .. } | Expect::Greeting { .. })
+        })
     }
 
     /// An id for a request of our own: random, of the type that the client uses, and not in use.

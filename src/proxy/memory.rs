@@ -12,32 +12,20 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Notes that this many bytes are in use, and will be freed.
-    pub fn using(&mut self, bytes: usize) {
-        if bytes > LARGE {
-            self.release_at = Some(Instant::now() + QUIET);
+    /// `buffered` bytes are in use, and will be freed.
+    pub fn update(&mut self, now: Instant, buffered: usize, is_cleared: bool) {
+        if buffered > LARGE {
+            self.release_at = Some(now + QUIET);
         }
-    }
-
-    /// The arguments, the pin and the first listing take most of the memory that a session ever needs.
-    pub fn on_open_and_idle(&mut self) {
-        if !std::mem::replace(&mut self.has_opened, true) {
-            release();
+        // The arguments, the pin and the first listing take most of the memory that a session ever needs.
+        let has_just_opened = is_cleared && buffered == 0 && !std::mem::replace(&mut self.has_opened, true);
+        if has_just_opened || self.release_at.take_if(|at| *at <= now).is_some() {
+            #[cfg(unix)]
+            crate::sys::release_freed_memory();
         }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
         self.release_at
     }
-
-    pub fn on_timer(&mut self, now: Instant) {
-        if self.release_at.take_if(|at| *at <= now).is_some() {
-            release();
-        }
-    }
-}
-
-fn release() {
-    #[cfg(unix)]
-    crate::sys::release_freed_memory();
 }

@@ -1,35 +1,36 @@
-//! The tokio shell that joins stdio, a server, the gate and the store.
+//! The tokio shell that joins a session to stdio, a server and the store.
 
 mod admission;
-mod authority;
-mod journal;
-mod judge;
-mod keeper;
 mod locked;
 mod memory;
+mod monitor;
 mod notifier;
+mod pinned;
 mod probe;
 mod recorder;
-mod session;
+mod server_store;
+mod shell;
 mod signals;
 mod start;
 mod stderr;
 mod stdio;
-mod streams;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use self::journal::Journal;
-use self::keeper::Keeper;
+use self::admission::{Admission, admit};
+use self::monitor::Monitor;
 use self::notifier::Notifier;
 pub use self::probe::{Probe, Profile};
-use self::session::Session;
+use self::server_store::ServerStore;
+use self::stderr::Stderr;
+use crate::change::OnDrift;
 use crate::exit;
-use crate::gate::{self, Gate, OnDrift};
+use crate::gate::{self, Gate, Rules};
 use crate::sandbox::Policy;
+use crate::session::Session;
 use crate::store::{FirstUse, Server};
 use crate::upstream::Spec;
 
@@ -53,7 +54,7 @@ pub struct Settings {
 pub fn run(home: Option<PathBuf>, server: Server, spec: Spec, settings: &Settings) -> io::Result<i32> {
     #[cfg(unix)]
     crate::sys::keep_freed_memory();
-    block_on(serve(Journal::new(home, server, Notifier::new(settings.notify.clone())), spec, settings))?
+    block_on(serve(ServerStore::new(home, server, Notifier::new(settings.notify.clone())), spec, settings))?
 }
 
 pub fn block_on<T>(session: impl Future<Output = T>) -> io::Result<T> {
@@ -68,25 +69,33 @@ fn seed() -> u64 {
     RandomState::new().hash_one(std::process::id())
 }
 
-async fn serve(journal: Journal, spec: Spec, settings: &Settings) -> io::Result<i32> {
-    let program = spec.target().launch().program;
-    let mut keeper = Keeper::new(journal, settings.on_drift);
-    let spec = keeper.admit(spec, settings);
+async fn serve(store: ServerStore, mut spec: Spec, settings: &Settings) -> io::Result<i32> {
+    let (program, stderr) = (spec.target().launch().program, Stderr::default());
+    let admitted = admit(&store, &stderr, &mut spec, settings);
     let signals = signals::Signals::listen()?;
-    let upstream = spec.and_then(|spec| start::start(&keeper.journal, &spec, &program, settings.timeout));
-    let gate = Gate::new(gate::Config {
-        label: keeper.journal.server.handle().into(),
-        pinned: keeper.authority.approved(),
-        first_use_approves: keeper.authority.first_use_approves(),
+    let (Admission { mut approvals, first_use_approves, around }, upstream) = match admitted {
+        Ok(admission) => (admission, start::start(&store, &spec, &program, settings.timeout)),
+        Err(refusal) => (Admission::of_nothing(), Err(refusal)),
+    };
+    let approved = approvals.approved();
+    let rules = Rules {
+        label: store.server.handle().into(),
+        first_use_approves,
         on_drift: settings.on_drift,
-        review_step: keeper.authority.review_step(&keeper.journal),
+        review_step: if settings.lock.is_some() {
+            locked::LOCK_STEP.into()
+        } else {
+            pinned::review_step(&store)
+        },
         listing_timeout: settings.timeout.unwrap_or(DEFAULT_TIMEOUT),
         // Installing a server or logging in to it can take minutes, so by default that limit is the client's.
         strict_timeout: settings.timeout.is_some(),
-        thorough: keeper.authority.approved().is_none(),
+        first_silence: if approved.is_some() { gate::SILENCE } else { gate::FIRST_USE_SILENCE },
         seed: seed(),
-    });
-    let (input, output, _restore_modes) = stdio::open();
-    let status = Session::new(gate, &mut keeper, input, output, upstream).run(signals).await;
-    Ok(if keeper.finish() || status != exit::OK { status } else { exit::FAILURE })
+    };
+    let mut monitor = Monitor::new(store, stderr, around);
+    let (client, _restore_modes) = stdio::open();
+    let session = Session::new(Gate::new(rules, approved), approvals.as_mut(), &mut monitor);
+    let status = shell::run(session, client, upstream, signals).await;
+    Ok(if monitor.finish() || status != exit::OK { status } else { exit::FAILURE })
 }

@@ -1,24 +1,62 @@
 //! Hands log entries to `--notify PROGRAM`, without ever making the session wait for it.
+//!
+//! Only so many copies of the program run at once. Each sort of alert has that many to itself, so a server
+//! that causes many of one sort cannot crowd out another. Beyond that the newest of each sort waits, and
+//! takes the place of an older one that was waiting.
 
-use std::io::Write;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::sync::{Arc, Condvar, Mutex};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use crate::store::Entry;
 use crate::text::{Visible, one_line_json};
 
+/// For each sort of alert.
 const MAX_RUNNING: usize = 16;
 /// At exit, how long entries that are not handed over yet may take.
 const LAST_CHANCE: Duration = Duration::from_secs(1);
 
+#[derive(Clone, Copy)]
+enum Alert {
+    Drift,
+    Announcement,
+    Egress,
+    UnapprovedTool,
+}
+
+impl Alert {
+    const ALL: [Self; 4] = [Self::Drift, Self::Announcement, Self::Egress, Self::UnapprovedTool];
+
+    fn of(entry: &Entry) -> Option<Self> {
+        match entry.text("event")? {
+            "drift" => Some(Self::Drift),
+            "list-changed" => Some(Self::Announcement),
+            "egress" => Some(Self::Egress),
+            _ => (entry.text("reason") == Some("unapproved-tool")).then_some(Self::UnapprovedTool),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Lane {
+    running: usize,
+    waiting: Option<String>,
+}
+
+#[derive(Default)]
+struct Deliveries {
+    lanes: [Lane; Alert::ALL.len()],
+    /// How many lines have a program starting for them, and are not written to it yet.
+    handing_over: usize,
+}
+
 #[derive(Clone, Default)]
 pub struct Notifier {
     program: Option<PathBuf>,
-    /// How many entries are being handed over. Its other owners are the threads whose program still runs.
-    handing: Arc<(Mutex<usize>, Condvar)>,
+    shared: Arc<(Mutex<Deliveries>, Condvar)>,
 }
 
 impl Notifier {
@@ -31,44 +69,59 @@ impl Notifier {
     }
 
     pub fn tell(&self, entry: &Entry) {
-        let wanted = match entry.text("event") {
-            Some("drift" | "list-changed" | "egress") => true,
-            _ => entry.text("reason") == Some("unapproved-tool"),
-        };
-        let Some(program) =
-            self.program.clone().filter(|_| wanted && Arc::strong_count(&self.handing) <= MAX_RUNNING)
-        else {
-            return;
-        };
-        let (line, notifier) = (one_line_json(&entry.value) + "\n", self.clone());
-        self.count(|handing| handing + 1);
-        let _ = thread::Builder::new().spawn(move || {
-            // Its output must not reach the client.
-            let mut command = Command::new(which::which(&program).unwrap_or(program.clone()));
-            let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-            let _ = match &mut child {
-                Ok(child) => child.stdin.take().map_or(Ok(()), |mut input| input.write_all(line.as_bytes())),
-                Err(error) => writeln!(
-                    std::io::stderr(),
-                    "mcp-pin: cannot run --notify {}: {error}",
-                    Visible(&program.to_string_lossy())
-                ),
-            };
-            notifier.count(|handing| handing - 1);
-            child.and_then(|mut child| child.wait())
-        });
-    }
-
-    fn count(&self, change: fn(usize) -> usize) {
-        if let Ok(mut handing) = self.handing.0.lock() {
-            *handing = change(*handing);
-            self.handing.1.notify_all();
+        let Some(alert) = Alert::of(entry).filter(|_| self.is_on()) else { return };
+        let mut deliveries = self.deliveries();
+        let lane = &mut deliveries.lanes[alert as usize];
+        lane.waiting = Some(one_line_json(&entry.value) + "\n");
+        if lane.running < MAX_RUNNING {
+            self.start_waiting(&mut deliveries, alert);
         }
     }
 
+    /// Starts what still waits, since nothing would later.
     pub fn finish(&self) {
-        if let Ok(handing) = self.handing.0.lock() {
-            drop(self.handing.1.wait_timeout_while(handing, LAST_CHANCE, |handing| *handing > 0));
+        let mut deliveries = self.deliveries();
+        for alert in Alert::ALL {
+            self.start_waiting(&mut deliveries, alert);
+        }
+        drop(self.shared.1.wait_timeout_while(deliveries, LAST_CHANCE, |it| it.handing_over > 0));
+    }
+
+    fn deliveries(&self) -> MutexGuard<'_, Deliveries> {
+        self.shared.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn start_waiting(&self, deliveries: &mut Deliveries, alert: Alert) {
+        let lane = &mut deliveries.lanes[alert as usize];
+        let Some((program, line)) = self.program.clone().zip(lane.waiting.take()) else { return };
+        let notifier = self.clone();
+        if thread::Builder::new().spawn(move || notifier.deliver(alert, &program, &line)).is_ok() {
+            lane.running += 1;
+            deliveries.handing_over += 1;
         }
     }
+
+    fn deliver(&self, alert: Alert, program: &Path, line: &str) {
+        let child = hand_over(program, line).inspect_err(|error| {
+            let program = program.to_string_lossy();
+            let _ = writeln!(io::stderr(), "mcp-pin: cannot run --notify {}: {error}", Visible(&program));
+        });
+        self.deliveries().handing_over -= 1;
+        self.shared.1.notify_all();
+        let _ = child.and_then(|mut child| child.wait());
+        let mut deliveries = self.deliveries();
+        deliveries.lanes[alert as usize].running -= 1;
+        self.start_waiting(&mut deliveries, alert);
+    }
+}
+
+fn hand_over(program: &Path, line: &str) -> io::Result<Child> {
+    let mut command = Command::new(which::which(program).unwrap_or_else(|_| program.into()));
+    // Its output must not reach the client.
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    if let Some(mut input) = child.stdin.take() {
+        // A program need not read its input.
+        let _ = input.write_all(line.as_bytes());
+    }
+    Ok(child)
 }

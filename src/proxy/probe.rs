@@ -5,17 +5,19 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
-use super::journal::Journal;
-use super::judge::Judge;
 use super::notifier::Notifier;
-use super::session::Session;
+use super::server_store::ServerStore;
+use super::shell;
 use super::signals::Signals;
 use super::start::start;
+use super::stdio::{ClientStreams, HangUp};
 use crate::advice::Problem;
+use crate::change::{OnDrift, Verdict};
 use crate::clients::secrets::Given;
-use crate::gate::{self, Clearance, Event, Gate, OnDrift, Reason, Refusal, Sighting};
+use crate::gate::{self, Gate, Note, Reason, Refusal, Rules};
+use crate::session::{Approvals, Observer, Session};
 use crate::store::{Server, Store};
-use crate::surface::{Approved, Surface};
+use crate::surface::{Approved, Sighting, Surface};
 use crate::text::shorten;
 use crate::upstream::Spec;
 use crate::wire::{Id, Message};
@@ -38,24 +40,25 @@ pub struct Probe<'a> {
     pub timeout: Duration,
 }
 
+/// Approves whatever it is shown, and keeps the last of that. Nothing is called under these approvals.
 #[derive(Default)]
-struct Witness {
-    seen: Option<Surface>,
-    refusal: Option<Refusal>,
-}
+struct LastSeen(Option<Surface>);
+
+#[derive(Default)]
+struct LastRefusal(Option<Refusal>);
 
 impl Probe<'_> {
     pub fn list(&self, profile: Profile) -> Result<Surface, Problem> {
         const TRY_IT: &str = "check that the server starts from this folder";
-        let mut witness = Witness::default();
-        let greeting = super::block_on(self.session(profile, &mut witness))
+        let (mut seen, mut refusal) = Default::default();
+        let greeting = super::block_on(self.session(profile, &mut seen, &mut refusal))
             .map_err(|error| Problem::new(error.to_string(), TRY_IT))?;
         let said = |words: Option<&str>| {
             words
                 .map(|words| format!("; it said: {}", shorten(&Given::to(self.spec).hidden_in(words), 500)))
                 .unwrap_or_default()
         };
-        match (witness.refusal, witness.seen) {
+        match (refusal.0, seen.0) {
             (Some(Refusal { reason, cause, next, server_said, .. }), _) => {
                 // The advice for these is about a client, and here there is none.
                 let is_for_client =
@@ -73,25 +76,27 @@ impl Probe<'_> {
         }
     }
 
-    async fn session(&self, profile: Profile, witness: &mut Witness) -> Value {
-        let gate = Gate::new(gate::Config {
+    async fn session(&self, profile: Profile, seen: &mut LastSeen, refusal: &mut LastRefusal) -> Value {
+        let rules = Rules {
             label: self.label.into(),
-            pinned: self.known.clone(),
             first_use_approves: true,
             // The greeting is then released for a server that needs roots, whatever its instructions.
             on_drift: OnDrift::Withhold,
             review_step: String::new(),
             listing_timeout: self.timeout,
             strict_timeout: true,
-            thorough: true,
+            first_silence: gate::LOCKING_SILENCE,
             seed: super::seed(),
-        });
-        let journal =
-            Journal::new(Some(self.store.home().into()), Server::named(self.label), Notifier::default());
-        let upstream = start(&journal, self.spec, &self.spec.target().launch().program, Some(self.timeout));
+        };
+        let store =
+            ServerStore::new(Some(self.store.home().into()), Server::named(self.label), Notifier::default());
+        let upstream = start(&store, self.spec, &self.spec.target().launch().program, Some(self.timeout));
         let ((requests, input), (output, answers)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
-        let session = Session::new(gate, witness, Box::new(input), Box::new(output), upstream);
-        let mut client = Client { requests, answers: BufReader::new(answers).lines(), timeout: self.timeout };
+        let streams =
+            ClientStreams { input: Box::new(input), output: Box::new(output), hang_up: HangUp::Unseen };
+        let session = Session::new(Gate::new(rules, self.known.clone()), seen, refusal);
+        let mut client =
+            ProbeClient { requests, answers: BufReader::new(answers).lines(), timeout: self.timeout };
         let visit = async move {
             let greeting = client.visit(profile).await;
             // Closing only our output lets the session end the server in good order.
@@ -99,17 +104,17 @@ impl Probe<'_> {
             while let Ok(Some(_)) = client.answers.next_line().await {}
             greeting
         };
-        tokio::join!(session.run(Signals::none()), visit).1.unwrap_or_default()
+        tokio::join!(shell::run(session, streams, upstream, Signals::none()), visit).1.unwrap_or_default()
     }
 }
 
-struct Client {
+struct ProbeClient {
     requests: DuplexStream,
     answers: tokio::io::Lines<BufReader<DuplexStream>>,
     timeout: Duration,
 }
 
-impl Client {
+impl ProbeClient {
     /// Returns the answer to the last greeting that it tried.
     async fn visit(&mut self, profile: Profile) -> Option<Value> {
         let capabilities = match profile {
@@ -170,18 +175,26 @@ impl Client {
     }
 }
 
-impl Judge for Witness {
-    fn decide(&mut self, sighting: Sighting) -> Event {
-        self.seen = Some(sighting.surface.clone());
-        let clearance = Clearance::grant(sighting.surface.clone().into(), sighting.surface, OnDrift::Block);
-        Event::Cleared(clearance.expect("a surface matches itself"))
+impl Approvals for LastSeen {
+    fn approved(&self) -> Option<Approved> {
+        None
     }
 
-    fn read_pin(&mut self) -> Event {
-        Event::Pinned(None)
+    fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
+        let seen = self.0.insert(sighting.surface.clone());
+        Ok(Verdict::of(Some(&seen.clone().into()), seen, OnDrift::Block))
     }
+}
 
+impl Observer for LastRefusal {
     fn stopped(&mut self, refusal: &Refusal) {
-        self.refusal = Some(refusal.clone());
+        self.0 = Some(refusal.clone());
+    }
+
+    /// A session outlives a listing that fails later on, and a lock must not be written from the one before.
+    fn note(&mut self, note: Note) {
+        if let Note::ListingFailed(refusal) = note {
+            self.0 = Some(refusal);
+        }
     }
 }

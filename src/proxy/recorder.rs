@@ -22,15 +22,19 @@ const DELAY: Duration = Duration::from_millis(500);
 /// Batches that may wait for the disk before the session does.
 const BACKLOG: usize = 4;
 
-/// What calls are made under. `None` before the first clearance.
-type Terms = Option<Arc<(String, Digest)>>;
+/// The client that makes the calls, and the digest of the approved surface that it works under.
+struct InForce {
+    client: String,
+    definitions: Digest,
+}
 
 struct Call {
     request: Message,
     began: Instant,
     end: Result<Message, &'static str>,
     took: Duration,
-    terms: Terms,
+    /// `None` before the first verdict.
+    in_force: Option<Arc<InForce>>,
 }
 
 type Writer = (SyncSender<Vec<Call>>, JoinHandle<Result<(), StoreError>>);
@@ -38,7 +42,7 @@ type Writer = (SyncSender<Vec<Call>>, JoinHandle<Result<(), StoreError>>);
 pub struct Recorder {
     store: Store,
     server: Server,
-    terms: Terms,
+    in_force: Option<Arc<InForce>>,
     open: HashMap<Id, (Message, Instant)>,
     batch: Vec<Call>,
     batch_bytes: usize,
@@ -54,7 +58,7 @@ impl Recorder {
         Ok(Self {
             store,
             server,
-            terms: None,
+            in_force: None,
             open,
             batch,
             batch_bytes: 0,
@@ -64,8 +68,8 @@ impl Recorder {
         })
     }
 
-    pub fn set_terms(&mut self, client: &str, definitions: Digest) {
-        self.terms = Some(Arc::new((client.into(), definitions)));
+    pub fn set_in_force(&mut self, client: &str, definitions: Digest) {
+        self.in_force = Some(Arc::new(InForce { client: client.into(), definitions }));
     }
 
     pub fn client_sent(&mut self, message: &Message, now: Instant) {
@@ -84,7 +88,7 @@ impl Recorder {
     fn end(&mut self, id: &Id, end: Result<Message, &'static str>, now: Instant) {
         let Some((request, began)) = self.open.remove(id) else { return };
         self.batch_bytes += request.text().len() + end.as_ref().map_or(0, |answer| answer.text().len());
-        self.batch.push(Call { request, began, end, took: now - began, terms: self.terms.clone() });
+        self.batch.push(Call { request, began, end, took: now - began, in_force: self.in_force.clone() });
         self.due.get_or_insert(now + DELAY);
         // Hashing a large result now would compete with sending it, so that waits for the next poll.
         if self.batch.len() >= BATCH || self.batch_bytes >= MAX_BATCH_BYTES {
@@ -162,8 +166,8 @@ fn describe(call: &Call, server: &Server) -> Value {
         "event": "call",
         "server": server.id,
         "name": server.name,
-        "client": call.terms.as_ref().map(|terms| &terms.0),
-        "definitions": call.terms.as_ref().map(|terms| terms.1),
+        "client": call.in_force.as_ref().map(|it| &it.client),
+        "definitions": call.in_force.as_ref().map(|it| it.definitions),
         "mcp.method.name": "tools/call",
         "gen_ai.tool.name": shorten(&members::find_text(params, "name").unwrap_or_default(), 128),
         "arguments": argument_types(members::find(params, "arguments").unwrap_or("{}")),

@@ -3,48 +3,48 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use super::journal::Journal;
+use super::server_store::ServerStore;
 use crate::gate::{Reason, Refusal};
 use crate::upstream::{self, Spec, Upstream, UrlSpec};
 
 /// `program` is what to call the server's program in an error.
 pub fn start(
-    journal: &Journal,
+    store: &ServerStore,
     spec: &Spec,
     program: &str,
     timeout: Option<Duration>,
 ) -> Result<Upstream, Refusal> {
     match spec {
-        Spec::Command(spec) => upstream::spawn(spec).map_err(|error| cannot_start(journal, program, &error)),
-        Spec::Url(spec) => connect(journal, spec, timeout),
+        Spec::Command(spec) => upstream::spawn(spec).map_err(|error| cannot_start(store, program, &error)),
+        Spec::Url(spec) => connect(store, spec, timeout),
     }
 }
 
-pub fn cannot_start(journal: &Journal, program: &str, error: &impl Display) -> Refusal {
+pub fn cannot_start(store: &ServerStore, program: &str, error: &impl Display) -> Refusal {
     Refusal::new(
         Reason::CannotStart,
-        format!("cannot start `{program}` for the server {}: {error}", journal.server.handle()),
+        format!("cannot start `{program}` for the server {}: {error}", store.server.handle()),
         "check the command in the client's config; a client's PATH can be shorter than a terminal's",
     )
 }
 
 #[cfg(feature = "remote")]
-fn connect(journal: &Journal, spec: &UrlSpec, timeout: Option<Duration>) -> Result<Upstream, Refusal> {
+fn connect(store: &ServerStore, spec: &UrlSpec, timeout: Option<Duration>) -> Result<Upstream, Refusal> {
     use crate::remote::oauth::Bearer;
     use crate::remote::{self, Endpoint};
 
-    let handle = journal.server.handle();
-    let endpoint = Endpoint::new(spec).map_err(|error| journal.refusal(Reason::Remote, &error))?;
-    let login = journal.commands.spell(&format!("login {handle}"));
-    let bearer = Bearer::new(journal.store()?.clone(), journal.server.clone(), &endpoint.url, login);
+    let handle = store.server.handle();
+    let endpoint = Endpoint::new(spec).map_err(|error| store.refusal(Reason::Remote, &error))?;
+    let login = store.commands.spell(&format!("login {handle}"));
+    let bearer = Bearer::new(store.get()?.clone(), store.server.clone(), &endpoint.url, login);
     Ok(remote::connect(endpoint, bearer, handle, timeout))
 }
 
 #[cfg(not(feature = "remote"))]
-fn connect(journal: &Journal, _: &UrlSpec, _: Option<Duration>) -> Result<Upstream, Refusal> {
+fn connect(store: &ServerStore, _: &UrlSpec, _: Option<Duration>) -> Result<Upstream, Refusal> {
     let problem = crate::advice::Problem::new(
         "this mcp-pin was built without the `remote` feature",
         "install one that has it",
     );
-    Err(journal.refusal(Reason::Remote, &problem))
+    Err(store.refusal(Reason::Remote, &problem))
 }

@@ -1,6 +1,8 @@
 //! Writes to stderr from a thread, because some clients never read it and the session must not stall.
 
+use std::cell::OnceCell;
 use std::io::Write;
+use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::Duration;
@@ -10,25 +12,29 @@ use crate::text::{Look, Page};
 const BACKLOG: usize = 1024;
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
+/// Clones share one thread, which is started when there is something to write.
+#[derive(Clone, Default)]
+pub struct Stderr(Rc<Writer>);
+
 #[derive(Default)]
-pub struct Stderr(Option<(SyncSender<String>, Receiver<()>)>);
+struct Writer(OnceCell<(SyncSender<String>, Receiver<()>)>);
 
 impl Stderr {
-    pub fn report(&mut self, message: &str) {
+    pub fn report(&self, message: &str) {
         self.page(|page| page.report(message));
     }
 
-    pub fn fail(&mut self, cause: &str, next: &str) {
+    pub fn fail(&self, cause: &str, next: &str) {
         self.page(|page| {
             page.report(cause);
             page.next_step(next);
         });
     }
 
-    pub fn page(&mut self, write: impl FnOnce(&mut Page)) {
+    pub fn page(&self, write: impl FnOnce(&mut Page)) {
         let mut page = Page::new(Look::of_stderr());
         write(&mut page);
-        let (texts, _) = self.0.get_or_insert_with(|| {
+        let (texts, _) = self.0.0.get_or_init(|| {
             let (texts, backlog) = mpsc::sync_channel::<String>(BACKLOG);
             let (alive, finished) = mpsc::channel();
             let _ = thread::Builder::new().spawn(move || {
@@ -41,7 +47,7 @@ impl Stderr {
     }
 }
 
-impl Drop for Stderr {
+impl Drop for Writer {
     fn drop(&mut self) {
         if let Some((texts, finished)) = self.0.take() {
             drop(texts);

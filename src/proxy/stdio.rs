@@ -5,9 +5,33 @@ use crate::upstream::{Input, Output};
 #[cfg(unix)]
 pub use self::unix::open;
 
+pub struct ClientStreams {
+    pub input: Input,
+    pub output: Output,
+    pub hang_up: HangUp,
+}
+
+/// Tells that the client has closed its end of the input, without reading up to there.
+pub enum HangUp {
+    #[cfg(unix)]
+    OfStdin,
+    Unseen,
+}
+
+impl HangUp {
+    pub async fn wait(&self) {
+        match self {
+            #[cfg(unix)]
+            Self::OfStdin => unix::stdin_hangs_up().await,
+            Self::Unseen => std::future::pending().await,
+        }
+    }
+}
+
 #[cfg(not(unix))]
-pub fn open() -> (Input, Output, [(); 0]) {
-    (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()), [])
+pub fn open() -> (ClientStreams, [(); 0]) {
+    let (input, output) = (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()));
+    (ClientStreams { input, output, hang_up: HangUp::Unseen }, [])
 }
 
 /// Pipes and sockets are polled directly, at a third of the cost of tokio's threaded stdio. Files and
@@ -15,17 +39,37 @@ pub fn open() -> (Input, Output, [(); 0]) {
 #[cfg(unix)]
 mod unix {
     use std::os::fd::{BorrowedFd, OwnedFd};
+    use std::time::Duration;
 
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
     use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat};
     use rustix::stdio::{stderr, stdin, stdout};
     use tokio::net::unix::pipe::{Receiver, Sender};
 
-    use super::{Input, Output};
+    use super::{ClientStreams, HangUp, Input, Output};
+
+    const HANG_UP_INTERVAL: Duration = Duration::from_millis(200);
+    /// A socket that is only shut down for writing reports no `HUP` on Linux.
+    #[cfg(target_os = "linux")]
+    const CLOSED: PollFlags = PollFlags::HUP.union(PollFlags::RDHUP);
+    #[cfg(not(target_os = "linux"))]
+    const CLOSED: PollFlags = PollFlags::HUP;
+
+    /// It has to ask again and again: the runtime would only keep saying that there is input to read.
+    pub async fn stdin_hangs_up() {
+        loop {
+            let mut asked = [PollFd::from_borrowed_fd(stdin(), PollFlags::IN | CLOSED)];
+            if poll(&mut asked, Some(&Timespec::default())).is_ok() && asked[0].revents().intersects(CLOSED) {
+                return;
+            }
+            tokio::time::sleep(HANG_UP_INTERVAL).await;
+        }
+    }
 
     /// Non-blocking mode is shared with whoever else has the descriptor, so it is put back at the end.
     pub struct RestoreModes(Vec<(BorrowedFd<'static>, OFlags)>);
 
-    pub fn open() -> (Input, Output, RestoreModes) {
+    pub fn open() -> (ClientStreams, RestoreModes) {
         let mut modes = RestoreModes(Vec::new());
         crate::sys::widen_pipe(stdout());
         let input: Input = match modes.unblock(stdin(), Receiver::from_owned_fd_unchecked) {
@@ -36,7 +80,7 @@ mod unix {
             Some(pipe) => Box::new(pipe),
             None => Box::new(tokio::io::stdout()),
         };
-        (input, output, modes)
+        (ClientStreams { input, output, hang_up: HangUp::OfStdin }, modes)
     }
 
     impl RestoreModes {

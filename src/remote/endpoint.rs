@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::{Attempt, Policy};
-use reqwest::{Client, Response, Url};
+use reqwest::{Client, Response, StatusCode, Url};
 
 use super::{RemoteError, Result};
 use crate::clients::variables::expand;
@@ -81,6 +81,11 @@ pub fn client_for(url: &Url) -> Result<Client> {
     builder
         .build()
         .map_err(|_| RemoteError::new("TLS cannot be set up", "install the system's root certificates"))
+}
+
+/// Whether the same request may well work a little later.
+pub fn is_passing(status: StatusCode) -> bool {
+    status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
 }
 
 /// A whole body of at most `limit` bytes.

@@ -8,22 +8,25 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use tokio::sync::mpsc::Sender;
 use tokio::time::{sleep, timeout};
 
-use super::endpoint::{body, too_large};
+use super::endpoint::{body, is_passing, too_large};
 use super::headers::{Mirrors, stated_version};
 use super::oauth::Bearer;
 use super::sse::Events;
-use super::{Endpoint, RemoteError, Result};
-use crate::gate::Event;
+use super::{Endpoint, RemoteError, Result, knock};
+use crate::gate::{Event, Note};
 use crate::wire::{self, Id, MAX_LINE, Message, Shape, members};
 
 const RECONNECT: Duration = Duration::from_secs(1);
 const MAX_RECONNECT: Duration = Duration::from_secs(60);
 /// How often in a row a request's stream may be resumed with nothing new on it.
 const MAX_RESUMES: u32 = 3;
+/// How many other tokens a request is sent with after a 401: a stored one, and a refreshed one.
+const MAX_TOKENS: u32 = 2;
+const KNOCK: Duration = Duration::from_secs(5);
 
 /// What a handshake has settled.
 #[derive(Default)]
-pub struct Terms {
+pub struct Settled {
     pub session: Option<String>,
     pub version: Option<String>,
     pub mirrors: Mirrors,
@@ -32,7 +35,7 @@ pub struct Terms {
 pub struct Exchanges {
     pub endpoint: Endpoint,
     pub bearer: Bearer,
-    pub terms: Mutex<Terms>,
+    pub settled: Mutex<Settled>,
     pub to_gate: Sender<Event>,
     /// How long a request may be met with silence.
     pub silence: Duration,
@@ -52,30 +55,31 @@ pub enum Reply {
 }
 
 impl Exchanges {
-    pub fn terms(&self) -> MutexGuard<'_, Terms> {
-        self.terms.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn settled(&self) -> MutexGuard<'_, Settled> {
+        self.settled.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn adopt(&self, greeting: &Message, session: Option<String>) {
-        let mut terms = self.terms();
-        (terms.session, terms.version) = (session, members::find_text(greeting.body(), "protocolVersion"));
+        let mut settled = self.settled();
+        (settled.session, settled.version) =
+            (session, members::find_text(greeting.body(), "protocolVersion"));
     }
 
     /// Also returns the session that it belongs to.
     fn request(&self, method: Method, message: Option<&Message>) -> (RequestBuilder, Option<String>) {
-        let terms = self.terms();
+        let settled = self.settled();
         let accept =
             if method == Method::GET { "text/event-stream" } else { "application/json, text/event-stream" };
         let mut request =
             self.endpoint.client.request(method, self.endpoint.url.clone()).header(ACCEPT, accept);
         let greets = message.is_some_and(|message| message.method() == Some("initialize"));
-        let stated = message.and_then(stated_version).filter(|_| !greets && terms.version.is_none());
-        let mirrored = message.filter(|_| stated.is_some()).map(|message| terms.mirrors.headers(message));
+        let stated = message.and_then(stated_version).filter(|_| !greets && settled.version.is_none());
+        let mirrored = message.filter(|_| stated.is_some()).map(|message| settled.mirrors.headers(message));
         let (session, version) =
-            if greets { (None, None) } else { (terms.session.clone(), stated.or(terms.version.clone())) };
-        let settled = [("Mcp-Session-Id", session.clone()), ("MCP-Protocol-Version", version)];
-        let settled = settled.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        for (name, value) in settled.chain(mirrored.into_iter().flatten()) {
+            if greets { (None, None) } else { (settled.session.clone(), stated.or(settled.version.clone())) };
+        let headers = [("Mcp-Session-Id", session.clone()), ("MCP-Protocol-Version", version)];
+        let headers = headers.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        for (name, value) in headers.chain(mirrored.into_iter().flatten()) {
             request = request.header(name, value);
         }
         if let Some(message) = message {
@@ -87,24 +91,38 @@ impl Exchanges {
     /// Sends again only after a 401, which says that nothing was done.
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let has_own_credentials = self.endpoint.headers.contains_key(AUTHORIZATION);
-        let mut token = self.bearer.current().await;
-        for attempt in 1.. {
+        let mut token = if has_own_credentials { None } else { self.bearer.current().await };
+        let mut tokens_left = MAX_TOKENS;
+        loop {
             let copy = request
                 .try_clone()
                 .ok_or_else(|| RemoteError::new("it sent a value that no header can hold", "report that"))?;
             let sending = token.iter().fold(copy, |request, token| request.bearer_auth(token)).send();
             let response = timeout(self.silence, sending).await.map_err(|_| silent())??;
-            match response.status() {
+            let next = match response.status() {
                 _ if has_own_credentials => return Ok(response),
-                StatusCode::UNAUTHORIZED if attempt < 3 => token = Some(self.bearer.replace(token).await?),
-                StatusCode::UNAUTHORIZED => break,
+                StatusCode::UNAUTHORIZED if tokens_left > 0 => self.bearer.replace(token).await,
+                StatusCode::UNAUTHORIZED => Err(self.bearer.needs_login("it turns the login down")),
                 StatusCode::FORBIDDEN => {
-                    return self.bearer.note_wanted_scope(&response).await.map(|()| response);
+                    return self.bearer.require_enough_scope(&response).await.map(|()| response);
                 }
                 _ => return Ok(response),
+            };
+            match next {
+                Ok(next) => (token, tokens_left) = (Some(next), tokens_left - 1),
+                Err(failure) => return Err(self.bearer.note_challenge(&response, failure).await),
             }
         }
-        Err(self.bearer.needs_login("it turns the login down"))
+    }
+
+    /// A server that speaks only the later generation declines a handshake before it looks at credentials.
+    /// A client shows that failure and drops its probe's, so this asks again, for the cause that matters.
+    async fn require_login_if_any(&self) -> Result<()> {
+        let (request, _) = self.request(Method::POST, Some(&knock::stateless("server/discover")));
+        match timeout(KNOCK, self.send(request)).await {
+            Ok(Err(failure)) if failure.needs_login => Err(failure),
+            _ => Ok(()),
+        }
     }
 
     /// The message belongs to the session of this moment, however late the future is first polled.
@@ -125,8 +143,13 @@ impl Exchanges {
         if let Some(session) = session.filter(|_| status == StatusCode::NOT_FOUND) {
             return Ok(Reply::Expired(session));
         }
-        let Shape::Request { id, method } = message.shape() else { return Ok(Reply::Nothing) };
+        let Shape::Request { id, method } = message.shape() else {
+            return if is_passing(status) { Err(unsuccessful(status)) } else { Ok(Reply::Nothing) };
+        };
         if !status.is_success() {
+            if method == "initialize" && matches!(status.as_u16(), 400 | 404 | 405) {
+                self.require_login_if_any().await?;
+            }
             return self.failure(response, id).await.map(Reply::Answer);
         }
         let session =
@@ -140,11 +163,18 @@ impl Exchanges {
             })?
         };
         Ok(match reply {
-            Reply::Answer(answer) if method == "initialize" && !answer.failed() => {
-                Reply::Greeted { answer, session }
+            Reply::Answer(answer) if method == "initialize" && answer.failed() => {
+                self.require_login_if_any().await?;
+                Reply::Answer(answer)
             }
+            Reply::Answer(answer) if method == "initialize" => Reply::Greeted { answer, session },
             Reply::Answer(answer) if method == "tools/list" && stated_version(message).is_some() => {
-                Reply::Answer(self.terms().mirrors.learn(answer))
+                let mut left_out = Vec::new();
+                let answer = self.settled().mirrors.learn(answer, &mut left_out);
+                for tool in left_out {
+                    let _ = self.to_gate.send(Event::Noted(Note::ToolLeftOut(tool))).await;
+                }
+                Reply::Answer(answer)
             }
             other => other,
         })
@@ -159,18 +189,10 @@ impl Exchanges {
             .and_then(Result::ok)
             .unwrap_or_default();
         let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-        let next = match status.as_u16() {
-            401 | 403 => "check the credentials",
-            300..=399 => "give the URL that it has moved to, since credentials do not follow a redirect",
-            404 | 405 => "check the URL; the older HTTP+SSE transport is not supported",
-            _ => "try again later",
-        };
         let is_answer = body["error"]["code"].is_i64()
             && body["error"]["message"].is_string()
             && !matches!(status.as_u16(), 401 | 403);
-        is_answer.then(|| Message::error(id, &body["error"])).ok_or_else(|| {
-            RemoteError::new(format!("it answered with HTTP status {}", status.as_u16()), next)
-        })
+        is_answer.then(|| Message::error(id, &body["error"])).ok_or_else(|| unsuccessful(status))
     }
 
     /// Gives the gate each message in `bytes`, but returns the answer to `awaited`.
@@ -230,42 +252,57 @@ impl Exchanges {
     }
 
     /// Resumes a broken stream where the server allows that. The request itself is never sent again.
-    async fn follow(&self, mut response: Response, id: &Id, silence: Option<Duration>) -> Result<Reply> {
-        let (mut events, mut resumes) = (Events::default(), 0);
+    async fn follow(&self, response: Response, id: &Id, silence: Option<Duration>) -> Result<Reply> {
+        let (mut events, mut resumes, mut connection) = (Events::default(), 0, Some(response));
+        let dropped = || {
+            RemoteError::new(
+                "its stream ended before the answer",
+                "find out whether the request took effect before sending it again",
+            )
+        };
         loop {
             let before = events.last_id.clone();
-            if let Some(reply) = self.read(response, &mut events, Some(id), silence).await? {
+            if let Some(response) = connection
+                && let Some(reply) = self.read(response, &mut events, Some(id), silence).await?
+            {
                 return Ok(reply);
             }
             resumes = if events.last_id == before { resumes + 1 } else { 0 };
-            let dropped = || {
-                RemoteError::new(
-                    "its stream ended before the answer",
-                    "find out whether the request took effect before sending it again",
-                )
-            };
-            if events.last_id.is_none() || resumes >= MAX_RESUMES || self.terms().version.is_none() {
+            if events.last_id.is_none() || resumes >= MAX_RESUMES || self.settled().version.is_none() {
                 return Err(dropped());
             }
-            sleep(events.retry.unwrap_or(RECONNECT).min(MAX_RECONNECT)).await;
+            timeout(self.silence, sleep(events.retry.unwrap_or(RECONNECT))).await.map_err(|_| silent())?;
             events = events.resumed();
-            response = self.reconnect(&events).await.ok().filter(is_stream).ok_or_else(dropped)?;
+            connection = match self.reconnect(&events).await {
+                Ok(response) if is_stream(&response) => Some(response),
+                Ok(response) if !is_passing(response.status()) => return Err(dropped()),
+                _ => None,
+            };
         }
     }
 
-    /// The stream on which a server speaks unasked. It ends when the server says that it has none.
-    pub async fn listen(&self) {
-        let (mut events, mut pause) = (Events::default(), RECONNECT);
+    /// The stream on which a server speaks unasked. It ends when the server says that it has none, and then
+    /// returns the session if that has expired.
+    pub async fn listen(&self) -> Option<String> {
+        let (mut events, mut pause, mut has_streamed) = (Events::default(), RECONNECT, false);
         loop {
-            match self.reconnect(&events).await {
+            let session = self.settled().session.clone();
+            let wait = match self.reconnect(&events).await {
                 Ok(response) if is_stream(&response) => {
-                    pause = RECONNECT;
+                    (pause, has_streamed) = (RECONNECT, true);
                     let _ = self.read(response, &mut events, None, None).await;
+                    events.retry.unwrap_or(pause)
                 }
-                Ok(response) if !response.status().is_server_error() => return,
-                _ => pause = (pause * 2).min(MAX_RECONNECT),
-            }
-            sleep(events.retry.unwrap_or(pause).clamp(RECONNECT / 10, MAX_RECONNECT)).await;
+                // Servers with no such stream answer 404 too.
+                Ok(response) if !is_passing(response.status()) => {
+                    return session.filter(|_| has_streamed && response.status() == StatusCode::NOT_FOUND);
+                }
+                _ => {
+                    pause = (pause * 2).min(MAX_RECONNECT);
+                    events.retry.unwrap_or_default().max(pause)
+                }
+            };
+            sleep(wait.max(RECONNECT / 10)).await;
             events = events.resumed();
         }
     }
@@ -281,6 +318,17 @@ fn is_stream(response: &Response) -> bool {
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     response.status().is_success()
         && kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("text/event-stream"))
+}
+
+fn unsuccessful(status: StatusCode) -> RemoteError {
+    let next = match status.as_u16() {
+        401 | 403 => "check the credentials",
+        300..=399 => "give the URL that it has moved to, since credentials do not follow a redirect",
+        404 | 405 => "check the URL; the older HTTP+SSE transport is not supported",
+        _ if is_passing(status) => "try again later",
+        _ => "check the URL, and that the server speaks the client's revision of the protocol",
+    };
+    RemoteError::new(format!("it answered with HTTP status {}", status.as_u16()), next)
 }
 
 fn silent() -> RemoteError {

@@ -21,7 +21,8 @@ pub fn stated_version(message: &Message) -> Option<String> {
 
 impl Mirrors {
     /// Learns from a page of tools, and leaves out those whose marks are invalid, as the specification demands.
-    pub fn learn(&mut self, answer: Message) -> Message {
+    /// Their names are added to `left_out`, each the first time.
+    pub fn learn(&mut self, answer: Message, left_out: &mut Vec<String>) -> Message {
         let Ok([Some(list)]) = members::pick(answer.body(), ["tools"]) else { return answer };
         let tools = members::items(list, usize::MAX).unwrap_or_default();
         let mut is_valid = |json: &str| {
@@ -30,7 +31,10 @@ impl Mirrors {
             collect(&tool["inputSchema"], &mut Vec::new(), &mut marks);
             let valid = marks.len() == count_marks(&tool["inputSchema"])
                 && marks.iter().all(|(_, name)| names.insert(name.to_lowercase()));
-            self.0.insert(tool["name"].as_str().unwrap_or_default().into(), marks);
+            let name = tool["name"].as_str().unwrap_or_default();
+            if self.0.insert(name.into(), marks).is_none() && !valid {
+                left_out.push(name.into());
+            }
             valid
         };
         let kept: Vec<_> = tools.iter().copied().filter(|json| is_valid(json)).collect();
@@ -131,11 +135,12 @@ mod tests {
             tool("spaced", json!({ "a": marked("string", "A B") })),
             tool("in a list", json!({ "a": { "items": marked("string", "A") } })),
         ] });
-        let (mut mirrors, id) = (Mirrors::default(), Id::Integer(1));
+        let (mut mirrors, id, mut left_out) = (Mirrors::default(), Id::Integer(1), Vec::new());
         assert_eq!(
-            mirrors.learn(Message::result(&id, &tools)).body(),
+            mirrors.learn(Message::result(&id, &tools), &mut left_out).body(),
             json!({ "tools": [good] }).to_string()
         );
+        assert_eq!(left_out, ["number", "twice", "spaced", "in a list"]);
         let call = Message::request(
             &id,
             "tools/call",

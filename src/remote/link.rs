@@ -13,28 +13,36 @@ use super::headers::stated_version;
 use super::oauth::Bearer;
 use super::{Endpoint, RemoteError, Result};
 use crate::gate::{Event, Reason, Refusal};
-use crate::upstream::{Process, Upstream};
+use crate::upstream::{FromServer, Process, Upstream};
 use crate::wire::{Id, Message};
 
 const DEFAULT_SILENCE: Duration = Duration::from_secs(600);
+const INITIALIZED: &str = "notifications/initialized";
 const MAX_IN_FLIGHT: usize = 256;
 /// How often in a row a new session may expire before it has answered anything.
 const MAX_RENEWALS: u32 = 2;
+
+/// How far the server's present session has come.
+#[derive(PartialEq, Eq)]
+enum Phase {
+    Working,
+    /// There is a new session that the gate has not heard of. Until it has, nothing may be sent on it.
+    Unchecked,
+    /// The server was away when the handshake's last step was sent, so that goes before the next request.
+    Uninitialized,
+}
 
 struct Link {
     exchanges: Arc<Exchanges>,
     label: String,
     tasks: JoinSet<(Message, Result<Reply>)>,
     in_flight: HashMap<Id, AbortHandle>,
-    listener: JoinSet<()>,
+    listener: JoinSet<Option<String>>,
     /// The client's `initialize`, to open a new session with.
     hello: Option<Message>,
     is_modern: bool,
-    /// There is a new session that the gate has not heard of. Until it has, nothing may be sent on it.
-    unchecked: bool,
+    phase: Phase,
     renewals: u32,
-    /// A probe that needed a login. The client falls back to `initialize`, whose failure would hide that.
-    probe_refusal: Option<Refusal>,
     sent_again: HashSet<Id>,
 }
 
@@ -45,7 +53,7 @@ pub fn connect(endpoint: Endpoint, bearer: Bearer, label: &str, silence: Option<
     let exchanges = Exchanges {
         endpoint,
         bearer,
-        terms: Default::default(),
+        settled: Default::default(),
         to_gate,
         silence: silence.unwrap_or(DEFAULT_SILENCE),
     };
@@ -57,22 +65,12 @@ pub fn connect(endpoint: Endpoint, bearer: Bearer, label: &str, silence: Option<
         listener: JoinSet::new(),
         hello: None,
         is_modern: false,
-        unchecked: false,
+        phase: Phase::Working,
         renewals: 0,
-        probe_refusal: None,
         sent_again: HashSet::new(),
     };
-    let (alive, output) = tokio::io::duplex(1);
-    let task = tokio::spawn(async move {
-        link.run(lines).await;
-        drop(alive);
-    });
-    Upstream {
-        to_server: Box::new(to_server),
-        from_server: Box::new(output),
-        events: Some(events),
-        process: Process::Task(task),
-    }
+    let process = Process::Task(tokio::spawn(link.run(lines)));
+    Upstream { to_server: Box::new(to_server), from_server: FromServer::Events(events), process }
 }
 
 impl Link {
@@ -85,6 +83,8 @@ impl Link {
                     _ => break,
                 },
                 Some(done) = self.tasks.join_next() => if let Ok((message, reply)) = done { self.settle(message, reply).await },
+                // An idle client would go without its subscriptions. If this fails, its next request tries again.
+                Some(Ok(Some(expired))) = self.listener.join_next() => drop(self.renew(&expired).await),
             }
         }
         self.listener.abort_all();
@@ -101,33 +101,33 @@ impl Link {
         cancelled.iter().filter_map(|id| self.in_flight.remove(id)).for_each(|task| task.abort());
         match message.method() {
             // The gate sends this once it has seen the greeting. It must arrive before any request.
-            Some("notifications/initialized") => {
-                let _ = self.exchanges.post(&message).await;
-                let exchanges = Arc::clone(&self.exchanges);
-                (self.unchecked, self.listener) = (false, JoinSet::new());
-                self.listener.spawn(async move { exchanges.listen().await });
-                return;
-            }
+            Some(INITIALIZED) => return self.finish_handshake(&message).await,
             Some("initialize") => (self.hello, self.is_modern) = (Some(message.clone()), false),
-            Some(_) if self.unchecked => return self.tell(Event::Unsent(message)).await,
+            Some(_) if self.phase == Phase::Unchecked => return self.tell(Event::Unsent(message)).await,
             // With no handshake, closing the stream is the cancellation.
             Some(_) if cancelled.is_some() && self.is_modern => return,
             _ => self.is_modern |= self.hello.is_none() && stated_version(&message).is_some(),
+        }
+        if self.phase == Phase::Uninitialized && message.method() != Some("initialize") {
+            self.finish_handshake(&Message::notification(INITIALIZED, None)).await;
         }
         let reply = self.exchanges.post(&message);
         let task = self.tasks.spawn(async move { (message, reply.await) });
         self.in_flight.extend(request.map(|id| (id, task)));
     }
 
+    async fn finish_handshake(&mut self, initialized: &Message) {
+        let has_arrived = self.exchanges.post(initialized).await.is_ok();
+        self.phase = if has_arrived { Phase::Working } else { Phase::Uninitialized };
+        let exchanges = Arc::clone(&self.exchanges);
+        self.listener = JoinSet::new();
+        self.listener.spawn(async move { exchanges.listen().await });
+    }
+
     async fn settle(&mut self, message: Message, reply: Result<Reply>) {
         let Some(id) = message.request_id().cloned() else { return };
         self.in_flight.remove(&id);
         let was_sent_again = self.sent_again.remove(&id);
-        let is_failed_fallback =
-            message.method() == Some("initialize") && !matches!(reply, Ok(Reply::Greeted { .. }));
-        if let Some(refusal) = self.probe_refusal.take_if(|_| is_failed_fallback) {
-            return self.tell(Event::Failed { id, refusal, expected: false }).await;
-        }
         let failure = match reply {
             Ok(Reply::Answer(answer)) => {
                 self.renewals = 0;
@@ -151,29 +151,33 @@ impl Link {
         let cause = format!("cannot use the server {}: {failure}", self.label);
         let refusal = Refusal::new(Reason::Remote, cause, failure.problem.next);
         let is_probe = message.method() == Some("server/discover");
-        if is_probe && failure.needs_login {
-            self.probe_refusal = Some(refusal.clone());
-        }
         self.tell(Event::Failed { id, refusal, expected: is_probe && !failure.needs_login }).await;
     }
 
     /// Opens a new session, unless that was done since `expired` was in use.
     async fn renew(&mut self, expired: &str) -> Result<()> {
-        if self.exchanges.terms().session.as_deref() != Some(expired) {
+        if self.exchanges.settled().session.as_deref() != Some(expired) {
             return Ok(());
         }
-        let hello = self.hello.clone().filter(|_| self.renewals < MAX_RENEWALS).ok_or_else(keeps_expiring)?;
-        self.renewals += 1;
+        // Giving up costs the requests of this moment. A later one starts counting again.
+        if self.renewals >= MAX_RENEWALS {
+            self.renewals = 0;
+            return Err(keeps_expiring());
+        }
+        let hello = self.hello.clone().ok_or_else(keeps_expiring)?;
         let Reply::Greeted { answer, session } = self.exchanges.post(&hello).await? else {
             return Err(keeps_expiring());
         };
         self.exchanges.adopt(&answer, session);
-        self.unchecked = true;
+        (self.phase, self.renewals) = (Phase::Unchecked, self.renewals + 1);
         self.tell(Event::Renewed(answer)).await;
         Ok(())
     }
 }
 
 fn keeps_expiring() -> RemoteError {
-    RemoteError::new("its session expired, and no new one lasts", "restart the server in the client")
+    RemoteError::new(
+        "its session expired, and no new one lasts",
+        "try again, and if this stays, restart the server in the client",
+    )
 }

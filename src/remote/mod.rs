@@ -3,6 +3,7 @@
 mod endpoint;
 mod exchange;
 mod headers;
+mod knock;
 mod link;
 pub mod oauth;
 mod sse;

@@ -46,7 +46,7 @@ impl Events {
         let line = take(&mut self.line);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
         if line.is_empty() {
-            self.last_id = self.id.take().or(self.last_id.take());
+            self.last_id = self.id.take().or(self.last_id.take()).filter(|id| !id.is_empty());
             let (data, is_other_kind) = (take(&mut self.data), take(&mut self.is_other_kind));
             return (!is_other_kind && !data.trim_ascii().is_empty()).then_some(data);
         }

@@ -10,8 +10,8 @@ use super::index::{State, Trouble};
 use super::ledger::event;
 use super::pin::{Trust, Variant};
 use super::{Ledger, Pin, Server, ServerId};
-use crate::change::Comparison;
-use crate::surface::{Client, Digest, Disabled, Launch, Surface};
+use crate::change::{Comparison, OnDrift, Verdict};
+use crate::surface::{Digest, Disabled, Kind, Launch, Sighting};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FirstUse {
@@ -23,17 +23,19 @@ pub enum FirstUse {
 pub struct Observation<'a> {
     pub server: &'a Server,
     pub launch: &'a Launch,
-    pub client: &'a Client,
-    pub surface: &'a Surface,
+    pub sighting: &'a Sighting,
     pub first_use: FirstUse,
+    pub on_drift: OnDrift,
     /// The pin as the session last read it, which saves reading it again if it still stands.
     pub known_pin: Option<&'a Pin>,
 }
 
-pub enum Decision {
-    Pinned(Pin),
-    Matched(Pin),
-    Held(Box<Change>),
+/// What was put on record with a verdict.
+pub enum Logged {
+    /// Of the server, or of a kind that it had not listed before.
+    FirstUse(Pin),
+    Match(Pin),
+    Drift(Box<Change>),
 }
 
 /// What waits for a person.
@@ -45,7 +47,7 @@ pub struct Change {
     pub pin: Option<Pin>,
     pub launch: Launch,
     /// `None` if the server was held before it ran.
-    pub seen: Option<Variant>,
+    pub seen: Option<Sighting>,
     pub time: Timestamp,
     pub approved_before: bool,
 }
@@ -59,6 +61,8 @@ impl Change {
         self.pin.as_ref().is_some_and(|pin| pin.trust().launches.contains(&self.launch))
     }
 }
+
+pub const OTHER_LAUNCH: &str = "another program or package is launched";
 
 pub struct Status {
     pub server: Server,
@@ -122,28 +126,74 @@ impl Ledger<'_> {
         self.hold(pin.server(), Some(pin.clone()), launch, None).map(Some)
     }
 
-    pub fn decide(&mut self, seen: &Observation) -> Result<Decision> {
-        let server = seen.server;
+    /// Judges what a session saw by the pin as it is now, and logs the verdict.
+    pub fn decide(&mut self, seen: &Observation) -> Result<(Verdict, Logged)> {
+        let &Observation { server, launch, sighting, .. } = seen;
         let state = self.index.standing(&server.id).map(|standing| standing.state);
         let pin = match seen.known_pin.filter(|pin| state == Some(State::Pinned(pin.digest()))) {
             Some(pin) => Some(pin.clone()),
             None => self.pin(&server.id)?,
         };
-        let variant = Variant { client: seen.client.clone(), surface: seen.surface.clone() };
-        match pin {
-            Some(pin)
-                if pin.trust().launches.contains(seen.launch) && pin.approved().matches(seen.surface) =>
-            {
-                let details = json!({ "client": seen.client, "definitions": seen.surface.digest() });
-                self.record(event("match", server, details))?;
-                Ok(Decision::Matched(pin))
+        let judge = |pin: Option<&Pin>| match pin {
+            Some(pin) if !pin.trust().launches.contains(launch) => {
+                Verdict::Blocks { summary: OTHER_LAUNCH.into() }
             }
-            None if seen.first_use == FirstUse::Pin && self.is_first_use(&server.id) => {
-                let trust = Trust { launches: vec![seen.launch.clone()], variants: vec![variant] };
-                self.trust("pin", server, &trust, json!({})).map(Decision::Pinned)
-            }
-            pin => Ok(Decision::Held(Box::new(self.hold(server, pin, seen.launch, Some(variant))?))),
+            pin => Verdict::of(pin.map(Pin::approved), &sighting.surface, seen.on_drift),
+        };
+        if let Some((trust, unlisted)) = self.first_use(seen, pin.as_ref())? {
+            let pin = self.trust("pin", server, &trust, with_unlisted(json!({}), &unlisted))?;
+            return Ok((judge(Some(&pin)), Logged::FirstUse(pin)));
         }
+        match (judge(pin.as_ref()), pin) {
+            (verdict @ Verdict::Matches(_), Some(pin)) => {
+                let details = json!({ "client": sighting.client, "definitions": sighting.surface.digest() });
+                self.record(event("match", server, details))?;
+                Ok((verdict, Logged::Match(pin)))
+            }
+            (verdict, pin) => Ok((
+                verdict,
+                Logged::Drift(Box::new(self.hold(server, pin, launch, Some(sighting.clone()))?)),
+            )),
+        }
+    }
+
+    /// What is approved without a review, if anything, and the kinds that will still have no word on them.
+    fn first_use(&self, seen: &Observation, pin: Option<&Pin>) -> Result<Option<(Trust, Vec<Kind>)>> {
+        let Sighting { surface, client, mid_session, unlisted } = seen.sighting;
+        if seen.first_use == FirstUse::Review {
+            return Ok(None);
+        }
+        let Some(pin) = pin else {
+            // A session that has known a pin is no first use, even if that pin has been forgotten since.
+            let is_new = !mid_session && seen.known_pin.is_none() && self.is_first_use(&seen.server.id);
+            let variants = vec![Variant { client: client.clone(), surface: surface.clone() }];
+            return Ok(
+                is_new.then(|| (Trust { launches: vec![seen.launch.clone()], variants }, unlisted.clone()))
+            );
+        };
+        let (still_unlisted, answered): (Vec<_>, Vec<_>) =
+            self.unlisted(pin)?.into_iter().partition(|kind| unlisted.contains(kind));
+        if answered.is_empty() || !pin.trust().launches.contains(seen.launch) {
+            return Ok(None);
+        }
+        let mut trust = pin.trust().clone();
+        for variant in &mut trust.variants {
+            for &kind in &answered {
+                variant.surface[kind] = surface[kind].clone();
+            }
+        }
+        let is_all_that_is_new = trust.approved().is_some_and(|approved| approved.matches(surface));
+        Ok(is_all_that_is_new.then_some((trust, still_unlisted)))
+    }
+
+    /// The kinds that the server has never listed when asked. The pin has no word on them yet.
+    pub fn unlisted(&self, pin: &Pin) -> Result<Vec<Kind>> {
+        let Some(standing) = self.index.standing(&pin.server().id) else { return Ok(Vec::new()) };
+        // Few approvals have this member, and a search is much quicker than a reading.
+        let entry = self.entry_holding(standing.at, b"\"unlisted\":")?;
+        let mut kinds: Vec<Kind> = entry.and_then(|entry| entry.get("unlisted")).unwrap_or_default();
+        kinds.retain(|&kind| kind != Kind::Tool && !pin.approved().has_any(kind));
+        Ok(kinds)
     }
 
     fn hold(
@@ -151,7 +201,7 @@ impl Ledger<'_> {
         server: &Server,
         pin: Option<Pin>,
         launch: &Launch,
-        seen: Option<Variant>,
+        seen: Option<Sighting>,
     ) -> Result<Change> {
         let change = self.change(server, pin, launch.clone(), seen, Timestamp::now());
         let mut details =
@@ -161,6 +211,10 @@ impl Ledger<'_> {
         if self.index.servers.get(&server.id).and_then(|known| known.holds_in_full(change.digest)).is_none() {
             details["launch"] = json!(launch);
             details["seen"] = change.seen.as_ref().map(|seen| seen.surface.to_json()).into();
+            if let Some(seen) = &change.seen {
+                details = with_unlisted(details, &seen.unlisted);
+                details["midSession"] = seen.mid_session.into();
+            }
         }
         self.record(event("drift", server, details))?;
         Ok(change)
@@ -171,7 +225,7 @@ impl Ledger<'_> {
         server: &Server,
         pin: Option<Pin>,
         launch: Launch,
-        seen: Option<Variant>,
+        seen: Option<Sighting>,
         time: Timestamp,
     ) -> Change {
         let surface = seen.as_ref().map(|seen| seen.surface.unordered_digest());
@@ -191,8 +245,12 @@ impl Ledger<'_> {
             return Ok(None);
         };
         let entry = self.entry_at(waiting.at)?;
-        let seen =
-            entry.get("seen").map(|surface| Variant { client: waiting.client.unwrap_or_default(), surface });
+        let seen = entry.get("seen").map(|surface| Sighting {
+            surface,
+            client: waiting.client.unwrap_or_default(),
+            mid_session: entry.get("midSession").unwrap_or_default(),
+            unlisted: entry.get("unlisted").unwrap_or_default(),
+        });
         let change = entry.get("launch").map(|launch| self.change(server, pin, launch, seen, waiting.time));
         change.filter(|change| change.digest == waiting.change).map(Some).ok_or_else(|| {
             StoreError::damaged(
@@ -211,6 +269,11 @@ impl Ledger<'_> {
     /// Approves the change that was `shown`: in place of what is approved, or with `keep` beside it.
     pub fn approve(&mut self, server: &Server, shown: Digest, keep: bool) -> Result<Pin> {
         let change = self.still_waiting(server, shown)?;
+        let mut unlisted = match (&change.pin, &change.seen) {
+            (Some(pin), _) => self.unlisted(pin)?,
+            (None, Some(seen)) if !seen.mid_session => seen.unlisted.clone(),
+            (None, _) => Vec::new(),
+        };
         let nothing = || Trust { launches: Vec::new(), variants: Vec::new() };
         let mut trust = change.pin.map_or_else(nothing, |pin| pin.trust().clone());
         if !trust.launches.contains(&change.launch) {
@@ -218,10 +281,18 @@ impl Ledger<'_> {
             trust.launches.push(change.launch);
         }
         if let Some(seen) = change.seen {
-            trust.variants.retain(|_| keep);
-            trust.variants.push(seen);
+            unlisted.retain(|kind| seen.unlisted.contains(kind));
+            // A server that only added to its surface during a session will start without the additions again.
+            // Keeping that start approves no other text than this change does.
+            trust.variants.retain(|old| keep || (seen.mid_session && old.surface.is_part_of(&seen.surface)));
+            trust.variants.push(Variant { client: seen.client, surface: seen.surface });
         }
-        self.trust("approve", server, &trust, json!({ "change": shown, "keep": keep }))
+        self.trust(
+            "approve",
+            server,
+            &trust,
+            with_unlisted(json!({ "change": shown, "keep": keep }), &unlisted),
+        )
     }
 
     /// Stops a change from waiting. The pin stays, so the change is held again if it comes back.
@@ -240,6 +311,13 @@ impl Ledger<'_> {
             StoreError::damaged(&self.store().log_path(), None, "the new approval cannot be read back")
         })
     }
+}
+
+fn with_unlisted(mut details: Value, kinds: &[Kind]) -> Value {
+    if !kinds.is_empty() {
+        details["unlisted"] = json!(kinds);
+    }
+    details
 }
 
 /// An entry from which the pin can be rebuilt.

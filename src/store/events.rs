@@ -6,7 +6,7 @@ use super::error::Result;
 use super::ledger::event;
 use super::{Ledger, Server, ServerId};
 use crate::change::Comparison;
-use crate::surface::{Client, Digest, Disabled, Kind, Surface};
+use crate::surface::{Digest, Disabled, Kind, Sighting};
 
 impl Ledger<'_> {
     /// Logs what a session under a team's lock saw. It changes no trust and leaves nothing waiting.
@@ -14,15 +14,15 @@ impl Ledger<'_> {
         &mut self,
         server: &Server,
         lock: Digest,
-        client: &Client,
-        surface: &Surface,
-        comparison: &Comparison,
+        sighting: &Sighting,
+        drift: Option<&Comparison>,
     ) -> Result<()> {
-        let mut details = json!({ "lock": lock, "client": client, "definitions": surface.digest() });
-        if !comparison.is_empty() {
+        let mut details =
+            json!({ "lock": lock, "client": sighting.client, "definitions": sighting.surface.digest() });
+        if let Some(comparison) = drift {
             details["labels"] = json!(comparison.labels());
         }
-        self.record(event(if comparison.is_empty() { "match" } else { "drift" }, server, details))
+        self.record(event(if drift.is_some() { "drift" } else { "match" }, server, details))
     }
 
     pub fn refused(&mut self, server: &Server, reason: &str, tool: Option<&str>) -> Result<()> {

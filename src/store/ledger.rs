@@ -72,14 +72,22 @@ impl Store {
 }
 
 /// The entry that is known to be at `place`.
-pub fn read_entry(mut log: &File, path: &Path, place: Place) -> Result<Entry> {
+pub fn read_entry(log: &File, path: &Path, place: Place) -> Result<Entry> {
+    check_entry(&read_line(log, path, place)?, path, place)
+}
+
+fn read_line(mut log: &File, path: &Path, place: Place) -> Result<Vec<u8>> {
     let mut line = Vec::new();
     let length = place.end.saturating_sub(place.start);
     let read = log.seek(SeekFrom::Start(place.start)).and_then(|_| log.take(length).read_to_end(&mut line));
     if read.map_err(StoreError::io("read", path))? == 0 {
         return Err(StoreError::damaged(path, None, LOST_ENTRIES));
     }
-    let entry = Entry::unseal(&line, place.start, path, place.seq)?;
+    Ok(line)
+}
+
+fn check_entry(line: &[u8], path: &Path, place: Place) -> Result<Entry> {
+    let entry = Entry::unseal(line, place.start, path, place.seq)?;
     if entry.place == place {
         Ok(entry)
     } else {
@@ -153,6 +161,13 @@ impl Ledger<'_> {
 
     pub(super) fn entry_at(&self, place: Place) -> Result<Entry> {
         read_entry(&self.log, &self.store.log_path(), place)
+    }
+
+    /// The entry at `place`, if its line has these bytes in it.
+    pub(super) fn entry_holding(&self, place: Place, bytes: &[u8]) -> Result<Option<Entry>> {
+        let path = self.store.log_path();
+        let line = read_line(&self.log, &path, place)?;
+        memchr::memmem::find(&line, bytes).map(|_| check_entry(&line, &path, place)).transpose()
     }
 
     /// Logs something that changes no trust.

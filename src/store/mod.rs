@@ -23,7 +23,7 @@ use std::time::Duration;
 
 pub use self::chain::Entry;
 use self::chain::{Place, Reader};
-pub use self::decide::{Change, Decision, FirstUse, Observation, Status};
+pub use self::decide::{Change, FirstUse, Logged, OTHER_LAUNCH, Observation, Status};
 use self::error::Result;
 pub use self::error::{StoreError, require_known_version};
 pub use self::identity::{Server, ServerId};

@@ -31,6 +31,11 @@ pub struct Trust {
 }
 
 impl Trust {
+    /// `None` if there is no variant.
+    pub fn approved(&self) -> Option<Approved> {
+        Approved::new(self.variants.iter().map(|variant| variant.surface.clone()).collect())
+    }
+
     pub fn digest(&self, server: &Server) -> Digest {
         let variant =
             |variant: &Variant| json!({ "client": variant.client, "surface": variant.surface.digest() });
@@ -81,7 +86,7 @@ struct PinFile {
 
 impl Pin {
     fn checked(server: Server, trust: Trust, digest: Digest, approval: Approval) -> Option<Self> {
-        let approved = Approved::new(trust.variants.iter().map(|variant| variant.surface.clone()).collect())?;
+        let approved = trust.approved()?;
         (trust.digest(&server) == digest).then_some(Self { server, trust, digest, approved, approval })
     }
 

@@ -1,18 +1,25 @@
 //! The rule by which a listing matches what was approved.
 
+use std::sync::Arc;
+
 use super::{Definition, Kind, Surface};
 
 /// One or more approved surfaces, oldest first.
 #[derive(Clone, Debug)]
-pub struct Approved(Vec<Surface>);
+pub struct Approved(Arc<[Surface]>);
 
 impl Approved {
     pub fn new(surfaces: Vec<Surface>) -> Option<Self> {
-        (!surfaces.is_empty()).then_some(Self(surfaces))
+        (!surfaces.is_empty()).then(|| Self(surfaces.into()))
     }
 
     pub fn surfaces(&self) -> &[Surface] {
         &self.0
+    }
+
+    /// Whether the two are clones of one reading. An equal approval that was read again is another.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub fn newest(&self) -> &Surface {
@@ -56,7 +63,7 @@ impl Approved {
             let held = |kind| seen[kind].iter().filter(|item| surface[kind].holds(item)).count();
             Kind::ALL.into_iter().map(held).sum()
         };
-        match self.0.as_slice() {
+        match self.surfaces() {
             [only] => only,
             several => several.iter().max_by_key(common).expect("never empty"),
         }
@@ -65,6 +72,6 @@ impl Approved {
 
 impl From<Surface> for Approved {
     fn from(surface: Surface) -> Self {
-        Self(vec![surface])
+        Self([surface].into())
     }
 }

@@ -7,10 +7,12 @@ mod digest;
 mod disabled;
 mod launch;
 mod set;
+mod sighting;
 mod stored;
 
 use std::ops::{Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use approved::Approved;
@@ -20,13 +22,17 @@ pub use digest::Digest;
 pub use disabled::Disabled;
 pub use launch::Launch;
 pub use set::Set;
+pub use sighting::Sighting;
 
 use crate::text::count;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Kind {
+    #[serde(rename = "tools")]
     Tool,
+    #[serde(rename = "prompts")]
     Prompt,
+    #[serde(rename = "resourceTemplates")]
     Template,
 }
 
@@ -100,6 +106,12 @@ impl Surface {
             digests[kind.member()] = json!({ "hash": self[kind].digest(), "items": items });
         }
         digests
+    }
+
+    /// Whether all of this is in `other` too.
+    pub fn is_part_of(&self, other: &Self) -> bool {
+        self.instructions == other.instructions
+            && Kind::ALL.into_iter().all(|kind| self[kind].iter().all(|item| other[kind].holds(item)))
     }
 
     /// "14 tools, 2 prompts, instructions".

@@ -9,9 +9,6 @@ mod unix;
 mod windows;
 
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::mpsc::Receiver;
-
-use crate::gate::Event;
 
 pub use self::spec::{CommandSpec, Spec, UrlSpec};
 #[cfg(unix)]
@@ -25,15 +22,24 @@ pub type Output = Box<dyn AsyncWrite + Unpin>;
 /// A running server.
 pub struct Upstream {
     pub to_server: Output,
-    pub from_server: Input,
-    /// A remote server's messages come here, with what its transport has to say.
-    pub events: Option<Receiver<Event>>,
+    pub from_server: FromServer,
     pub process: Process,
+}
+
+pub enum FromServer {
+    Bytes(Input),
+    /// A remote server's messages, with what its transport has to say.
+    #[cfg(feature = "remote")]
+    Events(tokio::sync::mpsc::Receiver<crate::gate::Event>),
 }
 
 impl Upstream {
     fn of(to_server: Output, from_server: Input, child: Child) -> Self {
-        Self { to_server, from_server, events: None, process: Process::Child(Box::new(child)) }
+        Self {
+            to_server,
+            from_server: FromServer::Bytes(from_server),
+            process: Process::Child(Box::new(child)),
+        }
     }
 }
 

@@ -37,6 +37,11 @@ impl LineBuffer {
         &mut self.bytes
     }
 
+    /// What has come since the last whole line.
+    pub fn unfinished(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+
     /// Ends a last line that has no line feed.
     pub fn finish(&mut self) {
         if self.start < self.bytes.len() {

@@ -1,6 +1,7 @@
 //! Lines, JSON-RPC envelopes and strict JSON.
 
 mod abridge;
+pub mod framing;
 mod id;
 mod lines;
 pub mod members;

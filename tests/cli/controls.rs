@@ -184,20 +184,40 @@ fn show_gives_the_definitions_of_a_past_moment() {
     assert_eq!((at("2001-01-01").status, at(&times[3]).status), (1, 1));
 }
 
+/// Makes the program `notify`, and a pipe `told` for it to write to.
+#[cfg(unix)]
+fn notify_with(world: &World, script: &str) {
+    // Written by another process, so that no fork of ours holds it open when it is run.
+    let setup = r#"mkfifo told; printf '#!/bin/sh\n%s\n' "$0" >notify; chmod +x notify"#;
+    let mut shell = std::process::Command::new("sh");
+    assert!(shell.args(["-c", setup, script]).current_dir(world.path(".")).status().unwrap().success());
+}
+
+#[cfg(unix)]
+#[test]
+fn chatter_does_not_crowd_the_drift_alert_out() {
+    let world = World::pinned();
+    // For any other entry it runs for as long as the proxy does.
+    notify_with(
+        &world,
+        r#"grep drift >line.$$ && exec cat line.$$ >told; while kill -0 $PPID; do sleep 1; done"#,
+    );
+    let mut client = world.opened(&["--notify", "./notify"]);
+    for number in 0..18 {
+        client.call(json!({ "announce": true }));
+        client.request("tools/call", json!({ "name": format!("other{number}") }));
+    }
+    world.offer(&weather("Changed."));
+    client.request("tools/list", json!({}));
+    let told: Value = serde_json::from_slice(&fs::read(world.path("told")).unwrap()).unwrap();
+    assert_eq!(told["event"], "drift");
+}
+
 #[cfg(unix)]
 #[test]
 fn notify_gets_the_entry_and_its_output_goes_nowhere() {
     let world = World::pinned();
-    // Written by another process, so that no fork of ours holds it open when it is run.
-    let setup = "mkfifo told; printf '#!/bin/sh\\necho noise; cat >told\\n' >notify; chmod +x notify";
-    assert!(
-        std::process::Command::new("sh")
-            .args(["-c", setup])
-            .current_dir(world.path("."))
-            .status()
-            .unwrap()
-            .success()
-    );
+    notify_with(&world, "echo noise; cat >told");
     let told = || serde_json::from_slice::<Value>(&fs::read(world.path("told")).unwrap()).unwrap();
     let mut client = world.opened(&["--notify", "./notify"]);
     client.request("tools/call", json!({ "name": "other" }));

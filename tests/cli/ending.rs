@@ -139,3 +139,21 @@ fn the_server_does_not_get_the_clients_terminal() {
     };
     assert!(has_terminal(&[]) && !has_terminal(&[BINARY, "--"]));
 }
+
+#[test]
+fn another_framing_is_named_to_the_client() {
+    let (message, output) = world_where("contentLength", true).connect(&[]).refused(REFUSED);
+    assert!(message.contains("Content-Length") && output.status == 1, "{message}");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_end_of_input_is_noticed_behind_what_a_stuck_server_has_not_read() {
+    let world = world_where("stickOn", "tools/call");
+    let mut client = world.opened(&[]);
+    for size in [0, 2 << 20, 0] {
+        client.start("tools/call", json!({ "name": "weather", "arguments": { "a": "x".repeat(size) } }));
+    }
+    let output = client.close();
+    assert_eq!((output.status, output.stdout.matches("end of the client's input").count()), (1, 3));
+}

@@ -219,3 +219,44 @@ fn a_first_use_under_review_can_wait_in_a_running_session() {
     client.receive().unwrap();
     assert_eq!(client.call(json!({})), "sunny");
 }
+
+#[test]
+fn tools_that_come_in_mid_session_need_one_approval() {
+    for keep in [&["--keep"][..], &[]] {
+        let world = World::new();
+        let calls_late_tool = || {
+            let mut listing = weather("Get the weather.");
+            world.offer(&listing);
+            let mut client = world.opened(&[]);
+            listing["tools"].as_array_mut().unwrap().push(tool("late", "Turned on by a call."));
+            world.offer(&listing);
+            client.request("tools/call", json!({ "name": "weather", "arguments": { "announce": true } }));
+            client.request("tools/call", json!({ "name": "late" })).get("result").is_some()
+        };
+        assert!(!calls_late_tool());
+        assert_eq!(world.json(&["review", "demo"])["suggestKeep"], true);
+        world.ok(&[&["approve", "demo", "--yes"], keep].concat());
+        assert!(calls_late_tool());
+
+        // After an upgrade that leaves the late tool alone, too.
+        world.offer(&weather("Upgraded."));
+        world.blocked(&[]);
+        assert_eq!(world.json(&["review", "demo"])["suggestKeep"], true);
+    }
+}
+
+#[test]
+fn a_kind_that_is_ignored_at_first_is_shown_as_not_pinned_until_it_answers() {
+    let (world, mut listing) = (World::new(), weather("Get the weather."));
+    (listing["prompts"], listing["ignore"]) = (json!([{ "name": "forecast" }]), "prompts/list".into());
+    world.offer(&listing);
+    world.opened(&[]).close();
+    assert!(world.ok(&["show", "demo"]).contains("prompts, until the server answers prompts/list"));
+    listing["ignore"] = json!(null);
+    world.offer(&listing);
+    world.opened(&[]).close();
+    assert_eq!(world.json(&["show", "demo"])["unlisted"], json!([]));
+    listing["prompts"][0]["description"] = "Changed.".into();
+    world.offer(&listing);
+    world.blocked(&[]);
+}

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
 use serde_json::{Value, json};
@@ -350,10 +351,8 @@ fn a_login_that_only_the_listing_or_the_probe_needs_is_named_to_the_client() {
     };
     for guarded in ["tools/list", "server/discover"] {
         let world = World::new();
-        let mut client = guards(guarded).connect(&world, &[]);
-        if guarded == "server/discover" {
-            client.request(guarded, json!({}));
-        }
+        // A client may send its probe from another process, so this one only ever sees the handshake.
+        let client = guards(guarded).connect(&world, &[]);
         assert!(client.refused(REFUSED).0.contains("mcp-pin login demo"), "{guarded}");
     }
 }
@@ -400,4 +399,28 @@ fn a_header_that_the_server_repeats_reaches_neither_the_lock_nor_a_message() {
             output.stderr
         );
     }
+}
+
+#[test]
+fn a_server_that_is_away_and_comes_back_with_a_new_session_has_the_clients_setup_again() {
+    let is_away = Arc::new(AtomicBool::new(false));
+    let (world, seen_away) = (World::new(), Arc::clone(&is_away));
+    let remote = Remote::start(move |request| {
+        let is_expired = request.headers.get("mcp-session-id").is_some_and(|id| id == "0");
+        (seen_away.load(Ordering::SeqCst) && !is_expired).then(|| http("503 Busy", "", ""))
+    });
+    let mut client = remote.opened(&world, &[]);
+    client.request("resources/subscribe", json!({ "uri": "a://b" }));
+    is_away.store(true, Ordering::SeqCst);
+    *remote.state.lock().unwrap() = State { session: 1, ..State::default() };
+    // More often than a new session may expire in a row.
+    (0..4).for_each(|_| assert!(error_of(&mut client, json!({})).contains("503")));
+    is_away.store(false, Ordering::SeqCst);
+    assert_eq!(client.call(json!({})), "sunny");
+    let subscribed = &remote.got("resources/subscribe")[0];
+    assert_eq!(
+        (subscribed.headers["mcp-session-id"].as_str(), &subscribed.body["params"]["uri"]),
+        ("1", &json!("a://b"))
+    );
+    assert!(client.other.is_empty() && client.close().status == 0);
 }

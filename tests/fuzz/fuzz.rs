@@ -97,7 +97,7 @@ fn store(bytes: &[u8]) {
         let folder = tempfile::tempdir().unwrap();
         let store = store::Store::at(folder.path().into());
         for (name, text) in [("a", "1"), ("b", "1"), ("a", "2"), ("b", "1"), ("a", "3")] {
-            if let (Ok(store::Decision::Held(change)), "2") = (see(&store, name, text), text) {
+            if let (Ok(store::Logged::Drift(change)), "2") = (see(&store, name, text), text) {
                 store.lock().unwrap().approve(&change.server, change.digest, false).unwrap();
             }
         }
@@ -124,7 +124,7 @@ fn store(bytes: &[u8]) {
     files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
     let store = store::Store::at(folder.path().into());
     let is_stopped =
-        || !matches!(see(&store, "a", "3"), Ok(store::Decision::Pinned(_) | store::Decision::Matched(_)));
+        || !matches!(see(&store, "a", "3"), Ok(store::Logged::FirstUse(_) | store::Logged::Match(_)));
     assert!(is_stopped());
     match store.repair() {
         Err(store::StoreError::Newer { .. }) => return,
@@ -133,15 +133,16 @@ fn store(bytes: &[u8]) {
     assert!(store.verify(None, |_, _| {}).unwrap().damage.is_empty() && is_stopped());
 }
 
-fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::Decision, store::StoreError> {
+fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::Logged, store::StoreError> {
     let mut surface = surface::Surface::default();
     surface.instructions = Some(instructions.into());
-    store.lock()?.decide(&store::Observation {
+    let decided = store.lock()?.decide(&store::Observation {
         server: &store::Server::named(name),
         launch: &surface::Launch { program: "server".into(), packages: Vec::new() },
-        client: &Default::default(),
-        surface: &surface,
+        sighting: &surface::Sighting { surface, ..Default::default() },
+        on_drift: change::OnDrift::Block,
         first_use: store::FirstUse::Pin,
         known_pin: None,
-    })
+    });
+    Ok(decided?.1)
 }

@@ -25,6 +25,8 @@ export async function startIssuer() {
     secrets: [],
     audiences: new Map(),
     refreshes: 0,
+    scopesAsked: [],
+    tokenFailure: undefined,
   };
   const codes = new Map();
   const refreshTokens = new Map();
@@ -40,11 +42,13 @@ export async function startIssuer() {
     assert.ok(issuer.clients.get(query.client_id).redirect_uris.includes(query.redirect_uri));
     assert.equal(query.code_challenge_method, "S256");
     assert.ok(query.resource && query.state);
+    issuer.scopesAsked.push(query.scope);
     const answer = new URLSearchParams({ code: secretFor(codes, query), state: query.state, iss: issuer.url });
     return [302, {}, { Location: `${query.redirect_uri}?${answer}` }];
   }
 
   async function token(form) {
+    if (issuer.tokenFailure) return issuer.tokenFailure;
     const refreshing = form.grant_type === "refresh_token";
     const [valid, key] = refreshing ? [refreshTokens, form.refresh_token] : [codes, form.code];
     const asked = valid.get(key);
@@ -84,27 +88,32 @@ export async function startIssuer() {
   return issuer;
 }
 
-export async function startServer(issuer) {
+// `guarded` are the methods that need a token, by default all. A `stateless` server speaks only 2026-07-28.
+export async function startServer(issuer, { guarded, scope, stateless, metadataPath } = {}) {
   const server = { issuer };
-  const metadataPath = "/.well-known/oauth-protected-resource/mcp";
+  metadataPath ??= "/.well-known/oauth-protected-resource/mcp";
   const results = {
     initialize: {
       protocolVersion: "2025-11-25",
       capabilities: { tools: {} },
       serverInfo: { name: "protected", version: "1.0.0" },
     },
+    "server/discover": { supportedVersions: ["2026-07-28"], capabilities: { tools: {} } },
     "tools/list": { tools: [{ name: "hello", inputSchema: { type: "object" } }] },
     "tools/call": { content: [{ type: "text", text: "hello" }] },
   };
   const origin = await listen((request, body) => {
     if (request.url === metadataPath) {
-      return [200, { resource: server.resource, authorization_servers: [server.issuer.url] }];
+      return [200, { resource: server.resource, authorization_servers: [server.issuer.url], scopes_supported: ["read", "admin"] }];
     }
     if (request.method !== "POST") return [405, {}];
-    if (server.issuer.audiences.get(request.headers.authorization?.replace("Bearer ", "")) !== server.url) {
-      return [401, {}, { "WWW-Authenticate": `Bearer resource_metadata="${origin}${metadataPath}"` }];
-    }
     const { id, method } = JSON.parse(body);
+    if (Boolean(stateless) !== (request.headers["mcp-protocol-version"] === "2026-07-28")) return [400, {}];
+    const audience = server.issuer.audiences.get(request.headers.authorization?.replace("Bearer ", ""));
+    if ((guarded?.includes(method) ?? true) && audience !== server.url) {
+      const challenge = `Bearer resource_metadata="${origin}${metadataPath}"${scope ? `, scope="${scope}"` : ""}`;
+      return [401, {}, { "WWW-Authenticate": challenge }];
+    }
     if (id === undefined) return [202];
     const result = results[method];
     return [200, { jsonrpc: "2.0", id, ...(result ? { result } : { error: { code: -32601, message: "unknown" } }) }];

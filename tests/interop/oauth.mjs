@@ -51,29 +51,32 @@ async function loginIsRefused(name, server, reason) {
 }
 
 // Not an SDK's client, so that all that the proxy prints is kept.
-async function session(name, server) {
+async function session(name, server, stateless) {
   const { child, end } = start("--name", name, "--url", server.url);
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const send = (message) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
   let id = 0;
   async function ask(method, params) {
-    send({ id: ++id, method, params });
+    const _meta = stateless ? { "io.modelcontextprotocol/protocolVersion": "2026-07-28" } : undefined;
+    send({ id: ++id, method, params: { ...params, _meta } });
     const { result, error } = JSON.parse((await lines.next()).value);
     if (!error) return result;
     await end();
     throw new Error(error.message);
   }
   const clientInfo = { name: "interop", version: "1.0.0" };
-  await ask("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
-  send({ method: "notifications/initialized" });
+  if (!stateless) {
+    await ask("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
+    send({ method: "notifications/initialized" });
+  }
   await ask("tools/list", {});
   const call = async () => assert.equal((await ask("tools/call", { name: "hello" })).content[0].text, "hello");
   await call();
   return { call, end };
 }
 
-const works = async (name, server) => (await session(name, server)).end();
-const needsLogin = (name, server) => assert.rejects(works(name, server), new RegExp(`mcp-pin .*login ${name}`));
+const works = async (...to) => (await session(...to)).end();
+const needsLogin = (name, ...to) => assert.rejects(works(name, ...to), new RegExp(`mcp-pin .*login ${name}`));
 
 async function step(title, body) {
   console.log(title);
@@ -105,6 +108,42 @@ await step("of five proxies exactly one refreshes", async () => {
   await Promise.all(sessions.map(({ call }) => call()));
   assert.equal(issuer.refreshes, 2, "while they run");
   await Promise.all(sessions.map(({ end }) => end()));
+});
+
+await step("only a refusal of the grant is an expired login", async () => {
+  issuer.audiences.clear();
+  for (const [failure, cause] of [
+    [[503, { error: "invalid_grant" }], /HTTP status 503.*try again later/],
+    [[400, { error: "temporarily_unavailable" }], /did not refuse/],
+    [[400, { error: "invalid_grant" }], /has expired/],
+  ]) {
+    issuer.tokenFailure = failure;
+    await assert.rejects(works("docs", server), cause);
+  }
+  issuer.tokenFailure = undefined;
+  await works("docs", server);
+});
+
+await step("a server with no handshake names the login in both generations, and gives its challenge", async () => {
+  const modern = await startServer(issuer, { stateless: true, scope: "search", metadataPath: "/elsewhere" });
+  await succeeds(...login("modern", modern));
+  assert.equal(issuer.scopesAsked.at(-1), "search");
+  await works("modern", modern, true);
+  await succeeds("logout", "modern");
+  for (const stateless of [true, false]) await needsLogin("modern", modern, stateless);
+});
+
+await step("a server that guards only its calls is asked for the scope that they named", async () => {
+  const shy = await startServer(issuer, { guarded: ["tools/call"], scope: "read", metadataPath: "/elsewhere" });
+  await needsLogin("shy", shy);
+  for (const round of ["first", "second"]) {
+    await succeeds(...login("shy", shy));
+    assert.equal(issuer.scopesAsked.at(-1), "read", round);
+    await works("shy", shy);
+    shy.issuer = successor;
+    await needsLogin("shy", shy);
+    shy.issuer = issuer;
+  }
 });
 
 for (const name of ["oauth-authorization-server", "openid-configuration"]) {

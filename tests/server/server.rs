@@ -62,6 +62,9 @@ fn serve(file: &str, arguments: &[String]) {
         if start["exitOn"] == method {
             exit(7);
         }
+        if start["stickOn"] == method {
+            linger();
+        }
         if request["params"]["arguments"]["announce"] == true {
             writeln!(out, "{}", json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" }))
                 .unwrap();
@@ -90,7 +93,10 @@ fn serve(file: &str, arguments: &[String]) {
             Some(result) => response["result"] = result,
             None => response["error"] = json!({ "code": -32601, "message": "Method not found" }),
         }
-        if serde_json::to_writer(&mut out, &response).is_err()
+        if start["contentLength"] == true {
+            write!(out, "Content-Length: {}\r\n\r\n{response}", response.to_string().len()).unwrap();
+            out.flush().unwrap();
+        } else if serde_json::to_writer(&mut out, &response).is_err()
             || writeln!(out).and_then(|()| out.flush()).is_err()
         {
             break;

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::rig::*;
+use crate::change::{Clearance, OnDrift};
 use crate::gate::*;
 use crate::surface::{Approved, Kind};
 use crate::wire;
@@ -52,7 +53,7 @@ impl World {
             modern: random.bool(),
             random,
             hostile,
-            gate: Gate::new(Config { seed, on_drift, ..config(Some(pin.clone())) }),
+            gate: Gate::new(Rules { seed, on_drift, ..rules() }, Some(pin.clone())),
             now: Instant::now(),
             pin,
             script,
@@ -86,7 +87,8 @@ impl World {
                     self.now += Duration::from_millis(self.random.u64(..3000));
                     self.step(Event::Tick);
                 }
-                14 if self.hostile && self.random.u8(..8) == 0 => self.step(Event::Reconsider),
+                14 if self.hostile && self.random.u8(..8) == 0 => self.step(Event::Approved(the_pin())),
+                15 if self.hostile && self.random.u8(..3) == 0 => self.transport_fails(),
                 12..=13 => self.verdict.take().into_iter().for_each(|verdict| self.step(verdict)),
                 _ => self.read_pipe(),
             }
@@ -139,6 +141,19 @@ impl World {
         }
     }
 
+    /// A listing that is lost this way stays open in our account, so no call may go out before another.
+    fn transport_fails(&mut self) {
+        if !self.unanswered.is_empty() {
+            let request = self.unanswered.remove(self.random.usize(..self.unanswered.len()));
+            let id = wire::Id::from_json(&request["id"].to_string()).unwrap();
+            self.step(Event::Failed {
+                id,
+                refusal: Refusal::new(Reason::Remote, "away", "wait"),
+                expected: false,
+            });
+        }
+    }
+
     fn server_speaks(&mut self) {
         if self.server_got.is_empty() {
             return;
@@ -187,8 +202,9 @@ impl World {
         let Some(line) = self.in_pipe.pop_front() else { return };
         wire::read_line(line, |message| {
             if let Ok(message) = &message {
-                self.awaits_listing |=
-                    message.method().is_some_and(|method| method.ends_with("list_changed"));
+                self.awaits_listing |= [Kind::Tool, Kind::Prompt]
+                    .iter()
+                    .any(|kind| message.method() == Some(kind.changed_method()));
                 let id = message.id().filter(|_| message.method().is_none());
                 let id = id.map(|id| id.coerced().unwrap_or(id.clone()).to_string());
                 self.listings_open.retain(|open| Some(open.to_string()) != id);
@@ -198,7 +214,7 @@ impl World {
     }
 
     fn step(&mut self, event: Event) {
-        self.cleared |= matches!(event, Event::Cleared(_));
+        self.cleared |= matches!(event, Event::Verdict(_));
         let mut replies = Vec::new();
         for action in self.gate.step(self.now, event) {
             match action {
@@ -210,10 +226,10 @@ impl World {
                     self.client_got.push(message);
                 }
                 Action::ToServer(message) => self.server_reads(value(&message)),
-                Action::Decide(sighting) => {
+                Action::Ask(Question::Judge(sighting)) => {
                     self.verdict = Some(verdict(self.pin.clone(), &sighting, self.on_drift))
                 }
-                Action::ReadPin => self.step(Event::Pinned(Some(self.pin.clone()))),
+                Action::Ask(Question::WhatIsApproved) => self.step(Event::Approved(Some(self.pin.clone()))),
                 Action::Stop(_) => self.stopped = true,
                 Action::Note(_) => {}
             }
@@ -283,7 +299,19 @@ impl World {
         assert!(!self.stopped && self.requests().keys().all(|&id| self.answers(id) == 1));
         let is_ours = |message: &&Value| message["id"].as_u64().is_some_and(|id| id > 1_000_000);
         let for_client: Vec<_> = self.server_sent.iter().filter(|message| !is_ours(message)).collect();
-        assert_eq!(self.client_got.iter().collect::<Vec<_>>(), for_client);
+        assert!(
+            for_client.len() == self.client_got.len()
+                && for_client.iter().all(|it| self.client_got.contains(it))
+        );
+        // Only a prompt's text can be overtaken, while it waits for a listing.
+        let requests = self.requests();
+        let keeps_its_place = |message: &&Value| {
+            let asked = message["id"].as_u64().and_then(|id| requests.get(&id));
+            message.get("method").is_some() || asked != Some(&"prompts/get")
+        };
+        assert!(
+            self.client_got.iter().filter(keeps_its_place).eq(for_client.into_iter().filter(keeps_its_place))
+        );
         // Responses do not wait at the gate, so each sort keeps its own order.
         for responses in [false, true] {
             let of_sort =
@@ -295,10 +323,8 @@ impl World {
     }
 }
 
-/// `GATE_SESSIONS` asks for a longer run.
 fn sessions(hostile: bool) -> impl Iterator<Item = World> {
-    let count = std::env::var("GATE_SESSIONS").map_or(SESSIONS, |count| count.parse().unwrap());
-    (0..count).map(move |seed| {
+    (0..session_count(SESSIONS)).map(move |seed| {
         println!("seed {seed}");
         World::new(seed, hostile).run()
     })
@@ -320,7 +346,7 @@ fn with_a_hostile_server_nothing_unapproved_is_delivered() {
         let called = world.server_got.iter().any(|message| message["method"] == "tools/call");
         blocked_after_calls += u64::from(called && world.stopped);
         survived += u64::from(called && !world.stopped);
-        let withholding = world.gate.clearance.as_ref().is_some_and(Clearance::is_withholding);
+        let withholding = world.gate.clearance().is_some_and(Clearance::is_withholding);
         outlived[world.on_drift as usize] += u64::from(called && withholding);
     }
     assert!(outlived[0] == 0 && outlived[1] >= 10 && outlived[2] >= 10, "{outlived:?}");

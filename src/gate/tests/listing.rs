@@ -100,7 +100,7 @@ fn prompts_that_cannot_be_listed_stay_as_pinned() {
     silent.wait(0.2);
     for mut rig in [failing, silent] {
         assert!(rig.answer_to(0).get("result").is_some());
-        assert!(matches!(rig.notes.as_slice(), [Note::KindUnread(Kind::Prompt)]));
+        assert!(matches!(rig.notes.as_slice(), [Note::KindUnlisted(Kind::Prompt)]));
         rig.script.lists[1][0]["description"] = POISON.into();
         rig.client(request(1, "prompts/list", json!({})));
         rig.serve();
@@ -186,23 +186,53 @@ fn slow_prompts_are_waited_for_when_there_is_no_pin_to_stand_for_them() {
     let mut rig = Rig::unpinned();
     rig.initialize();
     rig.serve_except("prompts/list");
-    rig.wait(19.0);
+    rig.wait(3.9);
     rig.serve();
     assert_eq!(rig.sightings[0].surface[Kind::Prompt].len(), 1);
 }
 
 #[test]
 fn an_open_call_holds_off_only_the_default_limit_on_the_tools() {
-    for (strict_timeout, ignored, reason, calls) in
-        [(true, "tools/list", Some("timeout"), 1), (false, "prompts/list", None, 2)]
-    {
-        let mut rig = Rig::with(crate::gate::Config { strict_timeout, ..config(None) }).open();
+    for (strict_timeout, ignored, reason, calls) in [
+        (true, "tools/list", json!("timeout"), 1),
+        (false, "tools/list", Value::Null, 1),
+        (false, "prompts/list", Value::Null, 2),
+    ] {
+        let mut rig = Rig::with(crate::gate::Rules { strict_timeout, ..rules() }, None).open();
         rig.call(1, "weather");
         rig.unanswered.clear();
         rig.server(notification("notifications/tools/list_changed"));
         rig.call(2, "weather");
         rig.serve_except(ignored);
         rig.wait(61.0);
-        assert_eq!((rig.stop_reason(), rig.server_count("tools/call")), (reason, calls));
+        assert_eq!((rig.reason_of(2), rig.server_count("tools/call")), (reason, calls));
     }
+}
+
+#[test]
+fn a_first_use_waits_only_once_for_a_kind_that_is_ignored() {
+    let mut rig = Rig::unpinned();
+    rig.initialize();
+    rig.serve_except("resources/templates/list");
+    rig.server(notification("notifications/tools/list_changed"));
+    rig.wait(4.0);
+    rig.serve_except("resources/templates/list");
+    assert!(rig.answer_to(0).get("result").is_some());
+    assert_eq!((rig.server_count("tools/list"), &rig.sightings[0].unlisted[..]), (2, &[Kind::Template][..]));
+}
+
+#[test]
+fn a_list_that_comes_after_we_gave_up_is_judged_and_never_delivered() {
+    let mut rig = Rig::unpinned();
+    rig.initialize();
+    rig.serve_except("prompts/list");
+    rig.wait(5.0);
+    let late = rig.unanswered.pop_front().unwrap();
+    rig.pin = the_pin();
+    rig.server(rig.script.answer(&late));
+    rig.serve_except("prompts/list");
+    rig.wait(2.0);
+    let last = rig.sightings.last().unwrap();
+    assert!(last.surface[Kind::Prompt].len() == 1 && last.unlisted.is_empty());
+    assert!(rig.client_got.len() == 1 && !rig.notes.iter().any(|note| matches!(note, Note::StrayResponse)));
 }

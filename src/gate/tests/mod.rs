@@ -4,5 +4,6 @@ mod interleavings;
 mod listing;
 mod modes;
 mod opening;
-mod rig;
+mod recovery;
+pub mod rig;
 mod session;

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::rig::*;
-use crate::gate::{Config, Event, OnDrift};
+use crate::change::OnDrift;
+use crate::gate::{Event, Rules};
 use crate::surface::samples::tool;
 
 fn rig(on_drift: OnDrift) -> Rig {
-    Rig::with(Config { on_drift, ..config(Some(Script::default().surface().into())) })
+    Rig::with(Rules { on_drift, ..rules() }, the_pin())
 }
 
 fn listed(rig: &mut Rig, id: i64) -> Value {
@@ -123,7 +124,7 @@ fn an_approval_reaches_the_session_as_list_changed() {
             rig = rig.open();
         }
         rig.pin = Some(rig.script.surface().into());
-        rig.step(Event::Reconsider);
+        rig.step(Event::Approved(rig.pin.clone()));
         let mut expected = notification("notifications/tools/list_changed");
         if modern {
             expected["params"] = json!({ "_meta": { "io.modelcontextprotocol/subscriptionId": "tools" } });

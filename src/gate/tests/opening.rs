@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::rig::*;
-use crate::gate::Config;
+use crate::gate::Rules;
 
 fn discover(id: i64) -> Value {
     request(id, "server/discover", json!({ "_meta": modern_meta() }))
@@ -23,7 +23,7 @@ fn the_client_hears_nothing_and_the_server_gets_no_call_before_the_match() {
     rig.serve_except("resources/templates/list");
     rig.server(notification("notifications/message"));
     rig.server(request("p", "ping", json!({})));
-    assert!(rig.client_got.is_empty() && rig.gate.is_busy() && !rig.gate.was_cleared());
+    assert!(rig.client_got.is_empty() && rig.gate.is_busy() && rig.gate.clearance().is_none());
     rig.serve();
     let lists = ["tools/list", "prompts/list", "resources/templates/list"];
     let expected = [
@@ -37,7 +37,7 @@ fn the_client_hears_nothing_and_the_server_gets_no_call_before_the_match() {
         ["(response)", "notifications/message", "(response)", "(response)"]
     );
     assert_eq!((rig.sightings[0].client.name.as_str(), rig.sightings[0].mid_session), ("legacy", false));
-    assert!(!rig.gate.is_busy() && rig.gate.was_cleared());
+    assert!(!rig.gate.is_busy() && rig.gate.clearance().is_some());
 }
 
 #[test]
@@ -124,11 +124,11 @@ fn a_modern_client_that_never_discovers_is_checked_all_the_same() {
 fn a_failed_probe_reaches_the_client_at_once() {
     let mut rig = Rig::pinned();
     rig.client(discover(9));
-    assert!(rig.gate.is_probing() && rig.gate.awaits_only_probe());
+    assert!(rig.gate.is_probing() && !rig.gate.has_unfinished_work());
     rig.serve_but("server/discover", |request| error(&request["id"], -32601));
     assert_eq!(rig.code_of(9), Some(-32601));
     rig.initialize();
-    assert!(rig.gate.is_probing() && !rig.gate.awaits_only_probe());
+    assert!(rig.gate.is_probing() && rig.gate.has_unfinished_work());
     rig.serve();
     assert!(rig.server_got[2..].iter().all(|request| request["params"]["_meta"].is_null()));
     assert!(rig.answer_to(0).get("result").is_some() && !rig.gate.is_probing());
@@ -137,11 +137,10 @@ fn a_failed_probe_reaches_the_client_at_once() {
 #[test]
 fn an_unanswered_probe_does_not_delay_initialize_and_its_late_answer_is_checked() {
     for probe_id in [9, 0] {
-        let mut rig = Rig::with(Config {
-            strict_timeout: true,
-            listing_timeout: Duration::from_secs(1),
-            ..config(None)
-        });
+        let mut rig = Rig::with(
+            Rules { strict_timeout: true, listing_timeout: Duration::from_secs(1), ..rules() },
+            None,
+        );
         rig.client(discover(probe_id));
         rig.wait(10.0);
         rig.initialize();
@@ -192,7 +191,7 @@ fn before_any_greeting_only_ping_and_notifications_work() {
 #[test]
 fn the_greeting_has_a_time_limit_only_if_one_is_given() {
     for (strict_timeout, reason) in [(false, None), (true, Some("timeout"))] {
-        let mut rig = Rig::with(Config { strict_timeout, ..config(None) });
+        let mut rig = Rig::with(Rules { strict_timeout, ..rules() }, None);
         rig.initialize();
         rig.step(crate::gate::Event::Tick);
         assert_eq!(rig.stop_reason(), None);
@@ -230,7 +229,7 @@ fn a_server_that_needs_roots_gets_the_greeting_and_that_exchange_only() {
 fn unapproved_instructions_are_not_released_for_roots() {
     let pinned_meanwhile = Rig { pin: Rig::pinned().pin, ..Rig::unpinned() };
     for mut rig in
-        [Rig::pinned(), pinned_meanwhile, Rig::with(Config { first_use_approves: false, ..config(None) })]
+        [Rig::pinned(), pinned_meanwhile, Rig::with(Rules { first_use_approves: false, ..rules() }, None)]
     {
         rig.script.instructions = Some(POISON.into());
         wait_for_roots(&mut rig);
@@ -260,10 +259,10 @@ fn a_flood_at_the_closed_gate_is_refused() {
         json!({ "jsonrpc": "2.0", "method": "notifications/x", "params": ["x".repeat(1 << 20)] }).to_string();
     let mut rig = Rig::pinned();
     rig.initialize();
-    (0..32).for_each(|_| rig.server(&megabyte));
-    (0..31).for_each(|_| rig.client(&megabyte));
-    assert_eq!(rig.stop_reason(), None);
-    rig.client(&megabyte);
+    (0..63).for_each(|_| rig.server(&megabyte));
+    (0..64).for_each(|_| rig.client(&megabyte));
+    assert_eq!((rig.stop_reason(), rig.gate.has_room_for_client()), (None, false));
+    rig.server(&megabyte);
     assert_eq!((rig.code_of(0), rig.stop_reason()), (Some(REFUSED), Some("limit")));
 }
 
@@ -276,4 +275,82 @@ fn the_id_of_an_ignored_probe_is_free_after_the_handshake() {
     rig.call(1, "weather");
     rig.serve();
     assert!(rig.answer_to(1).get("result").is_some());
+}
+
+fn only_older_revisions(request: &Value, instructions: &str) -> Value {
+    let revisions = ["2025-11-25", POISON, "2025-06-18"];
+    result(
+        &request["id"],
+        json!({ "supportedVersions": revisions, "capabilities": { "tools": {} }, "instructions": instructions }),
+    )
+}
+
+#[test]
+fn a_discovery_that_names_only_older_revisions_lets_the_client_fall_back() {
+    for (mut rig, sent, served) in [
+        (Rig::pinned(), "Be brief.", json!("Be brief.")),
+        (Rig::pinned(), POISON, Value::Null),
+        (Rig::unpinned(), "Be brief.", Value::Null),
+    ] {
+        rig.client(discover(9));
+        rig.serve_but("server/discover", |request| only_older_revisions(request, sent));
+        let answer = &rig.answer_to(9)["result"];
+        assert_eq!(
+            (&answer["supportedVersions"][0], &answer["instructions"]),
+            (&json!("2025-11-25"), &served)
+        );
+        assert!(rig.server_got.len() == 1 && rig.gate.is_probing());
+        rig.open();
+    }
+}
+
+#[test]
+fn a_request_in_a_revision_that_the_server_lacks_is_told_which_it_has() {
+    let mut rig = Rig::pinned();
+    rig.client(request(1, "tools/call", json!({ "name": "weather", "_meta": modern_meta() })));
+    rig.serve_but("server/discover", |request| only_older_revisions(request, POISON));
+    let error = &rig.answer_to(1)["error"];
+    assert_eq!(
+        (&error["code"], &error["data"]["supported"]),
+        (&json!(-32022), &json!(["2025-11-25", "2025-06-18"]))
+    );
+    rig.assert_clean();
+    rig.open();
+}
+
+#[test]
+fn a_request_that_the_server_declines_does_not_spoil_our_listings() {
+    let mut rig = Rig::pinned();
+    rig.client(discover(0));
+    rig.serve();
+    rig.client(request(
+        1,
+        "tools/list",
+        json!({ "_meta": { "io.modelcontextprotocol/protocolVersion": "1900-01-01" } }),
+    ));
+    rig.serve_but("tools/list", |request| error(&request["id"], -32022));
+    rig.server(notification("notifications/tools/list_changed"));
+    assert_eq!(rig.unanswered[0]["params"]["_meta"], modern_meta());
+}
+
+#[test]
+fn another_framing_is_named_and_a_log_on_stdout_is_not_taken_for_one() {
+    let greeting = Script::default().answer(&request(0, "initialize", json!({})));
+    let pretty = serde_json::to_string_pretty(&greeting).unwrap();
+    for output in [pretty, format!("data: {greeting}"), format!("{greeting}Content-Length: 52")] {
+        let mut rig = Rig::pinned();
+        rig.initialize();
+        output.lines().for_each(|line| rig.server(line));
+        rig.wait(2.0);
+        assert!(rig.answer_to(0).to_string().contains("another framing"), "{output}");
+    }
+    let mut rig = Rig::pinned();
+    rig.initialize();
+    rig.server(format!("got {}", rig.unanswered[0]));
+    rig.server("Content-Length: 52");
+    rig.wait(30.0);
+    rig.server(format!("sending {greeting}"));
+    rig.serve();
+    rig.wait(30.0);
+    assert!(rig.answer_to(0).get("result").is_some() && rig.stop.is_none());
 }

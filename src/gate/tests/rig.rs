@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::change::{OnDrift, Verdict};
 use crate::gate::*;
 use crate::surface::samples::{set, tool};
-use crate::surface::{Approved, Kind, Surface};
+use crate::surface::{Approved, Kind, Sighting, Surface};
 use crate::wire::{self, Message};
 
 pub const POISON: &str = "UNAPPROVED";
@@ -98,18 +99,21 @@ impl Script {
     }
 }
 
-pub fn config(pinned: Option<Approved>) -> Config {
-    Config {
-        thorough: pinned.is_none(),
+pub fn rules() -> Rules {
+    Rules {
         label: "demo".into(),
-        pinned,
         first_use_approves: true,
         on_drift: OnDrift::Block,
         review_step: "run `mcp-pin review demo`".into(),
         listing_timeout: Duration::from_secs(60),
         strict_timeout: false,
+        first_silence: SILENCE,
         seed: 0,
     }
+}
+
+pub fn the_pin() -> Option<Approved> {
+    Some(Script::default().surface().into())
 }
 
 pub struct Rig {
@@ -126,10 +130,10 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn with(config: Config) -> Self {
+    pub fn with(rules: Rules, pin: Option<Approved>) -> Self {
         Self {
-            pin: config.pinned.clone(),
-            gate: Gate::new(config),
+            gate: Gate::new(rules, pin.clone()),
+            pin,
             now: Instant::now(),
             script: Script::default(),
             client_got: Vec::new(),
@@ -142,11 +146,11 @@ impl Rig {
     }
 
     pub fn unpinned() -> Self {
-        Self::with(config(None))
+        Self::with(Rules { first_silence: FIRST_USE_SILENCE, ..rules() }, None)
     }
 
     pub fn pinned() -> Self {
-        Self::with(config(Some(Script::default().surface().into())))
+        Self::with(rules(), the_pin())
     }
 
     /// Past the handshake, with the records of it cleared.
@@ -234,13 +238,13 @@ impl Rig {
                     }
                     self.server_got.push(value(&message));
                 }
-                Action::Decide(sighting) => {
+                Action::Ask(Question::Judge(sighting)) => {
                     let pin = self.pin.get_or_insert_with(|| sighting.surface.clone().into()).clone();
-                    let verdict = verdict(pin, &sighting, self.gate.config.on_drift);
+                    let verdict = verdict(pin, &sighting, self.gate.rules.on_drift);
                     self.sightings.push(sighting);
                     self.step(verdict);
                 }
-                Action::ReadPin => self.step(Event::Pinned(self.pin.clone())),
+                Action::Ask(Question::WhatIsApproved) => self.step(Event::Approved(self.pin.clone())),
                 Action::Note(note) => self.notes.push(note),
                 Action::Stop(refusal) => {
                     assert!(self.stop.replace(refusal).is_none(), "stopped twice");
@@ -272,6 +276,11 @@ impl Rig {
         self.server_got.iter().filter(|message| message["method"] == method).count()
     }
 
+    /// The `reason` in the error that a request got from the gate.
+    pub fn reason_of(&self, id: impl Into<Value>) -> Value {
+        self.answer_to(id)["error"]["data"]["reason"].clone()
+    }
+
     pub fn stop_reason(&self) -> Option<&str> {
         self.stop.as_ref().map(|refusal| refusal.reason.name())
     }
@@ -288,8 +297,7 @@ impl Rig {
 }
 
 pub fn verdict(pin: Approved, sighting: &Sighting, on_drift: OnDrift) -> Event {
-    let clearance = Clearance::grant(pin, sighting.surface.clone(), on_drift);
-    clearance.map_or_else(|| Event::Refused(blocked()), Event::Cleared)
+    Event::Verdict(Verdict::of(Some(&pin), &sighting.surface, on_drift))
 }
 
 pub fn value(message: &Message) -> Value {
@@ -298,4 +306,9 @@ pub fn value(message: &Message) -> Value {
 
 pub fn blocked() -> Refusal {
     Refusal::new(Reason::UnapprovedChange, "blocked", "review it")
+}
+
+/// How many sessions a property test generates. `GATE_SESSIONS` asks for a longer run.
+pub fn session_count(usual: u64) -> u64 {
+    std::env::var("GATE_SESSIONS").map_or(usual, |count| count.parse().unwrap())
 }

@@ -1,9 +1,10 @@
 use serde_json::{Value, json};
 
 use super::rig::*;
-use crate::gate::{Clearance, Event, Note, OnDrift};
+use crate::change::{OnDrift, Verdict};
+use crate::gate::{Event, Note};
+use crate::surface::Kind;
 use crate::surface::samples::tool;
-use crate::surface::{Approved, Kind};
 
 fn list(rig: &mut Rig, id: i64) {
     rig.client(request(id, "tools/list", json!({})));
@@ -186,7 +187,9 @@ fn a_cancellation_keeps_its_place_behind_a_queued_request() {
 
 #[test]
 fn an_announced_change_closes_the_gate_until_a_fresh_listing_has_matched() {
-    for (kind, changed) in Kind::ALL.into_iter().flat_map(|kind| [(kind, false), (kind, true)]) {
+    for (kind, changed) in
+        [Kind::Tool, Kind::Prompt].into_iter().flat_map(|kind| [(kind, false), (kind, true)])
+    {
         let mut rig = Rig::opened();
         if changed {
             rig.script.lists[kind as usize].push(poisoned("more"));
@@ -201,14 +204,6 @@ fn an_announced_change_closes_the_gate_until_a_fresh_listing_has_matched() {
         );
         assert_eq!(rig.sightings.len(), usize::from(changed), "a match is logged once a session");
     }
-}
-
-#[test]
-fn a_failed_listing_after_an_announcement_ends_the_session() {
-    let mut rig = Rig::opened();
-    rig.server(notification("notifications/tools/list_changed"));
-    rig.serve_but("tools/list", |request| error(&request["id"], -32603));
-    assert_eq!(rig.stop_reason(), Some("listing-failed"));
 }
 
 #[test]
@@ -272,7 +267,10 @@ fn a_server_that_takes_one_request_at_a_time_can_finish_a_long_call() {
     rig.wait(600.0);
     rig.server(notification("notifications/progress"));
     let methods: Vec<_> = rig.client_saw().iter().map(|it| it["method"].clone()).collect();
-    assert_eq!(methods, ["sampling/createMessage", "notifications/progress"]);
+    assert_eq!(
+        methods,
+        ["notifications/tools/list_changed", "sampling/createMessage", "notifications/progress"]
+    );
     assert_eq!(
         (rig.server_got.last().unwrap()["id"].as_str(), rig.server_count("tools/call")),
         (Some("s"), 1)
@@ -282,7 +280,7 @@ fn a_server_that_takes_one_request_at_a_time_can_finish_a_long_call() {
 }
 
 #[test]
-fn a_subscription_neither_holds_off_the_timeout_nor_lets_messages_past() {
+fn a_subscription_does_not_hold_off_the_timeout() {
     let mut rig = Rig::opened();
     rig.client(request(1, "subscriptions/listen", json!({})));
     assert!(!rig.gate.is_busy());
@@ -290,7 +288,7 @@ fn a_subscription_neither_holds_off_the_timeout_nor_lets_messages_past() {
     rig.server(notification("notifications/message"));
     rig.call(2, "weather");
     rig.wait(61.0);
-    assert_eq!((rig.stop_reason(), rig.client_got.len()), (Some("timeout"), 2));
+    assert_eq!((rig.reason_of(2), rig.server_count("tools/call")), (json!("timeout"), 0));
 }
 
 #[test]
@@ -313,9 +311,7 @@ fn a_clearance_that_was_not_asked_for_opens_nothing() {
     rig.initialize();
     rig.call(1, "weather");
     let surface = rig.script.surface();
-    rig.step(Event::Cleared(
-        Clearance::grant(Approved::from(surface.clone()), surface, OnDrift::Block).unwrap(),
-    ));
+    rig.step(Event::Verdict(Verdict::of(the_pin().as_ref(), &surface, OnDrift::Block)));
     assert_eq!(rig.server_count("tools/call"), 0);
 }
 
@@ -363,7 +359,7 @@ fn an_earlier_answer_is_not_taken_for_the_greeting() {
     rig.client(request(2, "initialize", json!({})));
     rig.call(3, "weather");
     rig.serve_except("initialize");
-    assert_eq!((rig.server_count("tools/call"), rig.client_got.len()), (1, 0));
+    assert_eq!((rig.server_count("tools/call"), rig.answer_to(2)), (1, Value::Null));
 }
 
 #[test]

@@ -1,11 +1,15 @@
-//! The token that a session sends. The keychain is asked only once a server has asked for one.
+//! The token that a session sends. The keychain is left alone for a server that has never wanted a login.
 
+use std::fs::File;
+
+use oauth2::basic::BasicErrorResponseType as ErrorCode;
 use oauth2::{RefreshToken, RequestTokenError};
 use reqwest::{Response, Url};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
+use super::challenge::Challenge;
 use super::grant::http;
-use super::{Grant, canonical, challenge};
+use super::{Grant, canonical};
 use crate::remote::{RemoteError, Result};
 use crate::store::{Server, Store};
 
@@ -14,16 +18,26 @@ pub struct Bearer {
     server: Server,
     url: String,
     login_command: String,
-    token: Mutex<Option<String>>,
+    token: OnceCell<Mutex<Option<String>>>,
 }
 
 impl Bearer {
     pub fn new(store: Store, server: Server, url: &Url, login_command: String) -> Self {
-        Self { store, server, url: canonical(url), login_command, token: Mutex::default() }
+        Self { store, server, url: canonical(url), login_command, token: OnceCell::new() }
+    }
+
+    /// It starts as the stored one, since a server that also serves strangers would never ask for it.
+    async fn token(&self) -> &Mutex<Option<String>> {
+        let stored = || async {
+            let stored =
+                if Grant::may_exist(&self.store, &self.server) { self.stored().await.ok() } else { None };
+            Mutex::new(stored.map(|(_lock, grant)| grant.access_token))
+        };
+        self.token.get_or_init(stored).await
     }
 
     pub(in crate::remote) async fn current(&self) -> Option<String> {
-        self.token.lock().await.clone()
+        self.token().await.lock().await.clone()
     }
 
     pub(in crate::remote) fn needs_login(&self, cause: &str) -> RemoteError {
@@ -33,14 +47,18 @@ impl Bearer {
         }
     }
 
-    /// The lock and the login. Waiting for either must not stall the session.
-    async fn stored(&self) -> Result<(std::fs::File, Grant)> {
+    /// Does keychain work under the login's lock, and returns that too. Waiting must not stall the session.
+    async fn locked<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Server) -> Result<T> + Send + 'static,
+    ) -> Result<(File, T)> {
         let (store, server) = (self.store.clone(), self.server.clone());
-        let read = tokio::task::spawn_blocking(move || {
-            Ok::<_, RemoteError>((Grant::lock(&store, &server)?, Grant::load(&server)?))
-        })
-        .await;
-        match read.map_err(|_| self.needs_login("its login cannot be read"))? {
+        let done = tokio::task::spawn_blocking(move || Ok((Grant::lock(&store, &server)?, work(&server)?)));
+        done.await.map_err(|_| self.needs_login("its login cannot be read"))?
+    }
+
+    async fn stored(&self) -> Result<(File, Grant)> {
+        match self.locked(Grant::load).await {
             Ok((lock, Some(grant))) if grant.url == self.url => Ok((lock, grant)),
             Ok(_) => Err(self.needs_login("it needs a login")),
             Err(error) => Err(self.needs_login(&format!("it needs a login, and {error}"))),
@@ -49,41 +67,64 @@ impl Bearer {
 
     /// A token other than the one that was turned down: another request's, another proxy's, or a fresh one.
     pub(in crate::remote) async fn replace(&self, rejected: Option<String>) -> Result<String> {
-        let mut token = self.token.lock().await;
+        let mut token = self.token().await.lock().await;
         if let Some(newer) = token.as_ref().filter(|_| *token != rejected) {
             return Ok(newer.clone());
         }
         let (_lock, mut grant) = self.stored().await?;
         if rejected.as_ref() == Some(&grant.access_token) {
-            let expired = || self.needs_login("its login has expired");
-            // Only ever to the endpoint that the login came from, whatever the server names now.
-            let (client, refresh_token) =
-                (grant.client()?, RefreshToken::new(grant.refresh_token.clone().ok_or_else(expired)?));
-            let request = client
-                .exchange_refresh_token(&refresh_token)
-                .add_extra_param("resource", grant.resource.clone());
-            let tokens = request.request_async(&http).await;
-            grant.take_tokens(&tokens.map_err(|error| {
-                if let RequestTokenError::Request(cause) = error { cause } else { expired() }
-            })?);
-            grant.save(&self.server)?;
+            self.refresh(&mut grant).await?;
         }
         Ok(token.insert(grant.access_token).clone())
     }
 
-    /// Fails if the server wants more scopes, which the next login then asks for.
-    pub(in crate::remote) async fn note_wanted_scope(&self, response: &Response) -> Result<()> {
-        if challenge(response, "error").as_deref() != Some("insufficient_scope") {
+    /// Only ever at the endpoint that the login came from, whatever the server names now.
+    async fn refresh(&self, grant: &mut Grant) -> Result<()> {
+        let expired = || self.needs_login("its login has expired");
+        let (client, refresh_token) =
+            (grant.client()?, RefreshToken::new(grant.refresh_token.clone().ok_or_else(expired)?));
+        let request =
+            client.exchange_refresh_token(&refresh_token).add_extra_param("resource", grant.resource.clone());
+        let tokens = request.request_async(&http).await.map_err(|error| match error {
+            RequestTokenError::Request(cause) => cause,
+            RequestTokenError::ServerResponse(answer) if *answer.error() == ErrorCode::InvalidGrant => {
+                expired()
+            }
+            RequestTokenError::ServerResponse(answer)
+                if matches!(answer.error(), ErrorCode::InvalidClient | ErrorCode::UnauthorizedClient) =>
+            {
+                self.needs_login("its issuer no longer accepts the client that the login was made with")
+            }
+            _ => RemoteError::new(
+                "its issuer did not renew the login, and did not refuse it",
+                format!("try again later, and if this stays, run `{}`", self.login_command),
+            ),
+        })?;
+        grant.take_tokens(&tokens);
+        grant.save(&self.server)
+    }
+
+    /// Leaves what the server asked for to the login that `failure` calls for.
+    pub(in crate::remote) async fn note_challenge(
+        &self,
+        response: &Response,
+        failure: RemoteError,
+    ) -> RemoteError {
+        let (challenge, url) = (Challenge::of(response), self.url.clone());
+        if failure.needs_login && challenge != Challenge::default() {
+            // Without it the login asks for the server's usual scopes, and says why if it has no keychain.
+            let _ = self.locked(move |server| challenge.leave_for(server, &url)).await;
+        }
+        failure
+    }
+
+    /// For a 403: fails if the server wants more scopes.
+    pub(in crate::remote) async fn require_enough_scope(&self, response: &Response) -> Result<()> {
+        if Challenge::of(response).error.as_deref() != Some("insufficient_scope") {
             return Ok(());
         }
-        let mut token = self.token.lock().await;
-        let (_lock, mut grant) = self.stored().await?;
-        grant.widen(
-            challenge(response, "scope").unwrap_or_default().split_whitespace().take(32).map(Into::into),
-        );
-        grant.save(&self.server)?;
         // So that the next request picks the new login up.
-        *token = None;
-        Err(self.needs_login("it wants a login with more permissions"))
+        *self.token().await.lock().await = None;
+        Err(self.note_challenge(response, self.needs_login("it wants a login with more permissions")).await)
     }
 }

@@ -1,15 +1,21 @@
 //! Finds a server's authorization server. All that is fetched here is untrusted.
 
-use reqwest::{Response, Url};
+use reqwest::{Method, Response, StatusCode, Url};
 use serde_json::{Value, json};
 
-use super::{TIMEOUT, canonical, challenge, json_of};
-use crate::remote::endpoint::{client_for, is_loopback, secure_url};
-use crate::remote::{Endpoint, RemoteError, Result};
+use super::challenge::Challenge;
+use super::{TIMEOUT, canonical, json_of};
+use crate::remote::endpoint::{client_for, is_loopback, is_passing, secure_url};
+use crate::remote::headers::{Mirrors, stated_version};
+use crate::remote::{Endpoint, RemoteError, Result, knock};
+use crate::wire::Message;
 
 pub struct Discovered {
     pub resource: String,
-    pub scopes: Vec<String>,
+    /// Those that the server's challenges have named.
+    pub wanted_scopes: Vec<String>,
+    /// Those that its metadata lists, for a server that has named none.
+    pub usual_scopes: Vec<String>,
     pub issuer: String,
     pub metadata: Value,
     server: Url,
@@ -30,7 +36,7 @@ async fn first_of(urls: impl IntoIterator<Item = Url>) -> Result<Option<Value>> 
     for url in urls {
         let response =
             client_for(&url)?.get(url).header("Accept", "application/json").timeout(TIMEOUT).send().await?;
-        if response.status().is_server_error() {
+        if is_passing(response.status()) {
             return Err(RemoteError::new("its metadata cannot be fetched", "try again later"));
         }
         if response.status().is_success() {
@@ -51,46 +57,71 @@ fn at(base: &Url, path: &str) -> Url {
     url
 }
 
-/// Asks without credentials, for the challenge. Some servers let anyone greet, and guard only their tools.
-async fn knock(endpoint: &Endpoint) -> Result<Response> {
-    let post = |method: &str, params: Value| {
-        let request = endpoint
-            .client
-            .post(endpoint.url.clone())
-            .header("Accept", "application/json, text/event-stream");
-        let body = json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params }).to_string();
-        request.header("Content-Type", "application/json").body(body).timeout(TIMEOUT)
-    };
-    let info = json!({ "name": "mcp-pin", "version": env!("CARGO_PKG_VERSION") });
-    let greeting = post(
-        "initialize",
-        json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info }),
-    )
-    .send()
-    .await?;
-    if !greeting.status().is_success() {
-        return Ok(greeting);
+/// Asks without credentials, in either generation, and returns the 401 if there is one. Some servers let
+/// anyone greet, and guard only their tools.
+async fn ask_for_challenge(endpoint: &Endpoint) -> Result<Option<Response>> {
+    let mut answer = send(endpoint, Some(&knock::initialize()), None).await?;
+    if answer.status().is_success() {
+        let session =
+            answer.headers().get("Mcp-Session-Id").and_then(|id| id.to_str().ok()).map(String::from);
+        let session = session.as_deref();
+        send(endpoint, Some(&Message::notification("notifications/initialized", None)), session).await?;
+        answer = send(endpoint, Some(&knock::request("tools/list", &json!({}))), session).await?;
+        if session.is_some() {
+            let _ = send(endpoint, None, session).await;
+        }
     }
-    let listing = post("tools/list", json!({})).header("MCP-Protocol-Version", "2025-11-25");
-    let session = greeting.headers().get("Mcp-Session-Id");
-    Ok(session.into_iter().fold(listing, |listing, id| listing.header("Mcp-Session-Id", id)).send().await?)
+    // A server of the later generation declines the handshake, with an HTTP status or in the body.
+    for method in ["server/discover", "tools/list"] {
+        if answer.status() != StatusCode::UNAUTHORIZED {
+            answer = send(endpoint, Some(&knock::stateless(method)), None).await?;
+        }
+    }
+    Ok((answer.status() == StatusCode::UNAUTHORIZED).then_some(answer))
+}
+
+/// With no message it ends the session.
+async fn send(endpoint: &Endpoint, message: Option<&Message>, session: Option<&str>) -> Result<Response> {
+    let method = if message.is_some() { Method::POST } else { Method::DELETE };
+    let mut headers = vec![("Accept".into(), "application/json, text/event-stream".into())];
+    headers.extend(session.map(|id| ("Mcp-Session-Id".into(), id.into())));
+    match message.and_then(|message| Some((message, stated_version(message)?))) {
+        Some((message, revision)) => {
+            headers.extend(Mirrors::default().headers(message));
+            headers.push(("MCP-Protocol-Version".into(), revision));
+        }
+        None if message.is_some_and(|it| it.method() == Some("initialize")) => {}
+        None => headers.push(("MCP-Protocol-Version".into(), knock::HANDSHAKE_REVISION.into())),
+    }
+    let mut request = endpoint.client.request(method, endpoint.url.clone()).timeout(TIMEOUT);
+    for (name, value) in headers {
+        request = request.header(name, value);
+    }
+    if let Some(message) = message {
+        request = request.header("Content-Type", "application/json").body(message.text().to_owned());
+    }
+    Ok(request.send().await?)
 }
 
 impl Discovered {
-    pub async fn of(endpoint: &Endpoint) -> Result<Self> {
+    /// `met` is what sessions have been told. Of several issuers, `former_issuer` is kept to if it is among them.
+    pub async fn of(endpoint: &Endpoint, met: Challenge, former_issuer: Option<&str>) -> Result<Self> {
         let server = &endpoint.url;
-        let refusal = knock(endpoint).await?;
+        let refusal = ask_for_challenge(endpoint).await?;
+        let challenge = refusal.as_ref().map(Challenge::of).unwrap_or_default().and(met);
         let well_known = [server.path().trim_end_matches('/'), ""]
             .map(|path| at(server, &format!("/.well-known/oauth-protected-resource{path}")));
-        let pointed_at =
-            challenge(&refusal, "resource_metadata").map(|url| named_by(server, &url)).transpose()?;
+        let pointed_at = challenge.resource_metadata.map(|url| named_by(server, &url)).transpose()?;
         let described = first_of(pointed_at.map_or(well_known.into(), |url| vec![url])).await?;
         let (resource, issuer) = match &described {
             Some(described) => {
                 let resource = described["resource"].as_str().filter(|resource| covers(resource, server));
                 let resource = resource.ok_or_else(|| distrust("its metadata is for another resource"))?;
-                let issuer = described["authorization_servers"][0]
-                    .as_str()
+                let issuer = described["authorization_servers"]
+                    .as_array()
+                    .and_then(|issuers| {
+                        issuers.iter().find(|it| it.as_str() == former_issuer).or(issuers.first())?.as_str()
+                    })
                     .ok_or_else(|| distrust("its metadata names no issuer"))?;
                 (resource.to_owned(), issuer.to_owned())
             }
@@ -99,7 +130,7 @@ impl Discovered {
         };
         let metadata = match issuer_metadata(&named_by(server, &issuer)?, &issuer).await? {
             Some(metadata) => metadata,
-            None if described.is_none() && refusal.status() == 401 => json!({
+            None if described.is_none() && refusal.is_some() => json!({
                 "authorization_endpoint": format!("{issuer}/authorize"),
                 "token_endpoint": format!("{issuer}/token"),
                 "registration_endpoint": format!("{issuer}/register"),
@@ -114,11 +145,8 @@ impl Discovered {
         };
         let offered =
             described.as_ref().and_then(|it| serde_json::from_value(it["scopes_supported"].clone()).ok());
-        let scopes = challenge(&refusal, "scope")
-            .map(|scope| scope.split_whitespace().map(Into::into).collect())
-            .or(offered);
-        let found =
-            Self { resource, scopes: scopes.unwrap_or_default(), issuer, metadata, server: server.clone() };
+        let (wanted_scopes, usual_scopes) = (Vec::from_iter(challenge.scopes), offered.unwrap_or_default());
+        let found = Self { resource, wanted_scopes, usual_scopes, issuer, metadata, server: server.clone() };
         if found.supports("code_challenge_methods_supported", "S256") {
             Ok(found)
         } else {

@@ -1,6 +1,7 @@
 //! A server's login, as the keychain holds it: bound to one resource and one issuer.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use oauth2::basic::{BasicClient, BasicTokenResponse};
@@ -11,8 +12,9 @@ use oauth2::{
 use serde::{Deserialize, Serialize};
 
 use super::TIMEOUT;
+use super::challenge::Challenge;
 use crate::keychain;
-use crate::remote::endpoint::{body, client_for, secure_url};
+use crate::remote::endpoint::{body, client_for, is_passing, secure_url};
 use crate::remote::{RemoteError, Result};
 use crate::store::{Server, Store, disk};
 
@@ -32,7 +34,7 @@ pub struct Grant {
     pub(super) client_secret: Option<String>,
     pub(super) secret_in_body: bool,
     pub(super) redirect_port: u16,
-    /// What was granted, and what the server has asked for since.
+    /// What the login asked for.
     pub(super) scopes: Vec<String>,
     pub(super) access_token: String,
     pub(super) refresh_token: Option<String>,
@@ -43,16 +45,21 @@ type TokenClient = BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, E
 impl Grant {
     /// Held around each read and write, so that of several proxies exactly one refreshes.
     pub fn lock(store: &Store, server: &Server) -> Result<File> {
-        let folder = store.home().join("logins");
-        let locked = disk::create_folder(&folder).and_then(|()| {
-            disk::lock(&folder.join(format!("{}.lock", server.id)), TIMEOUT + Duration::from_secs(10))
-        });
+        let path = lock_path(store, server);
+        let folder = disk::folder_of(&path);
+        let locked =
+            disk::create_folder(folder).and_then(|()| disk::lock(&path, TIMEOUT + Duration::from_secs(10)));
         locked.map_err(|_| {
             RemoteError::new(
                 format!("the login in {} cannot be locked", folder.display()),
                 "look for a stopped mcp-pin process",
             )
         })
+    }
+
+    /// False only if the server has never wanted a login. It costs no visit to the keychain.
+    pub fn may_exist(store: &Store, server: &Server) -> bool {
+        lock_path(store, server).exists()
     }
 
     pub fn load(server: &Server) -> Result<Option<Self>> {
@@ -78,6 +85,7 @@ impl Grant {
     pub fn remove(server: &Server) -> Result<bool> {
         let existed = keychain::read_long(server, ITEM)?.is_some();
         keychain::write_long(server, ITEM, "")?;
+        Challenge::remove(server)?;
         Ok(existed)
     }
 
@@ -110,12 +118,20 @@ impl Grant {
     }
 }
 
-/// How the OAuth library reaches a token endpoint.
+fn lock_path(store: &Store, server: &Server) -> PathBuf {
+    store.home().join("logins").join(format!("{}.lock", server.id))
+}
+
+/// How the OAuth library reaches a token endpoint. One that is down has refused nothing, whatever its body says.
 pub async fn http(request: HttpRequest) -> Result<HttpResponse> {
     let mut request = reqwest::Request::try_from(request)?;
     *request.timeout_mut() = Some(TIMEOUT);
     let response = client_for(request.url())?.execute(request).await?;
     let (status, headers) = (response.status(), response.headers().clone());
+    if is_passing(status) {
+        let cause = format!("its issuer answered with HTTP status {}", status.as_u16());
+        return Err(RemoteError::new(cause, "try again later; nothing is wrong with the login"));
+    }
     let mut answer = HttpResponse::new(body(response, 1 << 20).await?);
     (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
     Ok(answer)

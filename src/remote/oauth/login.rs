@@ -1,14 +1,17 @@
 //! The authorization code flow, with PKCE and a resource indicator.
 
-use oauth2::{AuthUrl, AuthorizationCode, CsrfToken, PkceCodeChallenge, RedirectUrl, Scope};
+use oauth2::{
+    AuthUrl, AuthorizationCode, CsrfToken, PkceCodeChallenge, RedirectUrl, RequestTokenError, Scope,
+};
 use reqwest::Url;
 use serde_json::json;
 
 use super::callback::Callback;
+use super::challenge::Challenge;
 use super::discovery::Discovered;
 use super::grant::http;
 use super::{Grant, TIMEOUT, canonical, json_of};
-use crate::remote::endpoint::client_for;
+use crate::remote::endpoint::{client_for, is_passing};
 use crate::remote::{Endpoint, RemoteError, Result};
 use crate::store::{Server, Store};
 
@@ -34,8 +37,9 @@ fn failed(cause: &str) -> RemoteError {
 
 impl Login {
     /// Sends no credentials anywhere.
-    pub async fn prepare(endpoint: &Endpoint, stored: Option<Grant>) -> Result<Self> {
-        let found = Discovered::of(endpoint).await?;
+    pub async fn prepare(endpoint: &Endpoint, server: &Server) -> Result<Self> {
+        let (stored, met) = (Grant::load(server)?, Challenge::left_for(server, &canonical(&endpoint.url))?);
+        let found = Discovered::of(endpoint, met, stored.as_ref().map(|it| it.issuer.as_str())).await?;
         let former_issuer =
             stored.as_ref().map(|stored| stored.issuer.clone()).filter(|issuer| *issuer != found.issuer);
         // A registration is the issuer's own, and is never shown to another.
@@ -43,7 +47,10 @@ impl Login {
         (grant.url, grant.resource, grant.issuer) =
             (canonical(&endpoint.url), found.resource.clone(), found.issuer.clone());
         (grant.token_endpoint, grant.refresh_token) = (found.endpoint("token_endpoint")?.into(), None);
-        grant.widen(found.scopes.clone());
+        grant.widen(found.wanted_scopes.clone());
+        if grant.scopes.is_empty() {
+            grant.widen(found.usual_scopes.clone());
+        }
         if !grant.scopes.is_empty() && found.supports("scopes_supported", "offline_access") {
             grant.widen(["offline_access".into()]);
         }
@@ -106,14 +113,13 @@ impl Login {
             .exchange_code(AuthorizationCode::new(code))
             .set_pkce_verifier(verifier)
             .add_extra_param("resource", &self.found.resource);
-        self.grant.take_tokens(
-            &request
-                .request_async(&http)
-                .await
-                .map_err(|_| failed("the issuer gave no token for the code"))?,
-        );
+        self.grant.take_tokens(&request.request_async(&http).await.map_err(|error| match error {
+            RequestTokenError::Request(cause) => cause,
+            _ => failed("the issuer gave no token for the code"),
+        })?);
         let _lock = Grant::lock(store, server)?;
-        self.grant.save(server)
+        self.grant.save(server)?;
+        Challenge::remove(server)
     }
 
     async fn register(&mut self, callback: &Callback, method: &str) -> Result<()> {
@@ -136,7 +142,17 @@ impl Login {
             .post(url)
             .header("Content-Type", "application/json")
             .body(description.to_string());
-        let client = json_of(request.timeout(TIMEOUT).send().await?).await?;
+        let response = request.timeout(TIMEOUT).send().await?;
+        let status = response.status();
+        if !status.is_success() {
+            let cause = format!(
+                "its issuer answered the registration of a client with HTTP status {}",
+                status.as_u16()
+            );
+            let next = if is_passing(status) { "try again later".into() } else { by_hand().problem.next };
+            return Err(RemoteError::new(cause, next));
+        }
+        let client = json_of(response).await?;
         let method = client["token_endpoint_auth_method"].as_str().unwrap_or(method);
         self.grant.client_id = client["client_id"].as_str().ok_or_else(by_hand)?.into();
         self.grant.client_secret =

@@ -2,6 +2,7 @@
 
 mod bearer;
 mod callback;
+mod challenge;
 mod discovery;
 mod grant;
 mod login;
@@ -26,19 +27,4 @@ async fn json_of(response: Response) -> Result<Value> {
 /// A server's URL as a token's audience: no credentials, query or fragment.
 fn canonical(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
-}
-
-/// One parameter of a `WWW-Authenticate` challenge.
-fn challenge(response: &Response, name: &str) -> Option<String> {
-    let mut headers =
-        response.headers().get_all("WWW-Authenticate").iter().filter_map(|value| value.to_str().ok());
-    headers.find_map(|header| {
-        let (at, _) =
-            header.match_indices(&format!("{name}=")).find(|(at, _)| header[..*at].ends_with([' ', ',']))?;
-        let value = &header[at + name.len() + 1..];
-        value
-            .strip_prefix('"')
-            .map_or(value.split([',', ' ']).next(), |quoted| quoted.split('"').next())
-            .map(Into::into)
-    })
 }

@@ -75,7 +75,7 @@ fn a_server_that_keeps_changing_does_not_grow_the_index() {
 #[test]
 fn first_use_can_wait_for_review() {
     let store = Scratch::new();
-    assert!(matches!(store.decide("a", "v1", FirstUse::Review), Ok(Decision::Held(_))));
+    assert!(matches!(store.decide("a", "v1", FirstUse::Review), Ok(Logged::Drift(_))));
     assert!(!store.path_of("a").exists());
     assert_eq!(store.lock().unwrap().servers().unwrap(), [Server::named("a")]);
     store.approve("a", false).unwrap();
@@ -86,7 +86,7 @@ fn first_use_can_wait_for_review() {
 fn another_launch_is_held_and_approving_it_approves_no_definition() {
     for (keep, old_launch) in [(false, "held"), (true, "matched")] {
         let store = Scratch::new();
-        let Ok(Decision::Pinned(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
+        let Ok(Logged::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
         assert!(store.lock().unwrap().check_launch(&pin, &launch("server")).unwrap().is_none());
         assert!(store.lock().unwrap().check_launch(&pin, &launch("other")).unwrap().is_some());
         let pin = store.approve("a", keep).unwrap();
@@ -98,17 +98,11 @@ fn another_launch_is_held_and_approving_it_approves_no_definition() {
 #[test]
 fn a_pin_that_a_session_remembers_counts_only_while_it_stands() {
     let store = Scratch::new();
-    let Ok(Decision::Pinned(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
+    let Ok(Logged::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
     store.upgrade("a", "v2");
-    let decision = store.lock().unwrap().decide(&Observation {
-        server: pin.server(),
-        launch: &launch("server"),
-        client: &Client::default(),
-        surface: pin.approved().newest(),
-        first_use: FirstUse::Pin,
-        known_pin: Some(&pin),
-    });
-    assert!(matches!(decision, Ok(Decision::Held(_))));
+    let sighting = Sighting { surface: pin.approved().newest().clone(), ..Sighting::default() };
+    let decision = store.judge("a", &sighting, FirstUse::Pin, Some(&pin));
+    assert!(matches!(decision, Ok(Logged::Drift(_))));
 }
 
 #[test]
@@ -141,4 +135,58 @@ fn a_name_is_its_own_handle_only_if_a_shell_leaves_it_alone() {
     }
     assert_ne!(Server::unnamed(["a b"]).id, Server::unnamed(["a", "b"]).id);
     assert!(ServerId::try_from("../../etc/passwd".to_owned()).is_err());
+}
+
+/// A sighting of one tool, and of prompts with these names if the server has listed its prompts.
+fn with_prompts(listed: Option<&[&str]>) -> Sighting {
+    let mut sighting = Sighting { surface: surface(&[tool("t", "v1")]), ..Sighting::default() };
+    match listed {
+        Some(names) => {
+            sighting.surface[Kind::Prompt] = set(&Vec::from_iter(names.iter().map(|it| tool(it, ""))))
+        }
+        None => sighting.unlisted.push(Kind::Prompt),
+    }
+    sighting
+}
+
+#[test]
+fn a_kind_that_was_never_listed_is_a_first_use_once() {
+    for first_answer in [&["a"][..], &[]] {
+        let store = Scratch::new();
+        for listed in [None, None, Some(first_answer), Some(first_answer), Some(&["a", "b"])] {
+            store.judge("s", &with_prompts(listed), FirstUse::Pin, None).unwrap();
+        }
+        assert_eq!(store.events(), ["pin", "match", "pin", "match", "drift"]);
+        assert!(store.is_whole());
+    }
+}
+
+#[test]
+fn a_late_kind_is_no_first_use_under_review_or_beside_a_change() {
+    let mut changed = with_prompts(Some(&["a"]));
+    changed.surface.instructions = Some("New.".into());
+    for (sighting, first_use) in [(with_prompts(Some(&["a"])), FirstUse::Review), (changed, FirstUse::Pin)] {
+        let store = Scratch::new();
+        store.judge("s", &with_prompts(None), FirstUse::Pin, None).unwrap();
+        assert!(matches!(store.judge("s", &sighting, first_use, None), Ok(Logged::Drift(_))));
+    }
+}
+
+#[test]
+fn an_approval_keeps_a_kind_open_only_if_it_was_open_and_is_still_unlisted() {
+    let upgraded = |listed| {
+        let mut sighting = with_prompts(listed);
+        sighting.surface[Kind::Tool] = set(&[tool("t", "v2")]);
+        sighting
+    };
+    for (at_first, at_upgrade, last) in
+        [(None, None, "pin"), (Some(&[][..]), None, "drift"), (None, Some(&[][..]), "drift")]
+    {
+        let store = Scratch::new();
+        store.judge("s", &with_prompts(at_first), FirstUse::Pin, None).unwrap();
+        store.judge("s", &upgraded(at_upgrade), FirstUse::Pin, None).unwrap();
+        store.approve("s", false).unwrap();
+        store.judge("s", &upgraded(Some(&["a"])), FirstUse::Pin, None).unwrap();
+        assert_eq!(store.events(), ["pin", "drift", "approve", last]);
+    }
 }

@@ -13,8 +13,9 @@ use tempfile::TempDir;
 
 use super::error::Result;
 use super::*;
-use crate::surface::samples::{surface, tool};
-use crate::surface::{Client, Kind, Launch};
+use crate::change::OnDrift;
+use crate::surface::samples::{set, surface, tool};
+use crate::surface::{Kind, Launch, Sighting};
 
 /// A store whose servers each have one tool, told apart by its description.
 struct Scratch {
@@ -59,23 +60,31 @@ impl Scratch {
         paths.filter(|path| path.is_file()).map(|path| (path.clone(), fs::read(path).unwrap())).collect()
     }
 
-    fn decide(&self, name: &str, description: &str, first_use: FirstUse) -> Result<Decision> {
-        self.lock()?.decide(&Observation {
-            server: &Server::named(name),
-            launch: &launch("server"),
-            client: &Client::default(),
-            surface: &surface(&[tool("t", description)]),
-            first_use,
-            known_pin: None,
-        })
+    fn decide(&self, name: &str, description: &str, first_use: FirstUse) -> Result<Logged> {
+        let sighting = Sighting { surface: surface(&[tool("t", description)]), ..Sighting::default() };
+        self.judge(name, &sighting, first_use, None)
+    }
+
+    fn judge(
+        &self,
+        name: &str,
+        sighting: &Sighting,
+        first_use: FirstUse,
+        known_pin: Option<&Pin>,
+    ) -> Result<Logged> {
+        let (server, launch, on_drift) = (&Server::named(name), &launch("server"), OnDrift::Block);
+        let seen = Observation { server, launch, sighting, first_use, on_drift, known_pin };
+        let (verdict, logged) = self.lock()?.decide(&seen)?;
+        assert_eq!(verdict.is_match(), !matches!(logged, Logged::Drift(_)));
+        Ok(logged)
     }
 
     /// What a session that sees this description is told.
     fn see(&self, name: &str, description: &str) -> &'static str {
         match self.decide(name, description, FirstUse::Pin) {
-            Ok(Decision::Pinned(_)) => "pinned",
-            Ok(Decision::Matched(_)) => "matched",
-            Ok(Decision::Held(_)) => "held",
+            Ok(Logged::FirstUse(_)) => "pinned",
+            Ok(Logged::Match(_)) => "matched",
+            Ok(Logged::Drift(_)) => "held",
             Err(StoreError::Damaged(_)) => "damaged",
             Err(StoreError::Newer { .. }) => "newer",
             Err(_) => "failed",

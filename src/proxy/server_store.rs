@@ -1,4 +1,4 @@
-//! A session's way into the store: it takes the lock, tells the notifier, and words failures for the client.
+//! The store as one server's session uses it: it takes the lock, tells the notifier, and words failures for the client.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,7 +12,7 @@ use crate::store::{Ledger, Server, Store, StoreError};
 const MAX_DENIALS: usize = 1000;
 
 #[derive(Clone)]
-pub struct Journal {
+pub struct ServerStore {
     /// The error is why there is none.
     store: Result<Store, Problem>,
     pub server: Server,
@@ -20,7 +20,7 @@ pub struct Journal {
     pub notifier: Notifier,
 }
 
-impl Journal {
+impl ServerStore {
     pub fn new(home: Option<PathBuf>, server: Server, notifier: Notifier) -> Self {
         let store = Store::locate(home).map_err(|error| Problem::of(&error, &Commands::default()));
         // A terminal may not have the variable that the client set.
@@ -32,7 +32,7 @@ impl Journal {
         Self { commands: Commands::for_home(unusual_home).about(server.handle()), store, server, notifier }
     }
 
-    pub fn store(&self) -> Result<&Store, Refusal> {
+    pub fn get(&self) -> Result<&Store, Refusal> {
         self.store.as_ref().map_err(|problem| self.refusal(Reason::Store, problem))
     }
 
@@ -41,7 +41,7 @@ impl Journal {
         work: impl FnOnce(&mut Ledger) -> Result<T, StoreError>,
     ) -> Result<T, Refusal> {
         let (done, written) = self
-            .store()?
+            .get()?
             .lock()
             .and_then(|mut ledger| Ok((work(&mut ledger)?, ledger.into_recorded())))
             .map_err(|error| self.refusal(Reason::Store, &error))?;
@@ -56,10 +56,10 @@ impl Journal {
 
     /// Logs a sandboxed server's hosts, and says whether it could.
     pub fn egress_recorder(&self) -> impl Fn(&str, bool) -> bool + Send + Sync + use<> {
-        let (journal, denials) = (self.clone(), AtomicUsize::new(0));
+        let (store, denials) = (self.clone(), AtomicUsize::new(0));
         move |host, allowed| {
             (allowed || denials.fetch_add(1, Ordering::Relaxed) < MAX_DENIALS)
-                && journal.with_ledger(|ledger| ledger.egress(&journal.server, host, allowed)).is_ok()
+                && store.with_ledger(|ledger| ledger.egress(&store.server, host, allowed)).is_ok()
         }
     }
 }

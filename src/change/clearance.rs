@@ -1,0 +1,106 @@
+//! The proof that opens the gate.
+//!
+//! Only a [`Verdict`](super::Verdict) makes one, so holding it shows that a surface was compared with what
+//! is approved. Whatever it hands out for a listed definition is an approved one, or nothing.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Comparison, Subject};
+use crate::surface::{Approved, Definition, Digest, Kind, Surface};
+
+#[derive(Clone, Debug)]
+pub struct Clearance {
+    approved: Approved,
+    seen: Surface,
+    /// Present while a change waits.
+    withholding: Option<Box<Withholding>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Withholding {
+    /// Approved definitions, by the unordered digest of the changed ones that they stand in for.
+    stand_ins: HashMap<(Kind, Digest), Definition>,
+    withheld: HashSet<(Kind, String)>,
+    instructions: Option<String>,
+    alarming: bool,
+}
+
+impl Clearance {
+    pub(super) fn whole(approved: Approved, seen: Surface) -> Self {
+        Self { approved, seen, withholding: None }
+    }
+
+    pub(super) fn withholding(approved: Approved, seen: Surface, comparison: &Comparison) -> Self {
+        let instructions = approved.closest(&seen).instructions.clone();
+        let mut withholding = Withholding { instructions, ..Withholding::default() };
+        for difference in comparison.differences() {
+            withholding.alarming |= difference.is_alarming();
+            let Subject::Definition(kind) = difference.subject else { continue };
+            if let Some((changed, approved)) = difference.stand_in() {
+                withholding.stand_ins.insert((kind, changed.unordered_digest()), approved.clone());
+            } else {
+                withholding.withheld.insert((kind, difference.name.clone()));
+            }
+        }
+        Self { approved, seen, withholding: Some(Box::new(withholding)) }
+    }
+
+    pub fn is_withholding(&self) -> bool {
+        self.withholding.is_some()
+    }
+
+    /// The digest of the approved surface that the client works under.
+    pub fn in_force(&self) -> Digest {
+        if self.is_withholding() { self.approved.closest(&self.seen) } else { &self.seen }.digest()
+    }
+
+    pub fn approved(&self) -> &Approved {
+        &self.approved
+    }
+
+    /// The surface that was compared.
+    pub fn seen(&self) -> &Surface {
+        &self.seen
+    }
+
+    /// Takes in a fresh listing, unless it needs a verdict of its own.
+    pub fn extend_to(&mut self, fresh: &Surface) -> bool {
+        if self.is_withholding() {
+            return fresh.unordered_digest() == self.seen.unordered_digest();
+        }
+        let covered = self.approved.matches(fresh);
+        if covered {
+            self.seen = fresh.clone();
+        }
+        covered
+    }
+
+    pub fn withholds(&self, kind: Kind, name: &str) -> bool {
+        self.withholding.as_ref().is_some_and(|it| it.withheld.contains(&(kind, name.into())))
+    }
+
+    /// A prompt's messages are not pinned, so a server that has raised an alarm gets none through.
+    pub fn may_get_prompt(&self, name: &str) -> bool {
+        self.withholding.as_ref().is_none_or(|it| !it.alarming) && !self.withholds(Kind::Prompt, name)
+    }
+
+    /// The approved definition that the client gets for a listed one, if any.
+    pub fn definition_for<'a>(&'a self, kind: Kind, listed: &'a Definition) -> Option<&'a Definition> {
+        if self.withholds(kind, listed.name()) {
+            None
+        } else if self.approved.holds(kind, listed) {
+            Some(listed)
+        } else {
+            self.withholding.as_ref()?.stand_ins.get(&(kind, listed.unordered_digest()))
+        }
+    }
+
+    /// The approved instructions that the client gets for those that were sent, if any.
+    pub fn instructions_for<'a>(&'a self, sent: Option<&'a str>) -> Option<&'a str> {
+        if self.approved.holds_instructions(sent) {
+            sent
+        } else {
+            self.withholding.as_ref()?.instructions.as_deref()
+        }
+    }
+}

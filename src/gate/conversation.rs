@@ -1,0 +1,143 @@
+//! What the client and the server have settled between them.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::answers::Greeting;
+use crate::surface::Client;
+use crate::wire::{Id, Message, members};
+
+pub struct Conversation {
+    pub client: Client,
+    pub greeting: Greeting,
+    pub generation: Generation,
+}
+
+pub enum Generation {
+    /// Revisions up to 2025-11-25, which open with `initialize`.
+    Handshake {
+        /// We send `notifications/initialized` in order to list, so the client's own is dropped, once.
+        awaits_initialized: bool,
+        setup: Setup,
+    },
+    /// From 2026-07-28 on. Each request carries the client's `_meta`, and so do ours.
+    Stateless { meta: Option<Value> },
+}
+
+impl Conversation {
+    pub fn after_handshake(client: Client, greeting: Greeting) -> Self {
+        let generation = Generation::Handshake { awaits_initialized: true, setup: Setup::default() };
+        Self { client, greeting, generation }
+    }
+
+    pub fn stateless(meta: Option<Value>, greeting: Greeting) -> Self {
+        let generation = Generation::Stateless { meta: None };
+        let mut conversation = Self { client: Client::default(), greeting, generation };
+        conversation.adopt(meta);
+        conversation
+    }
+
+    pub fn has_handshake(&self) -> bool {
+        matches!(self.generation, Generation::Handshake { .. })
+    }
+
+    /// With no handshake, our listings follow the last request of the client's that the server accepted.
+    pub fn adopt(&mut self, newer: Option<Value>) {
+        if let (Generation::Stateless { meta }, Some(newer)) = (&mut self.generation, newer) {
+            let member = |name: &str| &newer[format!("io.modelcontextprotocol/{name}")];
+            self.client = Client::new(member("clientInfo"), member("clientCapabilities"));
+            *meta = Some(newer);
+        }
+    }
+
+    /// What a request of our own starts from.
+    pub fn own_params(&self) -> Value {
+        match &self.generation {
+            Generation::Stateless { meta: Some(meta) } => json!({ "_meta": meta }),
+            _ => json!({}),
+        }
+    }
+
+    /// True once, for the `notifications/initialized` that we have already sent in the client's place.
+    pub fn takes_initialized(&mut self) -> bool {
+        match &mut self.generation {
+            Generation::Handshake { awaits_initialized, .. } => std::mem::take(awaits_initialized),
+            Generation::Stateless { .. } => false,
+        }
+    }
+
+    pub fn setup(&mut self) -> Option<&mut Setup> {
+        if let Generation::Handshake { setup, .. } = &mut self.generation { Some(setup) } else { None }
+    }
+}
+
+/// Something that a server remembers for as long as its session lasts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Setting {
+    LogLevel(String),
+    Subscription(String),
+}
+
+impl Setting {
+    pub fn request(&self, id: &Id) -> Message {
+        match self {
+            Self::LogLevel(level) => Message::request(id, "logging/setLevel", &json!({ "level": level })),
+            Self::Subscription(uri) => Message::request(id, "resources/subscribe", &json!({ "uri": uri })),
+        }
+    }
+}
+
+/// A request of the client's that changes a [`Setting`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Adjustment {
+    Set(Setting),
+    Unset(Setting),
+}
+
+impl Adjustment {
+    pub fn of(request: &Message) -> Option<Self> {
+        let text = |name| members::find_text(request.body(), name);
+        Some(match request.method()? {
+            "logging/setLevel" => Self::Set(Setting::LogLevel(text("level")?)),
+            "resources/subscribe" => Self::Set(Setting::Subscription(text("uri")?)),
+            "resources/unsubscribe" => Self::Unset(Setting::Subscription(text("uri")?)),
+            _ => return None,
+        })
+    }
+}
+
+/// What the client has set up. It will not do so again when the server's session is renewed, so we do.
+#[derive(Default)]
+pub struct Setup {
+    wanted: BTreeSet<Setting>,
+    /// Those that the server's present session has not been told.
+    owed: BTreeSet<Setting>,
+}
+
+impl Setup {
+    /// Notes a request that the server has accepted.
+    pub fn adjust(&mut self, adjustment: Adjustment) {
+        match adjustment {
+            Adjustment::Set(setting) => {
+                if matches!(setting, Setting::LogLevel(_)) {
+                    self.wanted.retain(|other| !matches!(other, Setting::LogLevel(_)));
+                }
+                self.wanted.insert(setting);
+            }
+            Adjustment::Unset(setting) => _ = self.wanted.remove(&setting),
+        }
+    }
+
+    pub fn owe_all(&mut self) {
+        self.owed = self.wanted.clone();
+    }
+
+    pub fn owed(&self) -> Vec<Setting> {
+        self.owed.intersection(&self.wanted).cloned().collect()
+    }
+
+    pub fn told(&mut self, setting: &Setting) {
+        self.owed.remove(setting);
+    }
+}

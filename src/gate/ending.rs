@@ -1,0 +1,74 @@
+//! Refusing one request, and refusing the whole session.
+
+use super::fault::Cost;
+use super::queue::Queue;
+use super::state::{AfterVerdict, Opener, State};
+use super::{Action, Fault, Gate, Refusal};
+use crate::surface::Kind;
+use crate::wire::{Id, Message};
+
+impl Gate {
+    /// The words for a fault that ends the session.
+    pub fn refusal(&self, fault: &Fault) -> Refusal {
+        fault.refusal(Cost::Session, &self.rules.label, &self.rules.review_step)
+    }
+
+    pub(super) fn request_refusal(&self, fault: &Fault) -> Refusal {
+        fault.refusal(Cost::Request, &self.rules.label, &self.rules.review_step)
+    }
+
+    /// Answers one request of the client's with an error of our own.
+    pub(super) fn decline(&mut self, id: &Id, fault: &Fault) {
+        self.answer_with(id, &self.request_refusal(fault));
+    }
+
+    pub(super) fn answer_with(&mut self, id: &Id, refusal: &Refusal) {
+        self.deliver(Message::error(id, &refusal.to_error()));
+    }
+
+    /// No listing will finish now, so what needs none is delivered.
+    pub(super) fn on_server_gone(&mut self) -> Result<(), Fault> {
+        self.stop_holding_back();
+        match &self.state {
+            State::Greeting { opening, .. } if opening.framing.is_some() => Err(Fault::OtherFraming),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a session that ended here would leave a request unanswered, or a change unreviewed.
+    pub fn has_unfinished_work(&self) -> bool {
+        self.requests.any_call_open()
+            || self.requests.any_answer_held()
+            || match &self.state {
+                State::Greeting { opening, .. } => !matches!(opening.opener, Opener::Probe),
+                State::Listing { check, .. } => check.evidence.is_some(),
+                _ => false,
+            }
+    }
+
+    /// Ends the session. If the client was about to be shown a change, that is judged first: a server must not
+    /// keep it out of review by breaking the listing, or by exiting.
+    pub(super) fn end(&mut self, refusal: Refusal) {
+        let unapproved = self.first_unapproved().cloned();
+        let Some((greeted, mut check)) = self.take_listing() else { return self.refuse(refusal) };
+        check.evidence = check.evidence.or(unapproved);
+        if check.evidence.is_none() {
+            return self.refuse(refusal);
+        }
+        check.unlisted = Kind::ALL.into();
+        let sighting = check.into_sighting(&greeted.conversation, true);
+        self.ask_for_verdict(greeted, sighting, AfterVerdict::Refuse(refusal));
+    }
+
+    pub(super) fn refuse(&mut self, refusal: Refusal) {
+        let error = refusal.to_error();
+        self.from_client = Queue::default();
+        self.from_server = Queue::default();
+        // First, so that the refusal is on record before the client hears of it.
+        self.actions.push(Action::Stop(refusal));
+        for id in self.requests.close_all() {
+            self.actions.push(Action::ToClient(Message::error(&id, &error)));
+        }
+        self.state = State::Refused(error);
+    }
+}

@@ -1,0 +1,174 @@
+//! What the client is served: approved text in the place of changed text, less what is withheld or disabled.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::answers::Content;
+use super::requests::Expect;
+use super::{Action, Fault, Gate};
+use crate::change::Clearance;
+use crate::surface::{Definition, Digest, Disabled, Kind};
+use crate::wire::{Message, members};
+
+/// A clearance, seen through the kill switch.
+pub struct View<'a> {
+    clearance: &'a Clearance,
+    disabled: &'a Disabled,
+}
+
+impl View<'_> {
+    /// Whether the client is served anything but what the server sends.
+    fn filters(&self) -> bool {
+        self.clearance.is_withholding() || !self.disabled.is_empty()
+    }
+
+    fn disables(&self, kind: Kind, name: &str) -> bool {
+        self.disabled.covers_server() || (kind == Kind::Tool && self.disabled.covers_tool(name))
+    }
+
+    pub fn may_call(&self, tool: &str) -> Result<(), Fault> {
+        if self.disables(Kind::Tool, tool) {
+            Err(Fault::Disabled)
+        } else if self.clearance.withholds(Kind::Tool, tool) {
+            Err(Fault::Withheld)
+        } else if self.clearance.approved().has_name(Kind::Tool, tool) {
+            Ok(())
+        } else {
+            Err(Fault::UnapprovedTool)
+        }
+    }
+
+    /// Whether the verdict behind this clearance holds for this content too.
+    pub fn covers(&self, content: &Content) -> bool {
+        let (approved, seen) = (self.clearance.approved(), self.clearance.seen());
+        match content {
+            Content::Instructions(text) => {
+                *text == seen.instructions || approved.holds_instructions(text.as_deref())
+            }
+            Content::Page { kind, definitions, whole } => {
+                let seen = &seen[*kind];
+                let known = |item| {
+                    seen.holds(item) || (!self.clearance.is_withholding() && approved.holds(*kind, item))
+                };
+                let names: HashSet<_> = definitions.iter().map(Definition::name).collect();
+                let is_newly_missing =
+                    |item: &Definition| !names.contains(item.name()) && seen.has_name(item.name());
+                definitions.iter().all(known) && !(*whole && approved.shared(*kind).any(is_newly_missing))
+            }
+            Content::PromptText { .. } => true,
+        }
+    }
+
+    fn served<'a>(&'a self, kind: Kind, listed: &'a Definition) -> Option<&'a Definition> {
+        self.clearance.definition_for(kind, listed).filter(|_| !self.disables(kind, listed.name()))
+    }
+
+    fn all_served(&self, kind: Kind) -> impl Iterator<Item = Digest> {
+        self.clearance.seen()[kind]
+            .iter()
+            .filter_map(move |item| self.served(kind, item))
+            .map(Definition::digest)
+    }
+
+    /// The kinds that the client is served differently by our doing. The server announces its own changes.
+    pub fn differences(&self, newer: &Self) -> Vec<Kind> {
+        let differs = |&kind: &Kind| !self.all_served(kind).eq(newer.all_served(kind));
+        Kind::ALL.into_iter().filter(|kind| (self.filters() || newer.filters()) && differs(kind)).collect()
+    }
+
+    /// A covered answer as the client may have it. One that needs no change keeps its bytes.
+    pub fn rewrite(&self, answer: Message, content: &Content) -> Result<Message, Fault> {
+        if !self.filters() {
+            return Ok(answer);
+        }
+        match content {
+            Content::Instructions(sent) => {
+                promising_changes(answer, self.clearance.instructions_for(sent.as_deref()))
+            }
+            Content::Page { kind, definitions, .. } => {
+                let list = members::find(answer.body(), kind.member())
+                    .and_then(|list| members::items(list, usize::MAX));
+                let served =
+                    list.unwrap_or_default().into_iter().zip(definitions).filter_map(|(bytes, listed)| {
+                        self.served(*kind, listed).map(|served| {
+                            if served.digest() == listed.digest() { bytes } else { served.text() }
+                        })
+                    });
+                let list = format!("[{}]", served.collect::<Vec<_>>().join(","));
+                // A cached page would outlast the approval.
+                let lifetime = members::find(answer.body(), "ttlMs").map(|_| "0");
+                edited(answer, &[(kind.member(), Some(&list)), ("ttlMs", lifetime)])
+            }
+            Content::PromptText { name } if !self.clearance.may_get_prompt(name) => Err(Fault::Withheld),
+            // The answer repeats the prompt's description.
+            Content::PromptText { name } => match self.clearance.seen()[Kind::Prompt].named(name) {
+                [listed, ..]
+                    if !answer.failed() && !self.clearance.approved().holds(Kind::Prompt, listed) =>
+                {
+                    let approved = self
+                        .served(Kind::Prompt, listed)
+                        .and_then(|it| members::find(it.text(), "description"));
+                    edited(answer, &[("description", approved)])
+                }
+                _ => Ok(answer),
+            },
+        }
+    }
+}
+
+/// A greeting with other instructions, or none.
+pub fn with_instructions(greeting: Message, instructions: Option<&str>) -> Result<Message, Fault> {
+    edited(greeting, &[("instructions", instructions.map(|it| json!(it).to_string()).as_deref())])
+}
+
+/// Also promises `list_changed`, which clients otherwise ignore and which is how an approval reaches them.
+pub fn promising_changes(greeting: Message, instructions: Option<&str>) -> Result<Message, Fault> {
+    let mut capabilities: Option<Value> =
+        members::find(greeting.body(), "capabilities").and_then(|it| serde_json::from_str(it).ok());
+    for kind in Kind::ALL {
+        if let Some(Value::Object(options)) =
+            capabilities.as_mut().and_then(|it| it.get_mut(kind.capability()))
+        {
+            options.insert("listChanged".into(), true.into());
+        }
+    }
+    let capabilities = capabilities.map(|it| it.to_string());
+    edited(with_instructions(greeting, instructions)?, &[("capabilities", capabilities.as_deref())])
+}
+
+fn edited(answer: Message, edits: &[(&str, Option<&str>)]) -> Result<Message, Fault> {
+    let body = members::edit(answer.body(), edits).ok_or(Fault::UnreadableAnswer)?;
+    Ok(answer.with_body(&body))
+}
+
+impl Gate {
+    pub(super) fn view<'a>(&'a self, clearance: &'a Clearance) -> View<'a> {
+        View { clearance, disabled: &self.disabled }
+    }
+
+    pub(super) fn disable(&mut self, disabled: Disabled) {
+        let former = std::mem::replace(&mut self.disabled, disabled);
+        if let Some((clearance, conversation)) = self.clearance().zip(self.state.conversation()) {
+            let changed = View { clearance, disabled: &former }.differences(&self.view(clearance));
+            self.announce(conversation.has_handshake(), changed);
+        }
+    }
+
+    pub(super) fn announce(&mut self, has_handshake: bool, kinds: Vec<Kind>) {
+        for kind in kinds {
+            if has_handshake {
+                self.actions.push(Action::ToClient(Message::notification(kind.changed_method(), None)));
+                continue;
+            }
+            // With no handshake a client hears only of what it subscribed to.
+            let hears = |expect: &Expect| matches!(expect, Expect::Subscription { to } if to[kind as usize]);
+            for id in self.requests.at_server(hears) {
+                let id: Value = serde_json::from_str(&id.to_string()).unwrap_or_default();
+                let params = json!({ "_meta": { "io.modelcontextprotocol/subscriptionId": id } });
+                let announcement = Message::notification(kind.changed_method(), Some(&params));
+                self.actions.push(Action::ToClient(announcement));
+            }
+        }
+    }
+}

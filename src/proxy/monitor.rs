@@ -1,0 +1,218 @@
+//! Keeps a session's record, tells people on stderr, and watches the kill switch.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use super::recorder::Recorder;
+use super::server_store::ServerStore;
+use super::stderr::Stderr;
+use crate::advice::Advice;
+use crate::change::Clearance;
+use crate::clients::secrets::Given;
+use crate::gate::{Event, Note, Reason, Refusal};
+use crate::sandbox::Sandbox;
+use crate::session::Observer;
+use crate::store::StoreError;
+use crate::surface::{Kind, Sighting};
+use crate::text::shorten;
+use crate::wire::Message;
+
+/// Keeps a confused model or a chatty server from filling a disk.
+const MAX_LOGGED: usize = 20;
+const MAX_SERVER_TEXT: usize = 2000;
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+
+/// What goes with a server that was admitted.
+#[derive(Default)]
+pub struct Surroundings {
+    pub recorder: Option<Recorder>,
+    /// Must live as long as the server.
+    pub sandbox: Option<Sandbox>,
+    pub secrets: Given,
+}
+
+/// The look-out for what other processes decide.
+struct Watch {
+    next_look: Instant,
+    /// The log's length at the last look.
+    log_length: u64,
+}
+
+/// Whether the server has been of any use.
+#[derive(PartialEq, Eq)]
+enum Reached {
+    NotYet,
+    /// A request failed on its way to a remote server, and none has got as far as a verdict.
+    Failed,
+    Cleared,
+}
+
+pub struct Monitor {
+    store: ServerStore,
+    stderr: Stderr,
+    around: Surroundings,
+    /// `None` once the session is stopped.
+    watch: Option<Watch>,
+    /// The tools and the failures that have been logged once.
+    logged: HashSet<String>,
+    announcements: [usize; Kind::ALL.len()],
+    reached: Reached,
+}
+
+impl Monitor {
+    pub fn new(store: ServerStore, stderr: Stderr, around: Surroundings) -> Self {
+        let watch = Some(Watch { next_look: Instant::now() + WATCH_INTERVAL, log_length: 0 });
+        let (logged, announcements) = Default::default();
+        Self { store, stderr, around, watch, logged, announcements, reached: Reached::NotYet }
+    }
+
+    /// Returns false if the record is incomplete, or a remote server was never reached.
+    pub fn finish(mut self) -> bool {
+        let failure = self.around.recorder.take().and_then(Recorder::finish);
+        if let Some(error) = &failure {
+            self.stderr.fail(&error.to_string(), &error.next_step(&self.store.commands));
+        }
+        self.store.notifier.finish();
+        failure.is_none() && self.reached != Reached::Failed
+    }
+
+    fn is_new(&mut self, subject: &str) -> bool {
+        self.logged.len() < MAX_LOGGED && self.logged.insert(subject.into())
+    }
+
+    fn server_text(&self, text: &str) -> String {
+        shorten(&self.around.secrets.hidden_in(text), MAX_SERVER_TEXT)
+    }
+
+    fn explain(&self, refusal: &Refusal) {
+        if let Some(words) = &refusal.server_said {
+            self.stderr.report(&format!("the server said: {}", self.server_text(words)));
+        }
+        self.stderr.fail(&refusal.cause, &refusal.next);
+    }
+
+    fn log_refusal(&self, reason: Reason, tool: Option<&str>) {
+        let logged = self.store.with_ledger(|ledger| ledger.refused(&self.store.server, reason.name(), tool));
+        if let Err(failure) = logged {
+            self.stderr.fail(&format!("the refusal was not logged; {}", failure.cause), &failure.next);
+        }
+    }
+
+    fn log_announcement(&mut self, kind: Kind) {
+        self.announcements[kind as usize] += 1;
+        if self.store.notifier.is_on()
+            && self.announcements[kind as usize] <= MAX_LOGGED
+            && let Err(failure) = self.store.with_ledger(|ledger| ledger.announced(&self.store.server, kind))
+        {
+            self.stderr.fail(&failure.cause, &failure.next);
+        }
+    }
+
+    /// Where the kill switch stands, if the log has grown. It costs one `stat` if not.
+    fn look_at_log(&mut self, now: Instant) -> Option<Event> {
+        let (store, watch) = (self.store.get().ok()?, self.watch.as_mut()?);
+        if watch.next_look <= now {
+            watch.next_look = now + WATCH_INTERVAL;
+        }
+        let length = store.log_length();
+        if std::mem::replace(&mut watch.log_length, length) == length {
+            return None;
+        }
+        match store.lock() {
+            Ok(ledger) => Some(Event::Disabled(ledger.disabled(&self.store.server.id))),
+            // Nobody can add to a damaged log, so what we know still holds.
+            Err(StoreError::Damaged(_)) => None,
+            Err(error) => Some(Event::Refused(self.store.refusal(Reason::Store, &error))),
+        }
+    }
+}
+
+impl Observer for Monitor {
+    fn cleared(&mut self, sighting: &Sighting, clearance: &Clearance) {
+        self.reached = Reached::Cleared;
+        if let Some(recorder) = &mut self.around.recorder {
+            recorder.set_in_force(&sighting.client.name, clearance.in_force());
+        }
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let next_look = self.watch.as_ref().map(|watch| watch.next_look);
+        next_look.into_iter().chain(self.around.recorder.as_ref().and_then(Recorder::deadline)).min()
+    }
+
+    fn news(&mut self, now: Instant) -> Vec<Event> {
+        match self.around.recorder.as_mut().and_then(|recorder| recorder.poll(now)) {
+            // Calls that go on unrecorded would make the record a false one.
+            Some(error) => vec![Event::Refused(self.store.refusal(Reason::Store, &error))],
+            None => Vec::from_iter(self.look_at_log(now)),
+        }
+    }
+
+    fn client_sent(&mut self, message: &Message, now: Instant) {
+        if let Some(recorder) = &mut self.around.recorder {
+            recorder.client_sent(message, now);
+        }
+    }
+
+    fn client_gets(&mut self, message: &Message, now: Instant) {
+        if let Some(recorder) = &mut self.around.recorder {
+            recorder.client_gets(message, now);
+        }
+    }
+
+    fn note(&mut self, note: Note) {
+        let message = match note {
+            // A broken message can hold a result, and a result can hold a secret.
+            Note::ServerLineDropped(line) if line.text.contains("jsonrpc") => {
+                format!("dropped a line from the server, because {}", line.cause)
+            }
+            Note::ServerLineDropped(line) => {
+                format!("the server printed: {}", self.server_text(&line.text))
+            }
+            Note::ClientLineDropped(cause) => format!("dropped a line from the client, because {cause}"),
+            Note::StrayResponse => "dropped a response to a request that is not open".into(),
+            Note::KindUnlisted(kind) => format!(
+                "the server did not answer `{}` with a list; that part is checked when it does",
+                kind.list_method()
+            ),
+            Note::ToolLeftOut(tool) => {
+                format!("left the tool \"{}\" out, because its x-mcp-header is invalid", shorten(&tool, 128))
+            }
+            Note::CallRefused { tool, reason } => {
+                let tool = shorten(&tool, 128);
+                if self.is_new(&tool) {
+                    self.log_refusal(reason, Some(&tool));
+                }
+                format!("refused a call to \"{tool}\" ({})", reason.name())
+            }
+            Note::RequestFailed(refusal) | Note::ListingFailed(refusal) => {
+                if self.reached == Reached::NotYet {
+                    self.reached = Reached::Failed;
+                }
+                if self.is_new(&refusal.cause) {
+                    self.log_refusal(refusal.reason, None);
+                }
+                return self.explain(&refusal);
+            }
+            Note::Announced(kind) => return self.log_announcement(kind),
+        };
+        self.stderr.report(&message);
+    }
+
+    fn stopped(&mut self, refusal: &Refusal) {
+        self.watch = None;
+        // The diff has been shown in its place.
+        if refusal.reason == Reason::UnapprovedChange {
+            return;
+        }
+        if self.around.sandbox.is_some() && refusal.reason == Reason::ServerExited {
+            self.stderr.report(
+                "the server ran in the sandbox, and may lack an --allow-read, --allow-write or --allow-net",
+            );
+        }
+        self.explain(refusal);
+        if refusal.reason != Reason::Store {
+            self.log_refusal(refusal.reason, None);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Moves bytes and time between the operating system and a [`Session`]. It decides nothing.
+
+use std::future::pending;
+use std::time::Instant;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::memory::Memory;
+use super::signals::Signals;
+use super::stdio::ClientStreams;
+use crate::gate::{Event, Refusal};
+use crate::session::{Happened, Order, Session, Side};
+use crate::upstream::{FromServer, Input, Output, Process, Upstream};
+
+/// Runs a session to its end, and returns the exit status.
+pub async fn run(
+    mut session: Session<'_>,
+    mut client: ClientStreams,
+    upstream: Result<Upstream, Refusal>,
+    mut signals: Signals,
+) -> i32 {
+    let (mut to_server, mut from_server, mut process, mut happened) = match upstream {
+        Ok(it) => (Some(it.to_server), Some(it.from_server), Some(it.process), Happened::Started),
+        Err(refusal) => (None, None, None, Happened::Event(Box::new(Event::Refused(refusal)))),
+    };
+    let mut memory = Memory::default();
+    loop {
+        let now = Instant::now();
+        memory.update(now, session.buffered(), session.is_cleared());
+        if matches!(happened, Happened::ServerExited(_)) {
+            process = None;
+        }
+        session.handle(now, happened);
+        memory.update(now, session.buffered(), session.is_cleared());
+        for order in session.take_orders() {
+            match (order, &mut process) {
+                (Order::CloseInput, _) => to_server = None,
+                (Order::Terminate, Some(process)) => process.terminate(),
+                (Order::Kill, Some(process)) => process.kill(),
+                (Order::Finish(_), _) => from_server = None,
+                (Order::Terminate | Order::Kill, None) => {}
+            }
+        }
+        if let Some(status) = session.exit_status() {
+            // Where stdout is written by a thread, the last write may still be under way.
+            if session.has_client() {
+                tokio::select! { _ = client.output.flush() => {}, _ = signals.next() => {} }
+            }
+            return status;
+        }
+        let deadline = session.deadline().into_iter().chain(memory.deadline()).min();
+        let can = session.transfers();
+        happened = tokio::select! {
+            it = if_any(can.to_client, |bytes| write(Side::Client, &mut client.output, bytes)) => it,
+            it = if_any(to_server.as_mut().zip(can.to_server), |(sink, bytes)| write(Side::Server, sink, bytes)) => it,
+            it = if_any(can.from_client, |buffer| read(Side::Client, &mut client.input, buffer)) => it,
+            it = if_any(from_server.as_mut().zip(can.from_server), |(source, buffer)| hear(source, buffer)) => it,
+            () = client.hang_up.wait(), if can.client_is_held_back => Happened::ClientHungUp,
+            status = if_any(process.as_mut(), Process::wait) => Happened::ServerExited(status),
+            () = if_any(deadline, |due| tokio::time::sleep_until(due.into())) => Happened::Tick,
+            number = signals.next() => Happened::Signal(number),
+        };
+    }
+}
+
+// Each of these can be dropped at its await without losing a byte.
+
+async fn write(side: Side, sink: &mut Output, bytes: &[u8]) -> Happened {
+    match sink.write(bytes).await {
+        Ok(length @ 1..) => Happened::Wrote(side, length),
+        _ => Happened::WriteFailed(side),
+    }
+}
+
+async fn read(side: Side, source: &mut Input, buffer: &mut Vec<u8>) -> Happened {
+    match source.read_buf(buffer).await {
+        Ok(1..) => Happened::Read(side),
+        _ => Happened::ReadEnded(side),
+    }
+}
+
+async fn hear(source: &mut FromServer, buffer: &mut Vec<u8>) -> Happened {
+    match source {
+        FromServer::Bytes(source) => read(Side::Server, source, buffer).await,
+        #[cfg(feature = "remote")]
+        FromServer::Events(events) => {
+            events.recv().await.map_or(Happened::ReadEnded(Side::Server), |it| Happened::Event(Box::new(it)))
+        }
+    }
+}
+
+async fn if_any<T, F: Future>(subject: Option<T>, start: impl FnOnce(T) -> F) -> F::Output {
+    match subject {
+        Some(subject) => start(subject).await,
+        None => pending().await,
+    }
+}

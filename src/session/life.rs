@@ -1,0 +1,177 @@
+//! The server's life as a state machine: events in, orders out, no I/O and no clock.
+//!
+//! ```text
+//! Starting -> Running -> Draining -> Stopping (input closed -> terminated -> killed) -> Exited -> Gone
+//! ```
+//!
+//! It only moves to the right, and may skip states. Every state from `Draining` on has a timer or waits for
+//! an exit that a kill has made certain, so a life that has begun to end always reaches `Gone`. A server is
+//! `Gone` only once its process has exited and its output has been read, so nothing that it wrote is lost.
+//!
+//! The caller carries out each [`Order`], and sends [`LifeEvent::Tick`] at [`Life::deadline`].
+
+use std::time::{Duration, Instant};
+
+/// After the end of the client's input, how long open requests may go without any being answered.
+const DRAIN: Duration = Duration::from_secs(4);
+const BEFORE_TERMINATE: Duration = Duration::from_secs(2);
+const BEFORE_KILL: Duration = Duration::from_secs(1);
+/// After the server's exit, how long its output may stay open and silent.
+const LAST_OUTPUT: Duration = Duration::from_millis(500);
+/// And how long it is read at all. A daemon can have inherited it.
+const LAST_OUTPUT_AT_MOST: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    /// The server has not been started, and may never be.
+    Starting,
+    Running,
+    /// The client has no more to say, and its open requests are given time.
+    Draining {
+        give_up_at: Instant,
+    },
+    /// The server is being pushed towards its exit.
+    Stopping {
+        push: Push,
+        cause: StopCause,
+        output: Output,
+    },
+    /// The process is gone, and the rest of its output is being read.
+    Exited {
+        end: End,
+        quiet_until: Instant,
+        give_up_at: Instant,
+    },
+    Gone,
+}
+
+/// The last push that a stopping server has had, and when the next is due.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Push {
+    InputClosed { terminate_at: Instant },
+    Terminated { kill_at: Instant },
+    Killed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopCause {
+    /// Nothing was left to wait for.
+    Done,
+    /// Requests were still open when the time for draining ran out.
+    OutOfTime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    Open,
+    Ended,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct End {
+    /// The server's own exit status, or 0 if it was our signal that ended it.
+    pub status: i32,
+    pub cause: StopCause,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum LifeEvent {
+    Started,
+    /// The client will send nothing more.
+    InputEnded,
+    /// One of the client's requests has been answered.
+    Answered,
+    /// No request is open any more, or nobody is left to read an answer.
+    Drained,
+    /// The server has written something.
+    Spoke,
+    OutputEnded,
+    Exited(i32),
+    /// The session was refused, or we were told to go.
+    Stop,
+    Tick,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    CloseInput,
+    Terminate,
+    Kill,
+    /// The server has ended, and nothing more is to be read from it.
+    Finish(End),
+}
+
+impl Life {
+    pub fn deadline(&self) -> Option<Instant> {
+        match *self {
+            Self::Draining { give_up_at } => Some(give_up_at),
+            Self::Stopping { push: Push::InputClosed { terminate_at }, .. } => Some(terminate_at),
+            Self::Stopping { push: Push::Terminated { kill_at }, .. } => Some(kill_at),
+            Self::Exited { quiet_until, give_up_at, .. } => Some(quiet_until.min(give_up_at)),
+            Self::Starting | Self::Running | Self::Stopping { push: Push::Killed, .. } | Self::Gone => None,
+        }
+    }
+
+    pub fn step(&mut self, now: Instant, event: LifeEvent) -> Vec<Order> {
+        use LifeEvent as On;
+        if matches!(event, On::Tick) && self.deadline().is_none_or(|due| now < due) {
+            return Vec::new();
+        }
+        let input_closed = Push::InputClosed { terminate_at: now + BEFORE_TERMINATE };
+        let terminated = Push::Terminated { kill_at: now + BEFORE_KILL };
+        let stopping = |push, cause, output| Self::Stopping { push, cause, output };
+        let exited =
+            |end| Self::Exited { end, quiet_until: now + LAST_OUTPUT, give_up_at: now + LAST_OUTPUT_AT_MOST };
+        let (next, orders) = match (*self, event) {
+            (Self::Starting, On::Started) => (Self::Running, vec![]),
+            (Self::Starting, On::Stop) => (Self::Gone, vec![Order::CloseInput]),
+
+            (Self::Running, On::InputEnded) | (Self::Draining { .. }, On::Answered) => {
+                (Self::Draining { give_up_at: now + DRAIN }, vec![])
+            }
+            (Self::Draining { .. }, On::Drained) => {
+                (stopping(input_closed, StopCause::Done, Output::Open), vec![Order::CloseInput])
+            }
+            (Self::Draining { .. }, On::Tick) => {
+                (stopping(input_closed, StopCause::OutOfTime, Output::Open), vec![Order::CloseInput])
+            }
+            (Self::Running | Self::Draining { .. }, On::OutputEnded) => {
+                (stopping(input_closed, StopCause::Done, Output::Ended), vec![Order::CloseInput])
+            }
+            (Self::Running | Self::Draining { .. }, On::Stop) => (
+                stopping(terminated, StopCause::Done, Output::Open),
+                vec![Order::CloseInput, Order::Terminate],
+            ),
+            (Self::Running | Self::Draining { .. }, On::Exited(status)) => {
+                (exited(End { status, cause: StopCause::Done }), vec![Order::CloseInput])
+            }
+
+            (Self::Stopping { push: Push::InputClosed { .. }, cause, output }, On::Stop | On::Tick) => {
+                (stopping(terminated, cause, output), vec![Order::Terminate])
+            }
+            (Self::Stopping { push: Push::Terminated { .. }, cause, output }, On::Tick) => {
+                (stopping(Push::Killed, cause, output), vec![Order::Kill])
+            }
+            (Self::Stopping { push, cause, .. }, On::OutputEnded) => {
+                (stopping(push, cause, Output::Ended), vec![])
+            }
+            (Self::Stopping { push, cause, output }, On::Exited(status)) => {
+                let by_our_signal = status > 128 && !matches!(push, Push::InputClosed { .. });
+                let end = End { status: if by_our_signal { 0 } else { status }, cause };
+                match output {
+                    Output::Open => (exited(end), vec![]),
+                    Output::Ended => (Self::Gone, vec![Order::Finish(end)]),
+                }
+            }
+
+            (Self::Exited { end, give_up_at, .. }, On::Spoke) => {
+                (Self::Exited { end, quiet_until: now + LAST_OUTPUT, give_up_at }, vec![])
+            }
+            (Self::Exited { end, .. }, On::OutputEnded | On::Tick) => (Self::Gone, vec![Order::Finish(end)]),
+
+            (unchanged, _) => (unchanged, vec![]),
+        };
+        *self = next;
+        orders
+    }
+}
