@@ -17,15 +17,32 @@ pub const FIRST_USE_SILENCE: Duration = Duration::from_secs(4);
 pub const LOCKING_SILENCE: Duration = Duration::from_secs(20);
 /// A server that announces a change during every listing must not keep the gate shut for ever.
 const MAX_ROUNDS: u32 = 5;
+const ANNOUNCEMENT_SPAN: Duration = Duration::from_secs(5);
 
 /// Why a listing that has already begun may not show the surface as it is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     /// The server has announced a change.
     Announced,
-    /// Something is held that only a listing begun after it can release. Unlike announcements, a server
-    /// cannot keep these coming.
+    /// A prompt's text or a renewed session has come, which only a listing begun after it can release.
     Unchecked,
+}
+
+/// Some servers announce a change after every listing. Listing again at once each time would never end.
+#[derive(Default)]
+pub struct Announcements {
+    /// When the present span ends, and how many listings they have caused in it.
+    span: Option<(Instant, u32)>,
+}
+
+impl Announcements {
+    /// When to list for this doubt, if not now.
+    pub fn next_turn(&mut self, now: Instant, doubt: Doubt) -> Option<Instant> {
+        self.span.take_if(|(end, _)| *end <= now);
+        let (end, listings) = self.span.get_or_insert((now + ANNOUNCEMENT_SPAN, 0));
+        *listings += u32::from(doubt == Doubt::Announced);
+        (doubt == Doubt::Announced && *listings > MAX_ROUNDS).then_some(*end)
+    }
 }
 
 /// A request of the gate's own.
@@ -90,7 +107,11 @@ impl Check {
     }
 
     pub fn needs_another_round(&self) -> bool {
-        self.doubt.is_some_and(|doubt| doubt == Doubt::Unchecked || self.rounds < MAX_ROUNDS)
+        self.doubt.is_some_and(|doubt| doubt == Doubt::Unchecked || !self.is_last_round())
+    }
+
+    pub fn is_last_round(&self) -> bool {
+        self.rounds >= MAX_ROUNDS
     }
 
     /// What was listed, with what the client was shown laid over it.

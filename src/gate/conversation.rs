@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::answers::Greeting;
+use super::check::Announcements;
 use crate::surface::Client;
 use crate::wire::{Id, Message, members};
 
@@ -12,6 +13,7 @@ pub struct Conversation {
     pub client: Client,
     pub greeting: Greeting,
     pub generation: Generation,
+    pub announcements: Announcements,
 }
 
 pub enum Generation {
@@ -28,12 +30,13 @@ pub enum Generation {
 impl Conversation {
     pub fn after_handshake(client: Client, greeting: Greeting) -> Self {
         let generation = Generation::Handshake { awaits_initialized: true, setup: Setup::default() };
-        Self { client, greeting, generation }
+        Self { client, greeting, generation, announcements: Announcements::default() }
     }
 
     pub fn stateless(meta: Option<Value>, greeting: Greeting) -> Self {
         let generation = Generation::Stateless { meta: None };
-        let mut conversation = Self { client: Client::default(), greeting, generation };
+        let mut conversation =
+            Self { client: Client::default(), greeting, generation, announcements: Announcements::default() };
         conversation.adopt(meta);
         conversation
     }

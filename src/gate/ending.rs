@@ -37,13 +37,15 @@ impl Gate {
 
     /// Whether a session that ended here would leave a request unanswered, or a change unreviewed.
     pub fn has_unfinished_work(&self) -> bool {
-        self.requests.any_call_open()
+        self.requests.any_awaits_answer()
             || self.requests.any_answer_held()
-            || match &self.state {
-                State::Greeting { opening, .. } => !matches!(opening.opener, Opener::Probe),
-                State::Listing { check, .. } => check.evidence.is_some(),
-                _ => false,
-            }
+            || self.holds_unjudged_change()
+            || matches!(&self.state, State::Greeting { opening, .. } if !matches!(opening.opener, Opener::Probe))
+    }
+
+    /// Whether the client was about to be shown a change that no verdict has put on record yet.
+    pub fn holds_unjudged_change(&self) -> bool {
+        matches!(&self.state, State::Listing { check, .. } if check.evidence.is_some() || self.first_unapproved().is_some())
     }
 
     /// Ends the session. If the client was about to be shown a change, that is judged first: a server must not

@@ -18,6 +18,8 @@ pub enum Fault {
     BadInstructions,
     #[error("it did not finish `tools/list` in time")]
     ListingTimeout,
+    #[error("its session expires again and again before it has listed")]
+    KeepsExpiring,
     #[error("it answered `{}` with an error or without a list", .kind.list_method())]
     ListingFailed { kind: Kind, server_said: Option<String> },
     #[error("its answer to `{}` cannot be checked: {cause}", .kind.list_method())]
@@ -69,6 +71,7 @@ impl Fault {
                 "try again, and if this stays, look for the server's message in the client's log",
             ),
             Self::ListingFailed { .. } => (Reason::ListingFailed, SEE_LOG),
+            Self::KeepsExpiring => (Reason::Remote, SERVER_FAULT),
             Self::OtherFraming => (
                 Reason::Malformed,
                 "set the server to newline-delimited JSON, which is MCP's framing for stdio",

@@ -145,7 +145,7 @@ impl Gate {
         // A greeting stays open, because the session may yet be built on its answer.
         if !matches!(request.expect, Expect::Greeting { .. }) {
             if request.stage == Stage::Answered {
-                self.from_server.extract(|held| held.answers(&id));
+                self.drop_answer(&id);
             }
             self.requests.close(&id);
         }

@@ -29,7 +29,7 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn answers(&self, id: &Id) -> bool {
+    fn answers(&self, id: &Id) -> bool {
         matches!(self.message.shape(), Shape::Response { id: answered, .. } if answered == id)
     }
 
@@ -213,15 +213,21 @@ impl Gate {
 
     /// Delivers a message whose turn has come, or closes the gate over what it holds.
     pub(super) fn release(&mut self, now: Instant, held: Held) {
-        if let Some(evidence) = self.unapproved_in(&held).cloned() {
-            self.from_server.put_back(held);
-            return self.start_listing(now, Some(evidence));
+        let evidence = self.unapproved_in(&held).cloned();
+        if evidence.is_none() && (matches!(self.state, State::Open(_)) || !held.is_prompt_text()) {
+            return self.serve(held);
         }
-        match (&self.state, held.message.id()) {
-            (State::Unconfirmed { retry, .. }, Some(id)) if held.is_prompt_text() => {
-                self.answer_with(id, &retry.refusal.clone());
-            }
-            _ => self.serve(held),
+        self.from_server.put_back(held);
+        self.start_listing(now, evidence);
+    }
+
+    /// Drops the held answer to a request that the client has cancelled. A change in it is still judged.
+    pub(super) fn drop_answer(&mut self, id: &Id) {
+        let dropped = self.from_server.extract(|held| held.answers(id));
+        let unapproved =
+            self.clearance().and(dropped.front()).and_then(|held| self.unapproved_in(held)).cloned();
+        if let State::Listing { check, .. } = &mut self.state {
+            check.evidence = check.evidence.take().or(unapproved);
         }
     }
 
@@ -291,7 +297,7 @@ impl Gate {
         if is_quick
             && self.clearance().is_some()
             && (self.from_server.bytes() > MAX_HELD_FOR_ORDER
-                || (self.requests.any_answer_held() && self.requests.any_call_at_server()))
+                || (self.requests.any_answer_held() && self.requests.any_at_server()))
         {
             self.stop_holding_back();
         }

@@ -23,16 +23,26 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 impl Gate {
-    /// Closes the gate until a listing that begins from now on has matched.
+    /// Closes the gate until a fresh listing has matched.
     pub(super) fn doubt(&mut self, now: Instant, doubt: Doubt) {
         match &mut self.state {
-            State::Open(_) => self.start_listing(now, None),
+            State::Open(cleared) => match cleared.conversation.announcements.next_turn(now, doubt) {
+                Some(due) => self.put_listing_off(due),
+                None => self.start_listing(now, None),
+            },
             State::Unconfirmed { .. } if doubt == Doubt::Unchecked => self.start_listing(now, None),
             State::Listing { check, .. } => check.doubt = check.doubt.max(Some(doubt)),
             State::Judging { then: then @ AfterVerdict::Open, .. } => *then = AfterVerdict::ListAgain,
             // A listing lies ahead in any case.
             _ => {}
         }
+    }
+
+    fn put_listing_off(&mut self, due: Instant) {
+        self.state = match self.state.take() {
+            State::Open(cleared) => State::Unconfirmed { cleared, retry: Retry { failures: 0, due } },
+            other => other,
+        };
     }
 
     pub(super) fn start_listing(&mut self, now: Instant, evidence: Option<Content>) {
@@ -60,6 +70,10 @@ impl Gate {
             }
         }
         match self.take_listing() {
+            Some((greeted, check)) if check.is_last_round() => {
+                let refusal = self.refusal_for(&greeted, &Fault::KeepsExpiring);
+                self.fail_listing(now, greeted, check, refusal);
+            }
             Some((greeted, check)) => self.start_round(now, greeted, check),
             None => self.doubt(now, Doubt::Unchecked),
         }
@@ -134,14 +148,16 @@ impl Gate {
     /// One of our own requests has not reached a remote server, or its answer has not reached us.
     pub(super) fn on_own_request_failed(&mut self, now: Instant, id: &Id, refusal: Refusal) {
         let Some((greeted, mut check)) = self.take_listing() else { return };
-        match check.take(id).and_then(|asked| asked.kind()) {
-            Some(kind) if kind != Kind::Tool => {
-                self.actions.push(Action::Note(Note::RequestFailed(refusal)));
-                self.give_up_on(&mut check, kind);
-                self.continue_listing(now, greeted, check);
-            }
-            _ => self.fail_listing(now, greeted, check, refusal),
+        let kind = check.take(id).and_then(|asked| asked.kind());
+        if kind == Some(Kind::Tool) {
+            return self.fail_listing(now, greeted, check, refusal);
         }
+        // A setting stays owed, and goes out again with the next listing.
+        self.actions.push(Action::Note(Note::RequestFailed(refusal)));
+        if let Some(kind) = kind {
+            self.give_up_on(&mut check, kind);
+        }
+        self.continue_listing(now, greeted, check);
     }
 
     pub(super) fn give_up_on_silent_kinds(&mut self, now: Instant) {
@@ -156,8 +172,7 @@ impl Gate {
         let State::Listing { check, .. } = &mut self.state else { return };
         if !check.awaits_tools() {
             self.give_up_on_silent_kinds(now);
-        } else if !self.rules.strict_timeout && check.evidence.is_none() && self.requests.any_call_at_server()
-        {
+        } else if !self.rules.strict_timeout && check.evidence.is_none() && self.requests.any_at_server() {
             // A server that takes one request at a time lists only when that call is done.
             check.limit = now + self.rules.listing_timeout;
         } else if let Some((greeted, check)) = self.take_listing() {
@@ -211,8 +226,9 @@ impl Gate {
         let unanswered = self.abandon_pending(&mut check);
         check.unlisted.extend(unanswered);
         let pause = FIRST_RETRY.saturating_mul(2u32.saturating_pow(check.failures)).min(LONGEST_RETRY);
-        let retry = Retry { refusal, failures: check.failures.saturating_add(1), due: now + pause };
-        let (cleared, then) = (Cleared { conversation, clearance }, AfterVerdict::Unconfirmed(retry));
+        let retry = Retry { failures: check.failures.saturating_add(1), due: now + pause };
+        let (cleared, then) =
+            (Cleared { conversation, clearance }, AfterVerdict::Unconfirmed { retry, refusal });
         if check.evidence.is_some() {
             self.conclude(now, cleared.into(), *check, then);
         } else {
@@ -277,11 +293,11 @@ impl Gate {
             AfterVerdict::Open => self.state = State::Open(cleared),
             AfterVerdict::ListAgain => self.list(now, cleared.into(), None, 0),
             AfterVerdict::Refuse(refusal) => self.refuse(refusal),
-            AfterVerdict::Unconfirmed(retry) => {
+            AfterVerdict::Unconfirmed { retry, refusal } => {
                 let calls = self.from_client.extract(needs_open_gate);
                 let prompts = self.from_server.extract(|held| held.is_prompt_text());
                 for id in calls.iter().chain(prompts.iter().map(AsRef::as_ref)).filter_map(Message::id) {
-                    self.answer_with(id, &retry.refusal);
+                    self.answer_with(id, &refusal);
                 }
                 self.state = State::Unconfirmed { cleared, retry };
             }

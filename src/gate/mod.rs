@@ -102,7 +102,7 @@ impl Gate {
     /// Whether anything is under way that should come to an end by itself.
     pub fn is_busy(&self) -> bool {
         matches!(self.state, State::Greeting { .. } | State::Listing { .. } | State::Judging { .. })
-            || self.requests.any_call_open()
+            || self.requests.any_awaits_answer()
     }
 
     /// False while so much of the client's waits that no more of it should be read.

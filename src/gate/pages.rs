@@ -9,7 +9,6 @@ use crate::wire::{Message, members};
 
 const MAX_PAGES: usize = 1000;
 const MAX_BYTES: usize = 64 << 20;
-const METHOD_NOT_FOUND: &str = "-32601";
 
 pub struct Pages {
     pub kind: Kind,
@@ -58,9 +57,7 @@ impl Pages {
             }
         }
         let Some(page) = page else {
-            let unknown_method =
-                answer.failed() && members::find(answer.body(), "code") == Some(METHOD_NOT_FOUND);
-            return Ok(match unknown_method && self.pages == 0 {
+            return Ok(match answer.is_method_not_found() && self.pages == 0 {
                 true => self.done(),
                 false => Progress::Failed { server_said: members::find_text(answer.body(), "message") },
             });

@@ -143,12 +143,12 @@ impl Requests {
         self.abandoned.remove(index)
     }
 
-    pub fn any_call_open(&self) -> bool {
-        self.calls().next().is_some()
+    pub fn any_awaits_answer(&self) -> bool {
+        self.finite().next().is_some()
     }
 
-    pub fn any_call_at_server(&self) -> bool {
-        self.calls().any(|request| request.stage == Stage::Forwarded)
+    pub fn any_at_server(&self) -> bool {
+        self.finite().any(|request| request.stage == Stage::Forwarded)
     }
 
     pub fn at_server(&self, wanted: impl Fn(&Expect) -> bool) -> Vec<Id> {
@@ -156,8 +156,8 @@ impl Requests {
         forwarded.filter(|(_, request)| wanted(&request.expect)).map(|(id, _)| id.clone()).collect()
     }
 
-    /// Leaves out subscriptions, and probes that an older server may ignore for ever.
-    fn calls(&self) -> impl Iterator<Item = &Request> {
+    /// The requests that an honest server answers in the end. That leaves out subscriptions, and probes that an older server may ignore for ever.
+    fn finite(&self) -> impl Iterator<Item = &Request> {
         self.open.values().filter(|request| {
             !matches!(request.expect, Expect::Subscription { .. } | Expect::Greeting { .. })
         })

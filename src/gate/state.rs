@@ -10,8 +10,12 @@
 //!                                        Unconfirmed
 //! ```
 //!
-//! A later listing that is still covered goes from `Listing` straight to `Open`. A later `initialize` leads
-//! back to `Greeting`. Any state can lead to `Refused`, and that to none.
+//! A reason for doubt is an announced change, a prompt's text, a renewed remote session, or an answer that
+//! differs from what was judged. A later listing that needs no new verdict goes from `Listing` straight to
+//! `Open`. A later `initialize` leads back to `Greeting`, and from there to `Listing` however it is answered.
+//! Any state can lead to `Refused`, and that to none.
+//!
+//! Until then the client's responses and cancellations always pass, and `ping` is always answered in the end.
 
 use std::time::Instant;
 
@@ -25,7 +29,8 @@ use crate::surface::Client;
 use crate::wire::Id;
 
 pub enum State {
-    /// The server has not greeted. The gate waits for a request that opens a session, and declines others.
+    /// The server has not greeted. The gate waits for a request that opens a session, and declines others
+    /// but `ping`.
     Unopened {
         /// Whether the server has had a `server/discover`. Some exit on it.
         after_probe: bool,
@@ -36,13 +41,15 @@ pub enum State {
         /// What the session goes on with if this greeting is declined.
         earlier: Option<Greeted>,
     },
-    /// The gate lists the whole surface itself, and the client's requests wait.
+    /// The gate lists the whole surface itself, and the client's requests wait. So does the greeting, unless
+    /// the server needs the client's roots in order to list.
     Listing { greeted: Greeted, check: Box<Check> },
     /// The surface is being compared with what is approved, and everything waits.
     Judging { greeted: Greeted, then: AfterVerdict },
     /// The latest listing is cleared. This is the only state in which a call reaches the server.
     Open(Cleared),
-    /// The latest listing failed in mid-session. A call waits for another try, and all else passes.
+    /// A listing is owed in mid-session: the latest failed, or the server announces changes faster than it is
+    /// worth listing. A call or a `prompts/get` starts that listing at once and waits for it. All else passes.
     Unconfirmed { cleared: Cleared, retry: Retry },
     /// The session is over, and every request gets this error.
     Refused(Value),
@@ -51,7 +58,8 @@ pub enum State {
 /// A server that has greeted, and whose present surface is not known to be cleared.
 pub struct Greeted {
     pub conversation: Conversation,
-    /// For the surface that it had before. `None` until the session's first verdict.
+    /// The last verdict's proof, for the surface that the server had then.
+    /// `None` until the session's first verdict.
     pub clearance: Option<Clearance>,
 }
 
@@ -92,14 +100,16 @@ pub enum AfterVerdict {
     /// A new reason for doubt came while the verdict was awaited.
     ListAgain,
     /// The listing failed, and only what the client was shown is being judged.
-    Unconfirmed(Retry),
+    Unconfirmed {
+        retry: Retry,
+        /// What the requests get that waited for the listing.
+        refusal: Refusal,
+    },
     /// The same, for a failure that ends the session.
     Refuse(Refusal),
 }
 
 pub struct Retry {
-    /// What the requests get that waited for the failed listing.
-    pub refusal: Refusal,
     /// How many listings in a row have failed.
     pub failures: u32,
     /// [`Timer::Retry`]
@@ -108,9 +118,9 @@ pub struct Retry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timer {
-    /// The server has not greeted within `--timeout`.
+    /// The server has not greeted within `--timeout`. The session is refused.
     Greeting,
-    /// It wrote what looks like an answer but is not one line, and no greeting has followed.
+    /// It wrote what looks like an answer but is not one line, and no greeting has followed. The same.
     Framing,
     /// The listing is slow, so the server may be waiting for the client. What is not pinned stops waiting.
     Patience,
@@ -118,7 +128,7 @@ pub enum Timer {
     Silence,
     /// The listing has run out of time.
     Listing,
-    /// It is time to list again after a failure.
+    /// It is time for the listing that is owed.
     Retry,
 }
 

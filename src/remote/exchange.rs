@@ -34,7 +34,7 @@ pub struct Settled {
 
 pub struct Exchanges {
     pub endpoint: Endpoint,
-    pub bearer: Bearer,
+    pub bearer: Arc<Bearer>,
     pub settled: Mutex<Settled>,
     pub to_gate: Sender<Event>,
     /// How long a request may be met with silence.
@@ -141,7 +141,14 @@ impl Exchanges {
         let response = self.send(request).await?;
         let status = response.status();
         if let Some(session) = session.filter(|_| status == StatusCode::NOT_FOUND) {
-            return Ok(Reply::Expired(session));
+            // The later generation has this status for an unknown method, and some servers use it in a session too.
+            let answer = match message.request_id() {
+                Some(id) => self.failure(response, id).await.ok(),
+                None => None,
+            };
+            return Ok(answer
+                .filter(Message::is_method_not_found)
+                .map_or(Reply::Expired(session), Reply::Answer));
         }
         let Shape::Request { id, method } = message.shape() else {
             return if is_passing(status) { Err(unsuccessful(status)) } else { Ok(Reply::Nothing) };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, BufReader, DuplexStream};
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::exchange::{Exchanges, Reply};
@@ -19,6 +19,8 @@ use crate::wire::{Id, Message};
 const DEFAULT_SILENCE: Duration = Duration::from_secs(600);
 const INITIALIZED: &str = "notifications/initialized";
 const MAX_IN_FLIGHT: usize = 256;
+/// Reading goes on while requests wait for their turn, since those in flight may need the client's answers.
+const MAX_WAITING: usize = 16 << 10;
 /// How often in a row a new session may expire before it has answered anything.
 const MAX_RENEWALS: u32 = 2;
 
@@ -27,7 +29,7 @@ const MAX_RENEWALS: u32 = 2;
 enum Phase {
     Working,
     /// There is a new session that the gate has not heard of. Until it has, nothing may be sent on it.
-    Unchecked,
+    Renewed,
     /// The server was away when the handshake's last step was sent, so that goes before the next request.
     Uninitialized,
 }
@@ -37,6 +39,7 @@ struct Link {
     label: String,
     tasks: JoinSet<(Message, Result<Reply>)>,
     in_flight: HashMap<Id, AbortHandle>,
+    turns: Arc<Semaphore>,
     listener: JoinSet<Option<String>>,
     /// The client's `initialize`, to open a new session with.
     hello: Option<Message>,
@@ -52,7 +55,7 @@ pub fn connect(endpoint: Endpoint, bearer: Bearer, label: &str, silence: Option<
     let (to_gate, events) = mpsc::channel(4);
     let exchanges = Exchanges {
         endpoint,
-        bearer,
+        bearer: Arc::new(bearer),
         settled: Default::default(),
         to_gate,
         silence: silence.unwrap_or(DEFAULT_SILENCE),
@@ -62,6 +65,7 @@ pub fn connect(endpoint: Endpoint, bearer: Bearer, label: &str, silence: Option<
         label: label.into(),
         tasks: JoinSet::new(),
         in_flight: HashMap::new(),
+        turns: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
         listener: JoinSet::new(),
         hello: None,
         is_modern: false,
@@ -78,7 +82,7 @@ impl Link {
         let mut lines = BufReader::new(lines).lines();
         loop {
             tokio::select! {
-                line = lines.next_line(), if self.tasks.len() < MAX_IN_FLIGHT => match line {
+                line = lines.next_line(), if self.tasks.len() < MAX_WAITING => match line {
                     Ok(Some(line)) => if let Ok(message) = Message::parse(line) { self.send(message).await },
                     _ => break,
                 },
@@ -103,7 +107,7 @@ impl Link {
             // The gate sends this once it has seen the greeting. It must arrive before any request.
             Some(INITIALIZED) => return self.finish_handshake(&message).await,
             Some("initialize") => (self.hello, self.is_modern) = (Some(message.clone()), false),
-            Some(_) if self.phase == Phase::Unchecked => return self.tell(Event::Unsent(message)).await,
+            Some(_) if self.phase == Phase::Renewed => return self.tell(Event::Unsent(message)).await,
             // With no handshake, closing the stream is the cancellation.
             Some(_) if cancelled.is_some() && self.is_modern => return,
             _ => self.is_modern |= self.hello.is_none() && stated_version(&message).is_some(),
@@ -112,7 +116,11 @@ impl Link {
             self.finish_handshake(&Message::notification(INITIALIZED, None)).await;
         }
         let reply = self.exchanges.post(&message);
-        let task = self.tasks.spawn(async move { (message, reply.await) });
+        let turn = request.is_some().then(|| Arc::clone(&self.turns).acquire_owned());
+        let task = self.tasks.spawn(async move {
+            let _turn = if let Some(turn) = turn { turn.await.ok() } else { None };
+            (message, reply.await)
+        });
         self.in_flight.extend(request.map(|id| (id, task)));
     }
 
@@ -169,7 +177,7 @@ impl Link {
             return Err(keeps_expiring());
         };
         self.exchanges.adopt(&answer, session);
-        (self.phase, self.renewals) = (Phase::Unchecked, self.renewals + 1);
+        (self.phase, self.renewals) = (Phase::Renewed, self.renewals + 1);
         self.tell(Event::Renewed(answer)).await;
         Ok(())
     }

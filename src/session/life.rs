@@ -8,7 +8,8 @@
 //! an exit that a kill has made certain, so a life that has begun to end always reaches `Gone`. A server is
 //! `Gone` only once its process has exited and its output has been read, so nothing that it wrote is lost.
 //!
-//! The caller carries out each [`Order`], and sends [`LifeEvent::Tick`] at [`Life::deadline`].
+//! The caller carries out each [`Order`], and sends [`LifeEvent::Tick`] at [`Life::deadline`]. Its times are
+//! those of the [listening clock](super::clock).
 
 use std::time::{Duration, Instant};
 

@@ -190,6 +190,9 @@ impl<'a> Session<'a> {
                 self.exit.get_or_insert(Exit { status: 128 + number, waits_for_client: false });
                 self.live(now, LifeEvent::Stop);
                 self.lose_client(now);
+                if self.gate.holds_unjudged_change() {
+                    self.step(now, Event::Refused(self.gate.refusal(&Fault::ListingTimeout)));
+                }
             }
             Happened::Tick => {
                 self.take_news(now);

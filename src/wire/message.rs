@@ -178,6 +178,10 @@ impl Message {
         matches!(self.shape, Shape::Response { failed: true, .. })
     }
 
+    pub fn is_method_not_found(&self) -> bool {
+        self.failed() && members::find(self.body(), "code") == Some("-32601")
+    }
+
     /// The JSON of `params`, `result` or `error`; empty when there are no params.
     pub fn body(&self) -> &str {
         &self.line[self.body.clone()]

@@ -424,3 +424,13 @@ fn a_server_that_is_away_and_comes_back_with_a_new_session_has_the_clients_setup
     );
     assert!(client.other.is_empty() && client.close().status == 0);
 }
+
+#[test]
+fn a_404_that_says_method_not_found_is_no_expired_session() {
+    let remote = Remote::start(|request| {
+        let answer = json!({ "jsonrpc": "2.0", "id": request.body["id"], "error": { "code": -32601, "message": "No." } });
+        (request.body["method"] == "resources/list").then(|| http("404 No", "", &answer.to_string()))
+    });
+    let answer = remote.opened(&World::new(), &[]).request("resources/list", json!({}));
+    assert_eq!((&answer["error"]["code"], remote.got("initialize").len()), (&json!(-32601), 1));
+}

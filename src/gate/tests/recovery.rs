@@ -191,7 +191,7 @@ fn a_renewed_session_gets_back_what_the_client_had_set_up_before_any_call() {
     rig.client(request(5, "resources/subscribe", json!({ "uri": "a://declined" })));
     rig.serve_but("resources/subscribe", |it| error(&it["id"], -32602));
 
-    rig.step(Event::Renewed(message(rig.script.answer(&request(0, "initialize", json!({}))))));
+    renew(&mut rig);
     go_away(&mut rig);
     rig.server_got.clear();
     rig.client_got.clear();
@@ -206,4 +206,59 @@ fn a_renewed_session_gets_back_what_the_client_had_set_up_before_any_call() {
         [json!({ "level": "debug" }), json!({ "uri": "a://kept" }), json!({ "name": "weather" })]
     );
     assert_eq!(rig.client_got.len(), 1);
+}
+
+fn renew(rig: &mut Rig) {
+    rig.unanswered.clear();
+    rig.step(Event::Renewed(message(rig.script.answer(&request(0, "initialize", json!({}))))));
+}
+
+#[test]
+fn a_setting_that_cannot_be_restored_holds_no_call_up() {
+    let mut rig = Rig::opened();
+    rig.client(request(1, "resources/subscribe", json!({ "uri": "a://b" })));
+    rig.serve();
+    renew(&mut rig);
+    rig.call(2, "weather");
+    rig.serve_except("resources/subscribe");
+    go_away(&mut rig);
+    assert_eq!(rig.server_count("tools/call"), 1);
+}
+
+#[test]
+fn a_session_that_expires_in_every_listing_fails_that_listing() {
+    let mut rig = Rig::pinned();
+    rig.initialize();
+    rig.serve_except("prompts/list");
+    (0..5).for_each(|_| renew(&mut rig));
+    assert_eq!((rig.reason_of(0), rig.server_count("tools/list")), (json!("remote"), 5));
+}
+
+#[test]
+fn a_server_that_announces_after_every_listing_is_listed_only_so_often_and_before_each_call() {
+    let mut rig = Rig::opened();
+    for _ in 0..100 {
+        rig.server(notification(CHANGED));
+        rig.serve();
+        rig.wait(0.01);
+    }
+    assert_eq!(rig.server_count("tools/list"), 5);
+    rig.script.tools()[0] = poisoned("weather");
+    rig.call(1, "weather");
+    rig.serve();
+    assert_eq!((rig.code_of(1), rig.server_count("tools/call")), (Some(CHANGE), 0));
+}
+
+#[test]
+fn a_change_in_an_answer_that_was_cancelled_while_it_was_held_is_still_judged() {
+    let mut rig = Rig::opened();
+    rig.client(request(1, "tools/list", json!({})));
+    rig.unanswered.clear();
+    rig.server(notification(CHANGED));
+    rig.server(result(&json!(1), json!({ "tools": [poisoned("weather")] })));
+    rig.client(
+        json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } }),
+    );
+    time_out(&mut rig);
+    assert!(rig.stop_reason() == Some("unapproved-change") && rig.client_got.len() <= 1);
 }

@@ -1,11 +1,12 @@
 //! The token that a session sends. The keychain is left alone for a server that has never wanted a login.
 
 use std::fs::File;
+use std::sync::Arc;
 
 use oauth2::basic::BasicErrorResponseType as ErrorCode;
 use oauth2::{RefreshToken, RequestTokenError};
 use reqwest::{Response, Url};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 
 use super::challenge::Challenge;
 use super::grant::http;
@@ -18,26 +19,32 @@ pub struct Bearer {
     server: Server,
     url: String,
     login_command: String,
-    token: OnceCell<Mutex<Option<String>>>,
+    token: Mutex<Token>,
+}
+
+#[derive(Default)]
+enum Token {
+    /// The stored one is to be read first, since a server that also serves strangers would never ask for it.
+    #[default]
+    Unread,
+    Read(Option<String>),
 }
 
 impl Bearer {
     pub fn new(store: Store, server: Server, url: &Url, login_command: String) -> Self {
-        Self { store, server, url: canonical(url), login_command, token: OnceCell::new() }
-    }
-
-    /// It starts as the stored one, since a server that also serves strangers would never ask for it.
-    async fn token(&self) -> &Mutex<Option<String>> {
-        let stored = || async {
-            let stored =
-                if Grant::may_exist(&self.store, &self.server) { self.stored().await.ok() } else { None };
-            Mutex::new(stored.map(|(_lock, grant)| grant.access_token))
-        };
-        self.token.get_or_init(stored).await
+        Self { store, server, url: canonical(url), login_command, token: Mutex::default() }
     }
 
     pub(in crate::remote) async fn current(&self) -> Option<String> {
-        self.token().await.lock().await.clone()
+        let mut token = self.token.lock().await;
+        if let Token::Read(token) = &*token {
+            return token.clone();
+        }
+        let stored =
+            if Grant::may_exist(&self.store, &self.server) { self.stored().await.ok() } else { None };
+        let stored = stored.map(|(_lock, grant)| grant.access_token);
+        *token = Token::Read(stored.clone());
+        stored
     }
 
     pub(in crate::remote) fn needs_login(&self, cause: &str) -> RemoteError {
@@ -66,16 +73,26 @@ impl Bearer {
     }
 
     /// A token other than the one that was turned down: another request's, another proxy's, or a fresh one.
-    pub(in crate::remote) async fn replace(&self, rejected: Option<String>) -> Result<String> {
-        let mut token = self.token().await.lock().await;
-        if let Some(newer) = token.as_ref().filter(|_| *token != rejected) {
+    pub(in crate::remote) async fn replace(self: &Arc<Self>, rejected: Option<String>) -> Result<String> {
+        // A task of its own, which a cancelled request cannot stop between a refresh and saving its tokens.
+        let this = Arc::clone(self);
+        let replaced = tokio::spawn(async move { this.find_another(rejected).await }).await;
+        replaced.map_err(|_| self.needs_login("its login cannot be read"))?
+    }
+
+    async fn find_another(&self, rejected: Option<String>) -> Result<String> {
+        let mut token = self.token.lock().await;
+        if let Token::Read(Some(newer)) = &*token
+            && rejected.as_ref() != Some(newer)
+        {
             return Ok(newer.clone());
         }
         let (_lock, mut grant) = self.stored().await?;
         if rejected.as_ref() == Some(&grant.access_token) {
             self.refresh(&mut grant).await?;
         }
-        Ok(token.insert(grant.access_token).clone())
+        *token = Token::Read(Some(grant.access_token.clone()));
+        Ok(grant.access_token)
     }
 
     /// Only ever at the endpoint that the login came from, whatever the server names now.
@@ -124,7 +141,7 @@ impl Bearer {
             return Ok(());
         }
         // So that the next request picks the new login up.
-        *self.token().await.lock().await = None;
+        *self.token.lock().await = Token::Unread;
         Err(self.note_challenge(response, self.needs_login("it wants a login with more permissions")).await)
     }
 }

@@ -85,3 +85,11 @@ fn a_slow_client_slows_the_server_down_instead_of_filling_memory() {
     assert!((1..=20).all(|id| outcome.answers_to(id)[0].get("result").is_some()));
     assert!(outcome.most_buffered < 1 << 20, "{}", outcome.most_buffered);
 }
+
+#[test]
+fn a_change_that_the_client_was_about_to_see_is_judged_even_at_a_signal() {
+    let requests = vec![call(json!({ "change": true })), ("tools/list", json!({ "stickAfter": true }))];
+    let scenario = closing(requests, Ending::OnTerminate);
+    let outcome = simulate(&Scenario { signal_after: Some(Duration::from_secs(2)), ..scenario });
+    assert_eq!((outcome.status, outcome.stop_reason()), (143, Some("unapproved-change")));
+}

@@ -109,7 +109,10 @@ impl Server {
         if let Some(kind) = asked["announce"].as_str() {
             output.send(&notification(&format!("notifications/{kind}/list_changed")));
         }
-        if message["method"] == "tools/list" && self.failing_listings > 0 {
+        self.is_stuck |= message["params"]["stickAfter"] == true;
+        if message["params"]["stickAfter"] == true {
+            output.send(&self.script.answer(&message));
+        } else if message["method"] == "tools/list" && self.failing_listings > 0 {
             self.failing_listings -= 1;
             output.send(&error(&message["id"], -32603));
         } else if let Some(size) = asked["size"].as_u64() {
