@@ -1,9 +1,11 @@
 //! A held change as a person reads it, on the proxy's stderr and in `mcp-pin review`.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::advice::Commands;
-use crate::change::{Comparison, Grade};
+use crate::change::{Comparison, Grade, Label};
 use crate::store::{Change, OTHER_LAUNCH, Server};
 use crate::surface::{Kind, Launch, Surface};
 use crate::text::{Page, Style, count, rfc3339, when};
@@ -16,6 +18,10 @@ pub struct Review<'a> {
 impl<'a> Review<'a> {
     pub fn new(change: &'a Change) -> Self {
         Self { change, comparison: change.comparison() }
+    }
+
+    pub fn labels(&self) -> BTreeSet<Label> {
+        self.comparison.as_ref().map(Comparison::labels).unwrap_or_default()
     }
 
     /// The approved launches, if this one is not among them.
@@ -91,8 +97,18 @@ impl<'a> Review<'a> {
         }
     }
 
+    /// Whether approving does the same with `--keep` and without.
+    fn replaces_nothing(&self) -> bool {
+        let variants = self.change.pin.as_ref().map(|pin| &pin.trust().variants);
+        variants.is_some_and(|variants| variants.iter().all(|old| self.change.only_adds_to(&old.surface)))
+    }
+
     /// What approving does beyond the diff.
     pub fn write_advice(&self, page: &mut Page) {
+        if self.replaces_nothing() {
+            return page
+                .say("The server added this during a session. What it starts with stays approved too.");
+        }
         let variants = self.change.pin.as_ref().map_or(0, |pin| pin.trust().variants.len());
         if variants > 1 && self.change.seen.is_some() {
             page.say(format!(
@@ -111,7 +127,7 @@ impl<'a> Review<'a> {
         page.blank();
         self.write_advice(page);
         let approve = format!("approve {} {}", self.change.server.handle(), self.change.digest.short());
-        let suggests_keep = self.reason_to_keep().is_some();
+        let suggests_keep = self.reason_to_keep().is_some() && !self.replaces_nothing();
         page.say(if suggests_keep {
             "To approve it in place of the pin:"
         } else {
@@ -150,7 +166,7 @@ impl<'a> Review<'a> {
             "change": digest.short(),
             "summary": self.summary(),
             "grade": self.comparison.as_ref().filter(|_| self.change.is_of_pinned_launch()).map_or(Grade::Hold, Comparison::grade),
-            "labels": self.comparison.as_ref().map(Comparison::labels).unwrap_or_default(),
+            "labels": self.labels(),
             "time": rfc3339(*time),
             "client": seen.as_ref().map(|seen| &seen.client),
             "launch": launch,

@@ -1,5 +1,6 @@
 //! Names for what changed, from fixed rules. They order a review and never decide what the model reads.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Serialize;
@@ -27,6 +28,10 @@ impl Label {
     /// The signals that honest upgrades almost never bring. They do often bring a URL.
     pub fn is_alarming(self) -> bool {
         matches!(self, Self::HiddenCharacters | Self::SecretPath | Self::NewInstruction)
+    }
+
+    pub fn names(labels: &BTreeSet<Self>) -> Vec<String> {
+        labels.iter().map(Self::to_string).collect()
     }
 
     pub fn is_signal(self) -> bool {

@@ -155,8 +155,7 @@ impl Comparison {
 
     /// The summary and the labels. It holds no text of the server's.
     pub fn headline(&self) -> String {
-        let labels: Vec<_> = self.labels().iter().map(Label::to_string).collect();
-        format!("{} [{}]", self.summary(), labels.join(", "))
+        format!("{} [{}]", self.summary(), Label::names(&self.labels()).join(", "))
     }
 
     /// The same for a server that nothing is approved for, where everything is an addition.

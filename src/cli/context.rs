@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::console;
 use super::error::Error;
 use crate::advice::Commands;
-use crate::store::{Change, Ledger, Server, ServerId, Store, StoreError};
+use crate::store::{Chain, Change, Server, ServerId, Snapshot, Store, StoreError};
 use crate::text::did_you_mean;
 
 /// A shorter start of an id could be a slip of the hand.
@@ -22,16 +22,12 @@ impl Context {
         Ok(Self { commands: Commands::for_home(home.as_deref()), store: Store::locate(home)? })
     }
 
-    /// Does `work` for every server, in one turn under the lock. It creates no store.
+    /// Does `work` for every server, as of one moment.
     pub fn for_each_server<T>(
         &self,
-        mut work: impl FnMut(&mut Ledger, &Server) -> Result<T, StoreError>,
+        work: impl Fn(&Snapshot, &Server) -> Result<T, StoreError>,
     ) -> Result<Vec<T>, StoreError> {
-        if !self.store.exists() {
-            return Ok(Vec::new());
-        }
-        let mut ledger = self.store.lock()?;
-        ledger.servers()?.iter().map(|server| work(&mut ledger, server)).collect()
+        self.store.read(|now| now.servers()?.iter().map(|server| work(now, server)).collect())
     }
 
     pub fn server(&self, typed: &str) -> Result<Server, Error> {
@@ -54,11 +50,10 @@ impl Context {
     /// Looks in the log and not among the pins, because a forgotten server has a history too.
     pub fn logged_server(&self, typed: &str) -> Result<ServerId, Error> {
         let mut names = BTreeMap::new();
-        for entry in self.store.entries()? {
-            let entry = entry?;
-            match entry.server() {
-                Some(id) if id == ServerId::of_name(typed) => return Ok(id),
-                id => names.extend(id.map(|id| (id, entry.get("name")))),
+        for entry in self.store.entries(Chain::Log, None)? {
+            match entry?.server.clone() {
+                Some(server) if server.id == ServerId::of_name(typed) => return Ok(server.id),
+                server => names.extend(server.map(|server| (server.id, server.name))),
             }
         }
         Ok(self.choose(names.into_iter().map(|(id, name)| Server { id, name }).collect(), typed)?.id)
@@ -91,7 +86,7 @@ impl Context {
     /// What waits for a server. If `shown` is given, it must be the start of that change's digest.
     pub fn waiting(&self, typed: &str, shown: Option<&str>) -> Result<Change, Error> {
         let server = self.server(typed)?;
-        let Some(change) = self.store.lock()?.waiting(&server)? else {
+        let Some(change) = self.store.read(|now| now.waiting(&server))? else {
             let next = format!("{} to see all that waits", self.commands.run("review"));
             return Err(Error::new(format!("no change waits for {server}"), next));
         };

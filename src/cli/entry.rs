@@ -1,35 +1,59 @@
 //! A log entry in a few words, for `log` and the report.
 
-use std::collections::BTreeMap;
-
-use crate::store::{Entry, Pin};
+use crate::store::{Call, Drift, LogEntry, LogEvent, Pin, Repair, WholeEntry};
 use crate::surface::{Client, Digest};
+use crate::text::count;
 
-pub fn server_of(entry: &Entry) -> Option<&str> {
-    entry.text("name").or(entry.text("server"))
+pub fn server_of(entry: &LogEntry) -> Option<String> {
+    entry.server.as_ref().map(ToString::to_string)
 }
 
-pub fn details(entry: &Entry) -> Vec<String> {
-    let mut details: Vec<String> = Vec::new();
-    if let Some(tool) = entry.text("gen_ai.tool.name") {
-        let arguments: BTreeMap<String, String> = entry.get("arguments").unwrap_or_default();
-        let arguments: Vec<_> = arguments.iter().map(|(name, kind)| format!("{name}: {kind}")).collect();
-        let milliseconds = entry.get::<f64>("durationMicros").unwrap_or_default() / 1000.0;
-        details.push(format!("{tool}({})", arguments.join(", ")));
-        details.push(format!("{} in {milliseconds:.1} ms", entry.text("outcome").unwrap_or_default()));
-        details.extend(entry.get("client").map(|client: String| format!("by {client}")));
-    }
-    details.extend(entry.get("allowed").map(|allowed| if allowed { "first use" } else { "denied" }.into()));
-    details.extend(
-        ["action", "reason", "tool", "file", "host", "kind", "issuer"]
-            .iter()
-            .filter_map(|member| entry.get(member)),
-    );
-    details.extend(entry.get("change").map(|change: Digest| format!("change {}", change.short())));
-    details
-        .extend(entry.get("labels").map(|labels: Vec<String>| labels.join(", ")).filter(|it| !it.is_empty()));
-    details.extend(entry.get("keep").and_then(|keep: bool| keep.then(|| "kept beside the pin".into())));
+pub fn details(entry: &WholeEntry) -> Vec<String> {
+    let named = |change: &Digest| format!("change {}", change.short());
+    let mut details = match &entry.event {
+        LogEvent::Approve { change, keep, .. } => {
+            [named(change)].into_iter().chain(keep.then(|| "kept beside the pin".into())).collect()
+        }
+        LogEvent::Match { client, .. } => sighting(None, &[], Some(client)),
+        LogEvent::Drift(Drift::Held { change, client, labels, .. }) => {
+            sighting(Some(named(change)), labels, client.as_ref())
+        }
+        LogEvent::Drift(Drift::Latest { latest, client, labels }) => sighting(
+            Some(format!("{}, whose text is not in the log", named(latest))),
+            labels,
+            client.as_ref(),
+        ),
+        LogEvent::Drift(Drift::UnderLock { client, labels, .. }) => sighting(None, labels, Some(client)),
+        LogEvent::Reject { change } => vec![named(change)],
+        LogEvent::Refuse { reason, tool } => [reason].into_iter().chain(tool).cloned().collect(),
+        LogEvent::Disable { tool } | LogEvent::Enable { tool } => Vec::from_iter(tool.clone()),
+        LogEvent::Login { issuer } | LogEvent::Logout { issuer } => Vec::from_iter(issuer.clone()),
+        LogEvent::Egress { host, allowed } => {
+            vec![if *allowed { "first use" } else { "denied" }.into(), host.clone()]
+        }
+        LogEvent::ListChanged { kind } => vec![kind.member().into()],
+        LogEvent::Repair(repair @ (Repair::SetAside { file, .. } | Repair::TornLine { file, .. })) => {
+            vec![repair.action().into(), file.clone()]
+        }
+        LogEvent::Repair(repair) => vec![repair.action().into()],
+        LogEvent::Omitted { what, count: number } => {
+            vec![format!("{} over the limit", count(*number as usize, &format!("{what} event")))]
+        }
+        LogEvent::Call(call) => call_details(call),
+        LogEvent::Pin(_) | LogEvent::Forget | LogEvent::Prune { .. } | LogEvent::Unknown => Vec::new(),
+    };
     details.extend(Pin::from_entry(entry).map(|pin| pin.approved().newest().summary()));
-    details.extend(entry.get("client").map(|client: Client| format!("seen by {client}")));
     details
+}
+
+fn sighting(change: Option<String>, labels: &[String], client: Option<&Client>) -> Vec<String> {
+    let labels = (!labels.is_empty()).then(|| labels.join(", "));
+    [change, labels, client.map(|client| format!("seen by {client}"))].into_iter().flatten().collect()
+}
+
+fn call_details(call: &Call) -> Vec<String> {
+    let arguments: Vec<_> = call.arguments.iter().map(|(name, kind)| format!("{name}: {kind}")).collect();
+    let what = format!("{}({})", call.tool, arguments.join(", "));
+    let outcome = format!("{} in {:.1} ms", call.outcome, call.micros as f64 / 1000.0);
+    [what, outcome].into_iter().chain(call.client.as_ref().map(|client| format!("by {client}"))).collect()
 }

@@ -15,7 +15,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Outcome {
     let server = context.server(&args.server)?;
-    let status = context.store.lock()?.status(&server)?;
+    let status = context.store.read(|now| now.status(&server))?;
     let pinned = status.pin.map_or("nothing approved".into(), |pin| pin.approved().newest().summary());
     let effect = if status.under_lock {
         "A team's lock still applies to it"

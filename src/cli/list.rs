@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let servers = context.for_each_server(|ledger, server| ledger.status(server))?;
+    let servers = context.for_each_server(|now, server| now.status(server))?;
     if args.json {
         console::print_json(&servers.iter().map(to_json).collect::<Value>())?;
         return Ok(exit::OK);

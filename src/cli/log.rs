@@ -9,7 +9,7 @@ use super::entry::{details, server_of};
 use super::error::{Error, Outcome};
 use super::{Context, values};
 use crate::exit;
-use crate::store::Entry;
+use crate::store::{Chain, LogEvent, WholeEntry};
 use crate::text::{Look, Page, Style, one_line_json, when};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
@@ -38,25 +38,21 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Outcome {
     let server = args.server.map(|typed| context.logged_server(&typed)).transpose()?;
-    let wanted = |entry: &Entry| {
-        server.as_ref().is_none_or(|id| entry.server().as_ref() == Some(id))
-            && args.since.is_none_or(|since| entry.time() >= since)
-            && args.until.is_none_or(|until| entry.time() <= until)
+    let wanted = |entry: &WholeEntry| {
+        server.as_ref().is_none_or(|id| entry.server_id() == Some(id))
+            && args.since.is_none_or(|since| entry.time >= since)
+            && args.until.is_none_or(|until| entry.time <= until)
     };
     let (mut out, look, mut shown, mut last) =
-        (BufWriter::new(io::stdout().lock()), Look::of_stdout(), 0, None);
+        (BufWriter::new(io::stdout().lock()), Look::of_stdout(), 0, None::<WholeEntry>);
+    let chain = if args.calls { Chain::Calls } else { Chain::Log };
     loop {
-        let entries = match &last {
-            Some(last) => context.store.entries_after(last, args.calls)?,
-            None if args.calls => context.store.calls()?,
-            None => context.store.entries()?,
-        };
-        for entry in entries {
+        for entry in context.store.entries(chain, last.as_deref())? {
             let entry = last.insert(entry?);
             if !wanted(entry) {
                 continue;
             }
-            let json = || one_line_json(&entry.value);
+            let json = || one_line_json(entry.to_json());
             match (args.json, args.follow) {
                 (true, true) => writeln!(out, "{}", json()),
                 (true, false) => write!(out, "{}\n{}", if shown == 0 { "[" } else { "," }, json()),
@@ -82,12 +78,13 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 }
 
 /// The columns have fixed widths, because entries are printed as they are read.
-fn lines(entry: &Entry, with_heading: bool, look: Look) -> Page {
-    let event = entry.text("event").unwrap_or_default();
-    let server = server_of(entry).unwrap_or("-");
-    let style = match event {
-        "drift" | "refuse" | "repair" => Style::Warning,
-        "match" | "call" => Style::Plain,
+fn lines(entry: &WholeEntry, with_heading: bool, look: Look) -> Page {
+    let (event, server) = (&entry.name, server_of(entry).unwrap_or_else(|| "-".into()));
+    let style = match entry.event {
+        LogEvent::Drift(_) | LogEvent::Refuse { .. } | LogEvent::Repair(_) | LogEvent::Omitted { .. } => {
+            Style::Warning
+        }
+        LogEvent::Match { .. } | LogEvent::Call(_) => Style::Plain,
         _ => Style::Strong,
     };
     let mut page = Page::new(look);
@@ -96,7 +93,7 @@ fn lines(entry: &Entry, with_heading: bool, look: Look) -> Page {
             .of(format!("{:>5}  {:20}  {:7}  {:16}  DETAILS", "ENTRY", "TIME", "EVENT", "SERVER"))]);
     }
     page.line(&[
-        Style::Faint.of(format!("{:>5}  {}  ", entry.place.seq, when(entry.time()))),
+        Style::Faint.of(format!("{:>5}  {}  ", entry.place.seq, when(entry.time))),
         style.of(format!("{event:7}  ")),
         Style::Plain.of(format!("{server:16}  {}", details(entry).join("; "))),
     ]);

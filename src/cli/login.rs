@@ -8,7 +8,7 @@ use super::{Context, console};
 use crate::clients::{self, Config};
 use crate::remote::Endpoint;
 use crate::remote::oauth::{Grant, Login, Registration};
-use crate::store::Server;
+use crate::store::{LogEvent, Server};
 use crate::text::{Style, did_you_mean};
 use crate::upstream::UrlSpec;
 use crate::{exit, keychain, proxy};
@@ -56,7 +56,7 @@ pub fn login(context: &Context, args: Args) -> Outcome {
         Ok::<_, Error>(issuer)
     })
     .map_err(Error::no_resources)??;
-    context.store.lock()?.logged_in(&server, Some(&issuer))?;
+    context.store.lock()?.log(&server, &LogEvent::Login { issuer: Some(issuer) })?;
     console::say(format!("Logged in to {server}. The tokens are in the keychain."))?;
     Ok(exit::OK)
 }
@@ -70,7 +70,7 @@ pub fn logout(context: &Context, typed: &str) -> Outcome {
             format!("{} to see the servers", context.commands.run("list")),
         ));
     }
-    context.store.lock()?.logged_in(&server, None)?;
+    context.store.lock()?.log(&server, &LogEvent::Logout { issuer: None })?;
     console::say(format!(
         "Removed the login for {server}. A running session keeps its token until it ends."
     ))?;

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::error::Outcome;
 use super::{Context, console, values};
 use crate::exit;
+use crate::store::{HeldUp, Pruned};
 use crate::text::{count, when};
 
 #[derive(clap::Args)]
@@ -23,6 +24,24 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         when(args.before)
     ))?;
     console::confirm("Go ahead? [y/N]", args.yes)?;
-    console::say(format!("Deleted {}.", count(context.store.prune_calls(args.before)? as usize, "call")))?;
+    let Pruned { deleted, misdated, held_up } = context.store.prune_calls(args.before)?;
+    console::print(|page| {
+        page.say(format!("Deleted {}.", count(deleted as usize, "call")));
+        if misdated > 0 {
+            page.say(format!(
+                "That includes {} dated in the future by a wrong clock, since older calls came later in the record.",
+                count(misdated as usize, "call")
+            ));
+        }
+        if let Some(HeldUp { calls, by, dated }) = held_up {
+            page.say(format!(
+                "Kept {} from before that time. The record can be cut only at its start, and entry {by}, which comes \
+                 earlier in it, is dated {}. The clock may have been wrong.",
+                count(calls as usize, "call"),
+                when(dated)
+            ));
+            page.next_step("to delete them with that entry, give --before a later time than its own");
+        }
+    })?;
     Ok(exit::OK)
 }

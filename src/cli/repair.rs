@@ -20,6 +20,9 @@ pub fn run(context: &Context) -> Outcome {
 fn describe(mend: &Mend) -> String {
     match mend {
         Mend::SetAside { file, copy } => format!("Set {} aside as {}", file.display(), copy.display()),
+        Mend::TornLine { file, copy } => {
+            format!("Set the unfinished last line of {} aside as {}", file.display(), copy.display())
+        }
         Mend::PinRewritten(server) => format!("{server}: wrote its pin again from the log."),
         Mend::PinRemoved(server) => {
             format!("{server}: took away a pin file that the log no longer approves.")

@@ -22,10 +22,8 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Outcome {
     let server = args.server.map(|typed| context.server(&typed)).transpose()?;
     let changes: Vec<Change> = match &server {
-        Some(server) => context.store.lock()?.waiting(server)?.into_iter().collect(),
-        None => {
-            context.for_each_server(|ledger, server| ledger.waiting(server))?.into_iter().flatten().collect()
-        }
+        Some(server) => context.store.read(|now| now.waiting(server))?.into_iter().collect(),
+        None => context.for_each_server(|now, server| now.waiting(server))?.into_iter().flatten().collect(),
     };
     if args.json {
         let mut reviews = changes.iter().map(|change| Review::new(change).to_json());
@@ -60,7 +58,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 
 /// People come here from a client that says only "Disconnected", which has other causes too.
 fn write_troubles(context: &Context, only: Option<&Server>) -> Result<(), Error> {
-    let mut troubles = context.store.troubles()?;
+    let mut troubles = context.store.read(|now| Ok(now.troubles()))?;
     let is_recent = |trouble: &Trouble| Timestamp::now().duration_since(trouble.time).as_hours() < 24;
     troubles.retain(|(server, trouble)| only.map_or(is_recent(trouble), |only| only.id == server.id));
     console::print(|page| {

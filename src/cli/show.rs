@@ -7,7 +7,7 @@ use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::change::write_definition;
 use crate::exit;
-use crate::store::{Pin, Status};
+use crate::store::{Chain, Pin, Status};
 use crate::surface::{Digest, Kind, Surface};
 use crate::text::{Page, Style, when};
 
@@ -45,19 +45,21 @@ const IN_THE_LOCK: &str = "read the team's lock, which has the definitions, and 
 
 fn current_pin(context: &Context, typed: &str) -> Result<(Pin, Vec<Kind>), Error> {
     let server = context.server(typed)?;
-    let mut ledger = context.store.lock()?;
-    let Status { pin, under_lock, .. } = ledger.status(&server)?;
+    let (Status { pin, under_lock, .. }, unlisted) = context.store.read(|now| {
+        let status = now.status(&server)?;
+        let unlisted = status.pin.as_ref().map(|pin| now.unlisted(pin)).unwrap_or_default();
+        Ok((status, unlisted))
+    })?;
     let next = if under_lock { IN_THE_LOCK.into() } else { context.commands.run_review(server.handle()) };
     let pin = pin.ok_or_else(|| Error::new(format!("nothing is approved here for {server}"), next))?;
-    let unlisted = ledger.unlisted(&pin)?;
     Ok((pin, unlisted))
 }
 
 fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<(Pin, Vec<Kind>), Error> {
     let (id, mut last_decision) = (context.logged_server(typed)?, None);
-    for entry in context.store.entries()? {
+    for entry in context.store.entries(Chain::Log, None)? {
         let entry = entry?;
-        if entry.time() <= time && entry.server().as_ref() == Some(&id) && entry.changes_trust() {
+        if entry.time <= time && entry.server_id() == Some(&id) && entry.changes_trust() {
             last_decision = Some(entry);
         }
     }
@@ -66,7 +68,7 @@ fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<(Pin, Vec<K
         context.commands.run(&format!("log --server {id}"))
     );
     last_decision
-        .and_then(|entry| Some((Pin::from_entry(&entry)?, entry.get("unlisted").unwrap_or_default())))
+        .and_then(|entry| Some((Pin::from_entry(&entry)?, entry.event.trusted()?.unlisted.clone())))
         .ok_or_else(|| Error::new(format!("nothing was approved here for {typed} at {}", when(time)), next))
 }
 

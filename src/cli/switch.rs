@@ -3,6 +3,7 @@
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::exit;
+use crate::store::LogEvent;
 use crate::surface::{Disabled, Kind};
 use crate::text::{count, did_you_mean, shell_word};
 
@@ -17,10 +18,8 @@ pub struct Args {
 
 pub fn disable(context: &Context, args: Args) -> Outcome {
     let server = context.server(&args.server)?;
-    let mut ledger = context.store.lock()?;
-    ledger.disable(&server, args.tools.as_deref())?;
-    let pin = ledger.pin(&server.id).ok().flatten();
-    drop(ledger);
+    context.store.lock()?.log(&server, &LogEvent::Disable { tool: args.tools.clone() })?;
+    let pin = context.store.read(|now| now.pin(&server.id)).ok().flatten();
     let Some(glob) = args.tools else {
         console::say(format!(
             "Disabled {server}: running sessions now refuse its calls, prompts and resources."
@@ -51,7 +50,7 @@ pub fn enable(context: &Context, args: Args) -> Outcome {
         );
         return Err(Error::new(format!("what is disabled for {server} is {disabled}, not {glob}"), next));
     }
-    ledger.enable(&server, args.tools.as_deref())?;
+    ledger.log(&server, &LogEvent::Enable { tool: args.tools })?;
     let left = ledger.disabled(&server.id);
     drop(ledger);
     console::say(if left.is_empty() {

@@ -52,7 +52,10 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     Ok(if integrity.damage.is_empty() { exit::OK } else { exit::FAILURE })
 }
 
-fn write_heads(page: &mut Page, Verified { entries, pins, head, wanted_at, calls, .. }: &Verified) {
+fn write_heads(
+    page: &mut Page,
+    Verified { entries, pins, head, wanted_at, calls, unfinished, .. }: &Verified,
+) {
     page.say(format!(
         "The log's {} and {} are intact.",
         count(*entries as usize, "entry"),
@@ -65,5 +68,11 @@ fn write_heads(page: &mut Page, Verified { entries, pins, head, wanted_at, calls
     if calls.entries > 0 {
         page.say(format!("The record of calls is intact, with {}.", count(calls.entries as usize, "entry")));
         page.line(&[Style::Plain.of(format!("head of the calls {}", calls.head.hash))]);
+    }
+    for path in unfinished {
+        page.say(format!(
+            "A write to {} is under way or was cut short. The next writer sees to that.",
+            path.display()
+        ));
     }
 }

@@ -2,6 +2,7 @@
 
 use super::fault::Cost;
 use super::queue::Queue;
+use super::requests::{Expect, Stage};
 use super::state::{AfterVerdict, Opener, State};
 use super::{Action, Fault, Gate, Refusal};
 use crate::surface::Kind;
@@ -66,10 +67,15 @@ impl Gate {
         let error = refusal.to_error();
         self.from_client = Queue::default();
         self.from_server = Queue::default();
+        let after_sending = refusal.to_error_after_sending();
         // First, so that the refusal is on record before the client hears of it.
         self.actions.push(Action::Stop(refusal));
-        for id in self.requests.close_all() {
-            self.actions.push(Action::ToClient(Message::error(&id, &error)));
+        for (id, request) in self.requests.close_all() {
+            let may_have_acted = request.stage != Stage::Queued && request.expect == Expect::Other;
+            self.actions.push(Action::ToClient(Message::error(
+                &id,
+                if may_have_acted { &after_sending } else { &error },
+            )));
         }
         self.state = State::Refused(error);
     }

@@ -81,10 +81,19 @@ impl Refusal {
     }
 
     pub fn to_error(&self) -> Value {
+        self.error_ending_with("")
+    }
+
+    /// For a request that the server already has. Sending it again could do the same thing twice.
+    pub fn to_error_after_sending(&self) -> Value {
+        self.error_ending_with(" This request had reached the server, and may have taken effect.")
+    }
+
+    fn error_ending_with(&self, end: &str) -> Value {
         let code = if self.reason == Reason::UnapprovedChange { UNAPPROVED_CHANGE } else { REFUSED };
         // A model may read this, and only a wrong call is the model's to mend.
         let who = if self.reason == Reason::UnapprovedTool { "The caller" } else { "A person" };
-        let message = format!("mcp-pin {}. {who} needs to {}.", self.cause, self.next);
+        let message = format!("mcp-pin {}. {who} needs to {}.{end}", self.cause, self.next);
         json!({ "code": code, "message": message, "data": { "reason": self.reason.name() } })
     }
 }

@@ -119,10 +119,10 @@ impl Requests {
         self.open.remove(id);
     }
 
-    pub fn close_all(&mut self) -> Vec<Id> {
+    pub fn close_all(&mut self) -> Vec<(Id, Request)> {
         let mut open: Vec<_> = self.open.drain().collect();
         open.sort_by_key(|(_, request)| request.arrival);
-        open.into_iter().map(|(id, _)| id).collect()
+        open
     }
 
     pub fn is_at_server(&self, id: &Id) -> bool {

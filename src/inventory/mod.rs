@@ -13,7 +13,7 @@ pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};
 use crate::advice::{Commands, Problem};
 use crate::clients::{Config, Location};
-use crate::store::Store;
+use crate::store::{Store, StoreError};
 
 #[derive(Clone, Serialize)]
 pub struct Finding {
@@ -36,6 +36,11 @@ impl Finding {
     }
 }
 
+/// A store that the system does not let us at may be perfectly whole.
+fn store_finding(error: &StoreError) -> &'static str {
+    if matches!(error, StoreError::Io { .. }) { "store-unusable" } else { "store-damaged" }
+}
+
 pub struct Inventory {
     pub servers: Vec<ServerEntry>,
     pub findings: Vec<Finding>,
@@ -45,10 +50,15 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn take(locations: &[Location], store: &Store, commands: &Commands) -> Self {
-        let integrity =
-            Integrity::check(store, None, commands, |_, _| {}).map_err(|error| Problem::of(&error, commands));
-        let damage = integrity.as_ref().map_or_else(std::slice::from_ref, |integrity| &integrity.damage);
-        let findings = damage.iter().map(|damage| Finding::new("store-damaged", damage.clone())).collect();
+        let integrity = Integrity::check(store, None, commands, |_, _| {});
+        let damage = integrity.iter().flat_map(|integrity| &integrity.damage);
+        let mut findings: Vec<_> =
+            damage.map(|damage| Finding::new("store-damaged", damage.clone())).collect();
+        let unwritable = store.require_writable().err();
+        if let Some(error) = integrity.as_ref().err().or(unwritable.as_ref()) {
+            findings.push(Finding::new(store_finding(error), Problem::of(error, commands)));
+        }
+        let integrity = integrity.map_err(|error| Problem::of(&error, commands));
         let (mut inspector, mut servers) = (Inspector { store, commands, findings }, Vec::new());
         for location in locations {
             match Config::read(location) {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{ServerEntry, Status};
+use super::{ServerEntry, Status, store_finding};
 use crate::advice::{Commands, Problem};
 use crate::clients::variables::{as_a_client_has, expand, has_variable};
 use crate::lockfile::{LOCK_AGAIN, Lock};
@@ -12,23 +12,17 @@ use crate::surface::Launch;
 use crate::upstream::CommandSpec;
 
 /// An entry's status, and its finding with that finding's kind.
-type Fault = (Status, &'static str, Problem);
-type Standing = Result<Status, Fault>;
+type Flagged = (Status, &'static str, Problem);
+type Standing = Result<Status, Flagged>;
 
-fn damaged(error: &StoreError, commands: &Commands) -> Fault {
-    (Status::Unknown, "store-damaged", Problem::of(error, commands))
+fn unreadable(error: &StoreError, commands: &Commands) -> Flagged {
+    (Status::Unknown, store_finding(error), Problem::of(error, commands))
 }
 
 pub fn check_pin(it: &ServerEntry, store: &Store, commands: &Commands) -> Standing {
-    if !store.exists() {
-        return Ok(Status::Wrapped);
-    }
     let server = it.server();
-    let read = || -> Result<_, StoreError> {
-        let mut ledger = store.lock()?;
-        Ok((ledger.waiting(&server)?.is_some(), ledger.pin(&server.id)?))
-    };
-    let (waits, pin) = read().map_err(|error| damaged(&error, commands))?;
+    let read = store.read(|now| Ok((now.waiting(&server)?.is_some(), now.pin(&server.id)?)));
+    let (waits, pin) = read.map_err(|error| unreadable(&error, commands))?;
     let (review, held) =
         (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
     match pin {
@@ -84,7 +78,7 @@ pub fn check_lock(
         held => held,
     })?;
     let drift = Cause::Drift(locked.hash());
-    let troubles = store.troubles().map_err(|error| damaged(&error, commands))?;
+    let troubles = store.read(|now| Ok(now.troubles())).map_err(|error| unreadable(&error, commands))?;
     if troubles.iter().any(|(server, trouble)| server.id == it.server().id && trouble.cause == drift) {
         return Err(held(Problem::new(
             "at its last start, its definitions were not those in the lock",

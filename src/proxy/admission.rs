@@ -17,6 +17,7 @@ use crate::keychain;
 use crate::runner::{Target, may_hold_arguments, origin};
 use crate::sandbox::Sandbox;
 use crate::session::Approvals;
+use crate::store::Store;
 use crate::surface::{Approved, Launch, Sighting};
 use crate::upstream::{CommandSpec, Spec, UrlSpec};
 
@@ -55,6 +56,7 @@ pub fn admit(
     settings: &Settings,
 ) -> Result<Admission, Refusal> {
     let launch = launch(store, spec)?;
+    store.with(Store::prepare)?;
     let (approvals, first_use_approves): (Box<dyn Approvals>, _) = match &settings.lock {
         Some(path) => (Box::new(LockApprovals::open(store, stderr, path, spec, settings.on_drift)?), false),
         None => {
@@ -63,9 +65,8 @@ pub fn admit(
             (Box::new(pin), is_first_use)
         }
     };
-    let home = store.get()?;
-    let recorder = settings.call_log.then(|| Recorder::new(home.clone(), store.server.clone()));
-    let recorder = recorder.transpose().map_err(|error| store.refusal(Reason::Store, &error))?;
+    let record_calls = || store.with(|home| Recorder::new(home.clone(), store.server.clone()));
+    let recorder = settings.call_log.then(record_calls).transpose()?;
     add_secrets(store, spec, settings)?;
     let secrets = Given::to(spec);
     let sandbox = match spec {

@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::allowance::Sort;
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
-use crate::change::{Comparison, OnDrift, Verdict};
+use crate::change::{Comparison, Label, OnDrift, Verdict};
 use crate::gate::{Reason, Refusal};
 use crate::lockfile::{Lock, LockError, Locked, installed};
 use crate::session::Approvals;
+use crate::store::{Drift, LogEvent};
 use crate::surface::{Approved, Sighting};
 use crate::upstream::Spec;
 
@@ -32,7 +34,7 @@ impl LockApprovals {
         spec: &mut Spec,
         on_drift: OnDrift,
     ) -> Result<Self, Refusal> {
-        store.with_ledger(|_| Ok(()))?;
+        store.read(|_| Ok(()))?;
         let (trees, modified) = (store.get()?, modified(path));
         let prepared = entry_for(path, &store.server.to_string(), spec).and_then(|locked| {
             if locked.code.package.as_ref().is_some_and(|package| !installed::is_installed(trees, package)) {
@@ -47,8 +49,10 @@ impl LockApprovals {
             }
             let refusal = store.refusal(Reason::UnapprovedChange, &error);
             stderr.fail(&refusal.cause, &refusal.next);
-            let logged = store.with_ledger(|ledger| ledger.refused(&store.server, Reason::Lock.name(), None));
-            logged.err().unwrap_or(refusal)
+            store
+                .log(&LogEvent::Refuse { reason: Reason::Lock.name().into(), tool: None })
+                .err()
+                .unwrap_or(refusal)
         })?;
         Ok(Self {
             store: store.clone(),
@@ -70,11 +74,16 @@ impl Approvals for LockApprovals {
         self.refresh()?;
         let (approved, server) = (self.approved(), &self.store.server);
         let verdict = Verdict::of(approved.as_ref(), &sighting.surface, self.on_drift);
-        let drift = (!verdict.is_match()).then(|| Comparison::new(approved.as_ref(), &sighting.surface));
-        self.store.with_ledger(|ledger| {
-            ledger.seen_under_lock(server, self.locked.hash(), sighting, drift.as_ref())
-        })?;
-        if let Some(comparison) = drift {
+        let (lock, client, definitions) =
+            (self.locked.hash(), sighting.client.clone(), sighting.surface.digest());
+        if verdict.is_match() {
+            self.store.log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: Some(lock) })?;
+            return Ok(verdict);
+        }
+        let comparison = Comparison::new(approved.as_ref(), &sighting.surface);
+        if self.store.allows_drift(&comparison.labels(), verdict.clearance().is_none())? {
+            let labels = Label::names(&comparison.labels());
+            self.store.log(&LogEvent::Drift(Drift::UnderLock { lock, client, definitions, labels }))?;
             self.stderr.page(|page| {
                 page.report(&format!("{server} differs from the lock: {}", comparison.headline()));
                 comparison.write(page);

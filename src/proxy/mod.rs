@@ -1,6 +1,7 @@
 //! The tokio shell that joins a session to stdio, a server and the store.
 
 mod admission;
+mod allowance;
 mod locked;
 mod memory;
 mod monitor;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use super::allowance::Sort;
 use super::recorder::Recorder;
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
@@ -12,13 +13,13 @@ use crate::clients::secrets::Given;
 use crate::gate::{Event, Note, Reason, Refusal};
 use crate::sandbox::Sandbox;
 use crate::session::Observer;
-use crate::store::StoreError;
-use crate::surface::{Kind, Sighting};
+use crate::store::{Chain, LogEvent, StoreError, SwitchWatch};
+use crate::surface::Sighting;
 use crate::text::shorten;
 use crate::wire::Message;
 
-/// Keeps a confused model or a chatty server from filling a disk.
-const MAX_LOGGED: usize = 20;
+/// How many tools and failures are remembered as logged.
+const MAX_REMEMBERED: usize = 64;
 const MAX_SERVER_TEXT: usize = 2000;
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -34,8 +35,7 @@ pub struct Surroundings {
 /// The look-out for what other processes decide.
 struct Watch {
     next_look: Instant,
-    /// The log's length at the last look.
-    log_length: u64,
+    switch: SwitchWatch,
 }
 
 /// Whether the server has been of any use.
@@ -55,29 +55,26 @@ pub struct Monitor {
     watch: Option<Watch>,
     /// The tools and the failures that have been logged once.
     logged: HashSet<String>,
-    announcements: [usize; Kind::ALL.len()],
     reached: Reached,
 }
 
 impl Monitor {
     pub fn new(store: ServerStore, stderr: Stderr, around: Surroundings) -> Self {
-        let watch = Some(Watch { next_look: Instant::now() + WATCH_INTERVAL, log_length: 0 });
-        let (logged, announcements) = Default::default();
-        Self { store, stderr, around, watch, logged, announcements, reached: Reached::NotYet }
+        let watch =
+            Some(Watch { next_look: Instant::now() + WATCH_INTERVAL, switch: SwitchWatch::default() });
+        Self { store, stderr, around, watch, logged: HashSet::new(), reached: Reached::NotYet }
     }
 
     /// Returns false if the record is incomplete, or a remote server was never reached.
     pub fn finish(mut self) -> bool {
         let failure = self.around.recorder.take().and_then(Recorder::finish);
         if let Some(error) = &failure {
-            self.stderr.fail(&error.to_string(), &error.next_step(&self.store.commands));
+            self.stderr
+                .fail(&format!("calls were not recorded: {error}"), &error.next_step(&self.store.commands));
         }
+        self.mention(self.store.log_omissions());
         self.store.notifier.finish();
         failure.is_none() && self.reached != Reached::Failed
-    }
-
-    fn is_new(&mut self, subject: &str) -> bool {
-        self.logged.len() < MAX_LOGGED && self.logged.insert(subject.into())
     }
 
     fn server_text(&self, text: &str) -> String {
@@ -91,35 +88,34 @@ impl Monitor {
         self.stderr.fail(&refusal.cause, &refusal.next);
     }
 
-    fn log_refusal(&self, reason: Reason, tool: Option<&str>) {
-        let logged = self.store.with_ledger(|ledger| ledger.refused(&self.store.server, reason.name(), tool));
+    /// For an entry that decides nothing, so that the session need not end if it cannot be written.
+    fn mention(&self, logged: Result<(), Refusal>) {
         if let Err(failure) = logged {
-            self.stderr.fail(&format!("the refusal was not logged; {}", failure.cause), &failure.next);
+            self.stderr.fail(&format!("an entry was not logged; {}", failure.cause), &failure.next);
         }
     }
 
-    fn log_announcement(&mut self, kind: Kind) {
-        self.announcements[kind as usize] += 1;
-        if self.store.notifier.is_on()
-            && self.announcements[kind as usize] <= MAX_LOGGED
-            && let Err(failure) = self.store.with_ledger(|ledger| ledger.announced(&self.store.server, kind))
-        {
-            self.stderr.fail(&failure.cause, &failure.next);
+    fn log_refusal_once(&mut self, subject: &str, reason: Reason, tool: Option<String>) {
+        if self.logged.contains(subject) {
+            return;
         }
+        if self.logged.len() < MAX_REMEMBERED {
+            self.logged.insert(subject.into());
+        }
+        self.mention(
+            self.store.log_within(Sort::Refusal, &LogEvent::Refuse { reason: reason.name().into(), tool }),
+        );
     }
 
-    /// Where the kill switch stands, if the log has grown. It costs one `stat` if not.
+    /// Where the kill switch stands, if the log has moved.
     fn look_at_log(&mut self, now: Instant) -> Option<Event> {
         let (store, watch) = (self.store.get().ok()?, self.watch.as_mut()?);
         if watch.next_look <= now {
             watch.next_look = now + WATCH_INTERVAL;
+            store.catch_up(Chain::Log);
         }
-        let length = store.log_length();
-        if std::mem::replace(&mut watch.log_length, length) == length {
-            return None;
-        }
-        match store.lock() {
-            Ok(ledger) => Some(Event::Disabled(ledger.disabled(&self.store.server.id))),
+        match watch.switch.look(store, &self.store.server.id) {
+            Ok(disabled) => disabled.map(Event::Disabled),
             // Nobody can add to a damaged log, so what we know still holds.
             Err(StoreError::Damaged(_)) => None,
             Err(error) => Some(Event::Refused(self.store.refusal(Reason::Store, &error))),
@@ -141,11 +137,11 @@ impl Observer for Monitor {
     }
 
     fn news(&mut self, now: Instant) -> Vec<Event> {
-        match self.around.recorder.as_mut().and_then(|recorder| recorder.poll(now)) {
-            // Calls that go on unrecorded would make the record a false one.
-            Some(error) => vec![Event::Refused(self.store.refusal(Reason::Store, &error))],
-            None => Vec::from_iter(self.look_at_log(now)),
+        if let Some(error) = self.around.recorder.as_mut().and_then(|recorder| recorder.poll(now)) {
+            let cause = format!("calls wait in memory until they can be recorded: {error}");
+            self.stderr.fail(&cause, &error.next_step(&self.store.commands));
         }
+        Vec::from_iter(self.look_at_log(now))
     }
 
     fn client_sent(&mut self, message: &Message, now: Instant) {
@@ -180,21 +176,22 @@ impl Observer for Monitor {
             }
             Note::CallRefused { tool, reason } => {
                 let tool = shorten(&tool, 128);
-                if self.is_new(&tool) {
-                    self.log_refusal(reason, Some(&tool));
-                }
+                self.log_refusal_once(&tool, reason, Some(tool.clone()));
                 format!("refused a call to \"{tool}\" ({})", reason.name())
             }
             Note::RequestFailed(refusal) | Note::ListingFailed(refusal) => {
                 if self.reached == Reached::NotYet {
                     self.reached = Reached::Failed;
                 }
-                if self.is_new(&refusal.cause) {
-                    self.log_refusal(refusal.reason, None);
-                }
+                self.log_refusal_once(&refusal.cause, refusal.reason, None);
                 return self.explain(&refusal);
             }
-            Note::Announced(kind) => return self.log_announcement(kind),
+            Note::Announced(kind) if self.store.notifier.is_on() => {
+                return self.mention(
+                    self.store.log_within(Sort::Announcement(kind), &LogEvent::ListChanged { kind }),
+                );
+            }
+            Note::Announced(_) => return,
         };
         self.stderr.report(&message);
     }
@@ -212,7 +209,9 @@ impl Observer for Monitor {
         }
         self.explain(refusal);
         if refusal.reason != Reason::Store {
-            self.log_refusal(refusal.reason, None);
+            self.mention(
+                self.store.log(&LogEvent::Refuse { reason: refusal.reason.name().into(), tool: None }),
+            );
         }
     }
 }

@@ -11,8 +11,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use crate::store::Entry;
-use crate::text::{Visible, one_line_json};
+use crate::gate::Reason;
+use crate::store::LogEvent;
+use crate::text::{Visible, escape_hidden};
 
 /// For each sort of alert.
 const MAX_RUNNING: usize = 16;
@@ -30,12 +31,15 @@ enum Alert {
 impl Alert {
     const ALL: [Self; 4] = [Self::Drift, Self::Announcement, Self::Egress, Self::UnapprovedTool];
 
-    fn of(entry: &Entry) -> Option<Self> {
-        match entry.text("event")? {
-            "drift" => Some(Self::Drift),
-            "list-changed" => Some(Self::Announcement),
-            "egress" => Some(Self::Egress),
-            _ => (entry.text("reason") == Some("unapproved-tool")).then_some(Self::UnapprovedTool),
+    fn of(event: &LogEvent) -> Option<Self> {
+        match event {
+            LogEvent::Drift(_) => Some(Self::Drift),
+            LogEvent::ListChanged { .. } => Some(Self::Announcement),
+            LogEvent::Egress { .. } => Some(Self::Egress),
+            LogEvent::Refuse { reason, .. } if reason == Reason::UnapprovedTool.name() => {
+                Some(Self::UnapprovedTool)
+            }
+            _ => None,
         }
     }
 }
@@ -68,11 +72,12 @@ impl Notifier {
         self.program.is_some()
     }
 
-    pub fn tell(&self, entry: &Entry) {
-        let Some(alert) = Alert::of(entry).filter(|_| self.is_on()) else { return };
+    /// `entry` is the event's JSON, if it was logged.
+    pub fn tell(&self, event: &LogEvent, entry: Option<String>) {
+        let Some((alert, entry)) = Alert::of(event).zip(entry).filter(|_| self.is_on()) else { return };
         let mut deliveries = self.deliveries();
         let lane = &mut deliveries.lanes[alert as usize];
-        lane.waiting = Some(one_line_json(&entry.value) + "\n");
+        lane.waiting = Some(escape_hidden(entry.trim_end()) + "\n");
         if lane.running < MAX_RUNNING {
             self.start_waiting(&mut deliveries, alert);
         }

@@ -1,12 +1,15 @@
 //! Approvals that come from the user's own pin.
 
+use std::collections::BTreeSet;
+
+use super::allowance::Sort;
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
 use crate::change::{OnDrift, Verdict};
 use crate::gate::Refusal;
 use crate::review::Review;
 use crate::session::Approvals;
-use crate::store::{Change, FirstUse, Logged, Observation, Pin};
+use crate::store::{Change, FirstUse, Grounds, LogEvent, LogStamp, OTHER_LAUNCH, Observation, Pin};
 use crate::surface::{Approved, Launch, Sighting};
 
 pub struct PinApprovals {
@@ -16,8 +19,10 @@ pub struct PinApprovals {
     first_use: FirstUse,
     launch: Launch,
     pin: Option<Pin>,
-    /// The log's length when the pin was last looked for. No approval comes without an entry.
-    log_length: u64,
+    /// How the log was when the pin was last looked for. No approval comes without an entry.
+    log_stamp: Option<LogStamp>,
+    /// The latest change, if it was over the session's allowance and is not on the disk yet.
+    unsaved: Option<Box<Change>>,
 }
 
 impl PinApprovals {
@@ -29,34 +34,53 @@ impl PinApprovals {
         first_use: FirstUse,
         on_drift: OnDrift,
     ) -> Result<(Self, bool), Refusal> {
-        let (id, log_length) = (&store.server.id, store.get()?.log_length());
-        let (pin, is_new, change) = store.with_ledger(|ledger| {
-            let pin = ledger.pin(id)?;
-            let change = pin.as_ref().map(|pin| ledger.check_launch(pin, &launch)).transpose()?.flatten();
-            Ok((pin, ledger.is_first_use(id), change))
+        let (id, log_stamp) = (&store.server.id, store.get()?.log_stamp());
+        let (pin, is_new, change) = store.read(|now| {
+            let pin = now.pin(id)?;
+            let change = pin.as_ref().and_then(|pin| now.other_launch(pin, &launch));
+            Ok((pin, now.is_first_use(id), change))
         })?;
-        let approvals = Self {
-            store: store.clone(),
-            stderr: stderr.clone(),
-            on_drift,
-            first_use,
-            launch,
-            pin,
-            log_length,
-        };
+        let (store, stderr) = (store.clone(), stderr.clone());
+        let approvals = Self { store, stderr, on_drift, first_use, launch, pin, log_stamp, unsaved: None };
         if let Some(change) = change {
-            approvals.show(BLOCKED, &change);
-            let summary = Review::new(&change).summary();
-            return Err(Refusal::blocked(store.server.handle(), &summary, &review_step(store)));
+            let store = &approvals.store;
+            store.hold(&change, &BTreeSet::new(), true)?;
+            approvals.show(BLOCKED, &Review::new(&change));
+            return Err(Refusal::blocked(store.server.handle(), OTHER_LAUNCH, &review_step(store)));
         }
         Ok((approvals, is_new && first_use == FirstUse::Pin))
     }
 
-    fn show(&self, headline: &str, change: &Change) {
+    fn hold(&mut self, change: Box<Change>, blocks: bool) -> Result<(), Refusal> {
+        let review = Review::new(&change);
+        let labels = review.labels();
+        if self.store.allows_drift(&labels, blocks)? {
+            self.unsaved = None;
+            self.store.hold(&change, &labels, blocks)?;
+            self.show(if blocks { BLOCKED } else { WAITS }, &review);
+        } else {
+            self.unsaved = Some(change);
+        }
+        Ok(())
+    }
+
+    fn save_latest(&mut self) -> Result<(), Refusal> {
+        self.unsaved.take().map_or(Ok(()), |change| self.store.with(|store| store.keep_latest(&change)))
+    }
+
+    fn show(&self, headline: &str, review: &Review) {
         self.stderr.page(|page| {
             page.report(headline);
-            Review::new(change).write(page, &self.store.commands);
+            review.write(page, &self.store.commands);
         });
+    }
+}
+
+impl Drop for PinApprovals {
+    fn drop(&mut self) {
+        if let Err(failure) = self.save_latest() {
+            self.stderr.fail(&format!("the latest change was not kept; {}", failure.cause), &failure.next);
+        }
     }
 }
 
@@ -78,28 +102,34 @@ impl Approvals for PinApprovals {
             on_drift: self.on_drift,
             known_pin: self.pin.as_ref(),
         };
-        let (verdict, logged) = self.store.with_ledger(|ledger| ledger.decide(&observation))?;
-        self.pin = match logged {
-            Logged::Match(pin) => Some(pin),
-            Logged::FirstUse(pin) => {
+        let (verdict, grounds) = self.store.with(|store| store.decide(&observation))?;
+        match grounds {
+            Grounds::Match(pin) => {
+                self.pin = Some(pin);
+                let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
+                self.store.log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None })?;
+            }
+            Grounds::FirstUse(pin) => {
                 self.stderr.report(&format!("pinned {server} on first use: {}", sighting.surface.summary()));
-                Some(pin)
+                self.pin = Some(pin);
             }
-            Logged::Drift(change) => {
-                self.show(if verdict.clearance().is_some() { WAITS } else { BLOCKED }, &change);
-                change.pin
+            Grounds::Drift(change) => {
+                self.pin = change.pin.clone();
+                self.hold(change, verdict.clearance().is_none())?;
             }
-        };
+        }
         Ok(verdict)
     }
 
+    /// While a change waits this is asked twice a second, which also bounds how often the latest is saved.
     fn refresh(&mut self) -> Result<bool, Refusal> {
-        let log_length = self.store.get()?.log_length();
-        if log_length == self.log_length {
+        self.save_latest()?;
+        let log_stamp = self.store.get()?.log_stamp();
+        if log_stamp == self.log_stamp {
             return Ok(false);
         }
-        let stored = self.store.with_ledger(|ledger| ledger.pin(&self.store.server.id))?;
-        self.log_length = log_length;
+        let stored = self.store.read(|now| now.pin_unless(&self.store.server.id, self.pin.as_ref()))?;
+        self.log_stamp = log_stamp;
         let newer =
             stored.filter(|stored| self.pin.as_ref().is_none_or(|known| known.digest() != stored.digest()));
         Ok(newer.map(|newer| self.pin = Some(newer)).is_some())

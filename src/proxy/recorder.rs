@@ -1,16 +1,15 @@
 //! Records each tool call. The session only pairs a request with its answer; a thread does the rest.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
 
 use crate::gate::is_refusal_code;
-use crate::store::{Server, Store, StoreError};
+use crate::store::{Call, Server, Store, StoreError, UnwrittenCalls};
 use crate::surface::Digest;
 use crate::text::shorten;
 use crate::wire::{Id, Message, members};
@@ -19,7 +18,10 @@ const BATCH: usize = 128;
 const BATCH_BYTES: usize = 256 << 10;
 const MAX_BATCH_BYTES: usize = 32 << 20;
 const DELAY: Duration = Duration::from_millis(500);
-/// Batches that may wait for the disk before the session does.
+/// How long the thread waits for the lock at a time, and how long after a failure it tries again.
+const PATIENCE: Duration = Duration::from_millis(50);
+const RETRY: Duration = Duration::from_millis(250);
+/// Batches that may wait for the thread before the session does.
 const BACKLOG: usize = 4;
 
 /// The client that makes the calls, and the digest of the approved surface that it works under.
@@ -28,7 +30,7 @@ struct InForce {
     definitions: Digest,
 }
 
-struct Call {
+struct Ended {
     request: Message,
     began: Instant,
     end: Result<Message, &'static str>,
@@ -37,35 +39,29 @@ struct Call {
     in_force: Option<Arc<InForce>>,
 }
 
-type Writer = (SyncSender<Vec<Call>>, JoinHandle<Result<(), StoreError>>);
+struct Writer {
+    batches: SyncSender<Vec<Ended>>,
+    /// Why calls cannot be written, once for each spell of that.
+    troubles: Receiver<StoreError>,
+    thread: JoinHandle<Result<(), StoreError>>,
+}
 
 pub struct Recorder {
     store: Store,
     server: Server,
     in_force: Option<Arc<InForce>>,
     open: HashMap<Id, (Message, Instant)>,
-    batch: Vec<Call>,
+    batch: Vec<Ended>,
     batch_bytes: usize,
     due: Option<Instant>,
     writer: Option<Writer>,
-    failure: Option<StoreError>,
 }
 
 impl Recorder {
     pub fn new(store: Store, server: Server) -> Result<Self, StoreError> {
-        store.append_calls([])?;
+        store.require_calls_writable()?;
         let (open, batch) = Default::default();
-        Ok(Self {
-            store,
-            server,
-            in_force: None,
-            open,
-            batch,
-            batch_bytes: 0,
-            due: None,
-            writer: None,
-            failure: None,
-        })
+        Ok(Self { store, server, in_force: None, open, batch, batch_bytes: 0, due: None, writer: None })
     }
 
     pub fn set_in_force(&mut self, client: &str, definitions: Digest) {
@@ -75,7 +71,11 @@ impl Recorder {
     pub fn client_sent(&mut self, message: &Message, now: Instant) {
         match (message.method(), message.id()) {
             (Some("tools/call"), Some(id)) => drop(self.open.insert(id.clone(), (message.clone(), now))),
-            _ => message.cancelled_id().into_iter().for_each(|id| self.end(&id, Err("cancelled"), now)),
+            _ => {
+                if let Some(id) = message.cancelled_id() {
+                    self.end(&id, Err("cancelled"), now);
+                }
+            }
         }
     }
 
@@ -88,11 +88,11 @@ impl Recorder {
     fn end(&mut self, id: &Id, end: Result<Message, &'static str>, now: Instant) {
         let Some((request, began)) = self.open.remove(id) else { return };
         self.batch_bytes += request.text().len() + end.as_ref().map_or(0, |answer| answer.text().len());
-        self.batch.push(Call { request, began, end, took: now - began, in_force: self.in_force.clone() });
+        self.batch.push(Ended { request, began, end, took: now - began, in_force: self.in_force.clone() });
         self.due.get_or_insert(now + DELAY);
         // Hashing a large result now would compete with sending it, so that waits for the next poll.
         if self.batch.len() >= BATCH || self.batch_bytes >= MAX_BATCH_BYTES {
-            self.flush();
+            let _ = self.flush();
         } else if self.batch_bytes >= BATCH_BYTES {
             self.due = Some(now + DELAY / 5);
         }
@@ -102,77 +102,83 @@ impl Recorder {
         self.due
     }
 
-    /// Writes what is due, and tells once if the record could not be written.
+    /// Hands over what is due, and tells when calls have begun to pile up for another cause than a held lock.
     pub fn poll(&mut self, now: Instant) -> Option<StoreError> {
-        if self.batch_bytes >= BATCH_BYTES || self.due.is_some_and(|due| due <= now) {
-            self.flush();
-        }
-        if self.writer.as_ref().is_some_and(|(_, thread)| thread.is_finished()) {
-            self.join();
-        }
-        self.failure.take()
+        let is_due = self.batch_bytes >= BATCH_BYTES || self.due.is_some_and(|due| due <= now);
+        is_due
+            .then(|| self.flush().err())
+            .flatten()
+            .or_else(|| self.writer.as_ref()?.troubles.try_recv().ok())
     }
 
-    fn flush(&mut self) {
+    /// If the thread cannot be started, the batch stays.
+    fn flush(&mut self) -> Result<(), StoreError> {
         (self.due, self.batch_bytes) = (None, 0);
-        let writer = match self.writer.take().map_or_else(|| self.start_writer(), Ok) {
-            Ok(writer) => self.writer.insert(writer),
-            Err(error) => return self.failure = Some(error),
-        };
-        if writer.0.send(std::mem::take(&mut self.batch)).is_err() {
-            self.join();
-        }
+        let writer = self.writer.take().map_or_else(|| self.start_writer(), Ok)?;
+        // The thread ends only when this sender is dropped.
+        let _ = self.writer.insert(writer).batches.send(std::mem::take(&mut self.batch));
+        Ok(())
     }
 
     fn start_writer(&self) -> Result<Writer, StoreError> {
-        let (batches, backlog) = mpsc::sync_channel(BACKLOG);
-        let (store, server) = (self.store.clone(), self.server.clone());
-        let thread = thread::Builder::new().spawn(move || write(&store, &server, &backlog));
-        Ok((batches, thread.map_err(StoreError::io("start to write", &self.store.calls_path()))?))
+        let ((batches, backlog), (report, troubles)) = (mpsc::sync_channel(BACKLOG), mpsc::channel());
+        let unwritten = UnwrittenCalls::new(self.store.clone(), self.server.clone());
+        let thread = thread::Builder::new().spawn(move || write(unwritten, &backlog, &report));
+        let thread = thread.map_err(StoreError::io("start to write", &self.store.calls_path()))?;
+        Ok(Writer { batches, troubles, thread })
     }
 
-    fn join(&mut self) {
-        if let Some((batches, thread)) = self.writer.take() {
-            drop(batches);
-            self.failure = thread.join().ok().and_then(Result::err);
-        }
-    }
-
-    /// At the end of the session.
+    /// At the end of the session. The error is why calls are lost.
     pub fn finish(mut self) -> Option<StoreError> {
-        let unanswered: Vec<_> = self.open.keys().cloned().collect();
-        unanswered.iter().for_each(|id| self.end(id, Err("unanswered"), Instant::now()));
-        if !self.batch.is_empty() {
-            self.flush();
+        for id in Vec::from_iter(self.open.keys().cloned()) {
+            self.end(&id, Err("unanswered"), Instant::now());
         }
-        self.join();
-        self.failure
+        if !self.batch.is_empty()
+            && let Err(error) = self.flush()
+        {
+            return Some(error);
+        }
+        let Writer { batches, thread, .. } = self.writer?;
+        drop(batches);
+        thread.join().ok()?.err()
     }
 }
 
-fn write(store: &Store, server: &Server, backlog: &Receiver<Vec<Call>>) -> Result<(), StoreError> {
-    for batch in backlog {
-        let calls = batch.into_iter().chain(backlog.try_iter().take(BACKLOG).flatten());
-        let time = |call: &Call| Timestamp::now().checked_sub(call.began.elapsed()).unwrap_or_default();
-        store.append_calls(calls.map(|call| (describe(&call, server), time(&call))))?;
+fn write(
+    mut unwritten: UnwrittenCalls,
+    backlog: &Receiver<Vec<Ended>>,
+    report: &Sender<StoreError>,
+) -> Result<(), StoreError> {
+    let (mut next_try, mut has_reported) = (Instant::now(), false);
+    loop {
+        let batch = match backlog.recv_timeout(if unwritten.is_empty() { Duration::MAX } else { RETRY }) {
+            Ok(batch) => batch,
+            Err(RecvTimeoutError::Timeout) => Vec::new(),
+            Err(RecvTimeoutError::Disconnected) => return unwritten.finish(),
+        };
+        for call in batch.into_iter().chain(backlog.try_iter().take(BACKLOG).flatten()) {
+            unwritten.push(
+                Timestamp::now().checked_sub(call.began.elapsed()).unwrap_or_default(),
+                describe(&call),
+            );
+        }
+        if Instant::now() < next_try {
+            continue;
+        }
+        match unwritten.write(PATIENCE) {
+            Ok(()) => has_reported = false,
+            Err(error) => {
+                next_try = Instant::now() + RETRY;
+                if !matches!(error, StoreError::Busy { .. }) && !std::mem::replace(&mut has_reported, true) {
+                    let _ = report.send(error);
+                }
+            }
+        }
     }
-    Ok(())
 }
 
-/// Names and types, never values. The dotted names are OpenTelemetry's.
-fn describe(call: &Call, server: &Server) -> Value {
+fn describe(call: &Ended) -> Call {
     let params = call.request.body();
-    let mut entry = json!({
-        "event": "call",
-        "server": server.id,
-        "name": server.name,
-        "client": call.in_force.as_ref().map(|it| &it.client),
-        "definitions": call.in_force.as_ref().map(|it| it.definitions),
-        "mcp.method.name": "tools/call",
-        "gen_ai.tool.name": shorten(&members::find_text(params, "name").unwrap_or_default(), 128),
-        "arguments": argument_types(members::find(params, "arguments").unwrap_or("{}")),
-        "durationMicros": call.took.as_micros() as u64,
-    });
     let (outcome, error) = match &call.end {
         Err(outcome) => (*outcome, None),
         Ok(answer) if answer.failed() => {
@@ -187,14 +193,22 @@ fn describe(call: &Call, server: &Server) -> Value {
             _ => ("ok", None),
         },
     };
-    entry["outcome"] = outcome.into();
-    entry["result"] = json!(
-        call.end.as_ref().ok().filter(|answer| !answer.failed()).map(|answer| Digest::of(answer.body()))
-    );
-    if let Some(error) = error {
-        entry["error.type"] = error.into();
+    Call {
+        client: call.in_force.as_ref().map(|it| it.client.clone()),
+        definitions: call.in_force.as_ref().map(|it| it.definitions),
+        method: "tools/call".into(),
+        tool: shorten(&members::find_text(params, "name").unwrap_or_default(), 128),
+        arguments: argument_types(members::find(params, "arguments").unwrap_or("{}")),
+        micros: call.took.as_micros() as u64,
+        outcome: outcome.into(),
+        result: call
+            .end
+            .as_ref()
+            .ok()
+            .filter(|answer| !answer.failed())
+            .map(|answer| Digest::of(answer.body())),
+        error,
     }
-    entry
 }
 
 /// `isError` and `resultType`. Most results have neither, and a search is much quicker than a reading.
@@ -204,7 +218,7 @@ fn marks(result: &str) -> [Option<&str>; 2] {
     if has_any { members::find_each(result, NAMES) } else { [None; 2] }
 }
 
-fn argument_types(arguments: &str) -> Map<String, Value> {
+fn argument_types(arguments: &str) -> BTreeMap<String, String> {
     let kind = |json: &str| match json.as_bytes().first() {
         Some(b'"') => "string",
         Some(b'{') => "object",

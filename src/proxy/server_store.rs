@@ -1,15 +1,22 @@
-//! The store as one server's session uses it: it takes the lock, tells the notifier, and words failures for the client.
+//! The store as one server's session uses it. It keeps the session within its allowance, tells the notifier,
+//! and words failures for the client.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
+use super::allowance::{Allowance, Sort};
 use super::notifier::Notifier;
 use crate::advice::{Advice, Commands, Problem};
+use crate::change::Label;
 use crate::gate::{Reason, Refusal};
-use crate::store::{Ledger, Server, Store, StoreError};
+use crate::store::{Change, LogEvent, Server, Snapshot, Store, StoreError};
 
-/// Keeps a server from filling the disk with denials.
-const MAX_DENIALS: usize = 1000;
+/// How long a session that goes on waits for the log's lock, before it leaves its entry to the next writer.
+const PATIENCE: Duration = Duration::from_millis(300);
+/// One that is blocked waits longer, since a person is about to look for that entry.
+const PATIENCE_AT_A_BLOCK: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct ServerStore {
@@ -18,6 +25,7 @@ pub struct ServerStore {
     pub server: Server,
     pub commands: Commands,
     pub notifier: Notifier,
+    allowance: Arc<Mutex<Allowance>>,
 }
 
 impl ServerStore {
@@ -29,24 +37,68 @@ impl ServerStore {
             .ok()
             .map(Store::home)
             .filter(|home| Some(*home) != Store::default_home().as_deref());
-        Self { commands: Commands::for_home(unusual_home).about(server.handle()), store, server, notifier }
+        Self {
+            commands: Commands::for_home(unusual_home).about(server.handle()),
+            store,
+            server,
+            notifier,
+            allowance: Arc::default(),
+        }
     }
 
     pub fn get(&self) -> Result<&Store, Refusal> {
         self.store.as_ref().map_err(|problem| self.refusal(Reason::Store, problem))
     }
 
-    pub fn with_ledger<T>(
-        &self,
-        work: impl FnOnce(&mut Ledger) -> Result<T, StoreError>,
-    ) -> Result<T, Refusal> {
-        let (done, written) = self
-            .get()?
-            .lock()
-            .and_then(|mut ledger| Ok((work(&mut ledger)?, ledger.into_recorded())))
-            .map_err(|error| self.refusal(Reason::Store, &error))?;
-        written.iter().for_each(|entry| self.notifier.tell(entry));
-        Ok(done)
+    pub fn with<T>(&self, work: impl FnOnce(&Store) -> Result<T, StoreError>) -> Result<T, Refusal> {
+        work(self.get()?).map_err(|error| self.refusal(Reason::Store, &error))
+    }
+
+    pub fn read<T>(&self, work: impl FnMut(&Snapshot) -> Result<T, StoreError>) -> Result<T, Refusal> {
+        self.with(|store| store.read(work))
+    }
+
+    /// Logs something that happens once in a session.
+    pub fn log(&self, event: &LogEvent) -> Result<(), Refusal> {
+        let entry = self.with(|store| store.note(&self.server, event, PATIENCE))?;
+        self.notifier.tell(event, entry);
+        Ok(())
+    }
+
+    /// Logs something that can happen any number of times, or counts it.
+    pub fn log_within(&self, sort: Sort, event: &LogEvent) -> Result<(), Refusal> {
+        if self.allows(sort)? { self.log(event) } else { Ok(()) }
+    }
+
+    /// Whether a change gets an entry of its own. If not, it has been counted.
+    pub fn allows_drift(&self, labels: &BTreeSet<Label>, blocks: bool) -> Result<bool, Refusal> {
+        let is_news = self.allowance().is_news(labels);
+        Ok(blocks || is_news || self.allows(Sort::Drift)?)
+    }
+
+    pub fn hold(&self, change: &Change, labels: &BTreeSet<Label>, blocks: bool) -> Result<(), Refusal> {
+        let patience = if blocks { PATIENCE_AT_A_BLOCK } else { PATIENCE };
+        let (event, entry) = self.with(|store| store.hold(change, Label::names(labels), patience))?;
+        self.notifier.tell(&event, entry);
+        Ok(())
+    }
+
+    /// At the end of the session.
+    pub fn log_omissions(&self) -> Result<(), Refusal> {
+        let omissions = self.allowance().unreported();
+        omissions.iter().try_for_each(|omission| self.log(omission))
+    }
+
+    fn allows(&self, sort: Sort) -> Result<bool, Refusal> {
+        let taken = self.allowance().take(sort);
+        if let Err(Some(omission)) = &taken {
+            self.log(omission)?;
+        }
+        Ok(taken.is_ok())
+    }
+
+    fn allowance(&self) -> MutexGuard<'_, Allowance> {
+        self.allowance.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn refusal(&self, reason: Reason, error: &impl Advice) -> Refusal {
@@ -54,12 +106,14 @@ impl ServerStore {
         Refusal::new(reason, cause, error.next_step(&self.commands))
     }
 
-    /// Logs a sandboxed server's hosts, and says whether it could.
+    /// Logs each host that a sandboxed server is denied, and one that it reaches for the first time. It says
+    /// whether it could.
     pub fn egress_recorder(&self) -> impl Fn(&str, bool) -> bool + Send + Sync + use<> {
-        let (store, denials) = (self.clone(), AtomicUsize::new(0));
+        let store = self.clone();
         move |host, allowed| {
-            (allowed || denials.fetch_add(1, Ordering::Relaxed) < MAX_DENIALS)
-                && store.with_ledger(|ledger| ledger.egress(&store.server, host, allowed)).is_ok()
+            let is_known = || store.read(|now| Ok(now.has_reached(&store.server.id, host))).unwrap_or(false);
+            let event = LogEvent::Egress { host: host.into(), allowed };
+            (allowed && is_known()) || store.log_within(Sort::Egress { allowed }, &event).is_ok()
         }
     }
 }

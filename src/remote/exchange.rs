@@ -259,13 +259,15 @@ impl Exchanges {
     }
 
     /// Resumes a broken stream where the server allows that. The request itself is never sent again.
+    /// Only a subscription has no limit on `silence`.
     async fn follow(&self, response: Response, id: &Id, silence: Option<Duration>) -> Result<Reply> {
         let (mut events, mut resumes, mut connection) = (Events::default(), 0, Some(response));
-        let dropped = || {
-            RemoteError::new(
+        let dropped = || match silence {
+            Some(_) => RemoteError::new(
                 "its stream ended before the answer",
                 "find out whether the request took effect before sending it again",
-            )
+            ),
+            None => RemoteError::new("its stream of changes ended", "have the client subscribe again"),
         };
         loop {
             let before = events.last_id.clone();

@@ -1,22 +1,24 @@
-//! `calls.ndjson`, one entry for each tool call. It has a lock of its own, so decisions never wait for it.
+//! `calls.ndjson`, one entry for each tool call.
 //!
-//! Pruning drops entries from the start and appends a `prune` entry that names the last one dropped.
+//! Its lock is held only to append. It is read with no lock, up to its last whole line.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Take};
-use std::path::PathBuf;
+use std::io::Take;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use jiff::Timestamp;
-use serde_json::{Value, json};
-
-use super::chain::{Entry, Place, Reader};
-use super::disk::{self, Keep};
+use super::chain::{Chain, ChainReader, bytes_at};
+use super::entry::{Draft, LogEntry, Origin, Place};
 use super::error::{Damage, Result, StoreError, split_damage};
-use super::{Entries, Store};
+use super::event::{Link, LogEvent};
+use super::torn::Ending;
+use super::{Mend, Store, disk, skim};
 use crate::surface::Digest;
 
 /// More than the longest entry.
 const TAIL: u64 = 64 << 10;
+/// How many entries share one write.
+const BATCH: usize = 2048;
 
 #[derive(Default)]
 pub struct CallsChecked {
@@ -27,65 +29,89 @@ pub struct CallsChecked {
     pub damage: Option<Damage>,
 }
 
+/// The record of calls while its lock is held.
+pub struct CallsWriter {
+    file: File,
+    path: PathBuf,
+    pub(super) head: Place,
+    /// What taking the lock has mended.
+    pub(super) mend: Option<Mend>,
+    _lock: File,
+}
+
+impl CallsWriter {
+    /// Returns how many were written, which is all of them unless there is an error too.
+    pub(super) fn append(&mut self, drafts: &[Draft]) -> (usize, Result<()>) {
+        for (number, batch) in drafts.chunks(BATCH).enumerate() {
+            let (mut lines, mut head) = (String::new(), self.head);
+            for draft in batch {
+                let (line, place) = draft.seal(head);
+                lines += &line;
+                head = place;
+            }
+            match disk::append(&self.file, &self.path, self.head.end, lines.as_bytes()) {
+                Ok(()) => self.head = head,
+                failure => return (number * BATCH, failure),
+            }
+        }
+        (drafts.len(), Ok(()))
+    }
+
+    /// Closes the file, which Windows wants before it is replaced.
+    pub(super) fn into_lock(self) -> File {
+        self._lock
+    }
+}
+
 impl Store {
     pub fn calls_path(&self) -> PathBuf {
-        self.home.join("calls.ndjson")
+        self.path_of(Chain::Calls)
     }
 
-    pub(super) fn lock_calls(&self) -> Result<File> {
-        disk::lock(&self.home.join("calls.lock"), self.lock_wait)
-    }
-
-    fn last_call(&self, mut file: &File) -> Result<Place> {
-        let (path, mut tail) = (self.calls_path(), Vec::new());
-        let length = file.metadata().map_err(StoreError::io("read", &path))?.len();
-        file.seek(SeekFrom::Start(length.saturating_sub(TAIL)))
-            .and_then(|_| file.read_to_end(&mut tail))
-            .map_err(StoreError::io("read", &path))?;
-        let Some(line) = tail.split_inclusive(|&byte| byte == b'\n').next_back() else {
-            return Ok(Place::default());
-        };
-        match Entry::unseal(line, length - line.len() as u64, &path, 0) {
-            Err(StoreError::Damaged(_)) => Err(StoreError::damaged(&path, None, "its last entry is damaged")),
-            entry => entry.map(|entry| entry.place),
-        }
-    }
-
-    /// With no calls, only checks that calls could be recorded.
-    pub fn append_calls(&self, calls: impl IntoIterator<Item = (Value, Timestamp)>) -> Result<()> {
-        let (_lock, path) = (self.lock_calls()?, self.calls_path());
+    /// First finishes what others left: a torn line, entries that they could not write, a killed prune's copy.
+    pub(super) fn lock_calls(&self, patience: Duration) -> Result<CallsWriter> {
+        let (lock, path) = (self.take_lock_within(Chain::Calls, patience)?, self.calls_path());
         let file = disk::open(&path)?;
-        let mut head = self.last_call(&file)?;
-        let (end, mut lines) = (head.end, String::new());
-        for (body, time) in calls {
-            let (entry, line) = Entry::seal(body, head, time);
-            head = entry.place;
-            lines += &line;
+        let ending = Ending::of(Chain::Calls, &file, &path)?;
+        let last = last_entry(&file, &path, ending.readable)?;
+        let head = last.as_ref().map(|entry| entry.place).unwrap_or_default();
+        let mut writer = CallsWriter { file, path, head, mend: None, _lock: lock };
+        self.remove_copy_of_killed_prune();
+        if ending.torn.is_some() {
+            let (mend, event) = self.set_torn_line_aside(&writer.file, &writer.path, ending.readable)?;
+            writer.mend = Some(mend);
+            writer.append(&[Draft::new(None, &event)]).1?;
         }
-        if lines.is_empty() { Ok(()) } else { disk::append(&file, &path, end, lines.as_bytes()) }
+        for file in self.pending_files(Chain::Calls)? {
+            self.take_up(&file, last.as_ref(), |deferred| {
+                writer.append(&Vec::from_iter(deferred.into_iter().map(|it| it.draft))).1
+            })?;
+        }
+        Ok(writer)
     }
 
-    pub(super) fn calls_so_far(&self) -> Result<Option<Take<File>>> {
-        if self.calls_path().exists() {
-            self.lock_calls().and_then(|_lock| super::so_far(&self.calls_path()))
-        } else {
-            Ok(None)
+    /// Fails if calls could not be recorded. A lock that is taken is no reason: they can wait.
+    pub fn require_calls_writable(&self) -> Result<()> {
+        match self.lock_calls(Duration::ZERO) {
+            Err(StoreError::Busy { .. }) => Ok(()),
+            locked => locked.map(drop),
         }
     }
 
-    pub fn calls(&self) -> Result<Entries> {
-        Ok(Entries(self.calls_so_far()?.map(|file| Reader::of_pruned(file, &self.calls_path()))))
-    }
-
+    /// Checks the whole chain, and shows each entry to `visit`.
     pub(super) fn check_calls(
         &self,
-        file: Option<Take<File>>,
+        file: Option<Take<&File>>,
         wanted: Option<Digest>,
+        mut visit: impl FnMut(&LogEntry),
     ) -> Result<CallsChecked> {
         let (mut checked, path) = (CallsChecked::default(), self.calls_path());
+        let Some(mut reader) = file.map(|file| ChainReader::of_pruned(file, &path)) else {
+            return Ok(checked);
+        };
         let mut unexplained_start = None;
-        for entry in Entries(file.map(|file| Reader::of_pruned(file, &path))) {
-            let entry = match split_damage(entry)? {
+        while let Some(entry) = split_damage(reader.next_entry())?.transpose() {
+            let entry = match entry {
                 Ok(entry) => entry,
                 Err(damage) => {
                     checked.damage = Some(damage);
@@ -93,13 +119,12 @@ impl Store {
                 }
             };
             if checked.entries == 0 && !entry.follows(Place::default()) {
-                unexplained_start =
-                    Some(json!({ "seq": entry.place.seq.saturating_sub(1), "hash": entry.prev }));
+                unexplained_start = Some(Link { seq: entry.place.seq.saturating_sub(1), hash: entry.prev });
             }
-            unexplained_start
-                .take_if(|start| entry.text("event") == Some("prune") && entry.value["through"] == *start);
+            unexplained_start.take_if(|start| entry.event == LogEvent::Prune { through: *start });
             checked.holds_wanted |= wanted == Some(entry.place.hash);
             (checked.entries, checked.head) = (checked.entries + 1, entry.place);
+            visit(&entry);
         }
         if unexplained_start.is_some() {
             let cause = "entries are missing from the start, and no `prune` entry accounts for them".into();
@@ -110,34 +135,14 @@ impl Store {
         }
         Ok(checked)
     }
+}
 
-    /// Drops the calls at the start that were made before `time`. Returns how many.
-    pub fn prune_calls(&self, time: Timestamp) -> Result<u64> {
-        let path = self.calls_path();
-        if !path.exists() {
-            return Ok(0);
-        }
-        let _lock = self.lock_calls()?;
-        let checked = self.check_calls(super::so_far(&path)?, None)?;
-        checked.damage.map_or(Ok(()), |damage| Err(StoreError::Damaged(damage)))?;
-        let entries =
-            Entries(super::so_far(&path)?.map(|file| Reader::of_pruned(file, &path))).map_while(Result::ok);
-        let (mut last, mut calls) = (Place::default(), 0);
-        for entry in entries.take_while(|entry| entry.time() < time) {
-            (last, calls) = (entry.place, calls + u64::from(entry.text("event") == Some("call")));
-        }
-        if calls > 0 {
-            let body = json!({ "event": "prune", "through": { "seq": last.seq, "hash": last.hash } });
-            let mut rest = File::open(&path).map_err(StoreError::io("read", &path))?;
-            rest.seek(SeekFrom::Start(last.end)).map_err(StoreError::io("read", &path))?;
-            disk::replace_with(
-                &path,
-                rest,
-                Entry::seal(body, checked.head, Timestamp::now()).1.as_bytes(),
-                Keep::Durably,
-            )?;
-            disk::sync_folder_of(&path)?;
-        }
-        Ok(calls)
+/// The entry whose line ends at `end`.
+fn last_entry(file: &File, path: &Path, end: u64) -> Result<Option<LogEntry>> {
+    let tail = bytes_at(file, path, end.saturating_sub(TAIL), end.min(TAIL))?;
+    let Some(line) = tail.split_inclusive(|&byte| byte == b'\n').next_back() else { return Ok(None) };
+    match skim::line(line, Origin { path, number: 0, start: end - line.len() as u64 }) {
+        Err(StoreError::Damaged(_)) => Err(StoreError::damaged(path, None, "its last entry is damaged")),
+        entry => entry.map(Some),
     }
 }

@@ -2,9 +2,10 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fs2::FileExt;
 use tempfile::NamedTempFile;
@@ -49,6 +50,12 @@ pub fn open_to_read(path: &Path) -> Result<Option<File>> {
     if_present(File::open(path)).map_err(StoreError::io("read", path))
 }
 
+/// Empty for a folder that does not exist.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let files = fs::read_dir(folder).and_then(|files| files.map(|file| Ok(file?.path())).collect());
+    Ok(if_present(files).map_err(StoreError::io("read", folder))?.unwrap_or_default())
+}
+
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -59,19 +66,20 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 /// Held until the file is dropped, or the process ends.
 pub fn lock(path: &Path, limit: Duration) -> Result<File> {
     let file = open(path)?;
-    let began = Instant::now();
-    let mut pause = Duration::from_micros(200);
+    // The pauses are added up, so that time in which this process was suspended does not count as waiting.
+    let (mut waited, mut pause) = (Duration::ZERO, Duration::from_micros(200));
     loop {
         match FileExt::try_lock_exclusive(&file) {
             Ok(()) => return Ok(file),
             Err(error) if error.raw_os_error() != fs2::lock_contended_error().raw_os_error() => {
                 return Err(StoreError::io("lock", path)(error));
             }
-            Err(_) if began.elapsed() >= limit => {
+            Err(_) if waited >= limit => {
                 return Err(StoreError::Busy { path: path.into(), seconds: limit.as_secs() });
             }
             Err(_) => thread::sleep(pause),
         }
+        waited += pause;
         pause = (pause * 2).min(Duration::from_millis(20));
     }
 }
@@ -82,9 +90,21 @@ pub fn append(mut file: &File, path: &Path, end: u64, bytes: &[u8]) -> Result<()
     written.map_err(StoreError::io("write", path)).inspect_err(|_| roll_back(file, end))
 }
 
-/// If this fails too, what is left is a whole entry, which counts, or a torn one, which stops the store.
+/// If this fails too, what is left is a whole entry, which counts, or a torn one, which the next writer
+/// sets aside.
 pub fn roll_back(file: &File, end: u64) {
-    let _ = operation("truncate").and_then(|()| file.set_len(end)).and_then(|()| sync(file));
+    let _ = truncate(file, end);
+}
+
+pub fn truncate(file: &File, end: u64) -> io::Result<()> {
+    operation("truncate").and_then(|()| file.set_len(end)).and_then(|()| sync(file))
+}
+
+/// Writes one byte, to a file that is gone again at once.
+pub fn try_writing_in(folder: &Path) -> Result<()> {
+    tempfile::tempfile_in(folder)
+        .and_then(|file| write(&file, b"?"))
+        .map_err(StoreError::io("write in", folder))
 }
 
 pub fn sync(file: &File) -> io::Result<()> {
@@ -125,6 +145,58 @@ pub fn replace_with(path: &Path, mut start: impl Read, rest: &[u8], keep: Keep) 
 
 pub fn replace(path: &Path, bytes: &[u8], keep: Keep) -> Result<()> {
     replace_with(path, io::empty(), bytes, keep)
+}
+
+/// Whether [`replace_with`] made this file. It is left only if its writer was killed.
+pub fn is_temporary(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".tmp"))
+}
+
+/// A large file in the making, to take another's place. Where the system allows, it has no name until it is
+/// whole, so that a kill leaves nothing behind.
+pub struct Replacement {
+    file: File,
+    path: PathBuf,
+    /// Its name until the swap. Only one process at a time may use it.
+    spare: PathBuf,
+}
+
+impl Replacement {
+    pub fn begin(path: &Path, spare: PathBuf) -> Result<Self> {
+        let file = match operation("create temporary").and_then(|()| unnamed::create(folder_of(path))) {
+            Ok(file) => file,
+            Err(_) => open(&spare)?,
+        };
+        Ok(Self { file, path: path.into(), spare })
+    }
+
+    pub fn add_from(&mut self, mut source: &File, part: Range<u64>) -> Result<()> {
+        let mut copy = || {
+            operation("write")?;
+            source.seek(SeekFrom::Start(part.start))?;
+            io::copy(&mut source.take(part.end.saturating_sub(part.start)), &mut self.file)?;
+            sync(&self.file)
+        };
+        copy().map_err(StoreError::io("write", &self.path))
+    }
+
+    pub fn finish(self, last: &[u8]) -> Result<()> {
+        let swap = || {
+            write(&self.file, last).and_then(|()| sync(&self.file))?;
+            if !self.spare.exists() {
+                operation("link").and_then(|()| unnamed::link(&self.file, &self.spare))?;
+            }
+            operation("rename").and_then(|()| despite_readers(|| fs::rename(&self.spare, &self.path)))
+        };
+        swap().map_err(StoreError::io("write", &self.path))?;
+        sync_folder_of(&self.path)
+    }
+}
+
+impl Drop for Replacement {
+    fn drop(&mut self) {
+        let _ = remove(&self.spare);
+    }
 }
 
 pub fn persist(temporary: NamedTempFile, path: &Path) -> io::Result<()> {
@@ -172,4 +244,44 @@ fn despite_readers(mut change: impl FnMut() -> io::Result<()>) -> io::Result<()>
         }
     }
     change()
+}
+
+#[cfg(target_os = "linux")]
+mod unnamed {
+    use std::os::fd::AsRawFd;
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+
+    use super::{File, Path, io};
+
+    pub fn create(folder: &Path) -> io::Result<File> {
+        let file = rustix::fs::open(
+            folder,
+            OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC,
+            Mode::RUSR | Mode::WUSR,
+        )?;
+        // It can be given a name only by way of `/proc`.
+        std::fs::metadata(handle(&file)).map(|_| file.into())
+    }
+
+    pub fn link(file: &File, name: &Path) -> io::Result<()> {
+        Ok(rustix::fs::linkat(CWD, handle(file), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+    }
+
+    fn handle(file: &impl AsRawFd) -> String {
+        format!("/proc/self/fd/{}", file.as_raw_fd())
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod unnamed {
+    use super::{File, Path, io};
+
+    pub fn create(_: &Path) -> io::Result<File> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn link(_: &File, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::NotFound.into())
+    }
 }

@@ -31,9 +31,17 @@ impl Advice for StoreError {
     fn next_step(&self, commands: &Commands) -> String {
         match self {
             Self::NoHome | Self::NotAFolder(_) => "name a folder with --home or MCP_PIN_HOME".into(),
-            Self::Io { .. } => {
-                format!("check the disk and the file's permissions, then {}", commands.run("repair"))
+            Self::Io { source, .. } => match source.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                    "free some space on that disk, and try again"
+                }
+                io::ErrorKind::ReadOnlyFilesystem => "make that disk writable, and try again",
+                io::ErrorKind::PermissionDenied => {
+                    "let this user read and write the store's folder and files, and try again"
+                }
+                _ => "check the disk and the file's permissions, and try again",
             }
+            .into(),
             Self::Damaged(_) => commands.run("repair"),
             Self::Newer { .. } => "upgrade mcp-pin".into(),
             Self::Busy { .. } => "look for a stopped mcp-pin process, and resume or end it".into(),

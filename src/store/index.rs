@@ -10,9 +10,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::chain::{Entry, Place};
 use super::disk::{self, Keep};
+use super::entry::{LogEntry, Place};
 use super::error::{Result, require_known_version};
+use super::event::{Drift, LogEvent, Repair};
 use super::{Server, ServerId};
 use crate::surface::{Client, Digest, Disabled};
 
@@ -93,17 +94,16 @@ impl Trouble {
 
 impl State {
     /// What an entry makes of its server's trust, if it touches that.
-    pub fn after(entry: &Entry) -> Option<Self> {
-        match (entry.text("event")?, entry.text("action")) {
-            ("pin" | "approve", _) | ("repair", Some("restore")) => entry.get("trust").map(Self::Pinned),
-            ("forget", _) | ("repair", Some("keep-forgotten")) => Some(Self::Forgotten),
-            ("repair", Some("require-review")) => Some(Self::Lost),
-            _ => None,
+    pub fn after(entry: &LogEntry) -> Option<Self> {
+        match &entry.event {
+            LogEvent::Forget | LogEvent::Repair(Repair::KeepForgotten) => Some(Self::Forgotten),
+            LogEvent::Repair(Repair::RequireReview) => Some(Self::Lost),
+            event => event.trusted().map(|trusted| Self::Pinned(trusted.trust)),
         }
     }
 }
 
-impl Entry {
+impl LogEntry {
     pub fn changes_trust(&self) -> bool {
         State::after(self).is_some()
     }
@@ -114,7 +114,7 @@ impl Known {
         self.standing.map(|standing| standing.state)
     }
 
-    pub fn holds_in_full(&self, change: Digest) -> Option<Place> {
+    fn holds_in_full(&self, change: Digest) -> Option<Place> {
         self.changes.iter().find(|(known, _)| *known == change).map(|(_, place)| *place)
     }
 }
@@ -128,62 +128,69 @@ struct IndexFile<'a> {
 }
 
 impl Index {
-    pub fn apply(&mut self, entry: &Entry) {
+    pub fn apply(&mut self, entry: &LogEntry) {
         self.head = entry.place;
-        let Some(id) = entry.server() else { return };
-        let (event, state) = (entry.text("event").unwrap_or_default(), State::after(entry));
-        let under_lock = entry.value.get("lock").is_some();
+        let Some(Server { id, name }) = &entry.server else { return };
+        let (event, state) = (&entry.event, State::after(entry));
+        let under_lock =
+            matches!(event, LogEvent::Match { lock: Some(_), .. } | LogEvent::Drift(Drift::UnderLock { .. }));
         let cause = match event {
-            "drift" => entry.get("lock").map(Cause::Drift),
-            "refuse" if entry.text("tool").is_none() => entry.get("reason").map(Cause::Refused),
+            LogEvent::Drift(Drift::UnderLock { lock, .. }) => Some(Cause::Drift(*lock)),
+            LogEvent::Refuse { reason, tool: None } => Some(Cause::Refused(reason.clone())),
             _ => None,
         };
         let introduces = state.is_some()
             || under_lock
             || cause.is_some()
-            || matches!(event, "drift" | "disable" | "egress");
-        if !introduces && !self.servers.contains_key(&id) {
+            || matches!(event, LogEvent::Drift(_) | LogEvent::Disable { .. } | LogEvent::Egress { .. });
+        if !introduces && !self.servers.contains_key(id) {
             return;
         }
-        let known = self.servers.entry(id).or_default();
+        let known = self.servers.entry(id.clone()).or_default();
         if known.name.is_none() {
-            known.name = entry.get("name");
+            known.name = name.clone();
         }
-        if matches!(event, "pin" | "match" | "drift") {
-            known.last_seen = Some(entry.time());
+        let was_listed = matches!(event, LogEvent::Match { .. } | LogEvent::Drift(_));
+        if was_listed || matches!(event, LogEvent::Pin(_)) {
+            known.last_seen = Some(entry.time);
         }
-        if cause.is_some() || state.is_some() || matches!(event, "match" | "drift") {
-            known.trouble = cause.map(|cause| Trouble { time: entry.time(), cause });
+        if cause.is_some() || state.is_some() || was_listed {
+            known.trouble = cause.map(|cause| Trouble { time: entry.time, cause });
         }
         known.under_lock = under_lock || (known.under_lock && state != Some(State::Forgotten));
-        match (event, entry.get("host")) {
-            ("disable", _) => known.disabled.add(entry.get("tool")),
-            ("enable", _) => known.disabled.remove(&entry.get("tool")),
-            ("egress", Some(host)) if entry.value["allowed"] == true => remember(&mut known.hosts, host),
-            _ => {}
-        }
         if let Some(state) = state {
             known.standing = Some(Standing { state, at: entry.place });
             known.waiting = None;
             known.changes.clear();
-            match entry.get("surface") {
+            match event.trusted().and_then(|trusted| trusted.surface) {
                 Some(surface) => remember(&mut known.approved_before, surface),
                 None if state == State::Forgotten => known.approved_before.clear(),
                 None => {}
             }
-        } else if event == "reject" {
-            known.waiting = None;
-        } else if let ("drift", Some(change)) = (event, entry.get("change")) {
-            if entry.value.get("launch").is_some() {
-                remember(&mut known.changes, (change, entry.place));
+        }
+        match event {
+            LogEvent::Disable { tool } => known.disabled.add(tool.clone()),
+            LogEvent::Enable { tool } => known.disabled.remove(tool),
+            LogEvent::Egress { host, allowed: true } => remember(&mut known.hosts, host.clone()),
+            LogEvent::Reject { .. } => known.waiting = None,
+            &LogEvent::Drift(Drift::Held { change, ref client, ref in_full, .. }) => {
+                if in_full.is_some() {
+                    remember(&mut known.changes, (change, entry.place));
+                }
+                let waiting = |at| Waiting { change, client: client.clone(), time: entry.time, at };
+                known.waiting = known.holds_in_full(change).map(waiting);
             }
-            let waiting = |at| Waiting { change, client: entry.get("client"), time: entry.time(), at };
-            known.waiting = known.holds_in_full(change).map(waiting);
+            _ => {}
         }
     }
 
     pub fn server(&self, id: &ServerId) -> Server {
         Server { id: id.clone(), name: self.servers.get(id).and_then(|known| known.name.clone()) }
+    }
+
+    /// The digest of the pin that stands.
+    pub fn trust(&self, id: &ServerId) -> Option<Digest> {
+        if let State::Pinned(trust) = self.standing(id)?.state { Some(trust) } else { None }
     }
 
     pub fn standing(&self, id: &ServerId) -> Option<Standing> {

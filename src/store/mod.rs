@@ -1,36 +1,62 @@
-//! Pins, held changes and the log.
+//! Pins, held changes, the log and the record of calls, shared by every session on the machine.
 //!
 //! The log is the record. A pin file repeats the entry that approved it, and the index sums the log up.
+//! Three rules keep one process from costing another anything:
+//!
+//! - Reading takes no lock: see [`Snapshot`].
+//! - Only a change of trust waits for the lock. Any other entry is left for the next writer: see [`pending`].
+//! - Whoever takes a lock first finishes what a killed writer left: see [`Ledger`].
 
 mod calls;
 mod chain;
 mod decide;
 pub mod disk;
+mod entry;
 mod error;
-mod events;
+mod event;
+mod held;
 mod identity;
 mod index;
 mod ledger;
+mod pending;
 mod pin;
+mod prune;
 mod repair;
 mod salvage;
+mod skim;
+mod snapshot;
+mod status;
+mod switch;
+mod torn;
+mod unwritten;
 mod verify;
 
 use std::fs::{self, File};
-use std::io::{Read, Take};
+use std::io::{BufReader, Read, Seek, Take};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-pub use self::chain::Entry;
-use self::chain::{Place, Reader};
-pub use self::decide::{Change, FirstUse, Logged, OTHER_LAUNCH, Observation, Status};
+pub use self::chain::Chain;
+use self::chain::ChainReader;
+pub use self::decide::{FirstUse, Grounds, OTHER_LAUNCH, Observation};
+use self::entry::Place;
+pub use self::entry::{LogEntry, WholeEntry};
 use self::error::Result;
 pub use self::error::{StoreError, require_known_version};
+use self::event::Link;
+pub use self::event::{Call, Drift, LogEvent, Repair};
+pub use self::held::Change;
 pub use self::identity::{Server, ServerId};
 pub use self::index::{Cause, Trouble};
 pub use self::ledger::Ledger;
 pub use self::pin::Pin;
+pub use self::prune::{HeldUp, Pruned};
 pub use self::repair::Mend;
+pub use self::snapshot::Snapshot;
+pub use self::status::Status;
+pub use self::switch::SwitchWatch;
+use self::torn::Ending;
+pub use self::unwritten::UnwrittenCalls;
 pub use self::verify::Verified;
 
 const LOCK_WAIT: Duration = Duration::from_secs(10);
@@ -41,6 +67,10 @@ pub struct Store {
     home: PathBuf,
     lock_wait: Duration,
 }
+
+/// The log's length and the time of its last change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct LogStamp(u64, Option<SystemTime>);
 
 impl Store {
     pub fn at(home: PathBuf) -> Self {
@@ -80,13 +110,28 @@ impl Store {
             .any(|path| !matches!(path.try_exists(), Ok(false)))
     }
 
-    pub fn log_path(&self) -> PathBuf {
-        self.home.join("log.ndjson")
+    /// Makes the folder, and fails if nothing could be written in it.
+    pub fn prepare(&self) -> Result<()> {
+        disk::create_folder(&self.home)?;
+        disk::open(&self.lock_path(Chain::Log)).map(drop)
     }
 
-    /// Changes with every decision, and costs no lock to ask for.
-    pub fn log_length(&self) -> u64 {
-        fs::metadata(self.log_path()).map_or(0, |log| log.len())
+    /// The same for a store that exists, and also finds a full disk.
+    pub fn require_writable(&self) -> Result<()> {
+        if self.exists() { self.prepare().and_then(|()| disk::try_writing_in(&self.home)) } else { Ok(()) }
+    }
+
+    fn path_of(&self, chain: Chain) -> PathBuf {
+        self.home.join(format!("{}.ndjson", chain.name()))
+    }
+
+    pub fn log_path(&self) -> PathBuf {
+        self.path_of(Chain::Log)
+    }
+
+    /// Changes with every entry, and costs one `stat`.
+    pub fn log_stamp(&self) -> Option<LogStamp> {
+        fs::metadata(self.log_path()).ok().map(|log| LogStamp(log.len(), log.modified().ok()))
     }
 
     fn index_path(&self) -> PathBuf {
@@ -105,19 +150,31 @@ impl Store {
         self.pins_folder().join(format!("{id}.json"))
     }
 
-    fn take_lock(&self) -> Result<File> {
-        self.take_lock_watching(|| self.log_length())
+    fn lock_path(&self, chain: Chain) -> PathBuf {
+        self.home.join(["lock", "calls.lock"][chain as usize])
     }
 
-    fn take_lock_watching(&self, mut log_length: impl FnMut() -> u64) -> Result<File> {
+    fn take_lock_within(&self, chain: Chain, patience: Duration) -> Result<File> {
         disk::create_folder(&self.home)?;
-        let attempt = || disk::lock(&self.home.join("lock"), self.lock_wait);
-        let mut length = log_length();
+        disk::lock(&self.lock_path(chain), patience)
+    }
+
+    fn take_lock(&self, patience: Duration) -> Result<File> {
+        self.take_lock_watching(patience, || self.log_stamp())
+    }
+
+    fn take_lock_watching<T: PartialEq>(
+        &self,
+        patience: Duration,
+        mut log_stamp: impl FnMut() -> T,
+    ) -> Result<File> {
+        let attempt = || self.take_lock_within(Chain::Log, patience);
+        let mut stamp = log_stamp();
         for _ in 1..LOCK_ATTEMPTS {
             let outcome = attempt();
             // While the log grows, others are getting their turns and nobody is stuck.
             if !matches!(outcome, Err(StoreError::Busy { .. }))
-                || std::mem::replace(&mut length, log_length()) == length
+                || std::mem::replace(&mut stamp, log_stamp()) == stamp
             {
                 return outcome;
             }
@@ -127,75 +184,75 @@ impl Store {
 
     /// The servers that have a pin file.
     fn pin_ids(&self) -> Result<Vec<ServerId>> {
-        let folder = self.pins_folder();
-        let files =
-            disk::if_present(fs::read_dir(&folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>));
-        let files = files.map_err(StoreError::io("read", &folder))?.unwrap_or_default();
-        let id = |file: &fs::DirEntry| {
-            file.file_name().to_str()?.strip_suffix(".json")?.to_owned().try_into().ok()
-        };
-        Ok(files.iter().filter_map(id).collect())
+        let id =
+            |file: &PathBuf| file.file_name()?.to_str()?.strip_suffix(".json")?.to_owned().try_into().ok();
+        Ok(disk::files_in(&self.pins_folder())?.iter().filter_map(id).collect())
     }
 
     fn read_pin(&self, id: &ServerId) -> Result<Option<Pin>> {
+        disk::read(&self.pin_path(id))?.map(|bytes| self.parse_pin(id, &bytes)).transpose()
+    }
+
+    fn parse_pin(&self, id: &ServerId, bytes: &[u8]) -> Result<Pin> {
         let path = self.pin_path(id);
-        match disk::read(&path)?.map(|bytes| Pin::from_file(&bytes, &path)).transpose()? {
-            Some(pin) if pin.server().id != *id => {
-                Err(StoreError::damaged(&path, None, "the pin is another server's"))
-            }
-            pin => Ok(pin),
+        let pin = Some(Pin::from_file(bytes, &path)?).filter(|pin| pin.server().id == *id);
+        pin.ok_or_else(|| StoreError::damaged(&path, None, "the pin is another server's"))
+    }
+
+    /// The entry that a pin file names, unchecked. It takes little memory however large the pin.
+    fn pin_claim(&self, id: &ServerId) -> Option<Link> {
+        #[derive(serde::Deserialize)]
+        struct Claim {
+            entry: Link,
         }
+        let file = BufReader::new(File::open(self.pin_path(id)).ok()?);
+        serde_json::from_reader(file).ok().map(|claim: Claim| claim.entry)
     }
 
-    /// The log as far as it is written now. The caller holds the lock, and need not keep it to read.
-    fn log_so_far(&self) -> Result<Option<Take<File>>> {
-        so_far(&self.log_path())
+    /// A chain's file, at its start, and how it ends at this moment.
+    fn open_chain(&self, chain: Chain) -> Result<Option<(File, Ending)>> {
+        let path = self.path_of(chain);
+        let Some(mut file) = disk::open_to_read(&path)? else { return Ok(None) };
+        let ending = Ending::of(chain, &file, &path)?;
+        file.rewind().map_err(StoreError::io("read", &path))?;
+        Ok(Some((file, ending)))
     }
 
-    /// Leaves a store that does not exist that way.
-    pub fn troubles(&self) -> Result<Vec<(Server, Trouble)>> {
-        Ok(if self.exists() { self.lock()?.troubles() } else { Vec::new() })
-    }
-
-    pub fn entries(&self) -> Result<Entries> {
-        let log = if self.exists() { self.take_lock().and_then(|_lock| self.log_so_far())? } else { None };
-        Ok(Entries(log.map(|log| Reader::new(log, &self.log_path(), Place::default()))))
-    }
-
-    /// The entries of the log, or of the calls, that have come since `last`.
-    pub fn entries_after(&self, last: &Entry, calls: bool) -> Result<Entries> {
-        let path = if calls { self.calls_path() } else { self.log_path() };
-        let file = if calls {
-            self.calls_so_far()?
-        } else {
-            self.take_lock().and_then(|_lock| self.log_so_far())?
+    /// A chain's entries so far, or only those that have come since `last`.
+    pub fn entries(&self, chain: Chain, last: Option<&LogEntry>) -> Result<Entries> {
+        self.catch_up(chain);
+        let path = self.path_of(chain);
+        let reader = match (self.open_chain(chain)?, last) {
+            (None, None) => None,
+            (Some((file, ending)), None) if chain == Chain::Calls => {
+                Some(ChainReader::of_pruned(file.take(ending.readable), &path))
+            }
+            (Some((file, ending)), None) => {
+                Some(ChainReader::new(file.take(ending.readable), &path, Place::default()))
+            }
+            // Reading that entry leaves the file at its end.
+            (Some((file, ending)), Some(last)) if chain::entry_at(&file, &path, last.place).is_ok() => {
+                Some(ChainReader::new(
+                    file.take(ending.readable.saturating_sub(last.place.end)),
+                    &path,
+                    last.place,
+                ))
+            }
+            (_, Some(_)) => return Err(StoreError::Rewritten(path)),
         };
-        match file.filter(|file| ledger::read_entry(file.get_ref(), &path, last.place).is_ok()) {
-            // Reading that entry has left the file at its end.
-            Some(mut file) => {
-                file.set_limit(file.limit().saturating_sub(last.place.end));
-                Ok(Entries(Some(Reader::new(file, &path, last.place))))
-            }
-            None => Err(StoreError::Rewritten(path)),
-        }
+        Ok(Entries(reader))
     }
 }
 
 /// Entries, with the chain checked along the way.
-pub struct Entries(Option<Reader<Take<File>>>);
+pub struct Entries(Option<ChainReader<Take<File>>>);
 
 impl Iterator for Entries {
-    type Item = Result<Entry>;
+    type Item = Result<WholeEntry>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.0.as_mut()?.next_entry().transpose()
     }
-}
-
-fn so_far(path: &Path) -> Result<Option<Take<File>>> {
-    let Some(file) = disk::open_to_read(path)? else { return Ok(None) };
-    let length = file.metadata().map_err(StoreError::io("read", path))?.len();
-    Ok(Some(file.take(length)))
 }
 
 /// Fills in a leading `~`, since no shell expands a path in a client's config.

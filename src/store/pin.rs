@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::chain::Entry;
+use super::entry::WholeEntry;
 use super::error::{Result, StoreError, require_known_version};
+use super::event::Bulk;
 use super::{Server, ServerId};
 use crate::surface::{Approved, Client, Digest, Launch, Surface};
 use crate::text::{readable_json, rfc3339};
@@ -90,10 +91,10 @@ impl Pin {
         (trust.digest(&server) == digest).then_some(Self { server, trust, digest, approved, approval })
     }
 
-    pub fn from_entry(entry: &Entry) -> Option<Self> {
-        let server = Server { id: entry.server()?, name: entry.get("name") };
-        let approval = Approval { seq: entry.place.seq, hash: entry.place.hash, time: entry.time() };
-        Self::checked(server, entry.get("pin")?, entry.get("trust")?, approval)
+    pub fn from_entry(entry: &WholeEntry) -> Option<Self> {
+        let (digest, server) = (entry.event.trusted()?.trust, entry.server.clone()?);
+        let approval = Approval { seq: entry.place.seq, hash: entry.place.hash, time: entry.time };
+        Self::checked(server, entry.bulk(Bulk::Pin)?, digest, approval)
     }
 
     /// Reads a pin file and checks it against itself.

@@ -7,20 +7,27 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
 
-use super::chain::Entry;
+use super::chain::Chain;
 use super::decide::approval;
 use super::disk::{self, Keep};
-use super::error::{Result, StoreError};
-use super::ledger::{Agreement, agreement, event, write_pin};
-use super::salvage::{Fate, PinFile, Survey};
+use super::entry::{Draft, Origin, WholeEntry};
+use super::error::{Result, split_damage};
+use super::event::{LogEvent, Repair};
+use super::ledger::write_pin;
+use super::salvage::{Fate, FoundPin, Survey};
+use super::snapshot::{Agreement, agreement};
 use super::{Ledger, Pin, Server, Store};
 
 /// One thing that a repair did.
 #[derive(Debug)]
 pub enum Mend {
     SetAside {
+        file: PathBuf,
+        copy: PathBuf,
+    },
+    /// A last line that was never finished.
+    TornLine {
         file: PathBuf,
         copy: PathBuf,
     },
@@ -38,17 +45,49 @@ pub enum Mend {
 
 #[derive(Default)]
 struct Repairs {
-    steps: Vec<(Mend, Value)>,
+    steps: Vec<(Mend, Draft)>,
     /// Pin files to write or remove, apart from those of restored approvals.
     pins: Vec<(Server, Option<Pin>)>,
 }
 
 impl Store {
+    /// Takes a lock only for what it has found to be wrong without one.
     pub fn repair(&self) -> Result<Vec<Mend>> {
-        if !self.exists() {
-            return Ok(Vec::new());
+        let (found, calls) = (self.verify(None, |_, _| {})?, self.calls_path());
+        let mut mends = if found.damage.iter().any(|damage| damage.path != calls) {
+            self.repair_log()?
+        } else if found.unfinished.iter().any(|path| *path != calls) {
+            match split_damage(self.lock())? {
+                Ok(ledger) => ledger.mends,
+                Err(_) => self.repair_log()?,
+            }
+        } else {
+            Vec::new()
+        };
+        if found.damage.iter().any(|damage| damage.path == calls) {
+            mends.extend(self.repair_calls()?);
+        } else if found.unfinished.contains(&calls) {
+            mends.extend(self.lock_calls(self.lock_wait)?.mend);
         }
-        let _lock = self.take_lock()?;
+        Ok(mends)
+    }
+
+    /// Cuts the record of calls at its first damage.
+    fn repair_calls(&self) -> Result<Option<Mend>> {
+        let (_lock, path) = (self.take_lock_within(Chain::Calls, self.lock_wait)?, self.calls_path());
+        let file = disk::open_to_read(&path)?;
+        let checked = self.check_calls(file.as_ref().map(|file| file.take(u64::MAX)), None, |_| {})?;
+        drop(file);
+        if checked.damage.is_none() {
+            return Ok(None);
+        }
+        let (mend, event) = self.copy_aside(&path)?;
+        self.lock()?.record(&Draft::new(None, &event))?;
+        cut(&path, checked.head.end, "").map(|()| Some(mend))
+    }
+
+    fn repair_log(&self) -> Result<Vec<Mend>> {
+        let _lock = self.take_lock(self.lock_wait)?;
         let survey = self.survey()?;
         let mut repairs = Repairs::default();
         if survey.log_damaged {
@@ -57,16 +96,11 @@ impl Store {
         if survey.saved_disagrees {
             self.set_aside(&self.index_path(), &mut repairs)?;
         }
-        let _calls_lock = self.calls_path().exists().then(|| self.lock_calls()).transpose()?;
-        let calls = self.check_calls(super::so_far(&self.calls_path())?, None)?;
-        if calls.damage.is_some() {
-            self.set_aside(&self.calls_path(), &mut repairs)?;
-        }
         for server in survey.servers() {
             for tools in survey.lost_switches(&server.id).iter() {
                 repairs.steps.push((
                     Mend::KeptDisabled(server.clone()),
-                    event("disable", &server, json!({ "tool": tools })),
+                    Draft::new(Some(&server), &LogEvent::Disable { tool: tools.clone() }),
                 ));
             }
             if let Some(fate) = survey.fate(self, &server.id)? {
@@ -81,8 +115,10 @@ impl Store {
         // Windows cannot replace a file that we still have open.
         drop(survey);
         let (kept, mut lines, mut mends) = (index.head.end, String::new(), Vec::new());
-        for (mend, body) in repairs.steps {
-            let (entry, line) = Entry::seal(body, index.head, Timestamp::now());
+        for (mend, draft) in repairs.steps {
+            let (line, place) = draft.seal(index.head);
+            let origin = Origin { path: &self.log_path(), number: place.seq, start: place.start };
+            let entry = WholeEntry::unseal(line.as_bytes(), origin)?;
             index.apply(&entry);
             lines += &line;
             repairs.pins.extend(Pin::from_entry(&entry).map(|pin| (pin.server().clone(), Some(pin))));
@@ -94,9 +130,6 @@ impl Store {
             let path = self.pin_path(&server.id);
             write_pin(&path, pin.as_ref())?;
             disk::sync_folder_of(&path)?;
-        }
-        if calls.damage.is_some() {
-            cut(&self.calls_path(), calls.head.end, "")?;
         }
         mends.extend(warning);
         Ok(mends)
@@ -112,7 +145,7 @@ impl Store {
         };
         let outdated =
             file.pin().is_some_and(|pin| in_force.is_none_or(|in_force| in_force.digest() != pin.digest()));
-        if outdated || matches!(file, PinFile::Damaged) {
+        if outdated || matches!(file, FoundPin::Damaged) {
             self.set_aside(&path, repairs)?;
         }
         // The new log counts from its last intact entry again. Left until after a crash, an outdated pin
@@ -121,53 +154,42 @@ impl Store {
             disk::replace(&path, &[], Keep::Durably)?;
             disk::sync_folder_of(&path)?;
         }
-        let action = |name: &str| event("repair", &server, json!({ "action": name }));
-        let (mend, body, pin) = match fate {
+        let action = |repair| Draft::new(Some(&server), &LogEvent::Repair(repair));
+        let (mend, draft, pin) = match fate {
             Fate::Stands(_)
-                if !matches!(file, PinFile::Damaged)
+                if !matches!(file, FoundPin::Damaged)
                     && agreement(file.pin(), survey.intact.standing(&server.id)) == Agreement::Agrees =>
             {
                 return Ok(());
             }
-            Fate::Stands(Some(pin)) => (Mend::PinRewritten(server.clone()), action("rewrite-pin"), Some(pin)),
-            Fate::Stands(None) => (Mend::PinRemoved(server.clone()), action("remove-pin"), None),
-            Fate::KeepForgotten => (Mend::KeptForgotten(server.clone()), action("keep-forgotten"), None),
-            Fate::RequireReview => (Mend::NeedsReview(server.clone()), action("require-review"), None),
+            Fate::Stands(Some(pin)) => {
+                (Mend::PinRewritten(server.clone()), action(Repair::RewritePin), Some(pin))
+            }
+            Fate::Stands(None) => (Mend::PinRemoved(server.clone()), action(Repair::RemovePin), None),
+            Fate::KeepForgotten => (Mend::KeptForgotten(server.clone()), action(Repair::KeepForgotten), None),
+            Fate::RequireReview => (Mend::NeedsReview(server.clone()), action(Repair::RequireReview), None),
             Fate::Restore(pin) => {
-                let details = json!({ "action": "restore", "from": pin.approval() });
-                let body = approval("repair", pin.server(), pin.trust(), details);
-                repairs.steps.push((Mend::Restored(server, pin.approval().time), body));
+                let restore = |trusted| LogEvent::Repair(Repair::Restore { trusted, from: pin.approval() });
+                let draft = approval(pin.server(), pin.trust(), Vec::new(), restore);
+                repairs.steps.push((Mend::Restored(server, pin.approval().time), draft));
                 return Ok(());
             }
         };
-        repairs.steps.push((mend, body));
+        repairs.steps.push((mend, draft));
         repairs.pins.push((server, pin));
         Ok(())
     }
 
     fn set_aside(&self, file: &Path, repairs: &mut Repairs) -> Result<()> {
-        self.copy_aside(file).map(|step| repairs.steps.push(step))
-    }
-
-    /// Copies a file into `damaged/`, and gives the entry that says so.
-    fn copy_aside(&self, file: &Path) -> Result<(Mend, Value)> {
-        let (folder, copy_name) = (self.home.join("damaged"), disk::stamped_name(file));
-        disk::create_folder(&folder)?;
-        let copy = folder.join(&copy_name);
-        let bytes = std::fs::File::open(file).map_err(StoreError::io("read", file))?;
-        disk::replace_with(&copy, bytes, &[], Keep::Durably)?;
-        disk::sync_folder_of(&copy)?;
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let body = json!({ "event": "repair", "server": null, "action": "set-aside", "file": name, "copy": copy_name });
-        Ok((Mend::SetAside { file: file.into(), copy }, body))
+        self.copy_aside(file).map(|(mend, event)| repairs.steps.push((mend, Draft::new(None, &event))))
     }
 }
 
 impl Ledger<'_> {
     /// Moves a damaged file that holds no approval into `damaged/`.
     pub fn retire(&mut self, file: &Path) -> Result<Mend> {
-        let (mend, body) = self.store().copy_aside(file)?;
-        self.record(body)?;
+        let (mend, event) = self.store.copy_aside(file)?;
+        self.record(&Draft::new(None, &event))?;
         disk::remove(file).map(|()| mend)
     }
 }

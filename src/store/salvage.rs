@@ -5,20 +5,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 
-use super::chain::{Entry, Place, Reader};
+use super::chain::ChainReader;
+use super::entry::{LogEntry, Place};
 use super::error::{Result, split_damage};
+use super::event::LogEvent;
 use super::index::{Index, Standing, State};
-use super::ledger::{Agreement, agreement, read_approval};
-use super::{Pin, Server, ServerId, Store};
+use super::snapshot::{Agreement, agreement, read_approval};
+use super::{Pin, Server, ServerId, Store, disk};
 use crate::surface::{Digest, Disabled};
 
-pub enum PinFile {
+pub enum FoundPin {
     Missing,
     Damaged,
     Intact(Box<Pin>),
 }
 
-impl PinFile {
+impl FoundPin {
     pub fn pin(&self) -> Option<&Pin> {
         match self {
             Self::Intact(pin) => Some(pin),
@@ -51,7 +53,7 @@ pub struct Survey {
     doubtful_up_to: Option<u64>,
     /// Servers that entries after the damage speak of, which therefore were in use.
     mentioned: BTreeSet<ServerId>,
-    pins: BTreeMap<ServerId, PinFile>,
+    pins: BTreeMap<ServerId, FoundPin>,
     /// Pins that name an entry which the log shows to be another.
     contradicted: BTreeSet<ServerId>,
 }
@@ -62,7 +64,7 @@ impl Store {
         let mut pins = BTreeMap::new();
         for id in self.pin_ids()? {
             let pin = split_damage(self.read_pin(&id))?.ok().flatten();
-            pins.insert(id, pin.map_or(PinFile::Damaged, |pin| PinFile::Intact(Box::new(pin))));
+            pins.insert(id, pin.map_or(FoundPin::Damaged, |pin| FoundPin::Intact(Box::new(pin))));
         }
         let saved = Index::load(&self.index_path())?;
         let mut survey = Survey {
@@ -77,9 +79,9 @@ impl Store {
             pins,
             contradicted: BTreeSet::new(),
         };
-        if let Some(mut log) = self.log_so_far()? {
-            survey.read_log(Reader::new(&mut log, &self.log_path(), Place::default()))?;
-            survey.log = Some(log.into_inner());
+        if let Some(log) = disk::open_to_read(&self.log_path())? {
+            survey.read_log(ChainReader::new(&log, &self.log_path(), Place::default()))?;
+            survey.log = Some(log);
         }
         survey.saved_disagrees |= survey.intact.head.seq == 0 && self.index_path().exists();
         Ok(survey)
@@ -87,8 +89,8 @@ impl Store {
 }
 
 impl Survey {
-    fn read_log(&mut self, mut reader: Reader<impl std::io::Read>) -> Result<()> {
-        let claim = |(id, file): (&ServerId, &PinFile)| file.pin().map(|pin| (id.clone(), pin.approval()));
+    fn read_log(&mut self, mut reader: ChainReader<impl std::io::Read>) -> Result<()> {
+        let claim = |(id, file): (&ServerId, &FoundPin)| file.pin().map(|pin| (id.clone(), pin.approval()));
         let claims: Vec<_> = self.pins.iter().filter_map(claim).collect();
         let mut last = Place::default();
         while let Some(line) = split_damage(reader.next_unlinked())?.transpose() {
@@ -114,18 +116,18 @@ impl Survey {
         Ok(())
     }
 
-    fn take(&mut self, entry: &Entry) {
+    fn take(&mut self, entry: &LogEntry) {
         if !self.log_damaged {
             self.intact.apply(entry);
             self.saved_disagrees &=
                 !self.saved.as_ref().is_some_and(|saved| saved.head == entry.place && *saved == self.intact);
             return;
         }
-        let Some(id) = entry.server() else { return };
+        let Some(id) = entry.server_id().cloned() else { return };
         if self.later.standing(&id).is_none_or(|standing| standing.at.seq < entry.place.seq) {
             self.later.apply(entry);
         }
-        if entry.text("event") == Some("match") && entry.value.get("lock").is_none() {
+        if matches!(entry.event, LogEvent::Match { lock: None, .. }) {
             self.mentioned.insert(id);
         }
     }
@@ -162,8 +164,8 @@ impl Survey {
         ids.into_iter().map(|id| Server { id: id.clone(), name: name(id) }).collect()
     }
 
-    pub fn pin_file(&self, id: &ServerId) -> &PinFile {
-        self.pins.get(id).unwrap_or(&PinFile::Missing)
+    pub fn pin_file(&self, id: &ServerId) -> &FoundPin {
+        self.pins.get(id).unwrap_or(&FoundPin::Missing)
     }
 
     /// `None` for a server that nothing was ever decided about.
@@ -184,7 +186,7 @@ impl Survey {
             _ => {}
         }
         let Some(Standing { state, at }) = last else {
-            let was_in_use = self.mentioned.contains(id) || !matches!(file, PinFile::Missing);
+            let was_in_use = self.mentioned.contains(id) || !matches!(file, FoundPin::Missing);
             return Ok(was_in_use.then_some(Fate::RequireReview));
         };
         let vouched_by_pin = file.pin().is_some_and(|pin| state == State::Pinned(pin.digest()));

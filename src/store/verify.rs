@@ -1,13 +1,18 @@
-//! Checks the whole chain, and every pin against it. Changes nothing.
+//! Checks both chains, and every pin against the log. It changes nothing and takes no lock.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::Read;
+use std::path::PathBuf;
 
-use super::Store;
 use super::calls::CallsChecked;
-use super::chain::{Place, Reader};
+use super::chain::{Chain, ChainReader, LOST_ENTRIES};
+use super::entry::{CUT_OFF, Place};
 use super::error::{Damage, Result, split_damage};
 use super::index::{Index, Standing, State};
-use super::ledger::{Agreement, LOST_ENTRIES, UNKNOWN_PIN, agreement, read_approval};
+use super::snapshot::{Agreement, UNKNOWN_PIN, agreement, read_approval};
+use super::torn::Ending;
+use super::{ServerId, Store, disk};
 use crate::surface::Digest;
 
 #[derive(Default)]
@@ -19,6 +24,16 @@ pub struct Verified {
     pub wanted_at: Option<u64>,
     pub calls: CallsChecked,
     pub damage: Vec<Damage>,
+    /// Files with a write that is under way or was cut short, and never reported. The next writer finishes it.
+    pub unfinished: Vec<PathBuf>,
+}
+
+/// The files as of one moment. The log can be read at leisure, since it only grows.
+struct Moment {
+    saved: Option<Index>,
+    has_index_file: bool,
+    pins: BTreeMap<ServerId, Vec<u8>>,
+    log: Option<(File, Ending)>,
 }
 
 impl Store {
@@ -28,25 +43,20 @@ impl Store {
         if !self.exists() {
             return Ok(verified);
         }
-        // One moment's state. The long read then keeps no server waiting.
-        let lock = self.take_lock()?;
-        let (mut log, saved) = (self.log_so_far()?, Index::load(&self.index_path())?);
-        let pins = self.pin_ids()?.into_iter().map(|id| Ok((id.clone(), split_damage(self.read_pin(&id))?)));
-        let mut pins = pins.collect::<Result<BTreeMap<_, _>>>()?;
-        drop(lock);
-
-        verified.calls = self.check_calls(self.calls_so_far()?, wanted)?;
+        let (moment, path) = (self.moment()?, self.log_path());
+        let calls = self.open_chain(Chain::Calls)?;
+        verified.calls =
+            self.check_calls(calls.as_ref().map(|(file, it)| file.take(it.readable)), wanted, |_| {})?;
         verified.damage.extend(verified.calls.damage.take());
-        let path = self.log_path();
+        verified.unfinished.extend(calls.and_then(|(_, ending)| ending.torn).map(|_| self.calls_path()));
+
         let mut index = Index::default();
-        let mut agrees_with_saved = saved.is_none();
-        if let Some(log) = &mut log {
-            let total = log.limit();
-            let mut reader = Reader::new(log, &path, Place::default());
-            loop {
-                let entry = match split_damage(reader.next_entry())? {
-                    Ok(Some(entry)) => entry,
-                    Ok(None) => break,
+        let mut agrees_with_saved = moment.saved.is_none();
+        if let Some((log, ending)) = &moment.log {
+            let mut reader = ChainReader::new(log.take(ending.readable), &path, Place::default());
+            while let Some(entry) = split_damage(reader.next_entry())?.transpose() {
+                let entry = match entry {
+                    Ok(entry) => entry,
                     Err(damage) => {
                         verified.damage.push(damage);
                         return Ok(verified);
@@ -54,34 +64,65 @@ impl Store {
                 };
                 index.apply(&entry);
                 agrees_with_saved |=
-                    saved.as_ref().is_some_and(|saved| saved.head == index.head && *saved == index);
+                    moment.saved.as_ref().is_some_and(|saved| saved.head == index.head && *saved == index);
                 verified.wanted_at =
                     verified.wanted_at.or((wanted == Some(entry.place.hash)).then_some(entry.place.seq));
-                progress(entry.place.end, total);
+                progress(entry.place.end, ending.readable);
             }
         }
         (verified.entries, verified.head) = (index.head.seq, index.head.hash);
-        if !agrees_with_saved || (index.head.seq == 0 && self.index_path().exists()) {
-            verified.damage.push(Damage { path: path.clone(), line: None, cause: LOST_ENTRIES.into() });
-        }
-        let ids: BTreeSet<_> = pins.keys().chain(index.servers.keys()).cloned().collect();
-        for id in ids {
-            let standing = index.standing(&id);
-            if let (Some(Standing { state: State::Pinned(_), at }), Some(log)) = (standing, &log) {
-                verified.pins += 1;
-                verified.damage.extend(split_damage(read_approval(log.get_ref(), &path, at))?.err());
+        let has_lost_entries = !agrees_with_saved || (index.head.seq == 0 && moment.has_index_file);
+        match moment.log.as_ref().and_then(|(_, ending)| ending.torn) {
+            Some(torn) if has_lost_entries || torn.needs_a_person(moment.saved.is_some()) => {
+                verified.damage.push(Damage { path, line: Some(index.head.seq + 1), cause: CUT_OFF.into() });
             }
-            let fault = |cause: &str| Damage { path: self.pin_path(&id), line: None, cause: cause.into() };
-            verified.damage.extend(match pins.remove(&id).unwrap_or(Ok(None)) {
+            Some(_) => verified.unfinished.push(path),
+            None if has_lost_entries => {
+                verified.damage.push(Damage { path, line: None, cause: LOST_ENTRIES.into() })
+            }
+            None => {}
+        }
+        self.verify_pins(&moment, &index, &mut verified)?;
+        Ok(verified)
+    }
+
+    fn verify_pins(&self, moment: &Moment, index: &Index, verified: &mut Verified) -> Result<()> {
+        // The index is saved after each pin file, so only a later decision can still be waiting for its own.
+        let settled = moment.saved.as_ref().map_or(index.head.seq.saturating_sub(1), |saved| saved.head.seq);
+        for id in BTreeSet::from_iter(moment.pins.keys().chain(index.servers.keys())) {
+            let standing = index.standing(id);
+            if let (Some(Standing { state: State::Pinned(_), at }), Some((log, _))) = (standing, &moment.log)
+            {
+                verified.pins += 1;
+                verified.damage.extend(split_damage(read_approval(log, &self.log_path(), at))?.err());
+            }
+            let fault = |cause: &str| Damage { path: self.pin_path(id), line: None, cause: cause.into() };
+            let pin = split_damage(moment.pins.get(id).map(|bytes| self.parse_pin(id, bytes)).transpose())?;
+            verified.damage.extend(match pin {
                 Err(damage) => Some(damage),
                 Ok(pin) => match agreement(pin.as_ref(), standing) {
                     Agreement::Agrees => None,
+                    Agreement::Behind if standing.is_some_and(|it| it.at.seq > settled) => {
+                        verified.unfinished.push(self.pin_path(id));
+                        None
+                    }
                     Agreement::Behind if pin.is_none() => Some(fault("the pin is missing")),
                     Agreement::Behind => Some(fault("the pin is not the log's last word on this server")),
                     Agreement::Unknown => Some(fault(UNKNOWN_PIN)),
                 },
             });
         }
-        Ok(verified)
+        Ok(())
+    }
+
+    /// In the order that is the reverse of a writer's, so that no file is ahead of the log.
+    fn moment(&self) -> Result<Moment> {
+        let has_index_file = self.index_path().exists();
+        let saved = Index::load(&self.index_path())?;
+        let mut pins = BTreeMap::new();
+        for id in self.pin_ids()? {
+            pins.extend(disk::read(&self.pin_path(&id))?.map(|bytes| (id, bytes)));
+        }
+        Ok(Moment { saved, has_index_file, pins, log: self.open_chain(Chain::Log)? })
     }
 }

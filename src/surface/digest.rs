@@ -1,6 +1,7 @@
 //! SHA-256 digests.
 
 use std::fmt;
+use std::io::{self, Read};
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -19,6 +20,14 @@ pub struct NotADigest;
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
+    }
+
+    pub fn of_reader(mut source: impl Read) -> io::Result<Self> {
+        let (mut hasher, mut buffer) = (Sha256::new(), [0; 8 << 10]);
+        while let length @ 1.. = source.read(&mut buffer)? {
+            hasher.update(&buffer[..length]);
+        }
+        Ok(Self(hasher.finalize().into()))
     }
 
     /// The digest of a value's RFC 8785 text.

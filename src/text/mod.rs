@@ -7,7 +7,7 @@ mod visible;
 
 pub use encoding::decode;
 pub use page::{Look, Page, Span, Style};
-pub use visible::{Visible, is_hidden, one_line_json, readable_json};
+pub use visible::{Visible, escape_hidden, is_hidden, one_line_json, readable_json};
 
 /// "1 tool", "2 tools".
 pub fn count(number: usize, noun: &str) -> String {

@@ -57,7 +57,8 @@ pub fn one_line_json(value: &serde_json::Value) -> String {
     escape_hidden(&value.to_string())
 }
 
-fn escape_hidden(json: &str) -> String {
+/// The same JSON, with each hidden character as an escape.
+pub fn escape_hidden(json: &str) -> String {
     let mut readable = String::with_capacity(json.len() + 1);
     for c in json.chars() {
         if c != '\n' && is_hidden(c) {

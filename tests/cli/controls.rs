@@ -154,8 +154,8 @@ fn pruned_calls_verify_and_cut_ones_do_not() {
     };
     call(3);
     let whole = fs::read_to_string(world.path("store/calls.ndjson")).unwrap();
-    for damage in
-        [whole.split_once('\n').unwrap().1, &whole.replacen("\"ok\"", "\"no\"", 1), &whole[..whole.len() - 9]]
+    let last_is_edited = format!("{}\n", &whole[..whole.len() - 9]);
+    for damage in [whole.split_once('\n').unwrap().1, &whole.replacen("\"ok\"", "\"no\"", 1), &last_is_edited]
     {
         world.write("store/calls.ndjson", damage);
         assert!(world.run(&["verify"]).stderr.contains("calls.ndjson"));

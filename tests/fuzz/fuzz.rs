@@ -97,7 +97,7 @@ fn store(bytes: &[u8]) {
         let folder = tempfile::tempdir().unwrap();
         let store = store::Store::at(folder.path().into());
         for (name, text) in [("a", "1"), ("b", "1"), ("a", "2"), ("b", "1"), ("a", "3")] {
-            if let (Ok(store::Logged::Drift(change)), "2") = (see(&store, name, text), text) {
+            if let (Ok(store::Grounds::Drift(change)), "2") = (see(&store, name, text), text) {
                 store.lock().unwrap().approve(&change.server, change.digest, false).unwrap();
             }
         }
@@ -124,7 +124,7 @@ fn store(bytes: &[u8]) {
     files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
     let store = store::Store::at(folder.path().into());
     let is_stopped =
-        || !matches!(see(&store, "a", "3"), Ok(store::Logged::FirstUse(_) | store::Logged::Match(_)));
+        || !matches!(see(&store, "a", "3"), Ok(store::Grounds::FirstUse(_) | store::Grounds::Match(_)));
     assert!(is_stopped());
     match store.repair() {
         Err(store::StoreError::Newer { .. }) => return,
@@ -133,10 +133,10 @@ fn store(bytes: &[u8]) {
     assert!(store.verify(None, |_, _| {}).unwrap().damage.is_empty() && is_stopped());
 }
 
-fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::Logged, store::StoreError> {
+fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::Grounds, store::StoreError> {
     let mut surface = surface::Surface::default();
     surface.instructions = Some(instructions.into());
-    let decided = store.lock()?.decide(&store::Observation {
+    let decided = store.decide(&store::Observation {
         server: &store::Server::named(name),
         launch: &surface::Launch { program: "server".into(), packages: Vec::new() },
         sighting: &surface::Sighting { surface, ..Default::default() },
@@ -144,5 +144,9 @@ fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::Lo
         first_use: store::FirstUse::Pin,
         known_pin: None,
     });
-    Ok(decided?.1)
+    let (_, grounds) = decided?;
+    if let store::Grounds::Drift(change) = &grounds {
+        store.hold(change, Vec::new(), std::time::Duration::ZERO)?;
+    }
+    Ok(grounds)
 }

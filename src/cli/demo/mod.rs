@@ -37,7 +37,8 @@ fn first_use(store: &Store) -> Result<(), Error> {
     heading("1. A client starts a weather server for the first time.")?;
     let mut client = DemoClient::start(store, None)?;
     client.open()?.result()?;
-    let pin = store.lock()?.pin(&Server::named(SERVER).id)?.ok_or_else(|| surprise("no pin was stored"))?;
+    let pin =
+        store.read(|now| now.pin(&Server::named(SERVER).id))?.ok_or_else(|| surprise("no pin was stored"))?;
     step(Style::Added, "pinned", &pin.approved().newest().summary())?;
     call(&mut client)?;
     client.finish(exit::OK)
@@ -53,8 +54,9 @@ fn changed_between_sessions(store: &Store) -> Result<(), Error> {
         &format!("the client reads only this error: {}", client.open()?.error()?),
     )?;
     client.finish(exit::UNAPPROVED_CHANGE)?;
-    let change =
-        store.lock()?.waiting(&Server::named(SERVER))?.ok_or_else(|| surprise("no change was held"))?;
+    let change = store
+        .read(|now| now.waiting(&Server::named(SERVER)))?
+        .ok_or_else(|| surprise("no change was held"))?;
     console::print(|page| {
         page.blank();
         page.say(format!("`mcp-pin review {SERVER}` shows a person why:"));

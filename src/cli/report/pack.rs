@@ -10,7 +10,7 @@ use crate::cli::entry::{details, server_of};
 use crate::cli::error::Error;
 use crate::clients::secrets::secrets_of;
 use crate::inventory::{Inventory, ServerEntry};
-use crate::store::Entry;
+use crate::store::{Chain, LogEvent, WholeEntry};
 use crate::surface::Surface;
 use crate::text::rfc3339;
 
@@ -26,10 +26,10 @@ pub fn assemble(context: &Context, inventory: &Inventory) -> Result<Value, Error
     let mut record = inventory.integrity.as_ref().map_err(Clone::clone)?.to_json();
     let each =
         |describe: fn(&ServerEntry) -> Value| inventory.servers.iter().map(describe).collect::<Value>();
-    let is_decision = |entry: &Entry| entry.text("event") != Some("match");
-    let changes = context.store.entries()?.map_while(Result::ok).filter(is_decision).map(|entry| {
+    let is_decision = |entry: &WholeEntry| !matches!(entry.event, LogEvent::Match { .. });
+    let changes = context.store.entries(Chain::Log, None)?.map_while(Result::ok).filter(is_decision).map(|entry| {
         let server = server_of(&entry);
-        json!({ "seq": entry.place.seq, "time": entry.text("time"), "event": entry.text("event"), "server": server, "details": details(&entry), "hash": entry.place.hash })
+        json!({ "seq": entry.place.seq, "time": rfc3339(entry.time), "event": entry.name, "server": server, "details": details(&entry), "hash": entry.place.hash })
     });
     record["changes"] = changes.collect();
     Ok(json!({
@@ -86,9 +86,8 @@ fn manifest(context: &Context, inventory: &Inventory) -> Vec<Value> {
         digests
     };
     // A pin that cannot be read is among the gaps.
-    let pins = context
-        .for_each_server(|ledger, server| Ok(ledger.pin(&server.id).ok().flatten()))
-        .unwrap_or_default();
+    let pins =
+        context.for_each_server(|now, server| Ok(now.pin(&server.id).ok().flatten())).unwrap_or_default();
     let mut manifest = Vec::new();
     for pin in pins.iter().flatten() {
         manifest.extend(

@@ -399,3 +399,17 @@ fn a_renewed_session_is_checked_before_what_was_unsent_goes_again() {
         assert_eq!((rig.server_count("tools/call"), rig.client_got.len()), (calls, 1));
     }
 }
+
+#[test]
+fn a_blocked_call_is_told_whether_it_may_have_run() {
+    let mut rig = Rig::opened();
+    rig.call(1, "weather");
+    rig.script.tools().push(poisoned("more"));
+    rig.server(notification("notifications/tools/list_changed"));
+    rig.call(2, "weather");
+    rig.serve();
+    assert_eq!(
+        [1, 2].map(|id| rig.answer_to(id).to_string().contains("may have taken effect")),
+        [true, false]
+    );
+}

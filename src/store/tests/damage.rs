@@ -103,7 +103,7 @@ fn no_damage_to_one_line_of_the_log_changes_any_trust() {
 }
 
 #[test]
-fn a_torn_or_edited_tail_stops_every_server() {
+fn an_edited_tail_or_one_that_no_writer_left_stops_every_server() {
     let damages: [fn(&mut Vec<String>); 3] = [
         |lines| lines.push("{\"event\":\"torn".into()),
         |lines| lines[6] = lines[6].replace("match", "patch"),
@@ -222,7 +222,8 @@ fn a_newer_format_is_refused_and_never_repaired_away() {
 #[test]
 fn verify_finds_a_noted_head() {
     let store = history();
-    let hashes: Vec<_> = store.entries().unwrap().map(|entry| entry.unwrap().place.hash).collect();
+    let hashes: Vec<_> =
+        store.entries(Chain::Log, None).unwrap().map(|entry| entry.unwrap().place.hash).collect();
     let verified = store.verify(Some(hashes[2]), |_, _| {}).unwrap();
     assert_eq!(
         (verified.entries, verified.pins, verified.head, verified.wanted_at),
@@ -238,8 +239,7 @@ fn an_entry_with_a_right_hash_and_a_wrong_link_breaks_the_chain() {
         let store = history();
         let mut head = store.lock().unwrap().index.head;
         wrong_link(&mut head);
-        store
-            .edit_log(|lines| lines.push(Entry::seal(json!({ "event": "match" }), head, Timestamp::now()).1));
+        store.edit_log(|lines| lines.push(entry::Draft::new(None, &LogEvent::Forget).seal(head).0));
         assert!(matches!(store.lock(), Err(StoreError::Damaged(damage)) if damage.line == Some(8)));
     }
 }
@@ -266,7 +266,7 @@ fn an_empty_log_beside_a_torn_index_is_no_new_store() {
 fn repair_touches_only_what_is_damaged() {
     let store = history();
     store.edit_log(|lines| lines.push("{".into()));
-    assert!(matches!(store.repair().unwrap().as_slice(), [Mend::SetAside { .. }]));
+    assert!(matches!(store.repair().unwrap().as_slice(), [Mend::TornLine { .. }]));
 }
 
 #[test]

@@ -64,18 +64,44 @@ fn a_change_seen_again_is_logged_by_digest_only() {
 }
 
 #[test]
-fn a_server_that_keeps_changing_does_not_grow_the_index() {
-    let store = Scratch::new();
-    (0..40).for_each(|version| _ = store.see("a", &version.to_string()));
-    assert_eq!(store.lock().unwrap().index.servers[&ServerId::of_name("a")].changes.len(), 16);
-    store.approve("a", false).unwrap();
-    assert_eq!(store.trusted("a").unwrap(), "39");
+fn a_server_that_keeps_changing_gets_a_share_of_the_log_and_its_latest_change_can_be_approved() {
+    for (size, in_full) in [(100, 8), (400_000, 2), (1_200_000, 1)] {
+        let (store, text) = (Scratch::new(), |version: usize| format!("v{version} {}", "x".repeat(size)));
+        store.see("a", "first");
+        (0..in_full + 2).for_each(|version| _ = store.see("a", &text(version)));
+        let log = fs::read_to_string(store.log_path()).unwrap();
+        assert_eq!((log.matches("\"seen\":").count(), log.matches("\"latest\":").count()), (in_full, 2));
+        store.approve("a", false).unwrap();
+        assert!(store.trusted("a").unwrap() == text(in_full + 1) && store.waiting("a").is_none());
+        assert!(store.is_whole() && !store.has_latest(&ServerId::of_name("a")));
+    }
+}
+
+#[test]
+fn the_latest_change_gives_way_to_a_later_one_in_the_log_and_can_be_rejected() {
+    let (store, server) = (Scratch::new(), Server::named("a"));
+    let waits = || {
+        store
+            .waiting("a")
+            .map(|it| it.seen.unwrap().surface[Kind::Tool].named("t")[0].value()["description"].clone())
+    };
+    (0..12).for_each(|version| _ = store.see("a", &format!("v{version}")));
+    assert_eq!(waits().unwrap(), "v11");
+    store.see("a", "v1");
+    assert_eq!(waits().unwrap(), "v1");
+    for version in ["v12", "v13"] {
+        store.see("a", version);
+        assert!(store.read(|now| now.status(&server)).unwrap().held);
+        let shown = store.waiting("a").unwrap().digest;
+        store.lock().unwrap().reject(&server, shown).unwrap();
+        assert!(waits().is_none() && !store.read(|now| now.status(&server)).unwrap().held);
+    }
 }
 
 #[test]
 fn first_use_can_wait_for_review() {
     let store = Scratch::new();
-    assert!(matches!(store.decide("a", "v1", FirstUse::Review), Ok(Logged::Drift(_))));
+    assert!(matches!(store.decide("a", "v1", FirstUse::Review), Ok(Grounds::Drift(_))));
     assert!(!store.path_of("a").exists());
     assert_eq!(store.lock().unwrap().servers().unwrap(), [Server::named("a")]);
     store.approve("a", false).unwrap();
@@ -86,11 +112,12 @@ fn first_use_can_wait_for_review() {
 fn another_launch_is_held_and_approving_it_approves_no_definition() {
     for (keep, old_launch) in [(false, "held"), (true, "matched")] {
         let store = Scratch::new();
-        let Ok(Logged::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
-        assert!(store.lock().unwrap().check_launch(&pin, &launch("server")).unwrap().is_none());
-        assert!(store.lock().unwrap().check_launch(&pin, &launch("other")).unwrap().is_some());
-        let pin = store.approve("a", keep).unwrap();
-        assert!(store.lock().unwrap().check_launch(&pin, &launch("other")).unwrap().is_none());
+        let Ok(Grounds::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
+        let other =
+            |pin: &Pin, program| store.read(|now| Ok(now.other_launch(pin, &launch(program)))).unwrap();
+        assert!(other(&pin, "server").is_none());
+        store.hold(&other(&pin, "other").unwrap(), Vec::new(), Duration::ZERO).unwrap();
+        assert!(other(&store.approve("a", keep).unwrap(), "other").is_none());
         assert_eq!((store.trusted("a").unwrap().as_str(), store.see("a", "v1")), ("v1", old_launch));
     }
 }
@@ -98,11 +125,11 @@ fn another_launch_is_held_and_approving_it_approves_no_definition() {
 #[test]
 fn a_pin_that_a_session_remembers_counts_only_while_it_stands() {
     let store = Scratch::new();
-    let Ok(Logged::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
+    let Ok(Grounds::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
     store.upgrade("a", "v2");
     let sighting = Sighting { surface: pin.approved().newest().clone(), ..Sighting::default() };
     let decision = store.judge("a", &sighting, FirstUse::Pin, Some(&pin));
-    assert!(matches!(decision, Ok(Logged::Drift(_))));
+    assert!(matches!(decision, Ok(Grounds::Drift(_))));
 }
 
 #[test]
@@ -168,7 +195,7 @@ fn a_late_kind_is_no_first_use_under_review_or_beside_a_change() {
     for (sighting, first_use) in [(with_prompts(Some(&["a"])), FirstUse::Review), (changed, FirstUse::Pin)] {
         let store = Scratch::new();
         store.judge("s", &with_prompts(None), FirstUse::Pin, None).unwrap();
-        assert!(matches!(store.judge("s", &sighting, first_use, None), Ok(Logged::Drift(_))));
+        assert!(matches!(store.judge("s", &sighting, first_use, None), Ok(Grounds::Drift(_))));
     }
 }
 

@@ -19,15 +19,24 @@ struct Injection {
     operations: Vec<&'static str>,
 }
 
+struct Interlude {
+    before: &'static str,
+    play: Box<dyn FnOnce()>,
+}
+
 thread_local! {
     static INJECTION: RefCell<Injection> = RefCell::default();
+    static INTERLUDE: RefCell<Option<Interlude>> = RefCell::default();
 }
 
 pub fn operation(name: &'static str) -> io::Result<()> {
-    INJECTION.with_borrow_mut(|plan| {
-        let number = plan.operations.len();
-        plan.operations.push(name);
-        let fails = plan.fault.is_some_and(|(at, fault)| match fault {
+    if let Some(interlude) = INTERLUDE.with_borrow_mut(|it| it.take_if(|it| it.before == name)) {
+        (interlude.play)();
+    }
+    INJECTION.with_borrow_mut(|injection| {
+        let number = injection.operations.len();
+        injection.operations.push(name);
+        let fails = injection.fault.is_some_and(|(at, fault)| match fault {
             Fault::Once => number == at,
             Fault::DiskFull => number >= at && matches!(name, "write" | "create folder" | "create temporary"),
             Fault::Crash => number >= at,
@@ -40,4 +49,10 @@ pub fn operation(name: &'static str) -> io::Result<()> {
 pub fn with<T>(fault: Option<(usize, Fault)>, work: impl FnOnce() -> T) -> (T, Vec<&'static str>) {
     INJECTION.set(Injection { fault, operations: Vec::new() });
     (work(), INJECTION.take().operations)
+}
+
+/// Has `play`, as another process would, run just before the first such operation of `work`.
+pub fn before<T>(operation: &'static str, play: impl FnOnce() + 'static, work: impl FnOnce() -> T) -> T {
+    INTERLUDE.set(Some(Interlude { before: operation, play: Box::new(play) }));
+    work()
 }

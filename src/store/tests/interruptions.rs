@@ -27,9 +27,13 @@ fn holds_old_or_new(store: &Scratch, reported: bool, fault: Fault, [old, new]: [
     repaired.repair().unwrap();
     assert!(repaired.is_whole());
     let after_repair = check(repaired.trusted("a").unwrap());
+    // Only a crash in a store's very first entry needs a person.
     match store.trusted("a") {
-        Ok(trusted) => assert_eq!(check(trusted), after_repair),
-        Err(error) => assert!(fault == Fault::Crash && matches!(error, StoreError::Damaged(_)), "{error}"),
+        Ok(trusted) => assert!(check(trusted) == after_repair && store.is_whole()),
+        Err(error) => assert!(
+            fault == Fault::Crash && !store.index_path().exists() && matches!(error, StoreError::Damaged(_)),
+            "{error}"
+        ),
     }
     for store in [store, &repaired] {
         let outcome = store.see("a", "hostile");
@@ -116,6 +120,96 @@ fn a_repair() {
     );
 }
 
+#[test]
+fn setting_a_torn_line_aside() {
+    const TORN: &[u8] = b"{\"event\":\"pin\",\"hash\":\"0";
+    let start = Scratch::new();
+    start.see("a", "v1");
+    start.record_calls(&[0]).unwrap();
+    for chain in [Chain::Log, Chain::Calls] {
+        start.append_to(chain, TORN);
+    }
+    let work = |store: &Scratch| {
+        store.see("a", "v1") == "matched" && store.unwritten(&[0]).write(Duration::ZERO).is_ok()
+    };
+    interrupt(&start, work, |store, _, _| {
+        assert!(work(store) && store.is_whole() && store.has_set_aside(TORN));
+    });
+}
+
+#[test]
+fn taking_up_what_others_left_pending() {
+    let start = Scratch::new();
+    start.see("a", "v1");
+    let locks = (start.lock().unwrap(), start.lock_calls(Duration::ZERO).unwrap());
+    assert_eq!([start.see("a", "v1"), start.see("a", "v2")], ["matched", "held"]);
+    start.record_calls(&[3, 2, 1]).unwrap();
+    drop(locks);
+    let work = |store: &Scratch| store.lock().is_ok() && store.lock_calls(Duration::ZERO).is_ok();
+    interrupt(&start, work, |store, _, _| {
+        assert!(work(store) && store.is_whole() && store.waiting("a").is_some());
+        let without_repairs =
+            |chain| Vec::from_iter(store.events_of(chain).into_iter().filter(|it| it != "repair"));
+        assert_eq!(without_repairs(Chain::Log), ["pin", "match", "drift"]);
+        assert_eq!(without_repairs(Chain::Calls), ["call"; 3]);
+    });
+}
+
+#[test]
+fn recording_calls() {
+    let start = Scratch::new();
+    start.see("a", "v1");
+    start.record_calls(&[0]).unwrap();
+    interrupt(
+        &start,
+        |store| store.record_calls(&[2, 1, 0]).is_ok(),
+        |store, reported, _| {
+            store.record_calls(&[0]).unwrap();
+            let calls = store.events_of(Chain::Calls).iter().filter(|event| *event == "call").count();
+            assert!(store.is_whole() && (calls == 5 || (!reported && (2..5).contains(&calls))), "{calls}");
+        },
+    );
+}
+
+#[test]
+fn a_prune() {
+    let start = Scratch::new();
+    start.see("a", "v1");
+    start.record_calls(&[9, 9, 1]).unwrap();
+    interrupt(
+        &start,
+        |store| store.prune_calls(days_ago(5)).is_ok(),
+        |store, reported, _| {
+            store.record_calls(&[0]).unwrap();
+            let events = store.events_of(Chain::Calls);
+            assert!(
+                events == ["call", "prune", "call"] || (!reported && events == ["call"; 4]),
+                "{events:?}"
+            );
+            let copies = store
+                .files()
+                .into_iter()
+                .filter(|(_, bytes)| String::from_utf8_lossy(bytes).contains("tools/call"));
+            assert!(copies.count() == 1 && store.is_whole());
+        },
+    );
+}
+
+#[test]
+fn keeping_the_latest_change() {
+    let start = Scratch::new();
+    (0..10).for_each(|version| _ = start.see("a", &format!("v{version}")));
+    interrupt(
+        &start,
+        |store| store.see("a", "last") == "held",
+        |store, reported, _| {
+            store.approve("a", false).unwrap();
+            let trusted = store.trusted("a").unwrap();
+            assert!(store.is_whole() && (trusted == "last" || (!reported && trusted == "v9")), "{trusted}");
+        },
+    );
+}
+
 /// A power cut loses what was not synced, so the order is what makes a report true.
 #[test]
 fn the_entry_is_durable_before_the_pin_and_the_pin_before_the_report() {
@@ -144,14 +238,17 @@ fn the_wait_for_the_lock_goes_on_only_while_the_log_grows_and_has_an_end() {
             looks += 1;
             looks * growth
         };
-        assert!(matches!(store.take_lock_watching(log_length), Err(StoreError::Busy { .. })));
+        assert!(matches!(
+            store.take_lock_watching(store.lock_wait, log_length),
+            Err(StoreError::Busy { .. })
+        ));
         looks
     };
     assert_eq!([looks_at_a_log(0), looks_at_a_log(1)], [2, u64::from(LOCK_ATTEMPTS)]);
 }
 
 #[test]
-fn a_held_lock_gives_others_an_error() {
+fn a_held_lock_gives_a_decision_an_error() {
     let store = Scratch::new();
     let _held = store.lock().unwrap();
     assert!(matches!(store.lock(), Err(StoreError::Busy { .. })));

@@ -1,9 +1,12 @@
 //! The store on a real disk, in scratch folders.
 
+mod calls;
 mod damage;
 mod decisions;
+mod entries;
 pub mod faults;
 mod interruptions;
+mod neighbours;
 
 use std::fs;
 use std::ops::Deref;
@@ -31,6 +34,10 @@ impl Deref for Scratch {
     }
 }
 
+fn days_ago(days: i64) -> jiff::Timestamp {
+    jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)
+}
+
 fn launch(program: &str) -> Launch {
     Launch { program: program.into(), packages: Vec::new() }
 }
@@ -55,12 +62,13 @@ impl Scratch {
     }
 
     fn files(&self) -> Vec<(PathBuf, Vec<u8>)> {
-        let folders = ["", "pins.d", "damaged"].map(|folder| fs::read_dir(self.home.join(folder)));
+        let folders =
+            ["", "pins.d", "damaged", "pending", "held"].map(|folder| fs::read_dir(self.home.join(folder)));
         let paths = folders.into_iter().flatten().flatten().map(|file| file.unwrap().path());
         paths.filter(|path| path.is_file()).map(|path| (path.clone(), fs::read(path).unwrap())).collect()
     }
 
-    fn decide(&self, name: &str, description: &str, first_use: FirstUse) -> Result<Logged> {
+    fn decide(&self, name: &str, description: &str, first_use: FirstUse) -> Result<Grounds> {
         let sighting = Sighting { surface: surface(&[tool("t", description)]), ..Sighting::default() };
         self.judge(name, &sighting, first_use, None)
     }
@@ -71,20 +79,28 @@ impl Scratch {
         sighting: &Sighting,
         first_use: FirstUse,
         known_pin: Option<&Pin>,
-    ) -> Result<Logged> {
+    ) -> Result<Grounds> {
         let (server, launch, on_drift) = (&Server::named(name), &launch("server"), OnDrift::Block);
         let seen = Observation { server, launch, sighting, first_use, on_drift, known_pin };
-        let (verdict, logged) = self.lock()?.decide(&seen)?;
-        assert_eq!(verdict.is_match(), !matches!(logged, Logged::Drift(_)));
+        let (verdict, logged) = self.store.decide(&seen)?;
+        match &logged {
+            Grounds::FirstUse(_) => {}
+            Grounds::Match(_) => {
+                let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
+                self.note(server, &LogEvent::Match { client, definitions, lock: None }, Duration::ZERO)?;
+            }
+            Grounds::Drift(change) => drop(self.hold(change, Vec::new(), Duration::ZERO)?),
+        }
+        assert_eq!(verdict.is_match(), !matches!(logged, Grounds::Drift(_)));
         Ok(logged)
     }
 
     /// What a session that sees this description is told.
     fn see(&self, name: &str, description: &str) -> &'static str {
         match self.decide(name, description, FirstUse::Pin) {
-            Ok(Logged::FirstUse(_)) => "pinned",
-            Ok(Logged::Match(_)) => "matched",
-            Ok(Logged::Drift(_)) => "held",
+            Ok(Grounds::FirstUse(_)) => "pinned",
+            Ok(Grounds::Match(_)) => "matched",
+            Ok(Grounds::Drift(_)) => "held",
             Err(StoreError::Damaged(_)) => "damaged",
             Err(StoreError::Newer { .. }) => "newer",
             Err(_) => "failed",
@@ -92,7 +108,7 @@ impl Scratch {
     }
 
     fn waiting(&self, name: &str) -> Option<Change> {
-        self.lock().unwrap().waiting(&Server::named(name)).unwrap()
+        self.read(|now| now.waiting(&Server::named(name))).unwrap()
     }
 
     fn approve(&self, name: &str, keep: bool) -> Result<Pin> {
@@ -128,7 +144,42 @@ impl Scratch {
     }
 
     fn events(&self) -> Vec<String> {
-        self.entries().unwrap().map(|entry| entry.unwrap().text("event").unwrap().into()).collect()
+        self.events_of(Chain::Log)
+    }
+
+    fn events_of(&self, chain: Chain) -> Vec<String> {
+        self.entries(chain, None).unwrap().map(|entry| entry.unwrap().name.clone()).collect()
+    }
+
+    /// Records a call for each of these ages in days, named by its place among them.
+    fn record_calls(&self, ages: &[i64]) -> Result<()> {
+        self.unwritten(ages).finish()
+    }
+
+    fn unwritten(&self, ages: &[i64]) -> UnwrittenCalls {
+        let mut calls = UnwrittenCalls::new(self.store.clone(), Server::named("a"));
+        for (number, &age) in ages.iter().enumerate() {
+            let (method, tool, outcome) = ("tools/call".into(), number.to_string(), "ok".into());
+            let (client, definitions, arguments, micros, result, error) = Default::default();
+            calls.push(
+                days_ago(age),
+                Call { client, definitions, method, tool, arguments, micros, outcome, result, error },
+            );
+        }
+        calls
+    }
+
+    fn append_to(&self, chain: Chain, bytes: &[u8]) {
+        let path = self.path_of_chain(chain);
+        fs::write(&path, [&fs::read(&path).unwrap(), bytes].concat()).unwrap();
+    }
+
+    fn path_of_chain(&self, chain: Chain) -> PathBuf {
+        self.store.path_of(chain)
+    }
+
+    fn has_set_aside(&self, bytes: &[u8]) -> bool {
+        self.files().iter().any(|(path, kept)| path.starts_with(self.home.join("damaged")) && kept == bytes)
     }
 
     fn is_whole(&self) -> bool {

@@ -1,0 +1,230 @@
+//! One line of a chain: drafted, sealed, and read back.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::error::{Result, StoreError};
+use super::event::{Bulk, Link, LogEvent};
+use super::{Server, ServerId};
+use crate::surface::Digest;
+use crate::text::rfc3339;
+use crate::wire::{members, strict};
+
+const VERSION: u64 = 1;
+
+pub const CUT_OFF: &str = "the last entry is cut off";
+pub const NOT_JSON: &str = "the entry is not JSON";
+pub const WRONG_HASH: &str = "the entry does not match its hash";
+
+/// Where an entry is and what it hashes to. The default stands before the first entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub seq: u64,
+    pub hash: Digest,
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Place {
+    pub fn link(self) -> Link {
+        Link { seq: self.seq, hash: self.hash }
+    }
+}
+
+/// An entry that has no place in a chain yet, as RFC 8785 text. Making one needs no lock.
+#[derive(Clone, Debug)]
+pub struct Draft(String);
+
+impl Draft {
+    pub fn new(server: Option<&Server>, event: &LogEvent) -> Self {
+        Self::at(Timestamp::now(), server, event, None)
+    }
+
+    pub fn with_bulk(server: &Server, event: &LogEvent, bulk: Bulk, value: Value) -> Self {
+        Self::at(Timestamp::now(), Some(server), event, Some((bulk, value)))
+    }
+
+    pub fn at(
+        time: Timestamp,
+        server: Option<&Server>,
+        event: &LogEvent,
+        bulk: Option<(Bulk, Value)>,
+    ) -> Self {
+        let mut body = json!(event);
+        (body["version"], body["time"]) = (VERSION.into(), rfc3339(time).into());
+        if let Some(server) = server {
+            (body["server"], body["name"]) = (json!(server.id), json!(server.name));
+        } else if matches!(event, LogEvent::Repair(_)) {
+            body["server"] = Value::Null;
+        }
+        if let Some((bulk, value)) = bulk {
+            body[bulk.member()] = value;
+        }
+        Self(strict::canonical(&body))
+    }
+
+    /// Takes back the [`Self::text`] of an event that [can wait](LogEvent::can_wait).
+    pub fn from_text(text: &str) -> Option<Self> {
+        let body = strict::parse(text.as_bytes(), strict::DOCUMENT_DEPTH).ok()?;
+        let can_wait = LogEvent::deserialize(&body).is_ok_and(|event| event.can_wait());
+        let is_unsealed = ["seq", "prev", "hash"].iter().all(|member| body.get(member).is_none());
+        (can_wait && is_unsealed && body["version"] == VERSION).then(|| Self(strict::canonical(&body)))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    /// Its line, and its place as the entry that follows `head`.
+    pub fn seal(&self, head: Place) -> (String, Place) {
+        let (seq, prev) = ((head.seq + 1).to_string(), format!("\"{}\"", head.hash));
+        let drafted = members::all(&self.0).unwrap_or_default();
+        let mut members: BTreeMap<_, _> =
+            drafted.iter().map(|(name, json)| (name.as_str(), json.get())).collect();
+        members.extend([("seq", seq.as_str()), ("prev", &prev)]);
+        let hash = Digest::of(object_of(&members));
+        let quoted = format!("\"{hash}\"");
+        members.insert("hash", &quoted);
+        let line = object_of(&members) + "\n";
+        let place = Place { seq: head.seq + 1, hash, start: head.end, end: head.end + line.len() as u64 };
+        (line, place)
+    }
+
+    /// Whether `entry` was sealed from this draft.
+    pub fn became(&self, entry: &LogEntry) -> bool {
+        let before = Place { seq: entry.place.seq.saturating_sub(1), hash: entry.prev, ..Place::default() };
+        self.seal(before).1.hash == entry.place.hash
+    }
+}
+
+/// Our members' names are plain ASCII, so this is RFC 8785 text if each value is.
+fn object_of(members: &BTreeMap<&str, &str>) -> String {
+    let mut text = String::from("{");
+    for (name, json) in members {
+        text.extend([if text.len() > 1 { ",\"" } else { "\"" }, name, "\":", json]);
+    }
+    text + "}"
+}
+
+/// An entry whose hash is right, without its [`Bulk`].
+#[derive(Clone, Debug)]
+pub struct LogEntry {
+    pub place: Place,
+    pub prev: Digest,
+    pub time: Timestamp,
+    pub server: Option<Server>,
+    /// The event's name, which an unknown one has too.
+    pub name: String,
+    pub event: LogEvent,
+}
+
+/// Where a line is, for its errors.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub path: &'a Path,
+    pub number: u64,
+    pub start: u64,
+}
+
+impl Origin<'_> {
+    pub fn damaged(self, cause: &str) -> StoreError {
+        StoreError::damaged(self.path, Some(self.number), cause)
+    }
+}
+
+impl LogEntry {
+    /// `members` are those of a line of this length, less the bulk. `check` holds the line to its stated hash.
+    pub(super) fn read(
+        members: &Map<String, Value>,
+        length: u64,
+        origin: Origin,
+        check: impl FnOnce(Digest) -> Result<()>,
+    ) -> Result<Self> {
+        fn member<T: DeserializeOwned>(members: &Map<String, Value>, name: &str) -> Option<T> {
+            T::deserialize(members.get(name)?).ok()
+        }
+        let (Some(seq), Some(prev), Some(hash)) =
+            (member(members, "seq"), member(members, "prev"), member(members, "hash"))
+        else {
+            return Err(origin.damaged("the entry lacks `seq`, `prev` or `hash`"));
+        };
+        check(hash)?;
+        if let Some(version) = member(members, "version").filter(|&version| version > VERSION) {
+            return Err(StoreError::Newer { path: origin.path.into(), version });
+        }
+        Ok(Self {
+            place: Place { seq, hash, start: origin.start, end: origin.start + length },
+            prev,
+            time: member(members, "time").unwrap_or_default(),
+            server: member(members, "server").map(|id| Server { id, name: member(members, "name") }),
+            name: member(members, "event").unwrap_or_default(),
+            event: LogEvent::deserialize(members).unwrap_or(LogEvent::Unknown),
+        })
+    }
+
+    pub fn follows(&self, head: Place) -> bool {
+        self.place.seq.checked_sub(1) == Some(head.seq) && self.prev == head.hash
+    }
+
+    pub fn server_id(&self) -> Option<&ServerId> {
+        self.server.as_ref().map(|server| &server.id)
+    }
+}
+
+/// An entry with every member that it has, known or not.
+#[derive(Clone, Debug)]
+pub struct WholeEntry {
+    entry: LogEntry,
+    members: Value,
+}
+
+impl WholeEntry {
+    /// Checks one line by itself, its form included.
+    pub fn unseal(line: &[u8], origin: Origin) -> Result<Self> {
+        let text = line.strip_suffix(b"\n").ok_or_else(|| origin.damaged(CUT_OFF))?;
+        let Ok(mut value @ Value::Object(_)) = strict::parse(text, strict::DOCUMENT_DEPTH) else {
+            return Err(origin.damaged(NOT_JSON));
+        };
+        let stated = value.as_object_mut().and_then(|members| members.remove("hash")).unwrap_or_default();
+        let hashed = strict::canonical(&value);
+        let mut members = if let Value::Object(members) = value { members } else { Map::new() };
+        members.insert("hash".into(), stated);
+        let bulk = Bulk::ALL.map(|bulk| members.remove_entry(bulk.member()));
+        let entry =
+            LogEntry::read(&members, line.len() as u64, origin, |hash| match around_hash(text, hash) {
+                _ if Digest::of(&hashed) != hash => Err(origin.damaged(WRONG_HASH)),
+                Some(parts) if hashed.as_bytes().split_at_checked(parts.0.len()) == Some(parts) => Ok(()),
+                _ => Err(origin.damaged("the entry is not in RFC 8785 form")),
+            })?;
+        members.extend(bulk.into_iter().flatten());
+        Ok(Self { entry, members: members.into() })
+    }
+
+    pub fn bulk<T: DeserializeOwned>(&self, bulk: Bulk) -> Option<T> {
+        T::deserialize(self.members.get(bulk.member())?).ok()
+    }
+
+    pub fn to_json(&self) -> &Value {
+        &self.members
+    }
+}
+
+impl Deref for WholeEntry {
+    type Target = LogEntry;
+
+    fn deref(&self) -> &LogEntry {
+        &self.entry
+    }
+}
+
+/// What stands before and after an entry's `hash` member. Joined, they are the text that was hashed.
+pub fn around_hash(text: &[u8], hash: Digest) -> Option<(&[u8], &[u8])> {
+    let member = format!("\"hash\":\"{hash}\",");
+    memchr::memmem::find(text, member.as_bytes()).map(|at| (&text[..at], &text[at + member.len()..]))
+}

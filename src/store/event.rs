@@ -1,0 +1,240 @@
+//! What an entry of either chain can say. Every event's members are here, and nowhere else by name.
+//!
+//! An entry is never written again once it is sealed, so members and events that a later release adds stay
+//! as they are. Two members can be as large as a listing, and are read apart from the event: see [`Bulk`].
+
+use std::collections::BTreeMap;
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+use super::pin::Approval;
+use crate::surface::{Client, Digest, Kind, Launch};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum LogEvent {
+    /// A first use, of a server or of one kind.
+    Pin(Trusted),
+    Approve {
+        #[serde(flatten)]
+        trusted: Trusted,
+        change: Digest,
+        keep: bool,
+    },
+    Match {
+        client: Client,
+        definitions: Digest,
+        /// The server's hash in a team's lock, for a session under one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        lock: Option<Digest>,
+    },
+    Drift(Drift),
+    Reject {
+        change: Digest,
+    },
+    Forget,
+    Refuse {
+        reason: String,
+        /// Present if only a call was refused.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tool: Option<String>,
+    },
+    /// `tool` is a glob, or `None` for the whole server.
+    Disable {
+        tool: Option<String>,
+    },
+    Enable {
+        tool: Option<String>,
+    },
+    Login {
+        issuer: Option<String>,
+    },
+    Logout {
+        issuer: Option<String>,
+    },
+    Egress {
+        host: String,
+        allowed: bool,
+    },
+    ListChanged {
+        kind: Kind,
+    },
+    Repair(Repair),
+    /// This many events of the name `what` happened, and were over a limit on what is logged.
+    Omitted {
+        what: String,
+        count: u64,
+    },
+    Call(Call),
+    Prune {
+        through: Link,
+    },
+    /// A later release's.
+    #[serde(other)]
+    Unknown,
+}
+
+/// What every entry has that approves something. [`Bulk::Pin`] goes with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trusted {
+    pub trust: Digest,
+    /// The unordered digest of the last variant.
+    pub surface: Option<Digest>,
+    /// The kinds that the server has never listed when asked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unlisted: Vec<Kind>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Drift {
+    /// The change waits for review.
+    Held {
+        change: Digest,
+        client: Option<Client>,
+        labels: Vec<String>,
+        /// Present, with [`Bulk::Seen`], the first time that the change is logged.
+        #[serde(flatten)]
+        in_full: Option<InFull>,
+    },
+    /// The same, for a server that has used up its share of the log. The change is in `held/`.
+    Latest { latest: Digest, client: Option<Client>, labels: Vec<String> },
+    /// Nothing waits, because only the team's lock can approve it.
+    UnderLock { lock: Digest, client: Client, definitions: Digest, labels: Vec<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InFull {
+    pub launch: Launch,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub mid_session: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unlisted: Vec<Kind>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "kebab-case")]
+pub enum Repair {
+    /// A whole file was copied into `damaged/`.
+    SetAside {
+        file: String,
+        copy: String,
+    },
+    /// A last line that was never finished was moved there.
+    TornLine {
+        file: String,
+        copy: String,
+    },
+    RewritePin,
+    RemovePin,
+    Restore {
+        #[serde(flatten)]
+        trusted: Trusted,
+        from: Approval,
+    },
+    KeepForgotten,
+    RequireReview,
+}
+
+/// Names and types, never values. The dotted names are OpenTelemetry's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub client: Option<String>,
+    pub definitions: Option<Digest>,
+    #[serde(rename = "mcp.method.name")]
+    pub method: String,
+    #[serde(rename = "gen_ai.tool.name")]
+    pub tool: String,
+    /// Each argument's JSON type.
+    pub arguments: BTreeMap<String, String>,
+    #[serde(rename = "durationMicros")]
+    pub micros: u64,
+    pub outcome: String,
+    pub result: Option<Digest>,
+    #[serde(rename = "error.type", default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// Names one entry of a chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    pub seq: u64,
+    pub hash: Digest,
+}
+
+/// The members that hold whole surfaces.
+#[derive(Clone, Copy)]
+pub enum Bulk {
+    /// All that is approved for the server.
+    Pin,
+    /// The surface of a change, or null for one that was held before it ran.
+    Seen,
+}
+
+impl Bulk {
+    pub const ALL: [Self; 2] = [Self::Pin, Self::Seen];
+
+    pub fn member(self) -> &'static str {
+        ["pin", "seen"][self as usize]
+    }
+}
+
+impl LogEvent {
+    /// Every event that this release writes to the log, and whether it can change what is approved.
+    pub const IN_THE_LOG: [(&str, bool); 15] = [
+        ("pin", true),
+        ("approve", true),
+        ("forget", true),
+        ("repair", true),
+        ("match", false),
+        ("drift", false),
+        ("reject", false),
+        ("refuse", false),
+        ("disable", false),
+        ("enable", false),
+        ("login", false),
+        ("logout", false),
+        ("egress", false),
+        ("list-changed", false),
+        ("omitted", false),
+    ];
+
+    pub fn trusted(&self) -> Option<&Trusted> {
+        match self {
+            Self::Pin(trusted)
+            | Self::Approve { trusted, .. }
+            | Self::Repair(Repair::Restore { trusted, .. }) => Some(trusted),
+            _ => None,
+        }
+    }
+
+    /// Whether a session may write this later than it happened. A person's decision never is.
+    pub fn can_wait(&self) -> bool {
+        matches!(
+            self,
+            Self::Match { .. }
+                | Self::Drift(_)
+                | Self::Refuse { .. }
+                | Self::Egress { .. }
+                | Self::ListChanged { .. }
+                | Self::Omitted { .. }
+                | Self::Call(_)
+        )
+    }
+}
+
+impl Repair {
+    pub fn action(&self) -> &'static str {
+        match self {
+            Self::SetAside { .. } => "set-aside",
+            Self::TornLine { .. } => "torn-line",
+            Self::RewritePin => "rewrite-pin",
+            Self::RemovePin => "remove-pin",
+            Self::Restore { .. } => "restore",
+            Self::KeepForgotten => "keep-forgotten",
+            Self::RequireReview => "require-review",
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The change that waits for a person, and how much of the log a server's changes may take.
+//!
+//! A change is logged in full the first time. A server whose text differs at every listing would fill the
+//! disk that way, so between two decisions it has a share. Beyond that only its latest change is kept, in a
+//! file in `held/` that the next one replaces.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::disk::{self, Keep};
+use super::entry::Draft;
+use super::error::{Result, StoreError, require_known_version};
+use super::event::{Bulk, Drift, InFull, LogEvent};
+use super::pending::{Deferred, Premise};
+use super::{Pin, Server, ServerId, Snapshot, Store};
+use crate::change::Comparison;
+use crate::surface::{Client, Digest, Launch, Sighting, Surface};
+
+const VERSION: u64 = 1;
+/// A server's share of the log. Its first change is logged whatever its size.
+const MAX_CHANGES: usize = 8;
+const MAX_CHANGE_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub server: Server,
+    /// Covers the pin that it was compared with, so it goes stale when either side moves.
+    pub digest: Digest,
+    pub pin: Option<Pin>,
+    pub launch: Launch,
+    /// `None` if the server was held before it ran.
+    pub seen: Option<Sighting>,
+    pub time: Timestamp,
+    pub approved_before: bool,
+}
+
+impl Change {
+    pub fn comparison(&self) -> Option<Comparison> {
+        self.seen.as_ref().map(|seen| Comparison::new(self.pin.as_ref().map(Pin::approved), &seen.surface))
+    }
+
+    pub fn is_of_pinned_launch(&self) -> bool {
+        self.pin.as_ref().is_some_and(|pin| pin.trust().launches.contains(&self.launch))
+    }
+
+    /// Whether the server only added to this surface, during a session. It will start with that one again, and
+    /// keeping it approves no other text than this change does.
+    pub fn only_adds_to(&self, approved: &Surface) -> bool {
+        self.seen.as_ref().is_some_and(|seen| seen.mid_session && approved.is_part_of(&seen.surface))
+    }
+
+    fn client(&self) -> Option<Client> {
+        self.seen.as_ref().map(|seen| seen.client.clone())
+    }
+
+    fn surface(&self) -> Option<&Surface> {
+        self.seen.as_ref().map(|seen| &seen.surface)
+    }
+
+    fn in_full(&self) -> InFull {
+        let (mid_session, unlisted) =
+            self.seen.as_ref().map(|seen| (seen.mid_session, seen.unlisted.clone())).unwrap_or_default();
+        InFull { launch: self.launch.clone(), mid_session, unlisted }
+    }
+}
+
+/// All that is kept of a change, in the log or in `held/`.
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    version: u64,
+    change: Digest,
+    time: Timestamp,
+    client: Option<Client>,
+    details: InFull,
+    seen: Option<Surface>,
+}
+
+impl Store {
+    /// Makes a change wait for review. Returns the event and, as [`Store::note`] does, its entry's text.
+    pub fn hold(
+        &self,
+        change: &Change,
+        labels: Vec<String>,
+        patience: Duration,
+    ) -> Result<(LogEvent, Option<String>)> {
+        let (server, id) = (&change.server, &change.server.id);
+        let logged =
+            self.read(|now| Ok(now.known(id).map(|known| known.changes.clone()).unwrap_or_default()))?;
+        let held = |in_full| {
+            LogEvent::Drift(Drift::Held {
+                change: change.digest,
+                client: change.client(),
+                labels: labels.clone(),
+                in_full,
+            })
+        };
+        let used: u64 = logged.iter().map(|(_, place)| place.end - place.start).sum();
+        let by_digest = logged.iter().any(|(digest, _)| *digest == change.digest).then(|| {
+            let event = held(None);
+            (Draft::new(Some(server), &event), event)
+        });
+        let in_full = || {
+            let event = held(Some(change.in_full()));
+            let draft = Draft::with_bulk(server, &event, Bulk::Seen, json!(change.surface()));
+            (logged.is_empty() || used + draft.text().len() as u64 <= MAX_CHANGE_BYTES)
+                .then_some((draft, event))
+        };
+        let (draft, event) = match by_digest.or_else(|| (logged.len() < MAX_CHANGES).then(in_full).flatten())
+        {
+            Some(in_the_log) => in_the_log,
+            None => {
+                self.keep_latest(change)?;
+                let event =
+                    LogEvent::Drift(Drift::Latest { latest: change.digest, client: change.client(), labels });
+                (Draft::new(Some(server), &event), event)
+            }
+        };
+        let premise = Some(Premise { server: id.clone(), trust: change.pin.as_ref().map(Pin::digest) });
+        Ok((event, self.write_or_defer(Deferred { draft, premise }, patience)?))
+    }
+
+    /// Makes a change the one that waits, with no entry in the log.
+    pub fn keep_latest(&self, change: &Change) -> Result<()> {
+        let (client, details, seen) = (change.client(), change.in_full(), change.surface().cloned());
+        let kept = Kept { version: VERSION, change: change.digest, time: change.time, client, details, seen };
+        let path = self.latest_path(&change.server.id);
+        disk::create_folder(disk::folder_of(&path))?;
+        disk::replace(&path, &serde_json::to_vec(&kept).expect("keys are strings"), Keep::AsCache)
+    }
+
+    /// If this fails, an older change may be shown for review, and nothing is approved by that.
+    pub(super) fn drop_latest(&self, id: &ServerId) {
+        if self.has_latest(id) {
+            let _ = disk::remove(&self.latest_path(id));
+        }
+    }
+
+    pub(super) fn has_latest(&self, id: &ServerId) -> bool {
+        self.latest_path(id).exists()
+    }
+
+    fn latest_path(&self, id: &ServerId) -> PathBuf {
+        self.home.join("held").join(format!("{id}.json"))
+    }
+}
+
+impl Snapshot<'_> {
+    /// The change that waits for this server.
+    pub fn waiting(&self, server: &Server) -> Result<Option<Change>> {
+        let pin = self.pin(&server.id)?;
+        if let Some(latest) = self.latest(server, pin.as_ref())? {
+            return Ok(Some(latest));
+        }
+        let Some(waiting) = self.known(&server.id).and_then(|known| known.waiting.clone()) else {
+            return Ok(None);
+        };
+        let entry = self.whole_entry_at(waiting.at)?;
+        let LogEvent::Drift(Drift::Held { in_full: Some(details), .. }) = entry.event.clone() else {
+            return Ok(None);
+        };
+        let (change, time, client, seen) =
+            (waiting.change, waiting.time, waiting.client, entry.bulk(Bulk::Seen));
+        let kept = Kept { version: VERSION, change, time, client, details, seen };
+        self.restored(server, pin, kept).map(Some).ok_or_else(|| {
+            StoreError::damaged(
+                &self.store.log_path(),
+                Some(waiting.at.seq),
+                "the change does not match its digest",
+            )
+        })
+    }
+
+    /// The change in `held/`. One that is unreadable, or was against another pin, gives way to the log's.
+    pub(super) fn latest(&self, server: &Server, pin: Option<&Pin>) -> Result<Option<Change>> {
+        let path = self.store.latest_path(&server.id);
+        let Some(bytes) = disk::read(&path)? else { return Ok(None) };
+        require_known_version(&bytes, VERSION, &path)?;
+        Ok(serde_json::from_slice(&bytes).ok().and_then(|kept| self.restored(server, pin.cloned(), kept)))
+    }
+
+    /// `None` unless it comes to the digest that was kept.
+    fn restored(&self, server: &Server, pin: Option<Pin>, kept: Kept) -> Option<Change> {
+        let InFull { launch, mid_session, unlisted } = kept.details;
+        let client = kept.client.unwrap_or_default();
+        let seen = kept.seen.map(|surface| Sighting { surface, client, mid_session, unlisted });
+        Some(Change { time: kept.time, ..self.change(server, pin, launch, seen) })
+            .filter(|it| it.digest == kept.change)
+    }
+
+    pub(super) fn change(
+        &self,
+        server: &Server,
+        pin: Option<Pin>,
+        launch: Launch,
+        seen: Option<Sighting>,
+    ) -> Change {
+        let surface = seen.as_ref().map(|seen| seen.surface.unordered_digest());
+        let base = pin.as_ref().map(Pin::digest);
+        let digest =
+            Digest::of_json(&json!({ "id": server.id, "trust": base, "launch": launch, "surface": surface }));
+        let approved_before = self
+            .known(&server.id)
+            .zip(surface)
+            .is_some_and(|(known, surface)| known.approved_before.contains(&surface));
+        Change { server: server.clone(), digest, pin, launch, seen, time: Timestamp::now(), approved_before }
+    }
+}

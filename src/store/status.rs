@@ -1,0 +1,63 @@
+//! Which servers the store knows, and how each stands.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::error::Result;
+use super::index::{State, Trouble};
+use super::{Pin, Server, Snapshot};
+use crate::surface::Disabled;
+
+pub struct Status {
+    pub server: Server,
+    pub pin: Option<Pin>,
+    pub held: bool,
+    /// Whether it has run under a team's lock.
+    pub under_lock: bool,
+    pub disabled: Disabled,
+    pub last_seen: Option<Timestamp>,
+}
+
+impl Snapshot<'_> {
+    /// The servers that have a pin or wait for a review.
+    pub fn servers(&self) -> Result<Vec<Server>> {
+        let live = self.index.servers.iter().filter(|(id, known)| {
+            known.waiting.is_some()
+                || known.under_lock
+                || !known.disabled.is_empty()
+                || matches!(known.state(), Some(State::Pinned(_) | State::Lost))
+                || self.store.has_latest(id)
+        });
+        let ids: BTreeSet<_> = live.map(|(id, _)| id.clone()).chain(self.store.pin_ids()?).collect();
+        let mut servers: Vec<_> = ids.iter().map(|id| self.index.server(id)).collect();
+        servers.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(servers)
+    }
+
+    pub fn status(&self, server: &Server) -> Result<Status> {
+        let pin = self.pin(&server.id)?;
+        let known = self.known(&server.id).cloned().unwrap_or_default();
+        let held = known.waiting.is_some()
+            || known.trouble.as_ref().is_some_and(Trouble::is_with_lock)
+            || (pin.is_none() && !known.under_lock)
+            || self.latest(server, pin.as_ref())?.is_some();
+        Ok(Status {
+            server: server.clone(),
+            pin,
+            held,
+            under_lock: known.under_lock,
+            disabled: known.disabled,
+            last_seen: known.last_seen,
+        })
+    }
+
+    /// Also of servers that never got as far as a pin.
+    pub fn troubles(&self) -> Vec<(Server, Trouble)> {
+        self.index
+            .servers
+            .iter()
+            .filter_map(|(id, known)| Some((self.index.server(id), known.trouble.clone()?)))
+            .collect()
+    }
+}

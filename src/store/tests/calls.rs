@@ -1,0 +1,76 @@
+use super::faults::{self, Fault};
+use super::*;
+
+fn with_calls(ages: &[i64]) -> Scratch {
+    let store = Scratch::new();
+    store.see("a", "v1");
+    store.record_calls(ages).unwrap();
+    store
+}
+
+#[test]
+fn a_torn_last_call_is_set_aside_and_other_damage_is_still_reported() {
+    let store = with_calls(&[2, 1]);
+    let whole = fs::read(store.calls_path()).unwrap();
+    store.append_to(Chain::Calls, &whole[..200]);
+    store.record_calls(&[0]).unwrap();
+    assert_eq!(store.events_of(Chain::Calls), ["call", "call", "repair", "call"]);
+    assert!(store.is_whole() && store.has_set_aside(&whole[..200]));
+
+    store.append_to(Chain::Calls, &[b"scribble\n", &whole[..200]].concat());
+    assert!(matches!(store.require_calls_writable(), Err(StoreError::Damaged(_))) && !store.is_whole());
+}
+
+#[test]
+fn calls_wait_while_the_lock_is_held_or_the_disk_is_full() {
+    let store = with_calls(&[1]);
+    let (held, mut calls) = (store.lock_calls(Duration::ZERO).unwrap(), store.unwritten(&[0, 0]));
+    assert!(store.require_calls_writable().is_ok() && calls.write(Duration::ZERO).is_err());
+    drop(held);
+    assert!(
+        faults::with(Some((0, Fault::DiskFull)), || calls.write(Duration::ZERO)).0.is_err()
+            && store.is_whole()
+    );
+    calls.write(Duration::ZERO).unwrap();
+    assert!(calls.is_empty() && store.events_of(Chain::Calls) == ["call"; 3]);
+}
+
+#[test]
+fn calls_beyond_the_buffer_are_counted() {
+    let store = with_calls(&[0; 17_000]);
+    let text = fs::read_to_string(store.calls_path()).unwrap();
+    let last: LogEvent = serde_json::from_str(text.lines().last().unwrap()).unwrap();
+    let count = 17_001 - text.lines().count() as u64;
+    assert!((1..7000).contains(&count) && last == LogEvent::Omitted { what: "call".into(), count });
+}
+
+#[test]
+fn prune_passes_a_call_from_the_future_and_names_any_other_that_holds_it_up() {
+    for (ages, deleted, misdated, held_up) in [
+        (&[9, -400, 9, 1][..], 3, 1, None),
+        (&[9, -400], 1, 0, None),
+        (&[9, 1, 9, 9, 0], 1, 0, Some((2, 2))),
+        (&[1, 20_000], 0, 0, Some((1, 1))),
+    ] {
+        let store = with_calls(ages);
+        let pruned = store.prune_calls(days_ago(5)).unwrap();
+        assert_eq!(
+            (pruned.deleted, pruned.misdated, pruned.held_up.map(|it| (it.calls, it.by))),
+            (deleted, misdated, held_up)
+        );
+        let left = store.events_of(Chain::Calls).iter().filter(|event| *event == "call").count();
+        assert!(store.is_whole() && left + deleted as usize == ages.len(), "{ages:?}");
+    }
+}
+
+#[test]
+fn prune_needs_the_calls_lock_only_at_its_end_and_keeps_what_came_meanwhile() {
+    let store = with_calls(&[9, 1]);
+    let session = store.store.clone();
+    let record_meanwhile = move || {
+        let mut calls = Scratch { store: session, ..Scratch::new() }.unwritten(&[0]);
+        calls.write(Duration::ZERO).unwrap();
+    };
+    faults::before("create temporary", record_meanwhile, || store.prune_calls(days_ago(5)).unwrap());
+    assert!(store.is_whole() && store.events_of(Chain::Calls) == ["call", "call", "prune"]);
+}
