@@ -33,6 +33,16 @@ impl Sort {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Granted {
+    Entry,
+    /// It is left out. The log is told of that at the 1st, the 10th, the 100th and so on, so that a session that
+    /// is killed has left the order of magnitude.
+    Omitted {
+        report_due: bool,
+    },
+}
+
 #[derive(Default)]
 struct Tally {
     logged: u64,
@@ -48,16 +58,14 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// `Err` if this one is to be left out, with the entry that says so if one is due. Those come at the 1st,
-    /// the 10th, the 100th and so on, so that a killed session has left the order of magnitude.
-    pub fn take(&mut self, sort: Sort) -> Result<(), Option<LogEvent>> {
+    pub fn take(&mut self, sort: Sort) -> Granted {
         let tally = self.tallies.entry(sort).or_default();
         if tally.logged < sort.limit() {
             tally.logged += 1;
-            return Ok(());
+            return Granted::Entry;
         }
         tally.omitted += 1;
-        Err((tally.omitted >= tally.reported * 10).then(|| tally.report(sort)))
+        Granted::Omitted { report_due: tally.omitted >= tally.reported * 10 }
     }
 
     /// Whether a change brings a label that this session has not logged. No flood of others may hide that.
@@ -67,16 +75,12 @@ impl Allowance {
         is_news
     }
 
-    /// At the end of the session, what the log has not been told of yet.
+    /// The entries that tell the log what it has not been told of yet.
     pub fn unreported(&mut self) -> Vec<LogEvent> {
         let owing = self.tallies.iter_mut().filter(|(_, tally)| tally.omitted > tally.reported);
-        owing.map(|(sort, tally)| tally.report(*sort)).collect()
-    }
-}
-
-impl Tally {
-    fn report(&mut self, sort: Sort) -> LogEvent {
-        sort.omission(self.omitted - std::mem::replace(&mut self.reported, self.omitted))
+        owing
+            .map(|(sort, it)| sort.omission(it.omitted - std::mem::replace(&mut it.reported, it.omitted)))
+            .collect()
     }
 }
 
@@ -86,12 +90,16 @@ mod tests {
 
     #[test]
     fn every_event_is_logged_or_counted_in_few_entries() {
-        let mut allowance = Allowance::default();
-        let taken: Vec<_> = (0..1234).map(|_| allowance.take(Sort::Drift)).collect();
-        assert_eq!(taken.iter().filter(|it| it.is_ok()).count(), 20);
-        assert!(allowance.take(Sort::Match).is_ok());
-        let omissions: Vec<_> =
-            taken.into_iter().filter_map(|it| it.err()?).chain(allowance.unreported()).collect();
+        let (mut allowance, mut logged, mut omissions) = (Allowance::default(), 0, Vec::new());
+        for _ in 0..1234 {
+            match allowance.take(Sort::Drift) {
+                Granted::Entry => logged += 1,
+                Granted::Omitted { report_due: true } => omissions.extend(allowance.unreported()),
+                Granted::Omitted { report_due: false } => {}
+            }
+        }
+        omissions.extend(allowance.unreported());
+        assert_eq!((logged, allowance.take(Sort::Match)), (20, Granted::Entry));
         assert_eq!(omissions, [1, 9, 90, 900, 214].map(|count| Sort::Drift.omission(count)));
     }
 }

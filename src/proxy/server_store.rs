@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::allowance::{Allowance, Sort};
+use super::allowance::{Allowance, Granted, Sort};
 use super::notifier::Notifier;
 use crate::advice::{Advice, Commands, Problem};
 use crate::change::Label;
@@ -83,18 +83,18 @@ impl ServerStore {
         Ok(())
     }
 
-    /// At the end of the session.
+    /// Says in the log what has been left out since it last did.
     pub fn log_omissions(&self) -> Result<(), Refusal> {
         let omissions = self.allowance().unreported();
         omissions.iter().try_for_each(|omission| self.log(omission))
     }
 
     fn allows(&self, sort: Sort) -> Result<bool, Refusal> {
-        let taken = self.allowance().take(sort);
-        if let Err(Some(omission)) = &taken {
-            self.log(omission)?;
+        let granted = self.allowance().take(sort);
+        if granted == (Granted::Omitted { report_due: true }) {
+            self.log_omissions()?;
         }
-        Ok(taken.is_ok())
+        Ok(granted == Granted::Entry)
     }
 
     fn allowance(&self) -> MutexGuard<'_, Allowance> {

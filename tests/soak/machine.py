@@ -20,9 +20,14 @@ class Machine:
 
     def offer(self, name: str, version: int, tools: int) -> None:
         """Each tool takes about 900 bytes, and each version rewords the first."""
-        parameters = {f"option{n}": {"type": "string", "description": "Says how. " * 8} for n in range(5)}
+        parameters = {
+            f"option{n}": {"type": "string", "description": "Says how. " * 8} for n in range(5)
+        }
         schema = {"type": "object", "properties": parameters}
-        listing = [{"name": f"t{n}", "description": "Does a thing. " * 14, "inputSchema": schema} for n in range(tools)]
+        listing = [
+            {"name": f"t{n}", "description": "Does a thing. " * 14, "inputSchema": schema}
+            for n in range(tools)
+        ]
         listing[0]["description"] = f"Version {version}."
         (self.folder / f"{name}.new").write_text(json.dumps(listing))
         os.replace(self.folder / f"{name}.new", self.folder / f"{name}.json")
@@ -30,12 +35,19 @@ class Machine:
     def start(self, *arguments: str) -> subprocess.Popen[str]:
         pipe = subprocess.PIPE
         command = [self.binary, *arguments]
-        return subprocess.Popen(command, env=self.env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True)
+        return subprocess.Popen(
+            command, env=self.env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
+        )
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = [self.binary, *arguments]
         return subprocess.run(
-            command, env=self.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+            command,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
         )
 
     def json(self, *arguments: str) -> Json:
@@ -61,7 +73,9 @@ class Session:
         return {}
 
     def greet(self) -> Json:
-        return self.request("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo={"name": "soak"})
+        return self.request(
+            "initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo={"name": "soak"}
+        )
 
     def call(self) -> Json:
         return self.request("tools/call", name="t1", arguments={"option0": "a", "option1": "b"})

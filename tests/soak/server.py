@@ -16,4 +16,9 @@ def result_of(method: str) -> object:
 for line in sys.stdin:
     request = json.loads(line)
     if "id" in request:
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result_of(request["method"])}), flush=True)
+        print(
+            json.dumps(
+                {"jsonrpc": "2.0", "id": request["id"], "result": result_of(request["method"])}
+            ),
+            flush=True,
+        )

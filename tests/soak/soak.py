@@ -59,7 +59,9 @@ class Soak:
 
     def hold_session(self, name: str, is_new: bool) -> None:
         began = time.monotonic()
-        session = Session(self.machine, name, "--on-drift", random.choice(["block", "graded", "withhold"]))
+        session = Session(
+            self.machine, name, "--on-drift", random.choice(["block", "graded", "withhold"])
+        )
         with self.exposed(session.process):
             answers = [session.greet()]
             if not is_new and "result" in answers[0] and session.process not in self.suspended:
@@ -69,7 +71,9 @@ class Soak:
             for _ in range(random.randrange(40)):
                 if "result" not in answers[-1]:
                     break
-                answers.append(session.request("tools/list") if random.random() < 0.1 else session.call())
+                answers.append(
+                    session.request("tools/list") if random.random() < 0.1 else session.call()
+                )
                 time.sleep(random.uniform(0, 0.2))
             status = session.close()
         self.count("sessions")
@@ -79,7 +83,9 @@ class Soak:
         if status != (42 if is_blocked else 0) or not (is_blocked or "result" in answers[-1]):
             self.failures.append(f"a session with {name} exited {status} after {answers[-1]}")
         with self.guard:
-            self.calls_that_ended_well[name] += sum("content" in answer.get("result", {}) for answer in answers)
+            self.calls_that_ended_well[name] += sum(
+                "content" in answer.get("result", {}) for answer in answers
+            )
 
     def use_a_server(self) -> None:
         if random.random() < 0.02:
@@ -111,15 +117,19 @@ class Soak:
 
     def repair(self) -> None:
         time.sleep(7)
-        # A set-aside file would mean that something had been damaged.
-        if "aside as" in (output := self.command("repair") or "") and "unfinished last line" not in output:
+        # It may come first to what a kill left unfinished. Setting a whole file aside means damage.
+        if "Set /" in (output := self.command("repair") or ""):
             self.failures.append(f"repair found damage: {output}")
 
     def lock_holder(self, lock: str) -> subprocess.Popen[str] | None:
         inode, give_up = str((self.machine.store / lock).stat().st_ino), time.monotonic() + 1
         while time.monotonic() < give_up:
             for fields in map(str.split, Path("/proc/locks").read_text().splitlines()):
-                if fields[1] == "FLOCK" and fields[5].endswith(f":{inode}") and int(fields[4]) in self.running:
+                if (
+                    fields[1] == "FLOCK"
+                    and fields[5].endswith(f":{inode}")
+                    and int(fields[4]) in self.running
+                ):
                     return self.running.get(int(fields[4]))
         return None
 
@@ -138,7 +148,9 @@ class Soak:
         else:
             self.suspended.add(victim)
             victim.send_signal(signal.SIGSTOP)
-            threading.Timer(random.uniform(0, LONGEST_SUSPENSION), victim.send_signal, [signal.SIGCONT]).start()
+            threading.Timer(
+                random.uniform(0, LONGEST_SUSPENSION), victim.send_signal, [signal.SIGCONT]
+            ).start()
             self.count("suspensions at a lock" if holder else "other suspensions")
 
     def tear_a_line(self) -> None:
@@ -166,9 +178,14 @@ class Soak:
         for number in range(SERVERS):
             self.machine.offer(f"s{number}", 0, TOOLS)
             session = Session(self.machine, f"s{number}")
-            assert "result" in session.greet() and "result" in session.call() and session.close() == 0
+            assert (
+                "result" in session.greet() and "result" in session.call() and session.close() == 0
+            )
         beside = [self.upgrade_and_approve, self.prune, self.repair, self.harm, self.tear_a_line]
-        threads = [threading.Thread(target=self.repeat, args=[it]) for it in [self.use_a_server] * PROXIES + beside]
+        threads = [
+            threading.Thread(target=self.repeat, args=[it])
+            for it in [self.use_a_server] * PROXIES + beside
+        ]
         for thread in threads:
             thread.start()
         for thread in threads:
@@ -178,16 +195,30 @@ class Soak:
         if (verify := self.machine.run("verify")).returncode != 0:
             self.failures.append(f"verify: {verify.stderr}")
         log, calls = self.machine.json("log"), self.machine.json("log", "--calls")
-        logged = {(entry["name"], entry["change"][:16]) for entry in log if entry["event"] == "approve"}
+        logged = {
+            (entry["name"], entry["change"][:16]) for entry in log if entry["event"] == "approve"
+        }
         pinned = {server["name"] for server in self.machine.json("list") if server["variants"]}
         self.failures += [f"the approval {it} is lost" for it in self.approvals - logged]
         self.failures += [f"the pin of {it} is lost" for it in self.first_uses - pinned]
         # Pruned entries still count in the numbering.
         if calls[-1]["seq"] < self.calls_that_ended_well.total():
-            self.failures.append(f"{self.calls_that_ended_well.total()} calls were made, and fewer recorded")
-        if left := [*self.machine.store.glob("calls.pruning"), *self.machine.store.glob("pending/[0-9]*")]:
+            self.failures.append(
+                f"{self.calls_that_ended_well.total()} calls were made, and fewer recorded"
+            )
+        if left := [
+            *self.machine.store.glob("calls.pruning"),
+            *self.machine.store.glob("pending/[0-9]*"),
+        ]:
             self.failures.append(f"left behind: {left}")
-        needed = ["kills at a lock", "suspensions at a lock", "torn lines", "approve done", "prune done", "repair done"]
+        needed = [
+            "kills at a lock",
+            "suspensions at a lock",
+            "torn lines",
+            "approve done",
+            "prune done",
+            "repair done",
+        ]
         self.failures += [f"the run had no {what}" for what in needed if not self.counts[what]]
 
 

@@ -25,7 +25,9 @@ def main(binary: str) -> None:
                 for _ in range(STARTS_A_DAY):
                     session = Session(machine, name)
                     answers = [session.greet()] + [session.call() for _ in range(CALLS_A_START)]
-                    assert all("result" in answer for answer in answers) and session.close() == 0, answers
+                    assert all("result" in answer for answer in answers) and session.close() == 0, (
+                        answers
+                    )
         verified = machine.json("verify")
         assert verified["verified"], verified
         print(f"{verified['entries']} entries in the log, {verified['calls']} calls")
