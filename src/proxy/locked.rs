@@ -52,7 +52,7 @@ impl LockApprovals {
             store
                 .log(&LogEvent::Refuse { reason: Reason::Lock.name().into(), tool: None })
                 .err()
-                .unwrap_or(refusal)
+                .map_or(refusal, |problem| store.refusal(Reason::Store, &problem))
         })?;
         Ok(Self {
             store: store.clone(),
@@ -77,13 +77,16 @@ impl Approvals for LockApprovals {
         let (lock, client, definitions) =
             (self.locked.hash(), sighting.client.clone(), sighting.surface.digest());
         if verdict.is_match() {
-            self.store.log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: Some(lock) })?;
-            return Ok(verdict);
+            let logged = self
+                .store
+                .log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: Some(lock) });
+            return self.store.require_on_record(logged, sighting, &verdict, &self.stderr).map(|()| verdict);
         }
         let comparison = Comparison::new(approved.as_ref(), &sighting.surface);
-        if self.store.allows_drift(&comparison.labels(), verdict.clearance().is_none())? {
+        if self.store.allows_drift(&comparison.labels(), verdict.clearance().is_none()) {
             let labels = Label::names(&comparison.labels());
-            self.store.log(&LogEvent::Drift(Drift::UnderLock { lock, client, definitions, labels }))?;
+            let event = LogEvent::Drift(Drift::UnderLock { lock, client, definitions, labels });
+            self.store.require_on_record(self.store.log_or_keep(&event), sighting, &verdict, &self.stderr)?;
             self.stderr.page(|page| {
                 page.report(&format!("{server} differs from the lock: {}", comparison.headline()));
                 comparison.write(page);

@@ -72,7 +72,7 @@ impl Monitor {
             self.stderr
                 .fail(&format!("calls were not recorded: {error}"), &error.next_step(&self.store.commands));
         }
-        self.mention(self.store.log_omissions());
+        self.stderr.mention(self.store.log_omissions());
         self.store.notifier.finish();
         failure.is_none() && self.reached != Reached::Failed
     }
@@ -88,13 +88,6 @@ impl Monitor {
         self.stderr.fail(&refusal.cause, &refusal.next);
     }
 
-    /// For an entry that decides nothing, so that the session need not end if it cannot be written.
-    fn mention(&self, logged: Result<(), Refusal>) {
-        if let Err(failure) = logged {
-            self.stderr.fail(&format!("an entry was not logged; {}", failure.cause), &failure.next);
-        }
-    }
-
     fn log_refusal_once(&mut self, subject: &str, reason: Reason, tool: Option<String>) {
         if self.logged.contains(subject) {
             return;
@@ -102,7 +95,7 @@ impl Monitor {
         if self.logged.len() < MAX_REMEMBERED {
             self.logged.insert(subject.into());
         }
-        self.mention(
+        self.stderr.mention(
             self.store.log_within(Sort::Refusal, &LogEvent::Refuse { reason: reason.name().into(), tool }),
         );
     }
@@ -113,6 +106,8 @@ impl Monitor {
         if watch.next_look <= now {
             watch.next_look = now + WATCH_INTERVAL;
             store.catch_up(Chain::Log);
+            // The cause was told when each of those failed.
+            let _ = self.store.log_kept();
         }
         match watch.switch.look(store, &self.store.server.id) {
             Ok(disabled) => disabled.map(Event::Disabled),
@@ -187,7 +182,7 @@ impl Observer for Monitor {
                 return self.explain(&refusal);
             }
             Note::Announced(kind) if self.store.notifier.is_on() => {
-                return self.mention(
+                return self.stderr.mention(
                     self.store.log_within(Sort::Announcement(kind), &LogEvent::ListChanged { kind }),
                 );
             }
@@ -209,7 +204,7 @@ impl Observer for Monitor {
         }
         self.explain(refusal);
         if refusal.reason != Reason::Store {
-            self.mention(
+            self.stderr.mention(
                 self.store.log(&LogEvent::Refuse { reason: refusal.reason.name().into(), tool: None }),
             );
         }

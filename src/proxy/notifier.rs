@@ -72,9 +72,9 @@ impl Notifier {
         self.program.is_some()
     }
 
-    /// `entry` is the event's JSON, if it was logged.
-    pub fn tell(&self, event: &LogEvent, entry: Option<String>) {
-        let Some((alert, entry)) = Alert::of(event).zip(entry).filter(|_| self.is_on()) else { return };
+    /// `entry` is the event's JSON.
+    pub fn tell(&self, event: &LogEvent, entry: &str) {
+        let Some(alert) = Alert::of(event).filter(|_| self.is_on()) else { return };
         let mut deliveries = self.deliveries();
         let lane = &mut deliveries.lanes[alert as usize];
         lane.waiting = Some(escape_hidden(entry.trim_end()) + "\n");

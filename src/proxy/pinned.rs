@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use super::allowance::Sort;
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
-use crate::change::{OnDrift, Verdict};
-use crate::gate::Refusal;
+use crate::advice::Problem;
+use crate::change::{Label, OnDrift, Verdict};
+use crate::gate::{Reason, Refusal};
 use crate::review::Review;
 use crate::session::Approvals;
-use crate::store::{Change, FirstUse, Grounds, LogEvent, LogStamp, OTHER_LAUNCH, Observation, Pin};
+use crate::store::{Change, FirstUse, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin};
 use crate::surface::{Approved, Launch, Sighting};
 
 pub struct PinApprovals {
@@ -19,10 +20,14 @@ pub struct PinApprovals {
     first_use: FirstUse,
     launch: Launch,
     pin: Option<Pin>,
-    /// How the log was when the pin was last looked for. No approval comes without an entry.
-    log_stamp: Option<LogStamp>,
-    /// The latest change, if it was over the session's allowance and is not on the disk yet.
-    unsaved: Option<Box<Change>>,
+    unsaved: Option<Unsaved>,
+}
+
+/// The latest change, while it is not on the disk.
+struct Unsaved {
+    change: Box<Change>,
+    /// The labels for its entry. `None` if it was over the session's allowance, and gets none.
+    labels: Option<BTreeSet<Label>>,
 }
 
 impl PinApprovals {
@@ -34,38 +39,45 @@ impl PinApprovals {
         first_use: FirstUse,
         on_drift: OnDrift,
     ) -> Result<(Self, bool), Refusal> {
-        let (id, log_stamp) = (&store.server.id, store.get()?.log_stamp());
+        let id = &store.server.id;
         let (pin, is_new, change) = store.read(|now| {
             let pin = now.pin(id)?;
             let change = pin.as_ref().and_then(|pin| now.other_launch(pin, &launch));
             Ok((pin, now.is_first_use(id), change))
         })?;
         let (store, stderr) = (store.clone(), stderr.clone());
-        let approvals = Self { store, stderr, on_drift, first_use, launch, pin, log_stamp, unsaved: None };
+        let approvals = Self { store, stderr, on_drift, first_use, launch, pin, unsaved: None };
         if let Some(change) = change {
             let store = &approvals.store;
-            store.hold(&change, &BTreeSet::new(), true)?;
+            store.hold(&change, &BTreeSet::new(), true).map_err(|it| store.refusal(Reason::Store, &it))?;
             approvals.show(BLOCKED, &Review::new(&change));
             return Err(Refusal::blocked(store.server.handle(), OTHER_LAUNCH, &review_step(store)));
         }
         Ok((approvals, is_new && first_use == FirstUse::Pin))
     }
 
-    fn hold(&mut self, change: Box<Change>, blocks: bool) -> Result<(), Refusal> {
+    fn hold(&mut self, change: Box<Change>, blocks: bool) -> Result<(), Problem> {
         let review = Review::new(&change);
-        let labels = review.labels();
-        if self.store.allows_drift(&labels, blocks)? {
-            self.unsaved = None;
-            self.store.hold(&change, &labels, blocks)?;
+        let labels = Some(review.labels()).filter(|labels| self.store.allows_drift(labels, blocks));
+        let is_logged_now = labels.is_some();
+        if is_logged_now {
             self.show(if blocks { BLOCKED } else { WAITS }, &review);
-        } else {
-            self.unsaved = Some(change);
         }
-        Ok(())
+        self.unsaved = Some(Unsaved { change, labels });
+        if is_logged_now { self.save(blocks) } else { Ok(()) }
     }
 
-    fn save_latest(&mut self) -> Result<(), Refusal> {
-        self.unsaved.take().map_or(Ok(()), |change| self.store.with(|store| store.keep_latest(&change)))
+    /// On an error the change stays unsaved.
+    fn save(&mut self, blocks: bool) -> Result<(), Problem> {
+        match &self.unsaved {
+            Some(Unsaved { change, labels: Some(labels) }) => self.store.hold(change, labels, blocks)?,
+            Some(Unsaved { change, labels: None }) => {
+                self.store.attempt(|store| store.keep_latest(change))?
+            }
+            None => {}
+        }
+        self.unsaved = None;
+        Ok(())
     }
 
     fn show(&self, headline: &str, review: &Review) {
@@ -78,9 +90,8 @@ impl PinApprovals {
 
 impl Drop for PinApprovals {
     fn drop(&mut self) {
-        if let Err(failure) = self.save_latest() {
-            self.stderr.fail(&format!("the latest change was not kept; {}", failure.cause), &failure.next);
-        }
+        let saved = self.save(false);
+        self.stderr.mention(saved);
     }
 }
 
@@ -103,33 +114,30 @@ impl Approvals for PinApprovals {
             known_pin: self.pin.as_ref(),
         };
         let (verdict, grounds) = self.store.with(|store| store.decide(&observation))?;
-        match grounds {
+        let logged = match grounds {
             Grounds::Match(pin) => {
                 self.pin = Some(pin);
                 let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
-                self.store.log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None })?;
+                self.store.log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None })
             }
             Grounds::FirstUse(pin) => {
                 self.stderr.report(&format!("pinned {server} on first use: {}", sighting.surface.summary()));
                 self.pin = Some(pin);
+                Ok(())
             }
             Grounds::Drift(change) => {
                 self.pin = change.pin.clone();
-                self.hold(change, verdict.clearance().is_none())?;
+                self.hold(change, verdict.clearance().is_none())
             }
-        }
-        Ok(verdict)
+        };
+        self.store.require_on_record(logged, sighting, &verdict, &self.stderr).map(|()| verdict)
     }
 
     /// While a change waits this is asked twice a second, which also bounds how often the latest is saved.
     fn refresh(&mut self) -> Result<bool, Refusal> {
-        self.save_latest()?;
-        let log_stamp = self.store.get()?.log_stamp();
-        if log_stamp == self.log_stamp {
-            return Ok(false);
-        }
+        // The cause of a failure was told when the change came, or is at the end.
+        let _ = self.save(false);
         let stored = self.store.read(|now| now.pin_unless(&self.store.server.id, self.pin.as_ref()))?;
-        self.log_stamp = log_stamp;
         let newer =
             stored.filter(|stored| self.pin.as_ref().is_none_or(|known| known.digest() != stored.digest()));
         Ok(newer.map(|newer| self.pin = Some(newer)).is_some())

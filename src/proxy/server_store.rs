@@ -8,10 +8,12 @@ use std::time::Duration;
 
 use super::allowance::{Allowance, Granted, Sort};
 use super::notifier::Notifier;
+use super::stderr::Stderr;
 use crate::advice::{Advice, Commands, Problem};
-use crate::change::Label;
+use crate::change::{Label, Verdict};
 use crate::gate::{Reason, Refusal};
 use crate::store::{Change, LogEvent, Server, Snapshot, Store, StoreError};
+use crate::surface::Sighting;
 
 /// How long a session that goes on waits for the log's lock, before it leaves its entry to the next writer.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -26,6 +28,8 @@ pub struct ServerStore {
     pub commands: Commands,
     pub notifier: Notifier,
     allowance: Arc<Mutex<Allowance>>,
+    /// What could not be logged, as on a full disk. The allowance bounds it.
+    unwritten: Arc<Mutex<Vec<LogEvent>>>,
 }
 
 impl ServerStore {
@@ -43,6 +47,7 @@ impl ServerStore {
             server,
             notifier,
             allowance: Arc::default(),
+            unwritten: Arc::default(),
         }
     }
 
@@ -51,7 +56,12 @@ impl ServerStore {
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&Store) -> Result<T, StoreError>) -> Result<T, Refusal> {
-        work(self.get()?).map_err(|error| self.refusal(Reason::Store, &error))
+        self.attempt(work).map_err(|problem| self.refusal(Reason::Store, &problem))
+    }
+
+    /// The same, for work whose failure need not stop the server.
+    pub fn attempt<T>(&self, work: impl FnOnce(&Store) -> Result<T, StoreError>) -> Result<T, Problem> {
+        work(self.store.as_ref().map_err(Clone::clone)?).map_err(|error| Problem::of(&error, &self.commands))
     }
 
     pub fn read<T>(&self, work: impl FnMut(&Snapshot) -> Result<T, StoreError>) -> Result<T, Refusal> {
@@ -59,46 +69,78 @@ impl ServerStore {
     }
 
     /// Logs something that happens once in a session.
-    pub fn log(&self, event: &LogEvent) -> Result<(), Refusal> {
-        let entry = self.with(|store| store.note(&self.server, event, PATIENCE))?;
-        self.notifier.tell(event, entry);
+    pub fn log(&self, event: &LogEvent) -> Result<(), Problem> {
+        let entry = self.attempt(|store| store.note(&self.server, event, PATIENCE))?;
+        self.notifier.tell(event, &entry);
         Ok(())
     }
 
-    /// Logs something that can happen any number of times, or counts it.
-    pub fn log_within(&self, sort: Sort, event: &LogEvent) -> Result<(), Refusal> {
-        if self.allows(sort)? { self.log(event) } else { Ok(()) }
+    /// The same for a session that goes on whatever happens to the entry. On an error it is kept for later.
+    pub fn log_or_keep(&self, event: &LogEvent) -> Result<(), Problem> {
+        self.log(event).inspect_err(|_| locked(&self.unwritten).push(event.clone()))
+    }
+
+    /// The same for something that can happen any number of times. Beyond the allowance it is counted.
+    pub fn log_within(&self, sort: Sort, event: &LogEvent) -> Result<(), Problem> {
+        if self.allows(sort) { self.log_or_keep(event) } else { Ok(()) }
     }
 
     /// Whether a change gets an entry of its own. If not, it has been counted.
-    pub fn allows_drift(&self, labels: &BTreeSet<Label>, blocks: bool) -> Result<bool, Refusal> {
-        let is_news = self.allowance().is_news(labels);
-        Ok(blocks || is_news || self.allows(Sort::Drift)?)
+    pub fn allows_drift(&self, labels: &BTreeSet<Label>, blocks: bool) -> bool {
+        let is_news = locked(&self.allowance).is_news(labels);
+        blocks || is_news || self.allows(Sort::Drift)
     }
 
-    pub fn hold(&self, change: &Change, labels: &BTreeSet<Label>, blocks: bool) -> Result<(), Refusal> {
+    pub fn hold(&self, change: &Change, labels: &BTreeSet<Label>, blocks: bool) -> Result<(), Problem> {
         let patience = if blocks { PATIENCE_AT_A_BLOCK } else { PATIENCE };
-        let (event, entry) = self.with(|store| store.hold(change, Label::names(labels), patience))?;
-        self.notifier.tell(&event, entry);
+        if let Some((event, entry)) =
+            self.attempt(|store| store.hold(change, Label::names(labels), patience))?
+        {
+            self.notifier.tell(&event, &entry);
+        }
+        Ok(())
+    }
+
+    /// A session starts, or is blocked, only with its verdict on record. One that is at work under an approval
+    /// goes on, and the entry is tried again.
+    pub fn require_on_record(
+        &self,
+        logged: Result<(), Problem>,
+        sighting: &Sighting,
+        verdict: &Verdict,
+        stderr: &Stderr,
+    ) -> Result<(), Refusal> {
+        if !sighting.mid_session || verdict.clearance().is_none() {
+            return logged.map_err(|problem| self.refusal(Reason::Store, &problem));
+        }
+        stderr.mention(logged);
+        Ok(())
+    }
+
+    /// Tries again to log what was kept.
+    pub fn log_kept(&self) -> Result<(), Problem> {
+        let mut unwritten = locked(&self.unwritten);
+        while let Some(event) = unwritten.first() {
+            self.log(event)?;
+            unwritten.remove(0);
+        }
         Ok(())
     }
 
     /// Says in the log what has been left out since it last did.
-    pub fn log_omissions(&self) -> Result<(), Refusal> {
-        let omissions = self.allowance().unreported();
-        omissions.iter().try_for_each(|omission| self.log(omission))
+    pub fn log_omissions(&self) -> Result<(), Problem> {
+        let omissions = locked(&self.allowance).unreported();
+        locked(&self.unwritten).extend(omissions);
+        self.log_kept()
     }
 
-    fn allows(&self, sort: Sort) -> Result<bool, Refusal> {
-        let granted = self.allowance().take(sort);
+    fn allows(&self, sort: Sort) -> bool {
+        let granted = locked(&self.allowance).take(sort);
         if granted == (Granted::Omitted { report_due: true }) {
-            self.log_omissions()?;
+            // If this fails, the entry is kept.
+            let _ = self.log_omissions();
         }
-        Ok(granted == Granted::Entry)
-    }
-
-    fn allowance(&self) -> MutexGuard<'_, Allowance> {
-        self.allowance.lock().unwrap_or_else(PoisonError::into_inner)
+        granted == Granted::Entry
     }
 
     pub fn refusal(&self, reason: Reason, error: &impl Advice) -> Refusal {
@@ -116,4 +158,8 @@ impl ServerStore {
             (allowed && is_known()) || store.log_within(Sort::Egress { allowed }, &event).is_ok()
         }
     }
+}
+
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

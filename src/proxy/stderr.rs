@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::Duration;
 
+use crate::advice::Problem;
 use crate::text::{Look, Page};
 
 const BACKLOG: usize = 1024;
@@ -29,6 +30,13 @@ impl Stderr {
             page.report(cause);
             page.next_step(next);
         });
+    }
+
+    /// For an entry that a session need not end over.
+    pub fn mention(&self, logged: Result<(), Problem>) {
+        if let Err(Problem { cause, next }) = logged {
+            self.fail(&format!("an entry could not be logged: {cause}"), &next);
+        }
     }
 
     pub fn page(&self, write: impl FnOnce(&mut Page)) {

@@ -266,10 +266,10 @@ impl<'a> Session<'a> {
         for event in self.observer.news(now) {
             self.step(now, event);
         }
-        if self.next_approval_look.take_if(|due| *due <= now).is_some() && self.is_withholding() {
-            self.next_approval_look = Some(now + APPROVAL_INTERVAL);
+        if self.next_approval_look.take_if(|due| *due <= now).is_some() {
+            self.next_approval_look = self.is_withholding().then(|| now + APPROVAL_INTERVAL);
             // What was approved before still holds if the source cannot be read just now.
-            if self.approvals.refresh().unwrap_or(false) {
+            if self.approvals.refresh().unwrap_or(false) && self.is_withholding() {
                 self.step(now, Event::Approved(self.approvals.approved()));
             }
         }
@@ -321,7 +321,9 @@ impl<'a> Session<'a> {
         let verdict = self.approvals.judge(&sighting)?;
         if let Some(clearance) = verdict.clearance() {
             self.observer.cleared(&sighting, clearance);
-            self.next_approval_look = clearance.is_withholding().then(|| now + APPROVAL_INTERVAL);
+            if clearance.is_withholding() {
+                self.next_approval_look.get_or_insert(now + APPROVAL_INTERVAL);
+            }
         }
         Ok(Event::Verdict(verdict))
     }

@@ -68,13 +68,21 @@ impl Store {
         self.path_of(Chain::Calls)
     }
 
-    /// First finishes what others left: a torn line, entries that they could not write, a killed prune's copy.
+    /// First appends the entries that others could not write.
     pub(super) fn lock_calls(&self, patience: Duration) -> Result<CallsWriter> {
+        let mut writer = self.lock_and_mend_calls(patience)?;
+        if let Some(pending) = self.pending(Chain::Calls, &writer.file, writer.head.end)? {
+            pending.take_up(|drafts| writer.append(drafts).1)?;
+        }
+        Ok(writer)
+    }
+
+    /// Sees to what a kill can leave: a torn line, and a prune's copy.
+    fn lock_and_mend_calls(&self, patience: Duration) -> Result<CallsWriter> {
         let (lock, path) = (self.take_lock_within(Chain::Calls, patience)?, self.calls_path());
         let file = disk::open(&path)?;
         let ending = Ending::of(Chain::Calls, &file, &path)?;
-        let last = last_entry(&file, &path, ending.readable)?;
-        let head = last.as_ref().map(|entry| entry.place).unwrap_or_default();
+        let head = last_entry(&file, &path, ending.readable)?.map(|entry| entry.place).unwrap_or_default();
         let mut writer = CallsWriter { file, path, head, mend: None, _lock: lock };
         self.remove_copy_of_killed_prune();
         if ending.torn.is_some() {
@@ -82,17 +90,12 @@ impl Store {
             writer.mend = Some(mend);
             writer.append(&[Draft::new(None, &event)]).1?;
         }
-        for file in self.pending_files(Chain::Calls)? {
-            self.take_up(&file, last.as_ref(), |deferred| {
-                writer.append(&Vec::from_iter(deferred.into_iter().map(|it| it.draft))).1
-            })?;
-        }
         Ok(writer)
     }
 
     /// Fails if calls could not be recorded. A lock that is taken is no reason: they can wait.
     pub fn require_calls_writable(&self) -> Result<()> {
-        match self.lock_calls(Duration::ZERO) {
+        match self.lock_and_mend_calls(Duration::ZERO) {
             Err(StoreError::Busy { .. }) => Ok(()),
             locked => locked.map(drop),
         }

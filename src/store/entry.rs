@@ -16,7 +16,7 @@ use crate::surface::Digest;
 use crate::text::rfc3339;
 use crate::wire::{members, strict};
 
-const VERSION: u64 = 1;
+pub const VERSION: u64 = 1;
 
 pub const CUT_OFF: &str = "the last entry is cut off";
 pub const NOT_JSON: &str = "the entry is not JSON";
@@ -70,8 +70,8 @@ impl Draft {
     }
 
     /// Takes back the [`Self::text`] of an event that [can wait](LogEvent::can_wait).
-    pub fn from_text(text: &str) -> Option<Self> {
-        let body = strict::parse(text.as_bytes(), strict::DOCUMENT_DEPTH).ok()?;
+    pub fn from_text(text: &[u8]) -> Option<Self> {
+        let body = strict::parse(text, strict::DOCUMENT_DEPTH).ok()?;
         let can_wait = LogEvent::deserialize(&body).is_ok_and(|event| event.can_wait());
         let is_unsealed = ["seq", "prev", "hash"].iter().all(|member| body.get(member).is_none());
         (can_wait && is_unsealed && body["version"] == VERSION).then(|| Self(strict::canonical(&body)))

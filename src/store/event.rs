@@ -98,7 +98,7 @@ pub enum Drift {
         #[serde(flatten)]
         in_full: Option<InFull>,
     },
-    /// The same, for a server that has used up its share of the log. The change is in `held/`.
+    /// The same, if the server has used up its share of the log or the lock was held. The change is in `held/`.
     Latest { latest: Digest, client: Option<Client>, labels: Vec<String> },
     /// Nothing waits, because only the team's lock can approve it.
     UnderLock { lock: Digest, client: Client, definitions: Digest, labels: Vec<String> },
@@ -215,7 +215,7 @@ impl LogEvent {
         matches!(
             self,
             Self::Match { .. }
-                | Self::Drift(_)
+                | Self::Drift(Drift::Latest { .. } | Drift::UnderLock { .. })
                 | Self::Refuse { .. }
                 | Self::Egress { .. }
                 | Self::ListChanged { .. }

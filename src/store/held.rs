@@ -2,7 +2,7 @@
 //!
 //! A change is logged in full the first time. A server whose text differs at every listing would fill the
 //! disk that way, so between two decisions it has a share. Beyond that only its latest change is kept, in a
-//! file in `held/` that the next one replaces.
+//! file in `held/` that the next one replaces. So is one that comes while another process keeps the lock.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use super::disk::{self, Keep};
 use super::entry::Draft;
 use super::error::{Result, StoreError, require_known_version};
 use super::event::{Bulk, Drift, InFull, LogEvent};
-use super::pending::{Deferred, Premise};
+use super::index::Waiting;
 use super::{Pin, Server, ServerId, Snapshot, Store};
 use crate::change::Comparison;
 use crate::surface::{Client, Digest, Launch, Sighting, Surface};
@@ -71,7 +71,6 @@ impl Change {
 /// All that is kept of a change, in the log or in `held/`.
 #[derive(Serialize, Deserialize)]
 struct Kept {
-    version: u64,
     change: Digest,
     time: Timestamp,
     client: Option<Client>,
@@ -79,57 +78,74 @@ struct Kept {
     seen: Option<Surface>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct LatestFile {
+    version: u64,
+    latest: Kept,
+    /// What waited in the log at the time. If that has moved since, the log has the later word.
+    replaces: Option<Waiting>,
+}
+
 impl Store {
-    /// Makes a change wait for review. Returns the event and, as [`Store::note`] does, its entry's text.
+    /// Makes a change wait for review. Returns the event and, as [`Store::note`] does, its entry's text. There is
+    /// none if the pin has been replaced meanwhile, for then the change means nothing.
     pub fn hold(
         &self,
         change: &Change,
         labels: Vec<String>,
-        patience: Duration,
-    ) -> Result<(LogEvent, Option<String>)> {
-        let (server, id) = (&change.server, &change.server.id);
-        let logged =
-            self.read(|now| Ok(now.known(id).map(|known| known.changes.clone()).unwrap_or_default()))?;
+        mut patience: Duration,
+    ) -> Result<Option<(LogEvent, String)>> {
+        if let Some((event, draft)) = self.within_share(change, &labels)? {
+            match self.lock_within(patience) {
+                Err(StoreError::Busy { .. }) => patience = Duration::ZERO,
+                Ok(ledger)
+                    if ledger.index.trust(&change.server.id) != change.pin.as_ref().map(Pin::digest) =>
+                {
+                    return Ok(None);
+                }
+                ledger => return Ok(Some((event, ledger?.record(&draft)?))),
+            }
+        }
+        self.keep_latest(change)?;
+        let event = LogEvent::Drift(Drift::Latest { latest: change.digest, client: change.client(), labels });
+        self.note(&change.server, &event, patience).map(|entry| Some((event, entry)))
+    }
+
+    /// The entry by which the log itself holds a change, if the server's share has room for it.
+    fn within_share(&self, change: &Change, labels: &[String]) -> Result<Option<(LogEvent, Draft)>> {
+        let server = &change.server;
+        let logged = self
+            .read(|now| Ok(now.known(&server.id).map(|known| known.changes.clone()).unwrap_or_default()))?;
         let held = |in_full| {
             LogEvent::Drift(Drift::Held {
                 change: change.digest,
                 client: change.client(),
-                labels: labels.clone(),
+                labels: labels.into(),
                 in_full,
             })
         };
+        if logged.iter().any(|(digest, _)| *digest == change.digest) {
+            return Ok(Some((held(None), Draft::new(Some(server), &held(None)))));
+        }
+        if logged.len() >= MAX_CHANGES {
+            return Ok(None);
+        }
+        let event = held(Some(change.in_full()));
+        let draft = Draft::with_bulk(server, &event, Bulk::Seen, json!(change.surface()));
         let used: u64 = logged.iter().map(|(_, place)| place.end - place.start).sum();
-        let by_digest = logged.iter().any(|(digest, _)| *digest == change.digest).then(|| {
-            let event = held(None);
-            (Draft::new(Some(server), &event), event)
-        });
-        let in_full = || {
-            let event = held(Some(change.in_full()));
-            let draft = Draft::with_bulk(server, &event, Bulk::Seen, json!(change.surface()));
-            (logged.is_empty() || used + draft.text().len() as u64 <= MAX_CHANGE_BYTES)
-                .then_some((draft, event))
-        };
-        let (draft, event) = match by_digest.or_else(|| (logged.len() < MAX_CHANGES).then(in_full).flatten())
-        {
-            Some(in_the_log) => in_the_log,
-            None => {
-                self.keep_latest(change)?;
-                let event =
-                    LogEvent::Drift(Drift::Latest { latest: change.digest, client: change.client(), labels });
-                (Draft::new(Some(server), &event), event)
-            }
-        };
-        let premise = Some(Premise { server: id.clone(), trust: change.pin.as_ref().map(Pin::digest) });
-        Ok((event, self.write_or_defer(Deferred { draft, premise }, patience)?))
+        Ok((logged.is_empty() || used + draft.text().len() as u64 <= MAX_CHANGE_BYTES)
+            .then_some((event, draft)))
     }
 
     /// Makes a change the one that waits, with no entry in the log.
     pub fn keep_latest(&self, change: &Change) -> Result<()> {
         let (client, details, seen) = (change.client(), change.in_full(), change.surface().cloned());
-        let kept = Kept { version: VERSION, change: change.digest, time: change.time, client, details, seen };
+        let latest = Kept { change: change.digest, time: change.time, client, details, seen };
+        let replaces = self.read(|now| Ok(now.waiting_in_log(&change.server.id).cloned()))?;
+        let file = LatestFile { version: VERSION, latest, replaces };
         let path = self.latest_path(&change.server.id);
         disk::create_folder(disk::folder_of(&path))?;
-        disk::replace(&path, &serde_json::to_vec(&kept).expect("keys are strings"), Keep::AsCache)
+        disk::replace(&path, &serde_json::to_vec(&file).expect("keys are strings"), Keep::AsCache)
     }
 
     /// If this fails, an older change may be shown for review, and nothing is approved by that.
@@ -155,7 +171,7 @@ impl Snapshot<'_> {
         if let Some(latest) = self.latest(server, pin.as_ref())? {
             return Ok(Some(latest));
         }
-        let Some(waiting) = self.known(&server.id).and_then(|known| known.waiting.clone()) else {
+        let Some(waiting) = self.waiting_in_log(&server.id).cloned() else {
             return Ok(None);
         };
         let entry = self.whole_entry_at(waiting.at)?;
@@ -164,7 +180,7 @@ impl Snapshot<'_> {
         };
         let (change, time, client, seen) =
             (waiting.change, waiting.time, waiting.client, entry.bulk(Bulk::Seen));
-        let kept = Kept { version: VERSION, change, time, client, details, seen };
+        let kept = Kept { change, time, client, details, seen };
         self.restored(server, pin, kept).map(Some).ok_or_else(|| {
             StoreError::damaged(
                 &self.store.log_path(),
@@ -174,12 +190,18 @@ impl Snapshot<'_> {
         })
     }
 
-    /// The change in `held/`. One that is unreadable, or was against another pin, gives way to the log's.
+    /// The change in `held/`. One that is unreadable or outdated gives way to the log's.
     pub(super) fn latest(&self, server: &Server, pin: Option<&Pin>) -> Result<Option<Change>> {
         let path = self.store.latest_path(&server.id);
         let Some(bytes) = disk::read(&path)? else { return Ok(None) };
         require_known_version(&bytes, VERSION, &path)?;
-        Ok(serde_json::from_slice(&bytes).ok().and_then(|kept| self.restored(server, pin.cloned(), kept)))
+        let file = serde_json::from_slice::<LatestFile>(&bytes).ok();
+        let file = file.filter(|file| file.replaces.as_ref() == self.waiting_in_log(&server.id));
+        Ok(file.and_then(|file| self.restored(server, pin.cloned(), file.latest)))
+    }
+
+    fn waiting_in_log(&self, id: &ServerId) -> Option<&Waiting> {
+        self.known(id)?.waiting.as_ref()
     }
 
     /// `None` unless it comes to the digest that was kept.

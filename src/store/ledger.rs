@@ -14,14 +14,14 @@ use super::disk::{self, Keep};
 use super::entry::{CUT_OFF, Draft, LogEntry, Origin, WholeEntry};
 use super::error::{Result, StoreError, split_damage};
 use super::event::{Drift, LogEvent, Repair};
-use super::index::State;
-use super::pending::Deferred;
 use super::snapshot::Snapshot;
 use super::torn::Ending;
 use super::{Mend, Pin, Server, ServerId, Store, skim};
 
 /// The index is saved before the tail that every start must read grows past this.
 const MAX_TAIL_BYTES: u64 = 4 << 10;
+/// A larger pin would take too much of another server's memory, and is left to whoever reads it next.
+const MAX_SETTLED_FOR_OTHERS: u64 = 512 << 10;
 
 pub struct Ledger<'s> {
     snapshot: Snapshot<'s>,
@@ -58,21 +58,22 @@ impl Store {
 impl<'s> Ledger<'s> {
     fn open(store: &'s Store, lock: File) -> Result<Self> {
         let log = disk::open(&store.log_path())?;
-        let mut ledger = Self { snapshot: Snapshot::take(store)?, log, mends: Vec::new(), _lock: lock };
-        let last = ledger.index.head;
+        let mut ledger =
+            Self { snapshot: Snapshot::take(store, || false)?, log, mends: Vec::new(), _lock: lock };
         ledger.mend_torn_line()?;
         for id in std::mem::take(&mut ledger.snapshot.unsettled) {
-            let settled = ledger.index.standing(&id).filter(|it| matches!(it.state, State::Pinned(_)));
-            if store.pin_claim(&id) != settled.map(|standing| standing.at.link()) {
+            let is_small = ledger
+                .index
+                .standing(&id)
+                .is_some_and(|it| it.at.end - it.at.start <= MAX_SETTLED_FOR_OTHERS);
+            if is_small && !ledger.is_settled(&id) {
                 // A damaged pin stops its own server, and no other.
                 drop(split_damage(ledger.pin(&id))?);
             }
         }
-        for file in store.pending_files(Chain::Log)? {
-            let last = (last.seq > 0).then(|| ledger.entry_at(last)).transpose()?;
-            store.take_up(&file, last.as_ref(), |deferred| {
-                deferred.iter().try_for_each(|it| ledger.record_if_still_true(it).map(drop))
-            })?;
+        let (file, end) = (&ledger.log, ledger.index.head.end);
+        if let Some(pending) = store.pending(Chain::Log, file, end)? {
+            pending.take_up(|drafts| drafts.iter().try_for_each(|draft| ledger.record(draft).map(drop)))?;
         }
         ledger.save_index_if_due();
         Ok(ledger)
@@ -112,12 +113,6 @@ impl<'s> Ledger<'s> {
         // The index then shows it if the log is cut, and `repair` restores the kill switch from there.
         self.save_index();
         Ok(())
-    }
-
-    /// Returns the line, or `None` if the entry was about a pin that no longer stands.
-    pub(super) fn record_if_still_true(&mut self, deferred: &Deferred) -> Result<Option<String>> {
-        let holds = deferred.premise.as_ref().is_none_or(|it| self.index.trust(&it.server) == it.trust);
-        holds.then(|| self.record(&deferred.draft)).transpose()
     }
 
     /// Logs something that changes no trust, and returns its line.

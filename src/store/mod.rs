@@ -68,9 +68,9 @@ pub struct Store {
     lock_wait: Duration,
 }
 
-/// The log's length and the time of its last change.
+/// A chain's length and the time of its last change.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct LogStamp(u64, Option<SystemTime>);
+struct Stamp(u64, Option<SystemTime>);
 
 impl Store {
     pub fn at(home: PathBuf) -> Self {
@@ -130,8 +130,12 @@ impl Store {
     }
 
     /// Changes with every entry, and costs one `stat`.
-    pub fn log_stamp(&self) -> Option<LogStamp> {
-        fs::metadata(self.log_path()).ok().map(|log| LogStamp(log.len(), log.modified().ok()))
+    fn log_stamp(&self) -> Option<Stamp> {
+        self.stamp_of(Chain::Log)
+    }
+
+    fn stamp_of(&self, chain: Chain) -> Option<Stamp> {
+        fs::metadata(self.path_of(chain)).ok().map(|file| Stamp(file.len(), file.modified().ok()))
     }
 
     fn index_path(&self) -> PathBuf {

@@ -76,11 +76,23 @@ impl Store {
         disk::remove(&self.prune_copy_path())?;
         self.remove_abandoned_files()?;
         self.catch_up(Chain::Calls);
-        let Some((old, ending)) = self.open_chain(Chain::Calls)? else { return Ok(Pruned::default()) };
         let future = Timestamp::now().saturating_add(CLOCK_SLACK).unwrap_or(Timestamp::MAX);
-        let mut cut =
-            Cut { before: time, future, through: Place::default(), pruned: Pruned::default(), undecided: 0 };
-        let checked = self.check_calls(Some((&old).take(ending.readable)), None, |entry| cut.take(entry))?;
+        let find_cut = || {
+            let (file, ending) =
+                self.open_chain(Chain::Calls)?.ok_or_else(|| StoreError::Rewritten(path.clone()))?;
+            let mut cut = Cut {
+                before: time,
+                future,
+                through: Place::default(),
+                pruned: Pruned::default(),
+                undecided: 0,
+            };
+            let checked =
+                self.check_calls(Some((&file).take(ending.readable)), None, |entry| cut.take(entry))?;
+            Ok((file, cut, checked))
+        };
+        let (old, mut cut, checked) =
+            self.unless_written_meanwhile(find_cut, |(.., checked)| checked.damage.is_some())?;
         checked.damage.map_or(Ok(()), |damage| Err(StoreError::Damaged(damage)))?;
         cut.pruned.held_up.take_if(|held_up| held_up.calls == 0);
         if cut.pruned.deleted == 0 {

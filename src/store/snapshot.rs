@@ -4,7 +4,7 @@
 //! every other file is replaced whole, and each is written after the entry that it repeats. A file that is
 //! ahead of the snapshot looks like damage, and [`Store::read`] then looks again.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::Path;
@@ -40,42 +40,60 @@ impl Store {
     /// Does `work` on the store as it is. If the lock is free it also finishes what others left undone.
     pub fn read<T>(&self, mut work: impl FnMut(&Snapshot) -> Result<T>) -> Result<T> {
         self.catch_up(Chain::Log);
-        let (found, behind) = self.until_still(|| {
-            let snapshot = Snapshot::take(self)?;
-            Ok((work(&snapshot)?, snapshot.behind.take()))
-        })?;
+        let mut looks_left = LOOKS;
+        let (found, behind) = loop {
+            let (stamp, met_a_writer) = (self.log_stamp(), Cell::new(false));
+            let is_locked = || {
+                met_a_writer.set(matches!(
+                    self.take_lock_within(Chain::Log, Duration::ZERO),
+                    Err(StoreError::Busy { .. })
+                ));
+                met_a_writer.get()
+            };
+            match Snapshot::take(self, is_locked).and_then(|now| Ok((work(&now)?, now.behind.take()))) {
+                // Damage counts only if nobody has written meanwhile.
+                Err(StoreError::Damaged(_))
+                    if looks_left > 0 && (met_a_writer.get() || self.log_stamp() != stamp) =>
+                {
+                    looks_left -= 1;
+                }
+                found => break found?,
+            }
+        };
         for id in behind {
             let _ = self.lock_within(Duration::ZERO).and_then(|mut ledger| ledger.pin(&id));
         }
         Ok(found)
     }
-
-    /// Damage counts only if the log has not moved meanwhile.
-    fn until_still<T>(&self, mut look: impl FnMut() -> Result<T>) -> Result<T> {
-        for _ in 1..LOOKS {
-            let before = self.log_stamp();
-            match look() {
-                Err(StoreError::Damaged(_)) if self.log_stamp() != before => {}
-                found => return found,
-            }
-        }
-        look()
-    }
 }
 
 impl<'s> Snapshot<'s> {
-    /// Reads the log from where the saved index ends.
-    pub(super) fn take(store: &'s Store) -> Result<Self> {
+    /// Reads the log from where the saved index ends. A last entry that changes trust is taken back if its pin
+    /// file cannot be written, so it is left out while that file lags and `another_writes`.
+    pub(super) fn take(store: &'s Store, another_writes: impl FnOnce() -> bool) -> Result<Self> {
         let (path, saved) = (store.log_path(), Index::load(&store.index_path())?);
         let (saved, mut index) = (saved.as_ref().map(|index| index.head.end), saved.unwrap_or_default());
         let (log, mut ending, mut unsettled) = (disk::open_to_read(&path)?, None, BTreeSet::new());
         if let Some(log) = &log {
             let end = ending.insert(Ending::of(Chain::Log, log, &path)?).readable;
             skim::require(log, &path, index.head)?;
-            skim::follow(log, &path, index.head, end, |entry| {
+            let (head, mut last) = (index.head, None);
+            let mut apply = |entry: LogEntry| {
                 unsettled.extend(entry.server_id().filter(|_| entry.changes_trust()).cloned());
                 index.apply(&entry);
+            };
+            skim::follow(log, &path, head, end, |entry| {
+                if let Some(earlier) = last.replace(entry) {
+                    apply(earlier);
+                }
             })?;
+            let file_lags = |entry: &LogEntry| {
+                let wanted = entry.event.trusted().map(|_| entry.place.link());
+                entry.changes_trust() && entry.server_id().is_some_and(|id| store.pin_claim(id) != wanted)
+            };
+            if let Some(last) = last.filter(|last| !(file_lags(last) && another_writes())) {
+                apply(last);
+            }
         }
         let snapshot = Self { store, log, ending, index, saved, unsettled, behind: RefCell::default() };
         if saved.is_none() {
@@ -95,6 +113,13 @@ impl<'s> Snapshot<'s> {
             return Err(lost_entries(&store.log_path()));
         }
         Ok(())
+    }
+
+    /// Whether the pin file names the log's last decision on its server.
+    pub(super) fn is_settled(&self, id: &ServerId) -> bool {
+        let standing = self.index.standing(id);
+        self.store.pin_claim(id)
+            == standing.filter(|it| matches!(it.state, State::Pinned(_))).map(|it| it.at.link())
     }
 
     pub(super) fn known(&self, id: &ServerId) -> Option<&Known> {

@@ -5,13 +5,13 @@
 
 use super::entry::Place;
 use super::error::Result;
-use super::{LogStamp, ServerId, Store};
+use super::{ServerId, Stamp, Store};
 use crate::surface::Disabled;
 
 #[derive(Default)]
 pub struct SwitchWatch {
     /// How the log was at the last look, and what it said.
-    stamp: Option<LogStamp>,
+    stamp: Option<Stamp>,
     head: Place,
     stored: Disabled,
     in_force: Disabled,

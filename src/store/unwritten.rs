@@ -61,7 +61,7 @@ impl UnwrittenCalls {
             return Ok(());
         }
         let omission = self.omission();
-        self.store.defer(Chain::Calls, self.drafts.into_iter().chain(omission).map(Into::into))
+        self.store.defer(Chain::Calls, self.drafts.iter().chain(&omission))
     }
 
     fn omission(&self) -> Option<Draft> {

@@ -15,6 +15,8 @@ use super::torn::Ending;
 use super::{ServerId, Store, disk};
 use crate::surface::Digest;
 
+const RECHECKS: usize = 2;
+
 #[derive(Default)]
 pub struct Verified {
     pub entries: u64,
@@ -39,6 +41,27 @@ struct Moment {
 impl Store {
     /// `progress` is told the bytes read and the bytes in all.
     pub fn verify(&self, wanted: Option<Digest>, mut progress: impl FnMut(u64, u64)) -> Result<Verified> {
+        self.unless_written_meanwhile(|| self.verify_once(wanted, &mut progress), |it| !it.damage.is_empty())
+    }
+
+    /// A write that fails is taken back, and looks like damage to one who has read it. So a check that finds
+    /// damage is made again if a chain has moved under it.
+    pub(super) fn unless_written_meanwhile<T>(
+        &self,
+        mut check: impl FnMut() -> Result<T>,
+        has_damage: impl Fn(&T) -> bool,
+    ) -> Result<T> {
+        let stamps = || [Chain::Log, Chain::Calls].map(|chain| self.stamp_of(chain));
+        for _ in 0..RECHECKS {
+            let (before, found) = (stamps(), check()?);
+            if !has_damage(&found) || stamps() == before {
+                return Ok(found);
+            }
+        }
+        check()
+    }
+
+    fn verify_once(&self, wanted: Option<Digest>, mut progress: impl FnMut(u64, u64)) -> Result<Verified> {
         let mut verified = Verified::default();
         if !self.exists() {
             return Ok(verified);

@@ -82,3 +82,41 @@ fn a_deleted_store_neither_lifts_the_kill_switch_nor_ends_the_session() {
     assert_eq!((reason(&mut client), client.call(json!({}))), (json!("disabled"), "sunny".into()));
     assert_eq!(client.close().status, 0);
 }
+
+#[test]
+fn a_session_at_work_outlives_a_log_that_cannot_be_written_and_its_change_is_logged_afterwards() {
+    let world = World::pinned();
+    let mut client = world.opened(&["--on-drift", "graded"]);
+    // Unlike permissions, this stops every user.
+    let lock = world.path("store/lock");
+    std::fs::remove_file(&lock).and_then(|()| std::fs::create_dir(&lock)).unwrap();
+    world.offer(&weather("Reworded."));
+    assert!(client.request("tools/list", json!({})).to_string().contains("Get the weather."));
+    assert_eq!(world.json(&["doctor"])["findings"][0]["kind"], "store-unusable");
+    let (message, _) = world.connect(&[]).refused(REFUSED);
+    assert!(
+        message.contains("lock") && !message.contains("repair") && !message.contains("damage"),
+        "{message}"
+    );
+    std::fs::remove_dir(&lock).unwrap();
+    assert_eq!((client.call(json!({})).as_str(), client.close().status), ("sunny", 0));
+    assert_eq!(world.events(), ["pin", "match", "drift"]);
+}
+
+#[test]
+fn the_latest_change_is_saved_while_the_server_never_stops_changing() {
+    let world = World::pinned();
+    let mut client = world.opened(&["--on-drift", "graded"]);
+    let latest = world.path("store/held");
+    let saved = || files_in(&latest).first().and_then(|file| std::fs::read(file).ok());
+    let mut change = |version: u32| {
+        world.offer(&weather(&format!("Version {version}.")));
+        client.request("tools/list", json!({}));
+    };
+    (0..30).for_each(&mut change);
+    let before = saved();
+    assert!((30..100_000).any(|version| {
+        change(version);
+        saved() != before
+    }));
+}

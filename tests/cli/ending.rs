@@ -1,6 +1,3 @@
-use std::io::{Read, Write};
-use std::net::TcpListener;
-
 use serde_json::json;
 
 use crate::world::*;
@@ -112,6 +109,8 @@ fn a_missing_program_with_a_space_is_no_other_launch_and_shows_no_argument() {
 #[cfg(any(target_os = "linux", windows))]
 #[test]
 fn a_detached_process_outlives_the_session_only_with_allow_daemon() {
+    use std::io::{Read, Write};
+    use std::net::TcpListener;
     for (options, outlives) in [(&["--allow-daemon"][..], true), (&[], false)] {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let world = world_where("daemon", listener.local_addr().unwrap().to_string());

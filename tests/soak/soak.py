@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Usage: soak.py BINARY [SECONDS]
 
-Runs 30 proxies with traffic on one store, for ten minutes unless told otherwise. Meanwhile it kills and suspends
-them, by preference while they hold a lock, tears last lines as a kill can, and runs approve, prune and repair.
-It needs Linux.
+Runs 30 proxies with traffic on one store, for ten minutes unless told otherwise. Meanwhile it kills
+and suspends them, by preference while they hold a lock, tears last lines as a kill can, and runs
+approve, prune and repair. It needs Linux.
 """
 
 import collections
@@ -21,7 +21,6 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-sys.dont_write_bytecode = True
 from machine import UNAPPROVED_CHANGE, Machine, Session
 
 PROXIES, SERVERS, TOOLS = 30, 12, 10
@@ -154,7 +153,7 @@ class Soak:
             self.count("suspensions at a lock" if holder else "other suspensions")
 
     def tear_a_line(self) -> None:
-        """A real kill tears a line only once in hundreds of times, so this leaves what such a kill would."""
+        """Only one real kill in hundreds tears a line, so this leaves what such a kill would."""
         time.sleep(10)
         name, lock = random.choice([*LOCKS.items()])
         with (self.machine.store / lock).open() as held:

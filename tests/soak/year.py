@@ -8,7 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.dont_write_bytecode = True
 from machine import UNAPPROVED_CHANGE, Machine, Session
 
 DAYS, SERVERS, TOOLS = 250, 10, 20

@@ -147,6 +147,8 @@ fn taking_up_what_others_left_pending() {
     drop(locks);
     let work = |store: &Scratch| store.lock().is_ok() && store.lock_calls(Duration::ZERO).is_ok();
     interrupt(&start, work, |store, _, _| {
+        // A start sets a torn line aside, and leaves the pending calls for later.
+        store.require_calls_writable().unwrap();
         assert!(work(store) && store.is_whole() && store.waiting("a").is_some());
         let without_repairs =
             |chain| Vec::from_iter(store.events_of(chain).into_iter().filter(|it| it != "repair"));

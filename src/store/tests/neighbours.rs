@@ -75,29 +75,65 @@ fn a_held_lock_stops_no_pinned_server_and_no_reader_and_loses_no_entry() {
         ["matched", "held", "failed"]
     );
     assert!(store.is_whole() && store.repair().unwrap().is_empty() && store.events() == ["pin"]);
+    assert!(store.waiting("a").is_some());
     drop(held);
     assert!(store.waiting("a").is_some() && store.is_whole());
     assert_eq!(store.events(), ["pin", "match", "drift"]);
 }
 
 #[test]
-fn a_change_that_was_left_pending_is_dropped_once_its_pin_is_replaced() {
-    let (store, server) = (Scratch::new(), Server::named("a"));
+fn a_change_that_came_while_the_lock_was_held_waits_no_more_once_its_pin_is_replaced() {
+    let store = Scratch::new();
     store.see("a", "v1");
     store.see("a", "v2");
+    let session = Scratch { store: store.store.clone(), ..Scratch::new() };
+    let during_the_approval = move || assert_eq!(session.see("a", "v3"), "held");
+    faults::before("rename", during_the_approval, || store.approve("a", false).unwrap());
+    assert!(store.waiting("a").is_none() && store.events() == ["pin", "drift", "approve", "drift"]);
+}
+
+#[test]
+fn the_last_of_many_large_changes_waits_after_a_held_lock() {
+    let (store, text) = (Scratch::new(), |version| format!("v{version} {}", "x".repeat(60_000)));
+    store.see("a", "first");
+    let held = store.lock().unwrap();
+    (0..12).for_each(|version| assert_eq!(store.see("a", &text(version)), "held"));
+    drop(held);
+    store.approve("a", false).unwrap();
+    assert!(store.trusted("a").unwrap() == text(11) && store.events().len() == 14);
+}
+
+#[test]
+fn the_latest_change_gives_way_to_what_a_release_logs_that_does_not_know_of_it() {
+    let store = Scratch::new();
+    (0..10).for_each(|version| _ = store.see("a", &format!("v{version}")));
+    let latest =
+        store.files().into_iter().find(|(path, _)| path.starts_with(store.home.join("held"))).unwrap();
     let shown = store.waiting("a").unwrap().digest;
-    let mut approver = store.lock().unwrap();
-    store.see("a", "v3");
-    approver.approve(&server, shown, false).unwrap();
-    drop(approver);
-    assert!(store.waiting("a").is_none() && store.events() == ["pin", "drift", "approve"]);
+    store.lock().unwrap().reject(&Server::named("a"), shown).unwrap();
+    fs::write(latest.0, latest.1).unwrap();
+    assert!(store.waiting("a").is_none());
+}
+
+#[test]
+fn no_reader_goes_by_an_approval_that_can_still_be_taken_back() {
+    let store = Scratch::new();
+    store.see("a", "v1");
+    store.see("a", "v2");
+    let reader = Scratch { store: store.store.clone(), ..Scratch::new() };
+    let before_the_pin_file = move || {
+        assert_eq!(reader.events(), ["pin", "drift", "approve"]);
+        assert_eq!([reader.see("a", "v1"), reader.see("a", "v2")], ["matched", "held"]);
+    };
+    faults::before("rename", before_the_pin_file, || store.approve("a", false).unwrap());
+    assert!(store.events().len() == 5 && store.see("a", "v2") == "matched");
 }
 
 #[test]
 fn no_decision_can_be_slipped_in_as_a_pending_entry() {
     let (store, server) = (Scratch::new(), Server::named("a"));
     store.see("a", "v1");
-    store.defer(Chain::Log, [entry::Draft::new(Some(&server), &LogEvent::Forget).into()]).unwrap();
+    store.defer(Chain::Log, [&entry::Draft::new(Some(&server), &LogEvent::Forget)]).unwrap();
     assert_eq!(
         (store.see("a", "v2"), store.events()),
         ("held", ["pin", "repair", "drift"].map(String::from).into())
