@@ -33,10 +33,15 @@ class Machine:
         os.replace(self.folder / f"{name}.new", self.folder / f"{name}.json")
 
     def start(self, *arguments: str) -> subprocess.Popen[str]:
-        pipe = subprocess.PIPE
-        command = [self.binary, *arguments]
         return subprocess.Popen(
-            command, env=self.env, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
+            [self.binary, *arguments],
+            env=self.env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            # In our group, a suspended one would get SIGHUP if the shell that started us exited.
+            process_group=0,
         )
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
