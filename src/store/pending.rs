@@ -3,6 +3,7 @@
 //! The session leaves them in a file in `pending/` and goes on. Whoever takes that chain's lock next appends
 //! them before any entry of their own, and removes the file.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,16 +15,16 @@ use super::error::{Result, StoreError, require_known_version};
 use super::event::LogEvent;
 use super::{Server, Store, skim};
 
-/// How far back to look for the last entry that could have been pending. Those are all short.
+/// How far back to look for entries that could have been pending. Those are all short.
 const TAIL: u64 = 128 << 10;
 
 /// The files that wait for one chain, whose lock is held.
 pub struct Pending<'s> {
     store: &'s Store,
     files: Vec<PathBuf>,
-    /// The chain's last entry that is no repair. If it came from one of the files, a writer was killed partway
-    /// through that.
-    last: Option<LogEntry>,
+    /// The chain's last entries, newest first and without repairs. If they came from one of the files, a writer
+    /// was killed partway through that.
+    recent: Vec<LogEntry>,
 }
 
 impl Store {
@@ -65,10 +66,10 @@ impl Store {
         }
         let tail = bytes_at(file, &path, end.saturating_sub(TAIL), end.min(TAIL))?;
         let lines = tail.split_inclusive(|&byte| byte == b'\n').rev();
-        let mut entries =
+        let entries =
             lines.map_while(|line| skim::line(line, Origin { path: &path, number: 0, start: 0 }).ok());
-        let last = entries.find(|entry| !matches!(entry.event, LogEvent::Repair(_)));
-        Ok(Some(Pending { store: self, files, last }))
+        let recent = entries.filter(|entry| !matches!(entry.event, LogEvent::Repair(_))).collect();
+        Ok(Some(Pending { store: self, files, recent }))
     }
 
     fn pending_folder(&self) -> PathBuf {
@@ -94,16 +95,9 @@ impl Pending<'_> {
             if require_known_version(lines().next().unwrap_or_default(), VERSION, path).is_err() {
                 continue;
             }
-            let (mut drafts, mut is_damaged) = (Vec::new(), false);
-            for line in lines() {
-                match Draft::from_text(line) {
-                    Some(draft) if self.last.as_ref().is_some_and(|last| draft.became(last)) => {
-                        drafts.clear()
-                    }
-                    Some(draft) => drafts.push(draft),
-                    None => is_damaged = true,
-                }
-            }
+            let mut drafts = Vec::from_iter(lines().filter_map(Draft::from_text));
+            let is_damaged = drafts.len() < lines().count();
+            drafts.drain(..self.already_appended(&drafts));
             if is_damaged {
                 drafts.insert(0, Draft::new(None, &self.store.copy_aside(path)?.1));
             }
@@ -112,5 +106,15 @@ impl Pending<'_> {
             disk::sync_folder_of(path)?;
         }
         Ok(())
+    }
+
+    /// How many of a file's drafts the chain ends with. Two calls in one millisecond can read the same, so the
+    /// last entry alone does not tell: the longest agreement does.
+    fn already_appended(&self, drafts: &[Draft]) -> usize {
+        let agreement = |count: usize| {
+            let pairs = drafts[..count].iter().rev().zip(&self.recent);
+            pairs.take_while(|(draft, entry)| draft.became(entry)).count()
+        };
+        (0..=drafts.len()).min_by_key(|&count| Reverse(agreement(count))).unwrap_or(0)
     }
 }

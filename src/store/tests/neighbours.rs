@@ -130,6 +130,26 @@ fn no_reader_goes_by_an_approval_that_can_still_be_taken_back() {
 }
 
 #[test]
+fn pending_entries_that_read_the_same_are_neither_lost_nor_doubled_by_a_kill() {
+    let draft = |reason: &str| {
+        entry::Draft::new(Some(&Server::named("a")), &LogEvent::Refuse { reason: reason.into(), tool: None })
+    };
+    let (first, second) = (draft("first"), draft("second"));
+    let drafts = [&first, &first, &second, &first, &first];
+    for written in 0..=drafts.len() {
+        let store = Scratch::new();
+        let mut killed = store.lock().unwrap();
+        store.defer(Chain::Log, drafts).unwrap();
+        drafts[..written].iter().for_each(|draft| _ = killed.record(draft).unwrap());
+        drop(killed);
+        drop(store.lock().unwrap());
+        let log = fs::read_to_string(store.log_path()).unwrap();
+        let is_second = Vec::from_iter(log.lines().map(|line| line.contains("second")));
+        assert_eq!(is_second, [false, false, true, false, false], "after {written}");
+    }
+}
+
+#[test]
 fn no_decision_can_be_slipped_in_as_a_pending_entry() {
     let (store, server) = (Scratch::new(), Server::named("a"));
     store.see("a", "v1");
