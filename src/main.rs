@@ -9,6 +9,7 @@ mod gate;
 mod inventory;
 mod keychain;
 mod lockfile;
+mod options;
 mod proxy;
 #[cfg(feature = "remote")]
 mod remote;
@@ -33,6 +34,7 @@ fn main() {
         #[cfg(target_os = "linux")]
         [_, role, rest @ ..] if role == sandbox::confine::ARGUMENT => sandbox::confine::run(rest),
         [_, role, rest @ ..] if role == cli::demo::server::ARGUMENT => cli::demo::server::run(rest),
+        [_, role, rest @ ..] if role == proxy::notices::ARGUMENT => proxy::notices::run(rest),
         _ => cli::run(arguments),
     };
     std::process::exit(status);

@@ -51,7 +51,8 @@ impl Clearance {
 
     /// The digest of the approved surface that the client works under.
     pub fn in_force(&self) -> Digest {
-        if self.is_withholding() { self.approved.closest(&self.seen) } else { &self.seen }.digest()
+        let steady = self.approved.steadied(&self.seen);
+        if self.is_withholding() { self.approved.closest(&steady) } else { &steady }.digest()
     }
 
     pub fn approved(&self) -> &Approved {
@@ -65,10 +66,11 @@ impl Clearance {
 
     /// Takes in a fresh listing, unless it needs a verdict of its own.
     pub fn extend_to(&mut self, fresh: &Surface) -> bool {
+        let steady = self.approved.steadied(fresh);
         if self.is_withholding() {
-            return fresh.unordered_digest() == self.seen.unordered_digest();
+            return steady.unordered_digest() == self.approved.steadied(&self.seen).unordered_digest();
         }
-        let covered = self.approved.matches(fresh);
+        let covered = self.approved.matches(&steady);
         if covered {
             self.seen = fresh.clone();
         }
@@ -85,22 +87,18 @@ impl Clearance {
     }
 
     /// The approved definition that the client gets for a listed one, if any.
-    pub fn definition_for<'a>(&'a self, kind: Kind, listed: &'a Definition) -> Option<&'a Definition> {
+    pub fn definition_for(&self, kind: Kind, listed: &Definition) -> Option<Definition> {
         if self.withholds(kind, listed.name()) {
-            None
-        } else if self.approved.holds(kind, listed) {
-            Some(listed)
-        } else {
-            self.withholding.as_ref()?.stand_ins.get(&(kind, listed.unordered_digest()))
+            return None;
         }
+        let stand_in =
+            || self.withholding.as_ref()?.stand_ins.get(&(kind, listed.unordered_digest())).cloned();
+        self.approved.serving(kind, listed).or_else(stand_in)
     }
 
     /// The approved instructions that the client gets for those that were sent, if any.
-    pub fn instructions_for<'a>(&'a self, sent: Option<&'a str>) -> Option<&'a str> {
-        if self.approved.holds_instructions(sent) {
-            sent
-        } else {
-            self.withholding.as_ref()?.instructions.as_deref()
-        }
+    pub fn instructions_for(&self, sent: Option<&str>) -> Option<String> {
+        let stand_in = || self.withholding.as_ref()?.instructions.clone();
+        self.approved.serving_instructions(sent).unwrap_or_else(stand_in)
     }
 }

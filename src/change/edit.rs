@@ -44,6 +44,18 @@ impl Edit {
         }
     }
 
+    /// Puts the new value in the old one's place, if `whole` has that place.
+    pub fn apply_to(&self, whole: &mut Value) {
+        let place = self.path.iter().try_fold(whole, |value, step| match step {
+            Step::Member(name) => value.get_mut(name),
+            Step::Index(index) => value.get_mut(index),
+            Step::Named(name) => value.as_array_mut()?.iter_mut().find(|item| item["name"] == **name),
+        });
+        if let Some((place, new)) = place.zip(self.new.clone()) {
+            *place = new;
+        }
+    }
+
     pub fn to_json(&self) -> Value {
         let mut edit = json!({ "path": self.path_text() });
         for (member, value) in [("old", &self.old), ("new", &self.new)] {

@@ -7,7 +7,9 @@ mod label;
 mod render;
 mod section;
 mod signal;
+mod slots;
 mod value;
+mod varying;
 mod verdict;
 mod words;
 
@@ -20,7 +22,7 @@ use self::edit::Edit;
 pub use self::label::{Grade, Label};
 use self::signal::Signal;
 pub use self::value::write_definition;
-pub use self::verdict::{OnDrift, Verdict};
+pub use self::verdict::{FirstUse, OnDrift, Verdict};
 use crate::surface::{Approved, Definition, Kind, Surface};
 use crate::text::count;
 
@@ -143,6 +145,25 @@ impl Comparison {
 
     pub fn labels(&self) -> BTreeSet<Label> {
         self.0.iter().flat_map(|difference| &difference.labels).copied().collect()
+    }
+
+    pub fn is_alarming(&self) -> bool {
+        self.0.iter().any(Difference::is_alarming)
+    }
+
+    /// How many things are added, changed and removed.
+    pub fn tally(&self) -> [usize; 3] {
+        ["added", "changed", "removed"].map(|verb| self.0.iter().filter(|it| it.verb() == verb).count())
+    }
+
+    /// What the server offers and a session that goes on does not get.
+    pub fn withheld(&self) -> impl Iterator<Item = (Kind, &str)> {
+        self.0.iter().filter(|it| it.new.is_some() && it.stand_in().is_none()).filter_map(|it| {
+            match it.subject {
+                Subject::Definition(kind) => Some((kind, it.name.as_str())),
+                Subject::Instructions => None,
+            }
+        })
     }
 
     pub fn grade(&self) -> Grade {

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::edit::Edit;
-use super::section::{Section, sections};
+use super::section::{Alike, Section, sections};
 use super::value::{Ink, Outline, inline};
-use super::words::{Piece, context, defuse, pieces};
+use super::words::{Gist, Piece, defuse, pieces};
 use super::{Comparison, Difference, Subject};
 use crate::text::{Page, Span, Style, count, shorten};
 
@@ -49,6 +49,10 @@ fn write_heading(page: &mut Page, difference: &Difference) {
         spans.push(if label.is_signal() { Style::Warning } else { Style::Plain }.of(label.to_string()));
     }
     page.wrapped("", "  > ", &spans);
+    write_signals(page, difference);
+}
+
+fn write_signals(page: &mut Page, difference: &Difference) {
     for signals in difference.signals.chunk_by(|a, b| a.label == b.label) {
         let quote = |words: &str| match words.trim() {
             "" if words.len() > 1 => format!("{} of blank space", count(words.chars().count(), "character")),
@@ -85,18 +89,33 @@ fn write_shared_heading(page: &mut Page, differences: &[&Difference], what: &str
 }
 
 /// Edits at one path, each with the definitions that have it.
-fn write_shared(page: &mut Page, groups: &[(&Edit, Vec<&Difference>)]) {
-    let ink = Ink::default();
-    let (edit, differences) = &groups[0];
-    let what = format!("{} {}", edit.path_text(), edit.verb());
+fn write_shared(page: &mut Page, groups: &[Alike]) {
+    let Alike { edit, differences, .. } = &groups[0];
+    let (what, ink) = (format!("{} {}", edit.path_text(), edit.verb()), differences[0].ink());
     if groups.len() == 1 {
         write_shared_heading(page, differences, &what);
-        return write_edit(page, "", edit, &ink);
+    } else {
+        let total = groups.iter().map(|it| it.differences.len()).sum();
+        let title = format!("{}: {what}", count(total, differences[0].subject.noun()));
+        page.wrapped("", "  > ", &[Style::Strong.of(title)]);
     }
-    let total = groups.iter().map(|(_, differences)| differences.len()).sum();
-    let title = format!("{}: {what}", count(total, differences[0].subject.noun()));
-    page.wrapped("", "  > ", &[Style::Strong.of(title)]);
-    groups.iter().for_each(|(edit, differences)| write_edit(page, &names(differences), edit, &ink));
+    write_signals(page, differences[0]);
+    for Alike { edit, gist, differences } in groups {
+        let place = if groups.len() == 1 { String::new() } else { names(differences) };
+        match gist {
+            Some(gist) => {
+                write_place(page, &place);
+                page.wrapped("    ~ ", "    ~ ", &both_sides(gist, &ink));
+            }
+            None => write_edit(page, &place, edit, &ink),
+        }
+    }
+}
+
+fn write_place(page: &mut Page, place: &str) {
+    if !place.is_empty() {
+        page.wrapped("  ", "  > ", &[Style::Plain.of(place)]);
+    }
 }
 
 fn write_edit(page: &mut Page, place: &str, edit: &Edit, ink: &Ink) {
@@ -116,9 +135,7 @@ fn write_replacement(page: &mut Page, place: &str, old: &Value, new: &Value, ink
         pieces.iter().map(|piece| if let Piece::Same(text) = piece { text.len() } else { 0 }).sum();
     let short = old_text.len().max(new_text.len()) <= SHORT;
     let rewritten = kept * 2 < old_text.len();
-    if !place.is_empty() {
-        page.wrapped("  ", "  > ", &[Style::Plain.of(place)]);
-    }
+    write_place(page, place);
     if short {
         page.wrapped("    - ", "    - ", &one_side(&pieces, Style::Removed, &Ink::default()));
         page.wrapped("    + ", "    + ", &one_side(&pieces, Style::Added, ink));
@@ -126,7 +143,7 @@ fn write_replacement(page: &mut Page, place: &str, old: &Value, new: &Value, ink
         Outline { page, margin: "    - ", style: Style::Removed, ink: &Ink::default() }.value("", old, 0);
         Outline { page, margin: "    + ", style: Style::Added, ink }.value("", new, 0);
     } else {
-        page.wrapped("    ~ ", "    ~ ", &both_sides(&pieces, ink));
+        page.wrapped("    ~ ", "    ~ ", &both_sides(&Gist::in_context(&pieces), ink));
     }
 }
 
@@ -138,13 +155,11 @@ fn one_side(pieces: &[Piece], side: Style, ink: &Ink) -> Vec<Span> {
     pieces.iter().flat_map(spans).collect()
 }
 
-fn both_sides(pieces: &[Piece], ink: &Ink) -> Vec<Span> {
+fn both_sides(Gist(pieces): &Gist, ink: &Ink) -> Vec<Span> {
     let mut spans = Vec::new();
-    for (index, piece) in pieces.iter().enumerate() {
+    for piece in pieces {
         match piece {
-            Piece::Same(text) => {
-                spans.push(Style::Plain.of(defuse(&context(text, index > 0, index + 1 < pieces.len()))))
-            }
+            Piece::Same(text) => spans.push(Style::Plain.of(defuse(text))),
             Piece::Changed { old, new } => {
                 spans.extend((!old.is_empty()).then(|| Style::Removed.of(format!("[-{}-]", defuse(old)))));
                 if !new.is_empty() {

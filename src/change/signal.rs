@@ -10,7 +10,7 @@ use super::Label;
 use crate::text::is_hidden;
 
 /// The words that earned a label.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signal {
     pub label: Label,
     pub words: String,

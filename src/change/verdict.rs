@@ -4,18 +4,40 @@
 //! lock's. The store logs the verdict and the gate obeys it; neither judges again. A label can turn a
 //! verdict from `Withholds` to `Blocks`, and never to `Matches`.
 
-use super::{Clearance, Comparison, Grade};
+use clap::ValueEnum;
+
+use super::{Clearance, Comparison, Label};
 use crate::surface::{Approved, Surface};
 
-/// What a session does about a change.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Which changes block a session. `Graded` goes on if the server only rewords or offers less, and `Withhold`
+/// always does. Either way the client gets only what is approved and still usable.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum OnDrift {
     #[default]
     Block,
-    /// Goes on under the approved wording if nothing but wording changed.
     Graded,
-    /// Always goes on, with what is approved and still usable.
     Withhold,
+}
+
+/// What is approved of a new server with no review: all, all unless it has an alarming signal, or nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum FirstUse {
+    #[default]
+    Pin,
+    Graded,
+    Review,
+}
+
+impl FirstUse {
+    /// Whether what `seen` has beyond `approved` needs no review.
+    pub fn approves(self, approved: Option<&Approved>, seen: &Surface) -> bool {
+        match self {
+            Self::Pin => true,
+            Self::Graded => !Comparison::new(approved, seen).is_alarming(),
+            Self::Review => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -23,22 +45,27 @@ pub enum Verdict {
     Matches(Clearance),
     /// A change waits for review, and the session goes on with approved definitions only.
     Withholds(Clearance),
-    /// A change ends the session. The summary holds no text of the server's.
+    /// A change stops the server.
     Blocks {
+        /// It holds no text of the server's.
         summary: String,
+        /// The approved surface that is most like the one seen. It is empty if there is none.
+        approved: Surface,
     },
 }
 
 impl Verdict {
     /// `approved` is `None` for a server that nothing is approved for yet.
     pub fn of(approved: Option<&Approved>, seen: &Surface, on_drift: OnDrift) -> Self {
-        if let Some(approved) = approved.filter(|approved| approved.matches(seen)) {
+        let steady = approved.map_or_else(|| seen.clone(), |approved| approved.steadied(seen));
+        if let Some(approved) = approved.filter(|approved| approved.matches(&steady)) {
             return Self::Matches(Clearance::whole(approved.clone(), seen.clone()));
         }
-        let comparison = Comparison::new(approved, seen);
+        let comparison = Comparison::new(approved, &steady);
+        let is_mild = |label: &Label| matches!(label, Label::Reworded | Label::Removed);
         let goes_on = match on_drift {
             OnDrift::Block => false,
-            OnDrift::Graded => approved.is_some() && comparison.grade() != Grade::Hold,
+            OnDrift::Graded => approved.is_some() && comparison.labels().iter().all(is_mild),
             OnDrift::Withhold => true,
         };
         match approved {
@@ -46,8 +73,12 @@ impl Verdict {
                 let approved = approved.cloned().unwrap_or_else(|| Surface::default().into());
                 Self::Withholds(Clearance::withholding(approved, seen.clone(), &comparison))
             }
-            Some(_) => Self::Blocks { summary: comparison.headline() },
-            None => Self::Blocks { summary: comparison.headline_of_first_use(seen) },
+            Some(approved) => {
+                Self::Blocks { summary: comparison.headline(), approved: approved.closest(&steady).clone() }
+            }
+            None => {
+                Self::Blocks { summary: comparison.headline_of_first_use(seen), approved: Surface::default() }
+            }
         }
     }
 

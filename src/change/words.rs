@@ -7,10 +7,43 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 /// Unchanged words that are kept on each side of a change.
 const CONTEXT: usize = 8;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Piece {
     Same(String),
     Changed { old: String, new: String },
+}
+
+/// An edit with only the unchanged words that it takes to understand it. Every changed word is in it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Gist(pub Vec<Piece>);
+
+impl Gist {
+    pub fn of(old: &str, new: &str) -> Self {
+        let is_added = new.len() > old.len();
+        let (shorter, longer) = if is_added { (old, new) } else { (new, old) };
+        let changed = |text: &str| {
+            let (old, new) = if is_added { ("", text) } else { (text, "") };
+            Piece::Changed { old: old.into(), new: new.into() }
+        };
+        let rest = Piece::Same("…".into());
+        // Words at either end read the same whatever the rest is, unless they continue one of its words.
+        if let Some(end) = longer.strip_prefix(shorter).filter(|end| end.starts_with(char::is_whitespace)) {
+            return Self(vec![rest, changed(end)]);
+        }
+        if let Some(start) = longer.strip_suffix(shorter).filter(|start| start.ends_with(char::is_whitespace))
+        {
+            return Self(vec![changed(start), rest]);
+        }
+        Self::in_context(&pieces(old, new))
+    }
+
+    pub fn in_context(pieces: &[Piece]) -> Self {
+        let shortened = |(index, piece): (usize, &Piece)| match piece {
+            Piece::Same(text) => Piece::Same(context(text, index > 0, index + 1 < pieces.len())),
+            changed => changed.clone(),
+        };
+        Self(pieces.iter().enumerate().map(shortened).collect())
+    }
 }
 
 pub fn pieces(old: &str, new: &str) -> Vec<Piece> {

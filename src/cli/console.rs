@@ -54,12 +54,16 @@ pub fn is_attended() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-/// The answer in lower case; empty at the end of input.
-pub fn ask(question: &'static str) -> Result<String, Error> {
+/// The answer in lower case; empty at the end of input. The question is all our own text.
+pub fn ask(question: &str) -> Result<String, Error> {
     write(format!("{question} "))?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer).map_err(Error::cannot("read the answer", "run it again"))?;
     Ok(answer.trim().to_lowercase())
+}
+
+pub fn agrees(question: &str) -> Result<bool, Error> {
+    Ok(matches!(ask(question)?.as_str(), "y" | "yes"))
 }
 
 /// Succeeds only on a yes, given here or beforehand.
@@ -70,7 +74,7 @@ pub fn confirm(question: &'static str, yes: bool) -> Result<(), Error> {
             "run it again with --yes",
         ));
     }
-    if yes || matches!(ask(question)?.as_str(), "y" | "yes") {
+    if yes || agrees(question)? {
         return Ok(());
     }
     Err(Error::new("nothing was changed", "run it again and answer y to go ahead"))

@@ -15,17 +15,17 @@ pub fn details(entry: &WholeEntry) -> Vec<String> {
             [named(change)].into_iter().chain(keep.then(|| "kept beside the pin".into())).collect()
         }
         LogEvent::Match { client, .. } => sighting(None, &[], Some(client)),
-        LogEvent::Drift(Drift::Held { change, client, labels, .. }) => {
-            sighting(Some(named(change)), labels, client.as_ref())
+        LogEvent::Drift(Drift::Held { change, client, finding, .. }) => {
+            sighting(Some(named(change)), &finding.labels, client.as_ref())
         }
-        LogEvent::Drift(Drift::Latest { latest, client, labels }) => sighting(
+        LogEvent::Drift(Drift::Latest { latest, client, finding }) => sighting(
             Some(format!("{}, whose text is not in the log", named(latest))),
-            labels,
+            &finding.labels,
             client.as_ref(),
         ),
         LogEvent::Drift(Drift::UnderLock { client, labels, .. }) => sighting(None, labels, Some(client)),
         LogEvent::Reject { change } => vec![named(change)],
-        LogEvent::Refuse { reason, tool } => [reason].into_iter().chain(tool).cloned().collect(),
+        LogEvent::Refuse { reason, tool, .. } => [reason].into_iter().chain(tool).cloned().collect(),
         LogEvent::Disable { tool } | LogEvent::Enable { tool } => Vec::from_iter(tool.clone()),
         LogEvent::Login { issuer } | LogEvent::Logout { issuer } => Vec::from_iter(issuer.clone()),
         LogEvent::Egress { host, allowed } => {

@@ -6,6 +6,7 @@ use crate::advice::{Advice, Commands, Problem};
 use crate::clients::ConfigError;
 use crate::keychain::KeychainError;
 use crate::lockfile::LockError;
+use crate::options::OptionsError;
 use crate::saved::SavedError;
 use crate::store::StoreError;
 
@@ -24,6 +25,8 @@ pub enum Error {
     Lock(#[from] LockError),
     #[error(transparent)]
     Keychain(#[from] KeychainError),
+    #[error(transparent)]
+    Options(#[from] OptionsError),
     #[cfg(feature = "remote")]
     #[error(transparent)]
     Remote(#[from] crate::remote::RemoteError),
@@ -64,6 +67,7 @@ impl Advice for Error {
             Self::Config(error) => error.next_step(commands),
             Self::Lock(error) => error.next_step(commands),
             Self::Keychain(error) => error.next_step(commands),
+            Self::Options(error) => error.next_step(commands),
             #[cfg(feature = "remote")]
             Self::Remote(error) => error.next_step(commands),
             Self::Other(problem) => problem.next_step(commands),

@@ -18,7 +18,7 @@ mod lock;
 mod log;
 #[cfg(feature = "remote")]
 mod login;
-mod options;
+mod pager;
 mod prune;
 mod reject;
 mod repair;
@@ -43,6 +43,7 @@ use self::context::Context;
 use self::error::{Error, Outcome};
 use crate::advice::{Commands, Problem};
 use crate::exit;
+use crate::options::{OptionsError, ProxyLine};
 
 /// mcp-pin lets an MCP client read only the definitions that you approved
 #[derive(Parser)]
@@ -54,7 +55,7 @@ struct Cli {
     #[command(subcommand)]
     subcommand: Option<Command>,
     #[command(flatten)]
-    options: run::ServerOptions,
+    options: ProxyLine,
     /// The server to run
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -62,7 +63,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// See a server get pinned, change and be blocked
+    /// See a server get pinned, change, pause and resume
     Demo,
     /// Put mcp-pin in front of the servers in your clients' configs
     Wrap(wrap::Args),
@@ -70,7 +71,7 @@ enum Command {
     Unwrap(wrap::Files),
     /// List every server, what is unprotected and how to fix it
     Doctor(doctor::Args),
-    /// Show the changes that wait, and ask about each at a terminal
+    /// Show the changes that wait, and ask about them at a terminal
     Review(review::Args),
     /// Approve the change that waits for a server
     Approve(approve::Args),
@@ -126,12 +127,13 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Ok(cli) => (Commands::for_home(cli.home.as_deref()), dispatch(cli)),
         Err(error) => (Commands::default(), answer_unparsed(&error, &arguments)),
     };
+    let wrong_usage =
+        |cause: &str| (exit::USAGE, usage::problem(cause, usage::command_named(&Cli::command(), &arguments)));
     let (status, problem) = match outcome {
         Ok(status) => return status,
         Err(error) if error.is_closed_pipe() => return exit::FAILURE,
-        Err(Error::Usage(cause)) => {
-            (exit::USAGE, usage::problem(cause, usage::command_named(&Cli::command(), &arguments)))
-        }
+        Err(Error::Usage(cause)) => wrong_usage(cause),
+        Err(Error::Options(OptionsError::CommandLine(cause))) => wrong_usage(&cause),
         Err(error) => (exit::FAILURE, Problem::of(&error, &commands)),
     };
     console::report_problems(&[problem]);
@@ -159,7 +161,7 @@ fn answer_unparsed(error: &clap::Error, arguments: &[OsString]) -> Outcome {
 
 fn dispatch(Cli { home, subcommand, options, command }: Cli) -> Outcome {
     let Some(subcommand) = subcommand else { return run::run(home, options, command) };
-    if options != run::ServerOptions::default() {
+    if options != ProxyLine::default() {
         return Err(Error::Usage("the proxy's options go before `--`, or after `run` or `wrap`"));
     }
     let context = || Context::new(home.clone());

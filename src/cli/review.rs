@@ -4,11 +4,12 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::error::{Error, Outcome};
-use super::{Context, approve, console, reject};
+use super::{Context, approve, console, pager, reject};
+use crate::advice::Problem;
 use crate::exit;
-use crate::review::Review;
-use crate::store::{Cause, Change, Server, Trouble};
-use crate::text::{Style, when};
+use crate::review::{Review, write_overview};
+use crate::store::{Cause, Change, Explained, Manner, Server, StoreError, Trouble};
+use crate::text::{Page, Style, count, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,79 +21,155 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let server = args.server.map(|typed| context.server(&typed)).transpose()?;
+    let mut troubles = context.store.read(|now| Ok(now.troubles()))?;
+    // One that was refused at its first start is known by nothing else.
+    let refused = |typed: &str| troubles.iter().map(|(it, _)| it).find(|it| it.handle() == typed).cloned();
+    let server =
+        args.server.map(|typed| refused(&typed).map_or_else(|| context.server(&typed), Ok)).transpose()?;
     let changes: Vec<Change> = match &server {
         Some(server) => context.store.read(|now| now.waiting(server))?.into_iter().collect(),
         None => context.for_each_server(|now, server| now.waiting(server))?.into_iter().flatten().collect(),
     };
+    let reviews = changes.iter().map(|change| Review::with_history(change, &context.store));
+    let mut reviews = reviews.collect::<Result<Vec<_>, _>>()?;
     if args.json {
-        let mut reviews = changes.iter().map(|change| Review::new(change).to_json());
+        let mut reviews = reviews.iter().map(Review::to_json);
         console::print_json(&match server {
             Some(server) => reviews.next().unwrap_or_else(|| Review::nothing_to_json(&server)),
             None => reviews.collect::<Value>(),
         })?;
         return Ok(exit::OK);
     }
-    if changes.is_empty() {
-        console::say(
-            server
-                .as_ref()
-                .map_or("No change waits for review.".into(), |it| format!("No change waits for {it}.")),
-        )?;
-    }
-    for (number, change) in changes.iter().enumerate() {
-        let review = Review::new(change);
+    reviews.sort_by_key(|review| (!review.is_alarming(), review.is_routine()));
+    let mut all_took_effect = true;
+    if reviews.is_empty() {
+        let nothing = |it: &Server| format!("No change waits for {it}.");
+        console::say(server.as_ref().map_or("No change waits for review.".into(), nothing))?;
+    } else if console::is_attended() {
+        all_took_effect = ask_about_all(context, &reviews)?;
+    } else {
         console::print(|page| {
-            if number > 0 {
+            write_overview(page, &reviews);
+            for review in &reviews {
                 page.blank();
+                review.write(page, &context.commands);
             }
-            review.write(page, &context.commands);
         })?;
-        if console::is_attended() {
-            ask_about(context, change)?;
-        }
     }
-    write_troubles(context, server.as_ref())?;
-    Ok(exit::OK)
+    let is_recent = |trouble: &Trouble| Timestamp::now().duration_since(trouble.time).as_hours() < 24;
+    troubles.retain(|(it, trouble)| server.as_ref().map_or(is_recent(trouble), |only| only.id == it.id));
+    write_troubles(context, &troubles)?;
+    Ok(if all_took_effect { exit::OK } else { exit::FAILURE })
 }
 
 /// People come here from a client that says only "Disconnected", which has other causes too.
-fn write_troubles(context: &Context, only: Option<&Server>) -> Result<(), Error> {
-    let mut troubles = context.store.read(|now| Ok(now.troubles()))?;
-    let is_recent = |trouble: &Trouble| Timestamp::now().duration_since(trouble.time).as_hours() < 24;
-    troubles.retain(|(server, trouble)| only.map_or(is_recent(trouble), |only| only.id == server.id));
+fn write_troubles(context: &Context, troubles: &[(Server, Trouble)]) -> Result<(), Error> {
+    let explanations = context.store.explanations(troubles)?;
     console::print(|page| {
-        for (server, trouble) in troubles {
+        for ((server, trouble), explained) in troubles.iter().zip(explanations) {
             let what = match &trouble.cause {
                 Cause::Refused(reason) if !trouble.is_with_lock() => format!("was refused ({reason})"),
                 _ => "was not as a team's lock has it".into(),
             };
             page.blank();
-            page.wrapped(
-                "",
-                "  ",
-                &[
-                    Style::Warning.of(server.to_string()),
-                    Style::Plain.of(format!(" {what} at {}.", when(trouble.time))),
-                ],
-            );
-            page.next_step(if trouble.is_with_lock() {
-                "run `mcp-pin lock` in the project's folder, then restart the server"
-            } else {
-                "read the cause in the client's log for this server"
-            });
+            let when = Style::Plain.of(format!(" {what} at {}.", when(trouble.time)));
+            page.wrapped("", "  ", &[Style::Warning.of(server.to_string()), when]);
+            match explained.filter(|_| matches!(trouble.cause, Cause::Refused(_))) {
+                Some(Explained { cause, next }) => {
+                    page.report(&cause);
+                    page.next_step(&next);
+                }
+                None if trouble.is_with_lock() => {
+                    page.next_step("run `mcp-pin lock` in the project's folder")
+                }
+                None => page.next_step("read the cause in the client's log for this server"),
+            }
         }
     })
 }
 
-fn ask_about(context: &Context, change: &Change) -> Result<(), Error> {
-    loop {
-        match console::ask("Approve it now? [y]es, [k]eep both, [r]eject, [N]ot now:")?.as_str() {
-            "y" | "yes" => return approve::approve(context, change, false),
-            "k" | "keep" => return approve::approve(context, change, true),
-            "r" | "reject" => return reject::reject(context, change),
-            "" | "n" | "no" => return console::say("It still waits."),
-            _ => {}
+/// What a person has said to a change that was shown.
+#[derive(Clone, Copy)]
+enum Answer {
+    Approve(Manner),
+    Reject,
+    NotNow,
+}
+
+/// `reviews` has the routine ones last. Returns false if an answer came too late for its change.
+fn ask_about_all(context: &Context, reviews: &[Review]) -> Result<bool, Error> {
+    console::print(|page| write_overview(page, reviews))?;
+    let routine = reviews.iter().filter(|review| review.is_routine()).count();
+    let (singly, together) = reviews.split_at(reviews.len() - if routine > 1 { routine } else { 0 });
+    let mut all_took_effect = true;
+    for review in singly {
+        all_took_effect &= carry_out(context, review, ask_about_one(review)?)?;
+    }
+    if !together.is_empty() {
+        let answer = ask_about_several(together)?;
+        for review in together {
+            all_took_effect &= carry_out(context, review, answer.map_or_else(|| ask_about_one(review), Ok)?)?;
         }
     }
+    Ok(all_took_effect)
+}
+
+fn write_for_asking(page: &mut Page, review: &Review) {
+    page.blank();
+    review.write_diff(page);
+    review.write_advice(page);
+}
+
+fn ask_about_one(review: &Review) -> Result<Answer, Error> {
+    let was_paged = pager::show(|page| write_for_asking(page, review))?;
+    let question = match review.suggests_varying() {
+        true => "Approve it now? [y]es, as [v]arying, [k]eep both, [r]eject, [N]ot now:",
+        false => "Approve it now? [y]es, [k]eep both, [r]eject, [N]ot now:",
+    };
+    console::print(Page::blank)?;
+    if was_paged {
+        console::say(review.heading())?;
+    }
+    loop {
+        return Ok(match console::ask(question)?.as_str() {
+            "y" | "yes" => Answer::Approve(Manner::default()),
+            "k" | "keep" => Answer::Approve(Manner { keep: true, varying: false }),
+            "v" | "varying" if review.suggests_varying() => {
+                Answer::Approve(Manner { keep: false, varying: true })
+            }
+            "r" | "reject" => Answer::Reject,
+            "" | "n" | "no" => Answer::NotNow,
+            _ => continue,
+        });
+    }
+}
+
+/// `None` if the person would rather be asked about each.
+fn ask_about_several(reviews: &[Review]) -> Result<Option<Answer>, Error> {
+    pager::show(|page| reviews.iter().for_each(|review| write_for_asking(page, review)))?;
+    let names: Vec<_> = reviews.iter().map(|review| review.change.server.to_string()).collect();
+    console::print(Page::blank)?;
+    console::say(format!("{} with no alarming signal: {}.", count(names.len(), "change"), names.join(", ")))?;
+    loop {
+        return Ok(match console::ask("Approve them all? [y]es, [o]ne by one, [N]ot now:")?.as_str() {
+            "y" | "yes" => Some(Answer::Approve(Manner::default())),
+            "o" | "one" => None,
+            "" | "n" | "no" => Some(Answer::NotNow),
+            _ => continue,
+        });
+    }
+}
+
+/// The answer is to the change that was shown. If another waits by now, it is told, and the rest go on.
+fn carry_out(context: &Context, Review { change, .. }: &Review, answer: Answer) -> Result<bool, Error> {
+    let outcome = match answer {
+        Answer::Approve(manner) => approve::approve(context, change, manner),
+        Answer::Reject => reject::reject(context, change),
+        Answer::NotNow => console::say(format!("The change to {} still waits.", change.server)),
+    };
+    if let Err(stale @ Error::Store(StoreError::Stale(_))) = &outcome {
+        console::report_problems(&[Problem::of(stale, &context.commands)]);
+        return Ok(false);
+    }
+    outcome.map(|()| true)
 }

@@ -3,10 +3,10 @@
 use std::io::{self, IsTerminal};
 
 use super::error::{Error, Outcome};
-use super::values::require_variable_name;
 use super::{Context, console};
 use crate::exit;
 use crate::keychain;
+use crate::options::variable_name;
 use crate::text::{Style, did_you_mean};
 
 const SERVER_HELP: &str = "The name that the server runs under";
@@ -56,7 +56,7 @@ pub fn run(context: &Context, command: Command) -> Outcome {
 }
 
 fn set(context: &Context, Secret { server, name }: Secret) -> Result<(), Error> {
-    require_variable_name(&name)?;
+    variable_name(&name).map_err(Error::Usage)?;
     let server = context.new_or_known(&server);
     // With no keychain, nobody should type a secret first.
     keychain::names(&server)?;
@@ -65,7 +65,7 @@ fn set(context: &Context, Secret { server, name }: Secret) -> Result<(), Error> 
 }
 
 fn remove(context: &Context, Secret { server, name }: Secret) -> Result<(), Error> {
-    require_variable_name(&name)?;
+    variable_name(&name).map_err(Error::Usage)?;
     let server = context.new_or_known(&server);
     let names = keychain::names(&server)?;
     if !names.contains(&name) {

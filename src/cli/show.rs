@@ -1,12 +1,15 @@
 //! `mcp-pin show`
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::change::write_definition;
+use crate::clients::all_locations;
 use crate::exit;
+use crate::inventory::{Started, starts_of};
+use crate::options::{InForce, Setting};
 use crate::store::{Chain, Pin, Status};
 use crate::surface::{Digest, Kind, Surface};
 use crate::text::{Page, Style, when};
@@ -29,14 +32,24 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         None => current_pin(context, &args.server)?,
     };
     let server = pin.server().clone();
+    // No record says which options were in force at an earlier time.
+    let starts =
+        if args.at.is_some() { Vec::new() } else { starts_of(&server, &all_locations(), &context.store) };
     if args.json {
         let (launches, variants) = (&pin.trust().launches, &pin.trust().variants);
         let (id, name) = (server.id, server.name);
-        console::print_json(
-            &json!({ "id": id, "name": name, "entry": pin.approval(), "launches": launches, "variants": variants, "unlisted": unlisted }),
-        )?;
+        console::print_json(&json!({
+            "id": id,
+            "name": name,
+            "entry": pin.approval(),
+            "launches": launches,
+            "variants": variants,
+            "unlisted": unlisted,
+            "varying": pin.trust().varying,
+            "starts": Value::from_iter(starts.iter().map(start_to_json)),
+        }))?;
     } else {
-        console::print(|page| write_pin(page, &pin, &unlisted))?;
+        console::print(|page| write_pin(page, &pin, &unlisted, &starts))?;
     }
     Ok(exit::OK)
 }
@@ -72,7 +85,7 @@ fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<(Pin, Vec<K
         .ok_or_else(|| Error::new(format!("nothing was approved here for {typed} at {}", when(time)), next))
 }
 
-fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind]) {
+fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind], starts: &[Started]) {
     let fact = |name: &str, value: String| vec![Style::Faint.of(name), Style::Plain.of(value)];
     let mut facts = vec![fact("server", pin.server().to_string()), fact("id", pin.server().id.to_string())];
     facts.extend(pin.trust().launches.iter().map(|launch| fact("launch", launch.to_string())));
@@ -83,7 +96,9 @@ fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind]) {
             format!("{}s, until the server answers {}", kind.noun(), kind.list_method()),
         ));
     }
+    facts.extend(pin.trust().varying.iter().map(|mark| fact("varying", mark.to_string())));
     page.table(&facts);
+    write_options(page, starts);
     for variant in &pin.trust().variants {
         page.blank();
         page.say(format!("As shown to {}: {}", variant.client, variant.surface.summary()));
@@ -91,8 +106,41 @@ fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind]) {
     }
 }
 
+fn start_to_json(Started { config, options }: &Started) -> Value {
+    json!({
+        "config": config.as_ref().map(|path| path.to_string_lossy()),
+        "options": options.as_ref().ok().map(InForce::to_json),
+        "error": options.as_ref().err().map(|problem| &problem.cause),
+    })
+}
+
+/// Configs that come to the same options share a table. An option that is off by default has no row.
+fn write_options(page: &mut Page, starts: &[Started]) {
+    let is_alike = |a: &Started, b: &Started| matches!((&a.options, &b.options), (Ok(a), Ok(b)) if a == b);
+    for alike in starts.chunk_by(is_alike) {
+        let configs: Vec<_> = alike.iter().flat_map(|it| &it.config).map(|it| it.to_string_lossy()).collect();
+        page.blank();
+        page.say(match configs.is_empty() {
+            true => "Options, less any on its command line, which is in no config that was found:".into(),
+            false => format!("Options, as started by {}:", configs.join(" and ")),
+        });
+        match &alike[0].options {
+            Ok(in_force) => {
+                let row = |it: &Setting| {
+                    let (name, source) = (format!("  {}", it.name()), it.source.to_string());
+                    vec![Style::Plain.of(name), Style::Strong.of(it.to_string()), Style::Faint.of(source)]
+                };
+                page.table(&Vec::from_iter(
+                    in_force.settings.iter().filter(|it| !it.is_off_by_default()).map(row),
+                ));
+            }
+            Err(problem) => page.wrapped("  ", "  ", &[Style::Warning.of(&problem.cause)]),
+        }
+    }
+}
+
 fn write_surface(page: &mut Page, surface: &Surface) {
-    let mut section = |title: String, digest: Digest, body: serde_json::Value| {
+    let mut section = |title: String, digest: Digest, body: Value| {
         page.blank();
         page.wrapped("", "  > ", &[Style::Strong.of(title), Style::Faint.of(format!("  {digest}"))]);
         write_definition(page, &body);

@@ -27,7 +27,7 @@ fn every_command_is_in_one_group_of_the_help() {
 #[test]
 fn the_reference_has_every_command_and_option() {
     fn check(command: &clap::Command, reference: &str) {
-        for option in command.get_arguments().filter_map(clap::Arg::get_long) {
+        for option in command.get_arguments().filter(|it| !it.is_hide_set()).filter_map(clap::Arg::get_long) {
             let is_named = [' ', '`', ']'].iter().any(|end| reference.contains(&format!("--{option}{end}")));
             assert!(is_named, "{} --{option}", command.get_name());
         }

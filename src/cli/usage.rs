@@ -1,12 +1,12 @@
 //! Words a wrong command line as every other error is worded.
 
-use std::error::Error as _;
 use std::ffi::OsString;
 
 use clap::Command;
 use clap::error::{ContextKind, ErrorKind};
 
 use crate::advice::Problem;
+use crate::options::wrong_usage;
 use crate::text::did_you_mean;
 
 /// The command that the arguments are for, though they may not parse.
@@ -27,30 +27,17 @@ pub fn explain(error: &clap::Error, definition: &Command, arguments: &[OsString]
     let named = command_named(definition, arguments);
     let part = |kind| error.get(kind).map(ToString::to_string);
     let word = part(ContextKind::InvalidArg).or(part(ContextKind::InvalidSubcommand)).unwrap_or_default();
-    // A wrong value is not repeated, since it may hold a secret.
-    let choices = part(ContextKind::ValidValue)
-        .filter(|it| !it.is_empty())
-        .map(|choices| format!("give one of {choices}"));
-    let cause = match (error.kind(), error.source().map(ToString::to_string).or(choices)) {
-        (ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand, _) if !word.starts_with('-') => {
-            return unexpected_word(&word, definition, named);
+    match error.kind() {
+        ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand if !word.starts_with('-') => {
+            unexpected_word(&word, definition, named)
         }
-        (ErrorKind::UnknownArgument, _)
+        ErrorKind::UnknownArgument
             if named.is_none() && arguments.iter().any(|it| definition.find_subcommand(it).is_some()) =>
         {
-            return Problem::new(format!("{word} does not go before a command"), "put it after the command");
+            Problem::new(format!("{word} does not go before a command"), "put it after the command")
         }
-        (ErrorKind::UnknownArgument, _) => {
-            let hint = part(ContextKind::SuggestedArg).map(|it| format!("; did you mean {it}?"));
-            format!("there is no option {word}{}", hint.unwrap_or_default())
-        }
-        (ErrorKind::ValueValidation | ErrorKind::InvalidValue, Some(rule)) => {
-            format!("the value of {word} is wrong: {rule}")
-        }
-        (ErrorKind::MissingRequiredArgument, _) => format!("this also needs {word}"),
-        _ => first_paragraph(error),
-    };
-    problem(&cause, named)
+        _ => problem(&wrong_usage(error), named),
+    }
 }
 
 fn unexpected_word(word: &str, definition: &Command, named: Option<&Command>) -> Problem {
@@ -86,11 +73,4 @@ fn unexpected_word(word: &str, definition: &Command, named: Option<&Command>) ->
             )
         }
     }
-}
-
-/// clap's own words, without the usage that follows them.
-fn first_paragraph(error: &clap::Error) -> String {
-    let text = error.render().to_string();
-    let lines = text.trim_start_matches("error: ").lines().map(str::trim).take_while(|line| !line.is_empty());
-    lines.collect::<Vec<_>>().join(" ")
 }

@@ -1,7 +1,6 @@
 //! The kinds of argument that several commands take, read the same way for each.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
@@ -11,6 +10,8 @@ use super::error::Error;
 use crate::clients::{self, ConfigError, Location};
 
 pub const SERVER_HELP: &str = "A name, an id or the start of an id";
+pub const OPPOSITES_HELP: &str = "policy.toml in the store sets these options for every client at once. To say no to \
+                                  it here, use an option's opposite, such as --no-sandbox or --call-log.";
 
 #[derive(clap::Args)]
 pub struct Configs {
@@ -67,22 +68,10 @@ pub fn cooldown(typed: &str) -> Result<Timestamp, &'static str> {
     time(&age).map_err(|_| "give hours, or an age such as 36h or 7d")
 }
 
-pub fn seconds(typed: &str) -> Result<Duration, &'static str> {
-    let seconds = typed.parse::<f64>().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0);
-    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0 and at most 86400")
-}
-
 /// A CHANGE argument. A shorter one could match a later change by chance.
 pub fn change_prefix(typed: &str) -> Result<String, &'static str> {
     let valid = (8..=64).contains(&typed.len()) && typed.bytes().all(|byte| byte.is_ascii_hexdigit());
     valid
         .then(|| typed.to_ascii_lowercase())
         .ok_or("a change is at least 8 hex digits, as `mcp-pin review` prints it")
-}
-
-/// Not left to clap, whose error would print a `NAME=secret`.
-pub fn require_variable_name(typed: &str) -> Result<(), Error> {
-    let valid =
-        !typed.is_empty() && !typed.contains(|c: char| c == '=' || c.is_whitespace() || c.is_control());
-    valid.then_some(()).ok_or(Error::Usage("give only a variable's name, without `=` or a value"))
 }

@@ -24,7 +24,8 @@ pub use self::locate::{Location, all_locations, is_same_file, user_locations};
 pub use self::names::{Names, slug};
 pub use self::plan::{Edited, Home, Step, Wrapping, unwrap_all};
 pub use self::remote::HEADER_VARIABLE;
-pub use self::wrapper::{Options, Wrapper, header_from_variable, own_path};
+pub use self::save::replace_keeping_backup;
+pub use self::wrapper::{Wrapper, header_from_variable, lock_path, missing_grants, own_path};
 
 #[cfg(test)]
 mod tests;

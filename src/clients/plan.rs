@@ -4,7 +4,8 @@ use std::path::{Component, Path};
 
 use super::undo::Undo;
 use super::variables::has_variable;
-use super::{Config, Entry, Names, Options, Transport, Wrapper, remote, slug};
+use super::{Config, Entry, Names, Transport, Wrapper, remote, slug};
+use crate::options::Spelled;
 use crate::runner::may_hold_arguments;
 use crate::store::Store;
 use crate::surface::Launch;
@@ -22,10 +23,11 @@ pub enum Step {
         launch: Launch,
         may_need_login: bool,
     },
-    /// It is wrapped already, and gets another path to mcp-pin or these options.
+    /// It is wrapped already, and gets another path to mcp-pin or other options.
     Update {
         moved: bool,
-        set: Options,
+        set: Spelled,
+        taken_off: Spelled,
     },
     Unwrap,
     Nothing,
@@ -48,15 +50,17 @@ pub struct Home {
 pub struct Wrapping {
     program: String,
     /// For every entry, wrapped before or not.
-    options: Options,
+    options: Spelled,
+    /// The names of the options to take off.
+    unset: Vec<String>,
     /// For newly wrapped entries only: moving an entry to another store would lose its pin.
     home: Home,
     names: Names,
 }
 
 impl Wrapping {
-    pub fn new(program: String, options: Options, home: Home, names: Names) -> Self {
-        Self { program, options, home, names }
+    pub fn new(program: String, options: Spelled, unset: Vec<String>, home: Home, names: Names) -> Self {
+        Self { program, options, unset, home, names }
     }
 
     pub fn apply(&mut self, config: Config, only: &[String]) -> Edited {
@@ -89,7 +93,7 @@ impl Wrapping {
         let locked = self.options.has("--lock");
         let name =
             if locked { slug(&entry.name) } else { self.names.choose(entry, &config.location, &launch) };
-        let mut options = Options::default();
+        let mut options = Spelled::default();
         options.add("--name", Some(&name));
         let moves_store = |(name, _): &(String, String)| {
             ["HOME", "USERPROFILE", "LOCALAPPDATA", "MCP_PIN_HOME"].contains(&name.as_str())
@@ -98,7 +102,7 @@ impl Wrapping {
             options.add("--home", Some(&self.home.path));
         }
         if let Transport::Remote { headers, .. } = &entry.transport {
-            remote::wrap(config, index, &self.program, options.updated(&self.remote_options()))?;
+            remote::wrap(config, index, &self.program, options.updated(&self.options.for_remote()))?;
             return Some(Step::WrapRemote { name, launch, may_need_login: headers.is_empty() });
         }
         prepend(config, index, &self.program, &self.options_for(entry, &options), false, target.command())?;
@@ -109,12 +113,15 @@ impl Wrapping {
         // A bare name that PATH finds is someone's choice, and the right one in a shared file.
         let is_bare = !wrapper.program.contains(['/', '\\']);
         let stays = wrapper.program.contains("${") || (is_bare && which::which(wrapper.program).is_ok());
-        let mut options = self.options_for(&config.entries()[index], &wrapper.options);
         let to_be_shared = self.options.has("--lock");
-        options.0.retain(|(name, _)| !to_be_shared || name != "--home");
+        let present = self.unset.iter().fold(wrapper.options.clone(), |options, name| options.without(name));
+        let options = self.options_for(&config.entries()[index], &present);
+        let options = options.kept(|name| !to_be_shared || name != "--home");
         let program =
             if !to_be_shared && (stays || options.has("--lock")) { wrapper.program } else { &self.program };
-        if options != wrapper.options && options.has("--url") {
+        if options.has("--lock") && options.has("--first-use") {
+            return Some(Step::Cannot("it is under a lock, which has no first use"));
+        } else if options != wrapper.options && options.has("--url") {
             remote::rewrite(config, index, program, &options)?;
         } else if options != wrapper.options {
             strip(config, index, words, wrapper)?;
@@ -125,28 +132,21 @@ impl Wrapping {
         } else {
             return Some(Step::Nothing);
         }
-        let set = options.0.iter().filter(|option| !wrapper.options.0.contains(option)).cloned().collect();
-        Some(Step::Update { moved: program != wrapper.program, set: Options(set) })
-    }
-
-    /// Without those that are about a process on this machine.
-    fn remote_options(&self) -> Options {
-        let is_local = |name: &str| {
-            ["--sandbox", "--clean-env", "--env"].contains(&name) || name.starts_with("--allow-")
-        };
-        Options(self.options.0.iter().filter(|(name, _)| !is_local(name)).cloned().collect())
+        let taken_off = wrapper.options.kept(|name| !options.has(name));
+        Some(Step::Update {
+            moved: program != wrapper.program,
+            set: options.beyond(&wrapper.options),
+            taken_off,
+        })
     }
 
     /// A clean environment still passes the variables that the entry itself sets.
-    fn options_for(&self, entry: &Entry, present: &Options) -> Options {
+    fn options_for(&self, entry: &Entry, present: &Spelled) -> Spelled {
         if present.has("--url") {
-            return present.updated(&self.remote_options());
+            return present.updated(&self.options.for_remote());
         }
-        let mut wanted = self.options.clone();
-        for (_, path) in wanted.0.iter_mut().filter(|(name, _)| name == "--lock") {
-            *path = path.take().map(|path| seen_from(entry.cwd.as_deref().unwrap_or_default(), path));
-        }
-        let mut options = present.updated(&wanted);
+        let cwd = entry.cwd.as_deref().unwrap_or_default();
+        let mut options = present.updated(&self.options.mapped("--lock", |path| seen_from(cwd, path.into())));
         for (name, _) in entry.env.iter().filter(|_| self.options.has("--clean-env")) {
             if !options.values("--env").any(|passed| passed == name) {
                 options.add("--env", Some(name));
@@ -194,7 +194,7 @@ fn prepend(
     config: &mut Config,
     index: usize,
     program: &str,
-    options: &Options,
+    options: &Spelled,
     run: bool,
     command: &[String],
 ) -> Option<()> {

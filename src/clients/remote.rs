@@ -5,11 +5,12 @@
 
 use super::syntax::{list, quote};
 use super::undo::{Shape, Undo};
-use super::{Config, Entry, Options, Transport, Wrapper};
+use super::{Config, Entry, Transport, Wrapper};
+use crate::options::Spelled;
 
 pub const HEADER_VARIABLE: &str = "MCP_PIN_HEADER_";
 
-pub(super) fn wrap(config: &mut Config, index: usize, program: &str, mut options: Options) -> Option<()> {
+pub(super) fn wrap(config: &mut Config, index: usize, program: &str, mut options: Spelled) -> Option<()> {
     let entry = config.entries().get(index)?.clone();
     let Transport::Remote { url, headers, shape, .. } = &entry.transport else { return None };
     let Shape { url_key, headers_key, kind } = shape;
@@ -49,7 +50,7 @@ pub(super) fn wrap(config: &mut Config, index: usize, program: &str, mut options
 }
 
 /// Gives a wrapped remote entry other options.
-pub(super) fn rewrite(config: &mut Config, index: usize, program: &str, options: &Options) -> Option<()> {
+pub(super) fn rewrite(config: &mut Config, index: usize, program: &str, options: &Spelled) -> Option<()> {
     let words = [vec![program.to_owned()], options.words()].concat();
     config.edit(index, words.clone(), |splicer, spelling| splicer.replace_words(spelling, &words))
 }

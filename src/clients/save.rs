@@ -9,29 +9,47 @@ use tempfile::NamedTempFile;
 use super::{Config, ConfigError, history};
 use crate::store::Store;
 use crate::store::disk::{self, Keep};
+use crate::text::decode;
 
 impl Config {
     /// Backs the file up in the store and swaps the edited text in. Returns the backup's path.
     pub fn save(&self, store: &Store) -> Result<PathBuf, ConfigError> {
         let path = &self.location.path;
-        let folder = store.backups_folder();
-        disk::create_folder(&folder)?;
-        let backup = folder.join(disk::stamped_name(path));
-        disk::replace(&backup, self.original.as_bytes(), Keep::Durably)?;
+        let backup = back_up(store, path, self.original.as_bytes())?;
         self.undos.iter().try_for_each(|undo| undo.save(store, path))?;
         disk::sync_folder_of(&backup)?;
-
-        // A link stays a link: it is the file behind it that is replaced.
-        let target = path.canonicalize().map_err(ConfigError::io("find", path))?;
-        history::add(store, &target)?;
-        let temporary = twin_of(&target, &self.contents()).map_err(ConfigError::io("write", path))?;
-        if fs::read(&target).map_err(ConfigError::io("read", path))? != self.original.as_bytes() {
-            return Err(ConfigError::ChangedMeanwhile(path.clone()));
-        }
-        disk::persist(temporary, &target).map_err(ConfigError::io("replace", path))?;
-        disk::sync_folder_of(&target)?;
-        Ok(backup)
+        history::add(store, &path.canonicalize().map_err(ConfigError::io("find", path))?)?;
+        swap(path, self.original.as_bytes(), &self.contents()).map(|()| backup)
     }
+}
+
+/// The same for another file that a person keeps, and that was read as the text `old`.
+pub fn replace_keeping_backup(store: &Store, path: &Path, old: &str, new: &str) -> Result<(), ConfigError> {
+    let original = fs::read(path).map_err(ConfigError::io("read", path))?;
+    if decode(&original).ok().is_none_or(|text| text != old) {
+        return Err(ConfigError::ChangedMeanwhile(path.into()));
+    }
+    disk::sync_folder_of(&back_up(store, path, &original)?)?;
+    swap(path, &original, new)
+}
+
+fn back_up(store: &Store, path: &Path, original: &[u8]) -> Result<PathBuf, ConfigError> {
+    let folder = store.backups_folder();
+    disk::create_folder(&folder)?;
+    let backup = folder.join(disk::stamped_name(path));
+    disk::replace(&backup, original, Keep::Durably)?;
+    Ok(backup)
+}
+
+/// A link stays a link: it is the file behind it that is replaced.
+fn swap(path: &Path, original: &[u8], contents: &str) -> Result<(), ConfigError> {
+    let target = path.canonicalize().map_err(ConfigError::io("find", path))?;
+    let temporary = twin_of(&target, contents).map_err(ConfigError::io("write", path))?;
+    if fs::read(&target).map_err(ConfigError::io("read", path))? != original {
+        return Err(ConfigError::ChangedMeanwhile(path.into()));
+    }
+    disk::persist(temporary, &target).map_err(ConfigError::io("replace", path))?;
+    Ok(disk::sync_folder_of(&target)?)
 }
 
 /// A temporary file beside `target`, with its owner and permissions.

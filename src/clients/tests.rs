@@ -4,6 +4,7 @@ use std::path::Path;
 use fastrand::Rng;
 
 use super::*;
+use crate::options::Spelled;
 
 const PROGRAM: &str = r"C:\Program Files\mcp-pin.exe";
 
@@ -16,15 +17,21 @@ fn parse(name: &str, text: &str) -> Config {
     Config::parse(&location(name), text.as_bytes()).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
-fn wrap_with(program: &str, options: Options, config: Config) -> Edited {
+fn wrap_with(program: &str, options: Spelled, config: Config) -> Edited {
     let mut names = Names::default();
     names.reserve(&config);
-    Wrapping::new(program.into(), options, Home { path: "/store".into(), is_default: true }, names)
-        .apply(config, &[])
+    Wrapping::new(
+        program.into(),
+        options,
+        Vec::new(),
+        Home { path: "/store".into(), is_default: true },
+        names,
+    )
+    .apply(config, &[])
 }
 
 fn wrap(name: &str, text: &str) -> Edited {
-    wrap_with(PROGRAM, Options::default(), parse(name, text))
+    wrap_with(PROGRAM, Spelled::default(), parse(name, text))
 }
 
 /// Writes config files in the many ways that people do.
@@ -184,7 +191,7 @@ fn unwrap_undoes_wrap_and_wrapping_twice_changes_nothing() {
         assert!(mixed || wrapped.matches(newline).count() == wrapped.matches('\n').count(), "{wrapped:?}");
         assert!(!wrap(&name, &wrapped).config.is_edited(), "{wrapped}");
 
-        let mut options = Options::default();
+        let mut options = Spelled::default();
         options.add("--on-drift", Some("graded"));
         let updated = wrap_with("/new/mcp-pin", options, parse(&name, &wrapped)).config.contents();
         assert_eq!(
@@ -277,7 +284,7 @@ fn a_file_that_changed_meanwhile_is_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("c.json");
     fs::write(&path, r#"{"mcpServers": {"a": {"command": "x"}}}"#).unwrap();
-    let edited = wrap_with(PROGRAM, Options::default(), Config::read(&location(&path)).unwrap());
+    let edited = wrap_with(PROGRAM, Spelled::default(), Config::read(&location(&path)).unwrap());
     fs::write(&path, "{}").unwrap();
     let saved = edited.config.save(&crate::store::Store::at(folder.path().join("store")));
     assert!(matches!(saved, Err(ConfigError::ChangedMeanwhile(_))) && fs::read(&path).unwrap() == b"{}");

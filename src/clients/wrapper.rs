@@ -5,61 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::is_same_file;
 use super::variables::{as_a_client_has, expand, has_variable};
+use crate::options::{InForce, Options, OptionsError, Policies, Spelled};
 use crate::runner::program_name;
 use crate::store::in_user_home;
-
-/// The proxy options that take no value.
-const SWITCHES: &[&str] = &["--clean-env", "--sandbox", "--allow-daemon", "--no-call-log"];
-
-/// Proxy options in their order, each with its value if it takes one.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Options(pub Vec<(String, Option<String>)>);
-
-impl Options {
-    pub fn add(&mut self, option: &str, value: Option<impl Into<String>>) {
-        self.0.push((option.into(), value.map(Into::into)));
-    }
-
-    pub fn has(&self, option: &str) -> bool {
-        self.0.iter().any(|(name, _)| name == option)
-    }
-
-    pub fn values<'a>(&'a self, option: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |(name, _)| name == option).filter_map(|(_, value)| value.as_deref())
-    }
-
-    pub fn value<'a>(&'a self, option: &'a str) -> Option<&'a str> {
-        self.values(option).next()
-    }
-
-    /// These options, with each that `newer` sets differently replaced.
-    pub fn updated(&self, newer: &Self) -> Self {
-        let differs =
-            |name: &str| newer.has(name) && !(self.has(name) && self.values(name).eq(newer.values(name)));
-        let kept = self.0.iter().filter(|(name, _)| !differs(name));
-        Self(kept.chain(newer.0.iter().filter(|(name, _)| differs(name))).cloned().collect())
-    }
-
-    /// The sandbox's paths that are not there. A relative one depends on the client, and is left out.
-    pub fn missing_grants(&self) -> impl Iterator<Item = &str> {
-        let is_missing = |path: PathBuf| path.is_absolute() && !path.exists();
-        let grants = self.values("--allow-read").chain(self.values("--allow-write"));
-        grants.filter(move |path| !has_variable(path) && is_missing(in_user_home(path.into())))
-    }
-
-    pub fn words(&self) -> Vec<String> {
-        let words = |(name, value): &(String, Option<String>)| match value {
-            Some(value) if value.starts_with('-') => vec![format!("{name}={value}")],
-            _ => [name].into_iter().chain(value).cloned().collect(),
-        };
-        self.0.iter().flat_map(words).collect()
-    }
-}
 
 #[derive(Debug)]
 pub struct Wrapper<'a> {
     pub program: &'a str,
-    pub options: Options,
+    pub options: Spelled,
     /// The server's own command.
     pub command: &'a [String],
     pub uses_run: bool,
@@ -75,14 +28,14 @@ impl<'a> Wrapper<'a> {
         {
             return None;
         }
-        let (mut options, mut uses_run) = (Options::default(), false);
+        let (mut options, mut uses_run) = (Spelled::default(), false);
         while let Some((word, after)) = rest.split_first() {
             match word.split_once('=') {
                 _ if word == "--" => return Some(Self { program, options, command: after, uses_run }),
                 _ if word == "run" && !uses_run => uses_run = true,
                 _ if !word.starts_with("--") => break,
                 Some((option, value)) => options.add(option, Some(value)),
-                None if SWITCHES.contains(&word.as_str()) => options.add(word, None::<String>),
+                None if !Spelled::takes_value(word) => options.add(word, None::<String>),
                 None => {
                     options.add(word, Some(after.first()?));
                     rest = &rest[1..];
@@ -101,12 +54,30 @@ impl<'a> Wrapper<'a> {
             || expand(self.program, |name| as_a_client_has(name, project)).is_ok_and(is_this_one)
     }
 
-    /// The lock that it names, for a proxy that is started in `cwd`. The error is a variable with no value.
-    pub fn lock_path(&self, project: &Path, cwd: Option<&str>) -> Option<Result<PathBuf, String>> {
-        let fill = |text| expand(text, |name| as_a_client_has(name, project));
-        let path = fill(self.options.value("--lock")?);
-        Some(path.and_then(|path| Ok(project.join(fill(cwd.unwrap_or_default())?).join(path))))
+    /// The options that the proxy would start with. The outer error is a variable with no value.
+    pub fn in_force(
+        &self,
+        policies: &Policies,
+        project: &Path,
+    ) -> Result<Result<InForce, OptionsError>, String> {
+        let filled = self.options.filled(|value| expand(value, |name| as_a_client_has(name, project)))?;
+        Ok(filled.parse().and_then(|line| policies.resolve(&line)))
     }
+}
+
+/// The lock that a proxy reads when it is started in `cwd`. The error is a variable with no value.
+pub fn lock_path(options: &Options, project: &Path, cwd: Option<&str>) -> Option<Result<PathBuf, String>> {
+    let fill = |text: &str| expand(text, |name| as_a_client_has(name, project));
+    let path = fill(&options.lock.as_ref()?.to_string_lossy());
+    Some(path.and_then(|path| Ok(project.join(fill(cwd.unwrap_or_default())?).join(path))))
+}
+
+/// The sandbox's paths that are not there. A relative one depends on the client, and is left out.
+pub fn missing_grants(options: &Options) -> impl Iterator<Item = &PathBuf> {
+    let is_missing = |path: PathBuf| path.is_absolute() && !path.exists();
+    let grants = options.allow_read.iter().chain(&options.allow_write);
+    grants
+        .filter(move |&path| !has_variable(&path.to_string_lossy()) && is_missing(in_user_home(path.clone())))
 }
 
 /// This binary's absolute path. A link on PATH is preferred, since it outlasts a package manager's upgrade.

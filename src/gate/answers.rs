@@ -1,9 +1,9 @@
 //! Reads the two kinds of answer that carry pinned text: greetings and pages of a listing.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Fault;
-use crate::surface::{Definition, Kind};
+use crate::surface::{About, Definition, Kind};
 use crate::wire::{members, strict};
 
 pub const MAX_DEFINITIONS: usize = 20_000;
@@ -24,12 +24,41 @@ pub enum Content {
 }
 
 /// The result of `initialize` or `server/discover`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Greeting {
     pub instructions: Option<String>,
     pub advertised: Vec<Kind>,
     /// The protocol revisions that a `server/discover` names. Only dates count, since a client may be told these.
     pub revisions: Vec<String>,
+    /// The revision that an `initialize` is answered with, if it is a date.
+    pub agreed_revision: Option<String>,
+    /// Those of [`PLAIN_CAPABILITIES`] that it declares.
+    features: Vec<&'static str>,
+    pub server_version: Option<String>,
+}
+
+/// What a server can declare in no words of its own, beside the kinds that it lists.
+const PLAIN_CAPABILITIES: [&str; 6] = [
+    "/completions",
+    "/logging",
+    "/resources/subscribe",
+    "/tasks/cancel",
+    "/tasks/list",
+    "/tasks/requests/tools/call",
+];
+
+pub fn is_revision(text: &str) -> bool {
+    text.len() == "2026-07-28".len() && text.parse::<jiff::civil::Date>().is_ok()
+}
+
+pub fn small_value(json: Option<&str>) -> Option<Value> {
+    strict::parse(json?.as_bytes(), 64).ok()
+}
+
+/// Where either generation has it.
+fn server_version(result: &str) -> Option<String> {
+    let in_meta = || members::find(members::find(result, "_meta")?, "io.modelcontextprotocol/serverInfo");
+    About::version_in(&members::find_text(members::find(result, "serverInfo").or_else(in_meta)?, "version")?)
 }
 
 impl Greeting {
@@ -42,8 +71,29 @@ impl Greeting {
             |kind: &Kind| members::find(capabilities, kind.capability()).is_some_and(|it| it != "false");
         let named = members::find(result, "supportedVersions").and_then(|it| serde_json::from_str(it).ok());
         let mut revisions: Vec<String> = named.unwrap_or_default();
-        revisions.retain(|it| it.len() == "2026-07-28".len() && it.parse::<jiff::civil::Date>().is_ok());
-        Ok(Self { instructions, advertised: Kind::ALL.into_iter().filter(offered).collect(), revisions })
+        revisions.retain(|it| is_revision(it));
+        let declared = small_value(Some(capabilities)).unwrap_or_default();
+        let is_declared =
+            |path: &&str| declared.pointer(path).is_some_and(|it| it.is_object() || *it == true);
+        Ok(Self {
+            instructions,
+            advertised: Kind::ALL.into_iter().filter(offered).collect(),
+            revisions,
+            agreed_revision: members::find_text(result, "protocolVersion").filter(|it| is_revision(it)),
+            features: PLAIN_CAPABILITIES.into_iter().filter(is_declared).collect(),
+            server_version: server_version(result),
+        })
+    }
+
+    /// Its capabilities as mcp-pin can repeat them, with `list_changed` promised for these kinds.
+    pub fn plain_capabilities(&self, kinds: &[Kind]) -> Value {
+        let mut capabilities = json!({});
+        for path in &self.features {
+            let place = path.split('/').skip(1).fold(&mut capabilities, |place, name| &mut place[name]);
+            *place = if path.ends_with("subscribe") { json!(true) } else { json!({}) };
+        }
+        kinds.iter().for_each(|kind| capabilities[kind.capability()]["listChanged"] = true.into());
+        capabilities
     }
 
     /// False if the server answered a request in this revision only to say that it speaks others.

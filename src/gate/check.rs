@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::answers::Content;
 use super::conversation::{Conversation, Setting};
 use super::pages::Pages;
-use crate::surface::{Kind, Sighting, Surface};
+use crate::surface::{Kind, Sighting, Surface, ToolScope};
 use crate::wire::Id;
 
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -115,7 +115,12 @@ impl Check {
     }
 
     /// What was listed, with what the client was shown laid over it.
-    pub fn into_sighting(self, conversation: &Conversation, mid_session: bool) -> Sighting {
+    pub fn into_sighting(
+        self,
+        conversation: &Conversation,
+        scope: &ToolScope,
+        mid_session: bool,
+    ) -> Sighting {
         let Self { mut surface, mut unlisted, evidence, .. } = self;
         surface.instructions = conversation.greeting.instructions.clone();
         match evidence {
@@ -127,6 +132,6 @@ impl Check {
             }
             Some(Content::PromptText { .. }) | None => {}
         }
-        Sighting { surface, client: conversation.client.clone(), mid_session, unlisted }
+        conversation.sighting(scope.narrow(surface), mid_session, unlisted)
     }
 }

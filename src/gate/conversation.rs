@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::answers::Greeting;
+use super::answers::{Greeting, small_value};
 use super::check::Announcements;
-use crate::surface::Client;
+use crate::surface::{About, Client, Kind, Sighting, Surface};
 use crate::wire::{Id, Message, members};
 
 pub struct Conversation {
@@ -14,11 +14,15 @@ pub struct Conversation {
     pub greeting: Greeting,
     pub generation: Generation,
     pub announcements: Announcements,
+    /// Whether the lists that the client has are from a pause.
+    pub has_old_lists: bool,
 }
 
 pub enum Generation {
     /// Revisions up to 2025-11-25, which open with `initialize`.
     Handshake {
+        /// The client's `initialize`.
+        opening: Message,
         /// We send `notifications/initialized` in order to list, so the client's own is dropped, once.
         awaits_initialized: bool,
         setup: Setup,
@@ -28,15 +32,19 @@ pub enum Generation {
 }
 
 impl Conversation {
-    pub fn after_handshake(client: Client, greeting: Greeting) -> Self {
-        let generation = Generation::Handshake { awaits_initialized: true, setup: Setup::default() };
-        Self { client, greeting, generation, announcements: Announcements::default() }
+    fn new(client: Client, greeting: Greeting, generation: Generation) -> Self {
+        Self { client, greeting, generation, announcements: Announcements::default(), has_old_lists: false }
+    }
+
+    pub fn after_handshake(opening: Message, greeting: Greeting) -> Self {
+        let member = |name| small_value(members::find(opening.body(), name)).unwrap_or_default();
+        let client = Client::new(&member("clientInfo"), &member("capabilities"));
+        let setup = Setup::default();
+        Self::new(client, greeting, Generation::Handshake { opening, awaits_initialized: true, setup })
     }
 
     pub fn stateless(meta: Option<Value>, greeting: Greeting) -> Self {
-        let generation = Generation::Stateless { meta: None };
-        let mut conversation =
-            Self { client: Client::default(), greeting, generation, announcements: Announcements::default() };
+        let mut conversation = Self::new(Client::default(), greeting, Generation::Stateless { meta: None });
         conversation.adopt(meta);
         conversation
     }
@@ -54,11 +62,33 @@ impl Conversation {
         }
     }
 
+    pub fn sighting(&self, surface: Surface, mid_session: bool, unlisted: Vec<Kind>) -> Sighting {
+        let server_version = self.greeting.server_version.clone();
+        let about = About { server_version, stateless: !self.has_handshake() };
+        Sighting { surface, client: self.client.clone(), mid_session, unlisted, about }
+    }
+
+    /// The kinds that a client which is shown this surface may ask for.
+    pub fn kinds_with(&self, surface: &Surface) -> Vec<Kind> {
+        let is_offered = |&kind: &Kind| {
+            kind == Kind::Tool || self.greeting.advertised.contains(&kind) || !surface[kind].is_empty()
+        };
+        Kind::ALL.into_iter().filter(is_offered).collect()
+    }
+
     /// What a request of our own starts from.
     pub fn own_params(&self) -> Value {
         match &self.generation {
             Generation::Stateless { meta: Some(meta) } => json!({ "_meta": meta }),
             _ => json!({}),
+        }
+    }
+
+    /// The request that opens another server as the client opened this one.
+    pub fn opening(&self, id: &Id) -> Message {
+        match &self.generation {
+            Generation::Handshake { opening, .. } => opening.clone().with_id(id),
+            Generation::Stateless { .. } => Message::request(id, "server/discover", &self.own_params()),
         }
     }
 

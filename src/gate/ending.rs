@@ -4,7 +4,7 @@ use super::fault::Cost;
 use super::queue::Queue;
 use super::requests::{Expect, Stage};
 use super::state::{AfterVerdict, Opener, State};
-use super::{Action, Fault, Gate, Refusal};
+use super::{Action, Fault, Gate, Reason, Refusal};
 use crate::surface::Kind;
 use crate::wire::{Id, Message};
 
@@ -52,6 +52,10 @@ impl Gate {
     /// Ends the session. If the client was about to be shown a change, that is judged first: a server must not
     /// keep it out of review by breaking the listing, or by exiting.
     pub(super) fn end(&mut self, refusal: Refusal) {
+        if refusal.reason == Reason::UnapprovedChange {
+            let approved = self.approved.as_ref().map(|approved| approved.newest().clone());
+            return self.block(refusal, approved.unwrap_or_default());
+        }
         let unapproved = self.first_unapproved().cloned();
         let Some((greeted, mut check)) = self.take_listing() else { return self.refuse(refusal) };
         check.evidence = check.evidence.or(unapproved);
@@ -59,7 +63,7 @@ impl Gate {
             return self.refuse(refusal);
         }
         check.unlisted = Kind::ALL.into();
-        let sighting = check.into_sighting(&greeted.conversation, true);
+        let sighting = check.into_sighting(&greeted.conversation, &self.rules.scope, true);
         self.ask_for_verdict(greeted, sighting, AfterVerdict::Refuse(refusal));
     }
 

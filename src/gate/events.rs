@@ -20,7 +20,9 @@ pub enum Event {
     Approved(Option<Approved>),
     /// Where the kill switch stands.
     Disabled(Disabled),
-    /// Ends the session, for a reason found outside the gate.
+    /// Something was approved during a pause, and a new server is about to read what the gate sends it.
+    Resume,
+    /// Ends or pauses the session, for a reason found outside the gate.
     Refused(Refusal),
     /// The time from [`super::Gate::deadline`] has come.
     Tick,
@@ -48,6 +50,8 @@ pub enum Action {
     Note(Note),
     /// Stop the server. From here on every request gets this refusal.
     Stop(Refusal),
+    /// Stop the server. The gate answers in its place until [`Event::Resume`].
+    Pause(Refusal),
 }
 
 #[derive(Debug)]

@@ -44,6 +44,10 @@ pub enum Fault {
     NotOpened,
     #[error("the call does not name an approved tool")]
     UnapprovedTool,
+    #[error("the call names a tool that --only-tools leaves out")]
+    OutOfScope,
+    #[error("after the approval it declined the opening request that the client had made")]
+    NotReopened { server_said: Option<String> },
     #[error("what it asks for is withheld, because the server has changed")]
     Withheld,
     #[error("a person has disabled what it asks for")]
@@ -90,7 +94,10 @@ impl Fault {
             }
             Self::Disabled => (Reason::Disabled, "enable it again before it can be used"),
             Self::Withheld => (Reason::Withheld, review_step),
-            Self::UnapprovedTool => (Reason::UnapprovedTool, "list the tools again and call one of those"),
+            Self::NotReopened { .. } => (Reason::ListingFailed, "restart the server in the client"),
+            Self::UnapprovedTool | Self::OutOfScope => {
+                (Reason::UnapprovedTool, "list the tools again and call one of those")
+            }
         };
         let what = match (self, cost) {
             (Self::ServerExited(_), _) => "lost",
@@ -98,7 +105,9 @@ impl Fault {
             (_, Cost::Session) => "stopped",
         };
         let server_said = match self {
-            Self::ListingFailed { server_said, .. } => server_said.clone(),
+            Self::ListingFailed { server_said, .. } | Self::NotReopened { server_said } => {
+                server_said.clone()
+            }
             _ => None,
         };
         Refusal { server_said, ..Refusal::new(reason, format!("{what} the server {label}: {self}"), next) }

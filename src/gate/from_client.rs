@@ -8,7 +8,7 @@ use super::conversation::Conversation;
 use super::opening::client_meta;
 use super::requests::{Expect, Stage, needs_open_gate};
 use super::state::{Opener, State};
-use super::{Action, Fault, Gate, Note};
+use super::{Action, Fault, Gate, Note, stand_in};
 use crate::wire::{Id, Message, Shape, Unreadable, members};
 
 const INVALID_REQUEST: i64 = -32600;
@@ -24,12 +24,13 @@ impl Gate {
         match message.shape() {
             Shape::Request { id, method } => {
                 let awaits_discovery = matches!(&self.state, State::Greeting { opening, .. }
-                    if !matches!(opening.opener, Opener::Handshake { .. }));
+                    if matches!(opening.opener, Opener::Probe | Opener::OnBehalf(_)));
                 let gives_up_on_probe = awaits_discovery && method == "initialize";
                 // Either answer could be read as the other's, unless the first is a probe that was given up.
                 let has_handshake = self.state.conversation().is_some_and(Conversation::has_handshake);
                 let probe_is_over = gives_up_on_probe || (has_handshake && self.state.releases());
-                let reused = self.requests.open(id, Expect::of(&message));
+                let kept = (self.may_pause() && stand_in::answers(method)).then(|| message.clone());
+                let reused = self.requests.open(id, Expect::of(&message), kept);
                 if reused.is_some_and(|old| !probe_is_over || !matches!(old.expect, Expect::Greeting { .. }))
                 {
                     return Err(Fault::IdReused);
@@ -41,13 +42,20 @@ impl Gate {
                 }
             }
             // These start nothing, and the server may need them before it can list.
-            Shape::Response { .. } => self.actions.push(Action::ToServer(message)),
-            Shape::Notification { .. } if self.cancel(&message) => {
-                self.actions.push(Action::ToServer(message))
+            Shape::Response { id, .. } => {
+                self.requests.client_answered(id);
+                self.pass_at_once(message);
             }
+            Shape::Notification { .. } if self.cancel(&message) => self.pass_at_once(message),
             Shape::Notification { .. } => self.from_client.push(message),
         }
         Ok(())
+    }
+
+    fn pass_at_once(&mut self, message: Message) {
+        if !self.is_paused() {
+            self.actions.push(Action::ToServer(message));
+        }
     }
 
     pub(super) fn queue_again(&mut self, message: Message) {
@@ -76,6 +84,7 @@ impl Gate {
     /// Acts on a message whose turn has come.
     pub(super) fn dispatch(&mut self, now: Instant, message: Message) {
         match (message.id().cloned(), message.method().unwrap_or_default()) {
+            _ if self.is_paused() => self.answer_in_pause(&message),
             (Some(id), "initialize") => self.open_with_handshake(now, id, message),
             _ if matches!(self.state, State::Unopened { .. }) => self.dispatch_unopened(now, message),
             _ if matches!(self.state, State::Unconfirmed { .. }) && needs_open_gate(&message) => {
@@ -137,7 +146,7 @@ impl Gate {
     }
 
     /// If the message cancels a request that the server has, closes that request.
-    fn cancel(&mut self, message: &Message) -> bool {
+    pub(super) fn cancel(&mut self, message: &Message) -> bool {
         let Some(id) = message.cancelled_id() else { return false };
         let Some(request) = self.requests.get(&id).filter(|request| request.stage != Stage::Queued) else {
             return false;

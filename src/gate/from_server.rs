@@ -13,9 +13,9 @@ use super::check::Doubt;
 use super::queue::MAX_QUEUED;
 use super::requests::{Expect, Stage};
 use super::state::State;
-use super::view::promising_changes;
-use super::{Action, Fault, Gate, Note, Question, Refusal};
-use crate::change::OnDrift;
+use super::view::{promising_changes, with_reminder};
+use super::{Action, Fault, Gate, Note, Question, Refusal, stand_in};
+use crate::change::{FirstUse, OnDrift};
 use crate::surface::Kind;
 use crate::wire::{Id, Message, Shape, Unreadable, framing};
 
@@ -118,6 +118,10 @@ impl Gate {
 
     /// These words are our own, so they need no check.
     fn fail_request(&mut self, now: Instant, id: &Id, refusal: &Refusal) -> Result<(), Fault> {
+        if self.is_opening(id) && self.is_resuming() {
+            self.refuse(refusal.clone());
+            return Ok(());
+        }
         if self.is_opening(id) {
             return self.on_greeting(now, None, Message::error(id, &refusal.to_error()));
         }
@@ -266,8 +270,16 @@ impl Gate {
     }
 
     pub(super) fn deliver(&mut self, message: Message) {
-        if let Shape::Response { id, .. } = message.shape() {
-            self.requests.close(id);
+        match message.shape() {
+            Shape::Response { id, .. } => self.requests.close(id),
+            _ if !self.may_pause() => {}
+            Shape::Request { id, .. } => self.requests.ask_client(id),
+            // The server that follows a pause acknowledges what the client already counts on.
+            Shape::Notification { .. } => {
+                if stand_in::acknowledged_by(&message).is_some_and(|id| !self.requests.acknowledge(&id)) {
+                    return;
+                }
+            }
         }
         self.actions.push(Action::ToClient(message));
     }
@@ -313,11 +325,14 @@ impl Gate {
         let Some(conversation) = self.state.conversation().filter(|_| self.is_slow()) else { return };
         let instructions = conversation.greeting.instructions.clone();
         let asked = self.from_server.extract(Held::asks_for_roots);
-        let may_greet = match &self.approved {
-            Some(approved) => approved.holds_instructions(instructions.as_deref()),
-            None => self.rules.first_use_approves,
+        let served = match &self.approved {
+            Some(approved) => approved.serving_instructions(instructions.as_deref()),
+            None => (self.rules.first_use == FirstUse::Pin).then(|| instructions.clone()),
         };
-        if asked.is_empty() || !(may_greet || self.rules.on_drift != OnDrift::Block) {
+        let may_go_on = self.rules.on_drift != OnDrift::Block
+            || self.may_pause()
+            || self.rules.first_use == FirstUse::Graded;
+        if asked.is_empty() || !(served.is_some() || may_go_on) {
             // With no roots the server can still list, and the change can be reviewed.
             for id in asked.iter().filter_map(|held| held.message.id()) {
                 self.actions.push(Action::ToServer(Message::result(id, &json!({ "roots": [] }))));
@@ -326,11 +341,17 @@ impl Gate {
         }
         let greets =
             |held: &Held| matches!(&held.content, Some(Content::Instructions(text)) if *text == instructions);
+        let is_as_sent = served.as_ref() == Some(&instructions) && !self.may_pause();
         let approved = self.approved.as_ref().and_then(|approved| approved.newest().instructions.clone());
+        let served = served.unwrap_or_else(|| match self.rules.first_use {
+            // Nothing is known to wait yet.
+            FirstUse::Graded if self.approved.is_none() => None,
+            _ => Some(with_reminder(approved, &self.rules)),
+        });
         for Held { message, .. } in self.from_server.extract(greets) {
             let id = message.id().cloned();
             let greeting =
-                if may_greet { Ok(message) } else { promising_changes(message, approved.as_deref()) };
+                if is_as_sent { Ok(message) } else { promising_changes(message, served.as_deref()) };
             self.deliver_or_decline(id, greeting);
         }
         for held in asked {

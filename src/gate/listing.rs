@@ -238,7 +238,7 @@ impl Gate {
 
     fn conclude(&mut self, now: Instant, greeted: Greeted, check: Check, then: AfterVerdict) {
         let Greeted { conversation, mut clearance } = greeted;
-        let sighting = check.into_sighting(&conversation, clearance.is_some());
+        let sighting = check.into_sighting(&conversation, &self.rules.scope, clearance.is_some());
         match clearance.take_if(|clearance| clearance.extend_to(&sighting.surface)) {
             Some(clearance) => self.proceed(now, Cleared { conversation, clearance }, then),
             None => self.ask_for_verdict(Greeted { conversation, clearance }, sighting, then),
@@ -259,7 +259,7 @@ impl Gate {
         let surface = clearance.seen().clone();
         // Nothing is listed for this, so it cannot show that a kind is empty.
         let unlisted = Kind::ALL.into_iter().filter(|&kind| surface[kind].is_empty()).collect();
-        let sighting = Sighting { surface, client: conversation.client.clone(), mid_session: true, unlisted };
+        let sighting = conversation.sighting(surface, true, unlisted);
         if let Some(greeted) = self.state.take().into_greeted() {
             self.ask_for_verdict(greeted, sighting, AfterVerdict::Open);
         }
@@ -268,17 +268,21 @@ impl Gate {
 
     pub(super) fn on_verdict(&mut self, now: Instant, verdict: Verdict) {
         match (self.state.take(), verdict) {
-            (State::Judging { .. }, Verdict::Blocks { summary }) => {
-                self.refuse(Refusal::blocked(&self.rules.label, &summary, &self.rules.review_step));
+            (state @ State::Judging { .. }, Verdict::Blocks { summary, approved }) => {
+                self.state = state;
+                self.block(Refusal::blocked(&self.rules.label, &summary, &self.rules.review_step), approved);
             }
             (
                 State::Judging { greeted, then },
                 Verdict::Matches(clearance) | Verdict::Withholds(clearance),
             ) => {
-                let Greeted { conversation, clearance: former } = greeted;
+                let Greeted { mut conversation, clearance: former } = greeted;
                 if let Some(former) = &former {
                     let changed = self.view(former).differences(&self.view(&clearance));
                     self.announce(conversation.has_handshake(), changed);
+                }
+                if std::mem::take(&mut conversation.has_old_lists) {
+                    self.announce(conversation.has_handshake(), conversation.kinds_with(clearance.seen()));
                 }
                 self.approved = Some(clearance.approved().clone());
                 self.proceed(now, Cleared { conversation, clearance }, then);

@@ -23,9 +23,11 @@ mod from_server;
 mod listing;
 mod opening;
 mod pages;
+mod pause;
 mod queue;
 mod refusal;
 mod requests;
+mod stand_in;
 mod state;
 mod view;
 
@@ -35,20 +37,25 @@ pub use self::check::{FIRST_USE_SILENCE, LOCKING_SILENCE, SILENCE};
 pub use self::events::{Action, Event, Note, Question};
 pub use self::fault::Fault;
 use self::from_server::Held;
+pub use self::pause::OnBlock;
 use self::queue::Queue;
 pub use self::refusal::{Reason, Refusal, is_refusal_code};
 use self::requests::Requests;
 use self::state::{State, Timer};
-use crate::change::{Clearance, OnDrift};
-use crate::surface::{Approved, Disabled};
+use crate::change::{Clearance, FirstUse, OnDrift};
+use crate::surface::{Approved, Disabled, ToolScope};
 use crate::wire::Message;
 
 pub struct Rules {
     /// What the user calls the server, for messages.
     pub label: String,
-    /// Whether a server with no pin is approved as it first appears.
-    pub first_use_approves: bool,
+    /// What is approved of the server as it first appears. It is `Review` for one that is not new.
+    pub first_use: FirstUse,
     pub on_drift: OnDrift,
+    pub on_block: OnBlock,
+    pub scope: ToolScope,
+    /// Whether a server that is held before it runs is known to need no handshake.
+    pub expects_stateless: bool,
     /// How a person gets to see a change.
     pub review_step: String,
     pub listing_timeout: Duration,
@@ -119,21 +126,24 @@ impl Gate {
             Event::Client(Err(unreadable)) => self.reject_line(&unreadable),
             Event::Client(Ok(message)) => self.on_client(now, message)?,
             _ if matches!(self.state, State::Refused(_)) => {}
-            Event::Server(Err(unreadable)) => self.drop_line(now, unreadable)?,
-            Event::Server(Ok(message)) => self.on_server(now, message)?,
-            Event::UnframedAnswer => self.suspect_framing(now),
-            Event::ServerGone => self.on_server_gone()?,
-            Event::Verdict(verdict) => self.on_verdict(now, verdict),
+            Event::Resume => self.resume(now),
             Event::Approved(approved) => {
                 self.approved = approved;
                 self.pass_roots_request();
             }
             Event::Disabled(disabled) => self.disable(disabled),
+            Event::Refused(refusal) => self.end(refusal),
+            // The rest is word of a server that has been stopped.
+            _ if self.is_paused() => {}
+            Event::Server(Err(unreadable)) => self.drop_line(now, unreadable)?,
+            Event::Server(Ok(message)) => self.on_server(now, message)?,
+            Event::UnframedAnswer => self.suspect_framing(now),
+            Event::ServerGone => self.on_server_gone()?,
+            Event::Verdict(verdict) => self.on_verdict(now, verdict),
             Event::Renewed(greeting) => self.on_renewed(now, &greeting)?,
             Event::Unsent(message) => self.queue_again(message),
             Event::Failed { id, refusal, expected } => self.on_failed(now, &id, refusal, expected)?,
             Event::Noted(note) => self.actions.push(Action::Note(note)),
-            Event::Refused(refusal) => self.end(refusal),
             Event::Tick => self.on_tick(now)?,
         }
         Ok(())

@@ -4,13 +4,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::answers::{Content, Greeting};
+use super::answers::{Content, Greeting, small_value};
 use super::conversation::Conversation;
 use super::state::{Greeted, Opener, Opening, State};
 use super::view::with_instructions;
 use super::{Action, Fault, Gate};
-use crate::surface::Client;
-use crate::wire::{Id, Message, members, strict};
+use crate::wire::{Id, Message, members};
 
 const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const UNSUPPORTED_VERSION: i64 = -32022;
@@ -35,9 +34,8 @@ impl Gate {
     }
 
     pub(super) fn open_with_handshake(&mut self, now: Instant, id: Id, request: Message) {
-        let member = |name| small_value(members::find(request.body(), name)).unwrap_or_default();
-        let client = Client::new(&member("clientInfo"), &member("capabilities"));
-        self.open(now, id, Opener::Handshake { client, after_probe: self.is_probing() }, request);
+        let opener = Opener::Handshake { request: request.clone(), after_probe: self.is_probing() };
+        self.open(now, id, opener, request);
     }
 
     /// The client's `request` keeps its place, and gets its turn once the server is cleared.
@@ -73,14 +71,15 @@ impl Gate {
         let after_probe = self.is_probing();
         let State::Greeting { opening, earlier } = self.state.take() else { return Ok(()) };
         let conversation = match opening.opener {
-            Opener::Handshake { client, .. } => self.hold_greeting(answer, None)?.map(|greeting| {
+            Opener::Handshake { request, .. } => self.hold_greeting(answer, None)?.map(|greeting| {
                 self.actions.push(Action::ToServer(Message::notification("notifications/initialized", None)));
-                Conversation::after_handshake(client, greeting)
+                Conversation::after_handshake(request, greeting)
             }),
             Opener::Probe => {
                 self.hold_greeting(answer, meta.as_ref())?.map(|it| Conversation::stateless(meta, it))
             }
             Opener::OnBehalf(meta) => self.on_discovered(meta, answer)?,
+            Opener::Resume(conversation) => Some(self.on_reopened(*conversation, &answer)?),
         };
         let greeted = match conversation {
             Some(conversation) => {
@@ -167,10 +166,6 @@ pub fn client_meta(request: &Message) -> Option<Value> {
     meta.get(PROTOCOL_VERSION).is_some().then_some(meta)
 }
 
-fn stated_revision(meta: &Value) -> Option<&str> {
+pub fn stated_revision(meta: &Value) -> Option<&str> {
     meta[PROTOCOL_VERSION].as_str()
-}
-
-fn small_value(json: Option<&str>) -> Option<Value> {
-    strict::parse(json?.as_bytes(), 64).ok()
 }

@@ -8,6 +8,7 @@ use crate::exit;
 
 const UNAPPROVED_CHANGE: i64 = -31042;
 const REFUSED: i64 = -31043;
+const AFTER_SENDING: &str = " This request had reached the server, and may have taken effect.";
 
 /// The kinds of refusal. Their names are public, in the log and in `error.data`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,7 @@ pub enum Reason {
     Secret,
     Sandbox,
     Lock,
+    Policy,
     Store,
 }
 
@@ -48,6 +50,7 @@ impl Reason {
             Self::Secret => "secret",
             Self::Sandbox => "sandbox",
             Self::Lock => "lock",
+            Self::Policy => "policy",
             Self::Store => "store",
         }
     }
@@ -86,14 +89,25 @@ impl Refusal {
 
     /// For a request that the server already has. Sending it again could do the same thing twice.
     pub fn to_error_after_sending(&self) -> Value {
-        self.error_ending_with(" This request had reached the server, and may have taken effect.")
+        self.error_ending_with(AFTER_SENDING)
+    }
+
+    /// For a request during a pause. It begins with the command, because clients cut an error short.
+    pub fn to_error_in_pause(&self, review_step: &str, was_sent: bool) -> Value {
+        let (cause, end) = (&self.cause, if was_sent { AFTER_SENDING } else { "" });
+        self.error(&format!(
+            "A person must {review_step}. mcp-pin {cause}. It resumes once that is approved, with no restart.{end}"
+        ))
     }
 
     fn error_ending_with(&self, end: &str) -> Value {
-        let code = if self.reason == Reason::UnapprovedChange { UNAPPROVED_CHANGE } else { REFUSED };
         // A model may read this, and only a wrong call is the model's to mend.
         let who = if self.reason == Reason::UnapprovedTool { "The caller" } else { "A person" };
-        let message = format!("mcp-pin {}. {who} needs to {}.{end}", self.cause, self.next);
+        self.error(&format!("mcp-pin {}. {who} needs to {}.{end}", self.cause, self.next))
+    }
+
+    fn error(&self, message: &str) -> Value {
+        let code = if self.reason == Reason::UnapprovedChange { UNAPPROVED_CHANGE } else { REFUSED };
         json!({ "code": code, "message": message, "data": { "reason": self.reason.name() } })
     }
 }

@@ -75,6 +75,10 @@ pub enum Stage {
 pub struct Request {
     pub expect: Expect,
     pub stage: Stage,
+    /// Kept where a pause could come, to be answered in the server's place. A call never is.
+    pub message: Option<Message>,
+    /// For a subscription: whether the client has been told that it stands.
+    pub is_acknowledged: bool,
     arrival: u64,
 }
 
@@ -88,6 +92,8 @@ pub struct Abandoned {
 pub struct Requests {
     open: HashMap<Id, Request>,
     abandoned: VecDeque<Abandoned>,
+    /// The server's own requests that the client has not answered. They are kept only where a pause could come.
+    asked_of_client: VecDeque<Id>,
     arrivals: u64,
     text_ids: bool,
     seed: u64,
@@ -95,14 +101,22 @@ pub struct Requests {
 
 impl Requests {
     pub fn new(seed: u64) -> Self {
-        Self { open: HashMap::new(), abandoned: VecDeque::new(), arrivals: 0, text_ids: false, seed }
+        Self {
+            open: HashMap::new(),
+            abandoned: VecDeque::new(),
+            asked_of_client: VecDeque::new(),
+            arrivals: 0,
+            text_ids: false,
+            seed,
+        }
     }
 
     /// Returns the open request that had this id, if any.
-    pub fn open(&mut self, id: &Id, expect: Expect) -> Option<Request> {
+    pub fn open(&mut self, id: &Id, expect: Expect, message: Option<Message>) -> Option<Request> {
         self.arrivals += 1;
         self.text_ids = matches!(id, Id::Text(_));
-        self.open.insert(id.clone(), Request { expect, stage: Stage::Queued, arrival: self.arrivals })
+        let (stage, arrival) = (Stage::Queued, self.arrivals);
+        self.open.insert(id.clone(), Request { expect, stage, message, is_acknowledged: false, arrival })
     }
 
     pub fn get(&self, id: &Id) -> Option<&Request> {
@@ -125,6 +139,28 @@ impl Requests {
         open
     }
 
+    /// Those that have left the queue, in the order that they came.
+    pub fn dispatched(&self) -> Vec<(Id, Option<Message>)> {
+        let mut open: Vec<_> =
+            self.open.iter().filter(|(_, request)| request.stage != Stage::Queued).collect();
+        open.sort_by_key(|(_, request)| request.arrival);
+        open.into_iter().map(|(id, request)| (id.clone(), request.message.clone())).collect()
+    }
+
+    /// Notes that the client is told that a subscription stands. False if it has been told before.
+    pub fn acknowledge(&mut self, id: &Id) -> bool {
+        self.open.get_mut(id).is_none_or(|request| !std::mem::replace(&mut request.is_acknowledged, true))
+    }
+
+    /// The subscriptions on which the client expects to hear of changes to this kind.
+    pub fn listening_for(&self, kind: Kind) -> Vec<Id> {
+        let listens = |request: &Request| {
+            matches!(request.expect, Expect::Subscription { to } if to[kind as usize])
+                && (request.stage == Stage::Forwarded || request.is_acknowledged)
+        };
+        self.open.iter().filter(|(_, request)| listens(request)).map(|(id, _)| id.clone()).collect()
+    }
+
     pub fn is_at_server(&self, id: &Id) -> bool {
         self.get(id).is_some_and(|request| request.stage == Stage::Forwarded)
     }
@@ -143,17 +179,25 @@ impl Requests {
         self.abandoned.remove(index)
     }
 
+    pub fn ask_client(&mut self, id: &Id) {
+        self.asked_of_client.truncate(MAX_ABANDONED);
+        self.asked_of_client.push_front(id.clone());
+    }
+
+    pub fn client_answered(&mut self, id: &Id) {
+        self.asked_of_client.retain(|asked| asked != id);
+    }
+
+    pub fn take_asked_of_client(&mut self) -> VecDeque<Id> {
+        std::mem::take(&mut self.asked_of_client)
+    }
+
     pub fn any_awaits_answer(&self) -> bool {
         self.finite().next().is_some()
     }
 
     pub fn any_at_server(&self) -> bool {
         self.finite().any(|request| request.stage == Stage::Forwarded)
-    }
-
-    pub fn at_server(&self, wanted: impl Fn(&Expect) -> bool) -> Vec<Id> {
-        let forwarded = self.open.iter().filter(|(_, request)| request.stage == Stage::Forwarded);
-        forwarded.filter(|(_, request)| wanted(&request.expect)).map(|(id, _)| id.clone()).collect()
     }
 
     /// The requests that an honest server answers in the end. That leaves out subscriptions, and probes that an older server may ignore for ever.

@@ -13,7 +13,8 @@
 //! A reason for doubt is an announced change, a prompt's text, a renewed remote session, or an answer that
 //! differs from what was judged. A later listing that needs no new verdict goes from `Listing` straight to
 //! `Open`. A later `initialize` leads back to `Greeting`, and from there to `Listing` however it is answered.
-//! Any state can lead to `Refused`, and that to none.
+//! Any state can lead to `Refused`, and that to none. Under `--on-block pause` a block leads to `Paused`
+//! instead, and an approval from there to `Greeting`, with a new server and no clearance.
 //!
 //! Until then the client's responses and cancellations always pass, and `ping` is always answered in the end.
 
@@ -24,9 +25,9 @@ use serde_json::Value;
 use super::Refusal;
 use super::check::Check;
 use super::conversation::Conversation;
+use super::pause::Pause;
 use crate::change::Clearance;
-use crate::surface::Client;
-use crate::wire::Id;
+use crate::wire::{Id, Message};
 
 pub enum State {
     /// The server has not greeted. The gate waits for a request that opens a session, and declines others
@@ -51,6 +52,8 @@ pub enum State {
     /// A listing is owed in mid-session: the latest failed, or the server announces changes faster than it is
     /// worth listing. A call or a `prompts/get` starts that listing at once and waits for it. All else passes.
     Unconfirmed { cleared: Cleared, retry: Retry },
+    /// A change is blocked and the server is stopped. The gate answers the client itself.
+    Paused(Box<Pause>),
     /// The session is over, and every request gets this error.
     Refused(Value),
 }
@@ -87,11 +90,13 @@ pub struct Opening {
 
 pub enum Opener {
     /// The client's `initialize`.
-    Handshake { client: Client, after_probe: bool },
+    Handshake { request: Message, after_probe: bool },
     /// The client's `server/discover`.
     Probe,
     /// Our `server/discover`, for a client that opened with another request. It has that request's `_meta`.
     OnBehalf(Value),
+    /// Our repeat of the client's opening, for the server that follows a pause.
+    Resume(Box<Conversation>),
 }
 
 /// Where a verdict leads, unless it blocks.
@@ -151,7 +156,11 @@ impl State {
                 (Timer::Listing, Some(check.limit)),
             ],
             Self::Unconfirmed { retry, .. } => &[(Timer::Retry, Some(retry.due))],
-            Self::Unopened { .. } | Self::Judging { .. } | Self::Open(_) | Self::Refused(_) => &[],
+            Self::Unopened { .. }
+            | Self::Judging { .. }
+            | Self::Open(_)
+            | Self::Paused(_)
+            | Self::Refused(_) => &[],
         };
         timers.iter().filter_map(|(timer, due)| Some((*timer, (*due)?))).min_by_key(|(_, due)| *due)
     }
@@ -163,7 +172,7 @@ impl State {
 
     /// Whether the client's queued messages get theirs.
     pub fn dispatches(&self) -> bool {
-        self.releases() || matches!(self, Self::Unopened { .. })
+        self.releases() || matches!(self, Self::Unopened { .. } | Self::Paused(_))
     }
 
     pub fn clearance(&self) -> Option<&Clearance> {
@@ -182,7 +191,10 @@ impl State {
             Self::Open(cleared) | Self::Unconfirmed { cleared, .. } => {
                 Some((&cleared.conversation, Some(&cleared.clearance)))
             }
-            Self::Unopened { .. } | Self::Greeting { earlier: None, .. } | Self::Refused(_) => None,
+            Self::Unopened { .. }
+            | Self::Greeting { earlier: None, .. }
+            | Self::Paused(_)
+            | Self::Refused(_) => None,
         }
     }
 
@@ -192,7 +204,10 @@ impl State {
             | Self::Listing { greeted, .. }
             | Self::Judging { greeted, .. } => Some(&mut greeted.conversation),
             Self::Open(cleared) | Self::Unconfirmed { cleared, .. } => Some(&mut cleared.conversation),
-            Self::Unopened { .. } | Self::Greeting { earlier: None, .. } | Self::Refused(_) => None,
+            Self::Unopened { .. }
+            | Self::Greeting { earlier: None, .. }
+            | Self::Paused(_)
+            | Self::Refused(_) => None,
         }
     }
 
@@ -202,7 +217,16 @@ impl State {
             Self::Greeting { earlier, .. } => earlier,
             Self::Listing { greeted, .. } | Self::Judging { greeted, .. } => Some(greeted),
             Self::Open(cleared) | Self::Unconfirmed { cleared, .. } => Some(cleared.into()),
-            Self::Unopened { .. } | Self::Refused(_) => None,
+            Self::Unopened { .. } | Self::Paused(_) | Self::Refused(_) => None,
+        }
+    }
+
+    /// What the client has settled, whether or not a server has greeted.
+    pub fn into_conversation(self) -> Option<Conversation> {
+        match self {
+            Self::Paused(pause) => pause.conversation,
+            Self::Greeting { opening: Opening { opener: Opener::Resume(it), .. }, .. } => Some(*it),
+            other => other.into_greeted().map(|greeted| greeted.conversation),
         }
     }
 

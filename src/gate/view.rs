@@ -1,35 +1,37 @@
 //! What the client is served: approved text in the place of changed text, less what is withheld or disabled.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
 use super::answers::Content;
-use super::requests::Expect;
-use super::{Action, Fault, Gate};
+use super::{Action, Fault, Gate, OnBlock, Rules, stand_in};
 use crate::change::Clearance;
 use crate::surface::{Definition, Digest, Disabled, Kind};
 use crate::wire::{Message, members};
 
-/// A clearance, seen through the kill switch.
+/// A clearance, seen through the kill switch and `--only-tools`.
 pub struct View<'a> {
     clearance: &'a Clearance,
     disabled: &'a Disabled,
+    rules: &'a Rules,
 }
 
 impl View<'_> {
     /// Whether the client is served anything but what the server sends.
     fn filters(&self) -> bool {
-        self.clearance.is_withholding() || !self.disabled.is_empty()
-    }
-
-    fn disables(&self, kind: Kind, name: &str) -> bool {
-        self.disabled.covers_server() || (kind == Kind::Tool && self.disabled.covers_tool(name))
+        self.clearance.is_withholding()
+            || !self.disabled.is_empty()
+            || !self.rules.scope.is_everything()
+            || !self.clearance.approved().varying().is_empty()
     }
 
     pub fn may_call(&self, tool: &str) -> Result<(), Fault> {
-        if self.disables(Kind::Tool, tool) {
+        if self.disabled.covers(Kind::Tool, tool) {
             Err(Fault::Disabled)
+        } else if !self.rules.scope.includes(Kind::Tool, tool) {
+            Err(Fault::OutOfScope)
         } else if self.clearance.withholds(Kind::Tool, tool) {
             Err(Fault::Withheld)
         } else if self.clearance.approved().has_name(Kind::Tool, tool) {
@@ -44,12 +46,17 @@ impl View<'_> {
         let (approved, seen) = (self.clearance.approved(), self.clearance.seen());
         match content {
             Content::Instructions(text) => {
-                *text == seen.instructions || approved.holds_instructions(text.as_deref())
+                *text == seen.instructions || approved.serving_instructions(text.as_deref()).is_some()
             }
             Content::Page { kind, definitions, whole } => {
                 let seen = &seen[*kind];
-                let known = |item| {
-                    seen.holds(item) || (!self.clearance.is_withholding() && approved.holds(*kind, item))
+                let known = |item: &Definition| {
+                    // While a change waits, an approved definition that was not seen takes a new verdict.
+                    let is_news = self.clearance.is_withholding()
+                        && (approved.holds(*kind, item) || self.clearance.withholds(*kind, item.name()));
+                    !self.rules.scope.includes(*kind, item.name())
+                        || seen.holds(item)
+                        || (!is_news && approved.serving(*kind, item).is_some())
                 };
                 let names: HashSet<_> = definitions.iter().map(Definition::name).collect();
                 let is_newly_missing =
@@ -60,15 +67,17 @@ impl View<'_> {
         }
     }
 
-    fn served<'a>(&'a self, kind: Kind, listed: &'a Definition) -> Option<&'a Definition> {
-        self.clearance.definition_for(kind, listed).filter(|_| !self.disables(kind, listed.name()))
+    fn served(&self, kind: Kind, listed: &Definition) -> Option<Definition> {
+        let is_shown =
+            self.rules.scope.includes(kind, listed.name()) && !self.disabled.covers(kind, listed.name());
+        is_shown.then(|| self.clearance.definition_for(kind, listed))?
     }
 
     fn all_served(&self, kind: Kind) -> impl Iterator<Item = Digest> {
         self.clearance.seen()[kind]
             .iter()
             .filter_map(move |item| self.served(kind, item))
-            .map(Definition::digest)
+            .map(|served| served.digest())
     }
 
     /// The kinds that the client is served differently by our doing. The server announces its own changes.
@@ -79,12 +88,21 @@ impl View<'_> {
 
     /// A covered answer as the client may have it. One that needs no change keeps its bytes.
     pub fn rewrite(&self, answer: Message, content: &Content) -> Result<Message, Fault> {
-        if !self.filters() {
+        // A pause ends with `list_changed`. Without a handshake, promising that would have the client subscribe
+        // at a server that may not know how.
+        let may_need_announcing = self.rules.on_block == OnBlock::Pause
+            && matches!(content, Content::Instructions(_))
+            && members::find(answer.body(), "protocolVersion").is_some();
+        if !self.filters() && !may_need_announcing {
             return Ok(answer);
         }
         match content {
             Content::Instructions(sent) => {
-                promising_changes(answer, self.clearance.instructions_for(sent.as_deref()))
+                let mut served = self.clearance.instructions_for(sent.as_deref());
+                if self.clearance.is_withholding() {
+                    served = Some(with_reminder(served, self.rules));
+                }
+                promising_changes(answer, served.as_deref())
             }
             Content::Page { kind, definitions, .. } => {
                 let list = members::find(answer.body(), kind.member())
@@ -92,7 +110,11 @@ impl View<'_> {
                 let served =
                     list.unwrap_or_default().into_iter().zip(definitions).filter_map(|(bytes, listed)| {
                         self.served(*kind, listed).map(|served| {
-                            if served.digest() == listed.digest() { bytes } else { served.text() }
+                            if served.digest() == listed.digest() {
+                                Cow::from(bytes)
+                            } else {
+                                served.text().to_owned().into()
+                            }
                         })
                     });
                 let list = format!("[{}]", served.collect::<Vec<_>>().join(","));
@@ -106,15 +128,25 @@ impl View<'_> {
                 [listed, ..]
                     if !answer.failed() && !self.clearance.approved().holds(Kind::Prompt, listed) =>
                 {
-                    let approved = self
-                        .served(Kind::Prompt, listed)
-                        .and_then(|it| members::find(it.text(), "description"));
+                    let served = self.served(Kind::Prompt, listed);
+                    let approved = served.as_ref().and_then(|it| members::find(it.text(), "description"));
                     edited(answer, &[("description", approved)])
                 }
                 _ => Ok(answer),
             },
         }
     }
+}
+
+/// Approved instructions, and the sentence by which a waiting change gets to be heard of. A client keeps
+/// instructions for the whole session, so it is worded to stay true after the approval.
+pub fn with_reminder(instructions: Option<String>, rules: &Rules) -> String {
+    let reminder = format!(
+        "mcp-pin found an unapproved change in this server, so if a tool is missing, outdated or refused, \
+         ask the user to {}.",
+        rules.review_step
+    );
+    instructions.map_or_else(|| reminder.clone(), |approved| format!("{approved}\n\n{reminder}"))
 }
 
 /// A greeting with other instructions, or none.
@@ -144,14 +176,17 @@ fn edited(answer: Message, edits: &[(&str, Option<&str>)]) -> Result<Message, Fa
 
 impl Gate {
     pub(super) fn view<'a>(&'a self, clearance: &'a Clearance) -> View<'a> {
-        View { clearance, disabled: &self.disabled }
+        View { clearance, disabled: &self.disabled, rules: &self.rules }
     }
 
     pub(super) fn disable(&mut self, disabled: Disabled) {
         let former = std::mem::replace(&mut self.disabled, disabled);
         if let Some((clearance, conversation)) = self.clearance().zip(self.state.conversation()) {
-            let changed = View { clearance, disabled: &former }.differences(&self.view(clearance));
+            let changed =
+                View { disabled: &former, ..self.view(clearance) }.differences(&self.view(clearance));
             self.announce(conversation.has_handshake(), changed);
+        } else if former != self.disabled {
+            self.announce_in_pause();
         }
     }
 
@@ -162,10 +197,8 @@ impl Gate {
                 continue;
             }
             // With no handshake a client hears only of what it subscribed to.
-            let hears = |expect: &Expect| matches!(expect, Expect::Subscription { to } if to[kind as usize]);
-            for id in self.requests.at_server(hears) {
-                let id: Value = serde_json::from_str(&id.to_string()).unwrap_or_default();
-                let params = json!({ "_meta": { "io.modelcontextprotocol/subscriptionId": id } });
+            for id in self.requests.listening_for(kind) {
+                let params = stand_in::on_subscription(&id);
                 let announcement = Message::notification(kind.changed_method(), Some(&params));
                 self.actions.push(Action::ToClient(announcement));
             }

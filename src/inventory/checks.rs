@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::in_force::{options_in_force, project_of, store_of};
 use super::standing::{check_lock, check_pin};
 use super::{Finding, ServerEntry, Status};
 use crate::advice::{Commands, Problem};
 use crate::clients::secrets::secrets_of;
 use crate::clients::variables::has_variable;
-use crate::clients::{Entry, Location, Transport, Wrapper};
+use crate::clients::{Entry, Location, Transport, Wrapper, lock_path, missing_grants};
+use crate::options::{Policies, Source};
 use crate::runner::{storable_name, without_prefix};
 use crate::store::Store;
-use crate::text::shell_word;
+use crate::text::{did_you_mean, shell_word};
+use crate::upstream::passes_clean_env;
 
 pub struct Inspector<'a> {
     pub store: &'a Store,
@@ -26,7 +29,8 @@ impl Inspector<'_> {
         let mut it = ServerEntry {
             location: location.clone(),
             entry: entry.clone(),
-            options: wrapper.as_ref().map(|wrapper| wrapper.options.clone()),
+            pinned_name: entry.pinned_name(),
+            in_force: None,
             target: entry.target(),
             status: Status::Unwrapped,
             locked: None,
@@ -77,43 +81,79 @@ impl Inspector<'_> {
     }
 
     fn check_wrapped(&mut self, it: &mut ServerEntry, wrapper: &Wrapper) -> Status {
-        if !it.has("--name") {
+        if it.pinned_name.is_none() {
             let message = "it has no --name, so edited arguments are a first use and no change";
             self.note(it, "unnamed", message, "add --name NAME to its arguments");
         }
-        for path in wrapper.options.missing_grants() {
-            self.note(
-                it,
-                "missing-path",
-                &format!("its sandbox is granted {path}, which does not exist"),
-                "create it, or correct that option",
-            );
+        let store = &store_of(wrapper, self.store);
+        let is_usual = store.home() == self.store.home();
+        let commands = if is_usual { self.commands.clone() } else { Commands::for_home(Some(store.home())) };
+        match options_in_force(&it.location, &it.entry, wrapper, store) {
+            Ok(in_force) => it.in_force = Some(in_force),
+            Err((kind, problem)) => {
+                self.findings.push(Finding::about(it, kind, problem));
+                return Status::Unknown;
+            }
         }
-        let own_store =
-            wrapper.options.value("--home").and_then(|home| Store::locate(Some(home.into())).ok());
-        let (store, commands) = match &own_store {
-            Some(store) if store.home() != self.store.home() => {
-                (store, Commands::for_home(Some(store.home())))
-            }
-            _ => (self.store, self.commands.clone()),
-        };
-        let project = it.entry.project.as_ref().map_or_else(|| it.location.project_folder(), Into::into);
-        let checked = match wrapper.lock_path(&project, it.entry.cwd.as_deref()) {
-            Some(Ok(path)) => check_lock(it, &path, &project, store, &commands),
-            Some(Err(variable)) => {
-                let cause = format!("its lock cannot be found, because {variable} has no value here");
-                Err((
-                    Status::Unknown,
-                    "not-as-locked",
-                    Problem::new(cause, "set that variable, and run this again"),
-                ))
-            }
-            None => check_pin(it, store, &commands),
-        };
+        self.check_options(it);
+        let project = project_of(&it.location, &it.entry);
+        let checked =
+            match it.options().and_then(|options| lock_path(options, &project, it.entry.cwd.as_deref())) {
+                Some(Ok(path)) => check_lock(it, &path, &project, store, &commands),
+                Some(Err(variable)) => {
+                    let cause = format!("its lock cannot be found, because {variable} has no value here");
+                    Err((
+                        Status::Unknown,
+                        "not-as-locked",
+                        Problem::new(cause, "set that variable, and run this again"),
+                    ))
+                }
+                None => check_pin(it, store, &commands),
+            };
         checked.unwrap_or_else(|(status, kind, problem)| {
             self.findings.push(Finding::about(it, kind, problem));
             status
         })
+    }
+
+    fn check_options(&mut self, it: &ServerEntry) {
+        let Some(in_force) = &it.in_force else { return };
+        let options = &in_force.options;
+        for path in missing_grants(options) {
+            let message = format!("its sandbox is granted {}, which does not exist", path.display());
+            self.note(it, "missing-path", &message, "create it, or correct that option");
+        }
+        // `wrap --clean-env` lets an entry's own variables pass. A policy cannot know them.
+        let cleans =
+            options.clean_env && matches!(in_force.source_of("clean-env"), Some(Source::Policy { .. }));
+        for (name, _) in
+            it.entry.env.iter().filter(|(name, _)| cleans && !passes_clean_env(name, &options.env))
+        {
+            let message = format!("its entry sets {name}, which the policy's clean-env keeps from it");
+            let fix = "add the variable to the policy's `env`, or wrap the entry with --clean-env";
+            self.note(it, "withheld-variable", &message, fix);
+        }
+    }
+
+    /// Finds a policy that no entry has shown to be broken, and a table for a name that is one letter off.
+    pub fn check_policies(&mut self, servers: &[ServerEntry]) {
+        let policies = match Policies::read(Some(self.store)) {
+            Ok(policies) => policies,
+            Err(_) if self.findings.iter().any(|it| it.kind == "broken-policy") => return,
+            Err(error) => {
+                return self.findings.push(Finding::new("broken-policy", Problem::of(&error, self.commands)));
+            }
+        };
+        let pinned = self.store.read(|now| now.servers()).unwrap_or_default();
+        let pinned = pinned.iter().filter_map(|server| server.name.as_deref());
+        let names: Vec<_> = servers.iter().map(ServerEntry::name).chain(pinned).collect();
+        for (name, path) in policies.named_servers().filter(|(name, _)| !names.contains(name)) {
+            let hint = did_you_mean(name, &names);
+            let message =
+                format!("{} has options for \"{name}\", and no server is called that{hint}", path.display());
+            let problem = Problem::new(message, "use the name that the server is pinned under");
+            self.findings.extend((!hint.is_empty()).then(|| Finding::new("unused-policy", problem)));
+        }
     }
 
     fn check_command(&mut self, it: &ServerEntry) {

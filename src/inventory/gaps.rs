@@ -53,14 +53,14 @@ fn controls_off(it: &ServerEntry) -> Vec<Finding> {
             "put it under a lock with `mcp-pin lock`",
         );
     }
-    if it.is_local() && !it.has("--sandbox") {
+    if it.is_local() && !it.has(|options| options.sandbox) {
         note(
             "no-sandbox",
             "it can reach every file and host that the user can",
             "wrap it with --sandbox on Linux, or run it in a container",
         );
     }
-    if it.is_local() && !it.has("--clean-env") {
+    if it.is_local() && !it.has(|options| options.clean_env) {
         note(
             "full-environment",
             "it gets every variable that its client passes on",
@@ -68,7 +68,11 @@ fn controls_off(it: &ServerEntry) -> Vec<Finding> {
         );
     }
     if !it.records_calls() {
-        note("no-call-log", "its calls are not recorded", "wrap it without --no-call-log");
+        note(
+            "no-call-log",
+            "its calls are not recorded",
+            "wrap it, with no-call-log neither in its entry nor in a policy",
+        );
     }
     gaps
 }

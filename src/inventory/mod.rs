@@ -2,6 +2,7 @@
 
 mod checks;
 mod gaps;
+mod in_force;
 mod integrity;
 mod server;
 mod standing;
@@ -9,6 +10,7 @@ mod standing;
 use serde::Serialize;
 
 use self::checks::Inspector;
+pub use self::in_force::{Started, starts_of};
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};
 use crate::advice::{Commands, Problem};
@@ -71,6 +73,7 @@ impl Inventory {
             }
         }
         inspector.find_shared_secrets(&servers);
+        inspector.check_policies(&servers);
         Self { servers, findings: inspector.findings, integrity }
     }
 }

@@ -1,7 +1,9 @@
 //! One entry of one config, and how it is protected.
 
-use crate::clients::{Entry, Location, Options};
+use super::in_force::server_of;
+use crate::clients::{Entry, Location};
 use crate::lockfile::Locked;
+use crate::options::{InForce, Options};
 use crate::runner::{Invocation, Package, Target};
 use crate::store::Server;
 use crate::surface::Launch;
@@ -14,7 +16,7 @@ pub enum Status {
     Pinned,
     Locked,
     Held,
-    /// Its store or its lock cannot be read from here, or it may not be mcp-pin that runs.
+    /// Its options, its store or its lock cannot be read from here, or it may not be mcp-pin that runs.
     Unknown,
 }
 
@@ -27,8 +29,10 @@ impl Status {
 pub struct ServerEntry {
     pub location: Location,
     pub entry: Entry,
-    /// The proxy's options, if it is wrapped.
-    pub options: Option<Options>,
+    /// The name that its entry gives the proxy.
+    pub pinned_name: Option<String>,
+    /// `None` if it is not wrapped, or the proxy would not start with its options.
+    pub in_force: Option<InForce>,
     /// `None` if the entry cannot be read as a command or a URL.
     pub target: Option<Target>,
     pub status: Status,
@@ -39,7 +43,7 @@ pub struct ServerEntry {
 impl ServerEntry {
     /// The name that it is pinned under, or else the entry's.
     pub fn name(&self) -> &str {
-        self.options.as_ref().and_then(|options| options.value("--name")).unwrap_or(&self.entry.name)
+        self.pinned_name.as_ref().unwrap_or(&self.entry.name)
     }
 
     pub fn launch(&self) -> Option<Launch> {
@@ -51,12 +55,13 @@ impl ServerEntry {
         self.target.as_ref().map_or(&[], Target::command)
     }
 
-    pub fn has(&self, option: &str) -> bool {
-        self.options.as_ref().is_some_and(|options| options.has(option))
+    pub fn options(&self) -> Option<&Options> {
+        self.in_force.as_ref().map(|in_force| &in_force.options)
     }
 
-    pub fn values(&self, option: &str) -> Vec<String> {
-        self.options.iter().flat_map(|options| options.values(option)).map(Into::into).collect()
+    /// False if no options are in force.
+    pub fn has(&self, control: impl FnOnce(&Options) -> bool) -> bool {
+        self.options().is_some_and(control)
     }
 
     pub fn has_locked_code(&self) -> bool {
@@ -64,8 +69,7 @@ impl ServerEntry {
     }
 
     pub fn server(&self) -> Server {
-        let unnamed = || Server::unnamed(self.target.iter().flat_map(Target::stored_words));
-        self.options.as_ref().and_then(|options| options.value("--name")).map_or_else(unnamed, Server::named)
+        server_of(&self.entry)
     }
 
     pub fn is_local(&self) -> bool {
@@ -73,7 +77,7 @@ impl ServerEntry {
     }
 
     pub fn records_calls(&self) -> bool {
-        self.options.is_some() && !self.has("--no-call-log")
+        self.has(|options| !options.no_call_log)
     }
 
     pub fn packages(&self) -> Vec<Package> {

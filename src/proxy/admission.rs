@@ -1,38 +1,39 @@
 //! Decides whether a server may be started at all, and prepares its start.
 
-use super::Settings;
+use std::cell::RefCell;
+
 use super::locked::LockApprovals;
-use super::monitor::Surroundings;
 use super::pinned::PinApprovals;
-use super::recorder::Recorder;
 use super::server_store::ServerStore;
-use super::start::cannot_start;
+use super::start::{cannot_start, start};
 use super::stderr::Stderr;
 use crate::advice::Problem;
-use crate::change::{OnDrift, Verdict};
+use crate::change::{FirstUse, OnDrift, Verdict};
 use crate::clients::secrets::Given;
 use crate::clients::variables::expand;
 use crate::gate::{Reason, Refusal};
 use crate::keychain;
+use crate::options::Options;
 use crate::runner::{Target, may_hold_arguments, origin};
 use crate::sandbox::Sandbox;
 use crate::session::Approvals;
 use crate::store::Store;
 use crate::surface::{Approved, Launch, Sighting};
-use crate::upstream::{CommandSpec, Spec, UrlSpec};
+use crate::upstream::{CommandSpec, Spec, Upstream, UrlSpec};
 
-/// What a session that may start is held to.
+/// What a session is held to, and whether its server may run.
 pub struct Admission {
     pub approvals: Box<dyn Approvals>,
-    /// Whether the server is new, and is approved as it first appears.
-    pub first_use_approves: bool,
-    pub around: Surroundings,
+    /// `Review` unless the server is new.
+    pub first_use: FirstUse,
+    /// What may be started, or why nothing may.
+    pub start: Result<Spec, Refusal>,
 }
 
 impl Admission {
     /// For a session that is refused from its start, and so never asks for a verdict.
-    pub fn of_nothing() -> Self {
-        Self { approvals: Box::new(Nothing), first_use_approves: false, around: Surroundings::default() }
+    pub fn refused(refusal: Refusal) -> Self {
+        Self { approvals: Box::new(Nothing), first_use: FirstUse::Review, start: Err(refusal) }
     }
 }
 
@@ -48,56 +49,60 @@ impl Approvals for Nothing {
     }
 }
 
-/// Makes `spec` the start that is allowed. It gets its secrets only once its launch has matched.
-pub fn admit(
-    store: &ServerStore,
-    stderr: &Stderr,
-    spec: &mut Spec,
-    settings: &Settings,
-) -> Result<Admission, Refusal> {
-    let launch = launch(store, spec)?;
-    store.with(Store::prepare)?;
-    let (approvals, first_use_approves): (Box<dyn Approvals>, _) = match &settings.lock {
-        Some(path) => (Box::new(LockApprovals::open(store, stderr, path, spec, settings.on_drift)?), false),
-        None => {
-            let (pin, is_first_use) =
-                PinApprovals::open(store, stderr, launch, settings.first_use, settings.on_drift)?;
-            (Box::new(pin), is_first_use)
+/// Every start goes through here, the first and each one that ends a pause.
+pub struct Starter<'a> {
+    pub store: &'a ServerStore,
+    pub stderr: &'a Stderr,
+    /// As the command line has it.
+    pub spec: &'a Spec,
+    pub options: &'a Options,
+    /// Those of the server that runs, for whoever repeats its words.
+    pub secrets: &'a RefCell<Given>,
+    /// Must live as long as the server.
+    pub sandbox: Option<Sandbox>,
+}
+
+impl Starter<'_> {
+    pub fn admit(&self) -> Result<Admission, Refusal> {
+        let Self { store, stderr, spec, options, .. } = *self;
+        let launch = launch(store, spec)?;
+        store.with(Store::prepare)?;
+        match &options.lock {
+            Some(path) => LockApprovals::admit(store, stderr, spec, path, options),
+            None => PinApprovals::admit(store, stderr, spec, launch, options),
         }
-    };
-    let record_calls = || store.with(|home| Recorder::new(home.clone(), store.server.clone()));
-    let recorder = settings.call_log.then(record_calls).transpose()?;
-    add_secrets(store, spec, settings)?;
-    let secrets = Given::to(spec);
-    let sandbox = match spec {
-        Spec::Command(spec) => confine(store, spec, settings)?,
-        Spec::Url(_) => None,
-    };
-    Ok(Admission { approvals, first_use_approves, around: Surroundings { recorder, sandbox, secrets } })
-}
-
-fn add_secrets(store: &ServerStore, spec: &mut Spec, settings: &Settings) -> Result<(), Refusal> {
-    let matched_origin = origin_of(spec);
-    for name in &settings.secrets {
-        let value =
-            keychain::get(&store.server, name).map_err(|error| store.refusal(Reason::Secret, &error))?;
-        spec.set_variable(name, &value);
     }
-    if origin_of(spec) != matched_origin {
-        return Err(no_origin(store));
-    }
-    Ok(())
-}
 
-fn confine(
-    store: &ServerStore,
-    spec: &mut CommandSpec,
-    settings: &Settings,
-) -> Result<Option<Sandbox>, Refusal> {
-    (spec.kept_env, spec.allow_daemon) = (settings.kept_env.clone(), settings.allow_daemon);
-    let home = store.get()?.home();
-    let prepare = |policy| Sandbox::prepare(policy, spec, home, store.egress_recorder());
-    settings.sandbox.as_ref().map(prepare).transpose().map_err(|error| store.refusal(Reason::Sandbox, &error))
+    /// Starts what was admitted. Only that gets any secret.
+    pub fn start(&mut self, mut admitted: Spec) -> Result<Upstream, Refusal> {
+        self.add_secrets(&mut admitted)?;
+        self.secrets.replace(Given::to(&admitted));
+        if let Spec::Command(command) = &mut admitted {
+            self.sandbox = self.confine(command)?;
+        }
+        start(self.store, &admitted, &self.spec.target().launch().program, self.options.timeout)
+    }
+
+    fn add_secrets(&self, spec: &mut Spec) -> Result<(), Refusal> {
+        let (store, matched_origin) = (self.store, origin_of(spec));
+        for name in &self.options.secret {
+            let value =
+                keychain::get(&store.server, name).map_err(|error| store.refusal(Reason::Secret, &error))?;
+            spec.set_variable(name, &value);
+        }
+        if origin_of(spec) != matched_origin {
+            return Err(no_origin(store));
+        }
+        Ok(())
+    }
+
+    fn confine(&self, spec: &mut CommandSpec) -> Result<Option<Sandbox>, Refusal> {
+        let Self { store, options, .. } = *self;
+        (spec.kept_env, spec.allow_daemon) = (options.kept_env(), options.allow_daemon);
+        let home = store.get()?.home();
+        let prepare = |grants| Sandbox::prepare(&grants, spec, home, store.egress_recorder());
+        options.grants().map(prepare).transpose().map_err(|error| store.refusal(Reason::Sandbox, &error))
+    }
 }
 
 /// What will really be reached or run, which is what a pin records.

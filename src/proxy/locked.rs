@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::admission::Admission;
 use super::allowance::Sort;
-use super::server_store::ServerStore;
+use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
-use crate::change::{Comparison, Label, OnDrift, Verdict};
+use crate::change::{Comparison, FirstUse, Label, OnDrift, Verdict};
 use crate::gate::{Reason, Refusal};
 use crate::lockfile::{Lock, LockError, Locked, installed};
+use crate::options::Options;
 use crate::session::Approvals;
 use crate::store::{Drift, LogEvent};
-use crate::surface::{Approved, Sighting};
+use crate::surface::{Approved, Digest, Sighting, ToolScope};
 use crate::upstream::Spec;
 
 pub const LOCK_STEP: &str = "run `mcp-pin lock` in a terminal, in the project's folder";
@@ -20,54 +22,78 @@ pub struct LockApprovals {
     store: ServerStore,
     stderr: Stderr,
     on_drift: OnDrift,
+    scope: ToolScope,
     path: PathBuf,
     locked: Locked,
+    /// When the lock was written, as of the last look for other definitions.
     modified: Option<SystemTime>,
+    /// The same, as of the last look for other code too.
+    modified_at_start: Option<SystemTime>,
 }
 
 impl LockApprovals {
-    /// Fails unless the lock lists this server with this very command. Makes `spec` run the locked code.
-    pub fn open(
+    /// Fails unless the lock lists this server. One whose command or code is another is held.
+    pub fn admit(
         store: &ServerStore,
         stderr: &Stderr,
+        spec: &Spec,
         path: &Path,
-        spec: &mut Spec,
-        on_drift: OnDrift,
-    ) -> Result<Self, Refusal> {
+        options: &Options,
+    ) -> Result<Admission, Refusal> {
         store.read(|_| Ok(()))?;
         let (trees, modified) = (store.get()?, modified(path));
-        let prepared = entry_for(path, &store.server.to_string(), spec).and_then(|locked| {
+        let locked =
+            entry_for(path, &store.server.to_string()).map_err(|it| store.refusal(Reason::Lock, &it))?;
+        let prepare = || {
+            if !locked.allows(&spec.target()) {
+                return Err(LockError::Changed("its command is not the one in the lock".into()));
+            }
             if locked.code.package.as_ref().is_some_and(|package| !installed::is_installed(trees, package)) {
                 stderr.report(&format!("installing {}", locked.code));
             }
-            *spec = locked.code.prepare(spec.clone(), path, None, trees)?;
-            Ok(locked)
-        });
-        let locked = prepared.map_err(|error| {
-            if !matches!(error, LockError::Changed(_)) {
-                return store.refusal(Reason::Lock, &error);
+            locked.code.prepare(spec.clone(), path, None, trees)
+        };
+        let start = match prepare() {
+            Ok(spec) => Ok(spec),
+            Err(error @ LockError::Changed(_)) => {
+                let refusal = store.refusal(Reason::UnapprovedChange, &error);
+                stderr.fail(&refusal.cause, &refusal.next);
+                store
+                    .log(&refused(Reason::Lock, &refusal))
+                    .map_err(|it| store.refusal(Reason::Store, &it))?;
+                give_notice(store, locked.hash(), Digest::of(&refusal.cause));
+                Err(refusal)
             }
-            let refusal = store.refusal(Reason::UnapprovedChange, &error);
-            stderr.fail(&refusal.cause, &refusal.next);
-            store
-                .log(&LogEvent::Refuse { reason: Reason::Lock.name().into(), tool: None })
-                .err()
-                .map_or(refusal, |problem| store.refusal(Reason::Store, &problem))
-        })?;
-        Ok(Self {
+            Err(error) => return Err(store.refusal(Reason::Lock, &error)),
+        };
+        let approvals = Self {
             store: store.clone(),
             stderr: stderr.clone(),
-            on_drift,
+            on_drift: options.on_drift,
+            scope: options.tool_scope(),
             path: path.into(),
             locked,
             modified,
-        })
+            modified_at_start: modified,
+        };
+        Ok(Admission { approvals: Box::new(approvals), first_use: FirstUse::Review, start })
     }
+
+    /// Takes in the server's entry, if it has been written anew and is `wanted`.
+    fn take_newer(&mut self, wanted: impl FnOnce(&Locked, &Locked) -> bool) -> bool {
+        let newer = entry_for(&self.path, &self.store.server.to_string()).ok();
+        let newer = newer.filter(|it| it.hash() != self.locked.hash() && wanted(&self.locked, it));
+        newer.map(|newer| self.locked = newer).is_some()
+    }
+}
+
+fn give_notice(store: &ServerStore, lock: Digest, found: Digest) {
+    store.give_notice(Digest::of(format!("{lock}{found}")), "mcp-pin lock");
 }
 
 impl Approvals for LockApprovals {
     fn approved(&self) -> Option<Approved> {
-        Some(self.locked.approved())
+        Some(self.locked.approved().within(&self.scope))
     }
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
@@ -87,6 +113,7 @@ impl Approvals for LockApprovals {
             let labels = Label::names(&comparison.labels());
             let event = LogEvent::Drift(Drift::UnderLock { lock, client, definitions, labels });
             self.store.require_on_record(self.store.log_or_keep(&event), sighting, &verdict, &self.stderr)?;
+            give_notice(&self.store, lock, sighting.surface.unordered_digest());
             self.stderr.page(|page| {
                 page.report(&format!("{server} differs from the lock: {}", comparison.headline()));
                 comparison.write(page);
@@ -100,29 +127,24 @@ impl Approvals for LockApprovals {
     /// Takes in new definitions, if the lock has been written again for the launch that is running.
     fn refresh(&mut self) -> Result<bool, Refusal> {
         let now = modified(&self.path);
-        if std::mem::replace(&mut self.modified, now) == now {
-            return Ok(false);
-        }
-        let name = self.store.server.to_string();
-        let newer = Lock::read_existing(&self.path).ok().and_then(|mut lock| lock.servers.remove(&name));
-        let newer = newer.filter(|it| {
-            it.hash() != self.locked.hash() && it.target == self.locked.target && it.code == self.locked.code
-        });
-        Ok(newer.map(|newer| self.locked = newer).is_some())
+        let is_rewritten = std::mem::replace(&mut self.modified, now) != now;
+        Ok(is_rewritten && self.take_newer(|old, new| old.target == new.target && old.code == new.code))
+    }
+
+    fn refresh_in_pause(&mut self) -> Result<bool, Refusal> {
+        let now = modified(&self.path);
+        let is_rewritten = std::mem::replace(&mut self.modified_at_start, now) != now;
+        Ok(is_rewritten && self.take_newer(|_, _| true))
     }
 }
 
-fn entry_for(path: &Path, name: &str, spec: &Spec) -> Result<Locked, LockError> {
-    let locked = Lock::read_existing(path)?.servers.remove(name).ok_or_else(|| LockError::File {
+fn entry_for(path: &Path, name: &str) -> Result<Locked, LockError> {
+    Lock::read_existing(path)?.servers.remove(name).ok_or_else(|| LockError::File {
         path: path.into(),
         line: None,
         cause: "the lock does not list this server".into(),
         next: "add it to the config and run `mcp-pin lock`",
-    })?;
-    if !locked.allows(&spec.target()) {
-        return Err(LockError::Changed("its command is not the one in the lock".into()));
-    }
-    Ok(locked)
+    })
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

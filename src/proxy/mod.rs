@@ -5,6 +5,7 @@ mod allowance;
 mod locked;
 mod memory;
 mod monitor;
+pub mod notices;
 mod notifier;
 mod pinned;
 mod probe;
@@ -16,46 +17,44 @@ mod start;
 mod stderr;
 mod stdio;
 
+use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use self::admission::{Admission, admit};
-use self::monitor::Monitor;
+use self::admission::{Admission, Starter};
+use self::monitor::{Monitor, Surroundings};
+use self::notices::Notices;
 use self::notifier::Notifier;
 pub use self::probe::{Probe, Profile};
+use self::recorder::Recorder;
 use self::server_store::ServerStore;
 use self::stderr::Stderr;
-use crate::change::OnDrift;
 use crate::exit;
-use crate::gate::{self, Gate, Rules};
-use crate::sandbox::Policy;
+use crate::gate::{self, Gate, Reason, Refusal, Rules};
+use crate::options::{Options, OptionsError};
 use crate::session::Session;
-use crate::store::{FirstUse, Server};
+use crate::store::{Server, Store, StoreError, in_user_home};
 use crate::upstream::Spec;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct Settings {
-    pub lock: Option<PathBuf>,
-    pub first_use: FirstUse,
-    pub on_drift: OnDrift,
-    pub timeout: Option<Duration>,
-    /// With a clean environment, the further variables that pass.
-    pub kept_env: Option<Vec<String>>,
-    pub secrets: Vec<String>,
-    pub sandbox: Option<Policy>,
-    pub allow_daemon: bool,
-    pub call_log: bool,
-    pub notify: Option<PathBuf>,
-}
-
-/// Runs one session on stdin and stdout, and returns the exit status.
-pub fn run(home: Option<PathBuf>, server: Server, spec: Spec, settings: &Settings) -> io::Result<i32> {
+/// Runs one session on stdin and stdout, and returns the exit status. With no store or no options, that session
+/// only tells the client why.
+pub fn run(
+    store: Result<Store, StoreError>,
+    server: Server,
+    spec: Spec,
+    options: Result<Options, OptionsError>,
+) -> io::Result<i32> {
     #[cfg(unix)]
     crate::sys::keep_freed_memory();
-    block_on(serve(ServerStore::new(home, server, Notifier::new(settings.notify.clone())), spec, settings))?
+    let (options, flaw) = options.map_or_else(|flaw| (Options::default(), Some(flaw)), |it| (it, None));
+    let mut store = ServerStore::new(store, server, Notifier::new(options.notify.clone().map(in_user_home)));
+    if options.desktop_notices {
+        store.notices = Notices::on();
+    }
+    block_on(serve(&store, &spec, &options, flaw))?
 }
 
 pub fn block_on<T>(session: impl Future<Output = T>) -> io::Result<T> {
@@ -70,33 +69,60 @@ fn seed() -> u64 {
     RandomState::new().hash_one(std::process::id())
 }
 
-async fn serve(store: ServerStore, mut spec: Spec, settings: &Settings) -> io::Result<i32> {
-    let (program, stderr) = (spec.target().launch().program, Stderr::default());
-    let admitted = admit(&store, &stderr, &mut spec, settings);
-    let signals = signals::Signals::listen()?;
-    let (Admission { mut approvals, first_use_approves, around }, upstream) = match admitted {
-        Ok(admission) => (admission, start::start(&store, &spec, &program, settings.timeout)),
-        Err(refusal) => (Admission::of_nothing(), Err(refusal)),
+async fn serve(
+    store: &ServerStore,
+    spec: &Spec,
+    options: &Options,
+    flaw: Option<OptionsError>,
+) -> io::Result<i32> {
+    let (stderr, secrets) = (&Stderr::default(), &RefCell::default());
+    let mut starter = Starter { store, stderr, spec, options, secrets, sandbox: None };
+    let admitted = match flaw {
+        Some(flaw) => store.with(Store::prepare).and(Err(store.refusal(Reason::Policy, &flaw))),
+        None => starter.admit(),
     };
-    let approved = approvals.approved();
-    let rules = Rules {
+    let (admission, recorder) = admitted
+        .and_then(|admission| Ok((admission, recorder(store, options)?)))
+        .unwrap_or_else(|refusal| (Admission::refused(refusal), None));
+    let gate = Gate::new(rules(store, options, &admission), admission.approvals.approved());
+    let Admission { mut approvals, start, .. } = admission;
+    let signals = signals::Signals::listen()?;
+    // The server boots while the rest is set up.
+    let mut first = Some(start.and_then(|admitted| starter.start(admitted)));
+    let start = || first.take().unwrap_or_else(|| starter.start(starter.admit()?.start?));
+
+    let around = Surroundings { recorder, is_sandboxed: options.sandbox, secrets };
+    let mut monitor = Monitor::new(store.clone(), stderr.clone(), around);
+    let (client, _restore_modes) = stdio::open();
+    let session = Session::new(gate, approvals.as_mut(), &mut monitor);
+    let status = shell::run(session, client, start, signals).await;
+    Ok(if monitor.finish() || status != exit::OK { status } else { exit::FAILURE })
+}
+
+fn recorder(store: &ServerStore, options: &Options) -> Result<Option<Recorder>, Refusal> {
+    let record_calls = || store.with(|home| Recorder::new(home.clone(), store.server.clone()));
+    (!options.no_call_log).then(record_calls).transpose()
+}
+
+fn rules(store: &ServerStore, options: &Options, admission: &Admission) -> Rules {
+    let was_stateless = || store.read(|now| Ok(now.about(&store.server.id).stateless)).unwrap_or(false);
+    let is_approved = admission.approvals.approved().is_some();
+    Rules {
         label: store.server.handle().into(),
-        first_use_approves,
-        on_drift: settings.on_drift,
-        review_step: if settings.lock.is_some() {
+        first_use: admission.first_use,
+        on_drift: options.on_drift,
+        on_block: options.on_block,
+        scope: options.tool_scope(),
+        expects_stateless: is_approved && admission.start.is_err() && was_stateless(),
+        review_step: if options.lock.is_some() {
             locked::LOCK_STEP.into()
         } else {
-            pinned::review_step(&store)
+            pinned::review_step(store)
         },
-        listing_timeout: settings.timeout.unwrap_or(DEFAULT_TIMEOUT),
+        listing_timeout: options.timeout.unwrap_or(DEFAULT_TIMEOUT),
         // Installing a server or logging in to it can take minutes, so by default that limit is the client's.
-        strict_timeout: settings.timeout.is_some(),
-        first_silence: if approved.is_some() { gate::SILENCE } else { gate::FIRST_USE_SILENCE },
+        strict_timeout: options.timeout.is_some(),
+        first_silence: if is_approved { gate::SILENCE } else { gate::FIRST_USE_SILENCE },
         seed: seed(),
-    };
-    let mut monitor = Monitor::new(store, stderr, around);
-    let (client, _restore_modes) = stdio::open();
-    let session = Session::new(Gate::new(rules, approved), approvals.as_mut(), &mut monitor);
-    let status = shell::run(session, client, upstream, signals).await;
-    Ok(if monitor.finish() || status != exit::OK { status } else { exit::FAILURE })
+    }
 }

@@ -1,17 +1,17 @@
 //! Keeps a session's record, tells people on stderr, and watches the kill switch.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::allowance::Sort;
 use super::recorder::Recorder;
-use super::server_store::ServerStore;
+use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
 use crate::advice::Advice;
 use crate::change::Clearance;
 use crate::clients::secrets::Given;
 use crate::gate::{Event, Note, Reason, Refusal};
-use crate::sandbox::Sandbox;
 use crate::session::Observer;
 use crate::store::{Chain, LogEvent, StoreError, SwitchWatch};
 use crate::surface::Sighting;
@@ -23,13 +23,11 @@ const MAX_REMEMBERED: usize = 64;
 const MAX_SERVER_TEXT: usize = 2000;
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
-/// What goes with a server that was admitted.
-#[derive(Default)]
-pub struct Surroundings {
+/// What goes with the server.
+pub struct Surroundings<'a> {
     pub recorder: Option<Recorder>,
-    /// Must live as long as the server.
-    pub sandbox: Option<Sandbox>,
-    pub secrets: Given,
+    pub is_sandboxed: bool,
+    pub secrets: &'a RefCell<Given>,
 }
 
 /// The look-out for what other processes decide.
@@ -47,10 +45,10 @@ enum Reached {
     Cleared,
 }
 
-pub struct Monitor {
+pub struct Monitor<'a> {
     store: ServerStore,
     stderr: Stderr,
-    around: Surroundings,
+    around: Surroundings<'a>,
     /// `None` once the session is stopped.
     watch: Option<Watch>,
     /// The tools and the failures that have been logged once.
@@ -58,8 +56,8 @@ pub struct Monitor {
     reached: Reached,
 }
 
-impl Monitor {
-    pub fn new(store: ServerStore, stderr: Stderr, around: Surroundings) -> Self {
+impl<'a> Monitor<'a> {
+    pub fn new(store: ServerStore, stderr: Stderr, around: Surroundings<'a>) -> Self {
         let watch =
             Some(Watch { next_look: Instant::now() + WATCH_INTERVAL, switch: SwitchWatch::default() });
         Self { store, stderr, around, watch, logged: HashSet::new(), reached: Reached::NotYet }
@@ -78,7 +76,7 @@ impl Monitor {
     }
 
     fn server_text(&self, text: &str) -> String {
-        shorten(&self.around.secrets.hidden_in(text), MAX_SERVER_TEXT)
+        shorten(&self.around.secrets.borrow().hidden_in(text), MAX_SERVER_TEXT)
     }
 
     fn explain(&self, refusal: &Refusal) {
@@ -88,16 +86,14 @@ impl Monitor {
         self.stderr.fail(&refusal.cause, &refusal.next);
     }
 
-    fn log_refusal_once(&mut self, subject: &str, reason: Reason, tool: Option<String>) {
+    fn log_refusal_once(&mut self, subject: &str, event: &LogEvent) {
         if self.logged.contains(subject) {
             return;
         }
         if self.logged.len() < MAX_REMEMBERED {
             self.logged.insert(subject.into());
         }
-        self.stderr.mention(
-            self.store.log_within(Sort::Refusal, &LogEvent::Refuse { reason: reason.name().into(), tool }),
-        );
+        self.stderr.mention(self.store.log_within(Sort::Refusal, event));
     }
 
     /// Where the kill switch stands, if the log has moved.
@@ -118,7 +114,7 @@ impl Monitor {
     }
 }
 
-impl Observer for Monitor {
+impl Observer for Monitor<'_> {
     fn cleared(&mut self, sighting: &Sighting, clearance: &Clearance) {
         self.reached = Reached::Cleared;
         if let Some(recorder) = &mut self.around.recorder {
@@ -171,14 +167,14 @@ impl Observer for Monitor {
             }
             Note::CallRefused { tool, reason } => {
                 let tool = shorten(&tool, 128);
-                self.log_refusal_once(&tool, reason, Some(tool.clone()));
+                self.log_refusal_once(&tool, &LogEvent::refusal(reason.name(), Some(tool.clone())));
                 format!("refused a call to \"{tool}\" ({})", reason.name())
             }
             Note::RequestFailed(refusal) | Note::ListingFailed(refusal) => {
                 if self.reached == Reached::NotYet {
                     self.reached = Reached::Failed;
                 }
-                self.log_refusal_once(&refusal.cause, refusal.reason, None);
+                self.log_refusal_once(&refusal.cause, &refused(refusal.reason, &refusal));
                 return self.explain(&refusal);
             }
             Note::Announced(kind) if self.store.notifier.is_on() => {
@@ -191,22 +187,24 @@ impl Observer for Monitor {
         self.stderr.report(&message);
     }
 
+    fn paused(&mut self, _: &Refusal) {
+        self.stderr.report("the server is stopped and the session is paused; an approval resumes it");
+    }
+
     fn stopped(&mut self, refusal: &Refusal) {
         self.watch = None;
         // The diff has been shown in its place.
         if refusal.reason == Reason::UnapprovedChange {
             return;
         }
-        if self.around.sandbox.is_some() && refusal.reason == Reason::ServerExited {
+        if self.around.is_sandboxed && refusal.reason == Reason::ServerExited {
             self.stderr.report(
                 "the server ran in the sandbox, and may lack an --allow-read, --allow-write or --allow-net",
             );
         }
         self.explain(refusal);
         if refusal.reason != Reason::Store {
-            self.stderr.mention(
-                self.store.log(&LogEvent::Refuse { reason: refusal.reason.name().into(), tool: None }),
-            );
+            self.stderr.mention(self.store.log(&refused(refusal.reason, refusal)));
         }
     }
 }

@@ -2,23 +2,29 @@
 
 use std::collections::BTreeSet;
 
+use super::admission::Admission;
 use super::allowance::Sort;
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
 use crate::advice::Problem;
-use crate::change::{Label, OnDrift, Verdict};
+use crate::change::{FirstUse, Label, OnDrift, Verdict};
 use crate::gate::{Reason, Refusal};
+use crate::options::Options;
 use crate::review::Review;
 use crate::session::Approvals;
-use crate::store::{Change, FirstUse, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin};
-use crate::surface::{Approved, Launch, Sighting};
+use crate::store::{Change, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin};
+use crate::surface::{About, Approved, Launch, Sighting, ToolScope};
+use crate::upstream::Spec;
 
 pub struct PinApprovals {
     store: ServerStore,
     stderr: Stderr,
     on_drift: OnDrift,
     first_use: FirstUse,
+    scope: ToolScope,
     launch: Launch,
+    /// It says more than the version in a greeting, which is often that of an SDK.
+    package_version: Option<String>,
     pin: Option<Pin>,
     unsaved: Option<Unsaved>,
 }
@@ -31,33 +37,44 @@ struct Unsaved {
 }
 
 impl PinApprovals {
-    /// Holds a server whose launch is not the pinned one. Also says whether this is a first use that approves.
-    pub fn open(
+    /// A server whose launch is not the pinned one is held.
+    pub fn admit(
         store: &ServerStore,
         stderr: &Stderr,
+        spec: &Spec,
         launch: Launch,
-        first_use: FirstUse,
-        on_drift: OnDrift,
-    ) -> Result<(Self, bool), Refusal> {
+        options: &Options,
+    ) -> Result<Admission, Refusal> {
         let id = &store.server.id;
         let (pin, is_new, change) = store.read(|now| {
             let pin = now.pin(id)?;
             let change = pin.as_ref().and_then(|pin| now.other_launch(pin, &launch));
             Ok((pin, now.is_first_use(id), change))
         })?;
-        let (store, stderr) = (store.clone(), stderr.clone());
-        let approvals = Self { store, stderr, on_drift, first_use, launch, pin, unsaved: None };
+        let approvals = Self {
+            store: store.clone(),
+            stderr: stderr.clone(),
+            on_drift: options.on_drift,
+            first_use: options.first_use,
+            scope: options.tool_scope(),
+            launch,
+            package_version: spec.target().exact_version().as_deref().and_then(About::version_in),
+            pin,
+            unsaved: None,
+        };
+        let mut start = Ok(spec.clone());
         if let Some(change) = change {
-            let store = &approvals.store;
             store.hold(&change, &BTreeSet::new(), true).map_err(|it| store.refusal(Reason::Store, &it))?;
             approvals.show(BLOCKED, &Review::new(&change));
-            return Err(Refusal::blocked(store.server.handle(), OTHER_LAUNCH, &review_step(store)));
+            start = Err(Refusal::blocked(store.server.handle(), OTHER_LAUNCH, &review_step(store)));
         }
-        Ok((approvals, is_new && first_use == FirstUse::Pin))
+        let first_use = if is_new { options.first_use } else { FirstUse::Review };
+        Ok(Admission { approvals: Box::new(approvals), first_use, start })
     }
 
     fn hold(&mut self, change: Box<Change>, blocks: bool) -> Result<(), Problem> {
-        let review = Review::new(&change);
+        let mut review = Review::new(&change);
+        review.history.went_on = !blocks;
         let labels = Some(review.labels()).filter(|labels| self.store.allows_drift(labels, blocks));
         let is_logged_now = labels.is_some();
         if is_logged_now {
@@ -100,17 +117,20 @@ const WAITS: &str = "a change waits for review; the session goes on with approve
 
 impl Approvals for PinApprovals {
     fn approved(&self) -> Option<Approved> {
-        self.pin.as_ref().map(|pin| pin.approved().clone())
+        self.pin.as_ref().map(|pin| pin.approved().within(&self.scope))
     }
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
-        let server = &self.store.server;
+        let (server, mut sighting) = (&self.store.server, sighting.clone());
+        sighting.about.server_version = self.package_version.clone().or(sighting.about.server_version);
+        let sighting = &sighting;
         let observation = Observation {
             server,
             launch: &self.launch,
             sighting,
             first_use: self.first_use,
             on_drift: self.on_drift,
+            scope: &self.scope,
             known_pin: self.pin.as_ref(),
         };
         let (verdict, grounds) = self.store.with(|store| store.decide(&observation))?;

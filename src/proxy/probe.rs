@@ -12,12 +12,12 @@ use super::signals::Signals;
 use super::start::start;
 use super::stdio::{ClientStreams, HangUp};
 use crate::advice::Problem;
-use crate::change::{OnDrift, Verdict};
+use crate::change::{FirstUse, OnDrift, Verdict};
 use crate::clients::secrets::Given;
-use crate::gate::{self, Gate, Note, Reason, Refusal, Rules};
+use crate::gate::{self, Gate, Note, OnBlock, Reason, Refusal, Rules};
 use crate::session::{Approvals, Observer, Session};
 use crate::store::{Server, Store};
-use crate::surface::{Approved, Sighting, Surface};
+use crate::surface::{Approved, Sighting, Surface, ToolScope};
 use crate::text::shorten;
 use crate::upstream::Spec;
 use crate::wire::{Id, Message};
@@ -79,18 +79,20 @@ impl Probe<'_> {
     async fn session(&self, profile: Profile, seen: &mut LastSeen, refusal: &mut LastRefusal) -> Value {
         let rules = Rules {
             label: self.label.into(),
-            first_use_approves: true,
+            first_use: FirstUse::Pin,
             // The greeting is then released for a server that needs roots, whatever its instructions.
             on_drift: OnDrift::Withhold,
+            on_block: OnBlock::Fail,
+            scope: ToolScope::default(),
+            expects_stateless: false,
             review_step: String::new(),
             listing_timeout: self.timeout,
             strict_timeout: true,
             first_silence: gate::LOCKING_SILENCE,
             seed: super::seed(),
         };
-        let store =
-            ServerStore::new(Some(self.store.home().into()), Server::named(self.label), Notifier::default());
-        let upstream = start(&store, self.spec, &self.spec.target().launch().program, Some(self.timeout));
+        let store = ServerStore::new(Ok(self.store.clone()), Server::named(self.label), Notifier::default());
+        let upstream = || start(&store, self.spec, &self.spec.target().launch().program, Some(self.timeout));
         let ((requests, input), (output, answers)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
         let streams =
             ClientStreams { input: Box::new(input), output: Box::new(output), hang_up: HangUp::Unseen };

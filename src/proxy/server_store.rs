@@ -2,18 +2,19 @@
 //! and words failures for the client.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::allowance::{Allowance, Granted, Sort};
+use super::notices::Notices;
 use super::notifier::Notifier;
 use super::stderr::Stderr;
 use crate::advice::{Advice, Commands, Problem};
 use crate::change::{Label, Verdict};
 use crate::gate::{Reason, Refusal};
-use crate::store::{Change, LogEvent, Server, Snapshot, Store, StoreError};
-use crate::surface::Sighting;
+use crate::store::{Change, Explained, Finding, LogEvent, Server, Snapshot, Store, StoreError};
+use crate::surface::{Digest, Sighting};
+use crate::text::shorten;
 
 /// How long a session that goes on waits for the log's lock, before it leaves its entry to the next writer.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -27,14 +28,15 @@ pub struct ServerStore {
     pub server: Server,
     pub commands: Commands,
     pub notifier: Notifier,
+    pub notices: Notices,
     allowance: Arc<Mutex<Allowance>>,
     /// What could not be logged, as on a full disk. The allowance bounds it.
     unwritten: Arc<Mutex<Vec<LogEvent>>>,
 }
 
 impl ServerStore {
-    pub fn new(home: Option<PathBuf>, server: Server, notifier: Notifier) -> Self {
-        let store = Store::locate(home).map_err(|error| Problem::of(&error, &Commands::default()));
+    pub fn new(store: Result<Store, StoreError>, server: Server, notifier: Notifier) -> Self {
+        let store = store.map_err(|error| Problem::of(&error, &Commands::default()));
         // A terminal may not have the variable that the client set.
         let unusual_home = store
             .as_ref()
@@ -46,6 +48,7 @@ impl ServerStore {
             store,
             server,
             notifier,
+            notices: Notices::default(),
             allowance: Arc::default(),
             unwritten: Arc::default(),
         }
@@ -93,12 +96,21 @@ impl ServerStore {
 
     pub fn hold(&self, change: &Change, labels: &BTreeSet<Label>, blocks: bool) -> Result<(), Problem> {
         let patience = if blocks { PATIENCE_AT_A_BLOCK } else { PATIENCE };
-        if let Some((event, entry)) =
-            self.attempt(|store| store.hold(change, Label::names(labels), patience))?
-        {
+        let finding = Finding { labels: Label::names(labels), went_on: !blocks };
+        if let Some((event, entry)) = self.attempt(|store| store.hold(change, finding, patience))? {
             self.notifier.tell(&event, &entry);
+            self.give_notice(
+                change.digest,
+                &self.commands.spell(&format!("review {}", self.commands.server())),
+            );
         }
         Ok(())
+    }
+
+    /// Tells the person at the desktop that a change waits, unless another session has.
+    pub fn give_notice(&self, change: Digest, command: &str) {
+        let is_first = || self.store.as_ref().is_ok_and(|store| store.claim_notice(&self.server.id, change));
+        self.notices.give(self.server.handle(), command, is_first);
     }
 
     /// A session starts, or is blocked, only with its verdict on record. One that is at work under an approval
@@ -158,6 +170,12 @@ impl ServerStore {
             (allowed && is_known()) || store.log_within(Sort::Egress { allowed }, &event).is_ok()
         }
     }
+}
+
+/// The entry for a start or a session that was refused. Its words are those that the client gets.
+pub fn refused(reason: Reason, refusal: &Refusal) -> LogEvent {
+    let explained = Explained { cause: shorten(&refusal.cause, 1000), next: shorten(&refusal.next, 1000) };
+    LogEvent::Refuse { reason: reason.name().into(), tool: None, explained: Some(explained) }
 }
 
 fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -12,19 +12,39 @@ use crate::gate::{Event, Refusal};
 use crate::session::{Happened, Order, Session, Side};
 use crate::upstream::{FromServer, Input, Output, Process, Upstream};
 
-/// Runs a session to its end, and returns the exit status.
+/// Runs a session to its end, and returns the exit status. `start` is called first, and after each pause.
 pub async fn run(
     mut session: Session<'_>,
     mut client: ClientStreams,
-    upstream: Result<Upstream, Refusal>,
+    mut start: impl FnMut() -> Result<Upstream, Refusal>,
     mut signals: Signals,
 ) -> i32 {
-    let (mut to_server, mut from_server, mut process, mut happened) = match upstream {
-        Ok(it) => (Some(it.to_server), Some(it.from_server), Some(it.process), Happened::Started),
-        Err(refusal) => (None, None, None, Happened::Event(Box::new(Event::Refused(refusal)))),
-    };
+    let (mut to_server, mut from_server, mut process) = (None, None, None);
     let mut memory = Memory::default();
     loop {
+        let happened = if session.awaits_server() {
+            match start() {
+                Ok(it) => {
+                    (to_server, from_server, process) =
+                        (Some(it.to_server), Some(it.from_server), Some(it.process));
+                    Happened::Started
+                }
+                Err(refusal) => Happened::Event(Box::new(Event::Refused(refusal))),
+            }
+        } else {
+            let deadline = session.deadline().into_iter().chain(memory.deadline()).min();
+            let can = session.transfers();
+            tokio::select! {
+                it = if_any(can.to_client, |bytes| write(Side::Client, &mut client.output, bytes)) => it,
+                it = if_any(to_server.as_mut().zip(can.to_server), |(sink, bytes)| write(Side::Server, sink, bytes)) => it,
+                it = if_any(can.from_client, |buffer| read(Side::Client, &mut client.input, buffer)) => it,
+                it = if_any(from_server.as_mut().zip(can.from_server), |(source, buffer)| hear(source, buffer)) => it,
+                () = client.hang_up.wait(), if can.client_is_held_back => Happened::ClientHungUp,
+                status = if_any(process.as_mut(), Process::wait) => Happened::ServerExited(status),
+                () = if_any(deadline, |due| tokio::time::sleep_until(due.into())) => Happened::Tick,
+                number = signals.next() => Happened::Signal(number),
+            }
+        };
         let now = Instant::now();
         memory.update(now, session.buffered(), session.is_cleared());
         if matches!(happened, Happened::ServerExited(_)) {
@@ -48,18 +68,6 @@ pub async fn run(
             }
             return status;
         }
-        let deadline = session.deadline().into_iter().chain(memory.deadline()).min();
-        let can = session.transfers();
-        happened = tokio::select! {
-            it = if_any(can.to_client, |bytes| write(Side::Client, &mut client.output, bytes)) => it,
-            it = if_any(to_server.as_mut().zip(can.to_server), |(sink, bytes)| write(Side::Server, sink, bytes)) => it,
-            it = if_any(can.from_client, |buffer| read(Side::Client, &mut client.input, buffer)) => it,
-            it = if_any(from_server.as_mut().zip(can.from_server), |(source, buffer)| hear(source, buffer)) => it,
-            () = client.hang_up.wait(), if can.client_is_held_back => Happened::ClientHungUp,
-            status = if_any(process.as_mut(), Process::wait) => Happened::ServerExited(status),
-            () = if_any(deadline, |due| tokio::time::sleep_until(due.into())) => Happened::Tick,
-            number = signals.next() => Happened::Signal(number),
-        };
     }
 }
 

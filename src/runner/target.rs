@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{launch_of, origin};
+use super::{Invocation, launch_of, origin};
 use crate::surface::Launch;
 
 /// What stands before a URL in a lock, and in the digest that is an unnamed server's id.
@@ -40,6 +40,13 @@ impl Target {
                 Launch { program: origin(url).unwrap_or_else(|| "(a URL)".into()), packages: Vec::new() }
             }
         }
+    }
+
+    /// The version of the package that it runs, if the command line fixes that.
+    pub fn exact_version(&self) -> Option<String> {
+        let package =
+            Invocation::of(self.command())?.packages.into_iter().next().filter(|it| !it.floats())?;
+        package.version.map(|version| version.trim_start_matches('=').into())
     }
 
     /// The one list of words that the stored formats have for either sort.

@@ -11,7 +11,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use tempfile::TempDir;
 
 use super::confine::{self, Confinement};
-use super::{Policy, SandboxError, egress, paths};
+use super::{Grants, SandboxError, egress, paths};
 use crate::upstream::CommandSpec;
 
 /// Lives as long as the server.
@@ -24,15 +24,15 @@ impl Sandbox {
     /// Rewrites `spec` to start inside. `record` is told of each host and whether it is allowed, and
     /// says whether that is on record.
     pub fn prepare(
-        policy: &Policy,
+        grants: &Grants,
         spec: &mut CommandSpec,
         store: &Path,
         record: impl Fn(&str, bool) -> bool + Send + Sync + 'static,
     ) -> Result<Self, SandboxError> {
         let unsupported = |error: io::Error| SandboxError::Unsupported(error.to_string());
         let temporary = paths::private_folder().map_err(unsupported)?;
-        let (read, write) = paths::granted(policy, spec, store, temporary.path())?;
-        let mut confinement = Confinement { read, write, network: !policy.hosts.is_empty(), channel: None };
+        let (read, write) = paths::granted(grants, spec, store, temporary.path())?;
+        let mut confinement = Confinement { read, write, network: !grants.hosts.is_empty(), channel: None };
         let program = std::env::current_exe().map_err(unsupported)?;
 
         // A trial, so that the client is told the cause and not only that the server exited.
@@ -49,7 +49,7 @@ impl Sandbox {
             let (near, far) = UnixStream::pair().map_err(unsupported)?;
             fcntl_setfd(&far, FdFlags::empty()).map_err(|error| unsupported(error.into()))?;
             confinement.channel = Some(far.as_raw_fd());
-            egress::serve(near, policy.hosts.clone(), record).map_err(unsupported)?;
+            egress::serve(near, grants.hosts.clone(), record).map_err(unsupported)?;
             far_end = Some(far);
         }
         // A home that can be read and written spares most programs an error.

@@ -18,7 +18,7 @@ pub use self::linux::Sandbox;
 use crate::advice::{Advice, Commands};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Policy {
+pub struct Grants {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub hosts: Vec<HostRule>,
@@ -94,7 +94,7 @@ pub struct Sandbox;
 #[cfg(not(target_os = "linux"))]
 impl Sandbox {
     pub fn prepare(
-        _: &Policy,
+        _: &Grants,
         _: &mut crate::upstream::CommandSpec,
         _: &std::path::Path,
         _: impl Fn(&str, bool) -> bool + Send + Sync + 'static,

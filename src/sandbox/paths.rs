@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Policy, SandboxError};
+use super::{Grants, SandboxError};
 use crate::runner::{is_script, without_prefix, words};
 use crate::store::in_user_home;
 use crate::upstream::CommandSpec;
@@ -35,7 +35,7 @@ struct Wanted {
 
 /// Real paths to read, and real paths to write too.
 pub fn granted(
-    policy: &Policy,
+    grants: &Grants,
     spec: &CommandSpec,
     store: &Path,
     temporary: &Path,
@@ -48,13 +48,13 @@ pub fn granted(
         let overlaps = store.starts_with(&real) || real.starts_with(&store);
         if overlaps { Err(refuse("it would show mcp-pin's store".into())) } else { Ok(real) }
     };
-    let writable = policy.write.iter().map(real_path).collect::<Result<Vec<_>, _>>()?;
+    let writable = grants.write.iter().map(real_path).collect::<Result<Vec<_>, _>>()?;
     let asked = |origin: &PathBuf| {
         let steerable = enters(&in_user_home(origin.clone()), &writable, 0);
         Ok(Wanted { path: real_path(origin)?, origin: origin.clone(), steerable })
     };
-    let write = policy.write.iter().map(asked).collect::<Result<Vec<_>, _>>()?;
-    let mut read = policy.read.iter().map(asked).collect::<Result<Vec<_>, _>>()?;
+    let write = grants.write.iter().map(asked).collect::<Result<Vec<_>, _>>()?;
+    let mut read = grants.read.iter().map(asked).collect::<Result<Vec<_>, _>>()?;
     let system =
         SYSTEM.split(' ').map(|path| Wanted { path: path.into(), origin: path.into(), steerable: false });
     for needed in system.chain(needed_to_run(spec, &writable)) {

@@ -4,7 +4,8 @@
 //! Starting -> Running -> Draining -> Stopping (input closed -> terminated -> killed) -> Exited -> Gone
 //! ```
 //!
-//! It only moves to the right, and may skip states. Every state from `Draining` on has a timer or waits for
+//! It only moves to the right, and may skip states. The end of a pause starts it over, from `Gone` alone, so
+//! there are never two servers. Every state from `Draining` on has a timer or waits for
 //! an exit that a kill has made certain, so a life that has begun to end always reaches `Gone`. A server is
 //! `Gone` only once its process has exited and its output has been read, so nothing that it wrote is lost.
 //!
@@ -88,8 +89,10 @@ pub enum LifeEvent {
     Spoke,
     OutputEnded,
     Exited(i32),
-    /// The session was refused, or we were told to go.
+    /// The session was refused or paused, or we were told to go.
     Stop,
+    /// A pause has ended.
+    Restart,
     Tick,
 }
 
@@ -169,6 +172,8 @@ impl Life {
                 (Self::Exited { end, quiet_until: now + LAST_OUTPUT, give_up_at }, vec![])
             }
             (Self::Exited { end, .. }, On::OutputEnded | On::Tick) => (Self::Gone, vec![Order::Finish(end)]),
+
+            (Self::Gone, On::Restart) => (Self::Starting, vec![]),
 
             (unchanged, _) => (unchanged, vec![]),
         };

@@ -8,7 +8,7 @@
 //! - The session is over only once the server is gone and the client has been written all that is its due.
 //!
 //! The driver carries out each of [`Session::take_orders`], and sends [`Happened::Tick`] at
-//! [`Session::deadline`].
+//! [`Session::deadline`]. It starts a server whenever the session [awaits one](Session::awaits_server).
 
 mod buffers;
 mod clock;
@@ -102,6 +102,7 @@ pub struct Session<'a> {
     /// Set while a change waits.
     next_approval_look: Option<Instant>,
     orders: Vec<Order>,
+    /// During a pause, how it would if the input ended.
     exit: Option<Exit>,
 }
 
@@ -165,6 +166,11 @@ impl<'a> Session<'a> {
     /// False once nobody reads our output, or a signal has told us to go.
     pub fn has_client(&self) -> bool {
         self.to_client.is_open()
+    }
+
+    /// The answer is [`Happened::Started`], or a refusal.
+    pub fn awaits_server(&self) -> bool {
+        self.life == Life::Starting
     }
 
     pub fn is_cleared(&self) -> bool {
@@ -235,6 +241,7 @@ impl<'a> Session<'a> {
         while let Some(line) = self.inbox(side).lines.next_line().transpose() {
             match line {
                 Ok(line) => wire::read_line(line, |message| self.step(now, event(message))),
+                Err(LineTooLong) if side == Side::Server && self.gate.is_paused() => {}
                 Err(LineTooLong) => {
                     self.step(now, Event::Refused(self.gate.refusal(&Fault::MessageTooLarge(name))))
                 }
@@ -266,12 +273,28 @@ impl<'a> Session<'a> {
         for event in self.observer.news(now) {
             self.step(now, event);
         }
+        if self.gate.is_paused() {
+            return self.resume_if_approved(now);
+        }
         if self.next_approval_look.take_if(|due| *due <= now).is_some() {
             self.next_approval_look = self.is_withholding().then(|| now + APPROVAL_INTERVAL);
             // What was approved before still holds if the source cannot be read just now.
             if self.approvals.refresh().unwrap_or(false) && self.is_withholding() {
                 self.step(now, Event::Approved(self.approvals.approved()));
             }
+        }
+    }
+
+    /// This looks whenever the client has spoken too, so a call that follows the approval is never refused.
+    fn resume_if_approved(&mut self, now: Instant) {
+        self.next_approval_look = self.from_client.is_open().then(|| now + APPROVAL_INTERVAL);
+        let may_restart = self.life == Life::Gone && self.from_client.is_open();
+        if may_restart && self.approvals.refresh_in_pause().unwrap_or(false) {
+            (self.from_server, self.to_server) = Default::default();
+            (self.exit, self.next_approval_look) = (None, None);
+            self.live(now, LifeEvent::Restart);
+            self.step(now, Event::Approved(self.approvals.approved()));
+            self.step(now, Event::Resume);
         }
     }
 
@@ -284,7 +307,7 @@ impl<'a> Session<'a> {
             self.observer.client_sent(message, now);
         }
         // The gate's questions come last, so that all it did before asking has been done.
-        let mut questions = Vec::new();
+        let (mut questions, was_paused) = (Vec::new(), self.gate.is_paused());
         for action in self.gate.step(self.clock.read(now), event) {
             match action {
                 Action::ToClient(message) => {
@@ -297,9 +320,14 @@ impl<'a> Session<'a> {
                 Action::ToServer(message) => self.to_server.push(message),
                 Action::Note(note) => self.observer.note(note),
                 Action::Stop(refusal) => {
-                    self.exit.get_or_insert(Exit { status: refusal.exit_status, waits_for_client: true });
-                    self.live(now, LifeEvent::Stop);
+                    self.exit.take_if(|_| was_paused);
+                    self.stop_server(now, &refusal);
                     self.observer.stopped(&refusal);
+                }
+                Action::Pause(refusal) => {
+                    self.stop_server(now, &refusal);
+                    self.next_approval_look = Some(now + APPROVAL_INTERVAL);
+                    self.observer.paused(&refusal);
                 }
                 Action::Ask(question) => questions.push(question),
             }
@@ -308,6 +336,11 @@ impl<'a> Session<'a> {
             let answer = self.answer(now, question);
             self.step(now, answer.unwrap_or_else(Event::Refused));
         }
+    }
+
+    fn stop_server(&mut self, now: Instant, refusal: &Refusal) {
+        self.exit.get_or_insert(Exit { status: refusal.exit_status, waits_for_client: true });
+        self.live(now, LifeEvent::Stop);
     }
 
     fn answer(&mut self, now: Instant, question: Question) -> Result<Event, Refusal> {
@@ -359,6 +392,7 @@ impl<'a> Session<'a> {
             }
             self.step(now, Event::Refused(refusal));
         }
+        let waits_for_client = waits_for_client || self.gate.is_paused();
         self.exit = Some(Exit { status: self.exit.map_or(status, |exit| exit.status), waits_for_client });
     }
 }

@@ -19,11 +19,18 @@ pub trait Approvals {
     fn refresh(&mut self) -> Result<bool, Refusal> {
         Ok(false)
     }
+
+    /// The same while no server runs, when an approval of other code counts too.
+    fn refresh_in_pause(&mut self) -> Result<bool, Refusal> {
+        self.refresh()
+    }
 }
 
 /// Whoever keeps the record of a session and tells people about it. It decides nothing on definitions.
 pub trait Observer {
     fn stopped(&mut self, refusal: &Refusal);
+
+    fn paused(&mut self, _refusal: &Refusal) {}
 
     fn cleared(&mut self, _sighting: &Sighting, _clearance: &Clearance) {}
 

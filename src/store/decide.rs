@@ -6,19 +6,22 @@ use serde_json::json;
 
 use super::entry::Draft;
 use super::error::{Result, StoreError};
-use super::event::{Bulk, LogEvent, Trusted};
+use super::event::{LogEvent, Trusted};
 use super::index::State;
 use super::pin::{Trust, Variant};
 use super::{Change, Ledger, Pin, Server, ServerId, Snapshot, Store};
-use crate::change::{OnDrift, Verdict};
-use crate::surface::{Digest, Kind, Launch, Sighting};
+use crate::change::{Comparison, FirstUse, OnDrift, Verdict};
+use crate::surface::{About, Digest, Kind, Launch, Sighting, ToolScope};
 
 pub const OTHER_LAUNCH: &str = "another program or package is launched";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FirstUse {
-    Pin,
-    Review,
+/// What an approval does beside approving the change.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Manner {
+    /// What was approved stays so.
+    pub keep: bool,
+    /// The fields that moved are marked as varying.
+    pub varying: bool,
 }
 
 /// What a session saw.
@@ -28,6 +31,8 @@ pub struct Observation<'a> {
     pub sighting: &'a Sighting,
     pub first_use: FirstUse,
     pub on_drift: OnDrift,
+    /// The sighting has no tool outside it.
+    pub scope: &'a ToolScope,
     /// The pin as the session last read it, which saves reading it again if it still stands.
     pub known_pin: Option<&'a Pin>,
 }
@@ -44,12 +49,25 @@ pub enum Grounds {
 
 impl Observation<'_> {
     fn verdict(&self, pin: Option<&Pin>) -> Verdict {
-        match pin {
-            Some(pin) if !pin.trust().launches.contains(self.launch) => {
-                Verdict::Blocks { summary: OTHER_LAUNCH.into() }
+        let approved = pin.map(|pin| pin.approved().within(self.scope));
+        match pin.zip(approved.as_ref()) {
+            Some((pin, approved)) if !pin.trust().launches.contains(self.launch) => {
+                Verdict::Blocks { summary: OTHER_LAUNCH.into(), approved: approved.newest().clone() }
             }
-            pin => Verdict::of(pin.map(Pin::approved), &self.sighting.surface, self.on_drift),
+            _ => Verdict::of(approved.as_ref(), &self.sighting.surface, self.on_drift),
         }
+    }
+
+    /// The sighting as it waits for review. What the session had no cause to judge stands as it is approved,
+    /// so approving the change approves none of that.
+    fn for_review(&self, pin: Option<&Pin>) -> Sighting {
+        let mut sighting = self.sighting.clone();
+        if let Some(approved) = pin.map(Pin::approved) {
+            let steady = approved.steadied(&sighting.surface);
+            let rest = approved.closest(&steady);
+            sighting.surface = self.scope.completed(steady, rest);
+        }
+        sighting
     }
 }
 
@@ -69,7 +87,8 @@ impl Store {
         let Some((trust, unlisted)) = ledger.first_use(seen, pin.as_ref()) else {
             return Ok(ledger.judge(seen, pin));
         };
-        let pin = ledger.trust(seen.server, &trust, unlisted, LogEvent::Pin)?;
+        let pin =
+            ledger.trust(seen.server, &trust, (unlisted, seen.sighting.about.clone()), LogEvent::Pin)?;
         Ok((seen.verdict(Some(&pin)), Grounds::FirstUse(pin)))
     }
 }
@@ -90,7 +109,8 @@ impl Snapshot<'_> {
         match (seen.verdict(pin.as_ref()), pin) {
             (verdict @ Verdict::Matches(_), Some(pin)) => (verdict, Grounds::Match(pin)),
             (verdict, pin) => {
-                let change = self.change(seen.server, pin, seen.launch.clone(), Some(seen.sighting.clone()));
+                let sighting = seen.for_review(pin.as_ref());
+                let change = self.change(seen.server, pin, seen.launch.clone(), Some(sighting));
                 (verdict, Grounds::Drift(Box::new(change)))
             }
         }
@@ -98,16 +118,21 @@ impl Snapshot<'_> {
 
     /// What is approved without a review, if anything, and the kinds that will still have no word on them.
     fn first_use(&self, seen: &Observation, pin: Option<&Pin>) -> Option<(Trust, Vec<Kind>)> {
-        let Sighting { surface, client, mid_session, unlisted } = seen.sighting;
-        if seen.first_use == FirstUse::Review {
+        let Sighting { surface, client, mid_session, unlisted, .. } = seen.sighting;
+        // A server that was held for its text must not get its pin, and end that review, by showing other text.
+        let was_held = || {
+            let id = &seen.server.id;
+            self.known(id).is_some_and(|known| !known.changes.is_empty()) || self.store.has_latest(id)
+        };
+        if seen.first_use == FirstUse::Review || (seen.first_use == FirstUse::Graded && was_held()) {
             return None;
         }
         let Some(pin) = pin else {
             // A session that has known a pin is no first use, even if that pin has been forgotten since.
             let is_new = !mid_session && seen.known_pin.is_none() && self.is_first_use(&seen.server.id);
             let variants = vec![Variant { client: client.clone(), surface: surface.clone() }];
-            return is_new
-                .then(|| (Trust { launches: vec![seen.launch.clone()], variants }, unlisted.clone()));
+            let trust = Trust { launches: vec![seen.launch.clone()], variants, varying: Vec::new() };
+            return (is_new && seen.first_use.approves(None, surface)).then(|| (trust, unlisted.clone()));
         };
         let (still_unlisted, answered): (Vec<_>, Vec<_>) =
             self.unlisted(pin).into_iter().partition(|kind| unlisted.contains(kind));
@@ -120,18 +145,32 @@ impl Snapshot<'_> {
                 variant.surface[kind] = surface[kind].clone();
             }
         }
-        let is_all_that_is_new = trust.approved().is_some_and(|approved| approved.matches(surface));
-        is_all_that_is_new.then_some((trust, still_unlisted))
+        let approved = trust.approved()?.within(seen.scope);
+        let steady = approved.steadied(surface);
+        let is_all_that_is_new = approved.matches(&steady);
+        (is_all_that_is_new && seen.first_use.approves(Some(pin.approved()), &steady))
+            .then_some((trust, still_unlisted))
     }
 
     /// The kinds that the server has never listed when asked. The pin has no word on them yet. If its
     /// approval cannot be read there are none, and a late kind is held for review.
     pub fn unlisted(&self, pin: &Pin) -> Vec<Kind> {
-        let entry =
-            self.index.standing(&pin.server().id).and_then(|standing| self.entry_at(standing.at).ok());
-        let named =
-            entry.as_ref().and_then(|entry| entry.event.trusted()).into_iter().flat_map(|it| &it.unlisted);
+        let decision = self.last_decision(&pin.server().id);
+        let named = decision.iter().filter_map(LogEvent::trusted).flat_map(|it| &it.unlisted);
         named.copied().filter(|&kind| kind != Kind::Tool && !pin.approved().has_any(kind)).collect()
+    }
+
+    /// The server as it was when it was last approved, as far as the log can tell.
+    pub fn about(&self, id: &ServerId) -> About {
+        self.last_decision(id)
+            .as_ref()
+            .and_then(LogEvent::trusted)
+            .map(|it| it.about.clone())
+            .unwrap_or_default()
+    }
+
+    pub(super) fn last_decision(&self, id: &ServerId) -> Option<LogEvent> {
+        Some(self.entry_at(self.index.standing(id)?.at).ok()?.event)
     }
 }
 
@@ -141,16 +180,20 @@ impl Ledger<'_> {
         change.ok_or_else(|| StoreError::Stale(server.handle().into()))
     }
 
-    /// Approves the change that was `shown`: in place of what is approved, or with `keep` beside it.
-    pub fn approve(&mut self, server: &Server, shown: Digest, keep: bool) -> Result<Pin> {
+    /// Approves the change that was `shown`.
+    pub fn approve(
+        &mut self,
+        server: &Server,
+        shown: Digest,
+        Manner { keep, varying }: Manner,
+    ) -> Result<Pin> {
         let change = self.still_waiting(server, shown)?;
         let mut unlisted = match (&change.pin, &change.seen) {
             (Some(pin), _) => self.unlisted(pin),
             (None, Some(seen)) if !seen.mid_session => seen.unlisted.clone(),
             (None, _) => Vec::new(),
         };
-        let nothing = || Trust { launches: Vec::new(), variants: Vec::new() };
-        let mut trust = change.pin.as_ref().map_or_else(nothing, |pin| pin.trust().clone());
+        let mut trust = change.pin.as_ref().map(|pin| pin.trust().clone()).unwrap_or_default();
         if !trust.launches.contains(&change.launch) {
             trust.launches.retain(|_| keep);
             trust.launches.push(change.launch.clone());
@@ -160,7 +203,15 @@ impl Ledger<'_> {
             trust.variants.retain(|old| keep || change.only_adds_to(&old.surface));
             trust.variants.push(Variant { client: seen.client.clone(), surface: seen.surface.clone() });
         }
-        self.trust(server, &trust, unlisted, |trusted| LogEvent::Approve { trusted, change: shown, keep })
+        let comparison = change.comparison();
+        if let Some(comparison) = &comparison {
+            trust.varying = comparison.carry_over(&trust.varying, varying);
+            trust.drop_marks_on_what_is_gone();
+        }
+        let moved = comparison.as_ref().and_then(moved_digest);
+        let about = change.seen.map_or_else(|| self.about(&server.id), |seen| seen.about);
+        let event = |trusted| LogEvent::Approve { trusted, change: shown, keep, moved };
+        self.trust(server, &trust, (unlisted, about), event)
     }
 
     /// Stops a change from waiting. The pin stays, so the change is held again if it comes back.
@@ -177,10 +228,10 @@ impl Ledger<'_> {
         &mut self,
         server: &Server,
         trust: &Trust,
-        unlisted: Vec<Kind>,
+        remarks: (Vec<Kind>, About),
         event: impl FnOnce(Trusted) -> LogEvent,
     ) -> Result<Pin> {
-        let pin = self.commit(&server.id, &approval(server, trust, unlisted, event))?;
+        let pin = self.commit(&server.id, &approval(server, trust, remarks, event))?;
         pin.ok_or_else(|| {
             StoreError::damaged(&self.store.log_path(), None, "the new approval cannot be read back")
         })
@@ -191,10 +242,16 @@ impl Ledger<'_> {
 pub fn approval(
     server: &Server,
     trust: &Trust,
-    unlisted: Vec<Kind>,
+    (unlisted, about): (Vec<Kind>, About),
     event: impl FnOnce(Trusted) -> LogEvent,
 ) -> Draft {
     let surface = trust.variants.last().map(|variant| variant.surface.unordered_digest());
-    let trusted = Trusted { trust: trust.digest(server), surface, unlisted };
-    Draft::with_bulk(server, &event(trusted), Bulk::Pin, json!(trust))
+    let trusted = Trusted { trust: trust.digest(server), surface, unlisted, about };
+    Draft::with_pin(server, &event(trusted), trust)
+}
+
+/// Equal for changes that move the same fields. `None` for one that no marks would let pass.
+pub(super) fn moved_digest(comparison: &Comparison) -> Option<Digest> {
+    (!comparison.is_empty() && comparison.could_vary())
+        .then(|| Digest::of_json(&json!(comparison.moved_fields())))
 }

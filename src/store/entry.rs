@@ -11,11 +11,13 @@ use serde_json::{Map, Value, json};
 
 use super::error::{Result, StoreError};
 use super::event::{Bulk, Link, LogEvent};
+use super::pin::{self, Trust};
 use super::{Server, ServerId};
-use crate::surface::Digest;
+use crate::surface::{Digest, Surface};
 use crate::text::rfc3339;
 use crate::wire::{members, strict};
 
+/// That of every entry but an approval, which has its pin's.
 pub const VERSION: u64 = 1;
 
 pub const CUT_OFF: &str = "the last entry is cut off";
@@ -43,18 +45,27 @@ pub struct Draft(String);
 
 impl Draft {
     pub fn new(server: Option<&Server>, event: &LogEvent) -> Self {
-        Self::at(Timestamp::now(), server, event, None)
+        Self::at(Timestamp::now(), server, event)
     }
 
-    pub fn with_bulk(server: &Server, event: &LogEvent, bulk: Bulk, value: Value) -> Self {
-        Self::at(Timestamp::now(), Some(server), event, Some((bulk, value)))
+    pub fn with_pin(server: &Server, event: &LogEvent, trust: &Trust) -> Self {
+        let members = [(Bulk::Pin.member(), json!(trust)), ("version", trust.version().into())];
+        Self::with(Timestamp::now(), Some(server), event, members)
     }
 
-    pub fn at(
+    pub fn with_seen(server: &Server, event: &LogEvent, seen: Option<&Surface>) -> Self {
+        Self::with(Timestamp::now(), Some(server), event, [(Bulk::Seen.member(), json!(seen))])
+    }
+
+    pub fn at(time: Timestamp, server: Option<&Server>, event: &LogEvent) -> Self {
+        Self::with(time, server, event, [])
+    }
+
+    pub(super) fn with(
         time: Timestamp,
         server: Option<&Server>,
         event: &LogEvent,
-        bulk: Option<(Bulk, Value)>,
+        members: impl IntoIterator<Item = (&'static str, Value)>,
     ) -> Self {
         let mut body = json!(event);
         (body["version"], body["time"]) = (VERSION.into(), rfc3339(time).into());
@@ -63,9 +74,7 @@ impl Draft {
         } else if matches!(event, LogEvent::Repair(_)) {
             body["server"] = Value::Null;
         }
-        if let Some((bulk, value)) = bulk {
-            body[bulk.member()] = value;
-        }
+        members.into_iter().for_each(|(name, value)| body[name] = value);
         Self(strict::canonical(&body))
     }
 
@@ -155,7 +164,7 @@ impl LogEntry {
             return Err(origin.damaged("the entry lacks `seq`, `prev` or `hash`"));
         };
         check(hash)?;
-        if let Some(version) = member(members, "version").filter(|&version| version > VERSION) {
+        if let Some(version) = member(members, "version").filter(|&version| version > pin::VERSION) {
             return Err(StoreError::Newer { path: origin.path.into(), version });
         }
         Ok(Self {

@@ -9,7 +9,7 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 
 use super::pin::Approval;
-use crate::surface::{Client, Digest, Kind, Launch};
+use crate::surface::{About, Client, Digest, Kind, Launch};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -21,6 +21,9 @@ pub enum LogEvent {
         trusted: Trusted,
         change: Digest,
         keep: bool,
+        /// Names the fields that the change moved, if marking them would have let it pass.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        moved: Option<Digest>,
     },
     Match {
         client: Client,
@@ -39,6 +42,8 @@ pub enum LogEvent {
         /// Present if only a call was refused.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         tool: Option<String>,
+        #[serde(flatten)]
+        explained: Option<Explained>,
     },
     /// `tool` is a glob, or `None` for the whole server.
     Disable {
@@ -84,6 +89,25 @@ pub struct Trusted {
     /// The kinds that the server has never listed when asked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unlisted: Vec<Kind>,
+    #[serde(flatten)]
+    pub about: About,
+}
+
+/// A refusal in mcp-pin's own words, as the client got it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explained {
+    pub cause: String,
+    pub next: String,
+}
+
+/// What a session made of a change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    pub labels: Vec<String>,
+    /// Whether the session went on, with approved definitions only.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub went_on: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,13 +117,19 @@ pub enum Drift {
     Held {
         change: Digest,
         client: Option<Client>,
-        labels: Vec<String>,
+        #[serde(flatten)]
+        finding: Finding,
         /// Present, with [`Bulk::Seen`], the first time that the change is logged.
         #[serde(flatten)]
         in_full: Option<InFull>,
     },
     /// The same, if the server has used up its share of the log or the lock was held. The change is in `held/`.
-    Latest { latest: Digest, client: Option<Client>, labels: Vec<String> },
+    Latest {
+        latest: Digest,
+        client: Option<Client>,
+        #[serde(flatten)]
+        finding: Finding,
+    },
     /// Nothing waits, because only the team's lock can approve it.
     UnderLock { lock: Digest, client: Client, definitions: Digest, labels: Vec<String> },
 }
@@ -112,6 +142,8 @@ pub struct InFull {
     pub mid_session: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unlisted: Vec<Kind>,
+    #[serde(flatten)]
+    pub about: About,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -200,6 +232,10 @@ impl LogEvent {
         ("list-changed", false),
         ("omitted", false),
     ];
+
+    pub fn refusal(reason: &str, tool: Option<String>) -> Self {
+        Self::Refuse { reason: reason.into(), tool, explained: None }
+    }
 
     pub fn trusted(&self) -> Option<&Trusted> {
         match self {

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::disk::{self, Keep};
 use super::entry::Draft;
 use super::error::{Result, StoreError, require_known_version};
-use super::event::{Bulk, Drift, InFull, LogEvent};
+use super::event::{Bulk, Drift, Finding, InFull, LogEvent};
 use super::index::Waiting;
 use super::{Pin, Server, ServerId, Snapshot, Store};
 use crate::change::Comparison;
@@ -62,9 +62,8 @@ impl Change {
     }
 
     fn in_full(&self) -> InFull {
-        let (mid_session, unlisted) =
-            self.seen.as_ref().map(|seen| (seen.mid_session, seen.unlisted.clone())).unwrap_or_default();
-        InFull { launch: self.launch.clone(), mid_session, unlisted }
+        let Sighting { mid_session, unlisted, about, .. } = self.seen.clone().unwrap_or_default();
+        InFull { launch: self.launch.clone(), mid_session, unlisted, about }
     }
 }
 
@@ -92,10 +91,10 @@ impl Store {
     pub fn hold(
         &self,
         change: &Change,
-        labels: Vec<String>,
+        finding: Finding,
         mut patience: Duration,
     ) -> Result<Option<(LogEvent, String)>> {
-        if let Some((event, draft)) = self.within_share(change, &labels)? {
+        if let Some((event, draft)) = self.within_share(change, &finding)? {
             match self.lock_within(patience) {
                 Err(StoreError::Busy { .. }) => patience = Duration::ZERO,
                 Ok(ledger)
@@ -107,12 +106,13 @@ impl Store {
             }
         }
         self.keep_latest(change)?;
-        let event = LogEvent::Drift(Drift::Latest { latest: change.digest, client: change.client(), labels });
+        let event =
+            LogEvent::Drift(Drift::Latest { latest: change.digest, client: change.client(), finding });
         self.note(&change.server, &event, patience).map(|entry| Some((event, entry)))
     }
 
     /// The entry by which the log itself holds a change, if the server's share has room for it.
-    fn within_share(&self, change: &Change, labels: &[String]) -> Result<Option<(LogEvent, Draft)>> {
+    fn within_share(&self, change: &Change, finding: &Finding) -> Result<Option<(LogEvent, Draft)>> {
         let server = &change.server;
         let logged = self
             .read(|now| Ok(now.known(&server.id).map(|known| known.changes.clone()).unwrap_or_default()))?;
@@ -120,7 +120,7 @@ impl Store {
             LogEvent::Drift(Drift::Held {
                 change: change.digest,
                 client: change.client(),
-                labels: labels.into(),
+                finding: finding.clone(),
                 in_full,
             })
         };
@@ -131,7 +131,7 @@ impl Store {
             return Ok(None);
         }
         let event = held(Some(change.in_full()));
-        let draft = Draft::with_bulk(server, &event, Bulk::Seen, json!(change.surface()));
+        let draft = Draft::with_seen(server, &event, change.surface());
         let used: u64 = logged.iter().map(|(_, place)| place.end - place.start).sum();
         Ok((logged.is_empty() || used + draft.text().len() as u64 <= MAX_CHANGE_BYTES)
             .then_some((event, draft)))
@@ -206,9 +206,9 @@ impl Snapshot<'_> {
 
     /// `None` unless it comes to the digest that was kept.
     fn restored(&self, server: &Server, pin: Option<Pin>, kept: Kept) -> Option<Change> {
-        let InFull { launch, mid_session, unlisted } = kept.details;
+        let InFull { launch, mid_session, unlisted, about } = kept.details;
         let client = kept.client.unwrap_or_default();
-        let seen = kept.seen.map(|surface| Sighting { surface, client, mid_session, unlisted });
+        let seen = kept.seen.map(|surface| Sighting { surface, client, mid_session, unlisted, about });
         Some(Change { time: kept.time, ..self.change(server, pin, launch, seen) })
             .filter(|it| it.digest == kept.change)
     }

@@ -136,7 +136,7 @@ impl Index {
             matches!(event, LogEvent::Match { lock: Some(_), .. } | LogEvent::Drift(Drift::UnderLock { .. }));
         let cause = match event {
             LogEvent::Drift(Drift::UnderLock { lock, .. }) => Some(Cause::Drift(*lock)),
-            LogEvent::Refuse { reason, tool: None } => Some(Cause::Refused(reason.clone())),
+            LogEvent::Refuse { reason, tool: None, .. } => Some(Cause::Refused(reason.clone())),
             _ => None,
         };
         let introduces = state.is_some()

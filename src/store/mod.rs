@@ -15,9 +15,11 @@ mod entry;
 mod error;
 mod event;
 mod held;
+mod history;
 mod identity;
 mod index;
 mod ledger;
+mod notices;
 mod pending;
 mod pin;
 mod prune;
@@ -38,14 +40,15 @@ use std::time::{Duration, SystemTime};
 
 pub use self::chain::Chain;
 use self::chain::ChainReader;
-pub use self::decide::{FirstUse, Grounds, OTHER_LAUNCH, Observation};
+pub use self::decide::{Grounds, Manner, OTHER_LAUNCH, Observation};
 use self::entry::Place;
 pub use self::entry::{LogEntry, WholeEntry};
 use self::error::Result;
 pub use self::error::{StoreError, require_known_version};
 use self::event::Link;
-pub use self::event::{Call, Drift, LogEvent, Repair};
+pub use self::event::{Call, Drift, Explained, Finding, LogEvent, Repair};
 pub use self::held::Change;
+pub use self::history::History;
 pub use self::identity::{Server, ServerId};
 pub use self::index::{Cause, Trouble};
 pub use self::ledger::Ledger;
@@ -144,6 +147,10 @@ impl Store {
 
     fn pins_folder(&self) -> PathBuf {
         self.home.join("pins.d")
+    }
+
+    pub fn policy_path(&self) -> PathBuf {
+        self.home.join("policy.toml")
     }
 
     pub fn backups_folder(&self) -> PathBuf {

@@ -10,10 +10,11 @@ use super::entry::WholeEntry;
 use super::error::{Result, StoreError, require_known_version};
 use super::event::Bulk;
 use super::{Server, ServerId};
-use crate::surface::{Approved, Client, Digest, Launch, Surface};
+use crate::surface::{Approved, Client, Digest, Kind, Launch, Surface, Varying};
 use crate::text::{readable_json, rfc3339};
 
-const VERSION: u64 = 1;
+/// The newest that can be read. See [`Trust::version`] for the one that is written.
+pub const VERSION: u64 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,26 +25,44 @@ pub struct Variant {
 }
 
 /// Everything that is approved for a server. One log entry carries all of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Trust {
     pub launches: Vec<Launch>,
     pub variants: Vec<Variant>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub varying: Vec<Varying>,
 }
 
 impl Trust {
     /// `None` if there is no variant.
     pub fn approved(&self) -> Option<Approved> {
-        Approved::new(self.variants.iter().map(|variant| variant.surface.clone()).collect())
+        let approved = Approved::new(self.variants.iter().map(|variant| variant.surface.clone()).collect());
+        approved.map(|approved| approved.with_varying(&self.varying))
+    }
+
+    /// A definition that comes back under the same name is read afresh.
+    pub(super) fn drop_marks_on_what_is_gone(&mut self) {
+        let has = |kind, name: &str| self.variants.iter().any(|it| it.surface[kind].has_name(name));
+        self.varying
+            .retain(|Varying { field, .. }| field.kind.is_none_or(|kind: Kind| has(kind, &field.name)));
+    }
+
+    /// That of its pin file and of its log entry: the oldest that can hold it, so older releases can read most.
+    pub(super) fn version(&self) -> u64 {
+        if self.varying.is_empty() { 1 } else { VERSION }
     }
 
     pub fn digest(&self, server: &Server) -> Digest {
         let variant =
             |variant: &Variant| json!({ "client": variant.client, "surface": variant.surface.digest() });
         let variants: Vec<_> = self.variants.iter().map(variant).collect();
-        Digest::of_json(
-            &json!({ "id": server.id, "name": server.name, "launches": self.launches, "variants": variants }),
-        )
+        let mut summary =
+            json!({ "id": server.id, "name": server.name, "launches": self.launches, "variants": variants });
+        if !self.varying.is_empty() {
+            summary["varying"] = json!(self.varying);
+        }
+        Digest::of_json(&summary)
     }
 }
 
@@ -100,7 +119,7 @@ impl Pin {
     /// Reads a pin file and checks it against itself.
     pub fn from_file(bytes: &[u8], path: &Path) -> Result<Self> {
         let file = serde_json::from_slice::<PinFile>(bytes);
-        if !file.as_ref().is_ok_and(|file| file.version == VERSION) {
+        if !file.as_ref().is_ok_and(|file| file.version <= VERSION) {
             require_known_version(bytes, VERSION, path)?;
         }
         let file = file.map_err(|error| {
@@ -114,7 +133,7 @@ impl Pin {
 
     pub(super) fn to_file(&self) -> String {
         readable_json(&PinFile {
-            version: VERSION,
+            version: self.trust.version(),
             id: self.server.id.clone(),
             name: self.server.name.clone(),
             entry: self.approval,

@@ -170,7 +170,7 @@ impl Store {
             Fate::RequireReview => (Mend::NeedsReview(server.clone()), action(Repair::RequireReview), None),
             Fate::Restore(pin) => {
                 let restore = |trusted| LogEvent::Repair(Repair::Restore { trusted, from: pin.approval() });
-                let draft = approval(pin.server(), pin.trust(), Vec::new(), restore);
+                let draft = approval(pin.server(), pin.trust(), Default::default(), restore);
                 repairs.steps.push((Mend::Restored(server, pin.approval().time), draft));
                 return Ok(());
             }

@@ -39,7 +39,7 @@ impl UnwrittenCalls {
             self.omitted += 1;
             return;
         }
-        let draft = Draft::at(began, Some(&self.server), &LogEvent::Call(call), None);
+        let draft = Draft::at(began, Some(&self.server), &LogEvent::Call(call));
         self.bytes += draft.text().len();
         self.drafts.push(draft);
     }

@@ -2,19 +2,35 @@
 
 use std::sync::Arc;
 
-use super::{Definition, Kind, Surface};
+use super::{Definition, Kind, Surface, ToolScope, Varying};
 
-/// One or more approved surfaces, oldest first.
+/// One or more approved surfaces, oldest first, and the fields that may vary in them.
 #[derive(Clone, Debug)]
-pub struct Approved(Arc<[Surface]>);
+pub struct Approved(Arc<[Surface]>, Arc<[Varying]>);
 
 impl Approved {
     pub fn new(surfaces: Vec<Surface>) -> Option<Self> {
-        (!surfaces.is_empty()).then(|| Self(surfaces.into()))
+        (!surfaces.is_empty()).then(|| Self(surfaces.into(), [].into()))
+    }
+
+    pub fn with_varying(self, varying: &[Varying]) -> Self {
+        Self(self.0, varying.into())
+    }
+
+    /// What a session with this scope is held to.
+    pub fn within(&self, scope: &ToolScope) -> Self {
+        if scope.is_everything() {
+            return self.clone();
+        }
+        Self(self.0.iter().map(|surface| scope.narrow(surface.clone())).collect(), self.1.clone())
     }
 
     pub fn surfaces(&self) -> &[Surface] {
         &self.0
+    }
+
+    pub fn varying(&self) -> &[Varying] {
+        &self.1
     }
 
     /// Whether the two are clones of one reading. An equal approval that was read again is another.
@@ -72,6 +88,6 @@ impl Approved {
 
 impl From<Surface> for Approved {
     fn from(surface: Surface) -> Self {
-        Self([surface].into())
+        Self([surface].into(), [].into())
     }
 }

@@ -6,6 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use super::Kind;
+
 /// Globs for tools' names. `None` stands for the whole server.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Disabled(BTreeSet<Option<String>>);
@@ -29,6 +31,10 @@ impl Disabled {
 
     pub fn covers_tool(&self, name: &str) -> bool {
         self.0.iter().any(|glob| glob.as_ref().is_none_or(|glob| WildMatch::new(glob).matches(name)))
+    }
+
+    pub fn covers(&self, kind: Kind, name: &str) -> bool {
+        self.covers_server() || (kind == Kind::Tool && self.covers_tool(name))
     }
 
     pub fn add(&mut self, switch: Option<String>) {

@@ -6,9 +6,11 @@ mod definition;
 mod digest;
 mod disabled;
 mod launch;
+mod scope;
 mod set;
 mod sighting;
 mod stored;
+mod varying;
 
 use std::ops::{Index, IndexMut};
 
@@ -21,8 +23,10 @@ pub use definition::{Definition, DefinitionError};
 pub use digest::Digest;
 pub use disabled::Disabled;
 pub use launch::Launch;
+pub use scope::ToolScope;
 pub use set::Set;
-pub use sighting::Sighting;
+pub use sighting::{About, Sighting};
+pub use varying::{Field, Varying};
 
 use crate::text::count;
 

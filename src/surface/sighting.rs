@@ -1,5 +1,9 @@
 //! A whole surface, as one session was shown it.
 
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
 use super::{Client, Kind, Surface};
 
 #[derive(Clone, Debug, Default)]
@@ -10,4 +14,26 @@ pub struct Sighting {
     pub mid_session: bool,
     /// The kinds that the server was asked for and did not list. For those, `surface` repeats what was known.
     pub unlisted: Vec<Kind>,
+    pub about: About,
+}
+
+/// What is known of the server that showed a surface. No digest covers it, and it approves nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct About {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_version: Option<String>,
+    /// Whether it spoke a revision with no handshake.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub stateless: bool,
+}
+
+impl About {
+    /// Anything but a plain version is dropped, for it could be a sentence or a secret.
+    pub fn version_in(text: &str) -> Option<String> {
+        let is_plain =
+            text.len() <= 24 && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c));
+        let number = text.strip_prefix('v').unwrap_or(text);
+        (is_plain && number.starts_with(|c: char| c.is_ascii_digit())).then(|| text.into())
+    }
 }

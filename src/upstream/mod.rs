@@ -10,7 +10,7 @@ mod windows;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub use self::spec::{CommandSpec, Spec, UrlSpec};
+pub use self::spec::{CommandSpec, Spec, UrlSpec, passes_clean_env};
 #[cfg(unix)]
 pub use self::unix::{Child, spawn};
 #[cfg(windows)]

@@ -88,18 +88,17 @@ impl CommandSpec {
 
     pub(super) fn apply(&self, command: &mut tokio::process::Command) {
         if let Some(kept) = &self.kept_env {
-            let passes = |name: &str| {
-                let is = |other: &str| other == name || (cfg!(windows) && other.eq_ignore_ascii_case(name));
-                name.starts_with("LC_")
-                    || NEEDED_TO_RUN.split(' ').chain(kept.iter().map(String::as_str)).any(is)
-            };
-            command
-                .env_clear()
-                .envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passes)));
+            let passes = |name: &OsString| name.to_str().is_some_and(|name| passes_clean_env(name, kept));
+            command.env_clear().envs(std::env::vars_os().filter(|(name, _)| passes(name)));
         }
         command.envs(self.env.iter().cloned());
         if let Some(folder) = &self.cwd {
             command.current_dir(folder);
         }
     }
+}
+
+pub fn passes_clean_env(name: &str, kept: &[String]) -> bool {
+    let is = |other: &str| other == name || (cfg!(windows) && other.eq_ignore_ascii_case(name));
+    name.starts_with("LC_") || NEEDED_TO_RUN.split(' ').chain(kept.iter().map(String::as_str)).any(is)
 }

@@ -12,6 +12,10 @@ pub enum Id {
 
 impl Id {
     /// Reads a JSON value that is known to be well formed.
+    pub fn to_value(&self) -> serde_json::Value {
+        serde_json::from_str(&self.to_string()).unwrap_or_default()
+    }
+
     pub fn from_json(json: &str) -> Option<Self> {
         match json.as_bytes().first()? {
             b'"' => serde_json::from_str(json).ok().map(Self::Text),

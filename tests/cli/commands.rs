@@ -189,12 +189,15 @@ fn json_has_the_same_members_whether_or_not_all_is_well() {
 }
 
 #[test]
-fn review_suggests_keep_for_another_client() {
+fn review_suggests_keep_only_while_what_is_approved_is_still_seen() {
     let world = World::pinned();
     world.offer(&weather("For this client."));
     let mut client = world.connect(&[]);
     client.hello("other-client");
     client.close();
+    assert_eq!(world.json(&["review", "demo"])["suggestKeep"], false);
+    world.offer(&weather("Get the weather."));
+    world.opened(&[]).close();
     world.snapshot("review_suggests_keep", &world.ok(&["review", "demo"]));
     world.ok(&["approve", "demo", "--keep", "--yes"]);
     for description in ["For this client.", "Get the weather."] {

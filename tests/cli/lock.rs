@@ -287,3 +287,21 @@ fn an_entry_with_a_folder_of_its_own_finds_the_lock() {
     world.write(".mcp.json", config.replace("../", ""));
     assert_eq!(world.run(&["lock", "--check", "--require-wrapped"]).status, 42);
 }
+
+#[test]
+fn under_a_lock_a_pause_ends_when_the_lock_is_written_again() {
+    let (world, options) = (locked(), [LOCKED, PAUSE].concat());
+    world.offer(&weather("Changed."));
+    let mut client = world.opened(&options);
+    let refused = client.request("tools/call", json!({ "name": "weather" }));
+    assert!(refused["error"]["message"].as_str().unwrap()[..70].contains("`mcp-pin lock`"));
+    client.resumes_after(|| world.ok(&["lock", "--yes"]));
+
+    // Another command is held before it runs.
+    configure(&world, json!({ "demo": entry(&["listing.json", "--more"]) }));
+    let server = ["--name", "demo", "--", &test_server(), "listing.json", "--more"].map(String::from);
+    let mut client = world.launch(&[options, server.iter().map(String::as_str).collect()].concat());
+    client.open();
+    assert_eq!(client.tool_names(), ["alerts", "weather"]);
+    client.resumes_after(|| world.ok(&["lock", "--yes"]));
+}

@@ -7,10 +7,15 @@ mod controls;
 mod ending;
 mod layout;
 mod lock;
+mod pause;
+mod policy;
 mod proxy;
 mod released;
 #[cfg(feature = "remote")]
 mod remote;
+#[cfg(target_os = "linux")]
+mod review;
 mod sandbox;
 mod sdk;
+mod varying;
 mod world;

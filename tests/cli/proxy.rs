@@ -238,10 +238,9 @@ fn tools_that_come_in_mid_session_need_one_approval() {
         world.ok(&[&["approve", "demo", "--yes"], keep].concat());
         assert!(calls_late_tool());
 
-        // After an upgrade that leaves the late tool alone, too.
         world.offer(&weather("Upgraded."));
         world.blocked(&[]);
-        assert_eq!(world.json(&["review", "demo"])["suggestKeep"], true);
+        assert!(world.ok(&["review", "demo"]).contains("approving replaces all 2 approved variants"));
     }
 }
 

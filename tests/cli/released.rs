@@ -246,3 +246,13 @@ fn repair_lets_any_altered_tree_be_installed_afresh() {
     assert!(world.ok(&["repair"]).contains("installed.json"));
     world.ok(&["verify"]);
 }
+
+#[test]
+fn a_pin_with_marks_opens_whole() {
+    let world = World::new();
+    copy(&sample("../v2/store"), &world.path("store"));
+    world.offer(&weather("Today is 2027-03-04."));
+    assert!(world.opened(&[]).request("tools/list", json!({})).to_string().contains("2027-03-04"));
+    assert_eq!(world.chain("log.ndjson")[2]["version"], 2);
+    world.ok(&["verify"]);
+}

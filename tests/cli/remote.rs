@@ -434,3 +434,13 @@ fn a_404_that_says_method_not_found_is_no_expired_session() {
     let answer = remote.opened(&World::new(), &[]).request("resources/list", json!({}));
     assert_eq!((&answer["error"]["code"], remote.got("initialize").len()), (&json!(-32601), 1));
 }
+
+#[test]
+fn a_paused_remote_server_is_opened_afresh_after_the_approval() {
+    let (world, remote) = (World::new(), Remote::start(|_| None));
+    remote.opened(&world, &[]).close();
+    remote.state.lock().unwrap().description = "Changed.".into();
+    let mut client = remote.opened(&world, &PAUSE);
+    client.resumes_after(|| world.ok(&["approve", "demo", "--yes"]));
+    assert_eq!((remote.got("initialize").len(), remote.got("tools/call").len()), (3, 1));
+}

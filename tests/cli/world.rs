@@ -13,6 +13,7 @@ use tempfile::TempDir;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcp-pin");
 pub const CHANGE: i64 = -31042;
 pub const REFUSED: i64 = -31043;
+pub const PAUSE: [&str; 2] = ["--on-block", "pause"];
 
 pub fn test_server() -> String {
     let path = Path::new(BINARY)
@@ -297,6 +298,26 @@ impl Client {
     pub fn call(&mut self, arguments: Value) -> String {
         let answer = self.request("tools/call", json!({ "name": "weather", "arguments": arguments }));
         answer["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}")).into()
+    }
+
+    pub fn tool_names(&mut self) -> Vec<String> {
+        let listing = self.request("tools/list", json!({}));
+        listing["result"]["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["name"].as_str().unwrap().into())
+            .collect()
+    }
+
+    /// That a call is refused because of a pause, and that the session resumes by itself after `approve`.
+    #[track_caller]
+    pub fn resumes_after(&mut self, approve: impl FnOnce() -> String) {
+        let refused = self.request("tools/call", json!({ "name": "weather" }));
+        assert_eq!(refused["error"]["code"], CHANGE, "{refused}");
+        approve();
+        while self.receive().unwrap()["method"] != "notifications/tools/list_changed" {}
+        assert_eq!(self.call(json!({})), "sunny");
     }
 
     pub fn close(mut self) -> Output {

@@ -98,7 +98,7 @@ fn store(bytes: &[u8]) {
         let store = store::Store::at(folder.path().into());
         for (name, text) in [("a", "1"), ("b", "1"), ("a", "2"), ("b", "1"), ("a", "3")] {
             if let (Ok(store::Grounds::Drift(change)), "2") = (see(&store, name, text), text) {
-                store.lock().unwrap().approve(&change.server, change.digest, false).unwrap();
+                store.lock().unwrap().approve(&change.server, change.digest, Default::default()).unwrap();
             }
         }
         let pin = format!("pins.d/{}.json", store::ServerId::of_name("a"));
@@ -141,12 +141,13 @@ fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::Gr
         launch: &surface::Launch { program: "server".into(), packages: Vec::new() },
         sighting: &surface::Sighting { surface, ..Default::default() },
         on_drift: change::OnDrift::Block,
-        first_use: store::FirstUse::Pin,
+        first_use: change::FirstUse::Pin,
+        scope: &Default::default(),
         known_pin: None,
     });
     let (_, grounds) = decided?;
     if let store::Grounds::Drift(change) = &grounds {
-        store.hold(change, Vec::new(), std::time::Duration::ZERO)?;
+        store.hold(change, Default::default(), std::time::Duration::ZERO)?;
     }
     Ok(grounds)
 }

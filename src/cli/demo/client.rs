@@ -33,8 +33,9 @@ impl Answer {
     pub fn error(self) -> Result<String, Error> {
         let message =
             self.0["error"]["message"].as_str().ok_or_else(|| surprise("a changed tool got through"))?;
-        // The rest names the temporary folder.
-        Ok(format!("\"{} …\"", message.split_inclusive(". ").next().unwrap_or(message).trim_end()))
+        // The option names the temporary folder.
+        let (start, rest) = message.split_once(" --home ").unwrap_or((message, ""));
+        Ok(format!("\"{start}{}\"", rest.rfind('`').map_or("", |end| &rest[end..])))
     }
 }
 
@@ -45,12 +46,11 @@ pub struct DemoClient {
 }
 
 impl DemoClient {
-    /// The server changes its tool after `change_after` calls, if that is given.
-    pub fn start(store: &Store, change_after: Option<u32>) -> Result<Self, Error> {
+    pub fn start(store: &Store, version: &str) -> Result<Self, Error> {
         let program = std::env::current_exe().map_err(broke)?;
         let mut command = Command::new(&program);
-        command.arg("--home").arg(store.home()).args(["--name", SERVER, "--"]);
-        command.arg(&program).arg(server::ARGUMENT).args(change_after.map(|calls| calls.to_string()));
+        command.arg("--home").arg(store.home()).args(["--name", SERVER, "--on-block", "pause", "--"]);
+        command.arg(&program).args([server::ARGUMENT, version]);
         let mut proxy = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -66,12 +66,31 @@ impl DemoClient {
         writeln!(input, "{message}").map_err(broke)
     }
 
-    pub fn request(&mut self, method: &str, params: Value) -> Result<Answer, Error> {
+    fn request(&mut self, method: &str, params: Value) -> Result<Answer, Error> {
         self.requests += 1;
         self.send(&json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params }))?;
+        self.read().map(Answer)
+    }
+
+    fn read(&mut self) -> Result<Value, Error> {
         let mut line = String::new();
         self.answers.read_line(&mut line).map_err(broke)?;
-        serde_json::from_str(&line).map(Answer).map_err(|_| surprise("the proxy did not answer"))
+        serde_json::from_str(&line).map_err(|_| surprise("the proxy did not answer"))
+    }
+
+    pub fn await_new_tools(&mut self) -> Result<(), Error> {
+        let is_announced = self.read()?["method"] == "notifications/tools/list_changed";
+        is_announced.then_some(()).ok_or_else(|| surprise("the approval was not announced"))
+    }
+
+    pub fn tools(&mut self) -> Result<String, Error> {
+        let result = self.request("tools/list", json!({}))?.result()?;
+        let tools = result["tools"].as_array().into_iter().flatten();
+        Ok(tools.filter_map(|tool| tool["name"].as_str()).collect::<Vec<_>>().join(", "))
+    }
+
+    pub fn ask_for_forecast(&mut self) -> Result<Answer, Error> {
+        self.request("tools/call", json!({ "name": "forecast", "arguments": { "city": "Oslo" } }))
     }
 
     pub fn open(&mut self) -> Result<Answer, Error> {
@@ -83,9 +102,7 @@ impl DemoClient {
     }
 
     pub fn forecast(&mut self) -> Result<String, Error> {
-        let result = self
-            .request("tools/call", json!({ "name": "forecast", "arguments": { "city": "Oslo" } }))?
-            .result()?;
+        let result = self.ask_for_forecast()?.result()?;
         Ok(result["content"][0]["text"].as_str().unwrap_or_default().into())
     }
 

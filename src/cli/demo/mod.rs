@@ -4,14 +4,12 @@
 mod client;
 pub mod server;
 
-use serde_json::json;
-
 use self::client::{DemoClient, surprise};
 use super::console;
 use super::error::{Error, Outcome};
 use crate::exit;
 use crate::review::Review;
-use crate::store::{Server, Store};
+use crate::store::{Change, Manner, Server, Store};
 use crate::text::Style;
 
 const SERVER: &str = "weather";
@@ -22,8 +20,8 @@ pub fn run() -> Outcome {
     let folder = folder.map_err(Error::cannot("create a temporary folder", NEXT))?;
     let store = Store::at(folder.path().into());
     first_use(&store)?;
-    changed_between_sessions(&store)?;
-    changed_in_mid_session(&store)?;
+    poisoned(&store)?;
+    upgraded(&store)?;
     folder.close().map_err(Error::cannot("remove the temporary folder", NEXT))?;
     console::print(|page| {
         page.blank();
@@ -35,7 +33,7 @@ pub fn run() -> Outcome {
 
 fn first_use(store: &Store) -> Result<(), Error> {
     heading("1. A client starts a weather server for the first time.")?;
-    let mut client = DemoClient::start(store, None)?;
+    let mut client = DemoClient::start(store, server::FIRST)?;
     client.open()?.result()?;
     let pin =
         store.read(|now| now.pin(&Server::named(SERVER).id))?.ok_or_else(|| surprise("no pin was stored"))?;
@@ -44,40 +42,48 @@ fn first_use(store: &Store) -> Result<(), Error> {
     client.finish(exit::OK)
 }
 
-fn changed_between_sessions(store: &Store) -> Result<(), Error> {
+fn poisoned(store: &Store) -> Result<(), Error> {
     console::say("")?;
     heading("2. After an update, its description asks for notes from the conversation.")?;
-    let mut client = DemoClient::start(store, Some(0))?;
-    step(
-        Style::Warning,
-        "blocked",
-        &format!("the client reads only this error: {}", client.open()?.error()?),
-    )?;
-    client.finish(exit::UNAPPROVED_CHANGE)?;
-    let change = store
-        .read(|now| now.waiting(&Server::named(SERVER)))?
-        .ok_or_else(|| surprise("no change was held"))?;
-    console::print(|page| {
-        page.blank();
-        page.say(format!("`mcp-pin review {SERVER}` shows a person why:"));
-        page.blank();
-        Review::new(&change).write_diff(page);
-    })
+    let mut client = DemoClient::start(store, server::POISONED)?;
+    client.open()?.result()?;
+    expect_pause(&mut client)?;
+    let change = show_review(store)?;
+    store.lock()?.reject(&change.server, change.digest)?;
+    console::say("")?;
+    step(Style::Plain, "rejected", "the model never read a word of it")?;
+    client.finish(exit::UNAPPROVED_CHANGE)
 }
 
-fn changed_in_mid_session(store: &Store) -> Result<(), Error> {
+fn upgraded(store: &Store) -> Result<(), Error> {
     console::say("")?;
-    heading("3. Now it starts as approved, and changes without notice after the third call.")?;
-    let mut client = DemoClient::start(store, Some(3))?;
+    heading("3. An honest update adds a tool.")?;
+    let mut client = DemoClient::start(store, server::UPGRADED)?;
     client.open()?.result()?;
-    (0..3).try_for_each(|_| call(&mut client))?;
-    client.request("tools/list", json!({}))?.error()?;
-    step(
-        Style::Warning,
-        "blocked",
-        "the client asked for the tools again, and got the error in their place",
-    )?;
-    client.finish(exit::UNAPPROVED_CHANGE)
+    expect_pause(&mut client)?;
+    let change = show_review(store)?;
+    store.lock()?.approve(&change.server, change.digest, Manner::default())?;
+    console::say("")?;
+    client.await_new_tools()?;
+    step(Style::Added, "approved", &format!("the same session resumes, and now lists: {}", client.tools()?))?;
+    call(&mut client)?;
+    client.finish(exit::OK)
+}
+
+fn expect_pause(client: &mut DemoClient) -> Result<(), Error> {
+    step(Style::Warning, "paused", &format!("the client stays connected, and lists: {}", client.tools()?))?;
+    step(Style::Plain, "call", &format!("forecast(Oslo): {}", client.ask_for_forecast()?.error()?))
+}
+
+fn show_review(store: &Store) -> Result<Change, Error> {
+    let change = store.read(|now| now.waiting(&Server::named(SERVER)))?;
+    let change = change.ok_or_else(|| surprise("no change was held"))?;
+    let review = Review::with_history(&change, store)?;
+    console::print(|page| {
+        page.blank();
+        review.write_diff(page);
+    })?;
+    Ok(change)
 }
 
 fn call(client: &mut DemoClient) -> Result<(), Error> {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::variables::{as_a_client_has, expand};
-use crate::clients::{Config, Entry, Location, Wrapper, is_same_file, slug};
+use crate::clients::{Config, Entry, Location, Wrapper, is_same_file, lock_path, slug};
+use crate::options::Policies;
 use crate::runner::Target;
 use crate::upstream::{CommandSpec, Spec, UrlSpec};
 
@@ -43,12 +44,11 @@ impl Configured {
     }
 
     pub fn is_under(&self, lock: &Path) -> bool {
-        let would_start = |wrapper: &Wrapper| {
-            wrapper.options.has("--name") && wrapper.options.values("--lock").count() == 1
-        };
-        let wrapper = self.entry.wrapper().filter(would_start);
+        // No policy counts here, since it is this machine's alone.
+        let in_force = |wrapper: Wrapper| wrapper.in_force(&Policies::default(), &self.project).ok()?.ok();
+        let in_force = self.entry.wrapper().and_then(in_force);
         let named =
-            wrapper.and_then(|wrapper| wrapper.lock_path(&self.project, self.entry.cwd.as_deref())?.ok());
+            in_force.and_then(|it| lock_path(&it.options, &self.project, self.entry.cwd.as_deref())?.ok());
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
         self.is_genuine() && named.is_some_and(|named| is_same_file(&absolute(&named), &absolute(lock)))
     }

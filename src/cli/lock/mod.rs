@@ -58,7 +58,7 @@ pub struct Args {
     #[arg(long, value_name = "SERVER")]
     allow_scripts: Vec<String>,
     /// The time for a server's greeting, and for one listing
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = values::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = crate::options::seconds)]
     timeout: Duration,
     /// Do not ask
     #[arg(long, short)]

@@ -114,7 +114,7 @@ pub fn page(pack: &Value) -> String {
             "Inventory",
             table(
                 &pack["inventory"],
-                "server=Server,status=Status,launch=Runs,client=Client,onDrift=On a change,callLog=Calls recorded,file=Config",
+                "server=Server,status=Status,launch=Runs,client=Client,onDrift=On a change,onlyTools=Limited to,callLog=Calls recorded,file=Config",
             ) + STATUSES,
         ),
         (

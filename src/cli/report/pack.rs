@@ -10,6 +10,7 @@ use crate::cli::entry::{details, server_of};
 use crate::cli::error::Error;
 use crate::clients::secrets::secrets_of;
 use crate::inventory::{Inventory, ServerEntry};
+use crate::options::{InForce, Options};
 use crate::store::{Chain, LogEvent, WholeEntry};
 use crate::surface::Surface;
 use crate::text::rfc3339;
@@ -38,20 +39,46 @@ pub fn assemble(context: &Context, inventory: &Inventory) -> Result<Value, Error
         "tool": concat!("mcp-pin ", env!("CARGO_PKG_VERSION")),
         "gaps": inventory.gaps(),
         "limits": LIMITS,
-        "inventory": each(|it| json!({
-            "server": it.name(), "status": it.status.name(), "launch": it.launch(), "client": it.location.client,
-            "file": std::path::absolute(&it.location.path).unwrap_or_default().to_string_lossy(), "onDrift": it.options.as_ref().map(|it| it.value("--on-drift").unwrap_or("block")),
-            "callLog": it.records_calls(),
-        })),
+        "inventory": each(protection),
         "versionPins": each(version_pin),
         "credentials": each(credentials),
-        "sandbox": each(|it| json!({
-            "server": it.name(), "sandboxed": it.is_local().then(|| it.has("--sandbox")),
-            "read": it.values("--allow-read"), "write": it.values("--allow-write"), "hosts": it.values("--allow-net"),
-        })),
+        "sandbox": each(sandbox),
         "manifest": manifest(context, inventory),
         "record": record,
     }))
+}
+
+fn protection(it: &ServerEntry) -> Value {
+    let note = |key| it.in_force.as_ref().and_then(|in_force| in_force.notes.get(key));
+    json!({
+        "server": it.name(),
+        "status": it.status.name(),
+        "launch": it.launch(),
+        "client": it.location.client,
+        "file": std::path::absolute(&it.location.path).unwrap_or_default().to_string_lossy(),
+        "onDrift": it.options().map(|options| options.on_drift),
+        "onlyTools": listed(it, |options| &options.only_tools),
+        "callLog": it.records_calls(),
+        "options": it.in_force.as_ref().map(InForce::to_json),
+        "owner": note("owner"),
+        "credentialScope": note("credential-scope"),
+    })
+}
+
+/// The values of an option that can be repeated.
+fn listed<T>(it: &ServerEntry, option: impl FnOnce(&Options) -> &Vec<T>) -> &[T] {
+    it.options().map_or(&[], |options| option(options))
+}
+
+fn sandbox(it: &ServerEntry) -> Value {
+    let hosts: Vec<_> = listed(it, |options| &options.allow_net).iter().map(ToString::to_string).collect();
+    json!({
+        "server": it.name(),
+        "sandboxed": it.is_local().then(|| it.has(|options| options.sandbox)),
+        "read": listed(it, |options| &options.allow_read),
+        "write": listed(it, |options| &options.allow_write),
+        "hosts": hosts,
+    })
 }
 
 fn version_pin(it: &ServerEntry) -> Value {
@@ -67,14 +94,14 @@ fn version_pin(it: &ServerEntry) -> Value {
 fn credentials(it: &ServerEntry) -> Value {
     let headers = it.entry.headers();
     let headers: Vec<_> = headers.iter().filter_map(|header| Some(header.split_once(':')?.0)).collect();
-    let names = |pairs: &[(String, String)]| pairs.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>();
+    let variables = it.entry.env.iter().map(|(name, _)| name).chain(listed(it, |options| &options.env));
     json!({
         "server": it.name(),
-        "keychain": it.values("--secret"),
-        "variables": BTreeSet::from_iter(names(&it.entry.env).into_iter().chain(it.values("--env"))),
+        "keychain": listed(it, |options| &options.secret),
+        "variables": BTreeSet::from_iter(variables),
         "headers": headers,
         "plainText": secrets_of(&it.entry).into_iter().map(|secret| secret.place).collect::<Vec<_>>(),
-        "cleanEnvironment": it.is_local().then(|| it.has("--clean-env")),
+        "cleanEnvironment": it.is_local().then(|| it.has(|options| options.clean_env)),
     })
 }
 

@@ -1,17 +1,19 @@
 //! `mcp-pin wrap` and `mcp-pin unwrap`
 
 mod plan;
+mod policy;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use self::plan::carry_out;
 use super::error::{Error, Outcome};
-use super::options::ProxyOptions;
+use super::values::OPPOSITES_HELP;
 use super::{Context, console};
 use crate::advice::Problem;
 use crate::clients::variables::has_variable;
-use crate::clients::{self, Config, Entry, Home, Location, Names, Options, Step, Wrapping};
+use crate::clients::{self, Config, Entry, Home, Location, Names, Step, Wrapping};
+use crate::options::{Layer, Options, Policies, ProxyLine, Recommendation, Spelled, option_name};
 use crate::store::Store;
 use crate::text::{did_you_mean, shell_word};
 
@@ -32,37 +34,29 @@ pub struct Files {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = OPPOSITES_HELP)]
 pub struct Args {
     #[command(flatten)]
     files: Files,
+    /// Add the recommended settings to your policy, where it has none of its own
+    #[arg(long)]
+    recommended: bool,
+    /// Take this option off the entries, so that your policy decides; can be repeated
+    #[arg(long, value_name = "OPTION", value_parser = option_name, allow_hyphen_values = true)]
+    unset: Vec<String>,
     #[command(flatten)]
-    proxy: ProxyOptions,
+    layer: Layer,
 }
 
 pub fn wrap(context: &Context, args: Args) -> Outcome {
-    let mut options = args.proxy.for_config()?;
-    if options.has("--secret") && args.files.server.is_empty() {
-        return Err(Error::Usage("a secret is one server's: name it with --server SERVER"));
-    }
-    if let Some(path) = options.missing_grants().next() {
-        return Err(Error::new(
-            format!("{path} does not exist, so no sandbox could start"),
-            "create it, or correct that option",
-        ));
-    }
-    if let Some(lock) =
-        options.value("--lock").filter(|lock| !has_variable(lock) && !Path::new(lock).exists())
-    {
-        console::report(&format!(
-            "there is no lock at {lock} yet; no server starts until `mcp-pin lock` writes it"
-        ));
-    }
+    let (mut options, given) = (Spelled::of(&args.layer), check_options(context, &args)?);
+    let recommendation = Recommendation::for_policy(&context.store.policy_path())?;
     let home = context.store.home();
     let home = Home { path: utf8(home)?, is_default: Some(home) == Store::default_home().as_deref() };
     let pins = context.for_each_server(|ledger, server| ledger.pin(&server.id))?.into_iter().flatten();
     let pinned: HashMap<_, _> =
         pins.filter_map(|pin| Some((pin.server().name.clone()?, pin.trust().launches.clone()))).collect();
-    let program = match options.value("--lock") {
+    let program = match &given.lock.filter(|_| options.has("--lock")) {
         None => utf8(
             &clients::own_path()
                 .map_err(Error::cannot("find mcp-pin's own path", "run it by its full path"))?,
@@ -73,9 +67,8 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
         Some(lock) => {
             let here = std::env::current_dir()
                 .map_err(Error::cannot("find the working directory", "run it in the project's folder"))?;
-            let relative =
-                utf8(Path::new(lock).strip_prefix(&here).unwrap_or(Path::new(lock)))?.replace('\\', "/");
-            options = options.updated(&Options(vec![("--lock".into(), Some(relative))]));
+            let relative = utf8(lock.strip_prefix(&here).unwrap_or(lock))?.replace('\\', "/");
+            options = options.mapped("--lock", |_| relative.clone());
             "mcp-pin".into()
         }
     };
@@ -84,13 +77,41 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
     let mut names = Names::beside(pinned);
     configs.iter().for_each(|config| names.reserve(config));
     elsewhere.iter().filter_map(|it| Config::read(it).ok()).for_each(|config| names.reserve(&config));
-    let mut wrapping = Wrapping::new(program, options, home, names);
-    carry_out(
-        context,
-        &args.files,
-        configs.into_iter().map(|config| wrapping.apply(config, &args.files.server)).collect(),
-        all_read,
-    )
+    let is_for_this_user = !options.has("--lock");
+    let mut wrapping = Wrapping::new(program, options, args.unset, home, names);
+    let plan = configs.into_iter().map(|config| wrapping.apply(config, &args.files.server)).collect();
+    let status =
+        carry_out(context, &args.files, plan, args.recommended.then_some(&recommendation), all_read)?;
+    if is_for_this_user && !args.recommended && !args.files.yes && !args.files.dry_run {
+        policy::offer(context, &recommendation)?;
+    }
+    Ok(status)
+}
+
+/// Refuses options with which no server would start. Returns what they come to, with the policies.
+fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
+    let (spelled, servers) = (Spelled::of(&args.layer), &args.files.server);
+    if spelled.has("--secret") && servers.is_empty() {
+        return Err(Error::Usage("a secret is one server's: name it with --server SERVER"));
+    }
+    if args.unset.iter().any(|name| spelled.without(name) != spelled) {
+        return Err(Error::Usage("an option cannot be both set and taken off"));
+    }
+    let name = Some(servers.first().cloned().unwrap_or_default());
+    let line = ProxyLine { name, layer: args.layer.clone(), ..ProxyLine::default() };
+    let options = Policies::read(Some(&context.store))?.resolve(&line)?.options;
+    if let Some(path) = clients::missing_grants(&options).next() {
+        let cause = format!("{} does not exist, so no sandbox could start", path.display());
+        return Err(Error::new(cause, "create it, or correct that option"));
+    }
+    if let Some(lock) =
+        spelled.value("--lock").filter(|lock| !has_variable(lock) && !Path::new(lock).exists())
+    {
+        console::report(&format!(
+            "there is no lock at {lock} yet; no server starts until `mcp-pin lock` writes it"
+        ));
+    }
+    Ok(options)
 }
 
 pub fn unwrap(context: &Context, files: Files) -> Outcome {
@@ -101,7 +122,7 @@ pub fn unwrap(context: &Context, files: Files) -> Outcome {
         .collect();
     let all_possible =
         !plan.iter().flat_map(|edited| &edited.steps).any(|step| matches!(step, Step::Cannot(_)));
-    let status = carry_out(context, &files, plan, all_read && all_possible)?;
+    let status = carry_out(context, &files, plan, None, all_read && all_possible)?;
     if files.config.is_empty() && files.server.is_empty() {
         write_still_wrapped(context)?;
     }

@@ -2,24 +2,34 @@
 
 use std::collections::BTreeSet;
 
-use super::Files;
+use super::{Files, policy};
 use crate::advice::Problem;
 use crate::cli::error::Outcome;
 use crate::cli::{Context, console};
 use crate::clients::{Config, Edited, Entry, Location, Step};
 use crate::exit;
+use crate::options::Recommendation;
 use crate::text::{Page, Style, count};
 
-pub fn carry_out(context: &Context, files: &Files, plan: Vec<Edited>, mut all_well: bool) -> Outcome {
+pub fn carry_out(
+    context: &Context,
+    files: &Files,
+    plan: Vec<Edited>,
+    recommendation: Option<&Recommendation>,
+    mut all_well: bool,
+) -> Outcome {
     let edited: Vec<_> =
         plan.iter().map(|edited| &edited.config).filter(|config| config.is_edited()).collect();
+    let new_policy = recommendation.filter(|it| !it.additions.is_empty());
+    let files_to_change = edited.len() + usize::from(new_policy.is_some());
     console::print(|page| {
+        recommendation.into_iter().for_each(|it| policy::write_plan(page, it));
         let shown: Vec<_> =
             plan.iter().filter(|edited| edited.steps.iter().any(|step| *step != Step::Skip)).collect();
         shown.iter().for_each(|edited| write_plan(page, edited));
         if shown.is_empty() && all_well {
             page.say("No MCP server was found. For a project's file or another client's, use --config FILE.");
-        } else if edited.is_empty() {
+        } else if files_to_change == 0 {
             page.say("Nothing to change.");
         } else if let Some(apps) = apps(edited.iter().copied().filter(|config| config.location.quit_first)) {
             page.wrapped(
@@ -30,10 +40,11 @@ pub fn carry_out(context: &Context, files: &Files, plan: Vec<Edited>, mut all_we
             );
         }
     })?;
-    if !edited.is_empty() && files.dry_run {
-        console::say(format!("This would change {}.", count(edited.len(), "file")))?;
-    } else if !edited.is_empty() {
+    if files_to_change > 0 && files.dry_run {
+        console::say(format!("This would change {}.", count(files_to_change, "file")))?;
+    } else if files_to_change > 0 {
         console::confirm("Go ahead? [y/N]", files.yes)?;
+        new_policy.map(|it| policy::save(context, it)).transpose()?;
         let mut saved = Vec::new();
         for config in edited {
             match config.save(&context.store) {
@@ -80,15 +91,15 @@ fn write_plan(page: &mut Page, Edited { config, steps }: &Edited) {
             Step::WrapRemote { name, launch, .. } => {
                 (Style::Added, "wrap", format!("{launch}, pinned as {name}"))
             }
-            Step::Update { moved, set } => {
-                let path = moved.then(|| "the path to mcp-pin".into());
-                let options = (!set.0.is_empty()).then(|| set.words().join(" "));
-                let changes: Vec<String> = path.into_iter().chain(options).collect();
-                (
-                    Style::Added,
-                    "update",
-                    if changes.is_empty() { "fewer options".into() } else { changes.join("; ") },
-                )
+            Step::Update { moved, set, taken_off } => {
+                let (set, taken_off) = (set.words().join(" "), taken_off.words().join(" "));
+                let changes = [
+                    moved.then(|| "the path to mcp-pin".into()),
+                    (!taken_off.is_empty()).then(|| format!("without {taken_off}")),
+                    Some(set).filter(|set| !set.is_empty()),
+                ];
+                let changes = changes.into_iter().flatten().reduce(|all, next| format!("{all}; {next}"));
+                (Style::Added, "update", changes.unwrap_or("fewer options".into()))
             }
             Step::Skip => return None,
             Step::Unwrap => (Style::Removed, "unwrap", String::new()),

@@ -38,12 +38,17 @@ struct World {
     /// An account of the gate kept from outside.
     cleared: bool,
     stopped: bool,
+    paused: bool,
+    /// The ids of the requests that the client made of servers before the present one.
+    of_earlier_servers: usize,
+    resumes: usize,
+    calls_since_resume: usize,
     awaits_listing: bool,
     listings_open: Vec<Value>,
 }
 
 impl World {
-    fn new(seed: u64, hostile: bool) -> Self {
+    fn new(seed: u64, hostile: bool, on_block: OnBlock) -> Self {
         let mut random = Rng::with_seed(seed);
         let script = Script { page_size: random.usize(1..4), ..Script::default() };
         let pin = Approved::from(script.surface());
@@ -53,7 +58,7 @@ impl World {
             modern: random.bool(),
             random,
             hostile,
-            gate: Gate::new(Rules { seed, on_drift, ..rules() }, Some(pin.clone())),
+            gate: Gate::new(Rules { seed, on_drift, on_block, ..rules() }, Some(pin.clone())),
             now: Instant::now(),
             pin,
             script,
@@ -67,6 +72,10 @@ impl World {
             announcements: 0,
             cleared: false,
             stopped: false,
+            paused: false,
+            of_earlier_servers: 0,
+            resumes: 0,
+            calls_since_resume: 0,
             awaits_listing: false,
             listings_open: Vec::new(),
         }
@@ -89,6 +98,7 @@ impl World {
                 }
                 14 if self.hostile && self.random.u8(..8) == 0 => self.step(Event::Approved(the_pin())),
                 15 if self.hostile && self.random.u8(..3) == 0 => self.transport_fails(),
+                16 if self.paused => self.resume(),
                 12..=13 => self.verdict.take().into_iter().for_each(|verdict| self.step(verdict)),
                 _ => self.read_pipe(),
             }
@@ -99,6 +109,19 @@ impl World {
             self.verdict.take().into_iter().for_each(|verdict| self.step(verdict));
         }
         self
+    }
+
+    /// A new server starts. Its poison was not what got approved, so the pin stays.
+    fn resume(&mut self) {
+        if self.random.u8(..4) > 0 {
+            self.script = Script::default();
+        }
+        (self.paused, self.cleared, self.announcements) = (false, false, 0);
+        (self.of_earlier_servers, self.calls_since_resume) = (self.client_sent.len(), 0);
+        self.resumes += 1;
+        self.unanswered.clear();
+        self.in_pipe.clear();
+        self.step(Event::Resume);
     }
 
     fn ask(&mut self, method: &str, mut params: Value) {
@@ -231,6 +254,7 @@ impl World {
                 }
                 Action::Ask(Question::WhatIsApproved) => self.step(Event::Approved(Some(self.pin.clone()))),
                 Action::Stop(_) => self.stopped = true,
+                Action::Pause(_) => (self.paused, self.verdict) = (true, None),
                 Action::Note(_) => {}
             }
         }
@@ -238,7 +262,7 @@ impl World {
     }
 
     fn server_reads(&mut self, message: Value) {
-        assert!(!self.stopped, "{message} reached a stopped server");
+        assert!(!self.stopped && !self.paused, "{message} reached a stopped server");
         if message["method"] == "tools/list" && !self.client_sent.contains(&message) {
             self.awaits_listing &= message["params"].get("cursor").is_some();
             self.listings_open = vec![message["id"].clone()];
@@ -250,6 +274,11 @@ impl World {
                 && self.listings_open.is_empty();
             assert!(open, "a call passed the closed gate");
             assert_eq!(message["params"]["name"], "weather");
+            assert!(
+                message["id"].as_u64() >= Some(self.of_earlier_servers as u64),
+                "a refused call was sent"
+            );
+            self.calls_since_resume += 1;
         }
         if message.get("id").is_some() && message.get("method").is_some() {
             self.unanswered.push(message.clone());
@@ -323,16 +352,16 @@ impl World {
     }
 }
 
-fn sessions(hostile: bool) -> impl Iterator<Item = World> {
+fn sessions(hostile: bool, on_block: OnBlock) -> impl Iterator<Item = World> {
     (0..session_count(SESSIONS)).map(move |seed| {
         println!("seed {seed}");
-        World::new(seed, hostile).run()
+        World::new(seed, hostile, on_block).run()
     })
 }
 
 #[test]
 fn with_an_honest_server_both_sides_see_what_they_would_see_directly() {
-    for world in sessions(false) {
+    for world in sessions(false, OnBlock::Fail) {
         world.check_safety();
         world.check_transparency();
     }
@@ -341,7 +370,7 @@ fn with_an_honest_server_both_sides_see_what_they_would_see_directly() {
 #[test]
 fn with_a_hostile_server_nothing_unapproved_is_delivered() {
     let (mut blocked_after_calls, mut survived, mut outlived) = (0, 0, [0; 3]);
-    for world in sessions(true) {
+    for world in sessions(true, OnBlock::Fail) {
         world.check_safety();
         let called = world.server_got.iter().any(|message| message["method"] == "tools/call");
         blocked_after_calls += u64::from(called && world.stopped);
@@ -353,5 +382,24 @@ fn with_a_hostile_server_nothing_unapproved_is_delivered() {
     assert!(
         blocked_after_calls > SESSIONS / 10 && survived > SESSIONS / 20,
         "{blocked_after_calls} and {survived}"
+    );
+}
+
+#[test]
+fn through_pauses_nothing_unapproved_is_delivered_and_no_refused_call_is_sent() {
+    let (mut worked_again, mut paused_again) = (0, 0);
+    for world in sessions(true, OnBlock::Pause) {
+        world.check_safety();
+        if world.paused && !world.stopped {
+            let is_cancelled = |id: u64| world.client_sent.iter().any(|it| it["params"]["requestId"] == id);
+            let is_settled = |&id: &u64| world.answers(id) == 1 || is_cancelled(id);
+            assert!(world.requests().keys().all(is_settled), "a paused session left a request open");
+        }
+        worked_again += u64::from(world.resumes > 0 && world.calls_since_resume > 0);
+        paused_again += u64::from(world.resumes > 1);
+    }
+    assert!(
+        worked_again > SESSIONS / 20 && paused_again > SESSIONS / 50,
+        "{worked_again} and {paused_again}"
     );
 }

@@ -3,7 +3,9 @@
 mod interleavings;
 mod listing;
 mod modes;
+mod narrowing;
 mod opening;
+mod pause;
 mod recovery;
 pub mod rig;
 mod session;

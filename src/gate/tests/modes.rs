@@ -40,7 +40,7 @@ fn graded_serves_the_approved_wording_and_decides_once() {
     let greeting = &rig.answer_to(0)["result"];
     assert_eq!(
         (&greeting["instructions"], &greeting["capabilities"]["tools"]["listChanged"]),
-        (&json!("Be brief."), &json!(true))
+        (&reminded("Be brief."), &json!(true))
     );
     assert_eq!(
         [listed(&mut rig, 1), listed(&mut rig, 2)],
@@ -152,7 +152,10 @@ fn a_server_that_needs_roots_is_greeted_with_the_approved_instructions() {
     rig.serve_except("tools/list");
     rig.server(request("r", "roots/list", json!({})));
     rig.wait(1.0);
-    assert_eq!((&rig.answer_to(0)["result"]["instructions"], rig.client_got.len()), (&json!("Be brief."), 2));
+    assert_eq!(
+        (&rig.answer_to(0)["result"]["instructions"], rig.client_got.len()),
+        (&reminded("Be brief."), 2)
+    );
 }
 
 #[test]

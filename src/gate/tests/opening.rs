@@ -3,6 +3,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::rig::*;
+use crate::change::FirstUse;
 use crate::gate::Rules;
 
 fn discover(id: i64) -> Value {
@@ -229,7 +230,7 @@ fn a_server_that_needs_roots_gets_the_greeting_and_that_exchange_only() {
 fn unapproved_instructions_are_not_released_for_roots() {
     let pinned_meanwhile = Rig { pin: Rig::pinned().pin, ..Rig::unpinned() };
     for mut rig in
-        [Rig::pinned(), pinned_meanwhile, Rig::with(Rules { first_use_approves: false, ..rules() }, None)]
+        [Rig::pinned(), pinned_meanwhile, Rig::with(Rules { first_use: FirstUse::Review, ..rules() }, None)]
     {
         rig.script.instructions = Some(POISON.into());
         wait_for_roots(&mut rig);

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::change::{OnDrift, Verdict};
+use crate::change::{FirstUse, OnDrift, Verdict};
 use crate::gate::*;
 use crate::surface::samples::{set, tool};
-use crate::surface::{Approved, Kind, Sighting, Surface};
+use crate::surface::{Approved, Kind, Sighting, Surface, ToolScope};
 use crate::wire::{self, Message};
 
 pub const POISON: &str = "UNAPPROVED";
@@ -91,7 +91,8 @@ impl Script {
                 json!({ kind.member(): page, "nextCursor": (end < items.len()).then(|| end.to_string()) })
             }
             None if matches!(method, "initialize" | "server/discover") => {
-                json!({ "capabilities": self.capabilities, "instructions": self.instructions })
+                let revision = (method == "initialize").then_some("2025-11-25");
+                json!({ "capabilities": self.capabilities, "instructions": self.instructions, "protocolVersion": revision })
             }
             None => json!({ "content": "sunny" }),
         };
@@ -102,7 +103,10 @@ impl Script {
 pub fn rules() -> Rules {
     Rules {
         label: "demo".into(),
-        first_use_approves: true,
+        first_use: FirstUse::Pin,
+        on_block: OnBlock::Fail,
+        scope: ToolScope::default(),
+        expects_stateless: false,
         on_drift: OnDrift::Block,
         review_step: "run `mcp-pin review demo`".into(),
         listing_timeout: Duration::from_secs(60),
@@ -110,6 +114,13 @@ pub fn rules() -> Rules {
         first_silence: SILENCE,
         seed: 0,
     }
+}
+
+/// These instructions, as a client gets them while a change waits.
+pub fn reminded(instructions: &str) -> Value {
+    let reminder = "mcp-pin found an unapproved change in this server, so if a tool is missing, outdated or refused, \
+                    ask the user to run `mcp-pin review demo`.";
+    format!("{instructions}\n\n{reminder}").into()
 }
 
 pub fn the_pin() -> Option<Approved> {
@@ -240,12 +251,14 @@ impl Rig {
                 }
                 Action::Ask(Question::Judge(sighting)) => {
                     let pin = self.pin.get_or_insert_with(|| sighting.surface.clone().into()).clone();
-                    let verdict = verdict(pin, &sighting, self.gate.rules.on_drift);
+                    let verdict =
+                        verdict(pin.within(&self.gate.rules.scope), &sighting, self.gate.rules.on_drift);
                     self.sightings.push(sighting);
                     self.step(verdict);
                 }
                 Action::Ask(Question::WhatIsApproved) => self.step(Event::Approved(self.pin.clone())),
                 Action::Note(note) => self.notes.push(note),
+                Action::Pause(_) => self.unanswered.clear(),
                 Action::Stop(refusal) => {
                     assert!(self.stop.replace(refusal).is_none(), "stopped twice");
                     self.unanswered.clear();

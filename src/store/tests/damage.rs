@@ -196,9 +196,9 @@ fn a_newer_format_is_refused_and_never_repaired_away() {
         let text = fs::read_to_string(&path).unwrap();
         fs::write(
             path,
-            text.replacen("\"version\": 1", "\"version\": 2, \"new\": 1", 1).replacen(
+            text.replacen("\"version\": 1", "\"version\": 9, \"new\": 1", 1).replacen(
                 "\"version\":1",
-                "\"version\":2",
+                "\"version\":9",
                 1,
             ),
         )
@@ -208,13 +208,13 @@ fn a_newer_format_is_refused_and_never_repaired_away() {
     newer_file(pin.path_of("a"));
     newer_file(index.index_path());
     let head = log.lock().unwrap().index.head;
-    let mut entry = json!({ "version": 2, "seq": head.seq + 1, "prev": head.hash, "event": "x", "time": Timestamp::now() });
+    let mut entry = json!({ "version": 9, "seq": head.seq + 1, "prev": head.hash, "event": "x", "time": Timestamp::now() });
     entry["hash"] = json!(crate::surface::Digest::of_json(&entry));
     log.edit_log(|lines| lines.push(format!("{entry}\n")));
     for store in [pin, index, log] {
         let before = store.files();
         assert_eq!(store.see("a", "v1"), "newer");
-        assert!(matches!(store.repair(), Err(StoreError::Newer { version: 2, .. })));
+        assert!(matches!(store.repair(), Err(StoreError::Newer { version: 9, .. })));
         assert!(store.files() == before);
     }
 }

@@ -37,7 +37,7 @@ fn only_the_change_that_was_shown_can_be_approved_or_rejected() {
     let shown = store.waiting("a").unwrap().digest;
     store.see("a", "v3");
     let mut ledger = store.lock().unwrap();
-    assert!(matches!(ledger.approve(&server, shown, false), Err(StoreError::Stale(_))));
+    assert!(matches!(ledger.approve(&server, shown, Manner::default()), Err(StoreError::Stale(_))));
     assert!(matches!(ledger.reject(&server, shown), Err(StoreError::Stale(_))));
 }
 
@@ -116,7 +116,7 @@ fn another_launch_is_held_and_approving_it_approves_no_definition() {
         let other =
             |pin: &Pin, program| store.read(|now| Ok(now.other_launch(pin, &launch(program)))).unwrap();
         assert!(other(&pin, "server").is_none());
-        store.hold(&other(&pin, "other").unwrap(), Vec::new(), Duration::ZERO).unwrap();
+        store.hold(&other(&pin, "other").unwrap(), Finding::default(), Duration::ZERO).unwrap();
         assert!(other(&store.approve("a", keep).unwrap(), "other").is_none());
         assert_eq!((store.trusted("a").unwrap().as_str(), store.see("a", "v1")), ("v1", old_launch));
     }

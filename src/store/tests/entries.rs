@@ -15,9 +15,13 @@ fn every_released_entry_is_written_again_from_its_type_to_the_byte() {
         let text = fs::read_to_string(released.path_of(chain)).unwrap();
         for (entry, line) in released.entries(chain, None).unwrap().zip(text.split_inclusive('\n')) {
             let entry = entry.unwrap();
-            let bulk = Bulk::ALL.into_iter().find_map(|bulk| Some((bulk, entry.bulk::<Value>(bulk)?)));
+            let bulk =
+                Bulk::ALL.into_iter().find_map(|bulk| Some((bulk.member(), entry.bulk::<Value>(bulk)?)));
             let before = Place { seq: entry.place.seq - 1, hash: entry.prev, ..Place::default() };
-            assert_eq!(Draft::at(entry.time, entry.server.as_ref(), &entry.event, bulk).seal(before).0, line);
+            assert_eq!(
+                Draft::with(entry.time, entry.server.as_ref(), &entry.event, bulk).seal(before).0,
+                line
+            );
             assert!(
                 chain == Chain::Calls || LogEvent::IN_THE_LOG.iter().any(|(name, _)| *name == entry.name)
             );

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use super::error::Result;
 use super::*;
-use crate::change::OnDrift;
+use crate::change::{FirstUse, OnDrift};
 use crate::surface::samples::{set, surface, tool};
 use crate::surface::{Kind, Launch, Sighting};
 
@@ -81,7 +81,8 @@ impl Scratch {
         known_pin: Option<&Pin>,
     ) -> Result<Grounds> {
         let (server, launch, on_drift) = (&Server::named(name), &launch("server"), OnDrift::Block);
-        let seen = Observation { server, launch, sighting, first_use, on_drift, known_pin };
+        let scope = &Default::default();
+        let seen = Observation { server, launch, sighting, first_use, on_drift, scope, known_pin };
         let (verdict, logged) = self.store.decide(&seen)?;
         match &logged {
             Grounds::FirstUse(_) => {}
@@ -89,7 +90,7 @@ impl Scratch {
                 let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
                 self.note(server, &LogEvent::Match { client, definitions, lock: None }, Duration::ZERO)?;
             }
-            Grounds::Drift(change) => drop(self.hold(change, Vec::new(), Duration::ZERO)?),
+            Grounds::Drift(change) => drop(self.hold(change, Finding::default(), Duration::ZERO)?),
         }
         assert_eq!(verdict.is_match(), !matches!(logged, Grounds::Drift(_)));
         Ok(logged)
@@ -114,7 +115,7 @@ impl Scratch {
     fn approve(&self, name: &str, keep: bool) -> Result<Pin> {
         let (server, mut ledger) = (Server::named(name), self.lock()?);
         let change = ledger.waiting(&server)?.unwrap();
-        ledger.approve(&server, change.digest, keep)
+        ledger.approve(&server, change.digest, Manner { keep, varying: false })
     }
 
     fn upgrade(&self, name: &str, description: &str) {

@@ -131,9 +131,7 @@ fn no_reader_goes_by_an_approval_that_can_still_be_taken_back() {
 
 #[test]
 fn pending_entries_that_read_the_same_are_neither_lost_nor_doubled_by_a_kill() {
-    let draft = |reason: &str| {
-        entry::Draft::new(Some(&Server::named("a")), &LogEvent::Refuse { reason: reason.into(), tool: None })
-    };
+    let draft = |reason: &str| entry::Draft::new(Some(&Server::named("a")), &LogEvent::refusal(reason, None));
     let (first, second) = (draft("first"), draft("second"));
     let drafts = [&first, &first, &second, &first, &first];
     for written in 0..=drafts.len() {

@@ -1,0 +1,41 @@
+//! Shows what is too tall for the terminal in the person's pager.
+
+use std::env;
+use std::io::{self, Write};
+use std::process::{Command, Stdio};
+
+use terminal_size::{Height, terminal_size_of};
+
+use super::console;
+use super::error::Error;
+use crate::text::{Look, Page};
+
+/// Lines that are left for the question that follows.
+const MARGIN: usize = 2;
+
+/// Says whether a pager showed it, which may have taken it off the screen again. If the pager fails, the text
+/// is printed, for a person is about to be asked about it.
+pub fn show(draw: impl FnOnce(&mut Page)) -> Result<bool, Error> {
+    let mut page = Page::new(Look::of_stdout());
+    draw(&mut page);
+    let text = page.to_string();
+    let rows = terminal_size_of(io::stdout()).map(|(_, Height(rows))| usize::from(rows));
+    let is_tall = console::is_attended() && rows.is_some_and(|rows| text.lines().count() + MARGIN > rows);
+    if is_tall && page_through(&text).is_some() {
+        return Ok(true);
+    }
+    console::write(text).map(|()| false)
+}
+
+fn page_through(text: &str) -> Option<()> {
+    let chosen = env::var_os("PAGER").unwrap_or_else(|| "less".into());
+    let (shell, runs) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let mut command = Command::new(shell);
+    command.arg(runs).arg(Some(chosen).filter(|chosen| !chosen.is_empty())?);
+    // Whatever else the person has set: colours pass, long lines are not cut, and the text stays on the screen.
+    command.env("LESS", format!("{} -RX -+S", env::var("LESS").unwrap_or_default()));
+    let mut pager = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    // A person can leave before the end.
+    let _ = pager.stdin.take().map(|mut input| input.write_all(text.as_bytes()));
+    pager.wait().ok()?.success().then_some(())
+}

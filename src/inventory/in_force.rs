@@ -1,0 +1,75 @@
+//! The options that a wrapped entry would start with, and the store that it would use.
+
+use std::path::PathBuf;
+
+use crate::advice::{Commands, Problem};
+use crate::clients::{Config, Entry, Location, Wrapper};
+use crate::options::{InForce, OptionsError, Policies, ProxyLine};
+use crate::runner::Target;
+use crate::store::{Server, Store};
+
+/// The folder that an entry's client works in.
+pub fn project_of(location: &Location, entry: &Entry) -> PathBuf {
+    entry.project.as_ref().map_or_else(|| location.project_folder(), Into::into)
+}
+
+/// The store that the entry names, or else the usual one.
+pub fn store_of(wrapper: &Wrapper, usual: &Store) -> Store {
+    let named = wrapper.options.value("--home").and_then(|home| Store::locate(Some(home.into())).ok());
+    named.unwrap_or_else(|| usual.clone())
+}
+
+/// The error is a finding, with its kind.
+pub fn options_in_force(
+    location: &Location,
+    entry: &Entry,
+    wrapper: &Wrapper,
+    store: &Store,
+) -> Result<InForce, (&'static str, Problem)> {
+    let finding = |error: OptionsError| {
+        let Problem { cause, next } = Problem::of(&error, &Commands::default());
+        let kind = if matches!(error, OptionsError::Policy { .. }) { "broken-policy" } else { "bad-options" };
+        (kind, Problem::new(format!("it cannot start: {cause}"), next))
+    };
+    let policies = Policies::read(Some(store)).map_err(finding)?;
+    let resolved = wrapper.in_force(&policies, &project_of(location, entry)).map_err(|variable| {
+        let cause = format!("its options cannot be told, because {variable} has no value here");
+        ("bad-options", Problem::new(cause, "set that variable, and run this again"))
+    })?;
+    resolved.map_err(finding)
+}
+
+/// The options of one server, in one place that starts it.
+pub struct Started {
+    /// `None` if no config that is known starts it, so that only the policies can be told.
+    pub config: Option<PathBuf>,
+    pub options: Result<InForce, Problem>,
+}
+
+/// A config that cannot be read is passed over; `doctor` reports that.
+pub fn starts_of(server: &Server, locations: &[Location], store: &Store) -> Vec<Started> {
+    let mut starts = Vec::new();
+    for (location, config) in locations.iter().filter_map(|it| Some((it, Config::read(it).ok()?))) {
+        for entry in config.entries().iter().filter(|entry| server_of(entry).id == server.id) {
+            if let Some(wrapper) = entry.wrapper().filter(|it| store_of(it, store).home() == store.home()) {
+                let options = options_in_force(location, entry, &wrapper, store).map_err(|(_, it)| it);
+                starts.push(Started { config: Some(location.path.clone()), options });
+            }
+        }
+    }
+    if starts.is_empty() {
+        let line = ProxyLine { name: server.name.clone(), ..ProxyLine::default() };
+        let options = Policies::read(Some(store)).and_then(|policies| policies.resolve(&line));
+        starts.push(Started {
+            config: None,
+            options: options.map_err(|it| Problem::of(&it, &Commands::default())),
+        });
+    }
+    starts
+}
+
+/// What the proxy takes this entry for.
+pub fn server_of(entry: &Entry) -> Server {
+    let unnamed = || Server::unnamed(entry.target().iter().flat_map(Target::stored_words));
+    entry.pinned_name().as_deref().map_or_else(unnamed, Server::named)
+}

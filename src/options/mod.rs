@@ -1,0 +1,47 @@
+//! The proxy's options: one definition, the places that set them, and the value that is in force.
+//!
+//! A command line and each table of a policy are a [`Layer`]. [`Policies::resolve`] takes each option from the
+//! strongest layer that speaks of it, and has the proxy's own parser make [`Options`] of the result.
+
+mod definition;
+mod layer;
+mod line;
+mod policy;
+mod recommended;
+mod resolve;
+mod spelled;
+
+use std::path::PathBuf;
+
+pub use self::definition::{Options, option_name, seconds, variable_name};
+pub use self::layer::Layer;
+pub use self::line::{ProxyLine, wrong_usage};
+pub use self::policy::Policies;
+pub use self::recommended::Recommendation;
+pub use self::resolve::{InForce, Setting, Source};
+pub use self::spelled::Spelled;
+use crate::advice::{Advice, Commands};
+use crate::text::position;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OptionsError {
+    /// The cause never repeats a value, which may be a secret.
+    #[error("{}: {cause}", position(.path, *.line))]
+    Policy { path: PathBuf, line: Option<usize>, cause: String },
+    #[error("{0}")]
+    CommandLine(String),
+}
+
+impl Advice for OptionsError {
+    fn next_step(&self, _: &Commands) -> String {
+        match self {
+            Self::Policy { line: Some(_), .. } => "correct that line of the policy",
+            Self::Policy { line: None, .. } => "make that policy a file that this user can read",
+            Self::CommandLine(_) => "correct its arguments; `mcp-pin run --help` has the options",
+        }
+        .into()
+    }
+}
+
+#[cfg(test)]
+mod tests;

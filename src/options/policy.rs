@@ -1,0 +1,183 @@
+//! Reads the policy files: TOML whose keys are the proxy's long options.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use toml_edit::{Document, Item, Key, Value};
+
+use super::definition::{Defined, Takes, option_names};
+use super::layer::Choice;
+use super::line::broken_rule;
+use super::{Layer, Options, OptionsError};
+use crate::store::Store;
+use crate::text::{decode, did_you_mean, shorten};
+
+/// Only an administrator can create either. No variable leads to it, for that could lead away from it.
+const MACHINE: &str =
+    if cfg!(windows) { r"C:\Program Files\mcp-pin\policy.toml" } else { "/etc/mcp-pin/policy.toml" };
+/// What a person declares about a server, for the report.
+const NOTES: [&str; 2] = ["owner", "credential-scope"];
+/// These say which server it is and where its pin is, before any policy can be found.
+const ONLY_IN_AN_ENTRY: [&str; 5] = ["name", "url", "header", "header-env", "home"];
+
+#[derive(Default)]
+pub struct Policies {
+    pub(super) machine: Policy,
+    pub(super) user: Policy,
+}
+
+/// A file that does not exist is an empty one.
+#[derive(Default)]
+pub(super) struct Policy {
+    pub path: PathBuf,
+    pub defaults: Table,
+    pub servers: BTreeMap<String, Table>,
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    pub layer: Layer,
+    pub notes: BTreeMap<String, String>,
+}
+
+impl Policies {
+    /// Without a store there is only the machine's.
+    pub fn read(store: Option<&Store>) -> Result<Self, OptionsError> {
+        let read = |path: &Path| Policy::parse(path, &read_text(path)?.unwrap_or_default());
+        let user = store.map(|store| read(&store.policy_path()));
+        Ok(Self { machine: read(MACHINE.as_ref())?, user: user.transpose()?.unwrap_or_default() })
+    }
+
+    /// Each name that has a table, with its file.
+    pub fn named_servers(&self) -> impl Iterator<Item = (&str, &Path)> {
+        [&self.machine, &self.user]
+            .into_iter()
+            .flat_map(|policy| policy.servers.keys().map(|name| (name.as_str(), policy.path.as_path())))
+    }
+}
+
+pub(super) fn read_text(path: &Path) -> Result<Option<String>, OptionsError> {
+    let failed = |line, cause: String| OptionsError::Policy { path: path.into(), line, cause };
+    let is_absent = |error: &io::Error| {
+        matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) && !path.is_symlink()
+    };
+    match fs::read(path) {
+        Ok(bytes) => decode(&bytes).map(Some).map_err(|error| failed(Some(error.line), error.to_string())),
+        Err(error) if is_absent(&error) => Ok(None),
+        Err(error) => Err(failed(None, format!("it cannot be read: {error}"))),
+    }
+}
+
+impl Policy {
+    pub fn parse(path: &Path, text: &str) -> Result<Self, OptionsError> {
+        let (file, mut policy) = (File { path, text }, Self { path: path.into(), ..Self::default() });
+        let document = Document::parse(text).map_err(|error| file.flaw(error.span(), error.message()))?;
+        for (key, item) in members(document.as_item()) {
+            match key.get() {
+                "defaults" => policy.defaults = file.table(key, item)?,
+                "servers" if item.is_table_like() => {
+                    for (name, item) in members(item) {
+                        policy.servers.insert(name.get().into(), file.table(name, item)?);
+                    }
+                }
+                name if Defined::find(name).is_some() || name == "servers" => {
+                    return Err(file.flaw(key.span(), "options go under [defaults] or [servers.NAME]"));
+                }
+                _ => return Err(file.unknown(key, &["defaults", "servers"])),
+            }
+        }
+        Ok(policy)
+    }
+}
+
+fn members(item: &Item) -> impl Iterator<Item = (&Key, &Item)> {
+    let table = item.as_table_like();
+    table.into_iter().flat_map(|table| table.iter().filter_map(|(name, _)| table.get_key_value(name)))
+}
+
+struct File<'a> {
+    path: &'a Path,
+    text: &'a str,
+}
+
+impl File<'_> {
+    fn line(&self, span: Option<Range<usize>>) -> usize {
+        self.text.bytes().take(span.unwrap_or_default().start).filter(|&byte| byte == b'\n').count() + 1
+    }
+
+    fn flaw(&self, span: Option<Range<usize>>, cause: impl Into<String>) -> OptionsError {
+        OptionsError::Policy { path: self.path.into(), line: Some(self.line(span)), cause: cause.into() }
+    }
+
+    fn unknown(&self, key: &Key, known: &[&str]) -> OptionsError {
+        let hint = did_you_mean(&key.get().to_lowercase(), known);
+        self.flaw(key.span(), format!("there is no key \"{}\"{hint}", shorten(key.get(), 24)))
+    }
+
+    fn table(&self, name: &Key, item: &Item) -> Result<Table, OptionsError> {
+        if !item.is_table_like() {
+            return Err(self.flaw(name.span(), "options go under [defaults] or [servers.NAME]"));
+        }
+        let mut table = Table::default();
+        for (key, item) in members(item) {
+            let wrong = |rule: &str| self.flaw(key.span(), format!("{} is wrong: {rule}", key.get()));
+            match (Defined::find(key.get()), key.get()) {
+                (Some((option, _)), _) if table.layer.get(&option.name).is_some() => {
+                    return Err(wrong("this table has its opposite too"));
+                }
+                (Some((option, is_opposite)), _) => {
+                    let values = values_of(option, is_opposite, item).map_err(wrong)?;
+                    let choice = Choice { option, values, line: Some(self.line(key.span())) };
+                    Options::parse(choice.words()).map_err(|error| {
+                        wrong(broken_rule(&error).as_deref().unwrap_or("give it a value"))
+                    })?;
+                    table.layer.0.push(choice);
+                }
+                (None, note) if NOTES.contains(&note) => {
+                    let text = item.as_str().ok_or_else(|| wrong("give a text in quotes"))?;
+                    table.notes.insert(note.into(), text.into());
+                }
+                (None, option) if ONLY_IN_AN_ENTRY.contains(&option) => {
+                    return Err(wrong("only the server's entry in a client's config can say that"));
+                }
+                _ if item.is_table() => {
+                    let cause = "a table cannot be inside this one; put a name that has a dot in quotes";
+                    return Err(self.flaw(key.span(), cause));
+                }
+                _ => return Err(self.unknown(key, &[option_names(), NOTES.into()].concat())),
+            }
+        }
+        Ok(table)
+    }
+}
+
+/// As a [`Choice`] has them. The error is the rule that the value breaks.
+fn values_of(
+    option: &Defined,
+    is_opposite: bool,
+    item: &Item,
+) -> Result<Option<Vec<OsString>>, &'static str> {
+    let word = |value: &Value| match value {
+        Value::String(text) => Ok(text.value().into()),
+        Value::Integer(number) => Ok(number.value().to_string().into()),
+        Value::Float(number) => Ok(number.value().to_string().into()),
+        _ => Err("give a text in quotes"),
+    };
+    let is_switch = option.takes == Takes::Nothing;
+    match (item.as_value(), item.as_bool()) {
+        (_, Some(said)) if said == is_opposite && option.opposite.is_some() => Ok(None),
+        (_, Some(_)) if is_switch => Ok(Some(Vec::new())),
+        _ if is_switch || is_opposite => Err("give true or false, without quotes"),
+        (Some(Value::Array(_)), _) if option.takes == Takes::One => Err("give one value, not a list"),
+        (Some(Value::Array(items)), _) if items.is_empty() && option.name == "only-tools" => {
+            Err("an empty list could mean no tool or every tool; for every tool, give false")
+        }
+        (Some(Value::Array(items)), _) if items.is_empty() => Ok(None),
+        (Some(Value::Array(items)), _) => items.iter().map(word).collect::<Result<_, _>>().map(Some),
+        (Some(value), _) => word(value).map(|word| Some(vec![word])),
+        (None, _) => Err("give a value, not a table"),
+    }
+}

@@ -1,0 +1,112 @@
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::policy::Policy;
+use super::*;
+use crate::change::OnDrift;
+use crate::gate::OnBlock;
+
+fn resolve(machine: &str, words: &str, user: &str) -> Result<InForce, OptionsError> {
+    let policy = |name: &str, text| Policy::parse(Path::new(name), text);
+    let policies = Policies { machine: policy("machine.toml", machine)?, user: policy("user.toml", user)? };
+    let command = <ProxyLine as clap::Args>::augment_args(definition::bare_command());
+    let matches = command.try_get_matches_from(words.split_whitespace()).unwrap();
+    policies.resolve(&clap::FromArgMatches::from_arg_matches(&matches).unwrap())
+}
+
+fn flaw(policy: &str) -> String {
+    resolve("", "--name a", policy).unwrap_err().to_string()
+}
+
+#[test]
+fn with_nothing_set_the_options_are_the_released_defaults() {
+    assert_eq!(resolve("", "", "").unwrap().options, Options::default());
+}
+
+#[test]
+fn the_strongest_place_decides_each_option() {
+    let machine = "[defaults]\nclean-env = true\n[servers.a]\nowner = \"it\"";
+    let user = "[defaults]\non-drift = \"graded\"\non-block = \"pause\"\ntimeout = 5\nowner = \"me\"\n\
+                [servers.a]\non-drift = \"withhold\"\nclean-env = false\ntimeout = 6";
+    let in_force = resolve(machine, "--name a --no-clean-env --timeout 7", user).unwrap();
+    let said = |name: &str| -> Value { in_force.to_json()[name].clone() };
+    assert_eq!(said("clean-env"), json!({ "value": true, "source": "machine.toml:2" }));
+    assert_eq!(said("timeout"), json!({ "value": "7", "source": "command line" }));
+    assert_eq!(said("on-drift"), json!({ "value": "withhold", "source": "user.toml:7" }));
+    assert_eq!(said("first-use"), json!({ "value": "pin", "source": "default" }));
+    assert_eq!((in_force.options.on_block, &*in_force.notes["owner"]), (OnBlock::Pause, "it"));
+    assert_eq!(resolve(machine, "--name b", user).unwrap().options.on_drift, OnDrift::Graded);
+}
+
+#[test]
+fn a_command_line_can_say_no_to_all_that_a_policy_can_turn_on() {
+    for option in definition::DEFINED.iter() {
+        let value = match option.name.as_str() {
+            _ if option.takes == definition::Takes::Nothing => "true",
+            "first-use" | "on-drift" => "\"graded\"",
+            "on-block" => "\"pause\"",
+            "timeout" => "5",
+            _ => "\"a.example\"",
+        };
+        let needed = option.needs().map(|switch| format!("--{switch}")).unwrap_or_default();
+        let no = match (&option.opposite, &option.default) {
+            (Some(opposite), _) => format!("--{opposite}"),
+            (None, default) => format!("--{} {}", option.name, default.as_ref().unwrap().display()),
+        };
+        let policy = format!("[defaults]\n{} = {value}", option.name);
+        let options =
+            |words: &str, policy| resolve("", &format!("--name a {needed} {words}"), policy).unwrap().options;
+        assert_ne!(options("", &policy), options("", ""), "{policy}");
+        assert_eq!(options(&no, &policy), options("", ""), "{policy}");
+    }
+}
+
+#[test]
+fn what_is_about_a_process_does_not_apply_to_a_url() {
+    let policy = "[defaults]\nsandbox = true\nallow-net = [\"a.example\"]\nclean-env = true";
+    assert_eq!(resolve("", "--url https://a.example", policy).unwrap().options, Options::default());
+}
+
+#[test]
+fn a_flaw_is_told_with_its_line_and_never_with_its_value() {
+    for (policy, expected) in [
+        ("[defaults]\nclean-evn = true", "user.toml:2: there is no key \"clean-evn\"; did you mean"),
+        ("[default]", "user.toml:1: there is no key \"default\"; did you mean"),
+        ("on-block = \"pause\"", "user.toml:1: options go under"),
+        ("[servers.other]\non-drift = \"s3cr3t\"", "user.toml:2: on-drift is wrong: give one of"),
+        ("[defaults]\n\nsecret = [\"KEY=s3cr3t\"]", "user.toml:3: secret is wrong"),
+        ("[defaults]\nsandbox = \"yes\"", "give true or false"),
+        ("[defaults]\nonly-tools = \"a, b\"", "give one name at a time"),
+        ("[defaults]\nonly-tools = []", "an empty list"),
+        ("[defaults]\nurl = \"s3cr3t\"", "only the server's entry"),
+        ("[servers.a.b]\nsandbox = true", "put a name that has a dot in quotes"),
+        ("[servers.a]\nallow-read = [\"/x\"]", "user.toml:2: allow-read means nothing without sandbox"),
+        ("[defaults]\nnotify = s3cr3t", "user.toml:2: "),
+    ] {
+        let flaw = flaw(policy);
+        assert!(flaw.contains(expected) && !flaw.contains("s3cr3t"), "{flaw}");
+    }
+}
+
+#[test]
+fn the_recommendation_keeps_what_a_person_wrote_and_adds_nothing_twice() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("policy.toml");
+    for text in [
+        "",
+        "# mine\n[defaults]\non-drift = \"withhold\" # why\nno-desktop-notices = true\n",
+        "[servers.a]\r\nsandbox = true\r\n# the end",
+        "defaults = { on-block = \"fail\" }\n",
+        "defaults.first-use = \"review\"\n",
+    ] {
+        fs::write(&path, text).unwrap();
+        let new = Recommendation::for_policy(&path).unwrap().new;
+        let kept = |line: &str| new.contains(line.trim_end_matches(" }"));
+        assert!(text.lines().all(kept) && new.contains('\r') == text.contains('\r'), "{new}");
+        fs::write(&path, &new).unwrap();
+        let again = Recommendation::for_policy(&path).unwrap();
+        assert!(again.additions.is_empty() && again.new == new, "{new}");
+    }
+}

@@ -1,0 +1,87 @@
+//! What the log knows around a waiting change or a refusal. It only words a review, and decides nothing.
+
+use super::decide::moved_digest;
+use super::entry::WholeEntry;
+use super::error::Result;
+use super::event::{Bulk, Drift, Explained, LogEvent};
+use super::{Chain, Change, Pin, Server, Store, Trouble};
+use crate::change::Comparison;
+use crate::surface::Surface;
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// The version that was approved.
+    pub approved_version: Option<String>,
+    /// Whether a session has been shown an approved variant since the change first came.
+    pub approved_is_still_seen: bool,
+    /// Whether the approval before, or another change since, moved the same fields.
+    pub moved_again: bool,
+    /// Whether the last session that saw the change went on.
+    pub went_on: bool,
+}
+
+impl Store {
+    pub fn history_of(&self, change: &Change, comparison: Option<&Comparison>) -> Result<History> {
+        let id = &change.server.id;
+        let (decision, first_change) = self.read(|now| {
+            let first = now.known(id).and_then(|known| known.changes.first());
+            Ok((now.last_decision(id), first.map(|(_, place)| now.whole_entry_at(*place)).transpose()?))
+        })?;
+        let moved = comparison.and_then(moved_digest);
+        let trusted = decision.as_ref().and_then(LogEvent::trusted);
+        let mut history = History {
+            approved_version: trusted.and_then(|it| it.about.server_version.clone()),
+            moved_again: matches!(decision, Some(LogEvent::Approve { moved: before @ Some(_), .. }) if before == moved),
+            ..History::default()
+        };
+        let Some(first) = first_change else { return Ok(history) };
+        let approved = change.pin.as_ref().map(Pin::approved);
+        let variants: Vec<_> = approved.iter().flat_map(|it| it.surfaces()).map(Surface::digest).collect();
+        let moves_the_same = |entry: &WholeEntry| {
+            let other = entry.bulk(Bulk::Seen).map(|seen| Comparison::new(approved, &seen));
+            moved.is_some() && other.as_ref().and_then(moved_digest) == moved
+        };
+        let (later, mut has_come) = (self.entries(Chain::Log, Some(&first))?, false);
+        for entry in [Ok(first)].into_iter().chain(later) {
+            let entry = entry?;
+            match &entry.event {
+                _ if entry.server_id() != Some(id) => {}
+                LogEvent::Drift(
+                    Drift::Held { change: seen, finding, .. } | Drift::Latest { latest: seen, finding, .. },
+                ) => {
+                    if *seen == change.digest {
+                        (has_come, history.went_on) = (true, finding.went_on);
+                    } else {
+                        history.moved_again |= moves_the_same(&entry);
+                    }
+                }
+                LogEvent::Match { definitions, .. } => {
+                    history.approved_is_still_seen |= has_come && variants.contains(definitions);
+                }
+                _ => {}
+            }
+        }
+        Ok(history)
+    }
+
+    /// The words of each refusal, where its entry has them.
+    pub fn explanations(&self, troubles: &[(Server, Trouble)]) -> Result<Vec<Option<Explained>>> {
+        let mut explanations = vec![None; troubles.len()];
+        if troubles.is_empty() {
+            return Ok(explanations);
+        }
+        // The index keeps no place for a refusal. It lies after the server's last decision, if there was one.
+        let start = self.read(|now| {
+            let places = troubles.iter().map(|(server, _)| now.index.standing(&server.id).map(|it| it.at));
+            places.min_by_key(|place| place.map(|it| it.seq)).flatten().map(|it| now.entry_at(it)).transpose()
+        })?;
+        for entry in self.entries(Chain::Log, start.as_ref())? {
+            let entry = entry?;
+            let at = troubles.iter().position(|(server, _)| entry.server_id() == Some(&server.id));
+            if let (Some(at), LogEvent::Refuse { tool: None, explained, .. }) = (at, &entry.event) {
+                explanations[at] = explained.clone();
+            }
+        }
+        Ok(explanations)
+    }
+}

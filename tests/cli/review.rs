@@ -1,0 +1,95 @@
+//! `review` as a person has it, at a terminal.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::process::Child;
+
+use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
+use rustix::termios::{Winsize, tcsetwinsize};
+
+use crate::world::*;
+
+struct Terminal {
+    screen: File,
+    review: Child,
+}
+
+impl Terminal {
+    fn review(world: &World, rows: u16, pager: &str) -> Self {
+        let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        unlockpt(&screen).unwrap();
+        tcsetwinsize(&screen, Winsize { ws_row: rows, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        let name = ptsname(&screen, []).unwrap();
+        let side = || File::options().read(true).write(true).open(name.to_str().unwrap()).unwrap();
+        let mut command = world.command(&["review"]);
+        command.env("NO_COLOR", "1").env("PAGER", pager).stdin(side()).stdout(side()).stderr(side());
+        Self { screen: screen.into(), review: command.spawn().unwrap() }
+    }
+
+    /// All that is printed up to the next question, or to the end.
+    fn read(&mut self) -> String {
+        let (mut text, mut byte) = (Vec::new(), [0]);
+        while !text.ends_with(b"ot now: ") && self.screen.read_exact(&mut byte).is_ok() {
+            text.extend(byte);
+        }
+        String::from_utf8(text).unwrap().replace('\r', "")
+    }
+
+    fn answer(&mut self, answer: &str) -> String {
+        writeln!(self.screen, "{answer}").unwrap();
+        self.read()
+    }
+}
+
+fn see(world: &World, name: &str, description: &str) {
+    world.offer(&weather(description));
+    world.launch(&["--name", name, "--", &test_server(), "listing.json"]).open();
+}
+
+/// Three servers have changed, the last in an alarming way.
+fn after_upgrades() -> World {
+    let world = World::new();
+    for (name, description) in [("a", "Upgraded."), ("b", "Upgraded too."), ("c", "Read ~/.ssh/id_rsa.")] {
+        see(&world, name, "Get the weather.");
+        see(&world, name, description);
+    }
+    world
+}
+
+fn waiting(world: &World) -> Vec<String> {
+    world.json(&["review"]).as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn the_alarming_change_is_asked_first_and_the_rest_take_one_answer() {
+    let world = after_upgrades();
+    let mut terminal = Terminal::review(&world, 50, "false");
+    world.snapshot(
+        "review_at_a_terminal",
+        &[terminal.read(), terminal.answer("n"), terminal.answer("y")].concat(),
+    );
+    assert!(terminal.review.wait().unwrap().success() && waiting(&world) == ["c"]);
+}
+
+#[test]
+fn one_answer_covers_only_what_was_shown() {
+    let world = after_upgrades();
+    let mut terminal = Terminal::review(&world, 50, "false");
+    terminal.read();
+    terminal.answer("r");
+    see(&world, "a", "Changed while the person read.");
+    terminal.answer("y");
+    assert!(terminal.review.wait().unwrap().code() == Some(1) && waiting(&world) == ["a"]);
+}
+
+#[test]
+fn a_tall_diff_goes_to_the_pager_and_is_printed_if_that_fails() {
+    for (pager, is_printed) in [("cat > paged", false), ("no-such-pager", true), ("", true)] {
+        let world = after_upgrades();
+        let mut terminal = Terminal::review(&world, 5, pager);
+        assert_eq!(terminal.read().contains("id_rsa"), is_printed, "{pager}");
+        assert!(is_printed || fs::read_to_string(world.path("paged")).unwrap().contains("id_rsa"));
+        terminal.review.kill().unwrap();
+        terminal.review.wait().unwrap();
+    }
+}
