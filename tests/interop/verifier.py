@@ -95,7 +95,14 @@ def trust_digest(server: str, name: str | None, pin: Json) -> str:
         {"client": variant["client"], "surface": surface_digest(variant["surface"])}
         for variant in pin["variants"]
     ]
-    return jcs({"id": server, "name": name, "launches": pin["launches"], "variants": variants})
+    trusted = {"id": server, "name": name, "launches": pin["launches"], "variants": variants}
+    if "varying" in pin:
+        trusted["varying"] = pin["varying"]
+    return jcs(trusted)
+
+
+def version_of(entry: Json) -> int:
+    return 2 if "varying" in entry.get("pin", {}) else 1
 
 
 def read_log(path: Path) -> Iterator[Json]:
@@ -104,7 +111,7 @@ def read_log(path: Path) -> Iterator[Json]:
         for number, line in enumerate(lines, 1):
             entry, where = parse(line), f"{path.name}:{number}"
             expect(f"{where}: form", line, rfc8785.dumps(entry) + b"\n")
-            expect(f"{where}: version", entry["version"], 1)
+            expect(f"{where}: version", entry["version"], version_of(entry))
             expect(f"{where}: seq", entry["seq"], number)
             expect(f"{where}: prev", entry["prev"], previous)
             expect(f"{where}: time is UTC", bool(TIME.fullmatch(entry["time"])), True)
@@ -121,7 +128,8 @@ def verify_pin(path: Path, entry: Json) -> None:
     expect(f"{path.name}: trust in the log", entry["trust"], trust)
     file = parse(path.read_bytes())
     origin = {key: entry[key] for key in ("seq", "hash", "time")}
-    wanted = {"version": 1, "id": server, "name": name, "entry": origin, "trust": trust}
+    version = version_of(entry)
+    wanted = {"version": version, "id": server, "name": name, "entry": origin, "trust": trust}
     for key, value in wanted.items():
         expect(f"{path.name}: {key}", file[key], value)
     expect(f"{path.name}: trust of its pin", trust_digest(server, name, file["pin"]), trust)
