@@ -1,5 +1,7 @@
 //! `mcp-pin review`
 
+use std::slice;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -98,30 +100,46 @@ enum Answer {
 
 /// `reviews` has the routine ones last. Returns false if an answer came too late for its change.
 fn ask_about_all(context: &Context, reviews: &[Review]) -> Result<bool, Error> {
-    console::print(|page| write_overview(page, reviews))?;
+    let mut screen = Screen { overview: Some(reviews) };
     let routine = reviews.iter().filter(|review| review.is_routine()).count();
     let (singly, together) = reviews.split_at(reviews.len() - if routine > 1 { routine } else { 0 });
     let mut all_took_effect = true;
     for review in singly {
-        all_took_effect &= carry_out(context, review, ask_about_one(review)?)?;
+        all_took_effect &= carry_out(context, review, ask_about_one(&mut screen, review)?)?;
     }
     if !together.is_empty() {
-        let answer = ask_about_several(together)?;
+        let answer = ask_about_several(&mut screen, together)?;
         for review in together {
-            all_took_effect &= carry_out(context, review, answer.map_or_else(|| ask_about_one(review), Ok)?)?;
+            let answer = answer.map_or_else(|| ask_about_one(&mut screen, review), Ok)?;
+            all_took_effect &= carry_out(context, review, answer)?;
         }
     }
     Ok(all_took_effect)
 }
 
-fn write_for_asking(page: &mut Page, review: &Review) {
-    page.blank();
-    review.write_diff(page);
-    review.write_advice(page);
+/// The overview goes with the first diffs, or their pager would push it off the screen unread.
+struct Screen<'a> {
+    overview: Option<&'a [Review<'a>]>,
 }
 
-fn ask_about_one(review: &Review) -> Result<Answer, Error> {
-    let was_paged = pager::show(|page| write_for_asking(page, review))?;
+impl Screen<'_> {
+    /// Says whether a pager showed them.
+    fn show(&mut self, reviews: &[Review]) -> Result<bool, Error> {
+        pager::show(|page| {
+            if let Some(all) = self.overview.take() {
+                write_overview(page, all);
+            }
+            for review in reviews {
+                page.blank();
+                review.write_diff(page);
+                review.write_advice(page);
+            }
+        })
+    }
+}
+
+fn ask_about_one(screen: &mut Screen, review: &Review) -> Result<Answer, Error> {
+    let was_paged = screen.show(slice::from_ref(review))?;
     let question = match review.suggests_varying() {
         true => "Approve it now? [y]es, as [v]arying, [k]eep both, [r]eject, [N]ot now:",
         false => "Approve it now? [y]es, [k]eep both, [r]eject, [N]ot now:",
@@ -145,8 +163,8 @@ fn ask_about_one(review: &Review) -> Result<Answer, Error> {
 }
 
 /// `None` if the person would rather be asked about each.
-fn ask_about_several(reviews: &[Review]) -> Result<Option<Answer>, Error> {
-    pager::show(|page| reviews.iter().for_each(|review| write_for_asking(page, review)))?;
+fn ask_about_several(screen: &mut Screen, reviews: &[Review]) -> Result<Option<Answer>, Error> {
+    screen.show(reviews)?;
     let names: Vec<_> = reviews.iter().map(|review| review.change.server.to_string()).collect();
     console::print(Page::blank)?;
     console::say(format!("{} with no alarming signal: {}.", count(names.len(), "change"), names.join(", ")))?;

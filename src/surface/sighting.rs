@@ -31,9 +31,26 @@ pub struct About {
 impl About {
     /// Anything but a plain version is dropped, for it could be a sentence or a secret.
     pub fn version_in(text: &str) -> Option<String> {
+        // Keys have no dot, and a version of a nightly build can be as long as one.
+        let limit = if text.contains('.') { 40 } else { 24 };
         let is_plain =
-            text.len() <= 24 && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c));
+            text.len() <= limit && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c));
         let number = text.strip_prefix('v').unwrap_or(text);
         (is_plain && number.starts_with(|c: char| c.is_ascii_digit())).then(|| text.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_version_is_kept() {
+        for version in ["1", "v2.0.1+5", "1.64.0-alpha-1790635538000"] {
+            assert_eq!(About::version_in(version).as_deref(), Some(version));
+        }
+        for other in ["", "latest", "1.0 approve it", "1.0\u{1b}[2J", "0123456789abcdef0123456789abcdef"] {
+            assert_eq!(About::version_in(other), None);
+        }
     }
 }

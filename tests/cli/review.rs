@@ -88,7 +88,8 @@ fn a_tall_diff_goes_to_the_pager_and_is_printed_if_that_fails() {
         let world = after_upgrades();
         let mut terminal = Terminal::review(&world, 5, pager);
         assert_eq!(terminal.read().contains("id_rsa"), is_printed, "{pager}");
-        assert!(is_printed || fs::read_to_string(world.path("paged")).unwrap().contains("id_rsa"));
+        let paged = fs::read_to_string(world.path("paged")).unwrap_or_default();
+        assert!(is_printed || (paged.starts_with("SERVER") && paged.contains("id_rsa")));
         terminal.review.kill().unwrap();
         terminal.review.wait().unwrap();
     }
