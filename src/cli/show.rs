@@ -121,7 +121,9 @@ fn write_options(page: &mut Page, starts: &[Started]) {
         let configs: Vec<_> = alike.iter().flat_map(|it| &it.config).map(|it| it.to_string_lossy()).collect();
         page.blank();
         page.say(match configs.is_empty() {
-            true => "Options, less any on its command line, which is in no config that was found:".into(),
+            true => {
+                "Options (no config was found for it, so those on its command line are not known):".into()
+            }
             false => format!("Options, as started by {}:", configs.join(" and ")),
         });
         match &alike[0].options {

@@ -57,7 +57,7 @@ pub enum Action {
 #[derive(Debug)]
 pub enum Question {
     /// Compare this with what is approved, and record the outcome. The gate stays closed until it hears back.
-    Judge(Sighting),
+    Judge(Box<Sighting>),
     /// Another session may have pinned the server since this one started. Answer with [`Event::Approved`].
     WhatIsApproved,
 }

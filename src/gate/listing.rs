@@ -246,7 +246,7 @@ impl Gate {
     }
 
     pub(super) fn ask_for_verdict(&mut self, greeted: Greeted, sighting: Sighting, then: AfterVerdict) {
-        self.actions.push(Action::Ask(Question::Judge(sighting)));
+        self.actions.push(Action::Ask(Question::Judge(Box::new(sighting))));
         self.state = State::Judging { greeted, then };
     }
 

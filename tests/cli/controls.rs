@@ -50,20 +50,10 @@ fn a_clean_environment_has_only_what_programs_need_and_what_is_named() {
 #[test]
 fn with_no_keychain_nothing_is_stored_and_nothing_starts() {
     let world = World::new();
-    let without_keychain = |mut command: std::process::Command| {
-        command.env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}", world.path("no-bus").display()));
-        command
-    };
     let value = fs::File::open(world.write("value", "s3cr3t")).unwrap();
-    let output =
-        Output::of(without_keychain(world.command(&["secret", "set", "demo", "TOKEN"])).stdin(value));
+    let output = Output::of(world.command(&["secret", "set", "demo", "TOKEN"]).stdin(value));
     assert!(output.status == 1 && output.stderr.contains("keychain"));
-    assert!(
-        Client::new(without_keychain(world.proxy(&["--secret", "TOKEN"])))
-            .refused(REFUSED)
-            .0
-            .contains("keychain")
-    );
+    assert!(world.connect(&["--secret", "TOKEN"]).refused(REFUSED).0.contains("keychain"));
     for arguments in [&["TOKEN", "s3cr3t"][..], &["TOKEN=s3cr3t"]] {
         let output = world.run(&[&["secret", "set", "demo"], arguments].concat());
         assert!(output.status == 2 && !output.stderr.contains("s3cr3t"), "{}", output.stderr);

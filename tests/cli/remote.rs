@@ -105,7 +105,7 @@ impl Remote {
 
     fn connect(&self, world: &World, options: &[&str]) -> Client {
         let mut command = world.command(&[&["--name", "demo", "--url", &self.url], options].concat());
-        command.env("TOKEN", "s3cr3t").env("DBUS_SESSION_BUS_ADDRESS", "unix:path=no-bus");
+        command.env("TOKEN", "s3cr3t");
         Client::new(command)
     }
 

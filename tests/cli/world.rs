@@ -97,7 +97,8 @@ impl World {
         for variable in ["HOME", "USERPROFILE", "LOCALAPPDATA", "APPDATA"] {
             command.env(variable, self.path("home"));
         }
-        // Nothing may lead a test to a real config.
+        // Nothing may lead a test to a real desktop, keychain or config.
+        command.env("DBUS_SESSION_BUS_ADDRESS", "unix:path=no-bus");
         for (variable, _) in std::env::vars() {
             if ["XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "CLINE_", "CONTINUE_", "OPENCODE_"]
                 .iter()

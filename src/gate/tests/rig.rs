@@ -253,7 +253,7 @@ impl Rig {
                     let pin = self.pin.get_or_insert_with(|| sighting.surface.clone().into()).clone();
                     let verdict =
                         verdict(pin.within(&self.gate.rules.scope), &sighting, self.gate.rules.on_drift);
-                    self.sightings.push(sighting);
+                    self.sightings.push(*sighting);
                     self.step(verdict);
                 }
                 Action::Ask(Question::WhatIsApproved) => self.step(Event::Approved(self.pin.clone())),
