@@ -35,6 +35,7 @@ fn scenarios(mischief: &[Value]) -> impl Iterator<Item = Scenario> {
                 waits_for_each_answer: random.bool(),
                 closes_at_once: random.bool(),
                 stall,
+                ..ClientPlan::default()
             },
             server: ServerPlan { is_serial: random.bool(), ending, leaves_output_open: random.u8(..4) == 0 },
             on_drift: [OnDrift::Block, OnDrift::Graded, OnDrift::Withhold][seed as usize % 3],
@@ -96,4 +97,23 @@ fn no_failure_lets_a_change_or_a_call_to_it_through() {
         }
     }
     assert!(blocked > 3 && calls_held_back > 3, "{blocked} and {calls_held_back}");
+}
+
+#[test]
+fn a_pause_ends_in_one_new_server_that_gets_no_refused_call() {
+    let mut calls_after_a_pause = 0;
+    for mut scenario in scenarios(&[json!({ "change": true, "announce": "tools" })]) {
+        (scenario.on_drift, scenario.looks_until_approval) = (OnDrift::Block, Some(scenario.seed as u8 % 4));
+        scenario.client.stall_after_error = Duration::from_secs(scenario.seed % 5);
+        let outcome = simulate(&scenario);
+        assert!([0, 42].contains(&outcome.status) && outcome.stop_reason().is_none(), "{}", outcome.status);
+        let answers = answers(&scenario, &outcome);
+        let next_server = outcome.server_got.iter().skip(1).skip_while(|it| it["method"] != "initialize");
+        for call in next_server.filter(|it| it["method"] == "tools/call") {
+            assert!(answers[call["id"].as_u64().unwrap() as usize].get("result").is_some());
+            assert_eq!(outcome.server_got.iter().filter(|it| it["id"] == call["id"]).count(), 1);
+            calls_after_a_pause += 1;
+        }
+    }
+    assert!(calls_after_a_pause > 10, "{calls_after_a_pause}");
 }

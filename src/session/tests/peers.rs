@@ -63,6 +63,8 @@ pub struct ClientPlan {
     pub closes_at_once: bool,
     /// It reads nothing for this long, at the start and after each large message.
     pub stall: Duration,
+    /// And this long after each error, in which time a person can approve.
+    pub stall_after_error: Duration,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -129,15 +131,31 @@ impl Server {
     }
 }
 
-pub struct ThePin(pub OnDrift);
+pub struct ThePin {
+    pub on_drift: OnDrift,
+    pub approved: Option<Approved>,
+    /// The person approves what was seen last once a paused session has looked this often.
+    pub looks_until_approval: Option<u8>,
+    pub seen: Option<Approved>,
+}
 
 impl Approvals for ThePin {
     fn approved(&self) -> Option<Approved> {
-        the_pin()
+        self.approved.clone()
     }
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
-        Ok(Verdict::of(self.approved().as_ref(), &sighting.surface, self.0))
+        self.seen = Some(sighting.surface.clone().into());
+        Ok(Verdict::of(self.approved.as_ref(), &sighting.surface, self.on_drift))
+    }
+
+    fn refresh_in_pause(&mut self) -> Result<bool, Refusal> {
+        let approves = self.looks_until_approval == Some(0);
+        self.looks_until_approval = self.looks_until_approval.and_then(|looks| looks.checked_sub(1));
+        if approves {
+            self.approved = self.seen.take();
+        }
+        Ok(approves)
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::peers::*;
 use crate::change::OnDrift;
 use crate::gate::tests::rig::*;
-use crate::gate::{Event, Gate, Reason, Refusal, Rules};
+use crate::gate::{Event, Gate, OnBlock, Reason, Refusal, Rules};
 use crate::session::{Happened, Order, Session, Side};
 use crate::wire::Id;
 
@@ -20,6 +20,8 @@ pub struct Scenario {
     pub client: ClientPlan,
     pub server: ServerPlan,
     pub on_drift: OnDrift,
+    /// If set, a block is a pause. See [`ThePin`].
+    pub looks_until_approval: Option<u8>,
     /// Once the client is greeted, the transport loses one request in this many. 0 for none.
     pub loses_one_in: u8,
     pub signal_after: Option<Duration>,
@@ -90,8 +92,11 @@ const CLIENT: usize = Side::Client as usize;
 const SERVER: usize = Side::Server as usize;
 
 pub fn simulate(scenario: &Scenario) -> Outcome {
-    let (told, mut pin) = (RefCell::default(), ThePin(scenario.on_drift));
-    let gate = Gate::new(Rules { seed: scenario.seed, on_drift: scenario.on_drift, ..rules() }, the_pin());
+    let Scenario { seed, on_drift, looks_until_approval, .. } = *scenario;
+    let (told, mut pin) =
+        (RefCell::default(), ThePin { on_drift, approved: the_pin(), looks_until_approval, seen: None });
+    let on_block = if looks_until_approval.is_some() { OnBlock::Pause } else { OnBlock::Fail };
+    let gate = Gate::new(Rules { seed, on_drift, on_block, ..rules() }, the_pin());
     let (mut observer, mut random, began) = (&told, Rng::with_seed(scenario.seed), Instant::now());
     let mut it = Simulation {
         scenario,
@@ -138,6 +143,12 @@ impl Simulation<'_> {
                     self.make(Move::ClientReads);
                 }
                 return status;
+            }
+            if self.session.awaits_server() {
+                assert!(self.process == Process::Reaped, "two servers run at once");
+                (self.from[SERVER], self.to[SERVER]) = Default::default();
+                self.process = Process::Running;
+                self.tell(Happened::Started);
             }
             let moves = self.possible_moves();
             match self.random.choice(moves) {
@@ -219,6 +230,9 @@ impl Simulation<'_> {
         let Some(message) = self.to[CLIENT].receive() else { return };
         if message["result"].get("text").is_some() {
             self.client_reads_from = self.now + self.scenario.client.stall;
+        }
+        if message.get("error").is_some() {
+            self.client_reads_from = self.now + self.scenario.client.stall_after_error;
         }
         self.client_got.push(message);
         self.client_sends();
