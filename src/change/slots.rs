@@ -37,7 +37,10 @@ static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
         "(?:{WEEKDAY},? )?(?:{YEAR}[-/]{MONTH}[-/]{DAY}|{DAY}[./]{DAY}[./]{YEAR}\
          |{MONTH_NAME} {day},? {YEAR}|{day} {MONTH_NAME},? {YEAR}|{MONTH_NAME} {YEAR})"
     );
-    let pattern = format!(r"\b(?:({date}(?:t|,? |,? at ){TIME})|({date})|({TIME})|({COUNT})|({WEEKDAY}))\b");
+    // The second is what `date` prints.
+    let moment =
+        format!("{date}(?:t|,? |,? at ){TIME}|{WEEKDAY} {MONTH_NAME}  ?{DAY} {TIME}(?: utc| gmt)? {YEAR}");
+    let pattern = format!(r"\b(?:({moment})|({date})|({TIME})|({COUNT})|({WEEKDAY}))\b");
     RegexBuilder::new(&pattern).unicode(false).case_insensitive(true).build().expect("a fixed pattern")
 });
 

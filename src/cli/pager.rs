@@ -32,8 +32,9 @@ fn page_through(text: &str) -> Option<()> {
     let (shell, runs) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let mut command = Command::new(shell);
     command.arg(runs).arg(Some(chosen).filter(|chosen| !chosen.is_empty())?);
-    // Whatever else the person has set: colours pass, long lines are not cut, and the text stays on the screen.
-    command.env("LESS", format!("{} -RX -+S", env::var("LESS").unwrap_or_default()));
+    // Whatever else the person has set: colours pass, long lines are not cut, the text stays on the screen, and
+    // Ctrl-C, which ends mcp-pin, leaves no pager behind.
+    command.env("LESS", format!("{} -RXK -+S", env::var("LESS").unwrap_or_default()));
     let mut pager = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     // A person can leave before the end.
     let _ = pager.stdin.take().map(|mut input| input.write_all(text.as_bytes()));

@@ -3,7 +3,7 @@
 use std::slice;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::error::{Error, Outcome};
 use super::{Context, approve, console, pager, reject};
@@ -11,7 +11,7 @@ use crate::advice::Problem;
 use crate::exit;
 use crate::review::{Review, write_overview};
 use crate::store::{Cause, Change, Explained, Manner, Server, StoreError, Trouble};
-use crate::text::{Page, Style, count, when};
+use crate::text::{Page, Style, count, rfc3339, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,12 +37,17 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     if args.json {
         let mut reviews = reviews.iter().map(Review::to_json);
         console::print_json(&match server {
-            Some(server) => reviews.next().unwrap_or_else(|| Review::nothing_to_json(&server)),
+            Some(server) => {
+                let mut review = reviews.next().unwrap_or_else(|| Review::nothing_to_json(&server));
+                troubles.retain(|(it, _)| it.id == server.id);
+                review["refusal"] = refusal_to_json(context, &troubles)?;
+                review
+            }
             None => reviews.collect::<Value>(),
         })?;
         return Ok(exit::OK);
     }
-    reviews.sort_by_key(|review| (!review.is_alarming(), review.is_routine()));
+    reviews.sort_by_key(|review| (!review.is_alarming(), review.is_routine(), !review.has_signal()));
     let mut all_took_effect = true;
     if reviews.is_empty() {
         let nothing = |it: &Server| format!("No change waits for {it}.");
@@ -62,6 +67,13 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     troubles.retain(|(it, trouble)| server.as_ref().map_or(is_recent(trouble), |only| only.id == it.id));
     write_troubles(context, &troubles)?;
     Ok(if all_took_effect { exit::OK } else { exit::FAILURE })
+}
+
+fn refusal_to_json(context: &Context, troubles: &[(Server, Trouble)]) -> Result<Value, Error> {
+    let [(_, Trouble { time, cause: Cause::Refused(reason) })] = troubles else { return Ok(Value::Null) };
+    let explained = context.store.explanations(troubles)?.pop().flatten();
+    let (cause, next) = explained.map(|it| (it.cause, it.next)).unzip();
+    Ok(json!({ "time": rfc3339(*time), "reason": reason, "cause": cause, "next": next }))
 }
 
 /// People come here from a client that says only "Disconnected", which has other causes too.
@@ -164,7 +176,13 @@ fn ask_about_one(screen: &mut Screen, review: &Review) -> Result<Answer, Error> 
 
 /// `None` if the person would rather be asked about each.
 fn ask_about_several(screen: &mut Screen, reviews: &[Review]) -> Result<Option<Answer>, Error> {
-    screen.show(reviews)?;
+    if screen.show(reviews)? {
+        // A person can leave the pager early, and should see what the answer is for.
+        console::print(|page| {
+            page.blank();
+            write_overview(page, reviews);
+        })?;
+    }
     let names: Vec<_> = reviews.iter().map(|review| review.change.server.to_string()).collect();
     console::print(Page::blank)?;
     console::say(format!("{} with no alarming signal: {}.", count(names.len(), "change"), names.join(", ")))?;

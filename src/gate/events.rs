@@ -22,6 +22,8 @@ pub enum Event {
     Disabled(Disabled),
     /// Something was approved during a pause, and a new server is about to read what the gate sends it.
     Resume,
+    /// Whether the change behind a pause still waits for review.
+    CanBeApproved(bool),
     /// Ends or pauses the session, for a reason found outside the gate.
     Refused(Refusal),
     /// The time from [`super::Gate::deadline`] has come.

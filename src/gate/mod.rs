@@ -127,6 +127,7 @@ impl Gate {
             Event::Client(Ok(message)) => self.on_client(now, message)?,
             _ if matches!(self.state, State::Refused(_)) => {}
             Event::Resume => self.resume(now),
+            Event::CanBeApproved(can) => self.set_approvable(can),
             Event::Approved(approved) => {
                 self.approved = approved;
                 self.pass_roots_request();

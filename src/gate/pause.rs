@@ -26,6 +26,8 @@ pub enum OnBlock {
 
 pub struct Pause {
     pub refusal: Refusal,
+    /// If not, the client is told to restart the server. A later approval still ends the pause.
+    pub can_be_approved: bool,
     /// What the client is shown meanwhile.
     pub approved: Surface,
     /// `None` until the client has been greeted.
@@ -50,12 +52,14 @@ impl Gate {
         if !self.may_pause() {
             return self.refuse(refusal);
         }
-        let conversation = self.state.take().into_conversation();
+        let mut conversation = self.state.take().into_conversation();
+        let has_old_lists = conversation.as_mut().is_some_and(|it| std::mem::take(&mut it.has_old_lists));
         let after_sending = refusal.to_error_in_pause(&self.rules.review_step, true);
         self.from_server = Queue::default();
         // First, so that the pause is on record before the client hears of it.
         self.actions.push(Action::Pause(refusal.clone()));
-        self.state = State::Paused(Box::new(Pause { refusal, approved, conversation }));
+        self.state =
+            State::Paused(Box::new(Pause { refusal, can_be_approved: true, approved, conversation }));
         // The next server could take a late answer for one to a request of its own.
         for id in self.requests.take_asked_of_client() {
             let params = json!({ "requestId": id.to_value(), "reason": "mcp-pin stopped the server" });
@@ -66,6 +70,16 @@ impl Gate {
                 Some(request) => self.answer_in_pause(&request),
                 None => self.deliver(Message::error(&id, &after_sending)),
             }
+        }
+        // What ended the last pause is approved, though the server has moved on since.
+        if has_old_lists {
+            self.announce_in_pause();
+        }
+    }
+
+    pub(super) fn set_approvable(&mut self, can_be_approved: bool) {
+        if let State::Paused(pause) = &mut self.state {
+            pause.can_be_approved = can_be_approved;
         }
     }
 
@@ -79,7 +93,8 @@ impl Gate {
             self.requests.set_stage(&id, Stage::Queued);
             subscription.into_iter().for_each(|it| self.from_client.push(it));
         }
-        if let Some(conversation) = conversation {
+        if let Some(mut conversation) = conversation {
+            conversation.has_old_lists = true;
             let id = self.requests.fresh_id(|_| false);
             let opening = conversation.opening(&id);
             self.open(now, id, Opener::Resume(Box::new(conversation)), opening);
@@ -95,7 +110,7 @@ impl Gate {
         if answer.failed() {
             return Err(Fault::NotReopened { server_said: members::find_text(answer.body(), "message") });
         }
-        (conversation.greeting, conversation.has_old_lists) = (Greeting::read(answer.body())?, true);
+        conversation.greeting = Greeting::read(answer.body())?;
         if let Some(setup) = conversation.setup() {
             setup.owe_all();
             self.actions.push(Action::ToServer(Message::notification("notifications/initialized", None)));

@@ -100,6 +100,14 @@ impl Refusal {
         ))
     }
 
+    /// For a request during a pause that no review can end.
+    pub fn to_error_after_rejection(&self) -> Value {
+        let cause = &self.cause;
+        self.error(&format!(
+            "A person must restart this server in the client. mcp-pin {cause}. That has since been rejected or forgotten."
+        ))
+    }
+
     fn error_ending_with(&self, end: &str) -> Value {
         // A model may read this, and only a wrong call is the model's to mend.
         let who = if self.reason == Reason::UnapprovedTool { "The caller" } else { "A person" };

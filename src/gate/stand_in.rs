@@ -55,7 +55,10 @@ impl Gate {
         let answer = match pause.result_for(message, &self.rules, &self.disabled) {
             Some(_) if method == "subscriptions/listen" => return self.keep_listening(id, message),
             Some(result) => Message::result(id, &result),
-            None => Message::error(id, &pause.refusal.to_error_in_pause(&self.rules.review_step, false)),
+            None if pause.can_be_approved => {
+                Message::error(id, &pause.refusal.to_error_in_pause(&self.rules.review_step, false))
+            }
+            None => Message::error(id, &pause.refusal.to_error_after_rejection()),
         };
         self.deliver(answer);
     }

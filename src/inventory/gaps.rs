@@ -37,6 +37,10 @@ impl Inventory {
 
 fn controls_off(it: &ServerEntry) -> Vec<Finding> {
     let mut gaps = Vec::new();
+    // Its options cannot be told, and a finding says why.
+    if it.entry.wrapper().is_some() && it.in_force.is_none() {
+        return gaps;
+    }
     let mut note =
         |kind, message: &str, fix: &str| gaps.push(Finding::about(it, kind, Problem::new(message, fix)));
     if it.status == Status::Wrapped {

@@ -10,7 +10,7 @@ mod standing;
 use serde::Serialize;
 
 use self::checks::Inspector;
-pub use self::in_force::{Started, starts_of};
+pub use self::in_force::{Started, options_in_force, starts_of, store_of};
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};
 use crate::advice::{Commands, Problem};

@@ -31,6 +31,10 @@ pub fn check_pin(it: &ServerEntry, store: &Store, commands: &Commands) -> Standi
             let cause = "it launches another program or package than the pinned one";
             held(Problem::new(cause, format!("start it in its client, then {review}")))
         }
+        Some(pin) if it.has(|options| options.tool_scope().leaves_no_tool(pin.approved().surfaces())) => {
+            let problem = Problem::new("its only-tools matches no approved tool", "correct those globs");
+            Err((Status::Pinned, "no-tools", problem))
+        }
         Some(_) => Ok(Status::Pinned),
         None => Ok(Status::Wrapped),
     }

@@ -21,6 +21,10 @@ pub struct Choice {
 }
 
 impl Layer {
+    pub fn speaks_of(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<&Choice> {
         self.0.iter().find(|choice| choice.option.name == name)
     }

@@ -17,7 +17,7 @@ pub use self::definition::{Options, option_name, seconds, variable_name};
 pub use self::layer::Layer;
 pub use self::line::{ProxyLine, wrong_usage};
 pub use self::policy::Policies;
-pub use self::recommended::Recommendation;
+pub use self::recommended::{Recommendation, Recommended};
 pub use self::resolve::{InForce, Setting, Source};
 pub use self::spelled::Spelled;
 use crate::advice::{Advice, Commands};

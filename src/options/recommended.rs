@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, Item, Value};
 
-use super::OptionsError;
 use super::policy::{Policy, read_text};
+use super::{OptionsError, Setting};
 
 pub struct Recommended {
     pub key: &'static str,
@@ -40,6 +40,10 @@ const RECOMMENDED: [Recommended; 4] = [
 impl Recommended {
     pub fn value(&self) -> Value {
         self.value.map_or(true.into(), Into::into)
+    }
+
+    pub fn is_contradicted_by(&self, setting: &Setting) -> bool {
+        setting.name() == self.key && setting.to_string() != self.value.unwrap_or("on")
     }
 }
 

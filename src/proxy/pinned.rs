@@ -12,7 +12,7 @@ use crate::gate::{Reason, Refusal};
 use crate::options::Options;
 use crate::review::Review;
 use crate::session::Approvals;
-use crate::store::{Change, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin};
+use crate::store::{Change, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin, Snapshot, StoreError};
 use crate::surface::{About, Approved, Launch, Sighting, ToolScope};
 use crate::upstream::Spec;
 
@@ -97,6 +97,11 @@ impl PinApprovals {
         Ok(())
     }
 
+    fn newer_pin(&self, now: &Snapshot) -> Result<Option<Pin>, StoreError> {
+        let stored = now.pin_unless(&self.store.server.id, self.pin.as_ref())?;
+        Ok(stored.filter(|stored| self.pin.as_ref().is_none_or(|known| known.digest() != stored.digest())))
+    }
+
     fn show(&self, headline: &str, review: &Review) {
         self.stderr.page(|page| {
             page.report(headline);
@@ -157,10 +162,14 @@ impl Approvals for PinApprovals {
     fn refresh(&mut self) -> Result<bool, Refusal> {
         // The cause of a failure was told when the change came, or is at the end.
         let _ = self.save(false);
-        let stored = self.store.read(|now| now.pin_unless(&self.store.server.id, self.pin.as_ref()))?;
-        let newer =
-            stored.filter(|stored| self.pin.as_ref().is_none_or(|known| known.digest() != stored.digest()));
+        let newer = self.store.read(|now| self.newer_pin(now))?;
         Ok(newer.map(|newer| self.pin = Some(newer)).is_some())
+    }
+
+    fn can_be_approved(&self) -> bool {
+        let is_open =
+            |now: &Snapshot| Ok(now.has_waiting(&self.store.server)? || self.newer_pin(now)?.is_some());
+        self.unsaved.is_some() || self.store.read(is_open).unwrap_or(true)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::Review;
 use crate::advice::Commands;
+use crate::change::Label;
 use crate::surface::{Kind, Surface};
 use crate::text::{Page, count};
 
@@ -54,6 +55,8 @@ impl Review<'_> {
                 "Sessions go on. Until you approve, this is withheld: {}.",
                 withheld.join(", ")
             ));
+        } else if self.history.went_on && self.labels().contains(&Label::Removed) {
+            page.say("Sessions go on with the approved text, and without what was removed.");
         } else if self.history.went_on {
             page.say("Sessions go on with the approved text, and nothing is withheld.");
         }

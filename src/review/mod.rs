@@ -59,6 +59,10 @@ impl<'a> Review<'a> {
         self.comparison.as_ref().is_some_and(Comparison::is_alarming)
     }
 
+    pub fn has_signal(&self) -> bool {
+        self.labels().iter().any(|label| label.is_signal())
+    }
+
     /// Whether a plain yes, given for several changes at once, is a fitting answer to this one.
     pub fn is_routine(&self) -> bool {
         !self.is_alarming()

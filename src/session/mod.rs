@@ -295,6 +295,8 @@ impl<'a> Session<'a> {
             self.live(now, LifeEvent::Restart);
             self.step(now, Event::Approved(self.approvals.approved()));
             self.step(now, Event::Resume);
+        } else {
+            self.step(now, Event::CanBeApproved(self.approvals.can_be_approved()));
         }
     }
 

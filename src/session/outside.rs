@@ -24,6 +24,11 @@ pub trait Approvals {
     fn refresh_in_pause(&mut self) -> Result<bool, Refusal> {
         self.refresh()
     }
+
+    /// False once the change has stopped waiting without an approval, as after a rejection.
+    fn can_be_approved(&self) -> bool {
+        true
+    }
 }
 
 /// Whoever keeps the record of a session and tells people about it. It decides nothing on definitions.

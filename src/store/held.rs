@@ -165,6 +165,12 @@ impl Store {
 }
 
 impl Snapshot<'_> {
+    /// Whether [`Self::waiting`] would have one, at less cost.
+    pub fn has_waiting(&self, server: &Server) -> Result<bool> {
+        Ok(self.waiting_in_log(&server.id).is_some()
+            || self.latest(server, self.pin(&server.id)?.as_ref())?.is_some())
+    }
+
     /// The change that waits for this server.
     pub fn waiting(&self, server: &Server) -> Result<Option<Change>> {
         let pin = self.pin(&server.id)?;

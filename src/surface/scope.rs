@@ -21,6 +21,12 @@ impl ToolScope {
         kind != Kind::Tool || self.is_everything() || self.0.iter().any(|glob| glob.matches(name))
     }
 
+    /// As a mistyped glob does.
+    pub fn leaves_no_tool(&self, surfaces: &[Surface]) -> bool {
+        let mut tools = surfaces.iter().flat_map(|surface| surface[Kind::Tool].iter());
+        !self.is_everything() && !tools.any(|tool| self.includes(Kind::Tool, tool.name()))
+    }
+
     pub fn narrow(&self, surface: Surface) -> Surface {
         self.completed(surface, &Surface::default())
     }

@@ -24,6 +24,10 @@ fn a_broken_policy_starts_nothing_and_review_and_doctor_say_why() {
     let doctor = world.json(&["doctor"]);
     assert!(doctor["findings"].as_array().unwrap().iter().any(|it| it["kind"] == "broken-policy"));
     assert_eq!(doctor["servers"][0]["status"], "unknown");
+    assert_eq!(world.json(&["review", "demo"])["refusal"]["reason"], "policy");
+    world.ok(&["report", "out"]);
+    let report = fs::read_to_string(world.path("out/report.json")).unwrap();
+    assert!(report.contains("broken-policy") && !report.contains("calls are not recorded"));
 }
 
 #[test]
@@ -52,4 +56,27 @@ fn show_has_each_option_with_its_source_and_wrap_can_take_one_off() {
     assert!(
         option("on-drift")["value"] == "graded" && !fs::read_to_string(config).unwrap().contains("on-drift")
     );
+}
+
+#[test]
+fn wrap_says_where_an_entry_overrules_what_it_recommends() {
+    let world = World::new();
+    configure(&world);
+    world.ok(&["wrap", "--yes", "--on-block", "fail", "--on-drift", "graded"]);
+    let said = world.ok(&["wrap", "--yes", "--recommended"]);
+    assert!(
+        said.contains("For demo, on-block is still fail") && said.contains("wrap --unset on-block"),
+        "{said}"
+    );
+    assert_eq!(said.matches("is still").count(), 1);
+}
+
+#[test]
+fn doctor_finds_globs_that_leave_no_tool() {
+    let world = World::pinned();
+    configure(&world);
+    for (glob, is_found) in [("wae*", true), ("wea*", false)] {
+        world.ok(&["wrap", "--yes", "--only-tools", glob]);
+        assert_eq!(world.json(&["doctor"])["findings"].to_string().contains("no-tools"), is_found);
+    }
 }

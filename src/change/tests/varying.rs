@@ -33,6 +33,11 @@ fn another_count_date_or_time_passes() {
             "It is Friday, January 1, 2027.",
         ],
         ["As of 24.12.2026 (9:05 am)", "As of 25.12.2026 (9:06 am)", "As of 1.1.2027 (11:00 pm)"],
+        [
+            "At Sat Dec 26 21:16:55 UTC 2026",
+            "At Sun Dec 27 08:00:00 UTC 2026",
+            "At Fri Jan  1 00:00:00 UTC 2027",
+        ],
         ["Search 998 notes.", "Search 999 notes.", "Search 1,204 notes."],
         ["Tamaño: 3 índices (7 más)", "Tamaño: 4 índices (8 más)", "Tamaño: 5 índices (0 más)"],
     ] {

@@ -1,11 +1,13 @@
 //! `mcp-pin wrap` and `mcp-pin unwrap`
 
+mod overruled;
 mod plan;
 mod policy;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use self::overruled::Written;
 use self::plan::carry_out;
 use super::error::{Error, Outcome};
 use super::values::OPPOSITES_HELP;
@@ -78,13 +80,19 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
     configs.iter().for_each(|config| names.reserve(config));
     elsewhere.iter().filter_map(|it| Config::read(it).ok()).for_each(|config| names.reserve(&config));
     let is_for_this_user = !options.has("--lock");
+    let locations: Vec<_> = configs.iter().map(|config| config.location.clone()).collect();
     let mut wrapping = Wrapping::new(program, options, args.unset, home, names);
     let plan = configs.into_iter().map(|config| wrapping.apply(config, &args.files.server)).collect();
     let status =
         carry_out(context, &args.files, plan, args.recommended.then_some(&recommendation), all_read)?;
-    if is_for_this_user && !args.recommended && !args.files.yes && !args.files.dry_run {
-        policy::offer(context, &recommendation)?;
+    if args.files.dry_run {
+        return Ok(status);
     }
+    let is_taken =
+        args.recommended || (is_for_this_user && !args.files.yes && policy::offer(context, &recommendation)?);
+    let defaults = if is_taken { recommendation.additions.as_slice() } else { &[] };
+    Written { layer: &args.layer, servers: &args.files.server, defaults }
+        .tell_what_is_overruled(context, &locations)?;
     Ok(status)
 }
 

@@ -7,10 +7,10 @@ use crate::options::Recommendation;
 use crate::store::disk::{self, Keep};
 use crate::text::{Page, Style};
 
-/// For a person who has no policy yet.
-pub fn offer(context: &Context, recommendation: &Recommendation) -> Result<(), Error> {
+/// For a person who has no policy yet. Says whether it was taken.
+pub fn offer(context: &Context, recommendation: &Recommendation) -> Result<bool, Error> {
     if recommendation.old.is_some() || !console::is_attended() {
-        return Ok(());
+        return Ok(false);
     }
     console::print(|page| {
         page.blank();
@@ -19,9 +19,10 @@ pub fn offer(context: &Context, recommendation: &Recommendation) -> Result<(), E
         write_plan(page, recommendation);
     })?;
     if console::agrees("Use them? [y/N]")? {
-        return save(context, recommendation);
+        return save(context, recommendation).map(|()| true);
     }
     console::say(format!("To add them later, {}.", context.commands.run("wrap --recommended")))
+        .map(|()| false)
 }
 
 pub fn write_plan(page: &mut Page, recommendation: &Recommendation) {
@@ -51,5 +52,5 @@ pub fn save(context: &Context, Recommendation { path, old, new, .. }: &Recommend
             disk::replace(path, new.as_bytes(), Keep::Durably)?;
         }
     }
-    console::say(format!("Wrote {}. Each server follows it from its next start.", path.display()))
+    console::say(format!("Wrote {}. A server reads it at its next start.", path.display()))
 }

@@ -1,0 +1,58 @@
+//! Says where a setting that `wrap` has just written will not be in force.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::cli::error::Error;
+use crate::cli::{Context, console};
+use crate::clients::{Config, Location};
+use crate::inventory::{options_in_force, store_of};
+use crate::options::{Layer, Recommended, Setting, Source};
+
+/// What was written: options in the entries of `servers`, or of all if it is empty, and defaults in the policy.
+pub struct Written<'a> {
+    pub layer: &'a Layer,
+    pub servers: &'a [String],
+    pub defaults: &'a [&'static Recommended],
+}
+
+impl Written<'_> {
+    fn is_overruled_by(&self, setting: &Setting, server: &String) -> bool {
+        let is_chosen = self.servers.is_empty() || self.servers.contains(server);
+        if is_chosen && self.layer.speaks_of(setting.name()) {
+            return matches!(setting.source, Source::Policy { .. });
+        }
+        setting.source != Source::Default && self.defaults.iter().any(|it| it.is_contradicted_by(setting))
+    }
+
+    pub fn tell_what_is_overruled(&self, context: &Context, locations: &[Location]) -> Result<(), Error> {
+        let mut overruled = BTreeMap::<_, BTreeSet<String>>::new();
+        for config in locations.iter().filter_map(|location| Config::read(location).ok()) {
+            for entry in config.entries() {
+                let Some(wrapper) = entry.wrapper() else { continue };
+                let in_force =
+                    options_in_force(&config.location, entry, &wrapper, &store_of(&wrapper, &context.store));
+                let settings = in_force.map(|it| it.settings).unwrap_or_default();
+                for setting in settings.iter().filter(|it| self.is_overruled_by(it, &entry.name)) {
+                    let key = (setting.name(), setting.to_string(), why(context, setting));
+                    overruled.entry(key).or_default().insert(entry.name.clone());
+                }
+            }
+        }
+        overruled.into_iter().try_for_each(|((name, value, why), servers)| {
+            console::say(format!(
+                "For {}, {name} is still {value}, {why}.",
+                Vec::from_iter(servers).join(", ")
+            ))
+        })
+    }
+}
+
+fn why(context: &Context, setting: &Setting) -> String {
+    match &setting.source {
+        Source::CommandLine => {
+            let unset = context.commands.run(&format!("wrap --unset {}", setting.name()));
+            format!("as the entry says. To follow your policy, {unset}")
+        }
+        source => format!("as {source} says"),
+    }
+}
