@@ -4,6 +4,7 @@ mod advice;
 mod change;
 mod cli;
 mod clients;
+mod codepin;
 mod exit;
 mod gate;
 mod inventory;

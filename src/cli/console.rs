@@ -66,14 +66,16 @@ pub fn agrees(question: &str) -> Result<bool, Error> {
     Ok(matches!(ask(question)?.as_str(), "y" | "yes"))
 }
 
+pub fn require_someone_to_ask(yes: bool) -> Result<(), Error> {
+    if yes || is_attended() {
+        return Ok(());
+    }
+    Err(Error::new("nothing was changed, because there is no terminal to ask at", "run it again with --yes"))
+}
+
 /// Succeeds only on a yes, given here or beforehand.
 pub fn confirm(question: &'static str, yes: bool) -> Result<(), Error> {
-    if !yes && !is_attended() {
-        return Err(Error::new(
-            "nothing was changed, because there is no terminal to ask at",
-            "run it again with --yes",
-        ));
-    }
+    require_someone_to_ask(yes)?;
     if yes || agrees(question)? {
         return Ok(());
     }

@@ -6,7 +6,7 @@ use super::error::Outcome;
 use super::values::Configs;
 use super::{Context, console};
 use crate::exit;
-use crate::inventory::{Inventory, ServerEntry, Status};
+use crate::inventory::{CodeStanding, Inventory, PinnedCode, ServerEntry, Status};
 use crate::text::{Page, Style, count};
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         let place = |it: &&ServerEntry| json!({ "client": it.location.client, "file": it.location.path.to_string_lossy(), "project": it.entry.project });
         let server = |entries: &Vec<&ServerEntry>| {
             let (first, clients) = (entries[0], entries.iter().map(place).collect::<Vec<_>>());
-            json!({ "name": first.name(), "status": first.status.name(), "launch": first.launch(), "clients": clients })
+            json!({ "name": first.name(), "status": first.status.name(), "launch": first.launch(), "code": first.code.pinned().map(PinnedCode::to_json), "clients": clients })
         };
         console::print_json(
             &json!({ "servers": servers.iter().map(server).collect::<Vec<_>>(), "findings": inventory.findings }),
@@ -41,10 +41,20 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 
 /// Entries that are one server in several clients, together.
 fn by_server(entries: &[ServerEntry]) -> Vec<Vec<&ServerEntry>> {
-    let key = |it: &ServerEntry| (it.name().to_owned(), it.status, it.launch());
+    let key = |it: &ServerEntry| (it.name().to_owned(), it.status, it.launch(), code_of(it));
     let mut sorted: Vec<_> = entries.iter().collect();
     sorted.sort_by_cached_key(|it| key(it));
     sorted.chunk_by(|a, b| key(a) == key(b)).map(<[_]>::to_vec).collect()
+}
+
+fn code_of(it: &ServerEntry) -> String {
+    match &it.code {
+        CodeStanding::Pinned(pinned) => pinned.summary(),
+        CodeStanding::Pending => "not pinned yet".into(),
+        CodeStanding::Unpinned if it.has_pinned_code() => "locked".into(),
+        CodeStanding::Unpinned if it.is_local() => "not pinned".into(),
+        CodeStanding::Unpinned => "-".into(),
+    }
 }
 
 fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
@@ -53,7 +63,7 @@ fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
             .say("No MCP server was found. For a file that mcp-pin does not know of, use --config FILE.");
     }
     let mut rows =
-        vec![["SERVER", "STATUS", "LAUNCH", "CLIENTS"].map(|title| Style::Faint.of(title)).to_vec()];
+        vec![["SERVER", "STATUS", "LAUNCH", "CODE", "CLIENTS"].map(|title| Style::Faint.of(title)).to_vec()];
     for entries in servers {
         let place = |it: &&ServerEntry| {
             it.location.users_client().map_or_else(|| it.location.path.display().to_string(), Into::into)
@@ -70,6 +80,7 @@ fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
             Style::Plain.of(first.name()),
             style.of(first.status.name()),
             Style::Plain.of(first.launch().map_or("-".into(), |launch| launch.to_string())),
+            Style::Plain.of(code_of(first)),
             Style::Plain.of(clients.join(", ")),
         ]);
     }

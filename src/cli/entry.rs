@@ -42,7 +42,10 @@ pub fn details(entry: &WholeEntry) -> Vec<String> {
         LogEvent::Call(call) => call_details(call),
         LogEvent::Pin(_) | LogEvent::Forget | LogEvent::Prune { .. } | LogEvent::Unknown => Vec::new(),
     };
-    details.extend(Pin::from_entry(entry).map(|pin| pin.approved().newest().summary()));
+    if let Some(pin) = Pin::from_entry(entry) {
+        details.push(pin.approved().newest().summary());
+        details.extend(pin.trust().code.iter().map(|code| code.package.to_string()));
+    }
     details
 }
 

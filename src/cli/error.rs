@@ -4,6 +4,7 @@ use std::io;
 
 use crate::advice::{Advice, Commands, Problem};
 use crate::clients::ConfigError;
+use crate::codepin::CodeError;
 use crate::keychain::KeychainError;
 use crate::lockfile::LockError;
 use crate::options::OptionsError;
@@ -23,6 +24,8 @@ pub enum Error {
     Config(#[from] ConfigError),
     #[error(transparent)]
     Lock(#[from] LockError),
+    #[error(transparent)]
+    Code(#[from] CodeError),
     #[error(transparent)]
     Keychain(#[from] KeychainError),
     #[error(transparent)]
@@ -66,6 +69,7 @@ impl Advice for Error {
             Self::Saved(error) => error.next_step(commands),
             Self::Config(error) => error.next_step(commands),
             Self::Lock(error) => error.next_step(commands),
+            Self::Code(error) => error.next_step(commands),
             Self::Keychain(error) => error.next_step(commands),
             Self::Options(error) => error.next_step(commands),
             #[cfg(feature = "remote")]

@@ -2,6 +2,7 @@
 
 use super::error::Outcome;
 use super::{Context, console, values};
+use crate::codepin::OwnCode;
 use crate::exit;
 
 #[derive(clap::Args)]
@@ -26,5 +27,6 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     console::confirm("Forget it? [y/N]", args.yes)?;
     context.store.lock()?.forget(&server)?;
     console::say(format!("Forgot {server}. The log keeps its history."))?;
+    OwnCode { store: &context.store, server: &server }.forget()?;
     Ok(exit::OK)
 }

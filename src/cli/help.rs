@@ -6,7 +6,7 @@ use crate::text::{Page, Style};
 
 /// The words about each command are those of its definition.
 pub const GROUPS: &[(&str, &[&str])] = &[
-    ("Every day", &["demo", "wrap", "review"]),
+    ("Every day", &["demo", "wrap", "review", "upgrade"]),
     ("Pins", &["list", "show", "approve", "reject", "forget"]),
     ("This machine", &["doctor", "unwrap", "run", "completions"]),
     ("Teams and CI", &["lock", "hash", "diff"]),

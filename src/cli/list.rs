@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::error::Outcome;
 use super::{Context, console};
+use crate::clients;
 use crate::exit;
+use crate::inventory::{PinnedCode, starts_of};
 use crate::store::Status;
 use crate::surface::Kind;
 use crate::text::{Span, Style, rfc3339, when};
@@ -19,7 +21,7 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Outcome {
     let servers = context.for_each_server(|now, server| now.status(server))?;
     if args.json {
-        console::print_json(&servers.iter().map(to_json).collect::<Value>())?;
+        console::print_json(&servers.iter().map(|it| to_json(context, it)).collect::<Value>())?;
         return Ok(exit::OK);
     }
     console::print(|page| {
@@ -28,9 +30,13 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             page.say("A server is pinned when a client first starts it through mcp-pin. If you have not yet, run this and restart your client:");
             return page.command(&context.commands.spell("wrap"));
         }
-        let heading =
-            ["SERVER", "ID", "STATUS", "APPROVED", "LAUNCH", "LAST SEEN"].map(|title| Style::Faint.of(title));
-        page.table(&[heading.to_vec()].into_iter().chain(servers.iter().map(row)).collect::<Vec<_>>());
+        let heading = ["SERVER", "ID", "STATUS", "APPROVED", "LAUNCH", "LAST SEEN", "CODE"];
+        let mut rows = vec![heading.map(|title| Style::Faint.of(title)).to_vec()];
+        rows.extend(servers.iter().map(|status| row(context, status)));
+        if servers.iter().flat_map(|status| &status.pin).all(|pin| pin.trust().code.is_none()) {
+            rows.iter_mut().for_each(|row| row.truncate(heading.len() - 1));
+        }
+        page.table(&rows);
         if servers.iter().any(|status| status.held) {
             page.blank();
             page.say("To see what is held:");
@@ -42,7 +48,17 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     Ok(exit::OK)
 }
 
-fn row(status: &Status) -> Vec<Span> {
+/// The pin's tree, and whether an entry is known that starts the server without it.
+fn code_of(context: &Context, status: &Status) -> Option<(PinnedCode, bool)> {
+    let code = PinnedCode::in_pin(&context.store, status.pin.as_ref()?)?;
+    let locations =
+        [clients::all_locations(), clients::history::locations(&context.store).unwrap_or_default()].concat();
+    let starts = starts_of(&status.server, &locations, &context.store);
+    let mut known = starts.iter().filter(|it| it.config.is_some()).flat_map(|it| &it.options);
+    Some((code, known.any(|it| !it.options.pin_code && it.options.lock.is_none())))
+}
+
+fn row(context: &Context, status: &Status) -> Vec<Span> {
     let pin = status.pin.as_ref();
     let or_dash = |text: Option<String>| Style::Plain.of(text.as_deref().unwrap_or("-"));
     let unheld = if pin.is_none() { "locked" } else { "pinned" };
@@ -56,10 +72,14 @@ fn row(status: &Status) -> Vec<Span> {
         or_dash(pin.map(|pin| pin.approved().newest().summary())),
         or_dash(pin.and_then(|pin| pin.trust().launches.last()).map(ToString::to_string)),
         or_dash(status.last_seen.map(when)),
+        match code_of(context, status) {
+            Some((_, true)) => Style::Warning.of("an entry runs without pin-code"),
+            code => or_dash(code.map(|(code, _)| code.summary())),
+        },
     ]
 }
 
-fn to_json(status: &Status) -> Value {
+fn to_json(context: &Context, status: &Status) -> Value {
     let pin = status.pin.as_ref();
     let mut server = json!({
         "id": status.server.id,
@@ -72,7 +92,12 @@ fn to_json(status: &Status) -> Value {
         "variants": pin.map_or(0, |pin| pin.trust().variants.len()),
         "approvedAt": pin.map(|pin| rfc3339(pin.approval().time)),
         "lastSeen": status.last_seen.map(rfc3339),
+        "code": null,
     });
+    if let Some((code, is_bypassed)) = code_of(context, status) {
+        server["code"] = code.to_json();
+        server["code"]["bypassed"] = is_bypassed.into();
+    }
     for kind in Kind::ALL {
         server[kind.member()] = pin.map_or(0, |pin| pin.approved().newest()[kind].len()).into();
     }

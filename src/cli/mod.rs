@@ -1,6 +1,7 @@
 //! Arguments, a file for each command, and what is printed.
 
 mod approve;
+mod code_pins;
 mod completions;
 mod console;
 mod context;
@@ -28,6 +29,7 @@ mod run;
 mod secret;
 mod show;
 mod switch;
+mod upgrade;
 mod usage;
 mod values;
 mod verify;
@@ -73,6 +75,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Show the changes that wait, and ask about them at a terminal
     Review(review::Args),
+    /// Move servers with pinned code to newer releases, after a review
+    Upgrade(upgrade::Args),
     /// Approve the change that waits for a server
     Approve(approve::Args),
     /// Turn down the change that waits, and keep the pin
@@ -171,6 +175,7 @@ fn dispatch(Cli { home, subcommand, options, command }: Cli) -> Outcome {
         Command::Unwrap(args) => wrap::unwrap(&context()?, args),
         Command::Doctor(args) => doctor::run(&context()?, args),
         Command::Review(args) => review::run(&context()?, args),
+        Command::Upgrade(args) => upgrade::run(&context()?, args),
         Command::Approve(args) => approve::run(&context()?, args),
         Command::Reject(args) => reject::run(&context()?, args),
         Command::List(args) => list::run(&context()?, args),

@@ -45,6 +45,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             "launches": launches,
             "variants": variants,
             "unlisted": unlisted,
+            "code": pin.trust().code,
             "varying": pin.trust().varying,
             "starts": Value::from_iter(starts.iter().map(start_to_json)),
         }))?;
@@ -89,6 +90,11 @@ fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind], starts: &[Started]) 
     let fact = |name: &str, value: String| vec![Style::Faint.of(name), Style::Plain.of(value)];
     let mut facts = vec![fact("server", pin.server().to_string()), fact("id", pin.server().id.to_string())];
     facts.extend(pin.trust().launches.iter().map(|launch| fact("launch", launch.to_string())));
+    if let Some(code) = &pin.trust().code {
+        facts.push(fact("code", format!("{}, under pin-code", code.package)));
+        let skipped = code.skipped_scripts();
+        facts.extend((!skipped.is_empty()).then(|| fact("scripts not run", skipped.join(", "))));
+    }
     facts.push(fact("approved", format!("{}, log entry {}", when(pin.approval().time), pin.approval().seq)));
     for kind in unlisted {
         facts.push(fact(

@@ -34,6 +34,8 @@ pub struct Entry {
     pub project: Option<String>,
     pub transport: Transport,
     pub env: Vec<(String, String)>,
+    /// A file from which the client sets more variables.
+    pub env_file: Option<String>,
     pub cwd: Option<String>,
 }
 
@@ -160,9 +162,13 @@ fn read<'a>(name: &str, project: Option<&str>, node: &'a Node) -> Result<Found<'
         }
         (None, None) => Transport::Unknown("it has no command, as when an extension starts it"),
     };
-    let (env, cwd) =
-        (pairs(field(&["env", "environment"])), field(&["cwd"]).and_then(Node::text).map(Into::into));
-    Ok((Entry { name: name.into(), project: project.map(Into::into), transport, env, cwd }, spelling, holder))
+    let env = pairs(field(&["env", "environment"]));
+    let [env_file, cwd] = ["envFile", "cwd"].map(|key| field(&[key]).and_then(Node::text).map(Into::into));
+    Ok((
+        Entry { name: name.into(), project: project.map(Into::into), transport, env, env_file, cwd },
+        spelling,
+        holder,
+    ))
 }
 
 impl Entry {

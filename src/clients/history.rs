@@ -1,4 +1,4 @@
-//! The files that `wrap` has edited, so that it can keep names apart across projects.
+//! The files that `wrap` has edited, so that it can keep names apart across projects, and `upgrade` can find them.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ fn path(store: &Store) -> PathBuf {
     store.home().join("configs.json")
 }
 
-/// It only helps to choose names, so a damaged one counts as empty.
+/// It approves nothing, so a damaged one counts as empty.
 fn files(store: &Store) -> Result<BTreeSet<String>, StoreError> {
     let bytes = std::fs::read(path(store)).unwrap_or_default();
     require_known_version(&bytes, VERSION, &path(store))?;

@@ -11,7 +11,9 @@ use crate::wire::{Id, Message};
 impl Gate {
     /// The words for a fault that ends the session.
     pub fn refusal(&self, fault: &Fault) -> Refusal {
-        fault.refusal(Cost::Session, &self.rules.label, &self.rules.review_step)
+        let refusal = fault.refusal(Cost::Session, &self.rules.label, &self.rules.review_step);
+        let step = self.rules.exit_step.clone().filter(|_| refusal.reason == Reason::ServerExited);
+        Refusal { next: step.unwrap_or(refusal.next), ..refusal }
     }
 
     pub(super) fn request_refusal(&self, fault: &Fault) -> Refusal {

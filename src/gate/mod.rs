@@ -58,6 +58,8 @@ pub struct Rules {
     pub expects_stateless: bool,
     /// How a person gets to see a change.
     pub review_step: String,
+    /// What to try if the server exits, where more is known than that its log may say why.
+    pub exit_step: Option<String>,
     pub listing_timeout: Duration,
     /// Whether that limit also bounds the greeting, and a listing that waits behind a call.
     pub strict_timeout: bool,

@@ -28,6 +28,7 @@ pub enum Reason {
     Secret,
     Sandbox,
     Lock,
+    Code,
     Policy,
     Store,
 }
@@ -50,6 +51,7 @@ impl Reason {
             Self::Secret => "secret",
             Self::Sandbox => "sandbox",
             Self::Lock => "lock",
+            Self::Code => "code",
             Self::Policy => "policy",
             Self::Store => "store",
         }
@@ -65,6 +67,8 @@ pub struct Refusal {
     /// The server's own words about it. They go to stderr and nowhere else.
     pub server_said: Option<String>,
     pub exit_status: i32,
+    /// What ends a pause over it, if that is not a review.
+    pub approval_step: Option<String>,
 }
 
 impl Refusal {
@@ -74,7 +78,14 @@ impl Refusal {
             Reason::CannotStart => exit::CANNOT_START,
             _ => exit::FAILURE,
         };
-        Self { reason, cause: cause.into(), next: next.into(), server_said: None, exit_status }
+        Self {
+            reason,
+            cause: cause.into(),
+            next: next.into(),
+            server_said: None,
+            exit_status,
+            approval_step: None,
+        }
     }
 
     /// For an unapproved change. `review_step` is how a person gets to see it.
@@ -95,8 +106,9 @@ impl Refusal {
     /// For a request during a pause. It begins with the command, because clients cut an error short.
     pub fn to_error_in_pause(&self, review_step: &str, was_sent: bool) -> Value {
         let (cause, end) = (&self.cause, if was_sent { AFTER_SENDING } else { "" });
+        let step = self.approval_step.as_deref().unwrap_or(review_step);
         self.error(&format!(
-            "A person must {review_step}. mcp-pin {cause}. It resumes once that is approved, with no restart.{end}"
+            "A person must {step}. mcp-pin {cause}. It resumes once that is approved, with no restart.{end}"
         ))
     }
 

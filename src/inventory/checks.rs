@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use super::in_force::{options_in_force, project_of, store_of};
 use super::standing::{check_lock, check_pin};
-use super::{Finding, ServerEntry, Status};
+use super::{CodeStanding, Finding, ServerEntry, Status};
 use crate::advice::{Commands, Problem};
 use crate::clients::secrets::secrets_of;
 use crate::clients::variables::has_variable;
 use crate::clients::{Entry, Location, Transport, Wrapper, lock_path, missing_grants};
 use crate::options::{Policies, Source};
-use crate::runner::{storable_name, without_prefix};
+use crate::runner::{Ecosystem, storable_name, without_prefix};
 use crate::store::Store;
 use crate::text::{did_you_mean, shell_word};
 use crate::upstream::passes_clean_env;
@@ -34,6 +34,7 @@ impl Inspector<'_> {
             target: entry.target(),
             status: Status::Unwrapped,
             locked: None,
+            code: CodeStanding::Unpinned,
         };
         let by_file = format!("wrap --config {}", shell_word(&location.path.to_string_lossy()));
         let wrap = self.commands.run(if location.users_client().is_some() { "wrap" } else { &by_file });
@@ -163,9 +164,18 @@ impl Inspector<'_> {
             let message = format!("`{}` is not found", storable_name(program));
             self.note(it, "missing-binary", &message, "install it, or give its full path");
         }
-        for package in it.packages().iter().filter(|package| package.floats() && !it.has_locked_code()) {
+        let is_held_still = it.has_pinned_code() || matches!(it.code, CodeStanding::Pending);
+        for package in it.packages().iter().filter(|package| package.floats() && !is_held_still) {
+            let can_be_pinned =
+                package.ecosystem != Ecosystem::Container && !it.has(|options| options.pin_code);
+            let other_way = if can_be_pinned { "wrap it with --pin-code, or " } else { "" };
             let message = format!("{} has no exact version, so any start can run new code", package.name);
-            self.note(it, "floating-version", &message, &format!("write it as {}", package.exact_form()));
+            self.note(
+                it,
+                "floating-version",
+                &message,
+                &format!("{other_way}write it as {}", package.exact_form()),
+            );
         }
     }
 

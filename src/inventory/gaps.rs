@@ -50,11 +50,11 @@ fn controls_off(it: &ServerEntry) -> Vec<Finding> {
             "start it in its client",
         );
     }
-    if it.is_local() && !it.has_locked_code() {
+    if it.is_local() && !it.has_pinned_code() {
         note(
             "code-not-pinned",
-            "no lock pins its code, which can change behind the same definitions",
-            "put it under a lock with `mcp-pin lock`",
+            "nothing pins its code, which can change behind the same definitions",
+            "wrap it with --pin-code if npx or uvx starts it, or put it under a lock with `mcp-pin lock`",
         );
     }
     if it.is_local() && !it.has(|options| options.sandbox) {

@@ -1,6 +1,7 @@
 //! Every server that a client on this machine is set up to start, and what is wrong. Nothing is run.
 
 mod checks;
+mod code;
 mod gaps;
 mod in_force;
 mod integrity;
@@ -10,7 +11,8 @@ mod standing;
 use serde::Serialize;
 
 use self::checks::Inspector;
-pub use self::in_force::{Started, options_in_force, starts_of, store_of};
+pub use self::code::{CodeStanding, PinnedCode};
+pub use self::in_force::{Started, options_in_force, project_of, server_of, starts_of, store_of};
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};
 use crate::advice::{Commands, Problem};

@@ -1,5 +1,6 @@
 //! One entry of one config, and how it is protected.
 
+use super::CodeStanding;
 use super::in_force::server_of;
 use crate::clients::{Entry, Location};
 use crate::lockfile::Locked;
@@ -38,6 +39,7 @@ pub struct ServerEntry {
     pub status: Status,
     /// What its lock has for it.
     pub locked: Option<Locked>,
+    pub code: CodeStanding,
 }
 
 impl ServerEntry {
@@ -64,8 +66,10 @@ impl ServerEntry {
         self.options().is_some_and(control)
     }
 
-    pub fn has_locked_code(&self) -> bool {
-        self.locked.as_ref().is_some_and(|locked| !locked.code.definitions_only)
+    /// By a lock, or by the person's own pin.
+    pub fn has_pinned_code(&self) -> bool {
+        self.code.pinned().is_some()
+            || self.locked.as_ref().is_some_and(|locked| !locked.code.definitions_only)
     }
 
     pub fn server(&self) -> Server {

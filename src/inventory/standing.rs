@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::code::check_code;
 use super::{ServerEntry, Status, store_finding};
 use crate::advice::{Commands, Problem};
 use crate::clients::variables::{as_a_client_has, expand, has_variable};
@@ -19,13 +20,14 @@ fn unreadable(error: &StoreError, commands: &Commands) -> Flagged {
     (Status::Unknown, store_finding(error), Problem::of(error, commands))
 }
 
-pub fn check_pin(it: &ServerEntry, store: &Store, commands: &Commands) -> Standing {
+pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> Standing {
     let server = it.server();
     let read = store.read(|now| Ok((now.waiting(&server)?.is_some(), now.pin(&server.id)?)));
     let (waits, pin) = read.map_err(|error| unreadable(&error, commands))?;
     let (review, held) =
         (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
-    match pin {
+    let code = check_code(it, store, pin.as_ref());
+    let status = match &pin {
         _ if waits => held(Problem::new("a change waits for review", review)),
         Some(pin) if certain_launch(it).is_some_and(|launch| !pin.trust().launches.contains(&launch)) => {
             let cause = "it launches another program or package than the pinned one";
@@ -37,7 +39,12 @@ pub fn check_pin(it: &ServerEntry, store: &Store, commands: &Commands) -> Standi
         }
         Some(_) => Ok(Status::Pinned),
         None => Ok(Status::Wrapped),
-    }
+    }?;
+    let has_tree = pin.zip(it.launch()).is_some_and(|(pin, launch)| pin.code_for(&launch).is_some());
+    code.map(|()| status).map_err(|error| {
+        let problem = Problem::of(&error, &commands.about(server.handle()));
+        if has_tree { (Status::Held, "held", problem) } else { (status, "code-not-pinned", problem) }
+    })
 }
 
 /// `None` where only the client can tell, by filling a variable in.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::package::trees_folder;
+use super::package::{is_tree_file, trees_folder};
 use super::{LockError, Locked, Result};
 use crate::store::disk;
 use crate::surface::Digest;
@@ -78,10 +78,7 @@ impl Lock {
         self.version = VERSION;
         write_shared(path, &readable_json(&self))?;
         for file in fs::read_dir(&folder).into_iter().flatten().flatten().map(|file| file.path()) {
-            let is_tree = [".package-lock.json", ".requirements.txt"]
-                .iter()
-                .any(|ending| file.to_string_lossy().ends_with(ending));
-            if is_tree && !wanted.contains_key(&file) {
+            if is_tree_file(&file) && !wanted.contains_key(&file) {
                 disk::remove(&file)?;
             }
         }
@@ -111,8 +108,9 @@ mod tests {
         let path = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/v1/project/mcp-pin.lock"));
         let lock = Lock::read_existing(path).unwrap();
         let packages = lock.servers.values().filter_map(|locked| locked.code.package.as_ref());
-        let contents =
-            packages.flat_map(|package| package.contents(&package.read_tree(path).unwrap()).into_keys());
+        let contents = packages.flat_map(|package| {
+            package.contents(&package.read_tree(&trees_folder(path)).unwrap()).into_keys()
+        });
         assert_eq!(
             Vec::from_iter(contents),
             ["sample-server 1.0.0", "leaf 1.0.0", "middle 1.0.0", "server 1.0.0"]

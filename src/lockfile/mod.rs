@@ -2,12 +2,16 @@
 
 mod code;
 mod file;
+mod hidden;
 pub mod installed;
 mod local;
 mod locked;
 mod npm;
 mod package;
 mod python;
+mod release;
+mod request;
+mod settings;
 mod spelling;
 mod tool;
 
@@ -15,10 +19,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-pub use self::code::Code;
+pub use self::code::{Code, Resolving};
 pub use self::file::Lock;
+pub use self::hidden::require_visible_settings;
 pub use self::locked::Locked;
-pub use self::package::{Package, Resolving};
+pub use self::package::{is_tree_file, swapped, trees_folder};
+pub use self::python::{shipped_files, site_packages};
+pub use self::release::{Release, Warning, modified};
+pub use self::request::{Request, Terms, has_program};
+pub use self::settings::steers_installer;
 pub use self::spelling::{HIDDEN, Spelling};
 pub use self::tool::Contents;
 use crate::advice::{Advice, CHECK_PATH, Commands};
@@ -48,7 +57,7 @@ pub enum LockError {
     NoInstaller { program: &'static str, source: io::Error },
     #[error("`{program}` failed ({status})")]
     Installer { program: &'static str, status: ExitStatus, task: Task },
-    #[error("what was installed is not what the lock says: {0}")]
+    #[error("what was installed is not what was pinned: {0}")]
     Altered(String),
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -75,10 +84,9 @@ impl Advice for LockError {
             Self::NeedsUpgrade => format!("run `mcp-pin lock --upgrade {server}`"),
             Self::NeedsScripts(_) => format!("allow that with `mcp-pin lock --allow-scripts {server}`"),
             Self::NoInstaller { program, .. } => format!("install {program}"),
-            Self::Installer { task: Task::Resolve, .. } => format!(
-                "read its message above; a release inside the cooldown needs a shorter --cooldown, and a package \
-                 that has to be built needs --allow-scripts {server}"
-            ),
+            Self::Installer { task: Task::Resolve, .. } => {
+                "read its message above; a release inside the cooldown needs a shorter --cooldown".into()
+            }
             Self::Installer { task: Task::Install, .. } => format!(
                 "read its message, which `{install}` shows in a terminal; a hash mismatch means that the registry \
                  serves other bytes than were locked"
@@ -90,7 +98,7 @@ impl Advice for LockError {
 }
 
 impl LockError {
-    fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+    pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action, path: path.into(), source }
     }
 }

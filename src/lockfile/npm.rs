@@ -1,35 +1,61 @@
 //! Resolves and installs through npm. A tree is a `package-lock.json`.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
+use std::process::Output;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
+use super::release::{Release, Warning};
 use super::tool::{Contents, Job, Resolved};
 use super::{LockError, Result, Task};
 use crate::clients::secrets::secret_in;
-use crate::runner::{Package, Source};
+use crate::runner::{Package, Source, origin};
 
 pub const PROGRAMS: &str = "node_modules/.bin";
 const ROOT: &str = "locked-server";
 
-fn npm(job: &Job, arguments: &[&str], more: Vec<String>, task: Task) -> Result<()> {
-    // npx would read the project's .npmrc. It can hold a token, so it stays only as long as npm runs.
-    let settings = fs::read(job.spec.cwd.clone().unwrap_or_default().join(".npmrc")).ok();
-    settings.iter().try_for_each(|settings| job.write(".npmrc", settings))?;
-    let quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--prefix=."];
-    let done =
-        job.run("npm", &[arguments, &quiet].concat(), &[more, job.options(&["--registry"])].concat(), task);
+pub fn run(job: &Job, arguments: &[&str], more: &[String]) -> Result<Output> {
+    // The project's .npmrc can hold a token, so its copy stays only as long as npm runs.
+    if let Some(settings) = project_settings(job)? {
+        job.write(".npmrc", settings)?;
+    }
+    // With this file npm takes the folder for the project, and looks no further up.
+    if !job.folder.join("package.json").exists() {
+        job.write("package.json", json!({ "name": ROOT, "private": true }).to_string())?;
+    }
+    let quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error", "--workspaces=false"];
+    let output = job.run_in(job.folder, &[arguments, &quiet].concat(), more);
     let _ = fs::remove_file(job.folder.join(".npmrc"));
-    done
+    output
+}
+
+/// The .npmrc that npx would read. Which folder above the working one is the project is for npm to say.
+fn project_settings(job: &Job) -> Result<Option<Vec<u8>>> {
+    let (cwd, home) = (job.request.cwd(), std::env::home_dir());
+    let may_be_above =
+        cwd.ancestors().skip(1).any(|it| Some(it) != home.as_deref() && it.join(".npmrc").exists());
+    let project = match may_be_above {
+        true => {
+            PathBuf::from(job.require_success(job.run_in(&cwd, &["prefix"], &[])?, Task::Resolve)?.trim())
+        }
+        false => cwd,
+    };
+    Ok(fs::read(project.join(".npmrc")).ok())
+}
+
+pub fn ignores_scripts(job: &Job) -> Result<bool> {
+    let answer = job.require_success(run(job, &["config", "get", "ignore-scripts"], &[])?, Task::Resolve)?;
+    Ok(answer.trim() == "true")
 }
 
 fn packages(lock: &Value) -> impl Iterator<Item = (&String, &Value)> {
     lock["packages"].as_object().into_iter().flatten().filter(|(path, _)| !path.is_empty())
 }
 
-pub fn resolve(job: &Job, before: Timestamp) -> Result<Resolved> {
-    job.write("package.json", json!({ "name": ROOT, "private": true }).to_string())?;
+pub fn resolve(job: &Job, before: Option<Timestamp>, version: Option<&str>) -> Result<Resolved> {
     let arguments = [
         "install",
         "--package-lock-only",
@@ -37,11 +63,16 @@ pub fn resolve(job: &Job, before: Timestamp) -> Result<Resolved> {
         "--save-exact",
         "--save",
         "--lockfile-version=3",
+        "--prefix=.",
     ];
     // Without the registry's address, the tree installs from whichever mirror a machine uses.
-    let options = ["--omit-lockfile-registry-resolved".into(), format!("--before={before:.0}")];
-    let specs = job.invocation.packages.iter().map(|package| package.spec.clone());
-    npm(job, &arguments, options.into_iter().chain(specs).collect(), Task::Resolve)?;
+    let mut options = vec!["--omit-lockfile-registry-resolved".into()];
+    options.extend(before.map(|before| format!("--before={before:.0}")));
+    let (asked, mut specs) = (job.request.main(), job.request.requested());
+    if let Some(version) = version {
+        specs[0] = format!("{}@{version}", asked.name);
+    }
+    job.require_success(run(job, &arguments, &[&options[..], &specs].concat())?, Task::Resolve)?;
     let tree = job.read("package-lock.json")?;
     let lock: Value = serde_json::from_str(&tree).unwrap_or_default();
     for (path, package) in packages(&lock) {
@@ -54,14 +85,13 @@ pub fn resolve(job: &Job, before: Timestamp) -> Result<Resolved> {
             return Err(LockError::Unpinnable(format!("the registry gives no integrity hash for {path}")));
         }
     }
-    let asked = &job.invocation.packages[0];
     let (name, main) = main_package(&lock, asked)
         .ok_or_else(|| LockError::Unpinnable("npm did not resolve its package".into()))?;
     let programs = main["bin"].as_object().cloned().unwrap_or_default();
     let program = job
-        .invocation
-        .program
-        .clone()
+        .request
+        .program()
+        .map(Into::into)
         .or_else(|| default_program(&programs, main["name"].as_str().unwrap_or(name)));
     let program =
         program.ok_or_else(|| LockError::Unpinnable(format!("{name} has no single program to run")))?;
@@ -95,12 +125,8 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     let lock: Value = serde_json::from_str(tree).unwrap_or_default();
     job.write("package.json", lock["packages"][""].to_string())?;
     job.write("package-lock.json", tree)?;
-    npm(
-        job,
-        &["ci", if job.scripts { "--ignore-scripts=false" } else { "--ignore-scripts" }],
-        Vec::new(),
-        Task::Install,
-    )?;
+    let scripts = if job.scripts { "--ignore-scripts=false" } else { "--ignore-scripts" };
+    job.require_success(run(job, &["ci", scripts, "--prefix=."], &[])?, Task::Install)?;
 
     // npm keeps its own account of what it put there.
     let landed: Value =
@@ -122,11 +148,42 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     }
 }
 
+pub fn describe(job: &Job, version: Option<&str>) -> Result<Option<Release>> {
+    let name = job.request.main().name.rsplit("@npm:").next().unwrap_or_default();
+    let output = run(job, &["view", "--json"], &[format!("{name}@{}", version.unwrap_or("latest"))])?;
+    let about: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    if about["error"]["code"] == "E404" {
+        return Ok(None);
+    }
+    job.require_success(output, Task::Resolve)?;
+    let about = about.get(0).unwrap_or(&about);
+    Ok(about["version"].as_str().map(|version| Release {
+        version: version.into(),
+        published: about["time"][version].as_str().and_then(|time| time.parse().ok()),
+        origin: about["dist"]["tarball"].as_str().and_then(origin),
+        warning: about["deprecated"]
+            .as_str()
+            .filter(|it| !it.is_empty())
+            .map(|it| Warning::Deprecated(it.into())),
+    }))
+}
+
+fn name_at(path: &str) -> &str {
+    path.rsplit("node_modules/").next().unwrap_or(path)
+}
+
+/// An optional package is one that the rest has to work without.
+pub fn scripted(tree: &str) -> Vec<String> {
+    let lock: Value = serde_json::from_str(tree).unwrap_or_default();
+    let scripted = packages(&lock).filter(|(_, it)| it["hasInstallScript"] == true && it["optional"] != true);
+    BTreeSet::from_iter(scripted.map(|(path, _)| name_at(path).to_owned())).into_iter().collect()
+}
+
 pub fn contents(tree: &str) -> Contents {
     let lock: Value = serde_json::from_str(tree).unwrap_or_default();
     let describe = |(path, package): (&String, &Value)| {
         let text = |member: &str| package[member].as_str().unwrap_or_default();
-        let release = format!("{} {}", path.rsplit("node_modules/").next().unwrap_or(path), text("version"));
+        let release = format!("{} {}", name_at(path), text("version"));
         // Two commits of a git source can have one version.
         (
             release,

@@ -1,26 +1,22 @@
 //! Resolves and installs through uv. A tree is a requirements file with hashes, for every platform.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Output;
 
 use jiff::Timestamp;
 use serde_json::Value;
+use toml_edit::{DocumentMut, Item};
 
+use super::release::{Release, Warning};
+use super::request::Request;
 use super::tool::{Contents, Job, Resolved};
 use super::{LockError, Result, Task};
-use crate::runner::{Invocation, Package, Source, python_name};
+use crate::clients::secrets::secret_in;
+use crate::runner::{Invocation, Package, Source, origin, python_name};
 
 pub const PROGRAMS: &str = if cfg!(windows) { "venv/Scripts" } else { "venv/bin" };
-const INDEX_OPTIONS: &[&str] = &[
-    "-i",
-    "--index",
-    "--index-url",
-    "--default-index",
-    "--extra-index-url",
-    "--index-strategy",
-    "-f",
-    "--find-links",
-];
 const PYTHON_OPTIONS: &[&str] = &["-p", "--python"];
 
 pub fn asked_for(invocation: &Invocation) -> Option<String> {
@@ -31,11 +27,32 @@ pub fn asked_for(invocation: &Invocation) -> Option<String> {
         .map(|(_, value)| value.clone())
 }
 
-fn options(job: &Job, more: &[&str]) -> Vec<String> {
-    let mut options = job.options(&[INDEX_OPTIONS, more].concat());
+pub fn run(job: &Job, arguments: &[&str], more: &[String]) -> Result<Output> {
+    // uvx reads no project's settings. This file keeps uv from looking for any further up.
+    job.write("uv.toml", "")?;
+    job.run_in(job.folder, arguments, more)
+}
+
+fn python_option(job: &Job) -> Vec<String> {
+    Vec::from_iter(job.request.python().map(|python| format!("--python={python}")))
+}
+
+fn pip(job: &Job, arguments: &[&str], mut more: Vec<String>) -> Result<Output> {
+    more.extend(job.settings.for_uv_pip.iter().cloned());
     // Building a source distribution runs its code.
-    options.extend((!job.scripts).then(|| "--no-build".into()));
-    options
+    more.extend((!job.scripts).then(|| "--no-build".into()));
+    let output = run(job, &[&["pip"], arguments].concat(), &more)?;
+    if !output.status.success()
+        && ["no usable wheels", "--no-build"].iter().any(|it| said(&output).contains(it))
+    {
+        job.require_scripts("a package comes only as source, and has to be built")?;
+    }
+    Ok(output)
+}
+
+/// uv wraps its messages.
+fn said(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// uvx also takes `name@1.0` and `name@latest`.
@@ -57,34 +74,22 @@ fn requirements(tree: &str) -> impl Iterator<Item = (String, &str)> {
     })
 }
 
-pub fn resolve(job: &Job, before: Timestamp) -> Result<Resolved> {
-    let unfollowed = [
-        "--with-requirements",
-        "--with-editable",
-        "-c",
-        "--constraints",
-        "--overrides",
-        "--env-file",
-        "--directory",
-    ];
-    if let Some(option) = job.options(&unfollowed).first() {
-        return Err(LockError::Unpinnable(format!("the lock cannot follow uvx's {option}")));
-    }
-    job.write(
-        "wanted.in",
-        job.invocation.packages.iter().map(|package| requirement(package) + "\n").collect::<String>(),
-    )?;
+pub fn resolve(job: &Job, before: Option<Timestamp>, version: Option<&str>) -> Result<Resolved> {
+    let asked = job.request.main();
+    let wanted = job.request.packages().iter().map(requirement);
+    let wanted = wanted.chain(version.map(|version| format!("{}=={version}", asked.name)));
+    job.write("wanted.in", wanted.map(|line| line + "\n").collect::<String>())?;
     let arguments =
-        ["pip", "compile", "--quiet", "--universal", "--generate-hashes", "--no-header", "--no-annotate"];
-    let files = ["wanted.in", "--output-file", "tree.txt", "--exclude-newer", &format!("{before:.0}")];
-    job.run(
-        "uv",
-        &[&arguments[..], &files].concat(),
-        &options(job, &[PYTHON_OPTIONS, &["--prerelease"]].concat()),
-        Task::Resolve,
-    )?;
-    let tree = job.read("tree.txt")?;
-    let asked = &job.invocation.packages[0];
+        ["compile", "--quiet", "--universal", "--generate-hashes", "--no-header", "--no-annotate"];
+    let (files, mut options) = (["wanted.in", "--output-file", "tree.txt"], python_option(job));
+    options.extend(before.map(|before| format!("--exclude-newer={before:.0}")));
+    job.require_success(pip(job, &[&arguments[..], &files].concat(), options)?, Task::Resolve)?;
+    // uv can be set to write its indexes into the file, credentials and all.
+    let tree: String =
+        job.read("tree.txt")?.split_inclusive('\n').filter(|line| !line.starts_with('-')).collect();
+    if let Some((name, _)) = requirements(&tree).find(|(_, source)| secret_in("", source).is_some()) {
+        return Err(LockError::Unpinnable(format!("the address of {name} holds a secret")));
+    }
     let is_main = |(name, version): &(String, &str)| match (asked.source(), &asked.version) {
         (Source::Registry, _) => *name == asked.name,
         (Source::Git, Some(commit)) => version.contains(&format!("@{commit}")),
@@ -93,22 +98,56 @@ pub fn resolve(job: &Job, before: Timestamp) -> Result<Resolved> {
     let (name, version) = requirements(&tree)
         .find(is_main)
         .ok_or_else(|| LockError::Unpinnable("uv did not resolve its package".into()))?;
-    let as_typed = asked
-        .spec
-        .split(|c: char| "[=<>!~@".contains(c))
-        .next()
-        .filter(|_| asked.source() == Source::Registry);
-    let program = job.invocation.program.clone().or(as_typed.map(Into::into)).unwrap_or_else(|| name.clone());
-    Ok(Resolved { name, version: version.into(), program, tree })
+    Ok(Resolved { program: program(job.request, &name), name, version: version.into(), tree })
+}
+
+/// The program that the command runs, in the package called `name`.
+pub fn program(request: &Request, name: &str) -> String {
+    let asked = request.main();
+    let as_typed = asked.spec.split(|c: char| "[=<>!~@".contains(c)).next();
+    request.program().or(as_typed.filter(|_| asked.source() == Source::Registry)).unwrap_or(name).into()
+}
+
+pub fn has_program(environment: &Path, program: &str) -> bool {
+    let programs = environment.join(PROGRAMS.trim_start_matches("venv/"));
+    which::which_in(program, Some(programs), environment).is_ok()
+}
+
+pub fn describe(job: &Job, version: Option<&str>) -> Result<Option<Release>> {
+    let name = &job.request.main().name;
+    job.write("wanted.in", version.map_or(name.clone(), |version| format!("{name}=={version}")))?;
+    let arguments = ["compile", "--no-deps", "--universal", "wanted.in", "--output-file", "pylock.toml"];
+    let output = pip(job, &[&arguments[..], &["--refresh-package", name]].concat(), python_option(job))?;
+    let said = said(&output);
+    if !output.status.success()
+        && ["there is no version of", "was not found in"].iter().any(|it| said.contains(it))
+    {
+        return Ok(None);
+    }
+    job.require_success(output, Task::Resolve)?;
+    let document: DocumentMut = job.read("pylock.toml")?.parse().unwrap_or_default();
+    let Some(package) = document.get("packages").and_then(|packages| packages.get(0)) else {
+        return Ok(None);
+    };
+    let download = package.get("wheels").and_then(|wheels| wheels.get(0)).or(package.get("sdist"));
+    let reason = |rest: &str| rest.split('"').nth(1).unwrap_or_default().into();
+    Ok(package.get("version").and_then(Item::as_str).map(|version| Release {
+        version: version.into(),
+        published: download.and_then(|it| it.get("upload-time")?.as_datetime()?.to_string().parse().ok()),
+        origin: download.and_then(|it| origin(it.get("url")?.as_str()?)),
+        warning: said.split_once(" is yanked").map(|(_, rest)| Warning::Withdrawn(reason(rest))),
+    }))
 }
 
 pub fn install(job: &Job, tree: &str) -> Result<()> {
     // A git source has a commit in place of a hash, and uv will not mix the two.
     let (from_git, hashed): (Vec<_>, Vec<_>) =
         tree.split_inclusive('\n').partition(|line| line.contains(" @ git+"));
-    job.run("uv", &["venv", "--quiet", "--no-project", "venv"], &job.options(PYTHON_OPTIONS), Task::Install)?;
+    job.require_success(
+        run(job, &["venv", "--quiet", "--no-project", "venv"], &python_option(job))?,
+        Task::Install,
+    )?;
     let install = [
-        "pip",
         "install",
         "--quiet",
         "--python",
@@ -122,13 +161,12 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     for (lines, checks) in [(hashed, &["--require-hashes"][..]), (from_git, &[])] {
         if !lines.is_empty() {
             job.write("tree.txt", lines.concat())?;
-            job.run("uv", &[&install[..], checks].concat(), &options(job, &[]), Task::Install)?;
+            job.require_success(pip(job, &[&install[..], checks].concat(), Vec::new())?, Task::Install)?;
         }
     }
     let wanted: Vec<_> = requirements(tree).collect();
-    for record in records(&job.folder.join("venv"), 3) {
-        let stem = record.file_stem().unwrap_or_default().to_string_lossy();
-        let (name, version) = stem.split_once('-').unwrap_or_default();
+    for record in site_packages(&job.folder.join("venv")).iter().flat_map(|folder| records(folder)) {
+        let (name, version) = release_of(&record);
         let origin: Value =
             serde_json::from_slice(&fs::read(record.join("direct_url.json")).unwrap_or_default())
                 .unwrap_or_default();
@@ -136,7 +174,7 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
             Some(commit) => locked.contains(&format!("@{commit}")),
             None => locked == version || (!origin.is_null() && !locked.starts_with("git+")),
         };
-        if !wanted.iter().any(|(locked_name, locked)| *locked_name == python_name(name) && is_wanted(locked))
+        if !wanted.iter().any(|(locked_name, locked)| *locked_name == python_name(&name) && is_wanted(locked))
         {
             return Err(LockError::Altered("uv installed another tree".into()));
         }
@@ -144,16 +182,32 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     Ok(())
 }
 
-/// The `.dist-info` folders of an environment.
-fn records(folder: &Path, depth: u8) -> Vec<PathBuf> {
-    let inside = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
-    match (folder.ends_with("site-packages"), depth) {
-        (true, _) => {
-            inside.filter(|path| path.extension().is_some_and(|ending| ending == "dist-info")).collect()
-        }
-        (false, 0) => Vec::new(),
-        (false, _) => inside.flat_map(|path| records(&path, depth - 1)).collect(),
-    }
+/// Where an environment has its packages. The path names the Python's version, except on Windows.
+pub fn site_packages(environment: &Path) -> Option<PathBuf> {
+    let versions = fs::read_dir(environment.join("lib")).into_iter().flatten().flatten().map(|it| it.path());
+    let mut folders = versions.chain([environment.join("Lib")]).map(|it| it.join("site-packages"));
+    folders.find(|folder| folder.is_dir())
+}
+
+/// The `.dist-info` folders among the packages.
+pub fn records(site_packages: &Path) -> Vec<PathBuf> {
+    let inside = fs::read_dir(site_packages).into_iter().flatten().flatten().map(|file| file.path());
+    inside.filter(|path| path.extension().is_some_and(|ending| ending == "dist-info")).collect()
+}
+
+/// The files that the packages came with.
+pub fn shipped_files(site_packages: &Path) -> BTreeSet<PathBuf> {
+    let lists =
+        records(site_packages).into_iter().filter_map(|it| fs::read_to_string(it.join("RECORD")).ok());
+    let file = |line: &str| Some(site_packages.join(line.rsplitn(3, ',').last()?.trim_matches('"')));
+    lists.flat_map(|list| list.lines().filter_map(file).collect::<Vec<_>>()).collect()
+}
+
+/// The name and the version that such a folder is for.
+pub fn release_of(record: &Path) -> (String, String) {
+    let stem = record.file_stem().unwrap_or_default().to_string_lossy();
+    let (name, version) = stem.split_once('-').unwrap_or_default();
+    (name.into(), version.into())
 }
 
 pub fn contents(tree: &str) -> Contents {

@@ -151,7 +151,7 @@ mod tests {
         let env = vec![("PGUSER".into(), "postgres".into()), ("TOKEN".into(), "s3cr3t-in-the-env".into())];
         let wrapper = if line.starts_with("--url") { "mcp-pin " } else { "" };
         let transport = Transport::Command(words(&format!("{wrapper}{line}")));
-        let entry = Entry { name: "a".into(), project: None, transport, env, cwd: None };
+        let entry = Entry { name: "a".into(), project: None, transport, env, env_file: None, cwd: None };
         let Spelling { target, env, .. } = Spelling::of(&entry);
         let command = target.stored_words();
         assert!(env[0].starts_with("PGUSER=${sha256:") && env[1] == "TOKEN=${hidden}");
@@ -196,8 +196,14 @@ mod tests {
         let value = |value: &str| {
             let transport = Transport::Command(vec!["x".into(), "--dsn".into(), "s3cr3t0123456=".into()]);
             let env = vec![("A".into(), value.into()), ("DSN".into(), "s3cr3t0123456=".into())];
-            let spelling =
-                Spelling::of(&Entry { name: "a".into(), project: None, transport, env, cwd: None });
+            let spelling = Spelling::of(&Entry {
+                name: "a".into(),
+                project: None,
+                transport,
+                env,
+                env_file: None,
+                cwd: None,
+            });
             assert!(
                 !spelling.target.command().concat().contains("s3cr3t")
                     && !spelling.env.concat().contains("s3cr3t"),

@@ -2,12 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
+use super::request::Request;
+use super::settings::Settings;
 use super::{LockError, Result, Task};
-use crate::runner::Invocation;
-use crate::upstream::CommandSpec;
+use crate::clients::secrets::Given;
+use crate::surface::Installer;
+use crate::text::Visible;
+use crate::upstream::Spec;
 
 /// Each package of a tree, as "name version", with the hashes of its downloads.
 pub type Contents = BTreeMap<String, BTreeSet<String>>;
@@ -21,29 +26,51 @@ pub struct Resolved {
 }
 
 pub struct Job<'a> {
+    pub request: &'a Request,
     pub folder: &'a Path,
-    pub invocation: &'a Invocation,
-    pub spec: &'a CommandSpec,
+    pub settings: Settings,
     /// Whether the packages' own code may run while they are installed.
     pub scripts: bool,
 }
 
-impl Job<'_> {
-    /// The runner's options among `names`, to be given to its installer too.
-    pub fn options(&self, names: &[&str]) -> Vec<String> {
-        let given = self.invocation.options.iter().filter(|(name, _)| names.contains(&name.as_str()));
-        given.flat_map(|(name, value)| [name.clone(), value.clone()]).collect()
+impl Installer {
+    pub fn program(self) -> &'static str {
+        ["npm", "uv"][self as usize]
+    }
+}
+
+impl<'a> Job<'a> {
+    pub fn new(request: &'a Request, folder: &'a Path, scripts: bool) -> Self {
+        Self { request, folder, settings: Settings::of(request), scripts }
     }
 
-    /// What the tool prints goes to stderr, since stdout may be the client's.
-    pub fn run(&self, program: &'static str, fixed: &[&str], more: &[String], task: Task) -> Result<()> {
-        let mut command = Command::new(which::which(program).unwrap_or_else(|_| program.into()));
-        command.args(fixed).args(more).envs(self.spec.env.iter().cloned()).current_dir(self.folder);
-        match command.stdin(Stdio::null()).stdout(std::io::stderr()).status() {
-            Ok(status) if status.success() => Ok(()),
-            Ok(status) => Err(LockError::Installer { program, status, task }),
-            Err(source) => Err(LockError::NoInstaller { program, source }),
+    /// Runs the installer in `folder`. What it prints is kept, since stdout may be the client's.
+    pub fn run_in(&self, folder: &Path, arguments: &[&str], more: &[String]) -> Result<Output> {
+        let Settings { program, env, for_all, .. } = &self.settings;
+        let mut command = Command::new(program);
+        for (name, _) in std::env::vars_os() {
+            if env.iter().any(|(set, _)| {
+                set.eq_ignore_ascii_case(&name) && super::steers_installer(&set.to_string_lossy())
+            }) {
+                command.env_remove(name);
+            }
         }
+        command.args(arguments).args(more).args(for_all).envs(env.iter().cloned());
+        let program = self.request.installer.program();
+        let output = command.current_dir(folder).stdin(Stdio::null()).output();
+        output.map_err(|source| LockError::NoInstaller { program, source })
+    }
+
+    /// Its stdout if it succeeded. Otherwise its own account of the failure goes to stderr.
+    pub fn require_success(&self, output: Output, task: Task) -> Result<String> {
+        if output.status.success() {
+            return Ok(String::from_utf8_lossy(&output.stdout).into());
+        }
+        let secrets = Given::to(&Spec::Command(self.request.spec.clone()));
+        for line in secrets.hidden_in(&String::from_utf8_lossy(&output.stderr)).lines() {
+            let _ = writeln!(io::stderr(), "{}", Visible(line));
+        }
+        Err(LockError::Installer { program: self.request.installer.program(), status: output.status, task })
     }
 
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> Result<()> {

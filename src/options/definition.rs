@@ -28,6 +28,9 @@ pub struct Options {
     /// Whether a block ends the session, or pauses it until you approve
     #[arg(long, value_name = "MODE", default_value = "fail")]
     pub on_block: OnBlock,
+    /// Run an npx or uvx server from one installed tree, until `mcp-pin upgrade` moves it
+    #[arg(long)]
+    pub pin_code: bool,
     /// Show the client only the tools that match; can be repeated
     #[arg(long, value_name = "GLOB", value_parser = tool_glob)]
     pub only_tools: Vec<String>,
@@ -70,7 +73,8 @@ pub struct Options {
 }
 
 /// The switches that are about a process on this machine, each with the options that mean nothing without it.
-pub(super) const LOCAL_SWITCHES: [(&str, &[&str]); 3] = [
+pub(super) const LOCAL_SWITCHES: [(&str, &[&str]); 4] = [
+    ("pin-code", &[]),
     ("clean-env", &["env"]),
     ("sandbox", &["allow-read", "allow-write", "allow-net"]),
     ("allow-daemon", &[]),

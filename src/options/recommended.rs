@@ -14,7 +14,7 @@ pub struct Recommended {
     pub effect: &'static str,
 }
 
-const RECOMMENDED: [Recommended; 4] = [
+const RECOMMENDED: [Recommended; 5] = [
     Recommended {
         key: "on-drift",
         value: Some("graded"),
@@ -29,6 +29,11 @@ const RECOMMENDED: [Recommended; 4] = [
         key: "first-use",
         value: Some("graded"),
         effect: "a new server is held for review if its text is alarming",
+    },
+    Recommended {
+        key: "pin-code",
+        value: None,
+        effect: "an npx or uvx server keeps its version until you run `mcp-pin upgrade`",
     },
     Recommended {
         key: "desktop-notices",

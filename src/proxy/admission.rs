@@ -1,8 +1,11 @@
 //! Decides whether a server may be started at all, and prepares its start.
 
 use std::cell::RefCell;
+use std::fs::File;
+use std::sync::Arc;
 
 use super::locked::LockApprovals;
+use super::own_code::RunningCode;
 use super::pinned::PinApprovals;
 use super::server_store::ServerStore;
 use super::start::{cannot_start, start};
@@ -58,8 +61,10 @@ pub struct Starter<'a> {
     pub options: &'a Options,
     /// Those of the server that runs, for whoever repeats its words.
     pub secrets: &'a RefCell<Given>,
-    /// Must live as long as the server.
+    pub code: RunningCode,
+    /// These two must live as long as the server.
     pub sandbox: Option<Sandbox>,
+    pub claim: Option<Arc<File>>,
 }
 
 impl Starter<'_> {
@@ -69,7 +74,7 @@ impl Starter<'_> {
         store.with(Store::prepare)?;
         match &options.lock {
             Some(path) => LockApprovals::admit(store, stderr, spec, path, options),
-            None => PinApprovals::admit(store, stderr, spec, launch, options),
+            None => PinApprovals::admit(self, launch),
         }
     }
 
@@ -78,7 +83,7 @@ impl Starter<'_> {
         self.add_secrets(&mut admitted)?;
         self.secrets.replace(Given::to(&admitted));
         if let Spec::Command(command) = &mut admitted {
-            self.sandbox = self.confine(command)?;
+            (self.sandbox, self.claim) = (self.confine(command)?, command.claim.take());
         }
         start(self.store, &admitted, &self.spec.target().launch().program, self.options.timeout)
     }

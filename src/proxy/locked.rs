@@ -48,7 +48,8 @@ impl LockApprovals {
             if !locked.allows(&spec.target()) {
                 return Err(LockError::Changed("its command is not the one in the lock".into()));
             }
-            if locked.code.package.as_ref().is_some_and(|package| !installed::is_installed(trees, package)) {
+            let home = locked.code.package.as_ref().map(|package| installed::home_of(trees, None, package));
+            if home.is_some_and(|home| !installed::is_installed(&home)) {
                 stderr.report(&format!("installing {}", locked.code));
             }
             locked.code.prepare(spec.clone(), path, None, trees)

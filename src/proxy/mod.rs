@@ -7,6 +7,7 @@ mod memory;
 mod monitor;
 pub mod notices;
 mod notifier;
+mod own_code;
 mod pinned;
 mod probe;
 mod recorder;
@@ -76,7 +77,16 @@ async fn serve(
     flaw: Option<OptionsError>,
 ) -> io::Result<i32> {
     let (stderr, secrets) = (&Stderr::default(), &RefCell::default());
-    let mut starter = Starter { store, stderr, spec, options, secrets, sandbox: None };
+    let mut starter = Starter {
+        store,
+        stderr,
+        spec,
+        options,
+        secrets,
+        code: Default::default(),
+        sandbox: None,
+        claim: None,
+    };
     let admitted = match flaw {
         Some(flaw) => store.with(Store::prepare).and(Err(store.refusal(Reason::Policy, &flaw))),
         None => starter.admit(),
@@ -84,7 +94,7 @@ async fn serve(
     let (admission, recorder) = admitted
         .and_then(|admission| Ok((admission, recorder(store, options)?)))
         .unwrap_or_else(|refusal| (Admission::refused(refusal), None));
-    let gate = Gate::new(rules(store, options, &admission), admission.approvals.approved());
+    let gate = Gate::new(rules(&starter, &admission), admission.approvals.approved());
     let Admission { mut approvals, start, .. } = admission;
     let signals = signals::Signals::listen()?;
     // The server boots while the rest is set up.
@@ -104,7 +114,8 @@ fn recorder(store: &ServerStore, options: &Options) -> Result<Option<Recorder>, 
     (!options.no_call_log).then(record_calls).transpose()
 }
 
-fn rules(store: &ServerStore, options: &Options, admission: &Admission) -> Rules {
+fn rules(starter: &Starter, admission: &Admission) -> Rules {
+    let Starter { store, options, .. } = *starter;
     let was_stateless = || store.read(|now| Ok(now.about(&store.server.id).stateless)).unwrap_or(false);
     let is_approved = admission.approvals.approved().is_some();
     Rules {
@@ -119,6 +130,7 @@ fn rules(store: &ServerStore, options: &Options, admission: &Admission) -> Rules
         } else {
             pinned::review_step(store)
         },
+        exit_step: starter.code.exit_step(store),
         listing_timeout: options.timeout.unwrap_or(DEFAULT_TIMEOUT),
         // Installing a server or logging in to it can take minutes, so by default that limit is the client's.
         strict_timeout: options.timeout.is_some(),

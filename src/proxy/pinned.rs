@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::admission::Admission;
+use super::admission::{Admission, Starter};
 use super::allowance::Sort;
+use super::own_code::RunningCode;
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
 use crate::advice::Problem;
 use crate::change::{FirstUse, Label, OnDrift, Verdict};
 use crate::gate::{Reason, Refusal};
-use crate::options::Options;
 use crate::review::Review;
 use crate::session::Approvals;
 use crate::store::{Change, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin, Snapshot, StoreError};
@@ -25,6 +25,7 @@ pub struct PinApprovals {
     launch: Launch,
     /// It says more than the version in a greeting, which is often that of an SDK.
     package_version: Option<String>,
+    code: RunningCode,
     pin: Option<Pin>,
     unsaved: Option<Unsaved>,
 }
@@ -37,21 +38,16 @@ struct Unsaved {
 }
 
 impl PinApprovals {
-    /// A server whose launch is not the pinned one is held.
-    pub fn admit(
-        store: &ServerStore,
-        stderr: &Stderr,
-        spec: &Spec,
-        launch: Launch,
-        options: &Options,
-    ) -> Result<Admission, Refusal> {
+    /// A server whose launch or code is not the pinned one is held.
+    pub fn admit(starter: &Starter, launch: Launch) -> Result<Admission, Refusal> {
+        let Starter { store, stderr, spec, options, .. } = *starter;
         let id = &store.server.id;
         let (pin, is_new, change) = store.read(|now| {
             let pin = now.pin(id)?;
             let change = pin.as_ref().and_then(|pin| now.other_launch(pin, &launch));
             Ok((pin, now.is_first_use(id), change))
         })?;
-        let approvals = Self {
+        let mut approvals = Self {
             store: store.clone(),
             stderr: stderr.clone(),
             on_drift: options.on_drift,
@@ -59,6 +55,7 @@ impl PinApprovals {
             scope: options.tool_scope(),
             launch,
             package_version: spec.target().exact_version().as_deref().and_then(About::version_in),
+            code: starter.code.clone(),
             pin,
             unsaved: None,
         };
@@ -67,6 +64,10 @@ impl PinApprovals {
             store.hold(&change, &BTreeSet::new(), true).map_err(|it| store.refusal(Reason::Store, &it))?;
             approvals.show(BLOCKED, &Review::new(&change));
             start = Err(Refusal::blocked(store.server.handle(), OTHER_LAUNCH, &review_step(store)));
+        } else if let Spec::Command(command) = spec
+            && options.pin_code
+        {
+            start = starter.code.prepare((store, stderr), command, options, &mut approvals.pin)?;
         }
         let first_use = if is_new { options.first_use } else { FirstUse::Review };
         Ok(Admission { approvals: Box::new(approvals), first_use, start })
@@ -95,6 +96,19 @@ impl PinApprovals {
         }
         self.unsaved = None;
         Ok(())
+    }
+
+    fn log_match(&self, sighting: &Sighting) -> Result<(), Problem> {
+        let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
+        self.store.log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None })
+    }
+
+    /// Takes in a newer pin, if there is one and it is `wanted`.
+    fn take_newer(&mut self, wanted: impl FnOnce(&Pin) -> bool) -> Result<bool, Refusal> {
+        // The cause of a failure was told when the change came, or is at the end.
+        let _ = self.save(false);
+        let newer = self.store.read(|now| self.newer_pin(now))?.filter(wanted);
+        Ok(newer.map(|newer| self.pin = Some(newer)).is_some())
     }
 
     fn newer_pin(&self, now: &Snapshot) -> Result<Option<Pin>, StoreError> {
@@ -127,11 +141,15 @@ impl Approvals for PinApprovals {
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
         let (server, mut sighting) = (&self.store.server, sighting.clone());
-        sighting.about.server_version = self.package_version.clone().or(sighting.about.server_version);
+        let code = self.code.tree();
+        let pinned_version = code.as_ref().and_then(|code| About::version_in(&code.package.version));
+        sighting.about.server_version =
+            pinned_version.or(self.package_version.clone()).or(sighting.about.server_version);
         let sighting = &sighting;
         let observation = Observation {
             server,
             launch: &self.launch,
+            code: code.as_ref(),
             sighting,
             first_use: self.first_use,
             on_drift: self.on_drift,
@@ -142,8 +160,14 @@ impl Approvals for PinApprovals {
         let logged = match grounds {
             Grounds::Match(pin) => {
                 self.pin = Some(pin);
-                let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
-                self.store.log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None })
+                self.log_match(sighting)
+            }
+            Grounds::OldCode if verdict.is_match() => self.log_match(sighting),
+            // A review of this would approve the old code's definitions for the new.
+            Grounds::OldCode => {
+                let cause = format!("stopped the server {}: its code has been replaced", server.handle());
+                self.stderr.report(&cause);
+                return Err(Refusal::new(Reason::UnapprovedChange, cause, "restart the server"));
             }
             Grounds::FirstUse(pin) => {
                 self.stderr.report(&format!("pinned {server} on first use: {}", sighting.surface.summary()));
@@ -160,16 +184,18 @@ impl Approvals for PinApprovals {
 
     /// While a change waits this is asked twice a second, which also bounds how often the latest is saved.
     fn refresh(&mut self) -> Result<bool, Refusal> {
-        // The cause of a failure was told when the change came, or is at the end.
-        let _ = self.save(false);
-        let newer = self.store.read(|now| self.newer_pin(now))?;
-        Ok(newer.map(|newer| self.pin = Some(newer)).is_some())
+        let running = self.code.tree();
+        self.take_newer(|pin| !pin.replaces(running.as_ref()))
+    }
+
+    fn refresh_in_pause(&mut self) -> Result<bool, Refusal> {
+        Ok(self.take_newer(|_| true)? || self.code.has_got_its_first_tree(&self.store))
     }
 
     fn can_be_approved(&self) -> bool {
         let is_open =
             |now: &Snapshot| Ok(now.has_waiting(&self.store.server)? || self.newer_pin(now)?.is_some());
-        self.unsaved.is_some() || self.store.read(is_open).unwrap_or(true)
+        self.unsaved.is_some() || self.code.is_held() || self.store.read(is_open).unwrap_or(true)
     }
 }
 

@@ -17,7 +17,7 @@ use crate::clients::secrets::Given;
 use crate::gate::{self, Gate, Note, OnBlock, Reason, Refusal, Rules};
 use crate::session::{Approvals, Observer, Session};
 use crate::store::{Server, Store};
-use crate::surface::{Approved, Sighting, Surface, ToolScope};
+use crate::surface::{Approved, Client, Sighting, ToolScope};
 use crate::text::shorten;
 use crate::upstream::Spec;
 use crate::wire::{Id, Message};
@@ -26,9 +26,14 @@ use crate::wire::{Id, Message};
 const SETTLE: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Copy)]
-pub enum Profile {
+pub enum Profile<'a> {
     Bare,
     Capable,
+    /// A client that the server has met, with that client's name, since servers show each its own tools.
+    Like {
+        client: &'a Client,
+        stateless: bool,
+    },
 }
 
 pub struct Probe<'a> {
@@ -37,18 +42,19 @@ pub struct Probe<'a> {
     pub store: &'a Store,
     /// Stands for any kind that the server fails to list.
     pub known: Option<Approved>,
+    pub scope: ToolScope,
     pub timeout: Duration,
 }
 
 /// Approves whatever it is shown, and keeps the last of that. Nothing is called under these approvals.
 #[derive(Default)]
-struct LastSeen(Option<Surface>);
+struct LastSeen(Option<Sighting>);
 
 #[derive(Default)]
 struct LastRefusal(Option<Refusal>);
 
 impl Probe<'_> {
-    pub fn list(&self, profile: Profile) -> Result<Surface, Problem> {
+    pub fn list(&self, profile: Profile) -> Result<Sighting, Problem> {
         const TRY_IT: &str = "check that the server starts from this folder";
         let (mut seen, mut refusal) = Default::default();
         let greeting = super::block_on(self.session(profile, &mut seen, &mut refusal))
@@ -68,7 +74,7 @@ impl Probe<'_> {
                     if is_for_client { TRY_IT } else { &next },
                 ))
             }
-            (None, Some(surface)) => Ok(surface),
+            (None, Some(sighting)) => Ok(sighting),
             (None, None) => Err(Problem::new(
                 format!("it did not accept a greeting{}", said(greeting["error"]["message"].as_str())),
                 TRY_IT,
@@ -76,16 +82,17 @@ impl Probe<'_> {
         }
     }
 
-    async fn session(&self, profile: Profile, seen: &mut LastSeen, refusal: &mut LastRefusal) -> Value {
+    async fn session(&self, profile: Profile<'_>, seen: &mut LastSeen, refusal: &mut LastRefusal) -> Value {
         let rules = Rules {
             label: self.label.into(),
             first_use: FirstUse::Pin,
             // The greeting is then released for a server that needs roots, whatever its instructions.
             on_drift: OnDrift::Withhold,
             on_block: OnBlock::Fail,
-            scope: ToolScope::default(),
+            scope: self.scope.clone(),
             expects_stateless: false,
             review_step: String::new(),
+            exit_step: None,
             listing_timeout: self.timeout,
             strict_timeout: true,
             first_silence: gate::LOCKING_SILENCE,
@@ -118,9 +125,10 @@ struct ProbeClient {
 
 impl ProbeClient {
     /// Returns the answer to the last greeting that it tried.
-    async fn visit(&mut self, profile: Profile) -> Option<Value> {
+    async fn visit(&mut self, profile: Profile<'_>) -> Option<Value> {
         let capabilities = match profile {
             Profile::Bare => json!({}),
+            Profile::Like { client, .. } => client.declared(),
             Profile::Capable => json!({
                 "roots": { "listChanged": true },
                 "sampling": { "context": {}, "tools": {} },
@@ -129,21 +137,25 @@ impl ProbeClient {
                 "extensions": { "io.modelcontextprotocol/ui": { "mimeTypes": ["text/html;profile=mcp-app"] } },
             }),
         };
-        let info = json!({ "name": "mcp-pin", "version": env!("CARGO_PKG_VERSION") });
+        let (name, is_stateless) = match profile {
+            Profile::Like { client, stateless } => (client.name.as_str(), stateless),
+            _ => ("mcp-pin", false),
+        };
+        let info = json!({ "name": name, "version": env!("CARGO_PKG_VERSION") });
         let handshake =
             json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": info });
-        let mut greeting = self.ask(1, "initialize", &handshake).await?;
+        let discovery = json!({ "_meta": {
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
+            "io.modelcontextprotocol/clientInfo": info,
+        } });
+        let mut openings = [("initialize", handshake), ("server/discover", discovery)];
+        openings.rotate_left(usize::from(is_stateless));
+        let [(method, params), (other_method, other_params)] = openings;
+        let mut greeting = self.ask(1, method, &params).await?;
         if greeting.get("result").is_none() {
-            let discovery = json!({ "_meta": {
-                "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-                "io.modelcontextprotocol/clientCapabilities": capabilities,
-                "io.modelcontextprotocol/clientInfo": info,
-            } });
-            greeting = tokio::time::timeout(self.timeout, self.ask(2, "server/discover", &discovery))
-                .await
-                .ok()
-                .flatten()
-                .unwrap_or(greeting);
+            let second_try = tokio::time::timeout(self.timeout, self.ask(2, other_method, &other_params));
+            greeting = second_try.await.ok().flatten().unwrap_or(greeting);
         }
         let _ = tokio::time::timeout(SETTLE, self.answer_to(0)).await;
         Some(greeting)
@@ -183,7 +195,7 @@ impl Approvals for LastSeen {
     }
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
-        let seen = self.0.insert(sighting.surface.clone());
+        let seen = &self.0.insert(sighting.clone()).surface;
         Ok(Verdict::of(Some(&seen.clone().into()), seen, OnDrift::Block))
     }
 }

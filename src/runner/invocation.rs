@@ -16,6 +16,8 @@ pub struct Invocation {
     pub program: Option<String>,
     /// The runner's other options that have a value.
     pub options: Vec<(String, String)>,
+    /// Those that are one word, such as `--offline` and `-iURL`.
+    pub switches: Vec<String>,
     /// How many words at the end are the server's own arguments.
     pub arguments: usize,
     /// The words after an option that we do not know. Either may be the package, and either a secret.
@@ -27,8 +29,8 @@ impl Invocation {
         let (program, arguments) = without_prefix(words).split_first()?;
         let program = program_name(program);
         RUNNERS.iter().filter(|runner| runner.programs.contains(&program.as_str())).find_map(|runner| {
-            let start = match runner.subcommands {
-                [] => 0,
+            let subcommand = match runner.subcommands {
+                [] => 0..0,
                 spellings => spellings.iter().find_map(|spelling| {
                     let wanted: Vec<_> = spelling.split(' ').collect();
                     let at = arguments.windows(wanted.len()).position(|words| words == wanted)?;
@@ -37,16 +39,21 @@ impl Invocation {
                     let leads_to_it = |at: usize| {
                         is_option(at) || (at > 0 && is_option(at - 1)) || arguments[at] == "container"
                     };
-                    (0..at).all(leads_to_it).then_some(at + wanted.len())
+                    (0..at).all(leads_to_it).then_some(at..at + wanted.len())
                 })?,
             };
-            Some(Self::read(runner, &program, &arguments[start..]))
+            let leading = Self::read(runner, &program, &arguments[..subcommand.start]);
+            let mut invocation = Self::read(runner, &program, &arguments[subcommand.end..]);
+            invocation.options.splice(..0, leading.options);
+            invocation.switches.splice(..0, leading.switches);
+            Some(invocation)
         })
     }
 
     fn read(runner: &Runner, program: &str, arguments: &[String]) -> Self {
         let package = |spec: &str| Package::parse(runner.ecosystem, spec);
         let (mut packages, mut unsure, mut options, mut named) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let mut switches = Vec::new();
         let mut words = arguments.iter().map(String::as_str);
         let operand = loop {
             let option = match words.next() {
@@ -57,6 +64,7 @@ impl Invocation {
             let (name, attached) =
                 option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
             if runner.is_complete(name) {
+                switches.push(option.into());
                 continue;
             }
             let Some(value) = attached.or_else(|| words.next()) else { break None };
@@ -65,9 +73,10 @@ impl Invocation {
                 named += 1;
             } else if runner.extra_package_options.contains(&name) {
                 packages.push(package(value));
-            } else if attached.is_none() && !runner.takes_value(name) {
-                unsure.push(package(value));
             } else {
+                if attached.is_none() && !runner.takes_value(name) {
+                    unsure.push(package(value));
+                }
                 options.push((name.into(), value.into()));
             }
         };
@@ -88,6 +97,7 @@ impl Invocation {
             runs_package: runner.operand_is_package,
             program: operand.filter(|_| named > 0).map(Into::into),
             options,
+            switches,
             arguments: words.count(),
         }
     }

@@ -87,6 +87,15 @@ impl Package {
         }
     }
 
+    /// Whether it asks for no version in particular.
+    pub fn is_open(&self) -> bool {
+        self.source() == Source::Registry && matches!(self.version.as_deref(), None | Some("latest" | "*"))
+    }
+
+    pub fn exact_version(&self) -> Option<&str> {
+        self.version.as_deref().filter(|_| !self.floats()).map(|version| version.trim_start_matches('='))
+    }
+
     pub fn exact_form(&self) -> &'static str {
         match (self.source(), self.ecosystem) {
             (Source::Git, Ecosystem::Npm) => "URL#COMMIT",

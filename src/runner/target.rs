@@ -44,9 +44,7 @@ impl Target {
 
     /// The version of the package that it runs, if the command line fixes that.
     pub fn exact_version(&self) -> Option<String> {
-        let package =
-            Invocation::of(self.command())?.packages.into_iter().next().filter(|it| !it.floats())?;
-        package.version.map(|version| version.trim_start_matches('=').into())
+        Invocation::of(self.command())?.packages.first()?.exact_version().map(Into::into)
     }
 
     /// The one list of words that the stored formats have for either sort.

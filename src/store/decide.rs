@@ -11,7 +11,7 @@ use super::index::State;
 use super::pin::{Trust, Variant};
 use super::{Change, Ledger, Pin, Server, ServerId, Snapshot, Store};
 use crate::change::{Comparison, FirstUse, OnDrift, Verdict};
-use crate::surface::{About, Digest, Kind, Launch, Sighting, ToolScope};
+use crate::surface::{About, Approved, CodePin, Digest, Kind, Launch, Sighting, Surface, ToolScope};
 
 pub const OTHER_LAUNCH: &str = "another program or package is launched";
 
@@ -28,6 +28,8 @@ pub struct Manner {
 pub struct Observation<'a> {
     pub server: &'a Server,
     pub launch: &'a Launch,
+    /// The tree that it runs from.
+    pub code: Option<&'a CodePin>,
     pub sighting: &'a Sighting,
     pub first_use: FirstUse,
     pub on_drift: OnDrift,
@@ -45,6 +47,8 @@ pub enum Grounds {
     Match(Pin),
     /// For the caller to [hold](Store::hold).
     Drift(Box<Change>),
+    /// The pin has moved on to other code, and says nothing of this. The verdict is by the session's own pin.
+    OldCode,
 }
 
 impl Observation<'_> {
@@ -58,17 +62,25 @@ impl Observation<'_> {
         }
     }
 
-    /// The sighting as it waits for review. What the session had no cause to judge stands as it is approved,
-    /// so approving the change approves none of that.
     fn for_review(&self, pin: Option<&Pin>) -> Sighting {
         let mut sighting = self.sighting.clone();
-        if let Some(approved) = pin.map(Pin::approved) {
-            let steady = approved.steadied(&sighting.surface);
-            let rest = approved.closest(&steady);
-            sighting.surface = self.scope.completed(steady, rest);
+        if let Some(pin) = pin {
+            sighting.surface = for_review(&sighting.surface, pin.approved(), self.scope);
         }
         sighting
     }
+
+    fn runs_old_code(&self, pin: Option<&Pin>) -> bool {
+        pin.is_some_and(|pin| pin.replaces(self.code))
+    }
+}
+
+/// A surface as it is put to a person. What a session has no cause to judge stands as it is approved, so
+/// approving the rest approves none of that.
+pub fn for_review(seen: &Surface, approved: &Approved, scope: &ToolScope) -> Surface {
+    let steady = approved.steadied(seen);
+    let rest = approved.closest(&steady);
+    scope.completed(steady, rest)
 }
 
 impl Store {
@@ -106,6 +118,9 @@ impl Snapshot<'_> {
     }
 
     fn judge(&self, seen: &Observation, pin: Option<Pin>) -> (Verdict, Grounds) {
+        if seen.runs_old_code(pin.as_ref()) {
+            return (seen.verdict(seen.known_pin), Grounds::OldCode);
+        }
         match (seen.verdict(pin.as_ref()), pin) {
             (verdict @ Verdict::Matches(_), Some(pin)) => (verdict, Grounds::Match(pin)),
             (verdict, pin) => {
@@ -124,14 +139,18 @@ impl Snapshot<'_> {
             let id = &seen.server.id;
             self.known(id).is_some_and(|known| !known.changes.is_empty()) || self.store.has_latest(id)
         };
-        if seen.first_use == FirstUse::Review || (seen.first_use == FirstUse::Graded && was_held()) {
+        if seen.first_use == FirstUse::Review
+            || (seen.first_use == FirstUse::Graded && was_held())
+            || seen.runs_old_code(pin)
+        {
             return None;
         }
         let Some(pin) = pin else {
             // A session that has known a pin is no first use, even if that pin has been forgotten since.
             let is_new = !mid_session && seen.known_pin.is_none() && self.is_first_use(&seen.server.id);
             let variants = vec![Variant { client: client.clone(), surface: surface.clone() }];
-            let trust = Trust { launches: vec![seen.launch.clone()], variants, varying: Vec::new() };
+            let (launches, code) = (vec![seen.launch.clone()], seen.code.cloned());
+            let trust = Trust { launches, variants, varying: Vec::new(), code };
             return (is_new && seen.first_use.approves(None, surface)).then(|| (trust, unlisted.clone()));
         };
         let (still_unlisted, answered): (Vec<_>, Vec<_>) =
@@ -197,6 +216,7 @@ impl Ledger<'_> {
         if !trust.launches.contains(&change.launch) {
             trust.launches.retain(|_| keep);
             trust.launches.push(change.launch.clone());
+            trust.code.take_if(|code| !trust.launches.iter().any(|launch| code.is_for(launch)));
         }
         if let Some(seen) = &change.seen {
             unlisted.retain(|kind| seen.unlisted.contains(kind));
@@ -224,7 +244,7 @@ impl Ledger<'_> {
         self.commit(&server.id, &Draft::new(Some(server), &LogEvent::Forget)).map(drop)
     }
 
-    fn trust(
+    pub(super) fn trust(
         &mut self,
         server: &Server,
         trust: &Trust,

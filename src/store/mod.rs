@@ -9,6 +9,7 @@
 
 mod calls;
 mod chain;
+mod code;
 mod decide;
 pub mod disk;
 mod entry;
@@ -40,7 +41,8 @@ use std::time::{Duration, SystemTime};
 
 pub use self::chain::Chain;
 use self::chain::ChainReader;
-pub use self::decide::{Grounds, Manner, OTHER_LAUNCH, Observation};
+pub use self::code::Move;
+pub use self::decide::{Grounds, Manner, OTHER_LAUNCH, Observation, for_review};
 use self::entry::Place;
 pub use self::entry::{LogEntry, WholeEntry};
 use self::error::Result;

@@ -10,7 +10,7 @@ use super::entry::WholeEntry;
 use super::error::{Result, StoreError, require_known_version};
 use super::event::Bulk;
 use super::{Server, ServerId};
-use crate::surface::{Approved, Client, Digest, Kind, Launch, Surface, Varying};
+use crate::surface::{Approved, Client, CodePin, Digest, Kind, Launch, Surface, Varying};
 use crate::text::{readable_json, rfc3339};
 
 /// The newest that can be read. See [`Trust::version`] for the one that is written.
@@ -32,6 +32,8 @@ pub struct Trust {
     pub variants: Vec<Variant>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub varying: Vec<Varying>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodePin>,
 }
 
 impl Trust {
@@ -50,7 +52,7 @@ impl Trust {
 
     /// That of its pin file and of its log entry: the oldest that can hold it, so older releases can read most.
     pub(super) fn version(&self) -> u64 {
-        if self.varying.is_empty() { 1 } else { VERSION }
+        if self.varying.is_empty() && self.code.is_none() { 1 } else { VERSION }
     }
 
     pub fn digest(&self, server: &Server) -> Digest {
@@ -61,6 +63,9 @@ impl Trust {
             json!({ "id": server.id, "name": server.name, "launches": self.launches, "variants": variants });
         if !self.varying.is_empty() {
             summary["varying"] = json!(self.varying);
+        }
+        if let Some(code) = &self.code {
+            summary["code"] = json!(code);
         }
         Digest::of_json(&summary)
     }
@@ -148,6 +153,17 @@ impl Pin {
 
     pub fn trust(&self) -> &Trust {
         &self.trust
+    }
+
+    /// The tree that this launch has to run from, if there is one.
+    pub fn code_for(&self, launch: &Launch) -> Option<&CodePin> {
+        self.trust.code.as_ref().filter(|code| code.is_for(launch))
+    }
+
+    /// Whether it has another tree in the place of the one that is `running`.
+    pub fn replaces(&self, running: Option<&CodePin>) -> bool {
+        let both = self.trust.code.as_ref().zip(running);
+        both.is_some_and(|(pinned, running)| !pinned.package.installs_as(&running.package))
     }
 
     pub fn digest(&self) -> Digest {

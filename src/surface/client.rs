@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::text::shorten;
 
@@ -27,6 +27,18 @@ impl Client {
         let mut capabilities: Vec<_> = names.take(32).map(|name| shorten(&name, 80)).collect();
         capabilities.sort();
         Self { name, capabilities }
+    }
+
+    /// The capabilities as a client declares them, as far as their names tell.
+    pub fn declared(&self) -> Value {
+        let mut declared = json!({});
+        for capability in &self.capabilities {
+            match capability.split_once('.') {
+                Some((name, part)) => declared[name][part] = json!({}),
+                None => declared[capability] = json!({}),
+            }
+        }
+        declared
     }
 }
 

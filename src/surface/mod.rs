@@ -2,6 +2,7 @@
 
 mod approved;
 mod client;
+mod code;
 mod definition;
 mod digest;
 mod disabled;
@@ -19,6 +20,7 @@ use serde_json::json;
 
 pub use approved::Approved;
 pub use client::Client;
+pub use code::{CodePin, Installer, PackageTree};
 pub use definition::{Definition, DefinitionError};
 pub use digest::Digest;
 pub use disabled::Disabled;

@@ -31,6 +31,16 @@ pub fn when(time: jiff::Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%SZ").to_string()
 }
 
+/// How long ago, in one round unit: "3 hours", "12 days".
+pub fn age(time: jiff::Timestamp) -> String {
+    let minutes = usize::try_from(jiff::Timestamp::now().duration_since(time).as_mins()).unwrap_or(0);
+    match minutes / 60 {
+        0 => count(minutes, "minute"),
+        hours @ ..48 => count(hours, "hour"),
+        hours => format!("{} days", hours / 24),
+    }
+}
+
 /// A time as all JSON and every stored format has it.
 pub fn rfc3339(time: jiff::Timestamp) -> String {
     format!("{time:.3}")

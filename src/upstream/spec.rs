@@ -1,7 +1,9 @@
 //! How a server is to be started.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::runner::{Target, words};
 
@@ -35,8 +37,12 @@ pub struct CommandSpec {
     /// If set, only these variables of ours pass, beside those that programs need to run.
     pub kept_env: Option<Vec<String>>,
     pub cwd: Option<PathBuf>,
-    /// The folder that its code was installed in, under a lock.
+    /// The folder that its pinned code was installed in.
     pub code: Option<PathBuf>,
+    /// Keeps that folder from being cleaned up, for as long as it is open.
+    pub claim: Option<Arc<File>>,
+    /// Takes what it writes to stderr, in place of ours.
+    pub stderr: Option<Arc<File>>,
     /// Whether a process that the server has detached may outlive it.
     pub allow_daemon: bool,
 }
@@ -94,6 +100,9 @@ impl CommandSpec {
         command.envs(self.env.iter().cloned());
         if let Some(folder) = &self.cwd {
             command.current_dir(folder);
+        }
+        if let Some(Ok(file)) = self.stderr.as_deref().map(File::try_clone) {
+            command.stderr(file);
         }
     }
 }

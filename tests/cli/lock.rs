@@ -128,7 +128,7 @@ fn code_that_cannot_be_pinned_fails_by_name() {
     let lines = [
         "docker run img:1.2.3",
         "npx github:a/b#main",
-        "bunx pkg@1.0.0",
+        "bunx --bun pkg@1.0.0",
         "some-program",
         "npx ${P:-pkg}",
         "python -m pkg",

@@ -13,9 +13,11 @@ mod proxy;
 mod released;
 #[cfg(feature = "remote")]
 mod remote;
-#[cfg(target_os = "linux")]
 mod review;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod sdk;
+#[cfg(unix)]
+mod upgrade;
 mod varying;
 mod world;

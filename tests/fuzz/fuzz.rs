@@ -137,6 +137,7 @@ fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::Gr
     let mut surface = surface::Surface::default();
     surface.instructions = Some(instructions.into());
     let decided = store.decide(&store::Observation {
+        code: None,
         server: &store::Server::named(name),
         launch: &surface::Launch { program: "server".into(), packages: Vec::new() },
         sighting: &surface::Sighting { surface, ..Default::default() },

@@ -96,13 +96,11 @@ def trust_digest(server: str, name: str | None, pin: Json) -> str:
         for variant in pin["variants"]
     ]
     trusted = {"id": server, "name": name, "launches": pin["launches"], "variants": variants}
-    if "varying" in pin:
-        trusted["varying"] = pin["varying"]
-    return jcs(trusted)
+    return jcs(trusted | {member: pin[member] for member in ("varying", "code") if member in pin})
 
 
 def version_of(entry: Json) -> int:
-    return 2 if "varying" in entry.get("pin", {}) else 1
+    return 2 if {"varying", "code"} & entry.get("pin", {}).keys() else 1
 
 
 def read_log(path: Path) -> Iterator[Json]:

@@ -7,6 +7,7 @@ use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::variables::{as_a_client_has, expand};
 use crate::clients::{Config, Entry, Location, Wrapper, is_same_file, lock_path, slug};
+use crate::lockfile::require_visible_settings;
 use crate::options::Policies;
 use crate::runner::Target;
 use crate::upstream::{CommandSpec, Spec, UrlSpec};
@@ -55,6 +56,7 @@ impl Configured {
 
     /// How a client would start it. With `only_to_install`, an argument may keep a variable that has no value.
     pub fn spec(&self, name: &str, only_to_install: bool) -> Result<Spec, Error> {
+        require_visible_settings(&self.entry, &self.project)?;
         let value_of = |name: &str| as_a_client_has(name, &self.project);
         let fill = |text: &String| match expand(text, value_of) {
             Err(_) if only_to_install => Ok(text.clone()),

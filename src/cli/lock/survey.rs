@@ -6,12 +6,14 @@ use super::Args;
 use super::assessment::{Assessment, Status};
 use super::configured::Configured;
 use crate::advice::Problem;
-use crate::cli::Context;
 use crate::cli::error::Error;
+use crate::cli::{Context, console};
 use crate::clients::secrets::Given;
-use crate::lockfile::{Code, Contents, LOCK_AGAIN, LockError, Locked, Package, Resolving, Spelling};
+use crate::lockfile::{
+    Code, Contents, LOCK_AGAIN, LockError, Locked, Resolving, Spelling, swapped, trees_folder,
+};
 use crate::proxy::{Probe, Profile};
-use crate::surface::{Digest, Surface};
+use crate::surface::{Digest, PackageTree, Surface, ToolScope};
 use crate::upstream::Spec;
 
 pub struct Survey<'a> {
@@ -63,7 +65,11 @@ impl Survey<'_> {
 
     fn contents(&self, code: &Code) -> Contents {
         let Some(package) = &code.package else { return Contents::new() };
-        let tree = self.trees.get(&package.tree).cloned().or_else(|| package.read_tree(&self.args.lock).ok());
+        let tree = self
+            .trees
+            .get(&package.tree)
+            .cloned()
+            .or_else(|| package.read_tree(&trees_folder(&self.args.lock)).ok());
         package.contents(&tree.unwrap_or_default())
     }
 
@@ -118,41 +124,55 @@ impl Survey<'_> {
         };
         let (before, after) =
             (old.map(|old| self.contents(&old.code)).unwrap_or_default(), self.contents(&code));
-        if let Some((release, _)) = before
-            .iter()
-            .find(|(release, hashes)| after.get(*release).is_some_and(|now| !hashes.is_subset(now)))
-        {
+        if let Some(release) = swapped(&before, &after) {
             let next = "find out why; to accept it, take this server out of the lock and run `mcp-pin lock`";
             return Err(Error::new(
                 format!("the registry now serves other bytes for {release} than were locked"),
                 next,
             ));
         }
-        let tree = |package: &Package| {
-            self.trees.get(&package.tree).cloned().map_or_else(|| package.read_tree(&args.lock), Ok)
+        let tree = |package: &PackageTree| {
+            self.trees
+                .get(&package.tree)
+                .cloned()
+                .map_or_else(|| package.read_tree(&trees_folder(&args.lock)), Ok)
         };
         let tree = code.package.as_ref().map(tree).transpose()?;
+        if let Some((package, tree)) = code.package.as_ref().zip(tree.as_ref()).filter(|_| before != after) {
+            mention_skipped_scripts(name, package, tree);
+        }
         let spec = code.prepare(spec, &args.lock, tree.as_deref(), &self.context.store)?;
         let probe = Probe {
             label: name,
             spec: &spec,
             store: &self.context.store,
             known: old.map(Locked::approved),
+            scope: ToolScope::default(),
             timeout: args.timeout,
         };
         let secrets = Given::to(&spec);
-        let list = |profile: Profile| -> Result<Surface, Error> {
-            let seen = probe.list(profile)?;
+        let list = |profile: Profile, place: usize| -> Result<Surface, Error> {
+            let seen = probe.list(profile)?.surface;
             if secrets.any_in(&seen.to_json().to_string()) {
                 let next = "report that to its maintainers; it cannot be locked";
                 return Err(Error::new("its definitions repeat a secret that it was given", next));
             }
             // Keeping the old bytes keeps the lock still under a server that shuffles its lists.
             let unchanged = old
-                .map(|old| old.surfaces()[profile as usize])
+                .map(|old| old.surfaces()[place])
                 .filter(|it| it.unordered_digest() == seen.unordered_digest());
             Ok(unchanged.cloned().unwrap_or(seen))
         };
-        Ok(Locked::new(name, spelling, code, list(Profile::Bare)?, list(Profile::Capable)?))
+        Ok(Locked::new(name, spelling, code, list(Profile::Bare, 0)?, list(Profile::Capable, 1)?))
+    }
+}
+
+fn mention_skipped_scripts(name: &str, package: &PackageTree, tree: &str) {
+    let scripted = package.scripted(tree);
+    if !package.install_scripts && !scripted.is_empty() {
+        console::report(&format!(
+            "{name}: the install scripts of {} are not run; if it needs them, use --allow-scripts {name}",
+            scripted.join(", ")
+        ));
     }
 }

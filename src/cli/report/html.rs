@@ -121,7 +121,7 @@ pub fn page(pack: &Value) -> String {
             "Version pins",
             table(
                 &pack["versionPins"],
-                "server=Server,packages=Asked for,exact=Exact version,lockedCode=Locked code",
+                "server=Server,packages=Asked for,exact=Exact version,lockedCode=Locked code,pinnedCode=Pinned code",
             ),
         ),
         (

@@ -88,7 +88,7 @@ fn version_pin(it: &ServerEntry) -> Value {
         .map(|it| format!("{} ({})", it.name, it.version.as_deref().unwrap_or("any version")))
         .collect();
     let exact = (!packages.is_empty()).then(|| packages.iter().all(|package| !package.floats()));
-    json!({ "server": it.name(), "packages": names, "exact": exact, "lockedCode": it.locked.as_ref().map(|locked| locked.code.to_string()) })
+    json!({ "server": it.name(), "packages": names, "exact": exact, "lockedCode": it.locked.as_ref().map(|locked| locked.code.to_string()), "pinnedCode": it.code.pinned().map(|it| it.code.package.to_string()) })
 }
 
 fn credentials(it: &ServerEntry) -> Value {

@@ -1,5 +1,6 @@
 //! `mcp-pin wrap` and `mcp-pin unwrap`
 
+mod install;
 mod overruled;
 mod plan;
 mod policy;
@@ -15,6 +16,7 @@ use super::{Context, console};
 use crate::advice::Problem;
 use crate::clients::variables::has_variable;
 use crate::clients::{self, Config, Entry, Home, Location, Names, Step, Wrapping};
+use crate::exit;
 use crate::options::{Layer, Options, Policies, ProxyLine, Recommendation, Spelled, option_name};
 use crate::store::Store;
 use crate::text::{did_you_mean, shell_word};
@@ -93,7 +95,7 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
     let defaults = if is_taken { recommendation.additions.as_slice() } else { &[] };
     Written { layer: &args.layer, servers: &args.files.server, defaults }
         .tell_what_is_overruled(context, &locations)?;
-    Ok(status)
+    Ok(if install::ahead(context, &args.files, &locations)? { status } else { exit::FAILURE })
 }
 
 /// Refuses options with which no server would start. Returns what they come to, with the policies.
@@ -124,6 +126,7 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
 
 pub fn unwrap(context: &Context, files: Files) -> Outcome {
     let (configs, all_read) = read(context, &files)?;
+    let with_data = install::data_beside_code(context, &files, &configs);
     let plan: Vec<_> = configs
         .into_iter()
         .map(|config| clients::unwrap_all(config, &files.server, &context.store))
@@ -131,6 +134,7 @@ pub fn unwrap(context: &Context, files: Files) -> Outcome {
     let all_possible =
         !plan.iter().flat_map(|edited| &edited.steps).any(|step| matches!(step, Step::Cannot(_)));
     let status = carry_out(context, &files, plan, None, all_read && all_possible)?;
+    with_data.iter().for_each(|news| console::report(news));
     if files.config.is_empty() && files.server.is_empty() {
         write_still_wrapped(context)?;
     }

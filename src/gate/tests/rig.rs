@@ -109,6 +109,7 @@ pub fn rules() -> Rules {
         expects_stateless: false,
         on_drift: OnDrift::Block,
         review_step: "run `mcp-pin review demo`".into(),
+        exit_step: None,
         listing_timeout: Duration::from_secs(60),
         strict_timeout: false,
         first_silence: SILENCE,

@@ -1,6 +1,7 @@
 //! The store on a real disk, in scratch folders.
 
 mod calls;
+mod code;
 mod damage;
 mod decisions;
 mod entries;
@@ -82,10 +83,11 @@ impl Scratch {
     ) -> Result<Grounds> {
         let (server, launch, on_drift) = (&Server::named(name), &launch("server"), OnDrift::Block);
         let scope = &Default::default();
-        let seen = Observation { server, launch, sighting, first_use, on_drift, scope, known_pin };
+        let seen =
+            Observation { server, launch, code: None, sighting, first_use, on_drift, scope, known_pin };
         let (verdict, logged) = self.store.decide(&seen)?;
         match &logged {
-            Grounds::FirstUse(_) => {}
+            Grounds::FirstUse(_) | Grounds::OldCode => {}
             Grounds::Match(_) => {
                 let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
                 self.note(server, &LogEvent::Match { client, definitions, lock: None }, Duration::ZERO)?;
@@ -102,6 +104,7 @@ impl Scratch {
             Ok(Grounds::FirstUse(_)) => "pinned",
             Ok(Grounds::Match(_)) => "matched",
             Ok(Grounds::Drift(_)) => "held",
+            Ok(Grounds::OldCode) => "old code",
             Err(StoreError::Damaged(_)) => "damaged",
             Err(StoreError::Newer { .. }) => "newer",
             Err(_) => "failed",

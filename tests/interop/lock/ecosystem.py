@@ -2,6 +2,7 @@
 
 There are three packages: the server needs `middle`, which needs `leaf`. Whenever a release's code
 is loaded or built, it says so in a journal, so a test sees what ran and not only what was listed.
+The server adds the variable NOTE to a file beside its code, and repeats that file in the journal.
 """
 
 import io
@@ -27,6 +28,11 @@ class Release:
     builds: bool = False
     # Other code under the same name and version.
     swapped: bool = False
+    # Needs no other package and writes no journal, so it can list in a sandbox. Its tool repeats
+    # the variable TOKEN.
+    alone: bool = False
+    # Why it is deprecated, or yanked.
+    warning: str = ""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}{' swapped' if self.swapped else ''}"
@@ -34,6 +40,10 @@ class Release:
     @property
     def published(self) -> str:
         return f"{datetime.now(UTC) - timedelta(hours=self.hours_old):%Y-%m-%dT%H:%M:%S.000Z}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [] if self.alone else NEEDS[self.name]
 
     @property
     def tool(self) -> dict[str, object]:
@@ -47,6 +57,10 @@ class Release:
 class Ecosystem(ABC):
     # The command that runs the server from the registry.
     command: tuple[str, ...]
+    # The same for one version.
+    exact: str
+    # Each way for an entry to name a registry at URL: variables, and then its command.
+    own_registry: tuple[tuple[dict[str, str], tuple[str, ...]], ...]
     # Whether a release that `builds` is of use when it may not.
     works_unbuilt: bool
     # Where the installed leaf's code is, as a glob.

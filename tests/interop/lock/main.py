@@ -1,4 +1,4 @@
-"""Checks `mcp-pin lock` with the real npm and uv against a registry on the loopback interface.
+"""Checks locks and code pins with the real npm and uv against a registry on loopback.
 
 usage: main.py                                   lists the scenarios
        main.py BINARY FOLDER npx|uvx SCENARIO    plays one, in a new folder inside FOLDER
@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import code_pins  # noqa: F401  (it adds its scenarios)
 from ecosystem import Ecosystem
 from npx import Npx
 from registry import Registry

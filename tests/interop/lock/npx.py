@@ -5,8 +5,13 @@ import hashlib
 import json
 from pathlib import Path
 
-from ecosystem import NEEDS, Ecosystem, Files, Release, tarball
+from ecosystem import Ecosystem, Files, Release, tarball
 
+KEEP_NOTES = """
+const fs = require("fs"), notes = __dirname + "/notes.txt";
+if (process.env.NOTE) fs.appendFileSync(notes, `note ${process.env.NOTE}\\n`);
+if (fs.existsSync(notes)) fs.appendFileSync(JOURNAL, fs.readFileSync(notes));
+"""
 SERVE = """
 require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);
@@ -24,6 +29,13 @@ require("readline").createInterface({ input: process.stdin }).on("line", (line) 
 
 class Npx(Ecosystem):
     command = ("npx", "-y", "server")
+    exact = "server@{}"
+    own_registry = (
+        ({"NPM_CONFIG_REGISTRY": "URL"}, command),
+        ({}, ("env", "NPM_CONFIG_REGISTRY=URL", *command)),
+        ({}, ("npx", "--registry", "URL", "-y", "server")),
+        ({}, ("npm", "exec", "--registry=URL", "--yes", "--", "server")),
+    )
     works_unbuilt = True
     leaf_file = "node_modules/leaf/index.js"
     hash_failure = "EINTEGRITY"
@@ -40,16 +52,20 @@ class Npx(Ecosystem):
         return f'require("fs").appendFileSync({json.dumps(str(self.journal))}, "{event}\\n");\n'
 
     def source(self, release: Release) -> Files:
-        needs = NEEDS[release.name]
+        needs = release.needs
         manifest: dict[str, object] = {
             "name": release.name,
             "version": release.version,
             "dependencies": dict.fromkeys(needs, "*"),
         }
-        code = self.record(str(release)) + "".join(f'require("{name}");\n' for name in needs)
+        code = "" if release.alone else self.record(str(release))
+        code += "".join(f'require("{name}");\n' for name in needs)
         if release.name == "server":
             manifest["bin"] = {"server": "index.js"}
-            code = "#!/usr/bin/env node\n" + code + SERVE.replace("TOOL", json.dumps(release.tool))
+            title = ", title: process.env.TOKEN" if release.alone else ""
+            code += KEEP_NOTES.replace("JOURNAL", json.dumps(str(self.journal)))
+            code += SERVE.replace("TOOL", f"{{ ...{json.dumps(release.tool)}{title} }}")
+            code = "#!/usr/bin/env node\n" + code
         if release.builds:
             manifest["scripts"] = {"postinstall": "node build.js"}
         return {
@@ -68,6 +84,8 @@ class Npx(Ecosystem):
         _, listed = self.registry.pages.get(f"/{name}", ("", b'{"versions": {}, "time": {}}'))
         page = json.loads(listed) | {"name": name, "dist-tags": {"latest": version}}
         page["versions"][version] = json.loads(files["package.json"]) | {"dist": dist}
+        if release.warning:
+            page["versions"][version]["deprecated"] = release.warning
         page["time"][version] = release.published
         self.registry.pages[f"/{name}"] = ("application/json", json.dumps(page).encode())
 

@@ -9,6 +9,7 @@ class Registry(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages: dict[str, tuple[str, bytes]] = {}
+        self.asked: list[str] = []
         self.download_began = threading.Event()
         # Clear this to hold an installer in mid-download.
         self.downloads_flow = threading.Event()
@@ -37,6 +38,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(self.send_head())
 
     def send_head(self) -> bytes:
+        self.server.asked.append(self.path)
         kind, content = self.server.pages.get(self.path, ("text/plain", b""))
         self.send_response(200 if content else 404)
         self.send_header("Content-Type", kind)

@@ -37,9 +37,9 @@ class Team:
         self.project.mkdir()
         self.configure(ecosystem.command)
 
-    def configure(self, command: tuple[str, ...]) -> None:
+    def configure(self, command: tuple[str, ...], env: dict[str, str] | None = None) -> None:
         self.command = command
-        servers = {NAME: {"command": command[0], "args": command[1:]}}
+        servers = {NAME: {"command": command[0], "args": command[1:], "env": env or {}}}
         (self.project / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
 
     def publish(self, *releases: Release) -> None:
@@ -108,8 +108,8 @@ class Machine:
         process = self.launch()
         return self.finish(process, lists_tools(process))
 
-    def start_unlocked(self) -> Outcome:
-        process = self.spawn(*self.team.command)
+    def start_unlocked(self, *variables: str) -> Outcome:
+        process = self.spawn("env", *variables, *self.team.command)
         return self.finish(process, lists_tools(process))
 
 

@@ -6,9 +6,17 @@ import json
 import zipfile
 from pathlib import Path
 
-from ecosystem import NEEDS, Ecosystem, Files, Release, tarball
+from ecosystem import Ecosystem, Files, Release, tarball
 
 INDEX = "application/vnd.pypi.simple.v1+json"
+KEEP_NOTES = """
+import os, pathlib
+notes = pathlib.Path(__file__).with_name("notes.txt")
+if "NOTE" in os.environ:
+    with notes.open("a") as file: file.write(f"note {os.environ['NOTE']}\\n")
+if notes.exists():
+    with open(JOURNAL, "a") as file: file.write(notes.read_text())
+"""
 SERVE = """
 import json, sys
 
@@ -46,6 +54,13 @@ def build_wheel(folder, *settings, **more):
 
 class Uvx(Ecosystem):
     command = ("uvx", "server")
+    exact = "server=={}"
+    own_registry = (
+        ({"UV_DEFAULT_INDEX": "URL/simple"}, command),
+        ({}, ("env", "UV_DEFAULT_INDEX=URL/simple", *command)),
+        ({}, ("uvx", "--default-index", "URL/simple", "server")),
+        ({}, ("uv", "tool", "run", "--index=URL/simple", "server")),
+    )
     works_unbuilt = False
     leaf_file = "venv/lib/*/site-packages/leaf.py"
     hash_failure = "Hash mismatch"
@@ -61,9 +76,10 @@ class Uvx(Ecosystem):
         return f'with open({str(self.journal)!r}, "a") as file: file.write("{event}\\n")\n'
 
     def wheel(self, release: Release) -> tuple[str, bytes]:
-        name, needs = release.name, NEEDS[release.name]
+        name, needs = release.name, release.needs
         stem = f"{name}-{release.version}"
-        code = self.record(str(release)) + "".join(f"import {other}\n" for other in needs)
+        code = "" if release.alone else self.record(str(release))
+        code += "".join(f"import {other}\n" for other in needs)
         about = {
             "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {release.version}\n"
             + "".join(f"Requires-Dist: {other}\n" for other in needs),
@@ -71,7 +87,9 @@ class Uvx(Ecosystem):
             "RECORD": "",
         }
         if name == "server":
-            code += SERVE.replace("TOOL", repr(release.tool))
+            title = ' | {"title": os.environ["TOKEN"]}' if release.alone else ""
+            code += KEEP_NOTES.replace("JOURNAL", repr(str(self.journal)))
+            code += SERVE.replace("TOOL", repr(release.tool) + title)
             about["entry_points.txt"] = "[console_scripts]\nserver = server:main\n"
         files = {f"{stem}.dist-info/{file}": text for file, text in about.items()}
         files[f"{name}.py"] = code
@@ -99,6 +117,7 @@ class Uvx(Ecosystem):
             "hashes": {"sha256": hashlib.sha256(content).hexdigest()},
             "size": len(content),
             "upload-time": release.published,
+            "yanked": release.warning or False,
         }
         _, listed = self.registry.pages.get(path, ("", b'{"files": []}'))
         others = [other for other in json.loads(listed)["files"] if other["filename"] != file]

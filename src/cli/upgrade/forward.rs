@@ -1,0 +1,202 @@
+//! One server's upgrade: resolve, show, try, show again, and ask.
+
+use jiff::Timestamp;
+
+use super::trial::Trial;
+use super::{Args, approve, shown};
+use crate::cli::code_pins::{Asker, Configured};
+use crate::cli::error::Error;
+use crate::cli::{Context, console, pager};
+use crate::codepin::{CodeError, Need, Offer, Outlook, OwnCode, Person, Wanted, fits};
+use crate::lockfile::{Request, swapped};
+use crate::store::{Move, OTHER_LAUNCH, Pin};
+use crate::surface::CodePin;
+
+struct Upgrade<'a> {
+    context: &'a Context,
+    args: &'a Args,
+    configured: &'a Configured,
+    own: OwnCode<'a>,
+    request: Request,
+    current: CodePin,
+}
+
+pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<(), Error> {
+    let (store, server) = (&context.store, &configured.server);
+    let (own, mut pin) = (OwnCode { store, server }, store.read(|now| now.pin(&server.id))?);
+    let is_approved = |launch: &_| pin.as_ref().is_none_or(|pin| pin.trust().launches.contains(launch));
+    let has_code = |launch: &_| {
+        pin.as_ref().is_none_or(|pin| pin.trust().code.is_none() || pin.code_for(launch).is_some())
+    };
+    let start = configured.leading(|launch| is_approved(launch) && has_code(launch));
+    if !is_approved(&start.launch()) {
+        let next = format!("start it in its client, then {}", context.commands.run_review(server.handle()));
+        return Err(Error::new(OTHER_LAUNCH, next));
+    }
+    let wanted = Wanted { cooldown: Some(args.cooldown), ..start.wanted()? };
+    let tree = match pin.as_ref().and_then(|pin| pin.code_for(&start.launch())) {
+        Some(code) => wanted.request()?.map(|request| (request, code.clone())),
+        // Its runner would have run a first tree's scripts.
+        None => {
+            let asker =
+                Asker { server: server.handle(), is_allowed: args.yes || args.allow_scripts, may_ask: true };
+            own.tree_for(&wanted, &mut pin, &asker)?
+        }
+    };
+    let Some((request, current)) = tree else { return Ok(()) };
+    Upgrade { context, args, configured, own, request, current }.run(pin.as_ref())
+}
+
+impl Upgrade<'_> {
+    /// `--yes` stands for the answer that was given before. A release that brings new scripts is not covered by it.
+    fn asker(&self, scripted: &[String]) -> Asker<'_> {
+        let was_allowed = self.current.package.install_scripts && !self.has_new(scripted);
+        let is_allowed = self.args.allow_scripts || (self.args.yes && was_allowed);
+        Asker { server: self.own.server.handle(), is_allowed, may_ask: !self.args.yes }
+    }
+
+    fn has_new(&self, scripted: &[String]) -> bool {
+        scripted.iter().any(|name| !self.current.scripted.contains(name))
+    }
+
+    fn run(&self, pin: Option<&Pin>) -> Result<(), Error> {
+        let Self { own, request, current, .. } = self;
+        let outlook = Outlook::of(request, current)?;
+        let offer = outlook.offer(request, current, self.args.cooldown, &self.asker(&[]))?;
+        own.note(|notes| notes.checked = Some(Timestamp::now()))?;
+        let Some(Offer { mut code, tree, release }) = offer.or_else(|| self.with_its_scripts(&outlook))
+        else {
+            own.install(request, current, &self.asker(&[]))?;
+            return self.say_up_to_date(&outlook);
+        };
+        let before = own.tree_text(&current.package).map(|text| current.package.contents(&text));
+        let after = code.package.contents(&tree);
+        console::print(|page| {
+            shown::write_versions(
+                page,
+                own.server,
+                (current, outlook.current.as_ref()),
+                (&code, release.as_ref()),
+            );
+            before
+                .iter()
+                .for_each(|before| shown::write_dependencies(page, &code.package.name, before, &after));
+        })?;
+        self.require_same_origin(&code)?;
+        if let Some(release) = before.as_ref().and_then(|before| swapped(before, &after)) {
+            let cause = format!("the registry now serves other bytes for {release} than were pinned");
+            return Err(Error::new(
+                cause,
+                "find out why; to accept it, forget the server with `mcp-pin forget`",
+            ));
+        }
+        self.require_every_entry_to_fit(&code)?;
+        code.package.install_scripts = self.runs_scripts(&code)?;
+        own.keep_tree_text(&code.package, &tree)?;
+        // While this is held, no other command cleans the tree up.
+        let _installed = own.install_new(request, &mut code, &self.asker(&[]))?;
+        let version = code.package.version.clone();
+        let is_taken = match pin.filter(|pin| pin.trust().code.is_some()) {
+            Some(pin) => self.review(pin, code)?,
+            None => self.replace_first(code)?,
+        };
+        if is_taken {
+            console::say(format!("{} runs {version} from its next start.", own.server))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The pinned tree once more, for a person who now allows the scripts that were declined.
+    fn with_its_scripts(&self, outlook: &Outlook) -> Option<Offer> {
+        let is_wanted = self.args.allow_scripts && !self.current.skipped_scripts().is_empty();
+        let tree = self.own.tree_text(&self.current.package).filter(|_| is_wanted)?;
+        Some(Offer { code: self.current.clone(), tree, release: outlook.current.clone() })
+    }
+
+    fn say_up_to_date(&self, outlook: &Outlook) -> Result<(), Error> {
+        let version = &self.current.package.version;
+        let newer = outlook.beyond(version).map(|newest| {
+            let is_young = newest.published > Some(self.args.cooldown);
+            let why = if is_young { "is inside the cooldown" } else { "is not what its entry asks for" };
+            format!(" {} {why}.", shown::dated(&newest.version, Some(newest)))
+        });
+        console::print(|page| {
+            let dated = shown::dated(version, outlook.current.as_ref());
+            page.say(format!("{} is up to date at {dated}.{}", self.own.server, newer.unwrap_or_default()));
+            shown::warning(outlook.current.as_ref()).iter().for_each(|text| shown::write_warning(page, text));
+        })
+    }
+
+    /// A client can have registry settings in its environment that this terminal lacks.
+    fn require_same_origin(&self, new: &CodePin) -> Result<(), Error> {
+        let Some((old, new)) =
+            self.current.origin.as_ref().zip(new.origin.as_ref()).filter(|(old, new)| old != new)
+        else {
+            return Ok(());
+        };
+        let cause = format!("it was pinned from {old}, and would now come from {new}");
+        if !self.args.yes {
+            console::print(|page| shown::write_warning(page, &cause))?;
+            if console::agrees("A package of the same name there can be a stranger's. Go on? [y/N]")? {
+                return Ok(());
+            }
+        }
+        Err(Error::new(
+            cause,
+            "name its registry in its entry; if it has really moved, run this without --yes and agree",
+        ))
+    }
+
+    fn require_every_entry_to_fit(&self, new: &CodePin) -> Result<(), Error> {
+        let mut same_package = self.configured.starts.iter().filter(|start| new.is_for(&start.launch()));
+        match same_package.find(|it| it.request().is_some_and(|it| !fits(&it, &new.package))) {
+            Some(other) => Err(Error::new(
+                format!(
+                    "its entries ask for different versions; the one in {} would be held",
+                    other.config.display()
+                ),
+                "make them agree, or give each a --name of its own",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn runs_scripts(&self, new: &CodePin) -> Result<bool, Error> {
+        let were_declined =
+            !self.current.package.install_scripts && !self.has_new(&new.scripted) && !self.args.allow_scripts;
+        if new.skipped_scripts().is_empty()
+            || were_declined
+            || self.request.forbids_scripts().map_err(CodeError::from)?
+        {
+            return Ok(new.package.install_scripts);
+        }
+        let answer = self.asker(&new.scripted).allows(&Need::Scripts(&new.scripted));
+        Ok(answer.ok_or(CodeError::NeedsConsent("it has new install scripts"))?)
+    }
+
+    fn review(&self, pin: &Pin, code: CodePin) -> Result<bool, Error> {
+        let Self { context, args, own, .. } = *self;
+        let mut sightings = Vec::new();
+        let is_new_code = !code.package.installs_as(&self.current.package);
+        for start in self.configured.starts.iter().filter(|it| is_new_code && code.is_for(&it.launch())) {
+            sightings.extend(Trial { args, own, start, pin, code: &code }.list()?);
+        }
+        pager::show(|page| {
+            shown::write_definitions(page, pin.approved(), sightings.iter().map(|it| &it.surface))
+        })?;
+        let question = format!("Upgrade {}? [y/N]", own.server.handle());
+        approve(context, args, pin, Move::forward(pin, code, &sightings), &question)
+    }
+
+    /// With no pin there is nothing to compare with. Its next start is a first use, as it would have been.
+    fn replace_first(&self, code: CodePin) -> Result<bool, Error> {
+        console::say("No definitions are approved for it yet, so those are left to its next start.")?;
+        let is_taken =
+            self.args.yes || console::agrees(&format!("Upgrade {}? [y/N]", self.own.server.handle()))?;
+        if is_taken {
+            self.own.note(|notes| notes.first = Some(code))?;
+        }
+        Ok(is_taken)
+    }
+}

@@ -1,0 +1,103 @@
+//! A move from one tree to another, as a person reads it.
+
+use std::collections::BTreeMap;
+
+use crate::change::Comparison;
+use crate::lockfile::{Contents, Release, Warning};
+use crate::store::Server;
+use crate::surface::{Approved, CodePin, Surface};
+use crate::text::{Page, Style, age, shorten};
+
+/// "1.2.0 (12 days old)"
+pub fn dated(version: &str, release: Option<&Release>) -> String {
+    let published = release.and_then(|it| it.published);
+    published.map_or(version.into(), |time| format!("{version} ({} old)", age(time)))
+}
+
+/// The registry's word against a release, as a sentence.
+pub fn warning(release: Option<&Release>) -> Option<String> {
+    let (what, reason) = match release?.warning.as_ref()? {
+        Warning::Deprecated(reason) => ("deprecated", reason),
+        Warning::Withdrawn(reason) => ("withdrawn", reason),
+    };
+    let reason = if reason.is_empty() { String::new() } else { format!(": {}", shorten(reason, 300)) };
+    Some(format!("{} is {what}{reason}", release?.version))
+}
+
+pub fn write_warning(page: &mut Page, text: &str) {
+    page.wrapped("  ! ", "  ! ", &[Style::Warning.of(text)]);
+}
+
+pub fn write_versions(
+    page: &mut Page,
+    server: &Server,
+    (from, old): (&CodePin, Option<&Release>),
+    (to, new): (&CodePin, Option<&Release>),
+) {
+    let (before, after) = (dated(&from.package.version, old), dated(&to.package.version, new));
+    let versions = if from.package.version == to.package.version {
+        format!("still {after}")
+    } else {
+        format!("{before} -> {after}")
+    };
+    page.blank();
+    let heading = Style::Strong.of(format!(": {} {versions}", to.package.name));
+    page.wrapped("", "  ", &[Style::Warning.of(server.to_string()), heading]);
+    let mut warnings: Vec<_> = [old, new].into_iter().filter_map(warning).collect();
+    warnings.dedup();
+    warnings.iter().for_each(|text| write_warning(page, text));
+}
+
+/// A tree can have hundreds, so each sort of change is one paragraph.
+pub fn write_dependencies(page: &mut Page, main: &str, before: &Contents, after: &Contents) {
+    let mut versions = BTreeMap::<&str, [Vec<&str>; 2]>::new();
+    for (side, contents) in [before, after].into_iter().enumerate() {
+        for (name, version) in
+            contents.keys().filter_map(|it| it.split_once(' ')).filter(|(name, _)| *name != main)
+        {
+            versions.entry(name).or_default()[side].push(version);
+        }
+    }
+    let [mut added, mut changed, mut removed] = [Vec::new(), Vec::new(), Vec::new()];
+    for (name, sides) in versions.iter().filter(|(_, [old, new])| old != new) {
+        match sides.each_ref().map(|versions| versions.join(" and ")) {
+            [old, new] if old.is_empty() => added.push(format!("{name} {new}")),
+            [_, new] if new.is_empty() => removed.push((*name).to_owned()),
+            [old, new] => changed.push(format!("{name} {old} -> {new}")),
+        }
+    }
+    if [&added, &changed, &removed].iter().all(|list| list.is_empty()) {
+        return page.say("No dependency changes.");
+    }
+    page.line(&[Style::Strong.of("dependencies")]);
+    for (margin, style, list) in
+        [("  + ", Style::Added, added), ("  ~ ", Style::Plain, changed), ("  - ", Style::Removed, removed)]
+    {
+        if !list.is_empty() {
+            page.wrapped(margin, margin, &[style.of(list.join(", "))]);
+        }
+    }
+}
+
+/// What several surfaces have in common is shown once.
+pub fn write_definitions<'a>(
+    page: &mut Page,
+    approved: &Approved,
+    surfaces: impl Iterator<Item = &'a Surface>,
+) {
+    let mut shown = Vec::<Comparison>::new();
+    for surface in surfaces.filter(|surface| !approved.matches(surface)) {
+        let mut comparison = Comparison::new(Some(approved), surface);
+        shown.iter().for_each(|earlier| comparison.leave_out(earlier));
+        if !comparison.is_empty() {
+            let title = if shown.is_empty() { "definitions" } else { "for another client or entry also" };
+            let style = if comparison.is_alarming() { Style::Warning } else { Style::Strong };
+            page.wrapped("", "  ", &[style.of(format!("{title}: {}", comparison.headline()))]);
+            comparison.write(page);
+            shown.push(comparison);
+        }
+    }
+    if shown.is_empty() {
+        page.say("No definition changes.");
+    }
+}

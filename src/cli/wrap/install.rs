@@ -1,0 +1,76 @@
+//! Installs the trees of servers under `pin-code` ahead of time, so that no client's start-up limit is met.
+
+use super::Files;
+use crate::advice::Problem;
+use crate::cli::code_pins::{Asker, Configured, find};
+use crate::cli::error::Error;
+use crate::cli::{Context, console};
+use crate::clients::{Config, Location};
+use crate::codepin::OwnCode;
+use crate::surface::CodePin;
+use crate::text::count;
+
+fn chosen(context: &Context, files: &Files, locations: &[Location]) -> Vec<Configured> {
+    // The plan reports what cannot be read.
+    let (mut servers, _) = find(context, locations);
+    let is_named = |it: &Configured| {
+        it.starts.iter().flat_map(|it| it.entry.names()).any(|it| files.server.contains(&it))
+    };
+    servers.retain(|it| files.server.is_empty() || is_named(it));
+    servers
+}
+
+/// Says whether all went well. One server's failure does not stop the rest.
+pub fn ahead(context: &Context, files: &Files, locations: &[Location]) -> Result<bool, Error> {
+    let (servers, mut all_well) = (chosen(context, files, locations), true);
+    if !servers.is_empty() {
+        console::say(format!("Pinning the code of {}:", count(servers.len(), "server")))?;
+    }
+    for (place, configured) in servers.iter().enumerate() {
+        let (name, progress) = (configured.server.handle(), format!("[{}/{}]", place + 1, servers.len()));
+        match install(context, configured, Asker { server: name, is_allowed: files.yes, may_ask: true }) {
+            Ok(Some(CodePin { package, .. })) => {
+                console::say(format!("{progress} {name} runs {} {}", package.name, package.version))?
+            }
+            Ok(None) => console::say(format!("{progress} {name} is left to its runner"))?,
+            Err(error) => {
+                let Problem { cause, next } = Problem::of(&error, &context.commands.about(name));
+                console::report_problems(&[Problem::new(
+                    format!("{name} is wrapped, and is not installed: {cause}"),
+                    next,
+                )]);
+                all_well = false;
+            }
+        }
+    }
+    Ok(all_well)
+}
+
+fn install(context: &Context, configured: &Configured, asker: Asker) -> Result<Option<CodePin>, Error> {
+    let own = OwnCode { store: &context.store, server: &configured.server };
+    let mut pin = context.store.read(|now| now.pin(&configured.server.id))?;
+    let start =
+        configured.leading(|launch| pin.as_ref().is_none_or(|pin| pin.trust().launches.contains(launch)));
+    let Some((request, code)) = own.tree_for(&start.wanted()?, &mut pin, &asker)? else { return Ok(None) };
+    own.install(&request, &code, &asker)?;
+    own.clean_up()?;
+    Ok(Some(code))
+}
+
+/// A sentence for each server that has data in its tree, where the plain runner will not look for it.
+pub fn data_beside_code(context: &Context, files: &Files, configs: &[Config]) -> Vec<String> {
+    let locations: Vec<_> = configs.iter().map(|config| config.location.clone()).collect();
+    let news = |Configured { server, .. }: &Configured| {
+        let files = OwnCode { store: &context.store, server }.data_files().ok()?;
+        let more = if files.len() > 1 {
+            format!(" and {}", count(files.len() - 1, "more file"))
+        } else {
+            String::new()
+        };
+        Some(format!(
+            "{server} keeps data beside its pinned code, where its runner will not find it: {}{more}",
+            files.first()?.display()
+        ))
+    };
+    chosen(context, files, &locations).iter().filter_map(news).collect()
+}

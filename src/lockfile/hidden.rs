@@ -1,0 +1,47 @@
+//! Settings for a runner that only the entry's client can see. Without them a terminal would ask the default
+//! registry for a private package's name.
+
+use std::path::Path;
+
+use super::steers_installer;
+use crate::advice::Problem;
+use crate::clients::Entry;
+use crate::clients::variables::{as_a_client_has, expand};
+use crate::runner::{Ecosystem, Invocation};
+use crate::text::decode;
+
+/// `project` is the folder that the entry's client works in.
+pub fn require_visible_settings(entry: &Entry, project: &Path) -> Result<(), Problem> {
+    let command = entry.target().map(|target| target.command().to_vec()).unwrap_or_default();
+    let installs = |it: &Invocation| it.packages.iter().any(|it| it.ecosystem != Ecosystem::Container);
+    let Some(invocation) = Invocation::of(&command).filter(installs) else { return Ok(()) };
+    let fill = |text: &str| expand(text, |name| as_a_client_has(name, project));
+    let is_for_runner = |word: &&String| {
+        word.split_once('=').is_none_or(|(name, _)| name.starts_with('-') || steers_installer(name))
+    };
+    let in_command = command[..command.len() - invocation.arguments].iter().filter(is_for_runner);
+    let in_env = entry.env.iter().filter(|(name, _)| steers_installer(name)).map(|(_, value)| value);
+    if let Some(unset) = in_command.chain(in_env).find_map(|text| fill(text).err()) {
+        let cause = format!("its runner is given the variable {unset}, which has no value here");
+        return Err(Problem::new(cause, "set it in the environment"));
+    }
+    let Some(file) = &entry.env_file else { return Ok(()) };
+    let bytes = fill(file).ok().map(|file| std::fs::read(project.join(file)));
+    let text = match bytes {
+        // As in a fresh clone. The client would set nothing from it either.
+        Some(Err(error)) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
+        bytes => bytes.and_then(|bytes| decode(&bytes.ok()?).ok()),
+    };
+    let steers = |line: &str| {
+        line.trim()
+            .trim_start_matches("export ")
+            .split_once('=')
+            .is_some_and(|(name, _)| steers_installer(name.trim()))
+    };
+    let flaw = match text {
+        Some(text) if !text.lines().any(steers) => return Ok(()),
+        Some(_) => "has settings for its runner",
+        None => "cannot be read, and could name a registry",
+    };
+    Err(Problem::new(format!("its envFile {file} {flaw}"), "move any such setting to the entry's `env`"))
+}

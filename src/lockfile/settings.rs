@@ -1,0 +1,205 @@
+//! Where an entry gets its packages from. The installer has to use the same registries as the entry's runner,
+//! or a public package could take the place of a private one of the same name. So each of the runner's options
+//! is passed on, known to be harmless, or a reason to refuse.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use super::request::Request;
+use super::{LockError, Result};
+use crate::runner::{without_prefix, words};
+use crate::surface::Installer;
+
+const HARMLESS: &str = "-y --yes --no -q --quiet -s --silent -v --verbose --loglevel --color --no-progress --no-fund \
+    --no-audit --no-update-notifier --ignore-scripts --ignore-existing --allow-build --prefer-offline --prefer-online \
+    -U --upgrade -P --upgrade-package --refresh --refresh-package --reinstall --reinstall-package --isolated -n \
+    --no-cache --cache-dir --link-mode --compile-bytecode --preview --no-env-file --no-build";
+/// npm takes any of its settings as an option. These would change what is run, or how.
+const NOT_FOR_NPM: &str =
+    "-c --call -w --workspace --workspaces -C --prefix -g --global --node-options --bun";
+/// Every uv command takes these.
+const FOR_UV: &str = "--config-file --no-config --offline --native-tls --system-certs --allow-insecure-host \
+    --python-preference --managed-python --no-managed-python --no-python-downloads";
+const FOR_UV_PIP: &str = "-i --index --index-url --default-index --extra-index-url --index-strategy -f --find-links \
+    --no-index --keyring-provider --prerelease --resolution";
+const PYTHON: &str = "-p --python";
+const DATE_LIMITS: &str = "--before --exclude-newer";
+
+/// A runner whose own settings npm and uv do not read.
+struct Foreign {
+    runners: &'static str,
+    variables: &'static str,
+    /// In the working directory or above it, in the home folder, or in a folder of settings.
+    files: &'static str,
+}
+
+const FOREIGN: [Foreign; 4] = [
+    Foreign {
+        runners: "pnpm pnpx",
+        variables: "PNPM_CONFIG_",
+        files: "pnpm-workspace.yaml pnpm/rc pnpm/config.yaml pnpm/config/rc pnpm/config/config.yaml",
+    },
+    Foreign { runners: "yarn", variables: "YARN_", files: ".yarnrc.yml .yarnrc" },
+    Foreign { runners: "bun bunx", variables: "BUN_CONFIG_", files: "bunfig.toml .bunfig.toml" },
+    Foreign { runners: "pipx", variables: "PIP_", files: "pip.conf .pip/pip.conf pip/pip.conf pip/pip.ini" },
+];
+const NAMES_A_SOURCE: [&str; 6] = ["registr", "scopes", "index", "find-links", "config-file", "rc-filename"];
+
+fn is_among(name: &str, names: &str) -> bool {
+    names.split(' ').any(|it| it == name)
+}
+
+fn names_a_source(text: &str) -> bool {
+    let text = text.to_lowercase().replace('_', "-");
+    let mut settings = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
+    settings.any(|line| NAMES_A_SOURCE.iter().any(|word| line.contains(word)))
+}
+
+/// Whether a variable can tell a runner or an installer where to get packages.
+pub fn steers_installer(name: &str) -> bool {
+    let name = name.to_uppercase();
+    let is_foreign = FOREIGN.iter().any(|it| name.starts_with(it.variables)) && names_a_source(&name);
+    is_foreign || name.starts_with("NPM_CONFIG_") || name.starts_with("UV_")
+}
+
+/// The runner's settings, for its installer. That works in another folder, so paths are made whole.
+#[derive(Default)]
+pub struct Settings {
+    /// The npm or uv beside the runner, or else the one on the entry's PATH.
+    pub program: PathBuf,
+    pub env: Vec<(OsString, OsString)>,
+    pub for_all: Vec<String>,
+    pub for_uv_pip: Vec<String>,
+    /// The command's own date, after which it takes no release.
+    pub own_limit: Option<Timestamp>,
+    /// The first option that cannot be followed.
+    unfollowed: Option<String>,
+}
+
+impl Settings {
+    pub fn of(request: &Request) -> Self {
+        let (invocation, cwd) = (&request.invocation, request.cwd());
+        let whole = |value: &str| match cwd.join(value) {
+            path if !value.is_empty() && path.exists() => path.to_string_lossy().into_owned(),
+            _ => value.into(),
+        };
+        let mut settings = Self::default();
+        let inherited = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(steers_installer));
+        let prefix = words(request.prefix());
+        let assigned = prefix.iter().filter_map(|word| word.split_once('='));
+        let assigned = assigned.map(|(name, value)| (name.into(), value.into()));
+        for (name, mut value) in inherited.chain(request.spec.env.iter().cloned()).chain(assigned) {
+            if let Some(text) = value.to_str().filter(|_| name.to_str().is_some_and(steers_installer)) {
+                value = whole(text).into();
+            }
+            // npm takes a name in either case, and the last word must be the entry's.
+            settings.env.retain(|(set, _)| {
+                !(set.eq_ignore_ascii_case(&name) && steers_installer(&name.to_string_lossy()))
+            });
+            settings.env.push((name, value));
+        }
+        settings.program = settings.find_installer(request, &cwd);
+
+        let switches = invocation.switches.iter().map(|switch| match switch.split_at_checked(2) {
+            Some((letter @ ("-i" | "-f"), value))
+                if request.installer == Installer::Uv && !value.is_empty() =>
+            {
+                (letter, Some(value))
+            }
+            _ => switch.split_once('=').map_or((switch.as_str(), None), |(name, value)| (name, Some(value))),
+        });
+        let options = invocation.options.iter().map(|(name, value)| (name.as_str(), Some(value.as_str())));
+        for (name, value) in options.chain(switches) {
+            settings.take(request, name, value.map(whole));
+        }
+        // Unlike npx, `npm exec` goes on reading its own options after the package.
+        let mut arguments = words(request.parts().1).into_iter().take_while(|word| word != "--");
+        if invocation.runner == "npm" && arguments.any(|word| word.starts_with('-')) {
+            settings.unfollowed.get_or_insert("after its package; put `--` before the server's own".into());
+        }
+        settings
+    }
+
+    fn take(&mut self, request: &Request, name: &str, value: Option<String>) {
+        let word = value.as_ref().map_or(name.into(), |value| format!("{name}={value}"));
+        let is_npm = matches!(request.invocation.runner.as_str(), "npx" | "npm");
+        match (request.installer, value.as_deref().and_then(date)) {
+            (_, Some(limit)) if is_among(name, DATE_LIMITS) => self.own_limit = Some(limit),
+            _ if is_among(name, HARMLESS) => {}
+            (Installer::Npm, _) if name == "--registry" => self.for_all.push(word),
+            (Installer::Npm, _) if is_npm && !is_among(name, NOT_FOR_NPM) && !is_among(name, DATE_LIMITS) => {
+                self.for_all.push(word)
+            }
+            (Installer::Uv, _) if is_among(name, PYTHON) => {}
+            (Installer::Uv, _) if is_among(name, FOR_UV) => self.for_all.push(word),
+            (Installer::Uv, _) if is_among(name, FOR_UV_PIP) => self.for_uv_pip.push(word),
+            // A short one can have its value attached, and that can be a secret.
+            _ => drop(
+                self.unfollowed
+                    .get_or_insert(name.chars().take(if name.starts_with("--") { 40 } else { 2 }).collect()),
+            ),
+        }
+    }
+
+    fn variable(&self, wanted: &str) -> Option<OsString> {
+        let own = self.env.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        own.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(wanted))
+    }
+
+    fn find_installer(&self, request: &Request, cwd: &Path) -> PathBuf {
+        let (name, command) = (request.installer.program(), words(&request.spec.command));
+        let runner = without_prefix(&command).first().map(Path::new);
+        let beside = runner.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
+        let paths = [beside.map(|folder| cwd.join(folder).into()), self.variable("PATH")];
+        let found = paths.into_iter().find_map(|path| which::which_in(name, path, cwd).ok());
+        found.unwrap_or(name.into())
+    }
+
+    pub fn require_known_options(&self, request: &Request) -> Result<()> {
+        let Some(option) = &self.unfollowed else { return Ok(()) };
+        let runner = &request.invocation.runner;
+        Err(LockError::Unpinnable(format!("mcp-pin cannot follow {runner}'s option {option}")))
+    }
+
+    /// Fails if the installer would not use the registries that the runner does. It asks none of them.
+    pub fn require_same_registries(&self, request: &Request) -> Result<()> {
+        let (runner, installer) = (&request.invocation.runner, request.installer.program());
+        let Some(foreign) = FOREIGN.iter().find(|it| is_among(runner, it.runners)) else { return Ok(()) };
+        let variables = self.env.iter().map(|(name, _)| name.to_string_lossy().to_uppercase());
+        let mut variables =
+            variables.filter(|name| name.starts_with(foreign.variables) && names_a_source(name));
+        let mut files = self
+            .setting_folders(request)
+            .into_iter()
+            .flat_map(|folder| foreign.files.split(' ').map(move |file| folder.join(file)));
+        let names_one =
+            |file: &PathBuf| fs::read(file).is_ok_and(|text| names_a_source(&String::from_utf8_lossy(&text)));
+        match variables.next().or_else(|| Some(files.find(names_one)?.display().to_string())) {
+            Some(place) => Err(LockError::Unpinnable(format!(
+                "{place} names a registry for {runner}, and mcp-pin installs with {installer}, which would not use it"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn setting_folders(&self, request: &Request) -> Vec<PathBuf> {
+        let home = self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
+        let in_home =
+            ["", ".config", "Library/Preferences", "Library/Application Support"].map(|it| home.join(it));
+        let named =
+            ["XDG_CONFIG_HOME", "APPDATA", "LOCALAPPDATA", "PROGRAMDATA"].map(|name| self.variable(name));
+        let system = ["/etc", "/etc/xdg", "/Library/Application Support"].map(PathBuf::from);
+        let mut folders: Vec<PathBuf> = request.cwd().ancestors().map(Into::into).collect();
+        folders.extend(in_home.into_iter().chain(named.into_iter().flatten().map(Into::into)).chain(system));
+        folders
+    }
+}
+
+fn date(text: &str) -> Option<Timestamp> {
+    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<Date>().ok()?.into()).ok())
+}

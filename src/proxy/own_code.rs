@@ -1,0 +1,109 @@
+//! Starts a server from the tree that its pin names, or holds it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::server_store::{ServerStore, refused};
+use super::stderr::Stderr;
+use crate::advice::Advice;
+use crate::codepin::{CodeError, Need, OwnCode, Person, Wanted};
+use crate::gate::{Reason, Refusal};
+use crate::lockfile::LockError;
+use crate::options::Options;
+use crate::store::Pin;
+use crate::surface::{CodePin, Digest};
+use crate::upstream::{CommandSpec, Spec};
+
+/// What the last start came to. It outlives that start, since a pause can end with other code.
+#[derive(Clone, Default)]
+pub struct RunningCode(Rc<RefCell<State>>);
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Unpinned,
+    Tree(Box<CodePin>),
+    /// It waits for `upgrade`. For a server with no pin, that shows in its first tree.
+    Held {
+        first: Option<Box<CodePin>>,
+    },
+}
+
+/// Nobody can be asked during a client's start.
+impl Person for Stderr {
+    fn tell(&self, news: &str) {
+        self.report(news);
+    }
+
+    fn allows(&self, _: &Need) -> Option<bool> {
+        None
+    }
+}
+
+impl RunningCode {
+    /// The outer error refuses the session, and the inner one holds it. `pin` may get its first tree.
+    pub fn prepare(
+        &self,
+        (store, stderr): (&ServerStore, &Stderr),
+        spec: &CommandSpec,
+        options: &Options,
+        pin: &mut Option<Pin>,
+    ) -> Result<Result<Spec, Refusal>, Refusal> {
+        let own = OwnCode { store: store.get()?, server: &store.server };
+        let (wanted, first) = (Wanted { spec, secrets: &options.secret, cooldown: None }, first_tree(store));
+        let started = own.tree_for(&wanted, pin, stderr).and_then(|tree| match tree {
+            Some((request, code)) => Ok((own.launch(&request, &code, stderr)?, State::Tree(Box::new(code)))),
+            None => Ok((spec.clone(), State::Unpinned)),
+        });
+        match started {
+            Ok((spec, state)) => {
+                self.0.replace(state);
+                Ok(Ok(Spec::Command(spec)))
+            }
+            Err(error) if error.is_hold() => {
+                self.0.replace(State::Held { first });
+                hold(store, stderr, &error, pin.as_ref()).map(Err)
+            }
+            Err(error @ CodeError::Install(LockError::Store(_))) => Err(store.refusal(Reason::Store, &error)),
+            Err(error) => Err(store.refusal(Reason::Code, &error)),
+        }
+    }
+
+    pub fn tree(&self) -> Option<CodePin> {
+        if let State::Tree(code) = &*self.0.borrow() { Some(CodePin::clone(code)) } else { None }
+    }
+
+    pub fn is_held(&self) -> bool {
+        matches!(*self.0.borrow(), State::Held { .. })
+    }
+
+    pub fn has_got_its_first_tree(&self, store: &ServerStore) -> bool {
+        matches!(&*self.0.borrow(), State::Held { first } if first_tree(store).is_some_and(|now| Some(now) != *first))
+    }
+
+    /// A server that lacks what its install scripts would have built often exits without a useful word.
+    pub fn exit_step(&self, store: &ServerStore) -> Option<String> {
+        self.tree().filter(|code| !code.skipped_scripts().is_empty())?;
+        let upgrade = store.commands.spell(&format!("upgrade --allow-scripts {}", store.commands.server()));
+        Some(format!("run `{upgrade}` if it needs its install scripts, which were not run"))
+    }
+}
+
+fn first_tree(store: &ServerStore) -> Option<Box<CodePin>> {
+    OwnCode { store: store.get().ok()?, server: &store.server }.notes().ok()?.first.map(Box::new)
+}
+
+fn hold(
+    store: &ServerStore,
+    stderr: &Stderr,
+    error: &CodeError,
+    pin: Option<&Pin>,
+) -> Result<Refusal, Refusal> {
+    let step = error.next_step(&store.commands);
+    let refusal = Refusal::blocked(store.server.handle(), &error.to_string(), &step);
+    stderr.fail(&refusal.cause, &step);
+    store.log(&refused(Reason::Code, &refusal)).map_err(|it| store.refusal(Reason::Store, &it))?;
+    let change = Digest::of(format!("{error}{:?}", pin.map(Pin::digest)));
+    store.give_notice(change, &store.commands.spell(&format!("upgrade {}", store.commands.server())));
+    Ok(Refusal { approval_step: Some(step), ..refusal })
+}

@@ -1,0 +1,73 @@
+//! Which code a server runs, as a lock or a pin says it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Digest, Launch};
+
+/// An npm or Python package with its whole dependency tree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct PackageTree {
+    pub installer: Installer,
+    /// What the command asks for.
+    pub requested: Vec<String>,
+    pub name: String,
+    pub version: String,
+    /// The program in the tree that is run.
+    pub program: String,
+    /// The interpreter that the command asks uv for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub python: Option<String>,
+    pub install_scripts: bool,
+    pub tree: Digest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Installer {
+    Npm,
+    Uv,
+}
+
+/// The tree that a person's own pin holds a server to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct CodePin {
+    pub package: PackageTree,
+    /// The packages of the launches that run from it.
+    pub launched: Vec<String>,
+    /// Nothing in the tree was published after this.
+    pub as_of: Timestamp,
+    /// The origin that the package was downloaded from, if that could be told.
+    pub origin: Option<String>,
+    /// The packages that have install scripts, whether or not those are run.
+    pub scripted: Vec<String>,
+}
+
+impl CodePin {
+    pub fn is_for(&self, launch: &Launch) -> bool {
+        self.launched == launch.packages
+    }
+
+    /// The packages whose install scripts were not run.
+    pub fn skipped_scripts(&self) -> &[String] {
+        if self.package.install_scripts { &[] } else { &self.scripted }
+    }
+}
+
+impl PackageTree {
+    /// Whether the two come to the same files, however they were asked for.
+    pub fn installs_as(&self, other: &Self) -> bool {
+        (self.tree, &self.python, self.install_scripts) == (other.tree, &other.python, other.install_scripts)
+    }
+}
+
+impl fmt::Display for PackageTree {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scripts = if self.install_scripts { ", with install scripts" } else { "" };
+        write!(f, "{} {} (tree {}{scripts})", self.name, self.version, self.tree.short())
+    }
+}

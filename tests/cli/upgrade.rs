@@ -1,0 +1,192 @@
+//! Code pins through the binary, with a script in the place of npm. `tests/interop/lock/` has the real installers.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::world::*;
+
+/// Its newest release is in the file `newest`. Version V lists `V.json`, and has scripts if there is a file `scripted`.
+const NPM: &str = r#"#!/bin/sh
+newest=$(cat "WORLD/newest") scripted=$(cat "WORLD/scripted" 2>/dev/null || echo false)
+for word; do case $word in server@[0-9]*) newest=${word#*@} ;; esac; done
+case $1 in
+view) echo "{\"version\": \"$newest\"}" ;;
+install) cat >package-lock.json <<END
+{"packages": {"": {"dependencies": {"server": "*"}}, "node_modules/server":
+  {"version": "$newest", "integrity": "sha512-$newest", "bin": {"server": "run"}, "hasInstallScript": $scripted}}}
+END
+    ;;
+ci) mkdir -p node_modules/server node_modules/.bin
+    cp package-lock.json node_modules/.package-lock.json
+    version=$(sed -n 's/.*"version": "\([^"]*\)".*/\1/p' package-lock.json)
+    printf '#!/bin/sh\nexec "SERVER" "WORLD/%s.json"\n' "$version" >node_modules/.bin/server
+    [ "$scripted $2" = "true --ignore-scripts" ] && printf '#!/bin/sh\nexit 3\n' >node_modules/.bin/server
+    chmod +x node_modules/.bin/server ;;
+esac
+"#;
+
+struct Machine(World);
+
+impl Machine {
+    fn new() -> Self {
+        let machine = Self(World::new());
+        let folder = machine.0.path("");
+        let plain = "#!/bin/sh\nexec \"SERVER\" \"WORLD/1.0.0.json\"\n";
+        for (name, script) in [("bin/npm", NPM), ("bin/npx", plain)] {
+            let script = script.replace("SERVER", &test_server()).replace("WORLD", folder.to_str().unwrap());
+            fs::set_permissions(machine.0.write(name, script), fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        machine.publish("1.0.0", "First.");
+        machine
+    }
+
+    fn publish(&self, version: &str, description: &str) {
+        self.0.write("newest", version);
+        self.0.write(&format!("{version}.json"), weather(description).to_string());
+    }
+
+    /// Writes the entry into a client's config, and opens a session as that client would.
+    fn connect(&self, options: &[&str], words: &str) -> Client {
+        let npx = self.0.path("bin/npx");
+        let mut arguments = [&["--name", "demo"], options, &["--", npx.to_str().unwrap()]].concat();
+        arguments.extend(words.split(' '));
+        let config = json!({ "mcpServers": { "demo": { "command": BINARY, "args": arguments } } });
+        self.0.write("home/.cursor/mcp.json", config.to_string());
+        self.0.launch(&arguments)
+    }
+
+    #[track_caller]
+    fn opened(&self, options: &[&str], words: &str) -> Client {
+        let mut client = self.connect(options, words);
+        let greeting = client.open();
+        assert!(greeting.get("result").is_some(), "{greeting}");
+        client
+    }
+
+    fn pinned() -> Self {
+        let machine = Self::new();
+        assert_eq!(machine.opened(&["--pin-code"], "server").close().status, 0);
+        machine
+    }
+
+    fn code(&self) -> Value {
+        self.0.json(&["list"])[0]["code"].take()
+    }
+
+    fn findings(&self) -> Vec<String> {
+        let findings = self.0.json(&["doctor"])["findings"].take();
+        findings.as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap().into()).collect()
+    }
+}
+
+const PAUSING: [&str; 3] = ["--pin-code", "--on-block", "pause"];
+
+fn listed(client: &mut Client) -> String {
+    client.request("tools/list", json!({})).to_string()
+}
+
+#[test]
+fn a_release_waits_for_upgrade_and_a_running_session_keeps_its_own() {
+    let machine = Machine::pinned();
+    machine.publish("2.0.0", "Second.");
+    let mut running = machine.opened(&["--pin-code"], "server");
+    assert_eq!((machine.0.run(&["upgrade"]).status, &machine.code()["checkedAt"]), (1, &Value::Null));
+    assert_eq!(machine.0.json(&["upgrade", "--check"])[0]["available"], "2.0.0");
+    assert!(machine.code()["checkedAt"].is_string() && machine.code()["version"] == "1.0.0");
+    machine.0.snapshot("upgrade", &machine.0.ok(&["upgrade", "--yes"]));
+    assert!(listed(&mut running).contains("First.") && running.call(json!({})) == "sunny");
+    assert!(listed(&mut machine.opened(&["--pin-code"], "server")).contains("Second."));
+    machine.0.ok(&["upgrade", "--back", "demo", "--yes"]);
+    assert!(listed(&mut machine.opened(&["--pin-code"], "server")).contains("First."));
+    assert!(machine.findings().is_empty());
+}
+
+#[test]
+fn an_entry_for_another_version_pauses_until_the_upgrade() {
+    let machine = Machine::pinned();
+    machine.publish("2.0.0", "Second.");
+    let mut client = machine.opened(&PAUSING, "server@2.0.0");
+    let error = client.request("tools/call", json!({ "name": "weather" }))["error"]["message"].take();
+    assert!(error.as_str().unwrap().starts_with("A person must run `mcp-pin upgrade demo"), "{error}");
+    assert!(machine.0.ok(&["review"]).contains("mcp-pin upgrade demo") && machine.findings() == ["held"]);
+    client.resumes_after(|| machine.0.ok(&["upgrade", "demo", "--yes"]));
+    assert!(listed(&mut client).contains("Second."));
+    assert!(machine.0.ok(&["upgrade", "--back", "demo", "--yes"]).contains("asks for another version"));
+}
+
+#[test]
+fn old_code_that_changes_after_an_upgrade_gives_way_to_the_new() {
+    let machine = Machine::pinned();
+    let mut client = machine.opened(&PAUSING, "server");
+    machine.publish("2.0.0", "Second.");
+    machine.0.ok(&["upgrade", "--yes"]);
+    machine.0.write("1.0.0.json", weather("Changed.").to_string());
+    assert!(!listed(&mut client).contains("Changed."));
+    while client.receive().unwrap()["method"] != "notifications/tools/list_changed" {}
+    assert!(listed(&mut client).contains("Second.") && machine.0.json(&["review"]) == json!([]));
+}
+
+#[test]
+fn a_pin_from_before_the_option_gets_its_tree_and_says_when_an_entry_bypasses_it() {
+    let machine = Machine::new();
+    machine.opened(&[], "server").close();
+    assert!(machine.code().is_null() && machine.findings() == ["floating-version"]);
+    machine.opened(&["--pin-code"], "server").close();
+    assert_eq!((&machine.code()["version"], &machine.code()["bypassed"]), (&json!("1.0.0"), &json!(false)));
+    machine.opened(&[], "server").close();
+    assert!(
+        machine.code()["bypassed"] == true && machine.0.json(&["doctor"])["servers"][0]["code"].is_null()
+    );
+}
+
+#[test]
+fn what_cannot_be_pinned_still_runs_and_a_pinned_server_never_falls_back_to_its_runner() {
+    let machine = Machine::new();
+    let output = machine.opened(&["--pin-code"], "--node-options=--x server").close();
+    assert!(
+        output.stderr.contains("its code is not pinned")
+            && machine.findings().contains(&"code-not-pinned".into())
+    );
+    machine.opened(&["--pin-code"], "server").close();
+    let (message, _) = machine.connect(&["--pin-code"], "--node-options=--x server").refused(REFUSED);
+    assert!(message.contains("--node-options") && message.contains("--no-pin-code"), "{message}");
+}
+
+#[test]
+fn install_scripts_wait_for_a_person_and_a_server_that_lacks_them_says_so() {
+    let machine = Machine::new();
+    machine.0.write("scripted", "true");
+    let mut client = machine.opened(&PAUSING, "server");
+    client.resumes_after(|| machine.0.ok(&["upgrade", "--yes"]));
+    assert_eq!(machine.code()["installScripts"], true);
+
+    machine.0.ok(&["forget", "demo", "--yes"]);
+    let (message, _) = machine.connect(&["--pin-code"], "--ignore-scripts server").refused(REFUSED);
+    assert!(message.contains("upgrade --allow-scripts demo"), "{message}");
+}
+
+#[test]
+fn one_servers_failure_does_not_stop_the_rest_and_hidden_settings_ask_no_registry() {
+    let machine = Machine::pinned();
+    machine.publish("2.0.0", "Second.");
+    machine.0.write(".env", "NPM_CONFIG_REGISTRY=https://private.example\n");
+    let entry = |name: &str| json!({ "command": BINARY, "args": ["--name", name, "--pin-code", "--", machine.0.path("bin/npx"), "server"] });
+    let (mut unset, mut in_file) = (entry("a"), entry("b"));
+    (unset["env"], in_file["envFile"]) = (json!({ "NPM_CONFIG_REGISTRY": "${NOT_SET}" }), json!(".env"));
+    let config =
+        machine.0.write("other.json", json!({ "mcpServers": { "a": unset, "b": in_file } }).to_string());
+    let output = machine.0.run(&["upgrade", "--yes", "--config", &config]);
+    assert!(output.stderr.contains("NOT_SET") && output.stderr.contains("envFile"), "{}", output.stderr);
+    assert_eq!((output.status, &machine.code()["version"]), (1, &json!("2.0.0")));
+    assert!(!output.stderr.contains("resolving"));
+}
+
+#[test]
+fn a_lost_list_of_packages_is_resolved_again() {
+    let machine = Machine::pinned();
+    machine.publish("2.0.0", "Second.");
+    ["store/code", "store/code.d"].iter().for_each(|it| fs::remove_dir_all(machine.0.path(it)).unwrap());
+    assert!(listed(&mut machine.opened(&["--pin-code"], "server")).contains("First."));
+}

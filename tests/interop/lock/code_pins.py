@@ -1,0 +1,210 @@
+"""What a person's own code pin promises. The scenarios begin as those of a lock do."""
+
+import json
+import subprocess
+from dataclasses import replace
+from typing import Any
+
+from ecosystem import Release
+from expect import equal, refuses, runs, says, serves
+from registry import Registry
+from scenarios import FIRST, LEAF, MIDDLE, SERVER, scenario
+from team import NAME, Machine, Outcome, Team, lists_tools
+
+SECOND, THIRD = Release("server", "2.0.0"), Release("server", "3.0.0")
+
+
+class Person(Machine):
+    def wrap(self, *options: str) -> Outcome:
+        return self.pin("wrap", "--config", ".mcp.json", "--pin-code", "--yes", *options)
+
+    def entry(self, *variables: str) -> subprocess.Popen[str]:
+        entry = json.loads((self.team.project / ".mcp.json").read_text())["mcpServers"][NAME]
+        own = [f"{name}={value}" for name, value in entry["env"].items()]
+        return self.spawn("env", *own, *variables, entry["command"], *entry["args"])
+
+    def session(self, *variables: str) -> Outcome:
+        process = self.entry(*variables)
+        return self.finish(process, lists_tools(process))
+
+    def upgrade(self, *options: str) -> Outcome:
+        return self.pin("upgrade", "--yes", *options)
+
+    def check(self) -> Any:
+        outcome = self.pin("upgrade", "--check", "--json")
+        runs(outcome)
+        [server], _ = json.JSONDecoder().raw_decode(outcome.output)
+        return server
+
+    def trees(self) -> int:
+        return len(list(self.store.glob("code/*/installed.json")))
+
+
+def pinned(team: Team, *variables: str) -> Person:
+    person = Person(team)
+    runs(person.wrap())
+    equal("tools were listed", person.session(*variables).listed, True)
+    return person
+
+
+def ask_for(team: Team, version: str) -> None:
+    team.configure((*team.ecosystem.command[:-1], team.ecosystem.exact.format(version)))
+
+
+@scenario
+def a_pinned_server_moves_only_with_upgrade_and_back(team: Team) -> None:
+    person, leaf = pinned(team), Release("leaf", "1.0.1")
+    team.publish(SECOND, leaf, Release("server", "2.1.0", hours_old=71))
+    team.registry.asked.clear()
+    serves(person.session(), *FIRST)
+    equal("what a start asked the registry", team.registry.asked, [])
+    found = person.check()
+    versions = [found[key] for key in ("current", "available", "newest")]
+    equal("the check", versions, ["1.0.0", "2.0.0", "2.1.0"])
+    refuses(person.pin("upgrade"), "--yes")
+    upgrade = person.upgrade()
+    runs(upgrade, SECOND, MIDDLE, leaf)
+    says(upgrade, "1.0.0 (41 days old) -> 2.0.0", "leaf 1.0.0 -> 1.0.1", "style1", "style2")
+    serves(person.session(), SECOND, MIDDLE, leaf)
+    says(person.upgrade(), "up to date", "2.1.0 (2 days old) is inside the cooldown")
+    team.registry.stop()
+    runs(person.upgrade("--back", NAME))
+    serves(person.session(), *FIRST)
+    says(person.pin("list"), "1.0.0, checked")
+    runs(person.pin("verify"))
+
+
+@scenario
+def the_first_tree_is_what_the_runner_ran_with_its_data(team: Team) -> None:
+    person = Person(team)
+    serves(person.start_unlocked("NOTE=old"), *FIRST, "note old")
+    team.publish(replace(SECOND, hours_old=100))
+    runs(person.wrap())
+    serves(person.session(), *FIRST, "note old")
+
+
+@scenario
+def data_outlives_upgrades_repairs_and_cleaning_up(team: Team) -> None:
+    person = pinned(team, "NOTE=a")
+    for release in (SECOND, THIRD):
+        team.publish(release)
+        runs(person.upgrade(), release, MIDDLE, LEAF)
+    equal("trees", person.trees(), 2)
+    serves(person.session("NOTE=b"), THIRD, MIDDLE, LEAF, "note a", "note b")
+    runs(person.upgrade("--back", NAME))
+    as_it_was = (SECOND, MIDDLE, LEAF, "note a", "note b")
+    serves(person.session(), *as_it_was)
+    for file in person.store.glob(f"code/*/tree-*/{team.ecosystem.leaf_file}"):
+        file.write_text("altered")
+    refuses(person.session(), "altered")
+    runs(person.pin("repair"))
+    serves(person.session(), *as_it_was)
+    runs(person.pin("forget", NAME, "--yes"))
+    equal("trees", person.trees(), 0)
+    serves(person.session(), THIRD, MIDDLE, LEAF, "note a", "note b")
+
+
+@scenario
+def a_running_session_keeps_its_tree(team: Team) -> None:
+    person = pinned(team)
+    running = person.entry()
+    equal("tools were listed", lists_tools(running), True)
+    for release in (SECOND, THIRD):
+        team.publish(release)
+        equal("exit status", person.upgrade().status, 0)
+    equal("trees", person.trees(), 3)
+    runs(person.finish(running))
+    runs(person.upgrade())
+    equal("trees", person.trees(), 2)
+
+
+@scenario
+def an_entry_for_another_version_waits_for_upgrade(team: Team) -> None:
+    person, young = pinned(team), replace(SECOND, hours_old=5)
+    team.publish(young)
+    ask_for(team, "1.0.0")
+    runs(person.wrap())
+    serves(person.session(), *FIRST)
+    ask_for(team, "2.0.0")
+    refuses(person.wrap(), f"mcp-pin upgrade {NAME}")
+    held = person.session()
+    refuses(held, f"mcp-pin upgrade {NAME}")
+    equal("exit status", held.status, 42)
+    refuses(person.pin("doctor"), "asks for another version")
+    refuses(person.upgrade(), "only 5 hours old")
+    runs(person.upgrade("--cooldown", "0"), young, MIDDLE, LEAF)
+    serves(person.session(), young, MIDDLE, LEAF)
+
+
+@scenario
+def scripts_and_builds_wait_for_a_yes(team: Team) -> None:
+    team.registry.pages.clear()
+    team.publish(SERVER, MIDDLE, replace(LEAF, builds=True))
+    person = Person(team)
+    unasked = person.spawn(team.binary, "--pin-code", "--name", NAME, "--", *team.command)
+    refuses(person.finish(unasked, lists_tools(unasked)), f"mcp-pin upgrade {NAME}")
+    runs(person.wrap(), f"built {LEAF}")
+    serves(person.session(), *FIRST)
+
+
+@scenario
+def a_release_that_brings_scripts_needs_more_than_yes(team: Team) -> None:
+    person, newer = pinned(team), replace(SECOND, builds=True)
+    team.publish(newer)
+    ask_for(team, "2.0.0")
+    person.wrap()
+    refuses(person.upgrade(), f"--allow-scripts {NAME}")
+    runs(person.upgrade("--allow-scripts", NAME), newer, MIDDLE, LEAF, f"built {newer}")
+    serves(person.session(), newer, MIDDLE, LEAF)
+
+
+@scenario
+def a_trial_gets_no_secret(team: Team) -> None:
+    team.configure(team.command, {"TOKEN": "a-secret-of-some-length"})
+    person = pinned(team)
+    team.publish(replace(SECOND, alone=True))
+    upgrade = person.upgrade()
+    runs(upgrade)
+    says(upgrade, "in a sandbox", "not-given-in-a-trial")
+    equal("the secret was shown", "a-secret" in upgrade.output, False)
+
+
+@scenario
+def a_check_tells_of_a_release_that_is_taken_back(team: Team) -> None:
+    person = pinned(team)
+    equal("the warning", person.check()["warning"], None)
+    team.publish(replace(SERVER, warning="it leaks"), SECOND)
+    equal("the reason", person.check()["warning"]["reason"], "it leaks")
+    team.registry.pages.clear()
+    team.publish(SECOND, MIDDLE, LEAF)
+    equal("the warning", person.check()["warning"]["kind"], "withdrawn")
+
+
+@scenario
+def an_entrys_own_registry_is_the_only_one_asked(team: Team) -> None:
+    private = type(team.ecosystem)(Registry(), team.ecosystem.journal)
+    own = [replace(release, version="0.1.0") for release in FIRST]
+    for release in own:
+        private.publish(release)
+    url = private.registry.url.replace("://", "://user:a-long-password@")
+    for variables, command in private.own_registry:
+        env = {name: value.replace("URL", url) for name, value in variables.items()}
+        team.configure(tuple(word.replace("URL", url) for word in command), env)
+        runs(Machine(team).pin("lock", "--yes"), *own)
+        person = pinned(team)
+        serves(person.session(), *own)
+        runs(person.upgrade())
+        equal("what the default registry was asked", team.registry.asked, [])
+        kept = [*team.lock_files(), *person.store.glob("code.d/*/*"), person.store / "log.ndjson"]
+        leaks = [file for file in kept if b"a-long-password" in file.read_bytes()]
+        equal("files with the password", leaks, [])
+        for file in team.lock_files():
+            file.unlink()
+
+
+@scenario
+def an_upgrade_from_another_registry_is_refused(team: Team) -> None:
+    person = pinned(team)
+    team.ecosystem = type(team.ecosystem)(Registry(), team.ecosystem.journal)
+    team.publish(SECOND, MIDDLE, LEAF)
+    refuses(person.upgrade(), "would now come from")
