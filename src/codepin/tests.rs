@@ -58,6 +58,14 @@ fn what_a_pin_must_not_repeat_or_a_tree_cannot_follow_is_not_pinned() {
     }
 }
 
+#[test]
+fn other_launches_are_left_alone_whatever_their_options() {
+    for line in ["docker run --unknown value image", "uv run --with more server.py", "node server.js"] {
+        let wanted = Wanted { spec: &spec(line), secrets: &[], cooldown: None };
+        assert!(matches!(wanted.request(), Ok(None)), "{line}");
+    }
+}
+
 struct Nobody;
 
 impl Person for Nobody {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::local::{LocalFile, local_files};
 use super::package::trees_folder;
-use super::request::{Request, Terms};
+use super::request::{Request, Terms, require_known_package};
 use super::{LockError, Result, installed, python};
 use crate::clients::variables::has_variable;
 use crate::runner::{Ecosystem, Invocation, words};
@@ -72,6 +72,7 @@ impl Code {
             Invocation::of(&command).filter(|it| !it.packages.is_empty() || !it.unsure.is_empty());
         let mut code = Self { files: local_files(&command, spec, invocation.is_some())?, ..Self::default() };
         let Some(invocation) = invocation else { return Ok(code) };
+        require_known_package(&invocation)?;
         let (as_spelled, request) = (Invocation::of(spelled), Request::of(spec)?);
         let unpinnable = |cause: &str| Err(LockError::Unpinnable(cause.into()));
         if request.as_ref().is_some_and(|it| it.installer == Installer::Uv)

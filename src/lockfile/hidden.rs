@@ -7,14 +7,15 @@ use super::steers_installer;
 use crate::advice::Problem;
 use crate::clients::Entry;
 use crate::clients::variables::{as_a_client_has, expand};
-use crate::runner::{Ecosystem, Invocation};
+use crate::runner::Invocation;
 use crate::text::decode;
 
 /// `project` is the folder that the entry's client works in.
 pub fn require_visible_settings(entry: &Entry, project: &Path) -> Result<(), Problem> {
     let command = entry.target().map(|target| target.command().to_vec()).unwrap_or_default();
-    let installs = |it: &Invocation| it.packages.iter().any(|it| it.ecosystem != Ecosystem::Container);
-    let Some(invocation) = Invocation::of(&command).filter(installs) else { return Ok(()) };
+    let Some(invocation) = Invocation::of(&command).filter(Invocation::runs_npm_or_python_package) else {
+        return Ok(());
+    };
     let fill = |text: &str| expand(text, |name| as_a_client_has(name, project));
     let is_for_runner = |word: &&String| {
         word.split_once('=').is_none_or(|(name, _)| name.starts_with('-') || steers_installer(name))

@@ -15,6 +15,8 @@ use crate::clients::secrets::secret_in;
 use crate::runner::{Package, Source, origin};
 
 pub const PROGRAMS: &str = "node_modules/.bin";
+/// Without the registry's address, a tree installs from whichever mirror a machine uses, and holds no credential.
+const NO_ADDRESSES: &str = "--omit-lockfile-registry-resolved";
 const ROOT: &str = "locked-server";
 
 pub fn run(job: &Job, arguments: &[&str], more: &[String]) -> Result<Output> {
@@ -65,8 +67,7 @@ pub fn resolve(job: &Job, before: Option<Timestamp>, version: Option<&str>) -> R
         "--lockfile-version=3",
         "--prefix=.",
     ];
-    // Without the registry's address, the tree installs from whichever mirror a machine uses.
-    let mut options = vec!["--omit-lockfile-registry-resolved".into()];
+    let mut options = vec![NO_ADDRESSES.into()];
     options.extend(before.map(|before| format!("--before={before:.0}")));
     let (asked, mut specs) = (job.request.main(), job.request.requested());
     if let Some(version) = version {
@@ -126,7 +127,7 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     job.write("package.json", lock["packages"][""].to_string())?;
     job.write("package-lock.json", tree)?;
     let scripts = if job.scripts { "--ignore-scripts=false" } else { "--ignore-scripts" };
-    job.require_success(run(job, &["ci", scripts, "--prefix=."], &[])?, Task::Install)?;
+    job.require_success(run(job, &["ci", scripts, "--prefix=.", NO_ADDRESSES], &[])?, Task::Install)?;
 
     // npm keeps its own account of what it put there.
     let landed: Value =

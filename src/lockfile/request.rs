@@ -35,18 +35,12 @@ pub struct Terms<'a> {
 impl Request {
     /// `None` for a command that runs no npm or Python package.
     pub fn of(spec: &CommandSpec) -> Result<Option<Self>> {
-        let Some(invocation) = Invocation::of(&words(&spec.command)) else { return Ok(None) };
+        let invocation = Invocation::of(&words(&spec.command)).filter(Invocation::runs_npm_or_python_package);
+        let Some(invocation) = invocation else { return Ok(None) };
         let unpinnable = |cause: &str| Err(LockError::Unpinnable(cause.into()));
-        if !invocation.unsure.is_empty() {
-            return unpinnable(
-                "its runner has an option that mcp-pin does not know; write that as --option=value",
-            );
-        }
-        let installer = match invocation.packages.first().map(|main| main.ecosystem) {
-            Some(Ecosystem::Npm) => Installer::Npm,
-            Some(Ecosystem::Python) if invocation.runs_package => Installer::Uv,
-            _ => return Ok(None),
-        };
+        require_known_package(&invocation)?;
+        let is_npm = invocation.packages.iter().any(|it| it.ecosystem == Ecosystem::Npm);
+        let installer = if is_npm { Installer::Npm } else { Installer::Uv };
         if let Some(loose) = invocation.packages.iter().find(|it| it.source() == Source::Git && it.floats()) {
             return unpinnable(&format!("the git source {} has no full commit", loose.name));
         }
@@ -94,6 +88,13 @@ impl Request {
         let command = words(&self.spec.command);
         let length = command.len() - without_prefix(&command).len();
         if program_name(&command[0]) == "env" { &self.spec.command[..length] } else { &[] }
+    }
+
+    /// If the command names the runner by its path.
+    pub(super) fn runners_folder(&self) -> Option<PathBuf> {
+        let command = words(&self.spec.command);
+        let folder = Path::new(without_prefix(&command).first()?).parent()?;
+        (!folder.as_os_str().is_empty()).then(|| self.cwd().join(folder))
     }
 
     pub fn cwd(&self) -> PathBuf {
@@ -191,7 +192,8 @@ impl Request {
             arguments.remove(at);
         }
         spec.command = [self.prefix(), &[programs.join(&package.program).into()], &arguments].concat();
-        spec.prepend_to_path(&programs);
+        // A runner that is named by its path may have its Node or Bun beside it, and nowhere on a client's PATH.
+        spec.extend_path(&programs, self.runners_folder().as_deref());
         if package.installer == Installer::Uv {
             // New bytecode would look like altered code.
             spec.env.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
@@ -199,6 +201,11 @@ impl Request {
         spec.code = Some(folder);
         spec
     }
+}
+
+pub(super) fn require_known_package(invocation: &Invocation) -> Result<()> {
+    let cause = "its runner has an option that mcp-pin does not know; write that as --option=value";
+    if invocation.unsure.is_empty() { Ok(()) } else { Err(LockError::Unpinnable(cause.into())) }
 }
 
 pub fn has_program(folder: &Path, package: &PackageTree) -> bool {

@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 
 use super::request::Request;
 use super::{LockError, Result};
-use crate::runner::{without_prefix, words};
+use crate::runner::words;
 use crate::surface::Installer;
 
 const HARMLESS: &str = "-y --yes --no -q --quiet -s --silent -v --verbose --loglevel --color --no-progress --no-fund \
@@ -152,10 +152,8 @@ impl Settings {
     }
 
     fn find_installer(&self, request: &Request, cwd: &Path) -> PathBuf {
-        let (name, command) = (request.installer.program(), words(&request.spec.command));
-        let runner = without_prefix(&command).first().map(Path::new);
-        let beside = runner.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
-        let paths = [beside.map(|folder| cwd.join(folder).into()), self.variable("PATH")];
+        let name = request.installer.program();
+        let paths = [request.runners_folder().map(Into::into), self.variable("PATH")];
         let found = paths.into_iter().find_map(|path| which::which_in(name, path, cwd).ok());
         found.unwrap_or(name.into())
     }

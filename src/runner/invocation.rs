@@ -1,6 +1,6 @@
 //! A package runner's or a container engine's command line.
 
-use super::package::Package;
+use super::package::{Ecosystem, Package};
 use super::program::{program_name, without_prefix};
 use super::table::{RUNNERS, Runner};
 
@@ -48,6 +48,11 @@ impl Invocation {
             invocation.switches.splice(..0, leading.switches);
             Some(invocation)
         })
+    }
+
+    pub fn runs_npm_or_python_package(&self) -> bool {
+        self.runs_package
+            && self.packages.iter().chain(&self.unsure).any(|it| it.ecosystem != Ecosystem::Container)
     }
 
     fn read(runner: &Runner, program: &str, arguments: &[String]) -> Self {

@@ -35,6 +35,7 @@ pub fn when(time: jiff::Timestamp) -> String {
 pub fn age(time: jiff::Timestamp) -> String {
     let minutes = usize::try_from(jiff::Timestamp::now().duration_since(time).as_mins()).unwrap_or(0);
     match minutes / 60 {
+        0 if minutes == 0 => "under a minute".into(),
         0 => count(minutes, "minute"),
         hours @ ..48 => count(hours, "hour"),
         hours => format!("{} days", hours / 24),

@@ -86,9 +86,10 @@ impl CommandSpec {
         own.or_else(|| std::env::var_os("PATH")).unwrap_or_default()
     }
 
-    pub fn prepend_to_path(&mut self, folder: &Path) {
+    pub fn extend_path(&mut self, first: &Path, last: Option<&Path>) {
         let path = self.path();
-        let folders = [folder.to_owned()].into_iter().chain(std::env::split_paths(&path));
+        let folders =
+            [first.into()].into_iter().chain(std::env::split_paths(&path)).chain(last.map(Into::into));
         self.env.extend(std::env::join_paths(folders).map(|path| ("PATH".into(), path)));
     }
 

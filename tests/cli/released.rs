@@ -248,6 +248,17 @@ fn repair_lets_any_altered_tree_be_installed_afresh() {
 }
 
 #[test]
+fn a_pin_with_code_opens_whole_and_can_go_back() {
+    let world = World::new();
+    copy(&sample("../v2/code"), &world.path("store"));
+    let code = || world.json(&["list"])[0]["code"].take();
+    assert!(code()["version"] == "2.0.0" && code()["checkedAt"].is_string());
+    assert!(world.ok(&["upgrade", "--back", "greeter", "--yes"]).contains("leaf 1.0.1 -> 1.0.0"));
+    assert_eq!(code()["version"], "1.0.0");
+    world.ok(&["verify"]);
+}
+
+#[test]
 fn a_pin_with_marks_opens_whole() {
     let world = World::new();
     copy(&sample("../v2/store"), &world.path("store"));
