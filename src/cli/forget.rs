@@ -17,6 +17,7 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Outcome {
     let server = context.server(&args.server)?;
     let status = context.store.read(|now| now.status(&server))?;
+    let code = status.pin.as_ref().and_then(|pin| pin.trust().code.clone());
     let pinned = status.pin.map_or("nothing approved".into(), |pin| pin.approved().newest().summary());
     let effect = if status.under_lock {
         "A team's lock still applies to it"
@@ -24,6 +25,12 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         "Its next start is a first use, with no review by default"
     };
     console::say(format!("This forgets {server} ({pinned}). {effect}."))?;
+    if let Some(code) = code {
+        let package = code.package;
+        console::say(format!(
+            "Its code, {package}, is forgotten too: that start can run a newer release. Its data stays."
+        ))?;
+    }
     console::confirm("Forget it? [y/N]", args.yes)?;
     context.store.lock()?.forget(&server)?;
     console::say(format!("Forgot {server}. The log keeps its history."))?;

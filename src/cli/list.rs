@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 
 use super::error::Outcome;
 use super::{Context, console};
-use crate::clients;
 use crate::exit;
-use crate::inventory::{PinnedCode, starts_of};
+use crate::inventory::{PinnedCode, Unused};
 use crate::store::Status;
 use crate::surface::Kind;
 use crate::text::{Span, Style, rfc3339, when};
@@ -48,14 +47,10 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     Ok(exit::OK)
 }
 
-/// The pin's tree, and whether an entry is known that starts the server without it.
-fn code_of(context: &Context, status: &Status) -> Option<(PinnedCode, bool)> {
+fn code_of(context: &Context, status: &Status) -> Option<(PinnedCode, Option<Unused>)> {
     let code = PinnedCode::in_pin(&context.store, status.pin.as_ref()?)?;
-    let locations =
-        [clients::all_locations(), clients::history::locations(&context.store).unwrap_or_default()].concat();
-    let starts = starts_of(&status.server, &locations, &context.store);
-    let mut known = starts.iter().filter(|it| it.config.is_some()).flat_map(|it| &it.options);
-    Some((code, known.any(|it| !it.options.pin_code && it.options.lock.is_none())))
+    let unused = code.unused(&context.store, &status.server);
+    Some((code, unused))
 }
 
 fn row(context: &Context, status: &Status) -> Vec<Span> {
@@ -73,7 +68,7 @@ fn row(context: &Context, status: &Status) -> Vec<Span> {
         or_dash(pin.and_then(|pin| pin.trust().launches.last()).map(ToString::to_string)),
         or_dash(status.last_seen.map(when)),
         match code_of(context, status) {
-            Some((_, true)) => Style::Warning.of("an entry runs without pin-code"),
+            Some((_, Some(unused))) => Style::Warning.of(unused.text()),
             code => or_dash(code.map(|(code, _)| code.summary())),
         },
     ]
@@ -94,9 +89,9 @@ fn to_json(context: &Context, status: &Status) -> Value {
         "lastSeen": status.last_seen.map(rfc3339),
         "code": null,
     });
-    if let Some((code, is_bypassed)) = code_of(context, status) {
+    if let Some((code, unused)) = code_of(context, status) {
         server["code"] = code.to_json();
-        server["code"]["bypassed"] = is_bypassed.into();
+        server["code"]["bypassed"] = (unused == Some(Unused::Bypassed)).into();
     }
     for kind in Kind::ALL {
         server[kind.member()] = pin.map_or(0, |pin| pin.approved().newest()[kind].len()).into();

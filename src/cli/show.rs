@@ -8,7 +8,7 @@ use super::{Context, console, values};
 use crate::change::write_definition;
 use crate::clients::all_locations;
 use crate::exit;
-use crate::inventory::{Started, starts_of};
+use crate::inventory::{PinnedCode, Started, Unused, starts_of};
 use crate::options::{InForce, Setting};
 use crate::store::{Chain, Pin, Status};
 use crate::surface::{Digest, Kind, Surface};
@@ -50,7 +50,9 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             "starts": Value::from_iter(starts.iter().map(start_to_json)),
         }))?;
     } else {
-        console::print(|page| write_pin(page, &pin, &unlisted, &starts))?;
+        let code = PinnedCode::in_pin(&context.store, &pin).filter(|_| args.at.is_none());
+        let unused = code.and_then(|code| code.unused(&context.store, &server));
+        console::print(|page| write_pin(page, &pin, &unlisted, unused, &starts))?;
     }
     Ok(exit::OK)
 }
@@ -86,12 +88,13 @@ fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<(Pin, Vec<K
         .ok_or_else(|| Error::new(format!("nothing was approved here for {typed} at {}", when(time)), next))
 }
 
-fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind], starts: &[Started]) {
+fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind], unused: Option<Unused>, starts: &[Started]) {
     let fact = |name: &str, value: String| vec![Style::Faint.of(name), Style::Plain.of(value)];
     let mut facts = vec![fact("server", pin.server().to_string()), fact("id", pin.server().id.to_string())];
     facts.extend(pin.trust().launches.iter().map(|launch| fact("launch", launch.to_string())));
     if let Some(code) = &pin.trust().code {
-        facts.push(fact("code", format!("{}, under pin-code", code.package)));
+        let but = unused.map(|it| format!(", but {}", it.text())).unwrap_or_default();
+        facts.push(fact("code", format!("{}{but}", code.package)));
         let skipped = code.skipped_scripts();
         facts.extend((!skipped.is_empty()).then(|| fact("scripts not run", skipped.join(", "))));
     }

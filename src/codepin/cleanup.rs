@@ -1,10 +1,11 @@
 //! Takes away the trees that nothing refers to. Only installed files go, so a server's data stays where it is.
 
 use std::fs;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use super::data::data_in_tree;
-use super::{IN_USE, OwnCode, Result, claim_alone};
+use super::{IN_USE, Notes, OwnCode, Result, claim_alone};
 use crate::lockfile::installed::{self, Record, UNFINISHED};
 use crate::lockfile::is_tree_file;
 use crate::store::disk;
@@ -44,7 +45,9 @@ impl OwnCode<'_> {
     /// After this its next start takes a first tree again. Its data is still brought along.
     pub fn forget(&self) -> Result<()> {
         if self.folder().exists() {
-            self.note(|notes| (notes.first, notes.obstacle, notes.checked) = (None, None, None))?;
+            self.note(|notes| {
+                *notes = Notes { cwd: notes.cwd.take(), data: take(&mut notes.data), ..Notes::default() }
+            })?;
         }
         self.clean_up()
     }

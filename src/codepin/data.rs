@@ -46,15 +46,12 @@ impl OwnCode<'_> {
         }
     }
 
-    /// The files that the server has left in the tree that it last ran from.
-    pub fn data_files(&self) -> Result<Vec<PathBuf>> {
-        let mut files = Vec::new();
-        for whereabouts in self.notes()?.data.values() {
-            if let Place::Tree(tree) = &whereabouts.now {
-                files.extend(data_in_tree(&self.store.home().join(tree))?);
-            }
-        }
-        Ok(files)
+    /// The tree that the server last ran this package from.
+    pub(super) fn last_tree(&self, package: &PackageTree) -> Result<Option<PathBuf>> {
+        Ok(match self.notes()?.data.remove(&package.name).map(|it| it.now) {
+            Some(Place::Tree(tree)) => Some(self.store.home().join(tree)),
+            _ => None,
+        })
     }
 
     pub(super) fn has_run_from(&self, package: &PackageTree, tree: &Path) -> Result<bool> {
@@ -128,6 +125,20 @@ pub(super) fn data_in_tree(tree: &Path) -> Result<Vec<PathBuf>> {
     files_in(tree, |name, _| !record.as_ref().is_some_and(|it| it.has(name)) && is_data(name))
 }
 
+/// npm keeps no list of a package's files, so these can include some that it came with.
+pub(super) fn data_in_runners_copy(folder: &Path) -> Result<Vec<PathBuf>> {
+    let shipped = shipped_files(folder);
+    files_in(folder, |name, path| !name.starts_with("node_modules/") && !shipped.contains(path))
+}
+
+/// The folder in a tree that answers to the runner's copy. Its path can name the Python's version.
+pub(super) fn package_folder(package: &PackageTree, tree: &Path) -> PathBuf {
+    match package.installer {
+        Installer::Npm => tree.join("node_modules").join(&package.name),
+        Installer::Uv => site_packages(&tree.join("venv")).unwrap_or(tree.into()),
+    }
+}
+
 fn is_data(name: &str) -> bool {
     !could_be_code(name) && !is_fetched_helper(name)
 }
@@ -153,18 +164,12 @@ struct Carry<'a> {
 }
 
 impl Carry<'_> {
-    /// The folder in a tree that answers to the runner's copy. Its path can name the Python's version.
-    fn package_folder(&self, tree: &Path) -> PathBuf {
-        match self.package.installer {
-            Installer::Npm => tree.join("node_modules").join(&self.package.name),
-            Installer::Uv => site_packages(&tree.join("venv")).unwrap_or(tree.into()),
-        }
-    }
-
     /// Each data file of a tree, with its place in this one.
     fn pairs(&self, tree: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
-        let roots =
-            [(self.package_folder(tree), self.package_folder(self.to)), (tree.into(), self.to.into())];
+        let roots = [
+            (package_folder(self.package, tree), package_folder(self.package, self.to)),
+            (tree.into(), self.to.into()),
+        ];
         let place =
             |file: &Path| roots.iter().find_map(|(from, to)| Some(to.join(file.strip_prefix(from).ok()?)));
         Ok(data_in_tree(tree)?.iter().filter_map(|file| Some((file.clone(), place(file)?))).collect())
@@ -184,9 +189,7 @@ impl Carry<'_> {
     }
 
     fn all_of_runners_copy(&self, folder: &Path) -> Result<()> {
-        let (shipped, to) = (shipped_files(folder), self.package_folder(self.to));
-        let files =
-            files_in(folder, |name, path| !name.starts_with("node_modules/") && !shipped.contains(path))?;
+        let (files, to) = (data_in_runners_copy(folder)?, package_folder(self.package, self.to));
         let pair = |file: PathBuf| Some((file.clone(), to.join(file.strip_prefix(folder).ok()?)));
         self.copy(&files.into_iter().filter_map(pair).collect::<Vec<_>>())
     }

@@ -15,6 +15,8 @@ pub enum CodeError {
     TooYoung(Timestamp),
     #[error("installing it would run the package's own code, because {0}")]
     NeedsConsent(&'static str),
+    #[error("its first install did not finish: {0}")]
+    NotInstalled(String),
     #[error("the list of its pinned packages is lost, and the registry no longer gives the same one")]
     TreeLost,
     #[error("its code cannot be pinned, because {0}")]
@@ -41,13 +43,13 @@ impl From<StoreError> for CodeError {
 impl CodeError {
     /// Whether it waits for a person's answer in `upgrade`.
     pub fn is_hold(&self) -> bool {
-        matches!(self, Self::OtherVersion | Self::NeedsConsent(_))
+        matches!(self, Self::OtherVersion | Self::TooYoung(_) | Self::NeedsConsent(_))
     }
 
     /// What a person should know about an installer's failure, beside its own message.
     pub fn usual_cause(task: Task) -> &'static str {
         match task {
-            Task::Resolve => "if it finds no version, a shorter --cooldown may help",
+            Task::Resolve => "check the package's name, and that its registry can be reached",
             Task::Install => "a hash mismatch means that the registry serves other bytes than were pinned",
         }
     }
@@ -58,11 +60,14 @@ impl Advice for CodeError {
         let server = commands.server();
         let upgrade = commands.spell(&format!("upgrade {server}"));
         match self {
-            Self::OtherVersion | Self::NeedsConsent(_) | Self::Install(LockError::NeedsScripts(_)) => {
+            Self::OtherVersion
+            | Self::NeedsConsent(_)
+            | Self::NotInstalled(_)
+            | Self::Install(LockError::NeedsScripts(_)) => {
                 format!("run `{upgrade}` in a terminal")
             }
             Self::TooYoung(_) => {
-                format!("wait, or {}", commands.run(&format!("upgrade --cooldown 0 {server}")))
+                format!("{} to take it now, or wait", commands.run(&format!("upgrade --cooldown 0 {server}")))
             }
             Self::TreeLost => {
                 format!("{}, after which it is pinned afresh", commands.run(&format!("forget {server}")))

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::outlook::{Offer, describe, resolve};
 use super::{CodeError, Need, Notes, OwnCode, Person, Result, fits};
 use crate::clients::secrets::secrets_in_argument;
-use crate::lockfile::{LockError, Request, Terms, has_program, steers_installer};
+use crate::lockfile::{Asking, LockError, Request, Terms, has_program, steers_installer};
 use crate::runner::{Source, Target, words};
 use crate::store::Pin;
 use crate::surface::{CodePin, Launch};
@@ -81,7 +81,12 @@ impl OwnCode<'_> {
         let obstacle = match self.first(wanted, pin, person) {
             Err(CodeError::Unpinnable(cause)) => cause,
             Err(CodeError::Install(error @ LockError::NoInstaller { .. })) => error.to_string(),
-            outcome => return outcome,
+            Err(error) => {
+                // The error itself matters more than `doctor` hearing of it.
+                let _ = self.note(|notes| notes.failure = Some(error.to_string()));
+                return Err(error);
+            }
+            first => return first,
         };
         person.tell(&format!("its code is not pinned, because {obstacle}"));
         if self.notes()?.obstacle.as_ref() != Some(&obstacle) {
@@ -125,7 +130,8 @@ impl OwnCode<'_> {
         person.tell(&format!("resolving {}", request.main().name));
         let (now, launch) = (Timestamp::now(), wanted.launch());
         let exact = request.main().exact_version();
-        let release = describe(request, cached.as_ref().map(|it| it.version.as_str()).or(exact))?;
+        let known_version = cached.as_ref().map(|it| it.version.as_str()).or(exact);
+        let release = describe(request, known_version, Asking::TheCacheToo)?;
         let published = release.as_ref().and_then(|it| it.published);
         let resolve_at = |time: Timestamp, version| {
             let before = Some(time).filter(|_| release.is_none() || published.is_some());
@@ -133,8 +139,17 @@ impl OwnCode<'_> {
         };
         let afresh = || {
             let cooldown = wanted.cooldown.unwrap_or(now - COOLDOWN);
+            let young = published.filter(|time| *time > cooldown);
             // A person who names a young release has chosen it.
-            resolve_at(if exact.is_some() && published > Some(cooldown) { now } else { cooldown }, None)
+            let outcome = resolve_at(if exact.is_some() && young.is_some() { now } else { cooldown }, None);
+            let resolves_now =
+                || request.resolve(Terms { before: Some(now), scripts: false, version: None }).is_ok();
+            match (outcome, young) {
+                (Err(CodeError::Install(LockError::Installer { .. })), Some(time)) if resolves_now() => {
+                    Err(CodeError::TooYoung(time))
+                }
+                (outcome, _) => outcome,
+            }
         };
         let Offer { mut code, tree, .. } = match &cached {
             // With the dependencies as they were when the runner took it, if the registry still has them all.
@@ -160,7 +175,7 @@ impl OwnCode<'_> {
         if let Some(cached) = cached {
             self.expect_data_in(notes, &code.package, cached.folder);
         }
-        (notes.first, notes.obstacle) = (Some(code.clone()), None);
+        (notes.first, notes.obstacle, notes.failure) = (Some(code.clone()), None, None);
         Ok(code)
     }
 }

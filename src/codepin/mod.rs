@@ -9,6 +9,7 @@ mod first;
 mod fit;
 mod notes;
 mod outlook;
+mod strays;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ pub use self::first::Wanted;
 pub use self::fit::fits;
 pub use self::notes::Notes;
 pub use self::outlook::{Offer, Outlook};
+pub use self::strays::Stray;
 use crate::lockfile::{LockError, Request, Terms, installed};
 use crate::store::disk::{self, Keep};
 use crate::store::{Server, Store};

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::data::Whereabouts;
-use super::{OwnCode, Result};
+use super::{Outlook, OwnCode, Result};
+use crate::lockfile::Release;
 use crate::lockfile::installed::WAIT_FOR_INSTALL;
 use crate::store::disk::{self, Keep};
 use crate::store::{Pin, require_known_version};
@@ -19,13 +20,17 @@ const VERSION: u64 = 1;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Notes {
-    version: u64,
+    pub(super) version: u64,
     /// The tree that its pin will get, while it has none.
     pub first: Option<CodePin>,
     /// Why its last start was left to the runner.
     pub obstacle: Option<String>,
+    /// Why the last try at a first tree came to nothing.
+    pub failure: Option<String>,
     /// When the registry was last asked for a newer release.
     pub checked: Option<Timestamp>,
+    /// The versions that it has called `deprecated` or `withdrawn`.
+    pub warnings: BTreeMap<String, String>,
     /// The folder that a client first started it in.
     pub cwd: Option<PathBuf>,
     /// By package, since another package under the same name is not given this one's data.
@@ -64,6 +69,16 @@ impl OwnCode<'_> {
             disk::replace(&self.notes_path(), text.as_bytes(), Keep::Durably)?;
         }
         outcome
+    }
+
+    pub fn note_check(&self, outlook: &Outlook) -> Result<()> {
+        self.note(|notes| {
+            notes.checked = Some(Timestamp::now());
+            if let Some(Release { version, warning, .. }) = &outlook.current {
+                notes.warnings.remove(version);
+                notes.warnings.extend(warning.as_ref().map(|it| (version.clone(), it.kind().into())));
+            }
+        })
     }
 
     pub fn note(&self, change: impl FnOnce(&mut Notes)) -> Result<()> {

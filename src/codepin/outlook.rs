@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 
 use super::{CodeError, Person, Result, fits, require_build};
-use crate::lockfile::{LockError, Release, Request, Terms, Warning};
+use crate::lockfile::{Asking, LockError, Release, Request, Terms, Warning};
 use crate::runner::Source;
 use crate::surface::CodePin;
 
@@ -26,7 +26,7 @@ pub struct Outlook {
 impl Outlook {
     pub fn of(request: &Request, code: &CodePin) -> Result<Self> {
         let version = &code.package.version;
-        let current = match request.describe(Some(version)) {
+        let current = match request.describe(Some(version), Asking::OnlyTheRegistry) {
             Ok(None) if request.main().source() == Source::Registry => {
                 let warning = Some(Warning::Withdrawn("the registry no longer lists it".into()));
                 Some(Release { version: version.clone(), published: None, origin: None, warning })
@@ -34,7 +34,7 @@ impl Outlook {
             Err(LockError::NeedsScripts(_)) => None,
             outcome => outcome?,
         };
-        Ok(Self { current, newest: describe(request, None)? })
+        Ok(Self { current, newest: describe(request, None, Asking::OnlyTheRegistry)? })
     }
 
     /// The newest release, unless that is `version`.
@@ -57,7 +57,8 @@ impl Outlook {
             return Ok(None);
         }
         if let Some(version) = request.main().exact_version().filter(|it| *it != code.package.version)
-            && let Some(published) = describe(request, Some(version))?.and_then(|it| it.published)
+            && let Some(published) =
+                describe(request, Some(version), Asking::OnlyTheRegistry)?.and_then(|it| it.published)
             && published > cooldown
         {
             return Err(CodeError::TooYoung(published));
@@ -77,16 +78,18 @@ impl Outlook {
             return Ok(None);
         }
         let known = [&self.current, &self.newest].into_iter().flatten().find(|it| it.version == new.version);
-        offer.release =
-            known.map_or_else(|| describe(request, Some(&new.version)), |it| Ok(Some(it.clone())))?;
+        offer.release = known.map_or_else(
+            || describe(request, Some(&new.version), Asking::OnlyTheRegistry),
+            |it| Ok(Some(it.clone())),
+        )?;
         offer.code.origin = offer.release.as_ref().and_then(|it| it.origin.clone());
         Ok(Some(offer))
     }
 }
 
 /// uv cannot describe a release that comes only as source without building it.
-pub(super) fn describe(request: &Request, version: Option<&str>) -> Result<Option<Release>> {
-    match request.describe(version) {
+pub(super) fn describe(request: &Request, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
+    match request.describe(version, asking) {
         Err(LockError::NeedsScripts(_)) => Ok(None),
         outcome => Ok(outcome?),
     }

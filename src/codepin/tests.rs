@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use tempfile::TempDir;
 
 use super::*;
+use crate::lockfile::Cached;
 use crate::surface::Installer;
 use crate::surface::samples::code;
 
@@ -148,6 +149,37 @@ fn a_release_that_converts_its_data_leaves_the_one_before_its_own() {
 }
 
 #[test]
+fn data_under_two_names_is_told_in_both_directions() {
+    let scratch = Scratch::new();
+    let split = |version| scratch.own().split_data(&code(version).package).unwrap();
+    let first = scratch.start("1").0;
+    ["memory.json", "notes.db", "notes.db-wal"].iter().for_each(|name| write(&first.join(name), "old"));
+    assert!(split("2").is_empty());
+    let second = scratch.start("2").0;
+    fs::rename(second.join("memory.json"), second.join("memory.jsonl")).unwrap();
+    assert_eq!(split("1"), [[first.join("memory.json"), second.join("memory.jsonl")]]);
+    scratch.start("1");
+    assert_eq!(split("2"), [[first.join("memory.json"), first.join("memory.jsonl")]]);
+}
+
+#[test]
+fn what_was_written_under_the_runner_meanwhile_is_told_and_replaces_nothing() {
+    let (scratch, package) = (Scratch::new(), code("1").package);
+    let (first, cache) = (scratch.start("1").0, scratch.folder.path().join("cache"));
+    let copy = || Some(Cached { version: "1".into(), time: jiff::Timestamp::now(), folder: cache.clone() });
+    write(&cache.join("README.md"), "shipped");
+    write_later(&cache.join("notes.txt"), "before", 10);
+    write_later(&first.join("notes.txt"), "pinned", 20);
+    assert!(scratch.own().data_with_runner(&package, copy).unwrap().is_none());
+    let left = scratch.own().data_in_own_tree(&package, copy).unwrap().unwrap();
+    assert_eq!(left.place, Some(cache.join("notes.txt")));
+    write_later(&cache.join("notes.txt"), "unwrapped", 30);
+    let stray = scratch.own().data_with_runner(&package, copy).unwrap().unwrap();
+    assert_eq!((stray.files, stray.place), (vec![cache.join("notes.txt")], Some(first.join("notes.txt"))));
+    assert_eq!(read(scratch.start("1").0.join("notes.txt")).as_deref(), Some("pinned"));
+}
+
+#[test]
 fn the_way_back_takes_the_newer_data_and_sets_a_stale_journal_aside() {
     let scratch = Scratch::new();
     let first = scratch.start("1").0;
@@ -183,7 +215,10 @@ fn the_runners_copy_gives_its_data_and_never_code_or_a_shipped_file() {
     }
     scratch.own().note(|notes| scratch.own().expect_data_in(notes, &package, cached)).unwrap();
     let first = scratch.start("1").0;
-    assert_eq!(scratch.own().data_files().unwrap(), [first.join("notes.json")]);
+    assert_eq!(
+        scratch.own().data_in_own_tree(&package, || None).unwrap().unwrap().files,
+        [first.join("notes.json")]
+    );
     assert!(installed::verify(&scratch.store).is_empty());
 }
 

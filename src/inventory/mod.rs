@@ -11,7 +11,7 @@ mod standing;
 use serde::Serialize;
 
 use self::checks::Inspector;
-pub use self::code::{CodeStanding, PinnedCode};
+pub use self::code::{CodeStanding, PinnedCode, Unused};
 pub use self::in_force::{Started, options_in_force, project_of, server_of, starts_of, store_of};
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};

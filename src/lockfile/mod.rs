@@ -25,7 +25,7 @@ pub use self::hidden::require_visible_settings;
 pub use self::locked::Locked;
 pub use self::package::{is_tree_file, swapped, trees_folder};
 pub use self::python::{shipped_files, site_packages};
-pub use self::release::{Release, Warning, modified};
+pub use self::release::{Asking, Cached, Release, Warning, modified};
 pub use self::request::{Request, Terms, has_program};
 pub use self::settings::steers_installer;
 pub use self::spelling::{HIDDEN, Spelling};

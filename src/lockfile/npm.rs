@@ -8,7 +8,7 @@ use std::process::Output;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::release::{Release, Warning};
+use super::release::{Asking, Release, Warning};
 use super::tool::{Contents, Job, Resolved};
 use super::{LockError, Result, Task};
 use crate::clients::secrets::secret_in;
@@ -66,6 +66,8 @@ pub fn resolve(job: &Job, before: Option<Timestamp>, version: Option<&str>) -> R
         "--save",
         "--lockfile-version=3",
         "--prefix=.",
+        "--prefer-offline=false",
+        "--prefer-online",
     ];
     let mut options = vec![NO_ADDRESSES.into()];
     options.extend(before.map(|before| format!("--before={before:.0}")));
@@ -149,9 +151,14 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     }
 }
 
-pub fn describe(job: &Job, version: Option<&str>) -> Result<Option<Release>> {
+pub fn describe(job: &Job, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
     let name = job.request.main().name.rsplit("@npm:").next().unwrap_or_default();
-    let output = run(job, &["view", "--json"], &[format!("{name}@{}", version.unwrap_or("latest"))])?;
+    let mut more = vec![format!("{name}@{}", version.unwrap_or("latest"))];
+    if asking == Asking::OnlyTheRegistry {
+        // npm answers from its cache when the registry is out of reach, and retries for over a minute without one.
+        more.extend([format!("--cache={}", job.folder.join("cache").display()), "--fetch-retries=0".into()]);
+    }
+    let output = run(job, &["view", "--json"], &more)?;
     let about: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
     if about["error"]["code"] == "E404" {
         return Ok(None);

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
 
-use super::release::{Release, Warning};
+use super::release::{Asking, Release, Warning};
 use super::request::Request;
 use super::tool::{Contents, Job, Resolved};
 use super::{LockError, Result, Task};
@@ -113,15 +113,16 @@ pub fn has_program(environment: &Path, program: &str) -> bool {
     which::which_in(program, Some(programs), environment).is_ok()
 }
 
-pub fn describe(job: &Job, version: Option<&str>) -> Result<Option<Release>> {
+pub fn describe(job: &Job, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
     let name = &job.request.main().name;
     job.write("wanted.in", version.map_or(name.clone(), |version| format!("{name}=={version}")))?;
     let arguments = ["compile", "--no-deps", "--universal", "wanted.in", "--output-file", "pylock.toml"];
-    let output = pip(job, &[&arguments[..], &["--refresh-package", name]].concat(), python_option(job))?;
+    let mut options = python_option(job);
+    options.extend((asking == Asking::OnlyTheRegistry).then(|| format!("--refresh-package={name}")));
+    let output = pip(job, &arguments, options)?;
     let said = said(&output);
-    if !output.status.success()
-        && ["there is no version of", "was not found in"].iter().any(|it| said.contains(it))
-    {
+    let is_unlisted = ["there is no version of", "was not found in"].iter().any(|it| said.contains(it));
+    if !output.status.success() && is_unlisted && !said.contains("network was disabled") {
         return Ok(None);
     }
     job.require_success(output, Task::Resolve)?;

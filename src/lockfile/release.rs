@@ -21,12 +21,29 @@ pub struct Release {
     pub warning: Option<Warning>,
 }
 
+/// Where an answer about a release may come from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Asking {
+    OnlyTheRegistry,
+    /// So that a server which runs without a network can be pinned without one.
+    TheCacheToo,
+}
+
 /// A registry's word against a release, with the reason that its maintainers gave.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", content = "reason", rename_all = "lowercase")]
 pub enum Warning {
     Deprecated(String),
     Withdrawn(String),
+}
+
+impl Warning {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Deprecated(_) => "deprecated",
+            Self::Withdrawn(_) => "withdrawn",
+        }
+    }
 }
 
 /// The copy that the plain runner would start.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::release::{Cached, Release};
+use super::release::{Asking, Cached, Release};
 use super::settings::Settings;
 use super::tool::{Job, Resolved};
 use super::{LockError, Result, installed, npm, python};
@@ -142,13 +142,13 @@ impl Request {
 
     /// What the registry says of one release of the main package, or of its newest. `None` if it has no such
     /// release, or the package comes from elsewhere.
-    pub fn describe(&self, version: Option<&str>) -> Result<Option<Release>> {
+    pub fn describe(&self, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
         if self.main().source() != Source::Registry {
             return Ok(None);
         }
         self.in_scratch(false, |job| match self.installer {
-            Installer::Npm => npm::describe(job, version),
-            Installer::Uv => python::describe(job, version),
+            Installer::Npm => npm::describe(job, version, asking),
+            Installer::Uv => python::describe(job, version, asking),
         })
     }
 

@@ -102,8 +102,10 @@ fn hold(
     let step = error.next_step(&store.commands);
     let refusal = Refusal::blocked(store.server.handle(), &error.to_string(), &step);
     stderr.fail(&refusal.cause, &step);
-    store.log(&refused(Reason::Code, &refusal)).map_err(|it| store.refusal(Reason::Store, &it))?;
-    let change = Digest::of(format!("{error}{:?}", pin.map(Pin::digest)));
+    // Only a session that has ended needs a restart, and `upgrade` says that.
+    let logged = Refusal { next: step.clone(), ..refusal.clone() };
+    store.log(&refused(Reason::Code, &logged)).map_err(|it| store.refusal(Reason::Store, &it))?;
+    let change = Digest::of(format!("{step}{:?}", pin.map(Pin::digest)));
     store.give_notice(change, &store.commands.spell(&format!("upgrade {}", store.commands.server())));
     Ok(Refusal { approval_step: Some(step), ..refusal })
 }

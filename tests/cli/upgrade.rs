@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 use crate::world::*;
 
 /// Its newest release is in the file `newest`. Version V lists `V.json`, and has scripts if there is a file `scripted`.
+/// It fails while there is a file `down`.
 const NPM: &str = r#"#!/bin/sh
 newest=$(cat "WORLD/newest") scripted=$(cat "WORLD/scripted" 2>/dev/null || echo false)
+[ -e "WORLD/down" ] && exit 1
 for word; do case $word in server@[0-9]*) newest=${word#*@} ;; esac; done
 case $1 in
 view) echo "{\"version\": \"$newest\"}" ;;
@@ -111,6 +113,9 @@ fn an_entry_for_another_version_pauses_until_the_upgrade() {
     let error = client.request("tools/call", json!({ "name": "weather" }))["error"]["message"].take();
     assert!(error.as_str().unwrap().starts_with("A person must run `mcp-pin upgrade demo"), "{error}");
     assert!(machine.0.ok(&["review"]).contains("mcp-pin upgrade demo") && machine.findings() == ["held"]);
+    assert!(
+        !machine.0.ok(&["review"]).contains("restart") && machine.0.ok(&["list"]).contains("another version")
+    );
     client.resumes_after(|| machine.0.ok(&["upgrade", "demo", "--yes"]));
     assert!(listed(&mut client).contains("Second."));
     assert!(machine.0.ok(&["upgrade", "--back", "demo", "--yes"]).contains("asks for another version"));
@@ -139,6 +144,9 @@ fn a_pin_from_before_the_option_gets_its_tree_and_says_when_an_entry_bypasses_it
     assert!(
         machine.code()["bypassed"] == true && machine.0.json(&["doctor"])["servers"][0]["code"].is_null()
     );
+    assert!(machine.0.ok(&["show", "demo"]).contains("but an entry runs without pin-code"));
+    machine.0.ok(&["unwrap", "--yes"]);
+    assert_eq!(machine.code()["bypassed"], true);
 }
 
 #[test]
@@ -152,6 +160,7 @@ fn what_cannot_be_pinned_still_runs_and_a_pinned_server_never_falls_back_to_its_
     machine.opened(&["--pin-code"], "server").close();
     let (message, _) = machine.connect(&["--pin-code"], "--node-options=--x server").refused(REFUSED);
     assert!(message.contains("--node-options") && message.contains("--no-pin-code"), "{message}");
+    assert_eq!(machine.findings(), ["held"]);
 }
 
 #[test]
@@ -162,9 +171,43 @@ fn install_scripts_wait_for_a_person_and_a_server_that_lacks_them_says_so() {
     client.resumes_after(|| machine.0.ok(&["upgrade", "--yes"]));
     assert_eq!(machine.code()["installScripts"], true);
 
-    machine.0.ok(&["forget", "demo", "--yes"]);
+    assert!(machine.0.ok(&["forget", "demo", "--yes"]).contains("is forgotten too"));
     let (message, _) = machine.connect(&["--pin-code"], "--ignore-scripts server").refused(REFUSED);
     assert!(message.contains("upgrade --allow-scripts demo"), "{message}");
+}
+
+#[test]
+fn a_trial_that_fails_without_its_scripts_says_so() {
+    let machine = Machine::new();
+    machine.opened(&["--pin-code"], "--ignore-scripts server").close();
+    machine.0.write("scripted", "true");
+    machine.publish("2.0.0", "Second.");
+    let output = machine.0.run(&["upgrade", "--yes"]);
+    assert!(output.status == 1 && output.stderr.contains("--allow-scripts"), "{}", output.stderr);
+}
+
+#[test]
+fn a_first_install_that_failed_is_a_finding_until_one_succeeds() {
+    let machine = Machine::new();
+    machine.0.write("down", "");
+    machine.connect(&["--pin-code"], "server").refused(REFUSED);
+    assert_eq!(machine.findings(), ["code-not-pinned"]);
+    fs::remove_file(machine.0.path("down")).unwrap();
+    machine.0.ok(&["upgrade", "--yes"]);
+    assert!(machine.findings().is_empty());
+}
+
+#[test]
+fn every_way_out_of_a_tree_says_where_its_data_is_before_it_asks() {
+    let machine = Machine::pinned();
+    let home = fs::read_dir(machine.0.path("store/code")).unwrap().next().unwrap().unwrap().path();
+    let tree = fs::read_dir(home).unwrap().map(|it| it.unwrap().path()).find(|it| it.is_dir()).unwrap();
+    fs::write(tree.join("node_modules/server/notes.txt"), "mine").unwrap();
+    let tells = |words: &[&str]| machine.0.ok(&[words, &["--dry-run"]].concat()).contains("notes.txt");
+    assert!(
+        tells(&["unwrap"]) && tells(&["wrap", "--no-pin-code"]) && tells(&["wrap", "--unset", "pin-code"])
+    );
+    assert!(!tells(&["wrap", "--no-call-log"]));
 }
 
 #[test]

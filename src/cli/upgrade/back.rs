@@ -21,12 +21,14 @@ pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<()
     let own = OwnCode { store, server };
     let contents =
         [&from, &to].map(|code| own.tree_text(&code.package).map(|text| code.package.contents(&text)));
+    let split = own.split_data(&to.package)?;
     pager::show(|page| {
         shown::write_versions(page, server, (&from, None), (&to, None));
         if let [Some(before), Some(after)] = &contents {
             shown::write_dependencies(page, &to.package.name, before, after);
         }
         shown::write_definitions(page, pin.approved(), step.trust().variants.iter().map(|it| &it.surface));
+        shown::write_split_data(page, &split);
     })?;
     if !approve(context, args, &pin, step, "Go back? [y/N]")? {
         return Ok(());

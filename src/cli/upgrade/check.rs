@@ -1,6 +1,5 @@
 //! `mcp-pin upgrade --check`: what is pinned and what is available. No package's code runs.
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::shown::{dated, warning, write_warning};
@@ -79,7 +78,7 @@ impl<'a> Checked<'a> {
             Err(CodeError::NeedsConsent(_)) => None,
             outcome => Some(outcome?),
         };
-        Ok(own.note(|notes| notes.checked = Some(Timestamp::now()))?)
+        Ok(own.note_check(&self.outlook)?)
     }
 
     /// The version that an upgrade would leave it at.

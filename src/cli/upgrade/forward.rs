@@ -1,7 +1,5 @@
 //! One server's upgrade: resolve, show, try, show again, and ask.
 
-use jiff::Timestamp;
-
 use super::trial::Trial;
 use super::{Args, approve, shown};
 use crate::cli::code_pins::{Asker, Configured};
@@ -63,7 +61,7 @@ impl Upgrade<'_> {
         let Self { own, request, current, .. } = self;
         let outlook = Outlook::of(request, current)?;
         let offer = outlook.offer(request, current, self.args.cooldown, &self.asker(&[]))?;
-        own.note(|notes| notes.checked = Some(Timestamp::now()))?;
+        own.note_check(&outlook)?;
         let Some(Offer { mut code, tree, release }) = offer.or_else(|| self.with_its_scripts(&outlook))
         else {
             own.install(request, current, &self.asker(&[]))?;
@@ -118,7 +116,11 @@ impl Upgrade<'_> {
         let version = &self.current.package.version;
         let newer = outlook.beyond(version).map(|newest| {
             let is_young = newest.published > Some(self.args.cooldown);
-            let why = if is_young { "is inside the cooldown" } else { "is not what its entry asks for" };
+            let why = if is_young {
+                "is inside the cooldown"
+            } else {
+                "takes an edit of its entry, which asks for another"
+            };
             format!(" {} {why}.", shown::dated(&newest.version, Some(newest)))
         });
         console::print(|page| {
@@ -182,8 +184,10 @@ impl Upgrade<'_> {
         for start in self.configured.starts.iter().filter(|it| is_new_code && code.is_for(&it.launch())) {
             sightings.extend(Trial { args, own, start, pin, code: &code }.list()?);
         }
+        let split = own.split_data(&code.package)?;
         pager::show(|page| {
-            shown::write_definitions(page, pin.approved(), sightings.iter().map(|it| &it.surface))
+            shown::write_definitions(page, pin.approved(), sightings.iter().map(|it| &it.surface));
+            shown::write_split_data(page, &split);
         })?;
         let question = format!("Upgrade {}? [y/N]", own.server.handle());
         approve(context, args, pin, Move::forward(pin, code, &sightings), &question)

@@ -1,6 +1,7 @@
 //! A move from one tree to another, as a person reads it.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use crate::change::Comparison;
 use crate::lockfile::{Contents, Release, Warning};
@@ -16,16 +17,22 @@ pub fn dated(version: &str, release: Option<&Release>) -> String {
 
 /// The registry's word against a release, as a sentence.
 pub fn warning(release: Option<&Release>) -> Option<String> {
-    let (what, reason) = match release?.warning.as_ref()? {
-        Warning::Deprecated(reason) => ("deprecated", reason),
-        Warning::Withdrawn(reason) => ("withdrawn", reason),
-    };
+    let warning @ (Warning::Deprecated(reason) | Warning::Withdrawn(reason)) = release?.warning.as_ref()?;
     let reason = if reason.is_empty() { String::new() } else { format!(": {}", shorten(reason, 300)) };
-    Some(format!("{} is {what}{reason}", release?.version))
+    Some(format!("{} is {}{reason}", release?.version, warning.kind()))
 }
 
 pub fn write_warning(page: &mut Page, text: &str) {
     page.wrapped("  ! ", "  ! ", &[Style::Warning.of(text)]);
+}
+
+pub fn write_split_data(page: &mut Page, split: &[[PathBuf; 2]]) {
+    for files in split {
+        let text =
+            "Its data has two names. A version may read only one, and miss what was added to the other:";
+        write_warning(page, text);
+        files.iter().for_each(|file| page.line(&[Style::Plain.of(format!("    {}", file.display()))]));
+    }
 }
 
 pub fn write_versions(

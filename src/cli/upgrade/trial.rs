@@ -60,7 +60,13 @@ impl Trial<'_> {
             ));
         }
         asker.tell("listing it as its client would start it");
-        self.list_plainly(&asker)
+        self.list_plainly(&asker).map_err(|error| match error {
+            Error::Other(problem) if !self.code.skipped_scripts().is_empty() => {
+                let next = "if it needs its install scripts, which were not run, run this again with --allow-scripts";
+                Error::new(problem.cause, next)
+            }
+            error => error,
+        })
     }
 
     fn list_plainly(&self, asker: &Asker) -> Result<Vec<Sighting>, Error> {

@@ -1,16 +1,17 @@
 //! Installs the trees of servers under `pin-code` ahead of time, so that no client's start-up limit is met.
 
 use super::Files;
+use super::stray_data::StrayData;
 use crate::advice::Problem;
 use crate::cli::code_pins::{Asker, Configured, find};
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
-use crate::clients::{Config, Location};
+use crate::clients::Location;
 use crate::codepin::OwnCode;
 use crate::surface::CodePin;
 use crate::text::count;
 
-fn chosen(context: &Context, files: &Files, locations: &[Location]) -> Vec<Configured> {
+pub fn chosen(context: &Context, files: &Files, locations: &[Location]) -> Vec<Configured> {
     // The plan reports what cannot be read.
     let (mut servers, _) = find(context, locations);
     let is_named = |it: &Configured| {
@@ -54,23 +55,8 @@ fn install(context: &Context, configured: &Configured, asker: Asker) -> Result<O
     let Some((request, code)) = own.tree_for(&start.wanted()?, &mut pin, &asker)? else { return Ok(None) };
     own.install(&request, &code, &asker)?;
     own.clean_up()?;
+    if let Some(stray) = own.data_with_runner(&code.package, || request.cached().ok()?)? {
+        console::print(|page| StrayData::with_runner(&configured.server, stray).write(page))?;
+    }
     Ok(Some(code))
-}
-
-/// A sentence for each server that has data in its tree, where the plain runner will not look for it.
-pub fn data_beside_code(context: &Context, files: &Files, configs: &[Config]) -> Vec<String> {
-    let locations: Vec<_> = configs.iter().map(|config| config.location.clone()).collect();
-    let news = |Configured { server, .. }: &Configured| {
-        let files = OwnCode { store: &context.store, server }.data_files().ok()?;
-        let more = if files.len() > 1 {
-            format!(" and {}", count(files.len() - 1, "more file"))
-        } else {
-            String::new()
-        };
-        Some(format!(
-            "{server} keeps data beside its pinned code, where its runner will not find it: {}{more}",
-            files.first()?.display()
-        ))
-    };
-    chosen(context, files, &locations).iter().filter_map(news).collect()
 }

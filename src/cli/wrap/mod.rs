@@ -4,12 +4,14 @@ mod install;
 mod overruled;
 mod plan;
 mod policy;
+mod stray_data;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use self::overruled::Written;
 use self::plan::carry_out;
+use self::stray_data::StrayData;
 use super::error::{Error, Outcome};
 use super::values::OPPOSITES_HELP;
 use super::{Context, console};
@@ -83,10 +85,19 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
     elsewhere.iter().filter_map(|it| Config::read(it).ok()).for_each(|config| names.reserve(&config));
     let is_for_this_user = !options.has("--lock");
     let locations: Vec<_> = configs.iter().map(|config| config.location.clone()).collect();
+    let is_switched = options.has("--no-pin-code") || args.unset.iter().any(|name| name == "pin-code");
+    let leaves_trees = !is_for_this_user || (is_switched && !given.pin_code);
+    let strays = if leaves_trees { StrayData::in_trees(context, &args.files, &configs) } else { Vec::new() };
     let mut wrapping = Wrapping::new(program, options, args.unset, home, names);
     let plan = configs.into_iter().map(|config| wrapping.apply(config, &args.files.server)).collect();
-    let status =
-        carry_out(context, &args.files, plan, args.recommended.then_some(&recommendation), all_read)?;
+    let status = carry_out(
+        context,
+        &args.files,
+        plan,
+        args.recommended.then_some(&recommendation),
+        &strays,
+        all_read,
+    )?;
     if args.files.dry_run {
         return Ok(status);
     }
@@ -126,15 +137,14 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
 
 pub fn unwrap(context: &Context, files: Files) -> Outcome {
     let (configs, all_read) = read(context, &files)?;
-    let with_data = install::data_beside_code(context, &files, &configs);
+    let strays = StrayData::in_trees(context, &files, &configs);
     let plan: Vec<_> = configs
         .into_iter()
         .map(|config| clients::unwrap_all(config, &files.server, &context.store))
         .collect();
     let all_possible =
         !plan.iter().flat_map(|edited| &edited.steps).any(|step| matches!(step, Step::Cannot(_)));
-    let status = carry_out(context, &files, plan, None, all_read && all_possible)?;
-    with_data.iter().for_each(|news| console::report(news));
+    let status = carry_out(context, &files, plan, None, &strays, all_read && all_possible)?;
     if files.config.is_empty() && files.server.is_empty() {
         write_still_wrapped(context)?;
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::stray_data::StrayData;
 use super::{Files, policy};
 use crate::advice::Problem;
 use crate::cli::error::Outcome;
@@ -16,6 +17,7 @@ pub fn carry_out(
     files: &Files,
     plan: Vec<Edited>,
     recommendation: Option<&Recommendation>,
+    strays: &[StrayData],
     mut all_well: bool,
 ) -> Outcome {
     let edited: Vec<_> =
@@ -27,6 +29,10 @@ pub fn carry_out(
         let shown: Vec<_> =
             plan.iter().filter(|edited| edited.steps.iter().any(|step| *step != Step::Skip)).collect();
         shown.iter().for_each(|edited| write_plan(page, edited));
+        for stray in strays {
+            stray.write(page);
+            page.blank();
+        }
         if shown.is_empty() && all_well {
             page.say("No MCP server was found. For a project's file or another client's, use --config FILE.");
         } else if files_to_change == 0 {

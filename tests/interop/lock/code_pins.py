@@ -68,6 +68,7 @@ def a_pinned_server_moves_only_with_upgrade_and_back(team: Team) -> None:
     serves(person.session(), SECOND, MIDDLE, leaf)
     says(person.upgrade(), "up to date", "2.1.0 (2 days old) is inside the cooldown")
     team.registry.stop()
+    refuses(person.pin("upgrade", "--check"), "can be reached")
     runs(person.upgrade("--back", NAME))
     serves(person.session(), *FIRST)
     says(person.pin("list"), "1.0.0, checked")
@@ -81,6 +82,7 @@ def the_first_tree_is_what_the_runner_ran_with_its_data(team: Team) -> None:
     team.publish(replace(SECOND, hours_old=100))
     runs(person.wrap())
     serves(person.session(), *FIRST, "note old")
+    says(person.pin("unwrap", "--config", ".mcp.json", "--yes"), "copy or merge")
 
 
 @scenario
@@ -137,6 +139,18 @@ def an_entry_for_another_version_waits_for_upgrade(team: Team) -> None:
 
 
 @scenario
+def a_package_with_only_a_young_release_waits_for_a_person(team: Team) -> None:
+    person, young = Person(team), replace(SERVER, hours_old=5)
+    team.registry.pages.clear()
+    team.publish(young, MIDDLE, LEAF)
+    refuses(person.wrap(), f"upgrade --cooldown 0 {NAME}")
+    refuses(person.session(), "only 5 hours old")
+    refuses(person.pin("doctor"), "first install did not finish")
+    runs(person.upgrade("--cooldown", "0"))
+    serves(person.session(), young, MIDDLE, LEAF)
+
+
+@scenario
 def scripts_and_builds_wait_for_a_yes(team: Team) -> None:
     team.registry.pages.clear()
     team.publish(SERVER, MIDDLE, replace(LEAF, builds=True))
@@ -175,6 +189,7 @@ def a_check_tells_of_a_release_that_is_taken_back(team: Team) -> None:
     equal("the warning", person.check()["warning"], None)
     team.publish(replace(SERVER, warning="it leaks"), SECOND)
     equal("the reason", person.check()["warning"]["reason"], "it leaks")
+    says(person.pin("list"), f"1.0.0 ({person.check()['warning']['kind']})")
     team.registry.pages.clear()
     team.publish(SECOND, MIDDLE, LEAF)
     equal("the warning", person.check()["warning"]["kind"], "withdrawn")
