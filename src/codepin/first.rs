@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::outlook::{Offer, describe, resolve};
 use super::{CodeError, Need, Notes, OwnCode, Person, Result, fits};
 use crate::clients::secrets::secrets_in_argument;
-use crate::lockfile::{Asking, LockError, Request, Terms, has_program, steers_installer};
+use crate::lockfile::{Asking, Cached, LockError, Request, Terms, has_program, steers_installer};
 use crate::runner::{Source, Target, words};
 use crate::store::Pin;
 use crate::surface::{CodePin, Launch};
@@ -137,8 +137,8 @@ impl OwnCode<'_> {
             let before = Some(time).filter(|_| release.is_none() || published.is_some());
             resolve(request, &launch.packages, Terms { before, scripts: false, version }, person)
         };
+        let cooldown = wanted.cooldown.unwrap_or(now - COOLDOWN);
         let afresh = || {
-            let cooldown = wanted.cooldown.unwrap_or(now - COOLDOWN);
             let young = published.filter(|time| *time > cooldown);
             // A person who names a young release has chosen it.
             let outcome = resolve_at(if exact.is_some() && young.is_some() { now } else { cooldown }, None);
@@ -153,12 +153,22 @@ impl OwnCode<'_> {
         };
         let Offer { mut code, tree, .. } = match &cached {
             // With the dependencies as they were when the runner took it, if the registry still has them all.
-            Some(cached) => {
-                let time = cached.time.max(published.unwrap_or_default()) + SignedDuration::from_secs(1);
-                resolve_at(time, Some(cached.version.as_str())).or_else(|error| match error {
-                    CodeError::Install(LockError::Installer { .. }) => afresh(),
-                    error => Err(error),
-                })?
+            Some(Cached { version, time, .. }) => {
+                let time = *time.max(&published.unwrap_or_default()) + SignedDuration::from_secs(1);
+                let failed =
+                    |it: &Result<Offer>| matches!(it, Err(CodeError::Install(LockError::Installer { .. })));
+                let mut outcome = resolve_at(time, Some(version.as_str()));
+                if failed(&outcome) {
+                    person.tell("trying again with later dependencies");
+                    outcome = resolve_at(time.max(cooldown), Some(version.as_str()));
+                }
+                if failed(&outcome) {
+                    person.tell(&format!(
+                        "its runner has {version}, which does not resolve; trying the newest"
+                    ));
+                    outcome = afresh();
+                }
+                outcome?
             }
             None => afresh()?,
         };

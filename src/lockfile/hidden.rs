@@ -33,16 +33,33 @@ pub fn require_visible_settings(entry: &Entry, project: &Path) -> Result<(), Pro
         Some(Err(error)) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
         bytes => bytes.and_then(|bytes| decode(&bytes.ok()?).ok()),
     };
-    let steers = |line: &str| {
-        line.trim()
-            .trim_start_matches("export ")
-            .split_once('=')
-            .is_some_and(|(name, _)| steers_installer(name.trim()))
-    };
     let flaw = match text {
-        Some(text) if !text.lines().any(steers) => return Ok(()),
+        Some(text) if !sets_a_runners_variable(&text) => return Ok(()),
         Some(_) => "has settings for its runner",
         None => "cannot be read, and could name a registry",
     };
     Err(Problem::new(format!("its envFile {file} {flaw}"), "move any such setting to the entry's `env`"))
+}
+
+/// VS Code also takes `NAME: value`, and a line that ends in CR alone.
+fn sets_a_runners_variable(env_file: &str) -> bool {
+    let settings = env_file.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with('#'));
+    settings
+        .filter_map(|line| line.split_once(['=', ':'])?.0.split_whitespace().next_back())
+        .any(steers_installer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_registry_is_seen_in_every_form_of_an_env_file() {
+        for line in ["UV_INDEX=x", " export  npm_config_registry = 'x'", "UV_INDEX: https://x.example/?a=b"] {
+            for end in ["\n", "\r\n", "\r"] {
+                assert!(sets_a_runners_variable(&["# settings", "A=b", line].join(end)), "{line} {end:?}");
+            }
+        }
+        assert!(!sets_a_runners_variable("# UV_INDEX=x\nNOTE=see UV_INDEX: x\n"));
+    }
 }

@@ -56,7 +56,7 @@ fn is_among(name: &str, names: &str) -> bool {
 
 fn names_a_source(text: &str) -> bool {
     let text = text.to_lowercase().replace('_', "-");
-    let mut settings = text.lines().filter(|line| !line.trim_start().starts_with(['#', ';']));
+    let mut settings = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with(['#', ';']));
     settings.any(|line| NAMES_A_SOURCE.iter().any(|word| line.contains(word)))
 }
 
@@ -200,4 +200,36 @@ impl Settings {
 
 fn date(text: &str) -> Option<Timestamp> {
     text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<Date>().ok()?.into()).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::upstream::CommandSpec;
+
+    fn is_refused(line: &str, file: &str, text: &str) -> bool {
+        let home = tempfile::tempdir().unwrap();
+        let file = home.path().join(file);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text).unwrap();
+        let mut spec = CommandSpec::new(line.split(' ').map(Into::into).collect());
+        (spec.cwd, spec.env) = (Some(home.path().join("project")), vec![("HOME".into(), home.path().into())]);
+        let request = Request::of(&spec).unwrap().unwrap();
+        Settings::of(&request).require_same_registries(&request).is_err()
+    }
+
+    #[test]
+    fn a_registry_that_only_another_runner_would_use_is_refused() {
+        for (line, file, text) in [
+            ("yarn dlx server", ".yarnrc.yml", "# mine\rnpmRegistryServer: x"),
+            ("pnpm dlx server", "project/pnpm-workspace.yaml", "registries:\r\n  default: x"),
+            ("bunx server", ".config/.bunfig.toml", "[install.scopes]"),
+            ("pipx run server", ".config/pip/pip.conf", "[global]\nextra_index_url = x"),
+            ("env YARN_NPM_REGISTRY_SERVER=x yarn dlx server", "empty", ""),
+        ] {
+            assert!(is_refused(line, file, text), "{line}");
+        }
+        assert!(!is_refused("yarn dlx server", ".yarnrc.yml", "# npmRegistryServer: x\nnodeLinker: pnp"));
+        assert!(!is_refused("npx server", ".yarnrc.yml", "npmRegistryServer: x"));
+    }
 }

@@ -227,6 +227,22 @@ fn one_servers_failure_does_not_stop_the_rest_and_hidden_settings_ask_no_registr
 }
 
 #[test]
+fn other_runners_of_npm_packages_start_from_a_tree() {
+    for (runner, words) in
+        [("bunx", "server"), ("pnpm", "dlx server"), ("yarn", "dlx server"), ("npm", "exec server")]
+    {
+        let machine = Machine::new();
+        let runner = machine.0.path("bin").join(runner);
+        let mut arguments = vec!["--name", "demo", "--pin-code", "--", runner.to_str().unwrap()];
+        arguments.extend(words.split(' '));
+        let mut client = machine.0.launch(&arguments);
+        client.open();
+        assert!(listed(&mut client).contains("First."), "{arguments:?}");
+        assert_eq!(machine.code()["version"], "1.0.0");
+    }
+}
+
+#[test]
 fn a_lost_list_of_packages_is_resolved_again() {
     let machine = Machine::pinned();
     machine.publish("2.0.0", "Second.");

@@ -1,7 +1,9 @@
 """What a person's own code pin promises. The scenarios begin as those of a lock do."""
 
 import json
+import os
 import subprocess
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -83,6 +85,24 @@ def the_first_tree_is_what_the_runner_ran_with_its_data(team: Team) -> None:
     runs(person.wrap())
     serves(person.session(), *FIRST, "note old")
     says(person.pin("unwrap", "--config", ".mcp.json", "--yes"), "copy or merge")
+
+
+@scenario
+def a_runners_version_outlives_a_withdrawn_dependency(team: Team) -> None:
+    people, long_ago = (Person(team), Person(team)), time.time() - 500 * 3600
+    for person in people:
+        serves(person.start_unlocked(), *FIRST)
+        for path in person.home.rglob("*"):
+            os.utime(path, (long_ago, long_ago), follow_symlinks=False)
+    leaf, second = Release("leaf", "1.0.1", hours_old=100), replace(SECOND, hours_old=100)
+    team.registry.pages.clear()
+    team.publish(second, MIDDLE, leaf)
+    says(people[0].wrap(), "its runner has 1.0.0, which does not resolve")
+    serves(people[0].session(), second, MIDDLE, leaf)
+    team.publish(SERVER, second)
+    team.configure(team.ecosystem.command)
+    says(people[1].wrap(), "later dependencies")
+    serves(people[1].session(), SERVER, MIDDLE, leaf)
 
 
 @scenario
