@@ -13,8 +13,8 @@ mod proxy;
 mod released;
 #[cfg(feature = "remote")]
 mod remote;
-mod review;
 #[cfg(target_os = "linux")]
+mod review;
 mod sandbox;
 mod sdk;
 #[cfg(unix)]
