@@ -5,8 +5,9 @@ use serde_json::json;
 use super::error::Outcome;
 use super::values::Configs;
 use super::{Context, console};
+use crate::clients::{Location, plugin_of_copy};
 use crate::exit;
-use crate::inventory::{CodeStanding, Inventory, PinnedCode, ServerEntry, Status};
+use crate::inventory::{CodeStanding, Coverage, Inventory, NOT_LOOKED_AT, PinnedCode, ServerEntry, Status};
 use crate::text::{Page, Style, count};
 
 #[derive(clap::Args)]
@@ -19,21 +20,27 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
+    let are_files_named = args.configs.are_named();
     let inventory = Inventory::take(&args.configs.locations(), &context.store, &context.commands);
     let servers = by_server(&inventory.servers);
     if args.json {
-        let place = |it: &&ServerEntry| json!({ "client": it.location.client, "file": it.location.path.to_string_lossy(), "project": it.entry.project });
+        let place = |it: &&ServerEntry| json!({ "client": it.location.client, "file": it.location.path.to_string_lossy(), "project": it.entry.project, "plugin": plugin_of(it) });
         let server = |entries: &Vec<&ServerEntry>| {
             let (first, clients) = (entries[0], entries.iter().map(place).collect::<Vec<_>>());
             json!({ "name": first.name(), "status": first.status.name(), "launch": first.launch(), "code": first.code.pinned().map(PinnedCode::to_json), "clients": clients })
         };
+        let file = |(it, entries): &(Location, usize)| json!({ "file": it.path.to_string_lossy(), "client": it.client, "entries": entries });
+        let files: Vec<_> = inventory.coverage.files.iter().map(file).collect();
         console::print_json(
-            &json!({ "servers": servers.iter().map(server).collect::<Vec<_>>(), "findings": inventory.findings }),
+            &json!({ "servers": servers.iter().map(server).collect::<Vec<_>>(), "findings": inventory.findings, "files": files }),
         )?;
     } else {
         console::print(|page| {
             write_servers(page, &servers);
             write_findings(page, &inventory);
+            if inventory.findings.is_empty() {
+                write_all_clear(page, &inventory.coverage, are_files_named);
+            }
         })?;
     }
     Ok(if inventory.findings.is_empty() { exit::OK } else { exit::FAILURE })
@@ -47,8 +54,13 @@ fn by_server(entries: &[ServerEntry]) -> Vec<Vec<&ServerEntry>> {
     sorted.chunk_by(|a, b| key(a) == key(b)).map(<[_]>::to_vec).collect()
 }
 
+fn plugin_of(it: &ServerEntry) -> Option<&str> {
+    it.location.plugin().map(|plugin| plugin.id.as_str()).or(plugin_of_copy(&it.entry))
+}
+
 fn code_of(it: &ServerEntry) -> String {
     match &it.code {
+        _ if it.status == Status::Off => "-".into(),
         CodeStanding::Pinned(pinned) => pinned.summary(),
         CodeStanding::Pending => "not pinned yet".into(),
         CodeStanding::Unpinned if it.has_pinned_code() => "locked".into(),
@@ -65,8 +77,9 @@ fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
     let mut rows =
         vec![["SERVER", "STATUS", "LAUNCH", "CODE", "CLIENTS"].map(|title| Style::Faint.of(title)).to_vec()];
     for entries in servers {
-        let place = |it: &&ServerEntry| {
-            it.location.users_client().map_or_else(|| it.location.path.display().to_string(), Into::into)
+        let place = |it: &&ServerEntry| match plugin_of_copy(&it.entry) {
+            Some(plugin) => format!("{}, for {plugin}", it.location.label()),
+            None => it.location.label(),
         };
         let mut clients: Vec<String> = entries.iter().map(place).collect();
         clients.dedup();
@@ -96,7 +109,13 @@ fn write_findings(page: &mut Page, inventory: &Inventory) {
         page.line(&[Style::Warning.of(group[0].kind)]);
         for finding in group {
             let subject = finding.server.as_ref().map(|server| format!("{server}: ")).unwrap_or_default();
-            let file = finding.file.as_ref().map(|file| format!(" ({file})")).unwrap_or_default();
+            // A finding about a whole file has it in its message.
+            let file = finding
+                .server
+                .as_ref()
+                .and(finding.file.as_ref())
+                .map(|file| format!(" ({file})"))
+                .unwrap_or_default();
             page.wrapped(
                 "  ",
                 "    ",
@@ -106,9 +125,28 @@ fn write_findings(page: &mut Page, inventory: &Inventory) {
         page.wrapped("  ", "    ", &[Style::Added.of("fix: "), Style::Plain.of(&group[0].fix)]);
     }
     page.blank();
-    page.say(if findings.is_empty() {
-        "No findings.".into()
-    } else {
-        format!("{}.", count(findings.len(), "finding"))
-    });
+    if !findings.is_empty() {
+        page.say(format!("{}.", count(findings.len(), "finding")));
+    }
+}
+
+/// No findings means only as much as was looked at.
+fn write_all_clear(page: &mut Page, coverage: &Coverage, are_files_named: bool) {
+    let (with_servers, without): (Vec<_>, Vec<_>) =
+        coverage.files.iter().partition(|(_, entries)| *entries > 0);
+    page.say(format!(
+        "No findings in {}{}",
+        count(coverage.files.len(), "file"),
+        if with_servers.is_empty() { "." } else { ":" }
+    ));
+    for (location, _) in &with_servers {
+        page.line(&[Style::Faint.of(format!("  {}", location.path.display()))]);
+    }
+    if !with_servers.is_empty() && !without.is_empty() {
+        page.line(&[Style::Faint.of(format!("  and {} with no server", without.len()))]);
+    }
+    page.say(format!(
+        "Not looked at: {}.",
+        if are_files_named { "any file that was not named" } else { NOT_LOOKED_AT }
+    ));
 }

@@ -29,6 +29,7 @@ mod run;
 mod secret;
 mod show;
 mod switch;
+mod unprotected;
 mod upgrade;
 mod usage;
 mod values;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::error::{Error, Outcome};
-use super::{Context, approve, console, pager, reject};
+use super::{Context, approve, console, pager, reject, unprotected};
 use crate::advice::Problem;
 use crate::exit;
 use crate::review::{Review, write_overview};
@@ -66,6 +66,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let is_recent = |trouble: &Trouble| Timestamp::now().duration_since(trouble.time).as_hours() < 24;
     troubles.retain(|(it, trouble)| server.as_ref().map_or(is_recent(trouble), |only| only.id == it.id));
     write_troubles(context, &troubles)?;
+    unprotected::write(context, server.is_some() || !reviews.is_empty())?;
     Ok(if all_took_effect { exit::OK } else { exit::FAILURE })
 }
 

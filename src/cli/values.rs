@@ -27,12 +27,12 @@ impl Configs {
         missing.map_or_else(|| Ok(self.locations()), |path| Err(ConfigError::Missing(path).into()))
     }
 
+    pub fn are_named(&self) -> bool {
+        !self.config.is_empty()
+    }
+
     pub fn locations(self) -> Vec<Location> {
-        if self.config.is_empty() {
-            clients::all_locations()
-        } else {
-            self.config.into_iter().map(Location::named).collect()
-        }
+        if self.config.is_empty() { clients::all_locations() } else { clients::named_locations(self.config) }
     }
 }
 

@@ -1,32 +1,12 @@
-//! The servers in a config file, in whichever client's shape.
+//! One server in a config file, in whichever client's shape.
 
+use super::lists::Site;
 use super::syntax::{Flaw, Kind, Member, Node};
 use super::undo::Shape;
-use super::{Wrapper, header_from_variable};
+use super::{Location, Wrapper, header_from_variable, obstacle};
 use crate::runner::Target;
 
-/// Where clients keep their servers. `*` is any project.
-const SERVER_LISTS: &[&[&str]] = &[
-    &["mcpServers"],
-    &["servers"],
-    &["mcp_servers"],
-    &["context_servers"],
-    &["mcp"],
-    &["mcp", "servers"],
-    &["projects", "*", "mcpServers"],
-];
-const OWN_AUTHORIZATION: &[&str] = &[
-    "oauth",
-    "auth",
-    "authProviderType",
-    "apiKey",
-    "headersHelper",
-    "bearer_token_env_var",
-    "env_http_headers",
-    "oauth_resource",
-    "scopes",
-];
-const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
+pub const URL_KEYS: [&str; 4] = ["url", "httpUrl", "serverUrl", "http_url"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
@@ -37,6 +17,21 @@ pub struct Entry {
     /// A file from which the client sets more variables.
     pub env_file: Option<String>,
     pub cwd: Option<String>,
+    /// The entry itself says that it is turned off.
+    pub is_off: bool,
+    pub extent: Extent,
+    /// Why putting the proxy in front of it would break it.
+    pub obstacle: Option<String>,
+}
+
+/// How much an entry says of how its server is started, which matters where a client merges entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// Only settings such as a time limit, for a server that is defined elsewhere.
+    Nothing,
+    Part,
+    /// A command and all of its arguments.
+    Whole,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,8 +42,6 @@ pub enum Transport {
         url: String,
         headers: Vec<(String, String)>,
         shape: Shape,
-        /// Why the proxy cannot stand in for the client here.
-        obstacle: Option<&'static str>,
     },
     /// Why it cannot be read as either.
     Unknown(&'static str),
@@ -65,52 +58,15 @@ pub enum Spelling<'a> {
     Together(&'a Node),
 }
 
-/// An entry, where its command is written, and the map that holds its command or its URL.
-type Found<'a> = (Entry, Option<Spelling<'a>>, &'a Node);
-
-pub fn entries(root: &Node) -> Result<Vec<Found<'_>>, Flaw> {
-    let mut entries = Vec::new();
-    for path in SERVER_LISTS {
-        collect(root, path, None, &mut |name, project, node| {
-            // `mcp` also holds settings, and in some clients the next level.
-            let is_server =
-                ["command", "type", "transport"].iter().chain(&URL_KEYS).any(|key| node.get(key).is_some());
-            if is_server || *path != ["mcp"] {
-                entries.push(read(name, project, node)?);
-            }
-            Ok(())
-        })?;
-    }
-    Ok(entries)
+pub struct Found<'a> {
+    pub entry: Entry,
+    pub spelling: Option<Spelling<'a>>,
+    /// The map that holds its command or its URL.
+    pub holder: &'a Node,
 }
 
-fn collect<'a>(
-    node: &'a Node,
-    path: &[&str],
-    project: Option<&'a str>,
-    found: &mut impl FnMut(&str, Option<&str>, &'a Node) -> Result<(), Flaw>,
-) -> Result<(), Flaw> {
-    node.require_unique_keys()?;
-    match (path, &node.kind) {
-        (["*", rest @ ..], _) => {
-            node.members().iter().try_for_each(|it| collect(&it.value, rest, Some(&it.key), found))
-        }
-        ([key, rest @ ..], _) => node.get(key).map_or(Ok(()), |inner| collect(inner, rest, project, found)),
-        ([], Kind::List { items, .. }) => items.iter().enumerate().try_for_each(|(index, item)| {
-            let name = item
-                .get("name")
-                .and_then(Node::text)
-                .map_or_else(|| format!("server-{}", index + 1), Into::into);
-            found(&name, project, item)
-        }),
-        ([], Kind::Opaque) => {
-            Err(Flaw { at: node.span.start, cause: "the servers are a YAML anchor or alias".into() })
-        }
-        ([], _) => node.members().iter().try_for_each(|member| found(&member.key, project, &member.value)),
-    }
-}
-
-fn read<'a>(name: &str, project: Option<&str>, node: &'a Node) -> Result<Found<'a>, Flaw> {
+pub fn read<'a>(site: &Site<'a>, location: &Location) -> Result<Found<'a>, Flaw> {
+    let node = site.node;
     let is_map = |inner: &&Node| !inner.members().is_empty();
     let nested = node.get("transport").filter(is_map).or(node.get("command").filter(is_map));
     let holder = nested.unwrap_or(node);
@@ -125,7 +81,7 @@ fn read<'a>(name: &str, project: Option<&str>, node: &'a Node) -> Result<Found<'
         _ => Spelling::Apart { holder, command, args: holder.member("args") },
     });
     let transport = match (&spelling, url) {
-        _ if matches!(node.kind, Kind::Opaque) || holder.get("<<").is_some() => {
+        _ if matches!(node.kind, Kind::Opaque(_)) || holder.get("<<").is_some() => {
             Transport::Unknown("it uses a YAML anchor or alias")
         }
         (Some(spelling), _) => spelling.words().map_or(
@@ -141,37 +97,55 @@ fn read<'a>(name: &str, project: Option<&str>, node: &'a Node) -> Result<Found<'
             let (url_key, headers_key) =
                 (key(&URL_KEYS, "url"), key(&["http_headers", "requestOptions"], "headers"));
             let kind = holder.get("type").and_then(Node::text).map(String::from);
-            let has_more_options = holder
-                .get("requestOptions")
-                .is_some_and(|it| it.members().iter().any(|member| member.key != "headers"));
-            let obstacle = if kind.as_deref().is_some_and(|kind| ["sse", "ws"].contains(&kind))
-                || url.ends_with("/sse")
-            {
-                Some("it uses a transport other than Streamable HTTP")
-            } else if has_more_options || OWN_AUTHORIZATION.iter().any(|key| node.get(key).is_some()) {
-                Some("it has authorization settings of the client's own; write it with --url by hand")
-            } else {
-                None
-            };
             Transport::Remote {
                 url: url.into(),
                 headers: pairs(headers),
                 shape: Shape { url_key, headers_key, kind },
-                obstacle,
             }
+        }
+        (None, None) if node.text().is_some() => {
+            Transport::Unknown("it is one text, and no command with arguments")
         }
         (None, None) => Transport::Unknown("it has no command, as when an extension starts it"),
     };
-    let env = pairs(field(&["env", "environment"]));
     let [env_file, cwd] = ["envFile", "cwd"].map(|key| field(&[key]).and_then(Node::text).map(Into::into));
-    Ok((
-        Entry { name: name.into(), project: project.map(Into::into), transport, env, env_file, cwd },
-        spelling,
-        holder,
-    ))
+    let says = |key, value| node.get(key).and_then(Node::text) == Some(value);
+    let extent = match &spelling {
+        Some(Spelling::Together(_) | Spelling::Apart { args: Some(_), .. }) => Extent::Whole,
+        _ if obstacle::only_adjusts(node) => Extent::Nothing,
+        _ => Extent::Part,
+    };
+    let entry = Entry {
+        name: site.name.clone(),
+        project: site.project.map(Into::into),
+        obstacle: obstacle::of(&transport, node, holder, location),
+        transport,
+        env: pairs(field(&["env", "environment"])),
+        env_file,
+        cwd,
+        is_off: says("disabled", "true") || says("enabled", "false"),
+        extent,
+    };
+    Ok(Found { entry, spelling, holder })
 }
 
 impl Entry {
+    #[cfg(test)]
+    pub fn sample(command: Vec<String>, env: Vec<(String, String)>) -> Self {
+        let (name, transport, extent) = ("a".into(), Transport::Command(command), Extent::Whole);
+        Self {
+            name,
+            project: None,
+            transport,
+            env,
+            env_file: None,
+            cwd: None,
+            is_off: false,
+            extent,
+            obstacle: None,
+        }
+    }
+
     /// mcp-pin's part of the command, if the entry is wrapped.
     pub fn wrapper(&self) -> Option<Wrapper<'_>> {
         if let Transport::Command(words) = &self.transport { Wrapper::of(words) } else { None }
@@ -227,7 +201,7 @@ impl Entry {
 }
 
 fn pairs(map: Option<&Node>) -> Vec<(String, String)> {
-    let members = map.map(Node::members).unwrap_or_default();
+    let members = map.map(|map| map.seen_through().members()).unwrap_or_default();
     members
         .iter()
         .map(|member| (member.key.clone(), member.value.text().unwrap_or_default().into()))

@@ -1,25 +1,51 @@
-//! One config file: reading it, and editing an entry in memory.
+//! One config file, and its edits in memory.
 
+use std::ops::Range;
 use std::{fs, io};
 
-use super::entry::{Spelling, entries};
-use super::splice::Splicer;
-use super::syntax::{Flaw, Format, Node, quote};
-use super::undo::{Shape, Undo};
-use super::{ConfigError, Entry, Location, Transport};
+use super::editor::Editor;
+use super::entry::read;
+use super::lists::{sites, strays};
+use super::syntax::{Flaw, Format};
+use super::undo::Undo;
+use super::{ConfigError, Entry, Location, Step};
+use crate::advice::Problem;
+use crate::text::{position, shorten};
+
+/// What a JSON config starts as if `wrap` has to make it. The spaces tell it from an empty one of a person's.
+pub(super) const NEW_FILE: &str = "{  }\n";
+pub(super) const LAYOUT: &str = "its layout cannot be edited safely; edit this entry by hand";
 
 #[derive(Clone)]
 pub struct Config {
     pub location: Location,
-    format: Format,
+    pub(super) format: Format,
     bom: &'static str,
-    /// As it was read, with the BOM.
-    pub(super) original: String,
+    /// As it was read, with the BOM. `None` if there is no such file yet.
+    pub(super) original: Option<String>,
     /// With the edits so far, and without the BOM.
-    text: String,
+    pub(super) text: String,
     entries: Vec<Entry>,
-    /// To be stored with the edits.
+    /// Where in `text` each entry is.
+    spans: Vec<Range<usize>>,
+    doubts: Vec<Doubt>,
+    /// To be stored with the edits, and by name those to be removed.
     pub(super) undos: Vec<Undo>,
+    pub(super) spent_undos: Vec<String>,
+}
+
+/// Servers in a place from which no client is known to start them.
+#[derive(Clone, Debug)]
+pub struct Doubt {
+    pub names: Vec<String>,
+    message: String,
+}
+
+impl Doubt {
+    pub fn problem(&self) -> Problem {
+        let next = "move them to the client's usual list or put mcp-pin in front by hand; if nothing starts them, remove them";
+        Problem::new(&self.message, next)
+    }
 }
 
 impl Config {
@@ -33,10 +59,16 @@ impl Config {
         Self::parse(location, &bytes)
     }
 
+    pub(super) fn new(location: &Location) -> Result<Self, ConfigError> {
+        Ok(Self { original: None, ..Self::parse(location, NEW_FILE.as_bytes())? })
+    }
+
     pub fn parse(location: &Location, bytes: &[u8]) -> Result<Self, ConfigError> {
-        let broken = |before: &[u8], cause| {
-            let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
-            ConfigError::Broken { path: location.path.clone(), line, cause }
+        let line_after = |before: &[u8]| before.iter().filter(|&&byte| byte == b'\n').count() + 1;
+        let broken = |before: &[u8], cause| ConfigError::Broken {
+            path: location.path.clone(),
+            line: line_after(before),
+            cause,
         };
         let not_utf8 = |at| broken(&bytes[..at], "the text is not UTF-8, which clients expect".into());
         let original = str::from_utf8(bytes).map_err(|error| not_utf8(error.valid_up_to()))?;
@@ -44,22 +76,57 @@ impl Config {
             return Err(not_utf8(at));
         }
         let (bom, text) = original.strip_prefix('\u{feff}').map_or(("", original), |text| ("\u{feff}", text));
-        let format = Format::of(&location.path);
-        let entries = read_entries(format, text)
-            .map_err(|flaw| broken(&text.as_bytes()[..flaw.at.min(text.len())], flaw.cause))?;
-        Ok(Self {
+        let before = |at: usize| &text.as_bytes()[..at.min(text.len())];
+        let mut config = Self {
             location: location.clone(),
-            format,
+            format: Format::of(&location.path),
             bom,
-            original: original.into(),
-            text: text.into(),
-            entries,
+            original: Some(original.into()),
+            text: String::new(),
+            entries: Vec::new(),
+            spans: Vec::new(),
+            doubts: Vec::new(),
             undos: Vec::new(),
-        })
+            spent_undos: Vec::new(),
+        };
+        config.take_in(text.into()).map_err(|flaw| broken(before(flaw.at), flaw.cause))?;
+        Ok(config)
+    }
+
+    /// On an error nothing changes.
+    pub(super) fn take_in(&mut self, text: String) -> Result<(), Flaw> {
+        let root = self.format.parse(&text)?;
+        let sites = sites(&root, &self.location)?;
+        self.entries =
+            sites.iter().map(|site| Ok(read(site, &self.location)?.entry)).collect::<Result<_, _>>()?;
+        self.spans = sites.iter().map(|site| site.node.span.clone()).collect();
+        self.doubts.clear();
+        for stray in strays(&root, &sites, &self.location) {
+            let line = text.as_bytes().iter().take(stray.at).filter(|&&byte| byte == b'\n').count() + 1;
+            let names: Vec<_> = stray.names.iter().map(|name| shorten(name, 60)).collect();
+            let message = format!(
+                "{}: {} has what may be servers, in a place that mcp-pin does not know: {}",
+                position(&self.location.path, Some(line)),
+                shorten(&stray.place, 80),
+                names.join(", ")
+            );
+            self.doubts.push(Doubt { names, message });
+        }
+        self.text = text;
+        Ok(())
     }
 
     pub fn entries(&self) -> &[Entry] {
         &self.entries
+    }
+
+    pub fn doubts(&self) -> &[Doubt] {
+        &self.doubts
+    }
+
+    /// One entry as a JSON file has it.
+    pub(super) fn source_of(&self, index: usize) -> &str {
+        self.spans.get(index).and_then(|span| self.text.get(span.clone())).unwrap_or_default()
     }
 
     pub fn contents(&self) -> String {
@@ -67,89 +134,56 @@ impl Config {
     }
 
     pub fn is_edited(&self) -> bool {
-        self.original[self.bom.len()..] != self.text
+        self.original.as_deref().unwrap_or(NEW_FILE)[self.bom.len()..] != self.text
     }
 
-    /// Keeps an edit only if the file then reads as it did, but for this entry having `expected` as its command.
-    pub(super) fn edit(
+    /// Has `edit` work on each entry in turn. One for which it fails, even halfway, stays as it was.
+    ///
+    /// A JSON entry is cut out and edited by itself, since `~/.claude.json` grows to many megabytes.
+    pub(super) fn edit_each(
         &mut self,
-        index: usize,
-        expected: Vec<String>,
-        change: impl FnOnce(Splicer, &Spelling) -> Option<String>,
-    ) -> Option<()> {
-        let root = self.format.parse(&self.text).ok()?;
-        let (_, spelling, _) = entries(&root).ok()?.into_iter().nth(index)?;
-        let text = change(Splicer::new(&self.text, self.format), &spelling?)?;
-        self.accept(
-            text,
-            index,
-            Entry { transport: Transport::Command(expected), ..self.entries.get(index)?.clone() },
-        )
-    }
-
-    /// Puts `members` where `anchor` is, and takes it and the `others` out.
-    pub(super) fn reshape(
-        &mut self,
-        index: usize,
-        anchor: &str,
-        others: &[&str],
-        members: &[(&str, String)],
-        expected: Entry,
-    ) -> Option<()> {
-        let step = |text: &str, change: &dyn Fn(Splicer, &Node) -> Option<String>| {
-            let root = self.format.parse(text).ok()?;
-            change(Splicer::new(text, self.format), entries(&root).ok()?.get(index)?.2)
-        };
-        let mut text = self.text.clone();
-        for key in others {
-            text = step(&text, &|splicer, holder| splicer.remove_member(holder, key)).unwrap_or(text);
+        mut edit: impl FnMut(usize, &mut Editor) -> Option<Step>,
+    ) -> Vec<Step> {
+        let (mut steps, mut replacements) = (Vec::new(), Vec::new());
+        for index in 0..self.entries.len() {
+            let mut editor = match self.format {
+                Format::Json => Editor::alone(&self.location, self.source_of(index), &self.entries[index]),
+                format => Editor::among(&self.location, format, &self.text, &self.entries, index),
+            };
+            let step = edit(index, &mut editor).unwrap_or_else(|| Step::Cannot(LAYOUT.into()));
+            let Editor { text, entry, undo, spent_undo, .. } = editor;
+            if !matches!(step, Step::Cannot(_)) {
+                self.undos.extend(undo);
+                self.spent_undos.extend(spent_undo);
+                self.entries[index] = entry;
+                match self.format {
+                    Format::Json => replacements.push((index, text)),
+                    _ => self.text = text,
+                }
+            }
+            steps.push(step);
         }
-        text = step(&text, &|splicer, holder| splicer.insert_members(holder, anchor, members))?;
-        text = step(&text, &|splicer, holder| splicer.remove_member(holder, anchor))?;
-        self.accept(text, index, expected)
+        self.put_back(replacements);
+        steps
     }
 
-    /// Puts back the bytes of the remote entry for `url`, if what replaced them is still there.
-    pub(super) fn restore(&mut self, index: usize, after: &str, before: &str, url: &str) -> Option<()> {
-        let text = self.text.replacen(after, before, 1);
-        let entry = read_entries(self.format, &text).ok()?.into_iter().nth(index)?;
-        matches!(&entry.transport, Transport::Remote { url: restored, .. } if restored == url)
-            .then_some(())?;
-        self.accept(text, index, entry)
+    /// Each text is one whole JSON value, and takes the place of one.
+    fn put_back(&mut self, replacements: Vec<(usize, String)>) {
+        let mut in_order: Vec<_> = self.spans.iter_mut().map(|span| (span, None)).collect();
+        for (index, text) in replacements {
+            in_order[index].1 = Some(text);
+        }
+        if in_order.iter().all(|(_, text)| text.is_none()) {
+            return;
+        }
+        in_order.sort_by_key(|(span, _)| span.start);
+        let (mut edited, mut done) = (String::with_capacity(self.text.len()), 0);
+        for (span, text) in in_order.into_iter().filter(|(span, _)| span.start < span.end) {
+            edited += self.text.get(done..span.start).unwrap_or_default();
+            let (start, old) = (edited.len(), &self.text[span.clone()]);
+            edited += text.as_deref().unwrap_or(old);
+            (done, *span) = (span.end, start..edited.len());
+        }
+        self.text = edited + &self.text[done..];
     }
-
-    pub(super) fn map_literal(&self, pairs: &[(String, String)]) -> String {
-        let sign = if self.format == Format::Toml { " =" } else { ":" };
-        format!(
-            "{{{}}}",
-            pairs
-                .iter()
-                .map(|(key, value)| format!("{}{sign} {}", quote(key), quote(value)))
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
-    }
-
-    /// For an entry that was never a remote one here.
-    pub(super) fn usual_remote_shape(&self) -> Shape {
-        let (headers, kind) = match (self.format, self.location.client.unwrap_or_default()) {
-            (Format::Toml, _) => ("http_headers", None),
-            (Format::Yaml, _) => ("requestOptions", Some("streamable-http")),
-            (_, "opencode") => ("headers", Some("remote")),
-            (_, "Cline") => ("headers", Some("streamableHttp")),
-            (_, "Cursor" | "Zed" | "Windsurf") => ("headers", None),
-            _ => ("headers", Some("http")),
-        };
-        Shape { url_key: "url".into(), headers_key: headers.into(), kind: kind.map(Into::into) }
-    }
-
-    fn accept(&mut self, text: String, index: usize, expected: Entry) -> Option<()> {
-        let mut wanted = self.entries.clone();
-        *wanted.get_mut(index)? = expected;
-        (read_entries(self.format, &text).ok()? == wanted).then(|| (self.text, self.entries) = (text, wanted))
-    }
-}
-
-fn read_entries(format: Format, text: &str) -> Result<Vec<Entry>, Flaw> {
-    Ok(entries(&format.parse(text)?)?.into_iter().map(|(entry, ..)| entry).collect())
 }

@@ -1,130 +1,140 @@
 //! Finds the config files that exist on this machine.
 
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::table::{CLIENTS, ClientFiles};
+use wildmatch::WildMatch;
 
-#[derive(Clone, Debug)]
-pub struct Location {
-    pub path: PathBuf,
-    /// `None` for a file that is no known client's.
-    pub client: Option<&'static str>,
-    pub quit_first: bool,
-    /// Whether it lies in a project, where other people may use it.
-    pub shared: bool,
+use super::location::{Location, Owner, is_same_file};
+use super::plugins;
+use super::table::{CLIENTS, ClientRow};
+
+/// How far down `**` goes. Links can make folders endless.
+const MAX_DEPTH: usize = 6;
+
+/// All that says where files are, so that a test can stand in for another system.
+pub struct Machine {
+    pub os: &'static str,
+    pub home: Option<PathBuf>,
+    /// What a path that starts with `/` is under.
+    pub root: PathBuf,
+    /// Empty for the working directory.
+    pub project: PathBuf,
+    pub variables: HashMap<OsString, OsString>,
 }
 
-impl Location {
-    /// Where its client works. For a user's own file that is where we are.
-    pub fn project_folder(&self) -> PathBuf {
-        let folder = self.path.parent().filter(|_| self.users_client().is_none()).unwrap_or(Path::new(""));
-        let is_clients = |folder: &&Path| {
-            let mut patterns = CLIENTS.iter().flat_map(|client| client.project_files);
-            patterns.any(|pattern| pattern.split_once('/').is_some_and(|(first, _)| folder.ends_with(first)))
+impl Machine {
+    pub fn this() -> Self {
+        Self {
+            os: std::env::consts::OS,
+            home: std::env::home_dir(),
+            root: "/".into(),
+            project: PathBuf::new(),
+            variables: std::env::vars_os().map(|(name, value)| (name.to_ascii_uppercase(), value)).collect(),
+        }
+    }
+
+    /// The folder that a pattern starts in, and the rest of the pattern.
+    pub(super) fn start_of<'a>(&self, pattern: &'a str) -> Option<(PathBuf, &'a str)> {
+        let folder = |name: &str| {
+            let value = self.variables.get(&OsString::from(name.to_ascii_uppercase()));
+            value.filter(|value| !value.is_empty()).map(PathBuf::from)
         };
-        let project = folder.ancestors().take(2).find(is_clients).and_then(Path::parent).unwrap_or(folder);
-        Path::new(".").join(project)
-    }
-
-    /// The client, if this is its file for the user and not one of a project's.
-    pub fn users_client(&self) -> Option<&'static str> {
-        self.client.filter(|_| !self.shared)
-    }
-
-    pub fn named(path: PathBuf) -> Self {
-        let real = path.canonicalize().ok();
-        let mut known = user_locations().into_iter().chain(project_locations());
-        match known.find(|it| real.is_some() && it.path.canonicalize().ok() == real) {
-            Some(known) => Self { path, ..known },
-            None => Self { path, client: None, quit_first: false, shared: false },
-        }
-    }
-}
-
-/// The user's own config files that exist.
-pub fn user_locations() -> Vec<Location> {
-    locations_on(std::env::consts::OS, std::env::home_dir(), |name| std::env::var_os(name))
-}
-
-pub(super) fn locations_on(
-    os: &str,
-    home: Option<PathBuf>,
-    variable: impl Fn(&str) -> Option<OsString>,
-) -> Vec<Location> {
-    let folder = |name: &str| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let in_home = |rest: &str| home.as_ref().map(|home| home.join(rest));
-    let base = |name: &str| match (name, os) {
-        ("~", _) => home.clone(),
-        ("CFG", "windows") => folder("APPDATA").or_else(|| in_home("AppData/Roaming")),
-        ("CFG", "macos") => in_home("Library/Application Support"),
-        ("CFG", _) => folder("XDG_CONFIG_HOME").or_else(|| in_home(".config")),
-        _ => folder(name.trim_start_matches('$')),
-    };
-    let find = |pattern: &str| {
+        let in_home = |rest: &str| self.home.as_ref().map(|home| home.join(rest));
         let (start, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
-        Some(expand(base(start)?, rest))
-    };
-    locations(|client| client.files.iter().filter_map(|pattern| find(pattern)).flatten().collect(), false)
-}
-
-/// The user's, and those of the project in the working directory.
-pub fn all_locations() -> Vec<Location> {
-    [user_locations(), project_locations()].concat()
-}
-
-fn project_locations() -> Vec<Location> {
-    let own = user_locations();
-    let mut found = locations(
-        |client| client.project_files.iter().flat_map(|it| expand(PathBuf::new(), it)).collect(),
-        true,
-    );
-    found.retain(|it| !own.iter().any(|own| is_same_file(&own.path, &it.path)));
-    found
-}
-
-fn locations(paths: impl Fn(&ClientFiles) -> Vec<PathBuf>, shared: bool) -> Vec<Location> {
-    let mut found: Vec<Location> = Vec::new();
-    for client in CLIENTS {
-        for path in paths(client) {
-            if !found.iter().any(|known| is_same_file(&known.path, &path)) {
-                found.push(Location {
-                    path,
-                    client: Some(client.name),
-                    quit_first: client.quit_first && !shared,
-                    shared,
-                });
-            }
-        }
+        let folder = match (start, self.os) {
+            ("", os) => (os != "windows" && !pattern.is_empty()).then(|| self.root.clone()),
+            ("~", _) => self.home.clone(),
+            ("CFG", "windows") => folder("APPDATA").or_else(|| in_home("AppData/Roaming")),
+            ("CFG", "macos") => in_home("Library/Application Support"),
+            ("CFG", _) => folder("XDG_CONFIG_HOME").or_else(|| in_home(".config")),
+            _ => folder(start.trim_start_matches('$')),
+        };
+        Some((folder?, rest))
     }
-    found
+
+    pub(super) fn find(&self, patterns: &[&str]) -> Vec<PathBuf> {
+        let starts = patterns.iter().filter_map(|pattern| self.start_of(pattern));
+        starts.flat_map(|(folder, rest)| matches_in(&folder, rest)).collect()
+    }
+
+    /// The user's own files, then plugins', an administrator's and the project's.
+    pub fn locations(&self) -> Vec<Location> {
+        let each = |owner: Owner, paths: &dyn Fn(&ClientRow) -> Vec<PathBuf>| {
+            let of_row = |row: &'static ClientRow| paths(row).into_iter().map(|path| (row.name, path));
+            let location = |(client, path)| Location { path, client: Some(client), owner: owner.clone() };
+            CLIENTS.iter().flat_map(of_row).map(location).collect::<Vec<_>>()
+        };
+        let mut all = each(Owner::User, &|row| self.find(row.files));
+        all.extend(CLIENTS.iter().flat_map(|row| plugins::locations(self, row)));
+        all.extend(each(Owner::Administrator, &|row| self.find(row.managed_files)));
+        all.extend(each(Owner::Project, &|row| self.project_files(row)));
+        let mut seen = HashSet::new();
+        all.retain(|it| !it.path.is_dir() && seen.insert(it.identity()));
+        all
+    }
+
+    fn project_files(&self, row: &ClientRow) -> Vec<PathBuf> {
+        let here = Path::new(".").join(&self.project).canonicalize().unwrap_or_default();
+        let parents = here.ancestors().skip(1).filter(|_| row.looks_in_parents);
+        let in_folder = |folder| row.project_files.iter().flat_map(move |it| matches_in(folder, it));
+        [self.project.as_path()].into_iter().chain(parents).flat_map(in_folder).collect()
+    }
 }
 
-pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+/// The user's, plugins', an administrator's, and those of the project in the working directory.
+pub fn all_locations() -> Vec<Location> {
+    Machine::this().locations()
 }
 
-fn expand(base: PathBuf, pattern: &str) -> Vec<PathBuf> {
-    let mut paths = vec![base];
+/// The user's own files, and those of the plugins that they have installed.
+pub fn user_locations() -> Vec<Location> {
+    all_locations().into_iter().filter(|it| matches!(it.owner, Owner::User | Owner::Plugin(_))).collect()
+}
+
+/// At least one for each file that a person has named, with its client if its place or its name tells that.
+pub fn named_locations(paths: impl IntoIterator<Item = PathBuf>) -> Vec<Location> {
+    let known = all_locations();
+    let locate = |path: PathBuf| {
+        let same = known.iter().filter(|it| is_same_file(&it.path, &path));
+        let same: Vec<_> = same.map(|it| Location { path: path.clone(), ..it.clone() }).collect();
+        if !same.is_empty() {
+            return same;
+        }
+        let whole = std::path::absolute(&path).unwrap_or_default().to_string_lossy().replace('\\', "/");
+        let has_its_name =
+            |it: &&str| WildMatch::new(&format!("*/{}", it.replace("**/", ""))).matches(&whole);
+        let client =
+            CLIENTS.iter().find(|row| row.project_files.iter().any(has_its_name)).map(|row| row.name);
+        vec![Location { path, client, owner: Owner::Project }]
+    };
+    paths.into_iter().flat_map(locate).collect()
+}
+
+pub(super) fn matches_in(base: &Path, pattern: &str) -> Vec<PathBuf> {
+    let mut paths = vec![base.to_owned()];
     for part in pattern.split_terminator('/') {
-        let matches = |folder: PathBuf| match part.split_once('*') {
-            None => vec![folder.join(part)],
-            Some((start, end)) => {
-                let names = fs::read_dir(&folder)
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .filter_map(|it| it.file_name().into_string().ok());
-                names
-                    .filter(|name| name.starts_with(start) && name.ends_with(end))
-                    .map(|name| folder.join(name))
-                    .collect()
-            }
+        let matches = |folder: PathBuf| match part {
+            "**" => with_subfolders(folder, MAX_DEPTH),
+            _ if part.contains('*') => children(&folder, &WildMatch::new(part)),
+            _ => vec![folder.join(part)],
         };
         paths = paths.into_iter().flat_map(matches).collect();
     }
     paths.retain(|path| path.exists());
     paths.sort();
     paths
+}
+
+fn children(folder: &Path, pattern: &WildMatch) -> Vec<PathBuf> {
+    let names =
+        fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten().map(|it| it.file_name());
+    names.filter(|name| pattern.matches(&name.to_string_lossy())).map(|name| folder.join(name)).collect()
+}
+
+fn with_subfolders(folder: PathBuf, depth: usize) -> Vec<PathBuf> {
+    let inner = children(&folder, &WildMatch::new("*")).into_iter().filter(|it| depth > 0 && it.is_dir());
+    inner.flat_map(|it| with_subfolders(it, depth - 1)).chain([folder]).collect()
 }

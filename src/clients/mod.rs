@@ -1,31 +1,47 @@
 //! Clients' config files: where they are, which servers they hold, and how to edit them byte for byte.
 
+mod allowlist;
+mod editor;
 mod entry;
 mod error;
 mod file;
 pub mod history;
+mod lists;
 mod locate;
+mod location;
 mod names;
+mod namesake;
+mod obstacle;
 mod plan;
+mod plugins;
 mod remote;
 mod save;
 pub mod secrets;
 mod splice;
+mod survey;
 mod syntax;
 mod table;
 mod undo;
+mod unwrapping;
 pub mod variables;
 mod wrapper;
+mod wrapping;
 
 pub use self::entry::{Entry, Transport};
 pub use self::error::ConfigError;
-pub use self::file::Config;
-pub use self::locate::{Location, all_locations, is_same_file, user_locations};
+pub use self::file::{Config, Doubt};
+pub use self::locate::{Machine, all_locations, named_locations, user_locations};
+pub use self::location::{Location, Owner, is_same_file};
 pub use self::names::{Names, slug};
-pub use self::plan::{Edited, Home, Step, Wrapping, unwrap_all};
+pub use self::namesake::{Import, Namesake};
+pub use self::plan::{Edited, Step, Wrapped};
+pub use self::plugins::copy::{COPY_VARIABLE, plugin_of_copy};
 pub use self::remote::HEADER_VARIABLE;
 pub use self::save::replace_keeping_backup;
+pub use self::survey::{Part, Remedy, Survey};
+pub use self::unwrapping::unwrap_all;
 pub use self::wrapper::{Wrapper, header_from_variable, lock_path, missing_grants, own_path};
+pub use self::wrapping::{Home, Wrapping};
 
 #[cfg(test)]
 mod tests;

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::{Config, Entry, Location};
+use super::{Config, Entry, Location, Owner};
 use crate::runner::Target;
 use crate::surface::Launch;
+
+const NAMES_TRIED: usize = 10;
 
 /// What makes two entries the same server.
 #[derive(PartialEq)]
@@ -17,9 +19,12 @@ struct Sameness {
 
 impl Sameness {
     fn of(entry: &Entry, location: &Location) -> Self {
-        let of_one_project = location.users_client().is_none();
-        let file =
-            of_one_project.then(|| location.path.canonicalize().unwrap_or_default().to_string_lossy().into());
+        // A plugin's folder moves with each update.
+        let file = match &location.owner {
+            Owner::User => None,
+            Owner::Plugin(plugin) => Some(plugin.id.clone()),
+            _ => Some(location.path.canonicalize().unwrap_or_default().to_string_lossy().into()),
+        };
         let env = if entry.is_remote() { Vec::new() } else { entry.env.clone() };
         Self { target: entry.target(), env, folder: [entry.cwd.clone(), entry.project.clone(), file] }
     }
@@ -47,7 +52,8 @@ impl Names {
     }
 
     /// The entry's own name if that is free or this very server's, else with the client's or a number.
-    pub(super) fn choose(&mut self, entry: &Entry, location: &Location, launch: &Launch) -> String {
+    pub(super) fn choose(&mut self, entry: &Entry, location: &Location) -> String {
+        let launch = &entry.target().map(|target| target.launch()).unwrap_or_default();
         let (sameness, base) = (Sameness::of(entry, location), slug(&entry.name));
         let project = entry.project.as_deref().and_then(|it| it.rsplit(['/', '\\']).next());
         let placed =
@@ -55,10 +61,17 @@ impl Names {
         let numbered = (2..).map(|number| format!("{base}-{number}"));
         let is_free = |name: &String| match self.taken.get(name) {
             Some(holder) => *holder == sameness,
-            None => self.pinned.get(name).is_none_or(|launches| launches.contains(launch)),
+            None => self
+                .pinned
+                .get(name)
+                .is_none_or(|it| it.contains(launch) || it.contains(&launch.without_behind())),
         };
         let mut candidates = [base.clone()].into_iter().chain(placed).chain(numbered);
-        let name = candidates.find(is_free).expect("numbers do not run out");
+        // One that was unwrapped goes back to its pin, even if a plainer name is free by now.
+        let is_its_pin =
+            |name: &String| !self.taken.contains_key(name) && self.pinned.contains_key(name) && is_free(name);
+        let earlier = candidates.clone().take(NAMES_TRIED).find(is_its_pin).filter(|_| !is_free(&base));
+        let name = earlier.or_else(|| candidates.find(is_free)).expect("numbers do not run out");
         self.taken.insert(name.clone(), sameness);
         name
     }

@@ -3,94 +3,111 @@
 //! Header values move into the entry's environment: there the client still fills its variables in, and
 //! other processes cannot read them. The entry changes shape, so its old bytes are kept in the store.
 
-use super::syntax::{list, quote};
+use super::editor::Editor;
+use super::syntax::{Format, list, quote};
 use super::undo::{Shape, Undo};
-use super::{Config, Entry, Transport, Wrapper};
+use super::{Transport, Wrapper};
 use crate::options::Spelled;
 
 pub const HEADER_VARIABLE: &str = "MCP_PIN_HEADER_";
+/// Codex heeds these itself, and gives a local server only those that its entry's `env_vars` names.
+const FOR_THE_NETWORK: [&str; 8] = [
+    "HTTPS_PROXY",
+    "https_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+];
 
-pub(super) fn wrap(config: &mut Config, index: usize, program: &str, mut options: Spelled) -> Option<()> {
-    let entry = config.entries().get(index)?.clone();
-    let Transport::Remote { url, headers, shape, .. } = &entry.transport else { return None };
-    let Shape { url_key, headers_key, kind } = shape;
-    let env: Vec<_> = headers
-        .iter()
-        .zip(1..)
-        .map(|((_, value), number)| (format!("{HEADER_VARIABLE}{number}"), value.clone()))
-        .collect();
-    headers.iter().zip(&env).for_each(|((name, _), (variable, _))| {
-        options.add("--header-env", Some(format!("{name}={variable}")))
-    });
+pub(super) fn wrap(editor: &mut Editor, program: &str, mut options: Spelled) -> Option<()> {
+    let Transport::Remote { url, headers, shape } = editor.entry.transport.clone() else { return None };
+    let mut env = Vec::new();
+    for ((name, value), number) in headers.into_iter().zip(1..) {
+        options.add("--header-env", Some(format!("{name}={HEADER_VARIABLE}{number}")));
+        env.push((format!("{HEADER_VARIABLE}{number}"), value));
+    }
     options.add("--url", Some(url));
-    let (words, is_one_list) =
-        ([vec![program.to_owned()], options.words()].concat(), kind.as_deref() == Some("remote"));
+    let words = [vec![program.to_owned()], editor.spell(&options)].concat();
+    let (row, is_one_list) = (editor.location.row(), shape.kind.as_deref() == Some("remote"));
 
+    let kind = shape.kind.as_ref().filter(|_| row.has_local_type);
     let mut members =
-        Vec::from_iter(kind.as_ref().map(|_| ("type", quote(if is_one_list { "local" } else { "stdio" }))));
+        Vec::from_iter(kind.map(|_| ("type", quote(if is_one_list { "local" } else { "stdio" }))));
     members.extend(if is_one_list {
         vec![("command", list(&words))]
     } else {
         vec![("command", quote(program)), ("args", list(&words[1..]))]
     });
-    members.extend(
-        (!env.is_empty())
-            .then(|| (if is_one_list { "environment" } else { "env" }, config.map_literal(&env))),
-    );
-    let (old, name) = (config.contents(), options.value("--name")?.to_owned());
-    config.reshape(
-        index,
-        url_key,
-        &["type", headers_key],
+    if !env.is_empty() {
+        members.push((if is_one_list { "environment" } else { "env" }, editor.map_literal(&env)));
+    }
+    let passed: Vec<_> =
+        FOR_THE_NETWORK.iter().filter(|it| std::env::var_os(it).is_some()).map(|&it| it.into()).collect();
+    if row.passes_variables_by_name && !passed.is_empty() {
+        members.push(("env_vars", list(&passed)));
+    }
+    let old = editor.text.clone();
+    editor.reshape(
+        (&shape.url_key, &["type", &shape.headers_key]),
         &members,
-        Entry { transport: Transport::Command(words), env, ..entry.clone() },
+        &Transport::Command(words),
+        &env,
     )?;
-    config.undos.push(Undo::new(&name, &old, &config.contents(), shape.clone()));
+    editor.undo = Some(Undo::new(options.value("--name")?, &old, &editor.text, Some(shape)));
     Some(())
 }
 
 /// Gives a wrapped remote entry other options.
-pub(super) fn rewrite(config: &mut Config, index: usize, program: &str, options: &Spelled) -> Option<()> {
-    let words = [vec![program.to_owned()], options.words()].concat();
-    config.edit(index, words.clone(), |splicer, spelling| splicer.replace_words(spelling, &words))
+pub(super) fn rewrite(editor: &mut Editor, program: &str, options: &Spelled) -> Option<()> {
+    let words = [vec![program.to_owned()], editor.spell(options)].concat();
+    editor.respell(words.clone(), |splicer, spelling| splicer.replace_words(spelling, &words))
 }
 
-pub(super) fn unwrap(config: &mut Config, index: usize, wrapper: &Wrapper, undo: Option<Undo>) -> Option<()> {
-    let (entry, url) = (config.entries().get(index)?.clone(), wrapper.options.value("--url")?);
+/// For an entry whose old bytes are not known. `shape` is the one that it had, if that is.
+pub(super) fn rebuild(editor: &mut Editor, wrapper: &Wrapper, shape: Option<Shape>) -> Option<()> {
+    let (env, url) = (&editor.entry.env, wrapper.options.value("--url")?);
     let from_env = wrapper.options.values("--header-env").map(|pair| {
         let (name, variable) = pair.split_once('=')?;
-        entry.env.iter().find(|(set, _)| set == variable).map(|(_, value)| (name.to_owned(), value.clone()))
+        env.iter().find(|(set, _)| set == variable).map(|(_, value)| (name.to_owned(), value.clone()))
     });
     let written = wrapper
         .options
         .values("--header")
         .map(|header| header.split_once(':').map(|(name, value)| (name.into(), value.trim().into())));
     let headers: Vec<_> = from_env.chain(written).collect::<Option<_>>()?;
-
-    if undo.as_ref().is_some_and(|undo| config.restore(index, &undo.after, &undo.before, url).is_some()) {
-        return Some(());
-    }
     // Anything else in the environment would be lost.
-    entry.env.iter().all(|(name, _)| name.starts_with(HEADER_VARIABLE)).then_some(())?;
-    let Shape { url_key, headers_key, kind } =
-        undo.map_or_else(|| config.usual_remote_shape(), |undo| undo.shape);
+    env.iter().all(|(name, _)| name.starts_with(HEADER_VARIABLE)).then_some(())?;
+
+    let Shape { url_key, headers_key, kind } = shape.unwrap_or_else(|| usual_shape(editor));
     let mut members = Vec::from_iter(kind.as_ref().map(|kind| ("type", quote(kind))));
     members.push((&url_key, quote(url)));
-    let map = config.map_literal(&headers);
-    members.extend((!headers.is_empty()).then(|| {
-        (
-            headers_key.as_str(),
+    if !headers.is_empty() {
+        let map = editor.map_literal(&headers);
+        members.push((
+            &headers_key,
             if headers_key == "requestOptions" { format!("{{\"headers\": {map}}}") } else { map },
-        )
-    }));
+        ));
+    }
     let headers_key = if headers.is_empty() { "headers".into() } else { headers_key.clone() };
     let shape = Shape { url_key: url_key.clone(), headers_key, kind: kind.clone() };
-    let transport = Transport::Remote { url: url.into(), headers, shape, obstacle: None };
-    config.reshape(
-        index,
-        "command",
-        &["type", "args", "env", "environment"],
+    let local_keys = ["type", "args", "env", "environment", "env_vars"];
+    editor.reshape(
+        ("command", &local_keys),
         &members,
-        Entry { transport, env: Vec::new(), ..entry.clone() },
+        &Transport::Remote { url: url.into(), headers, shape },
+        &[],
     )
+}
+
+/// For an entry that was never a remote one here.
+fn usual_shape(editor: &Editor) -> Shape {
+    let (headers, kind) = match editor.format {
+        Format::Toml => ("http_headers", None),
+        Format::Yaml => ("requestOptions", Some("streamable-http")),
+        Format::Json | Format::FrontMatter => ("headers", editor.location.row().remote_type),
+    };
+    Shape { url_key: "url".into(), headers_key: headers.into(), kind: kind.map(Into::into) }
 }

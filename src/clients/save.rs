@@ -6,21 +6,37 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::{Config, ConfigError, history};
+use super::file::NEW_FILE;
+use super::history::History;
+use super::undo::Undo;
+use super::{Config, ConfigError};
 use crate::store::Store;
 use crate::store::disk::{self, Keep};
 use crate::text::decode;
 
 impl Config {
-    /// Backs the file up in the store and swaps the edited text in. Returns the backup's path.
-    pub fn save(&self, store: &Store) -> Result<PathBuf, ConfigError> {
+    /// Backs the file up in the store and swaps the edited text in.
+    pub fn save(&self, store: &Store) -> Result<(), ConfigError> {
         let path = &self.location.path;
-        let backup = back_up(store, path, self.original.as_bytes())?;
+        let Some(original) = &self.original else { return create(path, &self.contents()) };
+        let backup = back_up(store, path, original.as_bytes())?;
         self.undos.iter().try_for_each(|undo| undo.save(store, path))?;
         disk::sync_folder_of(&backup)?;
-        history::add(store, &path.canonicalize().map_err(ConfigError::io("find", path))?)?;
-        swap(path, self.original.as_bytes(), &self.contents()).map(|()| backup)
+        History::add(store, self, &path.canonicalize().map_err(ConfigError::io("find", path))?)?;
+        swap(path, original.as_bytes(), &self.contents())?;
+        self.spent_undos.iter().try_for_each(|name| Undo::forget(store, path, name))?;
+        if self.contents() == NEW_FILE { Ok(disk::remove(path)?) } else { Ok(()) }
     }
+}
+
+fn create(path: &Path, contents: &str) -> Result<(), ConfigError> {
+    let write = || {
+        let mut temporary = NamedTempFile::new_in(disk::folder_of(path))?;
+        temporary.write_all(contents.as_bytes())?;
+        temporary.as_file().sync_all()?;
+        temporary.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(ConfigError::io("create", path))
 }
 
 /// The same for another file that a person keeps, and that was read as the text `old`.

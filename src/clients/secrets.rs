@@ -1,9 +1,14 @@
 //! Spots secrets that are written out in a config.
 
+use serde_json::{Deserializer, Value};
+
 use super::variables::{expand, has_variable};
 use super::{Entry, Transport};
+use crate::runner::{Dialect, commands_in};
 use crate::upstream::Spec;
 
+/// JSON in a shell's string in a shell's string, and a connection string in that.
+const MAX_NESTING: usize = 4;
 const SECRET_WORDS: &[&str] = &[
     "key",
     "apikey",
@@ -109,6 +114,72 @@ pub fn secrets_in_argument<'a>(previous: &str, word: &'a str) -> Vec<&'a str> {
     named_secret(previous, word).into_iter().chain(in_query).chain(named).chain(tokens).collect()
 }
 
+/// As [`secrets_in_argument`], and also within JSON, a connection string or a shell's string. The shortest is first.
+///
+/// A lock's digests are of words with the other function's secrets hidden, so that one has to stay as it is.
+fn secrets_within(previous: &str, word: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    look_within(previous, word, MAX_NESTING, &mut found);
+    // A shell fills these in, unless the word is the secret itself.
+    let is_filled_in =
+        |it: &String| it.trim_start_matches(['"', '\'']).starts_with(['$', '%', '`']) && word.contains(' ');
+    found.retain(|it| !is_filled_in(it));
+    found.sort_by_key(String::len);
+    found
+}
+
+fn look_within(previous: &str, word: &str, depth: usize, found: &mut Vec<String>) {
+    found.extend(secrets_in_argument(previous, word).into_iter().map(Into::into));
+    let Some(depth) = depth.checked_sub(1) else { return };
+    found.extend(secrets_in_connection_string(word).map(Into::into));
+    let json = word
+        .find(['{', '['])
+        .and_then(|at| Deserializer::from_str(&word[at..]).into_iter::<Value>().next()?.ok());
+    if let Some(json) = json {
+        look_in_json("", &json, depth, found);
+    }
+    for command in commands_in(word, Dialect::Posix).iter().filter(|words| **words != [word]) {
+        let before = [""].into_iter().chain(command.iter().map(String::as_str));
+        before.zip(command).for_each(|(previous, word)| look_within(previous, word, depth, found));
+    }
+}
+
+fn look_in_json(name: &str, value: &Value, depth: usize, found: &mut Vec<String>) {
+    match value {
+        Value::String(text) => {
+            found.extend(secret_in(name, text).map(Into::into));
+            look_within("", text, depth, found);
+        }
+        Value::Array(items) => {
+            let before = [&Value::Null]
+                .into_iter()
+                .chain(items)
+                .map(|it| it.as_str().filter(|it| it.starts_with('-')));
+            before
+                .zip(items)
+                .for_each(|(option, item)| look_in_json(option.unwrap_or(name), item, depth, found));
+        }
+        Value::Object(members) => {
+            members.iter().for_each(|(name, value)| look_in_json(name, value, depth, found))
+        }
+        _ => {}
+    }
+}
+
+/// `Server=db;Password=X`, `host=db password=X`, and Go's `user:X@tcp(db)/name`.
+fn secrets_in_connection_string(text: &str) -> impl Iterator<Item = &str> {
+    let pairs = text.split(';').filter(|_| text.contains(';')).filter_map(|it| it.split_once('='));
+    let by_name = pairs.filter_map(|(name, value)| {
+        let name = name.trim().rsplit([' ', '?', '&']).next()?;
+        let is_key =
+            ["accountkey", "accesskey", "accesssignature"].iter().any(|it| name.to_lowercase().ends_with(it));
+        secret_in(if is_key { "key" } else { name }, value)
+    });
+    let user =
+        text.split_once("@tcp(").or(text.split_once("@unix(")).and_then(|(user, _)| user.split_once(':'));
+    by_name.chain(user.map(|(_, password)| password).filter(|it| !it.is_empty() && !has_variable(it)))
+}
+
 /// `--key X`, `--key=X`, `KEY=X`, `Header: X`, or a URL with a password.
 fn named_secret<'a>(previous: &str, word: &'a str) -> Option<&'a str> {
     let option = if previous.starts_with('-') && !previous.contains('=') { previous } else { "" };
@@ -134,7 +205,7 @@ impl Given {
 
     pub fn to(spec: &Spec) -> Self {
         let command = spec.target().stored_words();
-        let in_arguments = command.windows(2).flat_map(|pair| secrets_in_argument(&pair[0], &pair[1]));
+        let in_arguments = command.windows(2).flat_map(|pair| secrets_within(&pair[0], &pair[1]));
         let (env, headers) = match spec {
             Spec::Command(spec) => (&spec.env, Vec::new()),
             Spec::Url(spec) => {
@@ -142,10 +213,11 @@ impl Given {
                 (&spec.env, spec.headers.iter().filter_map(fill).collect())
             }
         };
-        let in_env = env.iter().filter_map(|(name, value)| secret_in(name.to_str()?, value.to_str()?));
-        let in_headers = headers.iter().filter_map(|header| secret_in_pair(header));
-        let all = in_arguments.chain(in_env).chain(in_headers);
-        Self(all.filter(|secret| secret.len() >= Self::SHORTEST).map(Into::into).collect())
+        let in_env =
+            env.iter().filter_map(|(name, value)| Some(secrets_in_variable(name.to_str()?, value.to_str()?)));
+        let in_headers = headers.iter().filter_map(|header| secret_in_pair(header)).map(Into::into);
+        let all = in_arguments.chain(in_env.flatten()).chain(in_headers);
+        Self(all.filter(|secret| secret.len() >= Self::SHORTEST).collect())
     }
 
     pub fn any_in(&self, text: &str) -> bool {
@@ -157,33 +229,45 @@ impl Given {
     }
 }
 
+fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
+    secret_in(name, value).map(Into::into).into_iter().chain(secrets_within("", value)).collect()
+}
+
+/// One for each place that has any.
 pub fn secrets_of(entry: &Entry) -> Vec<Secret> {
     let headers = entry.headers();
     let header_of =
         |variable: &str| headers.iter().find_map(|header| header.strip_suffix(&format!(": ${{{variable}}}")));
-    let mut found: Vec<(String, Option<&str>)> = Vec::new();
+    let mut found: Vec<(String, Vec<String>)> = Vec::new();
     found.extend(entry.env.iter().map(|(name, value)| {
-        (format!("the variable {name}"), secret_in(header_of(name).unwrap_or(name), value))
+        (format!("the variable {name}"), secrets_in_variable(header_of(name).unwrap_or(name), value))
     }));
     match &entry.transport {
         Transport::Command(words) => {
-            // Our own `--secret` is followed by a name.
+            found.extend(words.first().map(|program| ("the command".into(), secrets_within("", program))));
+            // Our own `--secret` and `--name` are followed by a name.
             let ours = entry.wrapper().map_or(0, |wrapper| words.len() - wrapper.command.len());
+            let is_name =
+                |word: &String| ["--secret", "--header-env", "--name"].iter().any(|it| word.starts_with(it));
             let pairs = words.windows(2).enumerate().filter(|(index, pair)| {
-                *index >= ours
-                    || !pair.iter().any(|it| it.starts_with("--secret") || it.starts_with("--header-env"))
+                *index >= ours || !(is_name(&pair[1]) || (is_name(&pair[0]) && !pair[0].contains('=')))
             });
             found.extend(pairs.map(|(index, pair)| {
-                (format!("argument {}", index + 1), secrets_in_argument(&pair[0], &pair[1]).first().copied())
+                (format!("argument {}", index + 1), secrets_within(&pair[0], &pair[1]))
             }));
         }
         Transport::Remote { url, headers, .. } => {
-            found.push(("the URL".into(), secrets_in_argument("", url).first().copied()));
+            found.push(("the URL".into(), secrets_within("", url)));
             found.extend(
-                headers.iter().map(|(name, value)| (format!("the header {name}"), secret_in(name, value))),
+                headers
+                    .iter()
+                    .map(|(name, value)| (format!("the header {name}"), secrets_in_variable(name, value))),
             );
         }
         Transport::Unknown(_) => {}
     }
-    found.into_iter().filter_map(|(place, value)| Some(Secret { place, value: value?.into() })).collect()
+    found
+        .into_iter()
+        .filter_map(|(place, values)| Some(Secret { place, value: values.into_iter().next()? }))
+        .collect()
 }

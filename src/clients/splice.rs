@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::entry::Spelling;
-use super::syntax::{Format, Member, Node, list, quote};
+use super::syntax::{Format, Kind, Member, Node, list, quote};
 
 pub struct Splicer<'a> {
     text: &'a str,
@@ -16,7 +16,7 @@ pub struct Splicer<'a> {
 
 impl<'a> Splicer<'a> {
     pub fn new(text: &'a str, format: Format) -> Self {
-        Self { text, format, edits: Vec::new() }
+        Self { text, format: format.syntax(), edits: Vec::new() }
     }
 
     /// `None` if the edits overlap, which a layout that we did not foresee could cause.
@@ -104,9 +104,9 @@ impl<'a> Splicer<'a> {
             _ => format!("{}{before_key}", self.newline()),
         };
         let member = |(key, literal): &(&str, String)| match self.format {
-            Format::Json => format!("\"{key}\": {literal}{separator}"),
+            Format::Json => format!("{}: {literal}{separator}", quote(key)),
             Format::Toml => format!("{key} = {literal}{separator}"),
-            Format::Yaml => format!("{key}: {literal}{separator}"),
+            Format::Yaml | Format::FrontMatter => format!("{key}: {literal}{separator}"),
         };
         self.edits.push((at..at, members.iter().map(member).collect()));
         self.finish()
@@ -122,10 +122,55 @@ impl<'a> Splicer<'a> {
         let (start, end) = (members[index].key_start, end_of(&members[index].value));
         let span = match members.get(index + 1) {
             Some(next) if holder.is_bracketed() || self.format == Format::Yaml => start..next.key_start,
-            None if holder.is_bracketed() => members.get(index.checked_sub(1)?)?.value.span.end..end,
+            None if holder.is_bracketed() => {
+                index.checked_sub(1).map_or(start, |it| members[it].value.span.end)..end
+            }
+            _ if self.format == Format::Toml => {
+                self.remove_toml(&members[index]);
+                return self.finish();
+            }
             _ => self.previous_line_end(start)..self.line_end(end),
         };
         self.edits.push((span, String::new()));
+        self.finish()
+    }
+
+    /// A table's members, and the tables within it, can stand anywhere in the file.
+    fn remove_toml(&mut self, member: &Member) {
+        let value = &member.value;
+        let is_table = matches!(value.kind, Kind::Map { bracketed: false, .. });
+        if !is_table {
+            self.edits.push((
+                self.previous_line_end(member.key_start)..self.line_end(value.span.end),
+                String::new(),
+            ));
+        } else if self.text[value.span.clone()].starts_with('[') {
+            let start = self.previous_line_end(value.span.start);
+            let blank_line = self.previous_line_end(start);
+            let start = if self.text[blank_line..start].trim().is_empty() { blank_line } else { start };
+            self.edits.push((start..self.line_end(value.span.end), String::new()));
+        }
+        for inner in value.members().iter().filter(|_| is_table) {
+            self.remove_toml(inner);
+        }
+    }
+
+    /// Makes a key and a literal the first member of a JSON object. Removing it gives the bytes back.
+    pub fn insert_first(mut self, object: &Node, key: &str, literal: &str) -> Option<String> {
+        match object.members().first() {
+            Some(first) => self.insert_members(object, &first.key, &[(key, literal.into())]),
+            None => {
+                let at = Some(object.span.start + 1).filter(|_| object.is_bracketed())?;
+                self.edits.push((at..at, format!("{}: {literal}", quote(key))));
+                self.finish()
+            }
+        }
+    }
+
+    /// Puts a TOML table last, after an empty line. Removing it gives the bytes back.
+    pub fn append_table(mut self, lines: &[String]) -> Option<String> {
+        let (at, newline) = (self.text.trim_end_matches(['\r', '\n']).len(), self.newline());
+        self.edits.push((at..at, format!("{newline}{newline}{}", lines.join(newline))));
         self.finish()
     }
 
@@ -178,10 +223,10 @@ impl<'a> Splicer<'a> {
         let (at, new) = match (self.format, holder.is_bracketed()) {
             (Format::Json, _) => (end, format!("{}\"args\": {list}", self.separator(command.key_start))),
             (Format::Toml, true) => (end, format!(", args = {list}")),
-            (Format::Yaml, true) => (end, format!(", args: {list}")),
+            (_, true) => (end, format!(", args: {list}")),
             // What stands before the key is its indentation, and its table's name if the key is dotted.
             (Format::Toml, false) => (line_end, format!("{newline}{before_key}args = {list}")),
-            (Format::Yaml, false) => {
+            (_, false) => {
                 let indent = format!("{newline}{}", " ".repeat(before_key.chars().count()));
                 (
                     line_end,

@@ -1,70 +1,372 @@
-//! Where each client keeps its servers. A new client is a new row.
+//! Where each client keeps its servers, and how it reads them. A new client is a new row.
+//!
+//! A path starts with `~`, `CFG` (the system's folder for settings), a variable or `/`, unless it is a project's.
+//! `*` is any part of one name, and `**` any folders.
 
-pub struct ClientFiles {
+pub struct ClientRow {
     pub name: &'static str,
-    /// Each starts with `~`, `CFG` (the system's folder for settings) or a variable. `*` is any one name.
     pub files: &'static [&'static str],
     pub project_files: &'static [&'static str],
+    /// It reads the project's files in each folder above the one that it works in.
+    pub looks_in_parents: bool,
+    /// An administrator's.
+    pub managed_files: &'static [&'static str],
+    /// An administrator's lists of the servers that may start.
+    pub allowlists: &'static [&'static str],
+    /// In them a name admits a server only while no command, or no URL, is listed.
+    pub names_count_last: bool,
+    pub plugins: Option<Plugins>,
     /// It writes its config while it runs, and would undo an edit.
     pub quit_first: bool,
+    /// It blanks out, in a server's errors, every word that is a whole argument of its command.
+    pub redacts_arguments: bool,
+    /// Entries of one name in two of its files are merged key by key.
+    pub merges_entries: bool,
+    /// The `type` of a Streamable HTTP entry, if it wants one.
+    pub remote_type: Option<&'static str>,
+    /// A `url` with no `type` is an HTTP+SSE server.
+    pub url_means_sse: bool,
+    /// It knows `"type": "stdio"` in each of its files.
+    pub has_local_type: bool,
+    /// A local server gets the variables that its entry's `env_vars` names, and few others.
+    pub passes_variables_by_name: bool,
 }
 
-const fn client(
-    name: &'static str,
-    files: &'static [&'static str],
-    project_files: &'static [&'static str],
-) -> ClientFiles {
-    ClientFiles { name, files, project_files, quit_first: false }
+/// Plugins or extensions: folders that the client installs, and replaces on an update.
+pub struct Plugins {
+    pub noun: &'static str,
+    /// The client's folder, with the user's config that goes with it.
+    pub homes: &'static [(&'static str, &'static str)],
+    /// The plugins' folders, within a home.
+    pub folders: &'static [&'static str],
+    /// Within a plugin. Each holds servers, or names further files that do.
+    pub files: &'static [&'static str],
+    pub register: Register,
+    /// The name under which an entry of the user's is started in place of a plugin's.
+    pub copy_name: Option<&'static str>,
 }
 
-#[rustfmt::skip]
-pub const CLIENTS: &[ClientFiles] = &[
-    ClientFiles { quit_first: true, ..client("Claude Desktop", &[
-        "CFG/Claude/claude_desktop_config.json",
-        "$LOCALAPPDATA/Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
-    ], &[]) },
-    ClientFiles { quit_first: true, ..client("Claude Code", &["~/.claude.json", "$CLAUDE_CONFIG_DIR/.claude.json"], &[".mcp.json"]) },
-    client("Cursor", &["~/.cursor/mcp.json"], &[".cursor/mcp.json"]),
-    client("VS Code", &[
-        "CFG/Code*/User/mcp.json",
-        "CFG/Code*/User/profiles/*/mcp.json",
-        "CFG/VSCodium/User/mcp.json",
-        "~/.copilot/mcp-config.json",
-    ], &[".vscode/mcp.json"]),
-    client("Windsurf", &[
-        "~/.codeium/windsurf/mcp_config.json",
-        "~/.config/devin/mcp_config.json",
-        "$APPDATA/devin/mcp_config.json",
-    ], &[".devin/mcp_config.json"]),
-    client("Cline", &[
-        "~/.cline/data/settings/cline_mcp_settings.json",
-        "~/.cline/mcp.json",
-        "$CLINE_DIR/data/settings/cline_mcp_settings.json",
-        "$CLINE_DATA_DIR/settings/cline_mcp_settings.json",
-        "$CLINE_MCP_SETTINGS_PATH",
-        "CFG/*/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
-    ], &[]),
-    client("Gemini CLI", &["~/.gemini/settings.json", "$GEMINI_CLI_HOME/.gemini/settings.json"], &[".gemini/settings.json"]),
-    client("Codex", &["~/.codex/config.toml", "$CODEX_HOME/config.toml"], &[".codex/config.toml"]),
-    client("Zed", &[
-        "~/.config/zed/settings.json",
-        "$XDG_CONFIG_HOME/zed/settings.json",
-        "~/.var/app/dev.zed.Zed/config/zed/settings.json",
-        "$APPDATA/Zed/settings.json",
-    ], &[".zed/settings.json"]),
-    client("Continue", &[
-        "~/.continue/config.yaml",
-        "$CONTINUE_GLOBAL_DIR/config.yaml",
-        "~/.continue/mcpServers/*.yaml",
-        "~/.continue/mcpServers/*.yml",
-        "~/.continue/mcpServers/*.json",
-    ], &[".continue/mcpServers/*.yaml", ".continue/mcpServers/*.yml", ".continue/mcpServers/*.json"]),
-    client("opencode", &[
-        "~/.config/opencode/opencode.json",
-        "~/.config/opencode/opencode.jsonc",
-        "~/.config/opencode/config.json",
-        "$OPENCODE_CONFIG",
-        "$XDG_CONFIG_HOME/opencode/opencode.json",
-        "$XDG_CONFIG_HOME/opencode/opencode.jsonc",
-    ], &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"]),
+/// Whose way it is to record which plugins are installed and turned on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Register {
+    ClaudeCode,
+    ClaudeDesktop,
+    Codex,
+    Gemini,
+    /// Each one that is there counts as turned on.
+    Unknown,
+}
+
+/// Also for a file that is no known client's.
+pub const USUAL: ClientRow = ClientRow {
+    name: "",
+    files: &[],
+    project_files: &[],
+    looks_in_parents: false,
+    managed_files: &[],
+    allowlists: &[],
+    names_count_last: false,
+    plugins: None,
+    quit_first: false,
+    redacts_arguments: false,
+    merges_entries: false,
+    remote_type: Some("http"),
+    url_means_sse: false,
+    has_local_type: true,
+    passes_variables_by_name: false,
+};
+
+const PLUGINS: Plugins = Plugins {
+    noun: "plugin",
+    homes: &[],
+    folders: &[],
+    files: &[],
+    register: Register::Unknown,
+    copy_name: None,
+};
+
+const COPILOTS_ALLOWLISTS: &[&str] = &[
+    "/etc/github-copilot/managed-settings.json",
+    "/Library/Application Support/GitHubCopilot/managed-settings.json",
+    "$ProgramFiles/GitHubCopilot/managed-settings.json",
+];
+
+pub const CLIENTS: &[ClientRow] = &[
+    ClientRow {
+        name: "Claude Desktop",
+        files: &[
+            "CFG/Claude/claude_desktop_config.json",
+            "$LOCALAPPDATA/Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
+        ],
+        plugins: Some(Plugins {
+            noun: "extension",
+            homes: &[("CFG/Claude", ""), ("$LOCALAPPDATA/Packages/Claude_*/LocalCache/Roaming/Claude", "")],
+            folders: &["Claude Extensions/*"],
+            files: &["manifest.json"],
+            register: Register::ClaudeDesktop,
+            ..PLUGINS
+        }),
+        quit_first: true,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Claude Code",
+        files: &[
+            "~/.claude.json",
+            "$CLAUDE_CONFIG_DIR/.claude.json",
+            "~/.mcp.json",
+            "~/.claude/agents/**/*.md",
+            "$CLAUDE_CONFIG_DIR/agents/**/*.md",
+        ],
+        project_files: &[".mcp.json", ".claude/agents/**/*.md"],
+        looks_in_parents: true,
+        managed_files: &[
+            "/etc/claude-code/managed-mcp.json",
+            "/etc/claude-code/.claude/agents/**/*.md",
+            "/Library/Application Support/ClaudeCode/managed-mcp.json",
+            "$ProgramFiles/ClaudeCode/managed-mcp.json",
+        ],
+        allowlists: &[
+            "/etc/claude-code/managed-settings.json",
+            "/etc/claude-code/managed-settings.d/*.json",
+            "/Library/Application Support/ClaudeCode/managed-settings.json",
+            "/Library/Application Support/ClaudeCode/managed-settings.d/*.json",
+            "$ProgramFiles/ClaudeCode/managed-settings.json",
+            "$ProgramFiles/ClaudeCode/managed-settings.d/*.json",
+            "~/.claude/settings.json",
+            "$CLAUDE_CONFIG_DIR/settings.json",
+        ],
+        plugins: Some(Plugins {
+            homes: &[
+                ("~/.claude", "~/.claude.json"),
+                ("$CLAUDE_CONFIG_DIR", "$CLAUDE_CONFIG_DIR/.claude.json"),
+            ],
+            folders: &["plugins/cache/*/*/*"],
+            files: &[".mcp.json", ".claude-plugin/plugin.json"],
+            register: Register::ClaudeCode,
+            copy_name: Some("plugin:PLUGIN:SERVER"),
+            ..PLUGINS
+        }),
+        quit_first: true,
+        redacts_arguments: true,
+        names_count_last: true,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Cursor",
+        files: &["~/.cursor/mcp.json"],
+        project_files: &[".cursor/mcp.json"],
+        plugins: Some(Plugins {
+            homes: &[("~/.cursor", "")],
+            folders: &["plugins/cache/*/*/*", "plugins/local/*"],
+            files: &["mcp.json", ".mcp.json", ".cursor-plugin/plugin.json"],
+            ..PLUGINS
+        }),
+        remote_type: None,
+        ..USUAL
+    },
+    ClientRow {
+        name: "VS Code",
+        files: &[
+            "CFG/Code*/User/mcp.json",
+            "CFG/Code*/User/profiles/*/mcp.json",
+            "CFG/Code*/User/settings.json",
+            "CFG/VSCodium/User/mcp.json",
+            "~/.vscode-server*/data/User/mcp.json",
+        ],
+        project_files: &[".vscode/mcp.json", "*.code-workspace"],
+        allowlists: COPILOTS_ALLOWLISTS,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Copilot CLI",
+        files: &["~/.copilot/mcp-config.json", "$COPILOT_HOME/mcp-config.json"],
+        project_files: &[".github/mcp.json"],
+        looks_in_parents: true,
+        allowlists: COPILOTS_ALLOWLISTS,
+        plugins: Some(Plugins {
+            homes: &[("~/.copilot", ""), ("$COPILOT_HOME", "")],
+            folders: &["installed-plugins/*/*"],
+            files: &[".mcp.json", ".github/mcp.json", "plugin.json", ".claude-plugin/plugin.json"],
+            ..PLUGINS
+        }),
+        ..USUAL
+    },
+    ClientRow {
+        name: "Windsurf",
+        files: &[
+            "~/.codeium/windsurf/mcp_config.json",
+            "~/.config/devin/mcp_config.json",
+            "$APPDATA/devin/mcp_config.json",
+        ],
+        project_files: &[".devin/mcp_config.json"],
+        remote_type: None,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Cline",
+        files: &[
+            "~/.cline/data/settings/cline_mcp_settings.json",
+            "~/.cline/mcp.json",
+            "$CLINE_DIR/data/settings/cline_mcp_settings.json",
+            "$CLINE_DATA_DIR/settings/cline_mcp_settings.json",
+            "$CLINE_MCP_SETTINGS_PATH",
+            "CFG/*/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
+            "~/.vscode-server*/data/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
+        ],
+        remote_type: Some("streamableHttp"),
+        url_means_sse: true,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Roo Code",
+        files: &[
+            "CFG/*/User/globalStorage/rooveterinaryinc.roo-cline/settings/*mcp_settings.json",
+            "~/.vscode-server*/data/User/globalStorage/rooveterinaryinc.roo-cline/settings/*mcp_settings.json",
+        ],
+        project_files: &[".roo/mcp.json"],
+        remote_type: Some("streamable-http"),
+        url_means_sse: true,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Gemini CLI",
+        files: &[
+            "~/.gemini/settings.json",
+            "$GEMINI_CLI_HOME/.gemini/settings.json",
+            "~/.gemini/agents/*.md",
+            "$GEMINI_CLI_HOME/.gemini/agents/*.md",
+        ],
+        project_files: &[".gemini/settings.json", ".gemini/agents/*.md"],
+        managed_files: &[
+            "/etc/gemini-cli/settings.json",
+            "/etc/gemini-cli/system-defaults.json",
+            "/Library/Application Support/GeminiCli/settings.json",
+            "/Library/Application Support/GeminiCli/system-defaults.json",
+            "$ProgramData/gemini-cli/settings.json",
+            "$ProgramData/gemini-cli/system-defaults.json",
+            "$GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+            "$GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
+        ],
+        plugins: Some(Plugins {
+            noun: "extension",
+            homes: &[
+                ("~/.gemini", "~/.gemini/settings.json"),
+                ("$GEMINI_CLI_HOME/.gemini", "$GEMINI_CLI_HOME/.gemini/settings.json"),
+            ],
+            folders: &["extensions/*"],
+            files: &["gemini-extension.json", "agents/*.md"],
+            register: Register::Gemini,
+            copy_name: Some("SERVER"),
+        }),
+        url_means_sse: true,
+        has_local_type: false,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Antigravity",
+        files: &["~/.gemini/antigravity/mcp_config.json", "~/.gemini/config/mcp_config.json"],
+        remote_type: None,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Kiro",
+        files: &["~/.kiro/settings/mcp.json", "~/.kiro/agents/*.json"],
+        project_files: &[".kiro/settings/mcp.json", ".kiro/agents/*.json"],
+        remote_type: None,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Codex",
+        files: &[
+            "~/.codex/config.toml",
+            "$CODEX_HOME/config.toml",
+            "~/.codex/*.config.toml",
+            "$CODEX_HOME/*.config.toml",
+            "~/.codex/agents/**/*.toml",
+            "$CODEX_HOME/agents/**/*.toml",
+        ],
+        project_files: &[".codex/config.toml", ".codex/agents/**/*.toml"],
+        looks_in_parents: true,
+        managed_files: &[
+            "/etc/codex/config.toml",
+            "/etc/codex/managed_config.toml",
+            "$ProgramData/OpenAI/Codex/config.toml",
+        ],
+        allowlists: &["/etc/codex/requirements.toml", "$ProgramData/OpenAI/Codex/requirements.toml"],
+        plugins: Some(Plugins {
+            homes: &[("~/.codex", "~/.codex/config.toml"), ("$CODEX_HOME", "$CODEX_HOME/config.toml")],
+            folders: &["plugins/cache/*/*/*"],
+            files: &[".mcp.json", "mcp.json", ".codex-plugin/plugin.json", ".claude-plugin/plugin.json"],
+            register: Register::Codex,
+            copy_name: Some("SERVER"),
+            ..PLUGINS
+        }),
+        merges_entries: true,
+        passes_variables_by_name: true,
+        remote_type: None,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Zed",
+        files: &[
+            "~/.config/zed/settings.json",
+            "$XDG_CONFIG_HOME/zed/settings.json",
+            "~/.var/app/dev.zed.Zed/config/zed/settings.json",
+            "$APPDATA/Zed/settings.json",
+        ],
+        project_files: &[".zed/settings.json"],
+        remote_type: None,
+        ..USUAL
+    },
+    ClientRow {
+        name: "Continue",
+        files: &[
+            "~/.continue/config.yaml",
+            "$CONTINUE_GLOBAL_DIR/config.yaml",
+            "~/.continue/mcpServers/**/*.yaml",
+            "~/.continue/mcpServers/**/*.yml",
+            "~/.continue/mcpServers/**/*.json",
+            "$CONTINUE_GLOBAL_DIR/mcpServers/**/*.yaml",
+            "$CONTINUE_GLOBAL_DIR/mcpServers/**/*.yml",
+            "$CONTINUE_GLOBAL_DIR/mcpServers/**/*.json",
+        ],
+        project_files: &[
+            ".continue/mcpServers/**/*.yaml",
+            ".continue/mcpServers/**/*.yml",
+            ".continue/mcpServers/**/*.json",
+        ],
+        ..USUAL
+    },
+    ClientRow {
+        name: "opencode",
+        files: &[
+            "~/.config/opencode/opencode.json",
+            "~/.config/opencode/opencode.jsonc",
+            "~/.config/opencode/config.json",
+            "~/.opencode/opencode.json",
+            "~/.opencode/opencode.jsonc",
+            "$OPENCODE_CONFIG",
+            "$OPENCODE_CONFIG_DIR/opencode.json",
+            "$OPENCODE_CONFIG_DIR/opencode.jsonc",
+            "$XDG_CONFIG_HOME/opencode/opencode.json",
+            "$XDG_CONFIG_HOME/opencode/opencode.jsonc",
+        ],
+        project_files: &[
+            "opencode.json",
+            "opencode.jsonc",
+            ".opencode/opencode.json",
+            ".opencode/opencode.jsonc",
+        ],
+        looks_in_parents: true,
+        managed_files: &[
+            "/etc/opencode/opencode.json",
+            "/etc/opencode/opencode.jsonc",
+            "/Library/Application Support/opencode/opencode.json",
+            "$ProgramData/opencode/opencode.json",
+        ],
+        merges_entries: true,
+        remote_type: Some("remote"),
+        ..USUAL
+    },
 ];

@@ -1,4 +1,4 @@
-//! What `unwrap` needs to give a remote entry its bytes back.
+//! What `unwrap` needs to give an entry its bytes back, where `wrap` did more than put words in front.
 
 use std::path::{Path, PathBuf};
 
@@ -28,13 +28,14 @@ pub struct Undo {
     /// The bytes that changed.
     pub before: String,
     pub after: String,
-    /// For rebuilding the entry if those bytes have been edited since.
-    pub shape: Shape,
+    /// For rebuilding a remote entry if those bytes have been edited since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shape: Option<Shape>,
 }
 
 impl Undo {
-    /// `old` and `new` are the whole file.
-    pub fn new(name: &str, old: &str, new: &str, shape: Shape) -> Self {
+    /// `old` and `new` hold at least the whole entry.
+    pub fn new(name: &str, old: &str, new: &str, shape: Option<Shape>) -> Self {
         let (before, after) = differing_parts(old, new);
         Self { version: VERSION, name: name.into(), before, after, shape }
     }
@@ -46,6 +47,11 @@ impl Undo {
 
     pub fn save(&self, store: &Store, config: &Path) -> Result<(), StoreError> {
         disk::replace(&Self::path(store, config, &self.name), readable_json(self).as_bytes(), Keep::Durably)
+    }
+
+    /// For an entry that has its own bytes again, so that no later entry of that name is given them.
+    pub fn forget(store: &Store, config: &Path, name: &str) -> Result<(), StoreError> {
+        disk::remove(&Self::path(store, config, name))
     }
 
     /// `None` if it is missing or damaged, since the entry can be rebuilt without it.

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::is_same_file;
 use super::variables::{as_a_client_has, expand, has_variable};
+use super::{is_same_file, namesake};
 use crate::options::{InForce, Options, OptionsError, Policies, Spelled};
 use crate::runner::program_name;
 use crate::store::in_user_home;
@@ -16,6 +16,8 @@ pub struct Wrapper<'a> {
     /// The server's own command.
     pub command: &'a [String],
     pub uses_run: bool,
+    /// It has `--name NAME` as two words.
+    pub has_name_apart: bool,
 }
 
 impl<'a> Wrapper<'a> {
@@ -28,10 +30,17 @@ impl<'a> Wrapper<'a> {
         {
             return None;
         }
+        if namesake::is_program(program) {
+            return None;
+        }
         let (mut options, mut uses_run) = (Spelled::default(), false);
+        let wrapper = |options, command: &'a [String], uses_run| {
+            let has_name_apart = words[..words.len() - command.len()].iter().any(|word| word == "--name");
+            Self { program, options, command, uses_run, has_name_apart }
+        };
         while let Some((word, after)) = rest.split_first() {
             match word.split_once('=') {
-                _ if word == "--" => return Some(Self { program, options, command: after, uses_run }),
+                _ if word == "--" => return Some(wrapper(options, after, uses_run)),
                 _ if word == "run" && !uses_run => uses_run = true,
                 _ if !word.starts_with("--") => break,
                 Some((option, value)) => options.add(option, Some(value)),
@@ -43,7 +52,12 @@ impl<'a> Wrapper<'a> {
             }
             rest = &rest[1..];
         }
-        (uses_run || options.has("--url")).then_some(Self { program, options, command: rest, uses_run })
+        (uses_run || options.has("--url")).then(|| wrapper(options, rest, uses_run))
+    }
+
+    /// Its options without those that say which remote server it is.
+    pub fn own_options(&self) -> Spelled {
+        self.options.kept(|option| !["--url", "--header", "--header-env"].contains(&option))
     }
 
     /// Whether the program is this binary, or the one on PATH. A project can hold any file under that name.

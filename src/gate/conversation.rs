@@ -64,7 +64,7 @@ impl Conversation {
 
     pub fn sighting(&self, surface: Surface, mid_session: bool, unlisted: Vec<Kind>) -> Sighting {
         let server_version = self.greeting.server_version.clone();
-        let about = About { server_version, stateless: !self.has_handshake() };
+        let about = About { server_version, stateless: !self.has_handshake(), ..About::default() };
         Sighting { surface, client: self.client.clone(), mid_session, unlisted, about }
     }
 

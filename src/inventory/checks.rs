@@ -6,25 +6,32 @@ use std::path::{Path, PathBuf};
 
 use super::in_force::{options_in_force, project_of, store_of};
 use super::standing::{check_lock, check_pin};
+use super::unwrapped::{explain, wrap_step};
 use super::{CodeStanding, Finding, ServerEntry, Status};
 use crate::advice::{Commands, Problem};
+use crate::clients::history::History;
 use crate::clients::secrets::secrets_of;
 use crate::clients::variables::has_variable;
-use crate::clients::{Entry, Location, Transport, Wrapper, lock_path, missing_grants};
+use crate::clients::{Config, Entry, Part, Survey, Wrapper, lock_path, missing_grants, plugin_of_copy};
 use crate::options::{Policies, Source};
 use crate::runner::{Ecosystem, storable_name, without_prefix};
 use crate::store::Store;
-use crate::text::{did_you_mean, shell_word};
+use crate::text::did_you_mean;
 use crate::upstream::passes_clean_env;
 
 pub struct Inspector<'a> {
     pub store: &'a Store,
     pub commands: &'a Commands,
+    pub survey: &'a Survey,
+    pub history: History,
     pub findings: Vec<Finding>,
 }
 
 impl Inspector<'_> {
-    pub fn inspect(&mut self, location: &Location, entry: &Entry) -> ServerEntry {
+    /// `None` for an entry that another one speaks for.
+    pub fn inspect(&mut self, config: &Config, index: usize) -> Option<ServerEntry> {
+        let (location, entry, part) =
+            (&config.location, &config.entries()[index], self.survey.part(config, index));
         let wrapper = entry.wrapper();
         let mut it = ServerEntry {
             location: location.clone(),
@@ -36,10 +43,21 @@ impl Inspector<'_> {
             locked: None,
             code: CodeStanding::Unpinned,
         };
-        let by_file = format!("wrap --config {}", shell_word(&location.path.to_string_lossy()));
-        let wrap = self.commands.run(if location.users_client().is_some() { "wrap" } else { &by_file });
-        match (&wrapper, &entry.transport) {
-            (Some(wrapper), _) => {
+        let has_users_config =
+            |it: &Config| it.location.users_client().is_some_and(|it| Some(it) == location.client);
+        match part {
+            Part::Replaced if self.survey.configs.iter().any(has_users_config) => return None,
+            Part::Replaced | Part::Off => return Some(ServerEntry { status: Status::Off, ..it }),
+            Part::Adjusts => {
+                self.check_secrets(&it);
+                return None;
+            }
+            Part::Outdated | Part::Orphaned => self.note_stale_copy(&it, part),
+            Part::Starts => {}
+        }
+        let wrap = wrap_step(location, self.commands);
+        match &wrapper {
+            Some(wrapper) => {
                 it.status = self.check_wrapped(&mut it, wrapper);
                 if is_missing(wrapper.program, entry) {
                     self.note(&it, "missing-binary", "mcp-pin is no longer where the entry says", &wrap);
@@ -54,27 +72,40 @@ impl Inspector<'_> {
                     );
                 }
             }
-            (None, Transport::Command(_) | Transport::Remote { obstacle: None, .. }) => {
-                self.note(&it, "unwrapped", "it runs without mcp-pin", &wrap)
-            }
-            (None, Transport::Unknown(reason) | Transport::Remote { obstacle: Some(reason), .. }) => {
-                let fix = "start it through a command that mcp-pin can wrap, or remove it";
-                self.note(&it, "unwrapped", &format!("it runs without mcp-pin: {reason}"), fix);
+            None => {
+                let problem = explain(
+                    location,
+                    entry,
+                    &self.survey.remedy(config, index),
+                    &self.history,
+                    self.commands,
+                );
+                self.findings.push(Finding::about(&it, "unwrapped", problem));
             }
         }
         if it.is_local() {
             self.check_command(&it);
         }
-        for secret in secrets_of(entry) {
+        self.check_secrets(&it);
+        Some(it)
+    }
+
+    fn note_stale_copy(&mut self, it: &ServerEntry, part: Part) {
+        let plugin = plugin_of_copy(&it.entry).unwrap_or_default();
+        let message = match part {
+            Part::Orphaned => format!(
+                "it is a copy from {plugin}, which is turned off or no longer has it, and it still runs"
+            ),
+            _ => format!("it is a copy from {plugin}, which starts it differently by now"),
+        };
+        self.note(it, "stale-copy", &message, &self.commands.run("wrap"));
+    }
+
+    fn check_secrets(&mut self, it: &ServerEntry) {
+        for secret in secrets_of(&it.entry) {
             let fix = "move it to the keychain with `mcp-pin secret set` and --secret, and rotate it if the file was ever shared";
-            self.note(
-                &it,
-                "plaintext-secret",
-                &format!("{} holds a secret in plain text", secret.place),
-                fix,
-            );
+            self.note(it, "plaintext-secret", &format!("{} holds a secret in plain text", secret.place), fix);
         }
-        it
     }
 
     fn note(&mut self, it: &ServerEntry, kind: &'static str, message: &str, fix: &str) {
@@ -158,30 +189,34 @@ impl Inspector<'_> {
     }
 
     fn check_command(&mut self, it: &ServerEntry) {
-        if let Some(program) =
-            without_prefix(it.command()).first().filter(|program| is_missing(program, &it.entry))
+        if let Some(program) = without_prefix(it.command())
+            .first()
+            .filter(|program| it.entry.obstacle.is_none() && is_missing(program, &it.entry))
         {
             let message = format!("`{}` is not found", storable_name(program));
             self.note(it, "missing-binary", &message, "install it, or give its full path");
         }
-        let is_held_still = it.has_pinned_code() || matches!(it.code, CodeStanding::Pending);
-        for package in it.packages().iter().filter(|package| package.floats() && !is_held_still) {
+        let is_held_still = it.has_pinned_tree() || matches!(it.code, CodeStanding::Pending);
+        let own = it.own_packages().into_iter().filter(|_| !is_held_still).map(|package| (package, true));
+        let behind = it.packages_behind().into_iter().map(|package| (package, false));
+        for (package, is_own) in own.chain(behind).filter(|(package, _)| package.floats()) {
             let can_be_pinned =
-                package.ecosystem != Ecosystem::Container && !it.has(|options| options.pin_code);
+                is_own && package.ecosystem != Ecosystem::Container && !it.has(|options| options.pin_code);
             let other_way = if can_be_pinned { "wrap it with --pin-code, or " } else { "" };
             let message = format!("{} has no exact version, so any start can run new code", package.name);
+            let who = if it.location.plugin().is_some() { "ask its maker to " } else { "" };
             self.note(
                 it,
                 "floating-version",
                 &message,
-                &format!("{other_way}write it as {}", package.exact_form()),
+                &format!("{other_way}{who}write it as {}", package.exact_form()),
             );
         }
     }
 
     pub fn find_shared_secrets(&mut self, servers: &[ServerEntry]) {
         let mut holders: BTreeMap<String, Vec<&ServerEntry>> = BTreeMap::new();
-        for server in servers {
+        for server in servers.iter().filter(|it| it.status != Status::Off) {
             for secret in secrets_of(&server.entry) {
                 // One server in several clients is still one server.
                 let holders = holders.entry(secret.value).or_default();

@@ -119,7 +119,7 @@ pub fn check_code(it: &mut ServerEntry, store: &Store, pin: Option<&Pin>) -> Res
     let spec = spec_of(it.command());
     let wanted = Wanted { spec: &spec, secrets: &options.secret, cooldown: None };
     // Only the client can tell which package that is.
-    if it.packages().iter().any(|package| has_variable(&package.spec)) {
+    if it.own_packages().iter().any(|package| has_variable(&package.spec)) {
         return Ok(());
     }
     let (launch, request) = (wanted.launch(), wanted.request());

@@ -37,8 +37,8 @@ impl Inventory {
 
 fn controls_off(it: &ServerEntry) -> Vec<Finding> {
     let mut gaps = Vec::new();
-    // Its options cannot be told, and a finding says why.
-    if it.entry.wrapper().is_some() && it.in_force.is_none() {
+    // It does not run, or its options cannot be told and a finding says why.
+    if it.status == Status::Off || (it.entry.wrapper().is_some() && it.in_force.is_none()) {
         return gaps;
     }
     let mut note =

@@ -2,21 +2,25 @@
 
 mod checks;
 mod code;
+mod coverage;
 mod gaps;
 mod in_force;
 mod integrity;
 mod server;
 mod standing;
+mod unwrapped;
 
 use serde::Serialize;
 
 use self::checks::Inspector;
 pub use self::code::{CodeStanding, PinnedCode, Unused};
+pub use self::coverage::{Coverage, NOT_LOOKED_AT};
 pub use self::in_force::{Started, options_in_force, project_of, server_of, starts_of, store_of};
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};
 use crate::advice::{Commands, Problem};
-use crate::clients::{Config, Location};
+use crate::clients::history::History;
+use crate::clients::{Location, Survey, all_locations};
 use crate::store::{Store, StoreError};
 
 #[derive(Clone, Serialize)]
@@ -48,6 +52,7 @@ fn store_finding(error: &StoreError) -> &'static str {
 pub struct Inventory {
     pub servers: Vec<ServerEntry>,
     pub findings: Vec<Finding>,
+    pub coverage: Coverage,
     /// The error is why the store cannot be checked at all.
     pub integrity: Result<Integrity, Problem>,
 }
@@ -63,19 +68,24 @@ impl Inventory {
             findings.push(Finding::new(store_finding(error), Problem::of(error, commands)));
         }
         let integrity = integrity.map_err(|error| Problem::of(&error, commands));
-        let (mut inspector, mut servers) = (Inspector { store, commands, findings }, Vec::new());
-        for location in locations {
-            match Config::read(location) {
-                Ok(config) => {
-                    servers.extend(config.entries().iter().map(|entry| inspector.inspect(location, entry)))
-                }
-                Err(error) => {
-                    inspector.findings.push(Finding::new("broken-config", Problem::of(&error, commands)))
-                }
-            }
+        let mut related = all_locations();
+        related.retain(|it| locations.iter().any(|chosen| chosen.client == it.client));
+        let (survey, history) =
+            (&Survey::take(locations, &related), History::read(store).unwrap_or_default());
+        for (location, error) in &survey.unreadable {
+            let file = Some(location.path.display().to_string());
+            findings.push(Finding { file, ..Finding::new("broken-config", Problem::of(error, commands)) });
+        }
+        let (mut inspector, mut servers) =
+            (Inspector { store, commands, survey, history, findings }, Vec::new());
+        for config in &survey.configs {
+            servers.extend((0..config.entries().len()).filter_map(|index| inspector.inspect(config, index)));
+            let file = Some(config.location.path.display().to_string());
+            let finding = |problem| Finding { file: file.clone(), ..Finding::new("unknown-place", problem) };
+            inspector.findings.extend(config.doubts().iter().map(|doubt| finding(doubt.problem())));
         }
         inspector.find_shared_secrets(&servers);
         inspector.check_policies(&servers);
-        Self { servers, findings: inspector.findings, integrity }
+        Self { servers, findings: inspector.findings, coverage: Coverage::of(survey), integrity }
     }
 }

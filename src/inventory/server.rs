@@ -5,7 +5,7 @@ use super::in_force::server_of;
 use crate::clients::{Entry, Location};
 use crate::lockfile::Locked;
 use crate::options::{InForce, Options};
-use crate::runner::{Invocation, Package, Target};
+use crate::runner::{Invocation, Package, Target, invocations_behind, invocations_in, may_hold_arguments};
 use crate::store::Server;
 use crate::surface::Launch;
 
@@ -19,11 +19,13 @@ pub enum Status {
     Held,
     /// Its options, its store or its lock cannot be read from here, or it may not be mcp-pin that runs.
     Unknown,
+    /// It is a plugin's, and its client does not start it.
+    Off,
 }
 
 impl Status {
     pub fn name(self) -> &'static str {
-        ["unwrapped", "wrapped", "pinned", "locked", "held", "unknown"][self as usize]
+        ["unwrapped", "wrapped", "pinned", "locked", "held", "unknown", "off"][self as usize]
     }
 }
 
@@ -66,8 +68,13 @@ impl ServerEntry {
         self.options().is_some_and(control)
     }
 
-    /// By a lock, or by the person's own pin.
+    /// No tree holds a package that is behind a launcher.
     pub fn has_pinned_code(&self) -> bool {
+        self.has_pinned_tree() && self.packages_behind().is_empty()
+    }
+
+    /// By a lock, or by the person's own pin.
+    pub(super) fn has_pinned_tree(&self) -> bool {
         self.code.pinned().is_some()
             || self.locked.as_ref().is_some_and(|locked| !locked.code.definitions_only)
     }
@@ -85,6 +92,21 @@ impl ServerEntry {
     }
 
     pub fn packages(&self) -> Vec<Package> {
+        [self.own_packages(), self.packages_behind()].concat()
+    }
+
+    /// Those of the runner that the entry starts itself.
+    pub(super) fn own_packages(&self) -> Vec<Package> {
         Invocation::of(self.command()).map(|invocation| invocation.packages).unwrap_or_default()
+    }
+
+    pub(super) fn packages_behind(&self) -> Vec<Package> {
+        let invocations = match self.command() {
+            [line, ..] if may_hold_arguments(line) && self.own_packages().is_empty() => {
+                invocations_in(&self.command().join(" "))
+            }
+            words => invocations_behind(words),
+        };
+        invocations.into_iter().flat_map(|invocation| invocation.packages).collect()
     }
 }

@@ -7,7 +7,7 @@ use super::{ServerEntry, Status, store_finding};
 use crate::advice::{Commands, Problem};
 use crate::clients::variables::{as_a_client_has, expand, has_variable};
 use crate::lockfile::{LOCK_AGAIN, Lock};
-use crate::runner::{Invocation, Target, may_hold_arguments, without_prefix, words};
+use crate::runner::{Invocation, Target, invocations_behind, may_hold_arguments, without_prefix, words};
 use crate::store::{Cause, Store, StoreError};
 use crate::surface::Launch;
 use crate::upstream::CommandSpec;
@@ -21,15 +21,20 @@ fn unreadable(error: &StoreError, commands: &Commands) -> Flagged {
 }
 
 pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> Standing {
-    let server = it.server();
-    let read = store.read(|now| Ok((now.waiting(&server)?.is_some(), now.pin(&server.id)?)));
-    let (waits, pin) = read.map_err(|error| unreadable(&error, commands))?;
+    let (server, launch) = (&it.server(), certain_launch(it));
+    let read = store.read(|now| {
+        let pin = now.pin(&server.id)?;
+        let is_other =
+            |(pin, launch)| now.other_launch(pin, launch).is_some() && !now.has_only_launcher_of(pin, launch);
+        Ok((now.waiting(server)?.is_some(), pin.as_ref().zip(launch.as_ref()).is_some_and(is_other), pin))
+    });
+    let (waits, is_other_launch, pin) = read.map_err(|error| unreadable(&error, commands))?;
     let (review, held) =
         (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
     let code = check_code(it, store, pin.as_ref());
     let status = match &pin {
         _ if waits => held(Problem::new("a change waits for review", review)),
-        Some(pin) if certain_launch(it).is_some_and(|launch| !pin.trust().launches.contains(&launch)) => {
+        Some(_) if is_other_launch => {
             let cause = "it launches another program or package than the pinned one";
             held(Problem::new(cause, format!("start it in its client, then {review}")))
         }
@@ -49,7 +54,7 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
 
 /// `None` where only the client can tell, by filling a variable in.
 fn certain_launch(it: &ServerEntry) -> Option<Launch> {
-    let invocation = Invocation::of(it.command()).into_iter();
+    let invocation = Invocation::of(it.command()).into_iter().chain(invocations_behind(it.command()));
     let mut naming: Vec<_> =
         invocation.flat_map(|it| [it.packages, it.unsure].concat()).map(|package| package.spec).collect();
     naming.extend(without_prefix(it.command()).first().cloned());

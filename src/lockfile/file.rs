@@ -55,6 +55,14 @@ impl Lock {
         let value = strict::parse(text.as_bytes(), strict::DOCUMENT_DEPTH).map_err(|error| {
             flaw(Some(error.line()), "the lock is not JSON with a single reading", RESTORE)
         })?;
+        if value.get("lockfileVersion").is_some() {
+            let cause = "this is the lock of the npm package called mcp-pin, which is another project";
+            return Err(flaw(
+                None,
+                cause,
+                "move it away and run `mcp-pin lock`, or name another file with --lock",
+            ));
+        }
         if value["version"].as_u64().is_some_and(|version| version > VERSION) {
             return Err(flaw(None, "the lock has a newer format than this mcp-pin knows", "upgrade mcp-pin"));
         }

@@ -141,7 +141,6 @@ fn moves_host(pattern: &str, word: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clients::Transport;
 
     fn words(line: &str) -> Vec<String> {
         line.split(' ').map(Into::into).collect()
@@ -150,8 +149,7 @@ mod tests {
     fn spelled(line: &str) -> Vec<String> {
         let env = vec![("PGUSER".into(), "postgres".into()), ("TOKEN".into(), "s3cr3t-in-the-env".into())];
         let wrapper = if line.starts_with("--url") { "mcp-pin " } else { "" };
-        let transport = Transport::Command(words(&format!("{wrapper}{line}")));
-        let entry = Entry { name: "a".into(), project: None, transport, env, env_file: None, cwd: None };
+        let entry = Entry::sample(words(&format!("{wrapper}{line}")), env);
         let Spelling { target, env, .. } = Spelling::of(&entry);
         let command = target.stored_words();
         assert!(env[0].starts_with("PGUSER=${sha256:") && env[1] == "TOKEN=${hidden}");
@@ -194,16 +192,8 @@ mod tests {
     #[test]
     fn no_part_of_a_value_in_env_is_stored() {
         let value = |value: &str| {
-            let transport = Transport::Command(vec!["x".into(), "--dsn".into(), "s3cr3t0123456=".into()]);
             let env = vec![("A".into(), value.into()), ("DSN".into(), "s3cr3t0123456=".into())];
-            let spelling = Spelling::of(&Entry {
-                name: "a".into(),
-                project: None,
-                transport,
-                env,
-                env_file: None,
-                cwd: None,
-            });
+            let spelling = Spelling::of(&Entry::sample(words("x --dsn s3cr3t0123456="), env));
             assert!(
                 !spelling.target.command().concat().contains("s3cr3t")
                     && !spelling.env.concat().contains("s3cr3t"),

@@ -114,8 +114,15 @@ impl Spelled {
     }
 
     pub fn words(&self) -> Vec<String> {
+        self.words_joining(&[])
+    }
+
+    /// With each of the `joined` options and its value as one word.
+    pub fn words_joining(&self, joined: &[&str]) -> Vec<String> {
         let words = |(name, value): &(String, Option<String>)| match value {
-            Some(value) if value.starts_with('-') => vec![format!("{name}={value}")],
+            Some(value) if value.starts_with('-') || joined.contains(&name.as_str()) => {
+                vec![format!("{name}={value}")]
+            }
             _ => [name].into_iter().chain(value).cloned().collect(),
         };
         self.0.iter().flat_map(words).collect()

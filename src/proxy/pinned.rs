@@ -42,11 +42,21 @@ impl PinApprovals {
     pub fn admit(starter: &Starter, launch: Launch) -> Result<Admission, Refusal> {
         let Starter { store, stderr, spec, options, .. } = *starter;
         let id = &store.server.id;
-        let (pin, is_new, change) = store.read(|now| {
-            let pin = now.pin(id)?;
-            let change = pin.as_ref().and_then(|pin| now.other_launch(pin, &launch));
-            Ok((pin, now.is_first_use(id), change))
-        })?;
+        let look = || {
+            store.read(|now| {
+                let pin = now.pin(id)?;
+                let change = pin.as_ref().and_then(|pin| now.other_launch(pin, &launch));
+                let may_learn = pin.as_ref().is_some_and(|pin| now.has_only_launcher_of(pin, &launch));
+                Ok((pin, now.is_first_use(id), change, may_learn))
+            })
+        };
+        let (mut pin, mut is_new, mut change, may_learn) = look()?;
+        if may_learn {
+            if store.with(|it| it.learn_launch(&store.server, &launch))? {
+                stderr.report(&format!("the pin of {} now holds its package too: {launch}", store.server));
+            }
+            (pin, is_new, change, _) = look()?;
+        }
         let mut approvals = Self {
             store: store.clone(),
             stderr: stderr.clone(),
@@ -145,6 +155,7 @@ impl Approvals for PinApprovals {
         let pinned_version = code.as_ref().and_then(|code| About::version_in(&code.package.version));
         sighting.about.server_version =
             pinned_version.or(self.package_version.clone()).or(sighting.about.server_version);
+        sighting.about.whole_launch = true;
         let sighting = &sighting;
         let observation = Observation {
             server,

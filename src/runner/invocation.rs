@@ -3,6 +3,7 @@
 use super::package::{Ecosystem, Package};
 use super::program::{program_name, without_prefix};
 use super::table::{RUNNERS, Runner};
+use crate::surface::Digest;
 
 /// A command line that fetches code and runs it.
 #[derive(Debug, PartialEq, Eq)]
@@ -26,9 +27,13 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn of(words: &[String]) -> Option<Self> {
+        Self::among(RUNNERS, words)
+    }
+
+    pub(super) fn among(runners: &[Runner], words: &[String]) -> Option<Self> {
         let (program, arguments) = without_prefix(words).split_first()?;
         let program = program_name(program);
-        RUNNERS.iter().filter(|runner| runner.programs.contains(&program.as_str())).find_map(|runner| {
+        runners.iter().filter(|runner| runner.programs.contains(&program.as_str())).find_map(|runner| {
             let subcommand = match runner.subcommands {
                 [] => 0..0,
                 spellings => spellings.iter().find_map(|spelling| {
@@ -50,6 +55,14 @@ impl Invocation {
         })
     }
 
+    /// Its packages as a pin holds them: with no version, and with a digest for words that may be a secret.
+    pub(super) fn storable_packages(self) -> Vec<String> {
+        let unsure: Vec<_> = self.unsure.into_iter().map(|package| package.name).collect();
+        let digest = (!unsure.is_empty())
+            .then(|| format!("(package with digest {})", Digest::of(unsure.join("\0")).short()));
+        self.packages.into_iter().map(|package| package.name).chain(digest).collect()
+    }
+
     pub fn runs_npm_or_python_package(&self) -> bool {
         self.runs_package
             && self.packages.iter().chain(&self.unsure).any(|it| it.ecosystem != Ecosystem::Container)
@@ -57,7 +70,8 @@ impl Invocation {
 
     fn read(runner: &Runner, program: &str, arguments: &[String]) -> Self {
         let package = |spec: &str| Package::parse(runner.ecosystem, spec);
-        let (mut packages, mut unsure, mut options, mut named) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let (mut packages, mut unsure, mut options, mut named) =
+            (Vec::<Package>::new(), Vec::new(), Vec::<(String, String)>::new(), 0);
         let mut switches = Vec::new();
         let mut words = arguments.iter().map(String::as_str);
         let operand = loop {
@@ -95,6 +109,16 @@ impl Invocation {
         } else {
             unsure.clear();
         }
+        let rest: Vec<_> = words.collect();
+        // dnx and gem can take the version as an option, and dnx after the package too.
+        if let Some(package) = packages.first_mut().filter(|it| it.ecosystem == Ecosystem::Other) {
+            let before = options.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+            let after = rest.windows(2).map(|pair| (pair[0], pair[1])).take_while(|(name, _)| *name != "--");
+            let named = before
+                .chain(after)
+                .find(|(name, _)| *name == "--version" || (*name, program) == ("-v", "gem"));
+            package.version = package.version.take().or(named.map(|(_, version)| version.into()));
+        }
         Self {
             runner: program.into(),
             packages,
@@ -103,7 +127,7 @@ impl Invocation {
             program: operand.filter(|_| named > 0).map(Into::into),
             options,
             switches,
-            arguments: words.count(),
+            arguments: rest.len(),
         }
     }
 }

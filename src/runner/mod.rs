@@ -1,18 +1,22 @@
 //! Reads a command line: which program it runs and, for a package runner, which packages.
 
 mod invocation;
+mod launcher;
 mod package;
 mod program;
+mod script;
 mod table;
 mod target;
 
 use std::ffi::OsString;
 
 pub use self::invocation::Invocation;
+pub use self::launcher::{invocations_behind, invocations_in};
 pub use self::package::{Ecosystem, Package, Source, python_name};
 pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
+pub use self::script::{Dialect, commands_in};
 pub use self::target::Target;
-use crate::surface::{Digest, Launch};
+use crate::surface::Launch;
 
 pub fn words(command: &[OsString]) -> Vec<String> {
     command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
@@ -28,15 +32,9 @@ pub fn origin(url: &str) -> Option<String> {
 /// Pins store this, so a different answer for the same words holds a server that has not changed.
 pub fn launch_of(words: &[String]) -> Launch {
     let program = without_prefix(words).first().map(|program| storable_name(program)).unwrap_or_default();
-    let mut packages = Vec::new();
-    if let Some(Invocation { packages: known, unsure, .. }) = Invocation::of(words) {
-        packages.extend(known.into_iter().map(|package| package.name));
-        if !unsure.is_empty() {
-            let names: Vec<_> = unsure.into_iter().map(|package| package.name).collect();
-            packages.push(format!("(package with digest {})", Digest::of(names.join("\0")).short()));
-        }
-    }
-    Launch { program, packages }
+    let packages = Invocation::of(words).map(Invocation::storable_packages).unwrap_or_default();
+    let behind = invocations_behind(words).into_iter().flat_map(Invocation::storable_packages).collect();
+    Launch { program, packages, behind }
 }
 
 #[cfg(test)]

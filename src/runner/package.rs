@@ -7,6 +7,12 @@ pub enum Ecosystem {
     Npm,
     Python,
     Container,
+    Deno,
+    Nix,
+    Go,
+    Maven,
+    /// NuGet and RubyGems, which have a name and a version.
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,10 +37,18 @@ pub struct Package {
 impl Package {
     pub fn parse(ecosystem: Ecosystem, spec: &str) -> Self {
         let (name, version) = match (spec.split_once("://"), ecosystem) {
-            (Some((scheme, address)), Ecosystem::Npm | Ecosystem::Python) => split_url(scheme, address),
+            (_, Ecosystem::Container) => split_image(spec),
+            (_, Ecosystem::Nix) => split_flake(spec),
+            (Some((scheme, address)), Ecosystem::Deno) => split_module_url(scheme, address),
+            (Some((scheme, address)), _) => split_url(scheme, address),
             (_, Ecosystem::Npm) => split_npm(spec),
             (_, Ecosystem::Python) => split_python(spec),
-            (_, Ecosystem::Container) => split_image(spec),
+            (_, Ecosystem::Deno) => split_module(spec),
+            (_, Ecosystem::Maven) => split_coordinates(spec),
+            (_, Ecosystem::Go | Ecosystem::Other) => {
+                let (name, version) = spec.split_once(['@', ':']).map_or((spec, None), |(a, b)| (a, Some(b)));
+                (name.into(), version)
+            }
         };
         Self {
             ecosystem,
@@ -54,6 +68,8 @@ impl Package {
             && name.matches('/').count() > usize::from(name.starts_with('@'));
         match self.ecosystem {
             Ecosystem::Container => Source::Registry,
+            Ecosystem::Nix => Source::Git,
+            Ecosystem::Deno if self.version.is_some() => Source::Registry,
             _ if is_path => Source::Local,
             _ if name.contains("@npm:") => Source::Registry,
             _ if name.contains("git+") || name.starts_with("git:") || is_shorthand => Source::Git,
@@ -82,7 +98,9 @@ impl Package {
             (Source::Git, _) => is_hex(version, 40),
             (Source::Archive, _) => false,
             (_, Ecosystem::Container) if version.starts_with("sha256:") => is_hex(&version[7..], 64),
-            (_, Ecosystem::Python) => is_release(version, 1),
+            (_, Ecosystem::Go) if is_hex(version, 40) => true,
+            (_, Ecosystem::Maven) if version.ends_with("SNAPSHOT") => false,
+            (_, Ecosystem::Python | Ecosystem::Maven) => is_release(version, 1),
             _ => is_release(version, 3),
         }
     }
@@ -99,8 +117,11 @@ impl Package {
     pub fn exact_form(&self) -> &'static str {
         match (self.source(), self.ecosystem) {
             (Source::Git, Ecosystem::Npm) => "URL#COMMIT",
+            (_, Ecosystem::Nix) => "github:OWNER/REPOSITORY/COMMIT#PACKAGE",
             (Source::Git, _) => "URL@COMMIT",
-            (_, Ecosystem::Npm) => "PACKAGE@VERSION",
+            (_, Ecosystem::Npm | Ecosystem::Deno | Ecosystem::Go) => "PACKAGE@VERSION",
+            (_, Ecosystem::Maven) => "GROUP:ARTIFACT:VERSION",
+            (_, Ecosystem::Other) => "PACKAGE, with --version VERSION before it",
             (_, Ecosystem::Python) => "PACKAGE==VERSION",
             (_, Ecosystem::Container) => "IMAGE@sha256:DIGEST",
         }
@@ -177,5 +198,47 @@ fn split_image(spec: &str) -> (String, Option<&str>) {
     match image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {
         Some((name, tag)) => (name.into(), digest.or(Some(tag))),
         None => (image.into(), digest),
+    }
+}
+
+/// deno's `npm:name@version/file` and `jsr:@scope/name@version/file`.
+fn split_module(spec: &str) -> (String, Option<&str>) {
+    let Some((registry, module)) = spec.split_once(':') else { return (spec.into(), None) };
+    let (name, version) = split_at_version(module);
+    (format!("{registry}:{name}"), version)
+}
+
+fn split_module_url<'a>(scheme: &str, address: &'a str) -> (String, Option<&'a str>) {
+    let (authority, path) = address.split_once('/').unwrap_or((address, ""));
+    let (path, version) = split_at_version(path);
+    (split_url(scheme, &format!("{authority}/{path}")).0, version)
+}
+
+/// What stands before `@version`, and that version without any path after it. A scope's `@` is none.
+fn split_at_version(path: &str) -> (&str, Option<&str>) {
+    let at = path.match_indices('@').map(|(at, _)| at).find(|&at| at > 0 && !path[..at].ends_with('/'));
+    at.map_or((path, None), |at| (&path[..at], path[at + 1..].split(['/', '?']).next()))
+}
+
+/// `nixpkgs/BRANCH#package`, `github:owner/repository/COMMIT#package`, or a URL with `?rev=COMMIT`.
+fn split_flake(spec: &str) -> (String, Option<&str>) {
+    let (flake, package) = split_off(spec, '#');
+    let (flake, query) = split_off(flake, '?');
+    let in_query = query.and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("rev=")));
+    let (name, in_path) = match flake.split_once("://") {
+        Some((scheme, address)) => (split_url(scheme, address).0, None),
+        None => match flake.match_indices('/').nth(usize::from(flake.contains(':'))) {
+            Some((at, _)) => (flake[..at].into(), Some(&flake[at + 1..])),
+            None => (flake.into(), None),
+        },
+    };
+    (name + &package.map(|package| format!("#{package}")).unwrap_or_default(), in_query.or(in_path))
+}
+
+/// `group:artifact:version`, or the alias of a catalog, which has no version.
+fn split_coordinates(spec: &str) -> (String, Option<&str>) {
+    match spec.match_indices(':').nth(1) {
+        Some((at, _)) => (spec[..at].into(), spec[at + 1..].split([':', '@']).next()),
+        None => (spec.into(), None),
     }
 }

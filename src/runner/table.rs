@@ -1,4 +1,4 @@
-//! The package runners and container engines that we know, and their options.
+//! The package runners and container engines that we know, with their options, and what people put in front of them.
 
 use super::Ecosystem;
 
@@ -11,7 +11,7 @@ pub struct Runner {
     /// Options that name the package in place of the operand.
     pub package_options: &'static [&'static str],
     pub extra_package_options: &'static [&'static str],
-    /// Options with no value, apart from those that start with `--no-`, separated by spaces.
+    /// Options with no value, apart from those that start with `--no-`, separated by spaces. `*` is all but `valued`.
     switches: &'static str,
     valued: &'static str,
 }
@@ -24,7 +24,8 @@ impl Runner {
             return false;
         }
         match option.strip_prefix("--") {
-            Some(long) => long.starts_with("no-") || is_switch(option),
+            _ if self.switches == "*" || is_switch(option) => true,
+            Some(long) => long.starts_with("no-"),
             // `-it` is two switches, and `-eA` carries its value.
             None => option.chars().skip(1).skip_while(|letter| is_switch(&format!("-{letter}"))).count() != 1,
         }
@@ -95,3 +96,80 @@ pub const RUNNERS: &[Runner] = &[
                  --group-add --secret --stop-timeout --expose",
     },
 ];
+
+const PLAIN: Runner = Runner { package_options: &[], switches: "", valued: "", ..NPX };
+
+/// Runners whose package is reported and held to its name, and whose code cannot be pinned.
+pub const OTHER_RUNNERS: &[Runner] = &[
+    Runner {
+        programs: &["deno"],
+        subcommands: &["run", "x", "serve"],
+        ecosystem: Ecosystem::Deno,
+        // Nearly all of deno's options take their value after `=`, or none.
+        switches: "*",
+        valued: "-c --config --import-map --cert --location --seed --ext -L --log-level --preload --port --host",
+        ..PLAIN
+    },
+    // With no subcommand deno runs its operand too.
+    Runner {
+        programs: &["deno", "dx"],
+        ecosystem: Ecosystem::Deno,
+        switches: "*",
+        valued: "-c --config",
+        ..PLAIN
+    },
+    Runner {
+        programs: &["nix"],
+        subcommands: &["run", "shell"],
+        ecosystem: Ecosystem::Nix,
+        switches: "*",
+        valued: "--extra-experimental-features --experimental-features --inputs-from -f --file -I --store",
+        ..PLAIN
+    },
+    Runner {
+        programs: &["go"],
+        subcommands: &["run"],
+        ecosystem: Ecosystem::Go,
+        switches: "-a -n -v -x -race -trimpath",
+        valued: "-C -exec -gcflags -ldflags -mod -modfile -tags",
+        ..PLAIN
+    },
+    Runner { programs: &["dnx"], ..DNX },
+    Runner { programs: &["dotnet"], subcommands: &["dnx", "tool exec", "tool execute"], ..DNX },
+    Runner { subcommands: &["run"], ..JBANG },
+    JBANG,
+    Runner {
+        programs: &["gem"],
+        subcommands: &["exec"],
+        ecosystem: Ecosystem::Other,
+        package_options: &["-g", "--gem"],
+        switches: "--conservative --prerelease -q --quiet --silent",
+        valued: "-v --version",
+        ..PLAIN
+    },
+];
+
+const DNX: Runner = Runner {
+    ecosystem: Ecosystem::Other,
+    switches: "-y --yes --prerelease --interactive --allow-roll-forward --ignore-failed-sources",
+    valued: "--version --source --add-source --configfile -v --verbosity",
+    ..PLAIN
+};
+
+const JBANG: Runner = Runner {
+    programs: &["jbang"],
+    ecosystem: Ecosystem::Maven,
+    switches: "--quiet --verbose --fresh -o --offline --insecure",
+    valued: "-j --java -m --main --deps --repos -R --runtime-option",
+    ..PLAIN
+};
+
+pub const POSIX_SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ash", "ksh", "fish", "nu"];
+
+/// Programs, and a shell's keywords, that start a command which need not follow `--`. Any other program is taken
+/// to start one only after `--`, so that a server's own arguments are not read as a package.
+pub const LAUNCHERS: &str = "wsl ssh sudo doas env exec command nohup nice time timeout stdbuf setsid arch caffeinate \
+    call start then else do { flatpak-spawn host-spawn distrobox-host-exec xvfb-run firejail bwrap \
+    op doppler infisical dotenv dotenvx envchain aws-vault chamber sops bws summon teller secretspec direnv \
+    mise rtx asdf volta fnm nvm nvm-exec n nodenv pyenv rbenv proto pkgx corepack devbox nix nix-shell \
+    conda mamba micromamba pixi poetry pipenv pdm";

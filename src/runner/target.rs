@@ -37,7 +37,7 @@ impl Target {
         match self {
             Self::Command(words) => launch_of(words),
             Self::Url(url) => {
-                Launch { program: origin(url).unwrap_or_else(|| "(a URL)".into()), packages: Vec::new() }
+                Launch { program: origin(url).unwrap_or_else(|| "(a URL)".into()), ..Launch::default() }
             }
         }
     }

@@ -141,3 +141,95 @@ fn only_an_exact_version_digest_or_commit_stays_put() {
         assert!(!floats(line), "{line}");
     }
 }
+
+fn quoted(line: &str) -> Vec<String> {
+    script::commands_in(line, script::Dialect::Posix).remove(0)
+}
+
+#[test]
+fn the_package_behind_a_launcher_is_part_of_the_launch() {
+    for (line, expected) in [
+        ("bash -lc 'source ~/.nvm/nvm.sh&&KEY=$(pass show k) exec npx -y pkg@1 2>&1'", "bash pkg"),
+        (r#"sh -c "cd /a; uvx 'pkg>=1'>log # npx other""#, "sh pkg"),
+        ("zsh -i -c 'if true; then op run -- sh -c \"npx pkg\"; fi'", "zsh pkg"),
+        ("sh -c 'npx one | npx two'", "sh one two"),
+        (r#"cmd /d /s /c '""C:\Program Files\nodejs\npx.cmd" -y pkg"'"#, "cmd pkg"),
+        ("cmd /c 'set A=1&& npx -y pkg'", "cmd pkg"),
+        ("cmd /c op run -- npx pkg", "op pkg"),
+        (r"pwsh -NoProfile -Command '$env:A=1; & C:\bin\uvx.exe pkg'", "pwsh pkg"),
+        ("wsl.exe -d Ubuntu -e bash -c 'npx pkg'", "wsl pkg"),
+        ("ssh host 'docker run -i img:1'", "ssh img"),
+        ("doppler run --command='npx pkg'", "doppler pkg"),
+        ("mise exec node@22 -- npx pkg", "mise pkg"),
+        ("env -u A B=1 npx pkg", "env pkg"),
+        ("some-new-vault with --profile p -- uvx pkg", "some-new-vault pkg"),
+        ("npx -y dotenv-cli -e .env -- npx -y pkg", "npx dotenv-cli pkg"),
+        ("deno run -A --allow-net=a --config c.json npm:@s/pkg@1.2.3/bin", "deno npm:@s/pkg"),
+        ("deno -A jsr:@s/pkg", "deno jsr:@s/pkg"),
+        ("nix run nixpkgs/nixos-25.05#pkg -- --stdio", "nix nixpkgs#pkg"),
+        ("nix run github:owner/repo/v1", "nix github:owner/repo"),
+        ("nix develop -c npx pkg", "nix pkg"),
+        ("go run example.com/pkg/cmd@latest stdio", "go example.com/pkg/cmd"),
+        ("dnx Some.Package@1.0.0 --yes", "dnx Some.Package"),
+        ("jbang --quiet org.example:pkg:1.0:runner", "jbang org.example:pkg"),
+        ("gem exec -v 1.2.3 pkg", "gem pkg"),
+        ("npx -- npx", "npx npx"),
+        ("deno run -A server.ts", "deno"),
+        ("go run ./cmd/server", "go"),
+        ("nix run .#server", "nix"),
+        ("sh server.sh npx pkg", "sh"),
+    ] {
+        assert_eq!(launch_of(&quoted(line)).to_string(), expected, "{line}");
+    }
+}
+
+#[test]
+fn no_secret_gets_into_a_launch_from_behind_a_launcher() {
+    for line in [
+        "server --runtime npx s3cr3t",
+        "sh -c 'KEY=s3cr3t npx --token s3cr3t pkg s3cr3t'",
+        "sh -c 'echo \"npx s3cr3t\"'",
+        "deno run https://user:s3cr3t@host/s3cr3t/x@1.0.0/mod.ts?key=s3cr3t",
+        "nix run git+https://s3cr3t@host/repo?token=s3cr3t#pkg",
+    ] {
+        assert!(!launch_of(&quoted(line)).to_string().contains("s3cr3t"), "{line}");
+    }
+}
+
+#[test]
+fn other_ecosystems_have_floating_versions_too() {
+    let floats = |line: &str| {
+        invocations_behind(&quoted(&line.replace("COMMIT", &"a".repeat(40))))[0].packages[0].floats()
+    };
+    for (floating, exact) in [
+        ("deno run npm:pkg@1", "deno run npm:pkg@1.2.3"),
+        ("deno run https://host/x/pkg/mod.ts", "deno run https://host/x/pkg@v1.2.3/mod.ts"),
+        ("nix run nixpkgs#pkg", "nix run github:NixOS/nixpkgs/COMMIT#pkg"),
+        ("nix run git+https://host/r?ref=main", "nix run git+https://host/r?rev=COMMIT"),
+        ("go run host/pkg@latest", "go run host/pkg@v1.2.3"),
+        ("dnx Pkg --yes", "dnx Pkg --version 1.2.3 --yes"),
+        ("jbang pkg@catalog", "jbang org.example:pkg:1.0"),
+        ("gem exec pkg", "gem exec -v 1.2.3 pkg"),
+    ] {
+        assert!(floats(floating) && !floats(exact), "{floating}");
+    }
+}
+
+#[test]
+fn any_words_give_a_launch() {
+    let parts = [
+        "sh", "-c", "--", "npx", "deno", "run", "nix", "cmd", "/c", "é@", "'", "\"", "\\", ":", "#", "/",
+        "a://", "",
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let mut word =
+            || (0..random.usize(1..3)).map(|_| parts[random.usize(..parts.len())]).collect::<String>();
+        let words: Vec<_> = (0..6).map(|_| word()).collect();
+        assert_eq!(
+            launch_of(&words).packages,
+            Invocation::of(&words).map_or(vec![], Invocation::storable_packages)
+        );
+    }
+    assert_eq!(launch(&format!("{}npx pkg", "sudo ".repeat(100_000))), "sudo");
+}

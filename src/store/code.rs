@@ -23,6 +23,8 @@ impl Move {
         let about = About {
             server_version: About::version_in(&code.package.version),
             stateless: sightings.iter().any(|seen| seen.about.stateless),
+            whole_launch: true,
+            instructions_unknown: false,
         };
         let mut trust = Trust { code: Some(code), ..pin.trust().clone() };
         // With nothing new, variants that no trial is shown stay too, such as tools that come in mid-session.

@@ -153,15 +153,21 @@ impl Snapshot<'_> {
             let trust = Trust { launches, variants, varying: Vec::new(), code };
             return (is_new && seen.first_use.approves(None, surface)).then(|| (trust, unlisted.clone()));
         };
+        let decision = self.last_decision(&seen.server.id);
+        let trusted = decision.as_ref().and_then(LogEvent::trusted);
         let (still_unlisted, answered): (Vec<_>, Vec<_>) =
-            self.unlisted(pin).into_iter().partition(|kind| unlisted.contains(kind));
-        if answered.is_empty() || !pin.trust().launches.contains(seen.launch) {
+            never_listed(trusted, pin).into_iter().partition(|kind| unlisted.contains(kind));
+        let takes_instructions = trusted.is_some_and(|it| it.about.instructions_unknown);
+        if (answered.is_empty() && !takes_instructions) || !pin.trust().launches.contains(seen.launch) {
             return None;
         }
         let mut trust = pin.trust().clone();
         for variant in &mut trust.variants {
             for &kind in &answered {
                 variant.surface[kind] = surface[kind].clone();
+            }
+            if takes_instructions {
+                variant.surface.instructions = surface.instructions.clone();
             }
         }
         let approved = trust.approved()?.within(seen.scope);
@@ -174,9 +180,7 @@ impl Snapshot<'_> {
     /// The kinds that the server has never listed when asked. The pin has no word on them yet. If its
     /// approval cannot be read there are none, and a late kind is held for review.
     pub fn unlisted(&self, pin: &Pin) -> Vec<Kind> {
-        let decision = self.last_decision(&pin.server().id);
-        let named = decision.iter().filter_map(LogEvent::trusted).flat_map(|it| &it.unlisted);
-        named.copied().filter(|&kind| kind != Kind::Tool && !pin.approved().has_any(kind)).collect()
+        never_listed(self.last_decision(&pin.server().id).as_ref().and_then(LogEvent::trusted), pin)
     }
 
     /// The server as it was when it was last approved, as far as the log can tell.
@@ -256,6 +260,11 @@ impl Ledger<'_> {
             StoreError::damaged(&self.store.log_path(), None, "the new approval cannot be read back")
         })
     }
+}
+
+fn never_listed(approval: Option<&Trusted>, pin: &Pin) -> Vec<Kind> {
+    let named = approval.iter().flat_map(|it| &it.unlisted);
+    named.copied().filter(|&kind| kind != Kind::Tool && !pin.approved().has_any(kind)).collect()
 }
 
 /// An entry from which the pin can be rebuilt.

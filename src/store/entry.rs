@@ -13,7 +13,7 @@ use super::error::{Result, StoreError};
 use super::event::{Bulk, Link, LogEvent};
 use super::pin::{self, Trust};
 use super::{Server, ServerId};
-use crate::surface::{Digest, Surface};
+use crate::surface::{Digest, Launch, Surface};
 use crate::text::rfc3339;
 use crate::wire::{members, strict};
 
@@ -53,8 +53,10 @@ impl Draft {
         Self::with(Timestamp::now(), Some(server), event, members)
     }
 
-    pub fn with_seen(server: &Server, event: &LogEvent, seen: Option<&Surface>) -> Self {
-        Self::with(Timestamp::now(), Some(server), event, [(Bulk::Seen.member(), json!(seen))])
+    pub fn with_seen(server: &Server, event: &LogEvent, launch: &Launch, seen: Option<&Surface>) -> Self {
+        let version = if launch.behind.is_empty() { VERSION } else { pin::VERSION };
+        let members = [(Bulk::Seen.member(), json!(seen)), ("version", version.into())];
+        Self::with(Timestamp::now(), Some(server), event, members)
     }
 
     pub fn at(time: Timestamp, server: Option<&Server>, event: &LogEvent) -> Self {

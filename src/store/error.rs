@@ -13,6 +13,10 @@ pub enum StoreError {
     NoHome,
     #[error("{} is a file, and the store is a folder", .0.display())]
     NotAFolder(PathBuf),
+    #[error("{} is the store of the npm package called mcp-pin, which is another project", .0.display())]
+    NamesakesStore(PathBuf),
+    #[error("{} is a pin of the npm package called mcp-pin, which is another project", .0.display())]
+    NamesakesPin(PathBuf),
     #[error("cannot {action} {}: {source}", .path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{0}")]
@@ -31,6 +35,13 @@ impl Advice for StoreError {
     fn next_step(&self, commands: &Commands) -> String {
         match self {
             Self::NoHome | Self::NotAFolder(_) => "name a folder with --home or MCP_PIN_HOME".into(),
+            Self::NamesakesStore(_) => {
+                "name another folder with --home; `mcp-pin wrap --home FOLDER` imports that package's pins"
+                    .into()
+            }
+            Self::NamesakesPin(_) => {
+                "move that file, and give that package an MCP_PIN_HOME of its own".into()
+            }
             Self::Io { source, .. } => match source.kind() {
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
                     "free some space on that disk, and try again"

@@ -131,7 +131,7 @@ impl Store {
             return Ok(None);
         }
         let event = held(Some(change.in_full()));
-        let draft = Draft::with_seen(server, &event, change.surface());
+        let draft = Draft::with_seen(server, &event, &change.launch, change.surface());
         let used: u64 = logged.iter().map(|(_, place)| place.end - place.start).sum();
         Ok((logged.is_empty() || used + draft.text().len() as u64 <= MAX_CHANGE_BYTES)
             .then_some((event, draft)))

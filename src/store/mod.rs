@@ -19,7 +19,9 @@ mod held;
 mod history;
 mod identity;
 mod index;
+mod launch;
 mod ledger;
+mod namesake;
 mod notices;
 mod pending;
 mod pin;
@@ -54,6 +56,7 @@ pub use self::history::History;
 pub use self::identity::{Server, ServerId};
 pub use self::index::{Cause, Trouble};
 pub use self::ledger::Ledger;
+pub use self::namesake::NamesakePin;
 pub use self::pin::Pin;
 pub use self::prune::{HeldUp, Pruned};
 pub use self::repair::Mend;
@@ -90,7 +93,8 @@ impl Store {
         if home.is_file() {
             return Err(StoreError::NotAFolder(home));
         }
-        std::path::absolute(&home).map(Self::at).map_err(StoreError::io("find", &home))
+        let store = std::path::absolute(&home).map(Self::at).map_err(StoreError::io("find", &home))?;
+        if store.is_namesakes() { Err(StoreError::NamesakesStore(store.home)) } else { Ok(store) }
     }
 
     /// Ignores `XDG_*`: clients strip those, and a terminal would see another store than the proxy.

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::entry::WholeEntry;
 use super::error::{Result, StoreError, require_known_version};
 use super::event::Bulk;
-use super::{Server, ServerId};
+use super::{Server, ServerId, namesake};
 use crate::surface::{Approved, Client, CodePin, Digest, Kind, Launch, Surface, Varying};
 use crate::text::{readable_json, rfc3339};
 
@@ -52,7 +52,8 @@ impl Trust {
 
     /// That of its pin file and of its log entry: the oldest that can hold it, so older releases can read most.
     pub(super) fn version(&self) -> u64 {
-        if self.varying.is_empty() && self.code.is_none() { 1 } else { VERSION }
+        let has_plain_launches = self.launches.iter().all(|launch| launch.behind.is_empty());
+        if self.varying.is_empty() && self.code.is_none() && has_plain_launches { 1 } else { VERSION }
     }
 
     pub fn digest(&self, server: &Server) -> Digest {
@@ -126,6 +127,9 @@ impl Pin {
         let file = serde_json::from_slice::<PinFile>(bytes);
         if !file.as_ref().is_ok_and(|file| file.version <= VERSION) {
             require_known_version(bytes, VERSION, path)?;
+            if namesake::is_its_pin(bytes) {
+                return Err(StoreError::NamesakesPin(path.into()));
+            }
         }
         let file = file.map_err(|error| {
             let cause =

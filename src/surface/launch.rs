@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Launch {
     /// The program's base name.
@@ -12,11 +12,21 @@ pub struct Launch {
     /// What a package runner or a container engine is told to run, without versions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<String>,
+    /// The same for what a launcher, such as a shell, starts in turn, and for runners whose code cannot be pinned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub behind: Vec<String>,
+}
+
+impl Launch {
+    /// As a pin of format 1 records it.
+    pub fn without_behind(&self) -> Self {
+        Self { behind: Vec::new(), ..self.clone() }
+    }
 }
 
 impl fmt::Display for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.program)?;
-        self.packages.iter().try_for_each(|package| write!(f, " {package}"))
+        self.packages.iter().chain(&self.behind).try_for_each(|package| write!(f, " {package}"))
     }
 }

@@ -26,6 +26,12 @@ pub struct About {
     /// Whether it spoke a revision with no handshake.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub stateless: bool,
+    /// Whether its launch was read with what is behind a launcher, as 0.1.0 did not.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub whole_launch: bool,
+    /// Whether its pin was imported from a record that has no word on instructions.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub instructions_unknown: bool,
 }
 
 impl About {

@@ -8,8 +8,14 @@ fn entry(world: &World) -> Value {
     json!({ "command": test_server(), "args": [world.path("listing.json")], "env": { "API_KEY": "s3cr3t-0123456789" } })
 }
 
-fn config(world: &World, file: &str, servers: Value) -> String {
+pub fn config(world: &World, file: &str, servers: Value) -> String {
     world.write(file, serde_json::to_string_pretty(&json!({ "mcpServers": servers })).unwrap())
+}
+
+/// The kind of each of `doctor`'s findings.
+pub fn findings(world: &World) -> Vec<String> {
+    let report = world.json(&["doctor"]);
+    report["findings"].as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap().into()).collect()
 }
 
 /// Starts an entry as a client would, with none of the shell's variables.
@@ -94,12 +100,7 @@ fn doctor_lists_what_is_open_with_its_fix_and_no_secret() {
         "home/.cursor/mcp.json",
         json!({ "demo": { "command": test_server(), "args": ["listing.json"] } }),
     );
-    let state = || {
-        let report = world.json(&["doctor"]);
-        let kinds: Vec<_> =
-            report["findings"].as_array().unwrap().iter().map(|it| it["kind"].clone()).collect();
-        json!([report["servers"][0]["status"], kinds])
-    };
+    let state = || json!([world.json(&["doctor"])["servers"][0]["status"], findings(&world)]);
     world.ok(&["wrap", "--yes"]);
     assert_eq!((state(), world.run(&["doctor"]).status), (json!(["wrapped", []]), 0));
     start(&world, &file, "demo").open();
@@ -129,10 +130,9 @@ fn one_server_in_two_clients_has_one_name_and_namesakes_in_two_projects_have_two
     let names = files.map(|file| {
         let path = config(&world, file, json!({ "db": { "command": "node", "args": ["server.js"] } }));
         world.ok(&["wrap", "--config", &path, "--yes"]);
-        serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap()["mcpServers"]["db"]["args"][1]
-            .take()
+        world.json(&["doctor", "--config", &path])["servers"][0]["name"].take()
     });
-    assert_eq!(names, ["db", "db", "db-2", "db-3"]);
+    assert_eq!(names, ["db", "db", "db-claude-code", "db-2"]);
 }
 
 #[test]
@@ -189,4 +189,47 @@ fn doctor_foresees_that_another_launch_is_held() {
         world.json(&["doctor"])["servers"][0]["status"].take()
     };
     assert_eq!([&test_server(), "${PROGRAM}", "other"].map(status), ["pinned", "pinned", "held"]);
+}
+
+#[test]
+fn an_all_clear_says_what_was_looked_at_and_a_later_server_ends_it() {
+    let world = World::new();
+    let server = json!({ "command": test_server() });
+    let file = config(&world, "home/.cursor/mcp.json", json!({ "demo": server }));
+    world.write("home/.gemini/settings.json", "{}");
+    world.ok(&["wrap", "--yes"]);
+    let mut seen = world.ok(&["doctor"]) + &world.ok(&["review"]);
+
+    let mut content: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    (content["mcpServers"]["later"], content["extras"]) =
+        (server.clone(), json!({ "mcpServers": { "deep": server } }));
+    fs::write(&file, content.to_string()).unwrap();
+    world.write("home/.gemini/settings.json", "{");
+    seen += &world.ok(&["review"]);
+    world.snapshot("all_clear", &seen);
+    assert_eq!(findings(&world), ["broken-config", "unwrapped", "unknown-place"]);
+    assert!(world.run(&["wrap", "--dry-run"]).stderr.contains("deep"));
+}
+
+#[test]
+fn the_name_is_one_word_with_its_option_for_a_client_that_would_redact_it() {
+    let world = World::new();
+    let wrapped = json!({ "command": BINARY, "args": ["--name", "old", "--", "x"] });
+    let files = ["home/.claude.json", "home/.cursor/mcp.json"]
+        .map(|file| config(&world, file, json!({ "new": { "command": "x" }, "old": wrapped })));
+    world.ok(&["wrap", "--yes"]);
+    assert_eq!(files.map(|file| fs::read_to_string(file).unwrap().matches("--name=").count()), [2, 0]);
+}
+
+#[test]
+fn doctor_reports_a_floating_package_behind_a_launcher_that_no_pin_of_code_reaches() {
+    let world = World::new();
+    let entry = |command: &str, script: &str| json!({ "command": command, "args": ["-c", script] });
+    let servers = json!({ "a": entry("sh", "npx -y pkg"), "b": entry("sh", "npx -y pkg@1.0.0"), "c": { "command": "uvx pkg" } });
+    config(&world, "home/.cursor/mcp.json", servers);
+    world.ok(&["wrap", "--yes", "--pin-code"]);
+    let report = world.json(&["doctor"]);
+    let floating =
+        report["findings"].as_array().unwrap().iter().filter(|it| it["kind"] == "floating-version");
+    assert_eq!(floating.map(|it| &it["server"]).collect::<Vec<_>>(), ["a", "c"]);
 }

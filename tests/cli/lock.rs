@@ -170,7 +170,7 @@ fn wrap_with_a_lock_writes_nothing_local() {
     assert_eq!(entry["command"], "mcp-pin");
     assert_eq!(
         entry["args"],
-        json!(["--name", "demo", "--lock", "mcp-pin.lock", "--", test_server(), "listing.json"])
+        json!(["--name=demo", "--lock", "mcp-pin.lock", "--", test_server(), "listing.json"])
     );
     world.ok(&["lock", "--check"]);
     assert_eq!(world.json(&["doctor"])["servers"][0]["status"], "locked");
@@ -238,7 +238,7 @@ fn a_block_under_a_lock_shows_in_review_list_and_doctor_until_it_is_settled() {
     world.ok(&["lock", "--yes"]);
     assert_eq!(status(".mcp.json"), "locked");
     world.opened(&LOCKED).close();
-    assert_eq!(world.ok(&["review"]), "No change waits for review.\n");
+    assert!(world.ok(&["review"]).starts_with("No change waits for review.\nEvery server"));
     // The lock is looked for in the config's project, and not where doctor runs.
     world.write("other/.cursor/mcp.json", fs::read(world.path(".mcp.json")).unwrap());
     assert_eq!(status("other/.cursor/mcp.json"), "held");

@@ -267,3 +267,26 @@ fn a_pin_with_marks_opens_whole() {
     assert_eq!(world.chain("log.ndjson")[2]["version"], 2);
     world.ok(&["verify"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_pin_of_only_a_launcher_learns_its_package_once_and_then_holds_another() {
+    // The shell's own `npx` does nothing, so no registry is asked.
+    let start = |world: &World, runner: &str| {
+        let script = format!("npx() {{ true; }}; {runner}; exec '{}' listing.json", test_server());
+        world.launch(&["--name", "shell", "--", "sh", "-c", &script]).open()["error"]["code"].as_i64()
+    };
+    for (folder, new_pins) in [("launcher", 1), ("../v2/launcher", 0)] {
+        let world = World::new();
+        copy(&sample("project"), &world.path("."));
+        copy(&sample(folder), &world.path("store"));
+        let pins = || world.events().iter().filter(|event| *event == "pin").count();
+        let before = pins();
+        assert_eq!(["npx first-server@1", "npx first-server@2"].map(|it| start(&world, it)), [None; 2]);
+        assert_eq!(pins(), before + new_pins);
+        assert_eq!(["npx second-server", "true"].map(|it| start(&world, it)), [Some(CHANGE); 2]);
+        world.ok(&["verify"]);
+    }
+    let world = World::new();
+    assert_eq!(["true", "npx first-server"].map(|it| start(&world, it)), [None, Some(CHANGE)]);
+}

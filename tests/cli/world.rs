@@ -100,9 +100,19 @@ impl World {
         // Nothing may lead a test to a real desktop, keychain or config.
         command.env("DBUS_SESSION_BUS_ADDRESS", "unix:path=no-bus");
         for (variable, _) in std::env::vars() {
-            if ["XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "CLINE_", "CONTINUE_", "OPENCODE_"]
-                .iter()
-                .any(|it| variable.starts_with(it))
+            if [
+                "XDG_",
+                "CLAUDE_",
+                "CODEX_",
+                "GEMINI_",
+                "CLINE_",
+                "CONTINUE_",
+                "OPENCODE_",
+                "COPILOT_",
+                "ATTEST_",
+            ]
+            .iter()
+            .any(|it| variable.starts_with(it))
             {
                 command.env_remove(variable);
             }

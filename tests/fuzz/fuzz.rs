@@ -139,7 +139,7 @@ fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::Gr
     let decided = store.decide(&store::Observation {
         code: None,
         server: &store::Server::named(name),
-        launch: &surface::Launch { program: "server".into(), packages: Vec::new() },
+        launch: &surface::Launch { program: "server".into(), ..Default::default() },
         sighting: &surface::Sighting { surface, ..Default::default() },
         on_drift: change::OnDrift::Block,
         first_use: change::FirstUse::Pin,

@@ -100,7 +100,9 @@ def trust_digest(server: str, name: str | None, pin: Json) -> str:
 
 
 def version_of(entry: Json) -> int:
-    return 2 if {"varying", "code"} & entry.get("pin", {}).keys() else 1
+    pin = entry.get("pin", {})
+    launches = [*pin.get("launches", []), entry.get("launch", {})]
+    return 2 if {"varying", "code"} & pin.keys() or any("behind" in it for it in launches) else 1
 
 
 def read_log(path: Path) -> Iterator[Json]:

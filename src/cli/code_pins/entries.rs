@@ -6,7 +6,7 @@ use crate::advice::Problem;
 use crate::cli::Context;
 use crate::cli::error::Error;
 use crate::clients::variables::{as_a_client_has, expand};
-use crate::clients::{Config, Entry, Location};
+use crate::clients::{Config, Entry, Location, Owner};
 use crate::codepin::{OwnCode, Wanted};
 use crate::inventory::{options_in_force, project_of, server_of, store_of};
 use crate::lockfile::{Request, require_visible_settings};
@@ -31,12 +31,12 @@ pub struct Start {
     project: PathBuf,
 }
 
-/// Also returns why any file, or any wrapped entry's options, could not be read.
-pub fn find(context: &Context, locations: &[Location]) -> (Vec<Configured>, Vec<Problem>) {
+/// Also returns why any wrapped entry's options could not be read.
+pub fn find(context: &Context, configs: &[Config]) -> (Vec<Configured>, Vec<Problem>) {
     let (mut found, mut problems) = (Vec::<Configured>::new(), Vec::new());
-    for location in locations {
-        let config = Config::read(location).map_err(|it| problems.push(Problem::of(&it, &context.commands)));
-        for entry in config.iter().flat_map(Config::entries) {
+    for config in configs {
+        let location = &config.location;
+        for entry in config.entries() {
             let server = server_of(entry);
             let start = match Start::of(context, location, entry, &server) {
                 Ok(Some(start)) => start,
@@ -79,7 +79,7 @@ impl Start {
         }
         // Never the folder that we happen to be in, which could be a stranger's repository with its own .npmrc.
         let usual = || OwnCode { store, server }.notes().ok()?.cwd.filter(|it| it.is_dir());
-        let project = match is_users && entry.project.is_none() {
+        let project = match location.owner != Owner::Project && entry.project.is_none() {
             true => usual().or_else(std::env::home_dir).unwrap_or_default(),
             false => project_of(location, entry),
         };

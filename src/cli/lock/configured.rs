@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::variables::{as_a_client_has, expand};
-use crate::clients::{Config, Entry, Location, Wrapper, is_same_file, lock_path, slug};
+use crate::clients::{Config, Doubt, Entry, Wrapper, is_same_file, lock_path, named_locations, slug};
 use crate::lockfile::require_visible_settings;
 use crate::options::Policies;
 use crate::runner::Target;
@@ -20,7 +20,9 @@ pub struct Configured {
 
 /// A config's servers, by the names that they are locked under.
 pub fn configured(path: &Path) -> Result<BTreeMap<String, Configured>, Error> {
-    let config = Config::read(&Location::named(path.into()))?;
+    let location = named_locations([path.into()]).swap_remove(0);
+    let config = Config::read(&location)?;
+    console::report_problems(&Vec::from_iter(config.doubts().iter().map(Doubt::problem)));
     let mut servers = BTreeMap::new();
     for entry in config.entries() {
         let name = entry.pinned_name().unwrap_or_else(|| slug(&entry.name));

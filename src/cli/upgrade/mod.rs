@@ -16,7 +16,7 @@ use super::code_pins::{Configured, find};
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::advice::Problem;
-use crate::clients::{self, ConfigError, Location};
+use crate::clients::{self, ConfigError, Survey};
 use crate::codepin::{CodeError, OwnCode};
 use crate::exit;
 use crate::lockfile::LockError;
@@ -57,7 +57,10 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     if !args.check {
         console::require_someone_to_ask(args.yes)?;
     }
-    let (found, mut problems) = find(context, &locations(context, &args.config)?);
+    let Survey { configs, unreadable, .. } = survey(context, &args.config)?;
+    let (found, mut problems) = find(context, &configs);
+    let own = unreadable.iter().filter(|(location, _)| location.plugin().is_none());
+    problems.splice(..0, own.map(|(_, error)| Problem::of(error, &context.commands)));
     let chosen = choose(context, &args, found, &mut problems)?;
     console::report_problems(&problems);
     let mut all_well = problems.is_empty();
@@ -88,19 +91,16 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 
 /// A project's file counts only once it has been named, here or to `wrap`: anyone's repository can have an entry
 /// under the name of a pinned server.
-fn locations(context: &Context, named: &[PathBuf]) -> Result<Vec<Location>, Error> {
+fn survey(context: &Context, named: &[PathBuf]) -> Result<Survey, Error> {
     if let Some(missing) = named.iter().find(|path| !path.exists()) {
         return Err(ConfigError::Missing(missing.clone()).into());
     }
-    let wrapped = clients::history::locations(&context.store)?.into_iter().filter(|it| it.path.exists());
-    let mut locations = Vec::<Location>::new();
-    for location in named.iter().cloned().map(Location::named).chain(clients::user_locations()).chain(wrapped)
-    {
-        if !locations.iter().any(|it| clients::is_same_file(&it.path, &location.path)) {
-            locations.push(location);
-        }
-    }
-    Ok(locations)
+    let mut wrapped = clients::history::locations(&context.store)?;
+    wrapped.retain(|it| it.path.exists());
+    Ok(Survey::take(
+        &[clients::named_locations(named.to_vec()), clients::user_locations(), wrapped].concat(),
+        &[],
+    ))
 }
 
 /// Only `--back` can do without an entry.

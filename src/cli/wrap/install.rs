@@ -6,14 +6,14 @@ use crate::advice::Problem;
 use crate::cli::code_pins::{Asker, Configured, find};
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
-use crate::clients::Location;
+use crate::clients::Config;
 use crate::codepin::OwnCode;
 use crate::surface::CodePin;
 use crate::text::count;
 
-pub fn chosen(context: &Context, files: &Files, locations: &[Location]) -> Vec<Configured> {
+pub fn chosen(context: &Context, files: &Files, configs: &[Config]) -> Vec<Configured> {
     // The plan reports what cannot be read.
-    let (mut servers, _) = find(context, locations);
+    let (mut servers, _) = find(context, configs);
     let is_named = |it: &Configured| {
         it.starts.iter().flat_map(|it| it.entry.names()).any(|it| files.server.contains(&it))
     };
@@ -22,8 +22,8 @@ pub fn chosen(context: &Context, files: &Files, locations: &[Location]) -> Vec<C
 }
 
 /// Says whether all went well. One server's failure does not stop the rest.
-pub fn ahead(context: &Context, files: &Files, locations: &[Location]) -> Result<bool, Error> {
-    let (servers, mut all_well) = (chosen(context, files, locations), true);
+pub fn ahead(context: &Context, files: &Files, configs: &[Config]) -> Result<bool, Error> {
+    let (servers, mut all_well) = (chosen(context, files, configs), true);
     if !servers.is_empty() {
         console::say(format!("Pinning the code of {}:", count(servers.len(), "server")))?;
     }

@@ -16,8 +16,11 @@ use super::error::{Error, Outcome};
 use super::values::OPPOSITES_HELP;
 use super::{Context, console};
 use crate::advice::Problem;
+use crate::clients::history::History;
 use crate::clients::variables::has_variable;
-use crate::clients::{self, Config, Entry, Home, Location, Names, Step, Wrapping};
+use crate::clients::{
+    self, Config, Doubt, Entry, Home, Location, Machine, Names, Part, Step, Survey, Wrapping,
+};
 use crate::exit;
 use crate::options::{Layer, Options, Policies, ProxyLine, Recommendation, Spelled, option_name};
 use crate::store::Store;
@@ -25,7 +28,7 @@ use crate::text::{did_you_mean, shell_word};
 
 #[derive(clap::Args)]
 pub struct Files {
-    /// Only this file, which may be a project's; can be repeated [default: every client's own]
+    /// Only this file, which may be a project's or a plugin's; can be repeated [default: every client's own]
     #[arg(long, value_name = "FILE")]
     config: Vec<PathBuf>,
     /// Only this server, by its name in the config; can be repeated [default: all]
@@ -58,7 +61,10 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
     let (mut options, given) = (Spelled::of(&args.layer), check_options(context, &args)?);
     let recommendation = Recommendation::for_policy(&context.store.policy_path())?;
     let home = context.store.home();
-    let home = Home { path: utf8(home)?, is_default: Some(home) == Store::default_home().as_deref() };
+    // A client may be started from this terminal, with its MCP_PIN_HOME, or from the desktop, without it.
+    let is_default = Some(home) == Store::default_home().as_deref()
+        && Store::locate(None).is_ok_and(|it| it.home() == home);
+    let home = Home { path: utf8(home)?, is_default };
     let pins = context.for_each_server(|ledger, server| ledger.pin(&server.id))?.into_iter().flatten();
     let pinned: HashMap<_, _> =
         pins.filter_map(|pin| Some((pin.server().name.clone()?, pin.trust().launches.clone()))).collect();
@@ -78,26 +84,32 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
             "mcp-pin".into()
         }
     };
-    let (configs, all_read) = read(context, &args.files)?;
-    let elsewhere = [clients::all_locations(), clients::history::locations(&context.store)?].concat();
+    let survey = read(context, &args.files, &clients::history::locations(&context.store)?)?;
     let mut names = Names::beside(pinned);
-    configs.iter().for_each(|config| names.reserve(config));
-    elsewhere.iter().filter_map(|it| Config::read(it).ok()).for_each(|config| names.reserve(&config));
+    survey.all().for_each(|config| names.reserve(config));
     let is_for_this_user = !options.has("--lock");
-    let locations: Vec<_> = configs.iter().map(|config| config.location.clone()).collect();
     let is_switched = options.has("--no-pin-code") || args.unset.iter().any(|name| name == "pin-code");
     let leaves_trees = !is_for_this_user || (is_switched && !given.pin_code);
-    let strays = if leaves_trees { StrayData::in_trees(context, &args.files, &configs) } else { Vec::new() };
-    let mut wrapping = Wrapping::new(program, options, args.unset, home, names);
-    let plan = configs.into_iter().map(|config| wrapping.apply(config, &args.files.server)).collect();
-    let status = carry_out(
-        context,
-        &args.files,
-        plan,
-        args.recommended.then_some(&recommendation),
-        &strays,
-        all_read,
-    )?;
+    let strays =
+        if leaves_trees { StrayData::in_trees(context, &args.files, &survey.configs) } else { Vec::new() };
+    let mut wrapping = Wrapping {
+        machine: &Machine::this(),
+        store: &context.store,
+        history: History::read(&context.store)?,
+        program,
+        options,
+        unset: args.unset,
+        home,
+        names,
+        only: &args.files.server,
+        are_files_named: !args.files.config.is_empty(),
+    };
+    let (plan, recommended) = (wrapping.apply(&survey), args.recommended.then_some(&recommendation));
+    let (status, configs) =
+        carry_out(context, &args.files, plan, recommended, &strays, is_all_read(&survey))?;
+    if args.files.config.is_empty() && args.files.server.is_empty() {
+        write_left_to_others(context, &survey)?;
+    }
     if args.files.dry_run {
         return Ok(status);
     }
@@ -105,8 +117,8 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
         args.recommended || (is_for_this_user && !args.files.yes && policy::offer(context, &recommendation)?);
     let defaults = if is_taken { recommendation.additions.as_slice() } else { &[] };
     Written { layer: &args.layer, servers: &args.files.server, defaults }
-        .tell_what_is_overruled(context, &locations)?;
-    Ok(if install::ahead(context, &args.files, &locations)? { status } else { exit::FAILURE })
+        .tell_what_is_overruled(context, &configs)?;
+    Ok(if install::ahead(context, &args.files, &configs)? { status } else { exit::FAILURE })
 }
 
 /// Refuses options with which no server would start. Returns what they come to, with the policies.
@@ -136,35 +148,51 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
 }
 
 pub fn unwrap(context: &Context, files: Files) -> Outcome {
-    let (configs, all_read) = read(context, &files)?;
-    let strays = StrayData::in_trees(context, &files, &configs);
-    let plan: Vec<_> = configs
-        .into_iter()
-        .map(|config| clients::unwrap_all(config, &files.server, &context.store))
-        .collect();
+    let survey = read(context, &files, &clients::history::locations(&context.store).unwrap_or_default())?;
+    let strays = StrayData::in_trees(context, &files, &survey.configs);
+    let unwrap = |config: &Config| clients::unwrap_all(config.clone(), &files.server, &context.store);
+    let plan: Vec<_> = survey.configs.iter().map(unwrap).collect();
     let all_possible =
         !plan.iter().flat_map(|edited| &edited.steps).any(|step| matches!(step, Step::Cannot(_)));
-    let status = carry_out(context, &files, plan, None, &strays, all_read && all_possible)?;
+    let (status, _) = carry_out(context, &files, plan, None, &strays, is_all_read(&survey) && all_possible)?;
     if files.config.is_empty() && files.server.is_empty() {
-        write_still_wrapped(context)?;
+        write_still_wrapped(context, &survey)?;
     }
     Ok(status)
 }
 
 /// Projects' files are edited only by name, and their servers would not start once mcp-pin is gone.
-fn write_still_wrapped(context: &Context) -> Result<(), Error> {
-    let known =
-        [clients::all_locations(), clients::history::locations(&context.store).unwrap_or_default()].concat();
-    let configs =
-        known.iter().filter(|it| it.users_client().is_none()).filter_map(|it| Config::read(it).ok());
-    let wrapped = configs.filter(|config| config.entries().iter().any(|entry| entry.wrapper().is_some()));
-    let paths: BTreeSet<_> = wrapped.filter_map(|config| config.location.path.canonicalize().ok()).collect();
+fn write_still_wrapped(context: &Context, survey: &Survey) -> Result<(), Error> {
+    let wrapped =
+        survey.beside.iter().filter(|config| config.entries().iter().any(|entry| entry.wrapper().is_some()));
+    write_files(context, "Other files still start mcp-pin. To take it out of those too:", "unwrap", wrapped)
+}
+
+/// A project's file or an administrator's is edited only by name, and must not be taken for done.
+fn write_left_to_others(context: &Context, survey: &Survey) -> Result<(), Error> {
+    let has_more = |config: &&Config| {
+        let is_open = |(index, entry): (usize, &Entry)| {
+            entry.wrapper().is_none() && survey.part(config, index) == Part::Starts
+        };
+        config.entries().iter().enumerate().any(is_open)
+    };
+    let heading = "Files that other people may use have unprotected servers too. To wrap those:";
+    write_files(context, heading, "wrap", survey.beside.iter().filter(has_more))
+}
+
+fn write_files<'a>(
+    context: &Context,
+    heading: &str,
+    command: &str,
+    configs: impl Iterator<Item = &'a Config>,
+) -> Result<(), Error> {
+    let paths: BTreeSet<_> = configs.filter_map(|config| config.location.path.canonicalize().ok()).collect();
     console::print(|page| {
         if !paths.is_empty() {
-            page.say("Other files still start mcp-pin. To take it out of those too:");
+            page.say(heading);
         }
-        let unwrap = |path: &PathBuf| format!("unwrap --config {}", shell_word(&path.to_string_lossy()));
-        paths.iter().for_each(|path| page.command(&context.commands.spell(&unwrap(path))));
+        let words = |path: &PathBuf| format!("{command} --config {}", shell_word(&path.to_string_lossy()));
+        paths.iter().for_each(|path| page.command(&context.commands.spell(&words(path))));
     })
 }
 
@@ -175,20 +203,23 @@ fn utf8(path: &Path) -> Result<String, Error> {
     path.to_str().map(Into::into).ok_or_else(unusable)
 }
 
-/// Reports each file that cannot be read, and says whether all could.
-fn read(context: &Context, files: &Files) -> Result<(Vec<Config>, bool), Error> {
-    let named = files.config.iter().cloned().map(Location::named);
-    let locations = if files.config.is_empty() { clients::user_locations() } else { named.collect() };
-    let (mut configs, mut problems) = (Vec::<Config>::new(), Vec::new());
-    for location in locations {
-        match Config::read(&location) {
-            Ok(_) if configs.iter().any(|it| clients::is_same_file(&it.location.path, &location.path)) => {}
-            Ok(config) => configs.push(config),
-            Err(error) => problems.push(Problem::of(&error, &context.commands)),
-        }
-    }
-    console::report_problems(&problems);
-    let names: Vec<_> = configs.iter().flat_map(Config::entries).flat_map(Entry::names).collect();
+/// A plugin's broken file is no failure, since the person cannot mend it.
+fn is_all_read(survey: &Survey) -> bool {
+    survey.unreadable.iter().all(|(location, _)| location.plugin().is_some())
+}
+
+/// Reports each file that cannot be read, and what may have been misread. `edited` were wrapped before.
+fn read(context: &Context, files: &Files, edited: &[Location]) -> Result<Survey, Error> {
+    let chosen = if files.config.is_empty() {
+        clients::user_locations()
+    } else {
+        clients::named_locations(files.config.clone())
+    };
+    let survey = Survey::take(&chosen, &[&clients::all_locations(), edited].concat());
+    let unreadable = survey.unreadable.iter().map(|(_, error)| Problem::of(error, &context.commands));
+    let doubts = survey.configs.iter().flat_map(Config::doubts).map(Doubt::problem);
+    console::report_problems(&Vec::from_iter(unreadable.chain(doubts)));
+    let names: Vec<_> = survey.configs.iter().flat_map(Config::entries).flat_map(Entry::names).collect();
     if let Some(unknown) = files.server.iter().find(|name| !names.contains(name)) {
         let hint = did_you_mean(unknown, &names.iter().map(String::as_str).collect::<Vec<_>>());
         let next = format!(
@@ -197,5 +228,5 @@ fn read(context: &Context, files: &Files) -> Result<(Vec<Config>, bool), Error> 
         );
         return Err(Error::new(format!("no config here has a server called \"{unknown}\"{hint}"), next));
     }
-    Ok((configs, problems.is_empty()))
+    Ok(survey)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
-use crate::clients::{Config, Location};
+use crate::clients::Config;
 use crate::inventory::{options_in_force, store_of};
 use crate::options::{Layer, Recommended, Setting, Source};
 
@@ -24,9 +24,9 @@ impl Written<'_> {
         setting.source != Source::Default && self.defaults.iter().any(|it| it.is_contradicted_by(setting))
     }
 
-    pub fn tell_what_is_overruled(&self, context: &Context, locations: &[Location]) -> Result<(), Error> {
+    pub fn tell_what_is_overruled(&self, context: &Context, configs: &[Config]) -> Result<(), Error> {
         let mut overruled = BTreeMap::<_, BTreeSet<String>>::new();
-        for config in locations.iter().filter_map(|location| Config::read(location).ok()) {
+        for config in configs {
             for entry in config.entries() {
                 let Some(wrapper) = entry.wrapper() else { continue };
                 let in_force =

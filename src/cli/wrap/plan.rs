@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use super::stray_data::StrayData;
 use super::{Files, policy};
 use crate::advice::Problem;
-use crate::cli::error::Outcome;
+use crate::cli::error::Error;
 use crate::cli::{Context, console};
-use crate::clients::{Config, Edited, Entry, Location, Step};
+use crate::clients::{Config, ConfigError, Edited, Entry, Location, Step, Wrapped};
 use crate::exit;
 use crate::options::Recommendation;
 use crate::text::{Page, Style, count};
 
+/// Returns the exit status, and the configs as they are afterwards.
 pub fn carry_out(
     context: &Context,
     files: &Files,
@@ -19,9 +20,9 @@ pub fn carry_out(
     recommendation: Option<&Recommendation>,
     strays: &[StrayData],
     mut all_well: bool,
-) -> Outcome {
-    let edited: Vec<_> =
-        plan.iter().map(|edited| &edited.config).filter(|config| config.is_edited()).collect();
+) -> Result<(i32, Vec<Config>), Error> {
+    let edited: Vec<_> = plan.iter().filter(|edited| edited.config.is_edited()).collect();
+    let mut failed = Vec::new();
     let new_policy = recommendation.filter(|it| !it.additions.is_empty());
     let files_to_change = edited.len() + usize::from(new_policy.is_some());
     console::print(|page| {
@@ -37,7 +38,9 @@ pub fn carry_out(
             page.say("No MCP server was found. For a project's file or another client's, use --config FILE.");
         } else if files_to_change == 0 {
             page.say("Nothing to change.");
-        } else if let Some(apps) = apps(edited.iter().copied().filter(|config| config.location.quit_first)) {
+        } else if let Some(apps) =
+            apps(edited.iter().map(|it| &it.config).filter(|config| config.location.quit_first()))
+        {
             page.wrapped(
                 "",
                 "",
@@ -52,26 +55,27 @@ pub fn carry_out(
         console::confirm("Go ahead? [y/N]", files.yes)?;
         new_policy.map(|it| policy::save(context, it)).transpose()?;
         let mut saved = Vec::new();
-        for config in edited {
-            match config.save(&context.store) {
-                Ok(backup) => saved.push((config, backup)),
+        for Edited { config, imports, .. } in edited {
+            // An entry that started before its pin was in would be a first use.
+            let imported = imports.iter().try_for_each(|import| import.carry_out(&context.store));
+            match imported.map_err(ConfigError::from).and_then(|()| config.save(&context.store)) {
+                Ok(()) => saved.push(config),
                 Err(error) => {
                     console::report_problems(&[Problem::of(&error, &context.commands)]);
+                    failed.push(config.location.path.clone());
                     all_well = false;
                 }
             }
         }
-        if let Some(backups) = saved.first().and_then(|(_, backup)| backup.parent()) {
-            let apps = apps(saved.iter().map(|(config, _)| *config)).unwrap_or_default();
-            console::say(format!(
-                "Changed {}, with backups in {}",
-                count(saved.len(), "file"),
-                backups.display()
-            ))?;
+        if let Some(apps) = apps(saved.iter().copied()) {
+            let (files, backups) = (count(saved.len(), "file"), context.store.backups_folder());
+            console::say(format!("Changed {files}, with backups in {}", backups.display()))?;
             console::say(format!("Restart {apps}."))?;
         }
     }
-    Ok(if all_well { exit::OK } else { exit::FAILURE })
+    let configs =
+        plan.into_iter().map(|edited| edited.config).filter(|it| !failed.contains(&it.location.path));
+    Ok((if all_well { exit::OK } else { exit::FAILURE }, configs.collect()))
 }
 
 fn apps<'a>(configs: impl Iterator<Item = &'a Config>) -> Option<String> {
@@ -81,22 +85,16 @@ fn apps<'a>(configs: impl Iterator<Item = &'a Config>) -> Option<String> {
     Some(if others.is_empty() { (*last).into() } else { format!("{} and {last}", others.join(", ")) })
 }
 
-fn write_plan(page: &mut Page, Edited { config, steps }: &Edited) {
+fn write_plan(page: &mut Page, Edited { config, entries, steps, .. }: &Edited) {
     let Location { path, client, .. } = &config.location;
-    page.line(&[
-        Style::Strong.of(path.display().to_string()),
-        Style::Faint.of(format!("  {}", client.unwrap_or_default())),
-    ]);
+    let plugin = config.location.plugin();
+    let whose = plugin.map_or_else(|| client.unwrap_or_default().into(), |_| config.location.label());
+    page.line(&[Style::Strong.of(path.display().to_string()), Style::Faint.of(format!("  {whose}"))]);
     let row = |(entry, step): (&Entry, &Step)| {
         let (style, action, detail) = match step {
-            Step::Wrap { name, launch } if *name == entry.name => (Style::Added, "wrap", launch.to_string()),
-            Step::Wrap { name, launch } => (Style::Added, "wrap", format!("{launch}, pinned as {name}")),
-            Step::WrapRemote { name, launch, may_need_login: true } => {
-                (Style::Added, "wrap", format!("{launch}; if it needs a login, run `mcp-pin login {name}`"))
-            }
-            Step::WrapRemote { name, launch, .. } => {
-                (Style::Added, "wrap", format!("{launch}, pinned as {name}"))
-            }
+            Step::Wrap(wrapped) => (Style::Added, "wrap", describe(entry, wrapped)),
+            Step::Copy(wrapped) => (Style::Added, "copy", describe(entry, wrapped)),
+            Step::Remove => (Style::Removed, "remove", "it is a copy of a plugin's server".into()),
             Step::Update { moved, set, taken_off } => {
                 let (set, taken_off) = (set.words().join(" "), taken_off.words().join(" "));
                 let changes = [
@@ -109,8 +107,8 @@ fn write_plan(page: &mut Page, Edited { config, steps }: &Edited) {
             }
             Step::Skip => return None,
             Step::Unwrap => (Style::Removed, "unwrap", String::new()),
-            Step::Nothing => (Style::Faint, "leave", "as it should be".into()),
-            Step::Cannot(reason) => (Style::Warning, "cannot", (*reason).into()),
+            Step::Leave(reason) => (Style::Faint, "leave", (*reason).into()),
+            Step::Cannot(reason) => (Style::Warning, "cannot", reason.clone()),
         };
         let project = entry.project.as_ref().map(|project| format!(" (in {project})")).unwrap_or_default();
         Some(vec![
@@ -119,6 +117,34 @@ fn write_plan(page: &mut Page, Edited { config, steps }: &Edited) {
             Style::Plain.of(detail),
         ])
     };
-    page.table(&config.entries().iter().zip(steps).filter_map(row).collect::<Vec<_>>());
+    page.table(&entries.iter().zip(steps).filter_map(row).collect::<Vec<_>>());
+    let remark = |page: &mut Page, text: &str| page.wrapped("  ", "  ", &[Style::Faint.of(text)]);
+    if let Some(noun) = plugin.map(|plugin| plugin.noun) {
+        if steps.iter().any(|step| matches!(step, Step::Copy(_))) {
+            remark(
+                page,
+                &format!(
+                    "A wrapped copy in your own config is started in the {noun}'s place, and outlasts updates. It goes on running after you turn the {noun} off or remove it, until you run `mcp-pin wrap` again."
+                ),
+            );
+        }
+        if steps.iter().any(|step| matches!(step, Step::Wrap(_))) {
+            remark(
+                page,
+                &format!(
+                    "An update of the {noun} undoes this. `mcp-pin doctor` and `review` then say so, and `mcp-pin wrap` does it again."
+                ),
+            );
+        }
+    }
     page.blank();
+}
+
+fn describe(entry: &Entry, Wrapped { name, launch, may_need_login, remark }: &Wrapped) -> String {
+    let name = match *may_need_login {
+        true => format!("; if it needs a login, run `mcp-pin login {name}`"),
+        false if *name == entry.name => String::new(),
+        false => format!(", pinned as {name}"),
+    };
+    format!("{launch}{name}{}", remark.as_ref().map(|remark| format!("; {remark}")).unwrap_or_default())
 }

@@ -24,7 +24,6 @@ impl StrayData {
 
     /// For each of these servers that runs from a pinned tree now, and is about to leave it.
     pub fn in_trees(context: &Context, files: &Files, configs: &[Config]) -> Vec<Self> {
-        let locations: Vec<_> = configs.iter().map(|config| config.location.clone()).collect();
         let in_tree = |Configured { server, starts }: &Configured| {
             let own = OwnCode { store: &context.store, server };
             let (pin, notes) = (context.store.read(|now| now.pin(&server.id)).ok()?, own.notes().ok()?);
@@ -35,7 +34,7 @@ impl StrayData {
                 format!("{server} keeps data beside its pinned code, and will not see it without pin-code:");
             Some(Self { news, stray })
         };
-        install::chosen(context, files, &locations).iter().filter_map(in_tree).collect()
+        install::chosen(context, files, configs).iter().filter_map(in_tree).collect()
     }
 
     pub fn write(&self, page: &mut Page) {

@@ -21,7 +21,7 @@ pub fn parse(text: &str) -> Result<Node, Flaw> {
     };
     let parsed = parse_to_ast(text, &CollectOptions::default(), &options)
         .map_err(|error| Flaw { at: error.range().start, cause: error.kind().to_string().to_lowercase() })?;
-    Ok(parsed.value.map_or(Node { span: 0..0, kind: Kind::Null }, node))
+    Ok(parsed.value.map_or(Node::NULL, node))
 }
 
 fn node(value: Value) -> Node {

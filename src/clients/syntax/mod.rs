@@ -7,11 +7,15 @@ mod yaml;
 use std::ops::Range;
 use std::path::Path;
 
+use crate::text::decode;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Json,
     Toml,
     Yaml,
+    /// YAML between two lines of `---` at the start of a Markdown file.
+    FrontMatter,
 }
 
 #[derive(Debug)]
@@ -33,8 +37,8 @@ pub enum Kind {
     /// A string, or a number or a boolean as it is written.
     Text(String),
     Null,
-    /// What cannot be moved or edited by itself, such as a YAML anchor or alias.
-    Opaque,
+    /// What cannot be moved or edited by itself, such as a YAML anchor or alias. An anchor has its value.
+    Opaque(Option<Box<Node>>),
 }
 
 #[derive(Debug)]
@@ -56,8 +60,14 @@ impl Format {
         match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
             Some("toml") => Self::Toml,
             Some("yaml" | "yml") => Self::Yaml,
+            Some("md") => Self::FrontMatter,
             _ => Self::Json,
         }
+    }
+
+    /// The syntax that edits are written in.
+    pub fn syntax(self) -> Self {
+        if self == Self::FrontMatter { Self::Yaml } else { self }
     }
 
     /// `text` has no BOM. A file with nothing but comments is null.
@@ -66,8 +76,14 @@ impl Format {
             Self::Json => json::parse(text),
             Self::Toml => toml::parse(text),
             Self::Yaml => yaml::parse(text),
+            Self::FrontMatter => yaml::parse_front_matter(text),
         }
     }
+}
+
+/// For a client's file that is only consulted. `None` if it is missing or broken.
+pub fn tree_of(path: &Path) -> Option<Node> {
+    Format::of(path).parse(&decode(&std::fs::read(path).ok()?).ok()?).ok()
 }
 
 /// A string literal that all three formats read alike.
@@ -85,6 +101,22 @@ pub fn list(words: &[String]) -> String {
 }
 
 impl Node {
+    pub const NULL: Self = Self { span: 0..0, kind: Kind::Null };
+
+    /// The node that these keys lead to. In a list a key is an index, or an item's `name`.
+    pub fn at(&self, keys: &[impl AsRef<str>]) -> Option<&Self> {
+        keys.iter().map(AsRef::as_ref).try_fold(self, |node, key| match node.items() {
+            None => node.get(key),
+            Some(items) => (items.iter().find(|it| it.get("name").and_then(Self::text) == Some(key)))
+                .or_else(|| items.get(key.parse::<usize>().ok()?)),
+        })
+    }
+
+    /// The value of an anchor, to read and never to edit.
+    pub fn seen_through(&self) -> &Self {
+        if let Kind::Opaque(Some(inner)) = &self.kind { inner } else { self }
+    }
+
     pub fn members(&self) -> &[Member] {
         if let Kind::Map { members, .. } = &self.kind { members } else { &[] }
     }

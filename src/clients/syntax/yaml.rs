@@ -1,4 +1,6 @@
-//! YAML. Only its first document is read.
+//! YAML, by itself or as the front matter of Markdown.
+
+use std::ops::Range;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
 
@@ -11,12 +13,69 @@ struct Reader<'a> {
     /// The parser counts characters.
     offsets: Vec<usize>,
     events: Parser<'a, StrInput<'a>>,
+    /// The bytes of each block of text, which may hold any space.
+    prose: Vec<Range<usize>>,
 }
 
 pub fn parse(text: &str) -> Result<Node, Flaw> {
     let offsets = text.char_indices().map(|(at, _)| at).collect();
-    let mut reader = Reader { text, offsets, events: Parser::new_from_str(text) };
-    Ok(reader.node(0, false)?.unwrap_or(Node { span: 0..0, kind: Kind::Null }))
+    let mut reader = Reader { text, offsets, events: Parser::new_from_str(text), prose: Vec::new() };
+    let root = only_document(&mut reader);
+    require_plain_spaces(text, &reader.prose).and(root)
+}
+
+fn only_document(reader: &mut Reader) -> Result<Node, Flaw> {
+    let root = reader.node(0, false)?.unwrap_or(Node::NULL);
+    // The event is the end of a document, and the node the root of the next.
+    while reader.event()?.is_some() {
+        if let Some(more) = reader.node(0, false)?.filter(|more| !matches!(more.kind, Kind::Null)) {
+            return Err(Flaw { at: more.span.start, cause: "a second YAML document starts here".into() });
+        }
+    }
+    Ok(root)
+}
+
+/// Clients forgive much in an agent's description that YAML does not, so only the keys for servers are read.
+pub fn parse_front_matter(text: &str) -> Result<Node, Flaw> {
+    let (mut kept, mut fences, mut is_wanted) = (String::new(), 0, false);
+    for line in text.split_inclusive('\n') {
+        if line.trim_end() == "---" {
+            (fences, is_wanted) = (fences + 1, false);
+        } else if line.starts_with(|c: char| !c.is_ascii_whitespace() && !"#-]}".contains(c))
+            && !(is_wanted && line.starts_with(char::is_whitespace))
+        {
+            is_wanted = line.split(':').next().is_some_and(|key| key.to_lowercase().contains("mcp"));
+        }
+        if fences == 2 || (fences == 0 && !line.trim().is_empty()) {
+            break;
+        }
+        // Other lines are blanked and not dropped, so that every node keeps its place in the file.
+        let content = line.trim_end_matches(['\r', '\n']).len();
+        kept += &if is_wanted { line.into() } else { " ".repeat(content) + &line[content..] };
+    }
+    parse(&kept)
+}
+
+/// Text pasted from a web page can have spaces that YAML takes for letters, which makes other keys of its lines.
+fn require_plain_spaces(text: &str, prose: &[Range<usize>]) -> Result<(), Flaw> {
+    let is_odd = |c: char| (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}' | '\u{feff}');
+    let mut start = 0;
+    for line in text.split_inclusive('\n') {
+        let content = line.trim_start_matches(|c: char| c.is_whitespace() || c == '-' || is_odd(c));
+        let key =
+            content.split_once(':').filter(|(key, _)| key.chars().all(|c| c.is_alphanumeric() || c == '_'));
+        let is_odd_after_key = key.is_some_and(|(_, value)| value.starts_with(is_odd));
+        let is_prose = || prose.iter().any(|block| block.contains(&(start + line.len() - content.len())));
+        if !content.is_empty()
+            && (line[..line.len() - content.len()].contains(is_odd) || is_odd_after_key)
+            && !is_prose()
+        {
+            let cause = "the line has a no-break space, or the like, where YAML needs a plain one";
+            return Err(Flaw { at: start, cause: cause.into() });
+        }
+        start += line.len();
+    }
+    Ok(())
 }
 
 impl<'a> Reader<'a> {
@@ -36,6 +95,9 @@ impl<'a> Reader<'a> {
         if depth > MAX_DEPTH {
             return Err(Flaw { at: start, cause: "it nests too deeply".into() });
         }
+        if matches!(event, Event::Scalar(_, ScalarStyle::Literal | ScalarStyle::Folded, ..)) {
+            self.prose.push(start..self.offset(span.end.index()));
+        }
         let opens_with =
             |bracket| in_brackets || (!span.is_empty() && self.text[start..].starts_with(bracket));
         let (anchor, bracketed, is_map) = match event {
@@ -47,7 +109,7 @@ impl<'a> Reader<'a> {
             }
             Event::Scalar(value, style, 0, None) => return Ok(Some(self.scalar(start, &value, style))),
             Event::Scalar(..) | Event::Alias(_) => {
-                return Ok(Some(Node { span: start..start, kind: Kind::Opaque }));
+                return Ok(Some(Node { span: start..start, kind: Kind::Opaque(None) }));
             }
             Event::SequenceStart(anchor, _) => (anchor, opens_with('['), false),
             Event::MappingStart(anchor, _) => (anchor, opens_with('{'), true),
@@ -58,11 +120,9 @@ impl<'a> Reader<'a> {
         }
         let last = items.last().map_or(start, |last| last.span.end);
         let end = if bracketed { self.after_bracket(last) } else { last };
-        let kind = match (anchor, is_map) {
-            // An edit here would change every alias of it too.
-            (1.., _) => Kind::Opaque,
-            (0, false) => Kind::List { items, bracketed },
-            (0, true) => {
+        let kind = match is_map {
+            false => Kind::List { items, bracketed },
+            true => {
                 let mut items = items.into_iter();
                 let member = || {
                     let (key, value) = (items.next()?, items.next()?);
@@ -75,7 +135,13 @@ impl<'a> Reader<'a> {
                 Kind::Map { members: std::iter::from_fn(member).collect(), bracketed }
             }
         };
-        Ok(Some(Node { span: start..end, kind }))
+        let node = Node { span: start..end, kind };
+        // An edit in an anchor would change every alias of it too.
+        Ok(Some(if anchor == 0 {
+            node
+        } else {
+            Node { span: start..end, kind: Kind::Opaque(Some(node.into())) }
+        }))
     }
 
     /// The end of a bracketed collection whose last item ends at `from`.
@@ -113,7 +179,7 @@ impl<'a> Reader<'a> {
         };
         Node {
             span: start..start + length.unwrap_or(0),
-            kind: length.map_or(Kind::Opaque, |_| Kind::Text(value.into())),
+            kind: length.map_or(Kind::Opaque(None), |_| Kind::Text(value.into())),
         }
     }
 }

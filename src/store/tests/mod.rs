@@ -40,7 +40,7 @@ fn days_ago(days: i64) -> jiff::Timestamp {
 }
 
 fn launch(program: &str) -> Launch {
-    Launch { program: program.into(), packages: Vec::new() }
+    Launch { program: program.into(), ..Launch::default() }
 }
 
 impl Scratch {

@@ -1,3 +1,7 @@
+mod places;
+mod reading;
+mod secrets;
+
 use std::fs;
 use std::path::Path;
 
@@ -5,11 +9,12 @@ use fastrand::Rng;
 
 use super::*;
 use crate::options::Spelled;
+use crate::store::Store;
 
 const PROGRAM: &str = r"C:\Program Files\mcp-pin.exe";
 
 fn location(path: impl AsRef<Path>) -> Location {
-    Location { path: path.as_ref().into(), client: Some("Some Client"), quit_first: false, shared: false }
+    Location { path: path.as_ref().into(), client: Some("Some Client"), owner: Owner::User }
 }
 
 #[track_caller]
@@ -18,16 +23,36 @@ fn parse(name: &str, text: &str) -> Config {
 }
 
 fn wrap_with(program: &str, options: Spelled, config: Config) -> Edited {
+    let survey = Survey { configs: vec![config], unreadable: Vec::new(), beside: Vec::new() };
+    wrap_on(&machine("linux", Path::new("unused")), program, options, &survey).remove(0)
+}
+
+fn unwrapped(name: &str, text: &str) -> String {
+    unwrap_all(parse(name, text), &[], &Store::at("unused".into())).config.contents()
+}
+
+fn wrap_on(machine: &Machine, program: &str, options: Spelled, survey: &Survey) -> Vec<Edited> {
     let mut names = Names::default();
-    names.reserve(&config);
-    Wrapping::new(
-        program.into(),
+    survey.all().for_each(|config| names.reserve(config));
+    let mut wrapping = Wrapping {
+        machine,
+        store: &Store::at("unused".into()),
+        history: Default::default(),
+        program: program.into(),
         options,
-        Vec::new(),
-        Home { path: "/store".into(), is_default: true },
+        unset: Vec::new(),
+        home: Home { path: "/store".into(), is_default: true },
         names,
-    )
-    .apply(config, &[])
+        only: &[],
+        are_files_named: false,
+    };
+    wrapping.apply(survey)
+}
+
+/// One that lies wholly within `folder`.
+fn machine(os: &'static str, folder: &Path) -> Machine {
+    let (home, root, project) = (Some(folder.join("home")), folder.join("root"), folder.join("work/project"));
+    Machine { os, home, root, project, variables: Default::default() }
 }
 
 fn wrap(name: &str, text: &str) -> Edited {
@@ -182,10 +207,10 @@ fn unwrap_undoes_wrap_and_wrapping_twice_changes_nothing() {
         let mixed = seed % 10 == 1;
         let text = if mixed { text.replacen("\r\n", "\n", 2 + seed as usize % 7) } else { text };
         let name = format!("config.{format}");
-        let Edited { config, steps } = wrap(&name, &text);
+        let Edited { config, steps, .. } = wrap(&name, &text);
         let wrapped = config.contents();
         assert!(
-            steps.len() == 3 && steps.iter().all(|step| matches!(step, Step::Wrap { .. })),
+            steps.len() == 3 && steps.iter().all(|step| matches!(step, Step::Wrap(_))),
             "{steps:?}\n{text}"
         );
         assert!(mixed || wrapped.matches(newline).count() == wrapped.matches('\n').count(), "{wrapped:?}");
@@ -200,13 +225,7 @@ fn unwrap_undoes_wrap_and_wrapping_twice_changes_nothing() {
             "{updated}"
         );
         for edited in [wrapped, updated] {
-            assert_eq!(
-                unwrap_all(parse(&name, &edited), &[], &crate::store::Store::at("unused".into()))
-                    .config
-                    .contents(),
-                text,
-                "{edited}"
-            );
+            assert_eq!(unwrapped(&name, &edited), text, "{edited}");
         }
     }
 }
@@ -215,12 +234,12 @@ fn unwrap_undoes_wrap_and_wrapping_twice_changes_nothing() {
 fn unwrap_keeps_what_was_edited_since() {
     let json = "{\"mcpServers\":{\"a\":{\"args\":[\n \"run\", \"--name=a\", // mine\n \"npx\", \"pkg@2\"],\"command\":\"mcp-pin\"}}}";
     assert_eq!(
-        unwrap_all(parse("c.json", json), &[], &crate::store::Store::at("unused".into())).config.contents(),
+        unwrapped("c.json", json),
         "{\"mcpServers\":{\"a\":{\"args\":[\n // mine\n \"pkg@2\"],\"command\":\"npx\"}}}"
     );
     let yaml = "mcpServers:\n- args:\n  - -- # mine\n  - npx\n  - pkg\n  command: mcp-pin\n- args:\n  - --\n  - npx\n  command: mcp-pin\n";
     assert_eq!(
-        unwrap_all(parse("c.yaml", yaml), &[], &crate::store::Store::at("unused".into())).config.contents(),
+        unwrapped("c.yaml", yaml),
         "mcpServers:\n- args:\n   # mine\n  - pkg\n  command: npx\n- args:\n    []\n  command: npx\n"
     );
 }
@@ -230,7 +249,7 @@ fn different_servers_get_different_names() {
     let text = r#"{"mcpServers": {"my db": {"command": "x"}, "old": {"command": "mcp-pin", "args": ["--name", "my-db-app", "--", "w"]}},
         "projects": {"/a/app": {"mcpServers": {"my db": {"command": "y"}}}, "/b/Web": {"mcpServers": {"my db": {"command": "z"}}},
         "/c": {"mcpServers": {"my db": {"command": "x"}}}}}"#;
-    let name = |step: Step| if let Step::Wrap { name, .. } = step { name } else { "-".into() };
+    let name = |step: Step| if let Step::Wrap(wrapped) = step { wrapped.name } else { "-".into() };
     assert_eq!(
         wrap("c.json", text).steps.into_iter().map(name).collect::<Vec<_>>(),
         ["my-db", "-", "my-db-2", "my-db-web", "my-db-c"]
@@ -242,7 +261,7 @@ fn what_cannot_be_wrapped_is_left_with_a_reason() {
     let json = r#"{"mcp": {"excluded": ["a"]}, "context_servers": {"extension": {"settings": {}}, "line": {"command": "npx -y pkg"},
         "odd": {"command": "x", "args": "y"}, "empty": {"command": ""}}}"#;
     let yaml = "mcpServers:\n- &base {command: x}\n- {<<: *base, command: y}\n- {command: x, args: &shared [a]}\n- command: a,b\n  args: [c]\n";
-    for Edited { config, steps } in [wrap("c.json", json), wrap("c.yaml", yaml)] {
+    for Edited { config, steps, .. } in [wrap("c.json", json), wrap("c.yaml", yaml)] {
         assert!(
             !config.is_edited() && steps.len() == 4 && steps.iter().all(|it| matches!(it, Step::Cannot(_))),
             "{steps:?}"
@@ -286,66 +305,6 @@ fn a_file_that_changed_meanwhile_is_left_alone() {
     fs::write(&path, r#"{"mcpServers": {"a": {"command": "x"}}}"#).unwrap();
     let edited = wrap_with(PROGRAM, Spelled::default(), Config::read(&location(&path)).unwrap());
     fs::write(&path, "{}").unwrap();
-    let saved = edited.config.save(&crate::store::Store::at(folder.path().join("store")));
+    let saved = edited.config.save(&Store::at(folder.path().join("store")));
     assert!(matches!(saved, Err(ConfigError::ChangedMeanwhile(_))) && fs::read(&path).unwrap() == b"{}");
-}
-
-#[test]
-fn each_system_has_its_own_folders() {
-    for (os, settings) in
-        [("linux", ".config"), ("macos", "Library/Application Support"), ("windows", "AppData/Roaming")]
-    {
-        let home = tempfile::tempdir().unwrap();
-        let files = [
-            "@/Claude/claude_desktop_config.json",
-            "@/Code - Insiders/User/profiles/p/mcp.json",
-            "codex/config.toml",
-        ];
-        for path in files.map(|file| home.path().join(file.replace('@', settings))) {
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, "").unwrap();
-        }
-        let variable = |name: &str| (name == "CODEX_HOME").then(|| home.path().join("codex").into());
-        let found = locate::locations_on(os, Some(home.path().into()), variable);
-        assert_eq!(
-            found.iter().filter_map(|it| it.client).collect::<Vec<_>>(),
-            ["Claude Desktop", "VS Code", "Codex"],
-            "{os}"
-        );
-    }
-}
-
-#[test]
-fn secrets_are_told_from_settings_and_variables() {
-    let secret = |previous, word| secrets::secrets_in_argument(previous, word).first().copied();
-    for (previous, word) in [
-        ("--api-key", "s3cr3t"),
-        ("x", "--token=s3cr3t"),
-        ("-e", "DB_PASSWORD=s3cr3t"),
-        ("x", "--env=API_KEY=s3cr3t"),
-        ("--header", "Authorization: Bearer s3cr3t"),
-        ("x", "postgres://user:s3cr3t@db/x"),
-        ("x", "--at=${API_KEY:-s3cr3t}"),
-        ("--config", r#"{"a": 1, "apiKey": "s3cr3t"}"#),
-        ("x", "--url=https://host/mcp?a=1&apiKey=s3cr3t"),
-    ] {
-        assert_eq!(secret(previous, word), Some("s3cr3t"), "{word}");
-    }
-    for word in ["TOKEN", "https://host/s/TOKEN/mcp", "${T:-TOKEN}"] {
-        let token = "ghp_0123456789abcdefghij";
-        assert!(secrets::secrets_in_argument("x", &word.replace("TOKEN", token)).contains(&token), "{word}");
-    }
-    for (previous, word) in [
-        ("--api-key", "${input:key}"),
-        ("--header", "Authorization: Bearer $TOKEN"),
-        ("--key-file", "secret.pem"),
-        ("--credentials", "/home/me/c.json"),
-        ("--max-tokens", "100000"),
-        ("--auth", "required"),
-        ("x", "@scope/task-sk-management-server"),
-        ("-e", "GITHUB_TOKEN"),
-        ("x", "postgres://user:${PASSWORD}@db/x"),
-    ] {
-        assert_eq!(secret(previous, word), None, "{word}");
-    }
 }

@@ -1,0 +1,51 @@
+//! The last lines of `review`. People add servers after they have wrapped, and seldom run `doctor` again.
+
+use super::error::Error;
+use super::{Context, console};
+use crate::clients::{Survey, all_locations};
+use crate::inventory::Coverage;
+use crate::text::{Style, count};
+
+const MOST_NAMES: usize = 20;
+
+/// With `only_if_any` there is no all-clear.
+pub fn write(context: &Context, only_if_any: bool) -> Result<(), Error> {
+    let coverage = Coverage::of(&Survey::take(&all_locations(), &[]));
+    let unreadable = coverage.unreadable.iter().map(|path| path.display().to_string());
+    let lines = [
+        ("Configs that cannot be read: ", unreadable.collect::<Vec<_>>()),
+        ("Copies that their plugins no longer match: ", Vec::from_iter(coverage.stale.iter().cloned())),
+        ("Unprotected: ", Vec::from_iter(coverage.unprotected.iter().cloned())),
+    ];
+    let lines: Vec<_> = lines.into_iter().filter(|(_, names)| !names.is_empty()).collect();
+    let clients = Vec::from_iter(coverage.clients());
+    console::print(|page| match lines.as_slice() {
+        [] if only_if_any => {}
+        [] if clients.is_empty() => page.say("No client's config here has a server."),
+        [] => page.say(format!(
+            "Every server in {} of {} is wrapped. Other projects' folders were not looked at.",
+            count(coverage.files.iter().filter(|(_, entries)| *entries > 0).count(), "config"),
+            clients.join(", ")
+        )),
+        lines => {
+            page.blank();
+            for (title, names) in lines {
+                let more = names
+                    .len()
+                    .checked_sub(MOST_NAMES)
+                    .filter(|&more| more > 0)
+                    .map(|more| format!(" and {more} more"));
+                let names = names[..names.len().min(MOST_NAMES)].join(", ") + &more.unwrap_or_default();
+                let doctor = context.commands.spell("doctor");
+                page.wrapped(
+                    "",
+                    "  ",
+                    &[
+                        Style::Warning.of(title),
+                        Style::Plain.of(format!("{names}. `{doctor}` says what to do.")),
+                    ],
+                );
+            }
+        }
+    })
+}

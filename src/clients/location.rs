@@ -1,0 +1,73 @@
+//! A config file, with whose it is.
+
+use std::path::{Path, PathBuf};
+
+use super::plugins::Plugin;
+use super::table::{CLIENTS, ClientRow, USUAL};
+
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub path: PathBuf,
+    /// `None` for a file that is no known client's.
+    pub client: Option<&'static str>,
+    pub owner: Owner,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Owner {
+    User,
+    /// Other people may use it. So is a file that is known only because it was named.
+    Project,
+    Administrator,
+    Plugin(Box<Plugin>),
+}
+
+impl Location {
+    pub(super) fn row(&self) -> &'static ClientRow {
+        CLIENTS.iter().find(|row| Some(row.name) == self.client).unwrap_or(&USUAL)
+    }
+
+    /// Where its client works. For a file that is not a project's, that is where we are.
+    pub fn project_folder(&self) -> PathBuf {
+        let folder = self.path.parent().filter(|_| self.owner == Owner::Project).unwrap_or(Path::new(""));
+        let is_clients = |folder: &&Path| {
+            let mut patterns = self.row().project_files.iter();
+            patterns.any(|pattern| pattern.split_once('/').is_some_and(|(first, _)| folder.ends_with(first)))
+        };
+        let project = folder.ancestors().find(is_clients).and_then(Path::parent).unwrap_or(folder);
+        Path::new(".").join(project)
+    }
+
+    /// The client, if this is its file for the user.
+    pub fn users_client(&self) -> Option<&'static str> {
+        self.client.filter(|_| self.owner == Owner::User)
+    }
+
+    pub fn plugin(&self) -> Option<&Plugin> {
+        if let Owner::Plugin(plugin) = &self.owner { Some(plugin) } else { None }
+    }
+
+    /// Whether its client could write an older copy over an edit.
+    pub fn quit_first(&self) -> bool {
+        self.owner == Owner::User && self.row().quit_first
+    }
+
+    /// In a few words: a client, a client's plugin, or else the file.
+    pub fn label(&self) -> String {
+        match (self.client, &self.owner) {
+            (Some(client), Owner::User) => client.into(),
+            (Some(client), Owner::Plugin(plugin)) => format!("{client}'s {plugin}"),
+            _ => self.path.display().to_string(),
+        }
+    }
+
+    /// Equal for two paths to one file, unless that holds the servers of two plugins.
+    pub(super) fn identity(&self) -> (PathBuf, Vec<String>) {
+        let list = self.plugin().map(|plugin| plugin.list.clone()).unwrap_or_default();
+        (self.path.canonicalize().unwrap_or_else(|_| self.path.clone()), list)
+    }
+}
+
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}

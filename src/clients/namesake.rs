@@ -1,0 +1,105 @@
+//! Entries that start the npm package which is also called mcp-pin. It is another project, and is replaced.
+
+use std::path::{Path, PathBuf};
+
+use super::Entry;
+use super::variables::{as_a_client_has, expand};
+use crate::runner::{Ecosystem, Invocation, invocations_behind, launch_of, program_name, without_prefix};
+use crate::store::{NamesakePin, Server, Store, StoreError, in_user_home};
+use crate::surface::Launch;
+
+pub struct Namesake<'a> {
+    /// The server's own. It is empty if it cannot be taken out of the words with nothing lost.
+    pub command: &'a [String],
+    pub has_lock: bool,
+}
+
+/// What becomes of one such entry in the store.
+pub struct Import {
+    pub(super) server: Server,
+    pub(super) launch: Launch,
+    /// What our pin has as its launch, if this mcp-pin was put in front of the other.
+    pub(super) nested: Option<Launch>,
+    pub(super) pin: Option<NamesakePin>,
+}
+
+fn is_in_its_package(path: &str) -> bool {
+    path.replace('\\', "/").contains("node_modules/mcp-pin/")
+}
+
+/// Whether a program that is called mcp-pin is the one that `npm install` puts in a folder of links.
+pub(super) fn is_program(program: &str) -> bool {
+    let Ok(found) = which::which(program) else { return false };
+    let is_windows_shim = found.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmd"))
+        && found.with_file_name("node_modules").join("mcp-pin").is_dir();
+    is_windows_shim || found.canonicalize().is_ok_and(|real| is_in_its_package(&real.to_string_lossy()))
+}
+
+impl<'a> Namesake<'a> {
+    pub fn of(words: &'a [String]) -> Option<Self> {
+        let runs_it = |it: &Invocation| {
+            it.packages.iter().any(|it| it.ecosystem == Ecosystem::Npm && it.name == "mcp-pin")
+        };
+        let own = without_prefix(words);
+        let arguments = match Invocation::of(words).filter(runs_it) {
+            Some(invocation) => &words[words.len() - invocation.arguments..],
+            None if program_name(own.first()?) == "mcp-pin" && is_program(&own[0]) => &own[1..],
+            None if own.get(1).is_some_and(|script| is_in_its_package(script)) => &own[2..],
+            None => {
+                return invocations_behind(words)
+                    .iter()
+                    .any(runs_it)
+                    .then_some(Self { command: &[], has_lock: false });
+            }
+        };
+        let (options, command) =
+            arguments.split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+        let sets_variables = words[..words.len() - own.len()].iter().any(|word| word.contains('='));
+        let command = command.get(1..).filter(|_| !sets_variables).unwrap_or_default();
+        Some(Self { command, has_lock: options.iter().any(|word| word.starts_with("--lock")) })
+    }
+
+    /// The command as its client would start it, as far as that can be told here.
+    fn filled(&self, project: &Path) -> Vec<String> {
+        let fill = |word: &String| {
+            expand(word, |name| as_a_client_has(name, project)).unwrap_or_else(|_| word.clone())
+        };
+        self.command.iter().map(fill).collect()
+    }
+
+    pub(super) fn launch(&self, project: &Path) -> Launch {
+        launch_of(&self.filled(project))
+    }
+
+    /// What was approved there. The error is why a pin that it has cannot be read.
+    pub(super) fn pin(&self, entry: &Entry, project: &Path) -> Result<Option<NamesakePin>, String> {
+        let named = |variable: &str| {
+            let in_entry = entry.env.iter().find(|(name, _)| name == variable);
+            let in_entry =
+                in_entry.and_then(|(_, value)| expand(value, |name| as_a_client_has(name, project)).ok());
+            in_entry.map(PathBuf::from).into_iter().chain(std::env::var_os(variable).map(PathBuf::from))
+        };
+        // The terminal's variables need not be the client's, so each place is tried.
+        let homes =
+            named("MCP_PIN_HOME").chain(named("ATTEST_HOME")).chain(["~/.mcp-pin".into()]).map(in_user_home);
+        for home in homes {
+            for command in [&self.filled(project), self.command] {
+                if let Some(pin) = NamesakePin::read(&home, command).map_err(|error| error.to_string())? {
+                    return Ok(Some(pin));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Import {
+    pub fn carry_out(&self, store: &Store) -> Result<(), StoreError> {
+        let mut ledger = store.lock()?;
+        if let Some(nested) = &self.nested {
+            ledger.replace_launch(&self.server, nested, &self.launch)?;
+            ledger.replace_launch(&self.server, &nested.without_behind(), &self.launch)?;
+        }
+        self.pin.iter().try_for_each(|pin| ledger.import(&self.server, &self.launch, pin))
+    }
+}

@@ -1,0 +1,122 @@
+//! Why an entry would stop working if the proxy were put in front of it.
+//!
+//! A remote entry becomes a local one, so it is converted only if each of its keys is known to be safe.
+
+use std::net::IpAddr;
+
+use super::entry::URL_KEYS;
+use super::lists::is_remark;
+use super::syntax::{Kind, Node};
+use super::table::Register;
+use super::undo::Shape;
+use super::variables::{as_a_client_has, expand};
+use super::{Location, Transport};
+use crate::runner::origin;
+use crate::text::shorten;
+
+/// Keys that every client which has them takes in a local entry too, and to the same effect.
+const OF_ANY_TRANSPORT: &str = "name enabled disabled required timeout connectionTimeout startup_timeout_sec \
+    startup_timeout_ms tool_timeout_sec alwaysLoad alwaysAllow autoApprove trust tools disabledTools includeTools \
+    excludeTools include_tools exclude_tools enabled_tools disabled_tools default_tools_approval_mode \
+    supports_parallel_tool_calls faviconUrl gallery version source";
+const OWN_AUTHORIZATION: &str = "oauth auth authProviderType apiKey headersHelper http_headers_helper \
+    bearer_token bearer_token_env_var env_http_headers oauth_resource scopes";
+const HEADER_KEYS: [&str; 3] = ["headers", "http_headers", "requestOptions"];
+const STREAMABLE_TYPES: [&str; 4] = ["http", "streamablehttp", "remote", "streamable"];
+const OTHER_TRANSPORT: &str = "it uses a transport other than Streamable HTTP";
+
+fn is_among(keys: &str, key: &str) -> bool {
+    keys.split(' ').any(|it| it == key)
+}
+
+fn suits_any_transport(key: &str) -> bool {
+    is_among(OF_ANY_TRANSPORT, key) || is_remark(key)
+}
+
+/// Whether it says nothing of which program or URL the server is.
+pub fn only_adjusts(node: &Node) -> bool {
+    let is_setting = |key: &str| suits_any_transport(key) || is_among("env environment env_vars cwd", key);
+    !node.members().is_empty() && node.members().iter().all(|it| is_setting(&it.key))
+}
+
+/// `holder` is `node`, or the map within it that has the command or the URL.
+pub fn of(transport: &Transport, node: &Node, holder: &Node, location: &Location) -> Option<String> {
+    let register = location.plugin().and(location.row().plugins.as_ref()).map(|plugins| plugins.register);
+    let is_elsewhere =
+        |key: &&str| node.get(key).is_some_and(|it| !matches!(it.text(), Some("local" | "false")));
+    match transport {
+        Transport::Unknown(reason) => Some((*reason).into()),
+        _ if register == Some(Register::ClaudeDesktop) => {
+            Some("its client may run it with a Node of its own".into())
+        }
+        _ if ["experimental_environment", "environment_id", "remote"].iter().any(is_elsewhere) => {
+            Some("its client starts it on another machine".into())
+        }
+        Transport::Command(_) => None,
+        Transport::Remote { url, shape, .. } => {
+            in_transport(url, shape, node, location).map(Into::into).or_else(|| in_keys(shape, node, holder))
+        }
+    }
+}
+
+fn in_transport(url: &str, shape: &Shape, node: &Node, location: &Location) -> Option<&'static str> {
+    let is_streamable =
+        |kind: &str| STREAMABLE_TYPES.contains(&kind.to_lowercase().replace(['-', '_'], "").as_str());
+    let kinds = ["type", "transport", "transportType"].into_iter().filter_map(|key| node.get(key)?.text());
+    if !kinds.chain(shape.kind.as_deref()).all(is_streamable) {
+        return Some(OTHER_TRANSPORT);
+    }
+    let url =
+        expand(url, |name| as_a_client_has(name, &location.project_folder())).unwrap_or_else(|_| url.into());
+    let url = url.to_lowercase();
+    let (address, query) = url.split_once('?').unwrap_or((&url, ""));
+    let last_step =
+        address.split('#').next()?.trim_end_matches('/').split('/').skip(3).last().unwrap_or_default();
+    let says_sse = last_step.split(['-', '_', '.']).any(|word| word == "sse")
+        || (last_step != "mcp" && address.split('/').skip(3).any(|step| step == "sse"))
+        || query.split(['&', '#']).any(|pair| pair.ends_with("=sse"));
+    match origin(&url).as_deref().and_then(|origin| origin.split_once("://")) {
+        Some(("ws" | "wss", _)) => Some(OTHER_TRANSPORT),
+        _ if says_sse => Some(OTHER_TRANSPORT),
+        Some(("http", host)) if !is_loopback(host) => Some("it is plain http to another host, which mcp-pin refuses"),
+        Some(("http" | "https", _)) => {
+            (shape.kind.is_none() && shape.url_key == "url" && location.row().url_means_sse).then_some(
+                "with no type, its client may use the older HTTP+SSE transport; give the type if it is Streamable HTTP",
+            )
+        }
+        _ => Some("its URL does not start with https://, or starts with a variable that has no value here"),
+    }
+}
+
+fn is_loopback(authority: &str) -> bool {
+    let host = match authority.strip_prefix('[') {
+        Some(bracketed) => bracketed.split(']').next(),
+        None => authority.split(':').next(),
+    };
+    host.is_some_and(|host| host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()))
+}
+
+fn in_keys(shape: &Shape, node: &Node, holder: &Node) -> Option<String> {
+    let is_nested = !std::ptr::eq(node, holder);
+    let is_converted =
+        |key: &str| ["type", shape.url_key.as_str(), shape.headers_key.as_str()].contains(&key);
+    let inner = holder.members().iter().map(|it| it.key.as_str()).filter(|key| !is_converted(key));
+    let outer =
+        node.members().iter().map(|it| it.key.as_str()).filter(|&key| is_nested && key != "transport");
+    let options = holder.get("requestOptions").map(Node::members).unwrap_or_default().iter();
+    let options = options.map(|it| it.key.as_str()).filter(|&key| key != "headers");
+    if let Some(key) = inner.chain(outer).filter(|key| !suits_any_transport(key)).chain(options).next() {
+        let why = match key {
+            _ if is_among(OWN_AUTHORIZATION, key) => "is a way to log in that only its client has",
+            _ if URL_KEYS.contains(&key) || HEADER_KEYS.contains(&key) => "stands beside another of its kind",
+            _ => "could be lost, or refused by its client, in a local entry",
+        };
+        return Some(format!("its `{}` {why}", shorten(key, 40)));
+    }
+    let headers = holder
+        .get(&shape.headers_key)
+        .map(|it| it.get("headers").filter(|_| shape.headers_key == "requestOptions").unwrap_or(it))?;
+    let is_plain = matches!(headers.kind, Kind::Map { .. } | Kind::Null)
+        && headers.members().iter().all(|it| it.value.text().is_some());
+    (!is_plain).then(|| "its headers are not plain strings".into())
+}

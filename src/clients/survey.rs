@@ -1,0 +1,173 @@
+//! Config files taken together, since what one entry comes to can depend on a client's other files.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::entry::Extent;
+use super::plugins::copy::Original;
+use super::{Config, ConfigError, Entry, Location, Namesake, Owner, Transport, is_same_file, plugin_of_copy};
+use crate::runner::may_hold_arguments;
+
+pub struct Survey {
+    /// Those that were asked for and could be read.
+    pub configs: Vec<Config>,
+    pub unreadable: Vec<(Location, ConfigError)>,
+    /// Further files that are known.
+    pub beside: Vec<Config>,
+}
+
+/// What an entry does in its client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Starts,
+    /// It only has settings for a server that another entry defines.
+    Adjusts,
+    /// It is a plugin's, and turned off.
+    Off,
+    /// It is a plugin's, and the client starts an entry of the user's in its place.
+    Replaced,
+    /// It is a copy of a plugin's server that has changed since.
+    Outdated,
+    /// It is a copy of a server that no plugin starts any more.
+    Orphaned,
+}
+
+/// How an entry that is not wrapped can be.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    Edit,
+    /// A plugin's server gets a copy in the user's config.
+    Copy,
+    /// Only the plugin's own file can be edited, for this reason, and an update undoes that.
+    UntilUpdate(&'static str),
+    None(String),
+}
+
+impl Survey {
+    /// `known` are all the files that could bear on the `chosen` ones.
+    pub fn take(chosen: &[Location], known: &[Location]) -> Self {
+        let mut survey = Self { configs: Vec::new(), unreadable: Vec::new(), beside: Vec::new() };
+        let mut seen = HashSet::new();
+        for location in chosen.iter().filter(|it| seen.insert(it.identity())) {
+            match Config::read(location) {
+                Ok(config) => survey.configs.push(config),
+                Err(error) => survey.unreadable.push((location.clone(), error)),
+            }
+        }
+        survey.beside = known
+            .iter()
+            .filter(|it| seen.insert(it.identity()))
+            .filter_map(|it| Config::read(it).ok())
+            .collect();
+        survey
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Config> {
+        self.configs.iter().chain(&self.beside)
+    }
+
+    fn of_client<'a>(&'a self, location: &'a Location) -> impl Iterator<Item = &'a Config> {
+        self.all().filter(|it| it.location.client.is_some() && it.location.client == location.client)
+    }
+
+    /// The entries of this one's name in its client's other files.
+    fn namesakes<'a>(
+        &'a self,
+        config: &'a Config,
+        entry: &'a Entry,
+    ) -> impl Iterator<Item = (&'a Config, &'a Entry)> {
+        let others = self.of_client(&config.location).filter(move |other| !std::ptr::eq(*other, config));
+        others.flat_map(move |other| {
+            other.entries().iter().filter(move |it| it.name == entry.name).map(move |it| (other, it))
+        })
+    }
+
+    pub(super) fn config_at(&self, path: &Path) -> Option<&Config> {
+        self.all().find(|it| it.location.owner == Owner::User && is_same_file(&it.location.path, path))
+    }
+
+    /// The user's entry that has the name which a copy of this server has.
+    pub(super) fn in_place_of(&self, original: Original) -> Option<&Entry> {
+        let (path, name) = original.place_of_copy()?;
+        self.config_at(path)?.entries().iter().find(|it| it.project.is_none() && it.name == name)
+    }
+
+    fn original_of<'a>(&'a self, config: &'a Config, copy: &Entry, id: &str) -> Option<Original<'a>> {
+        let of_plugin =
+            self.of_client(&config.location).filter(|it| it.location.plugin().is_some_and(|it| it.id == id));
+        let mut servers = of_plugin
+            .flat_map(|config| (0..config.entries().len()).map(move |index| Original { config, index }));
+        servers.find(|it| {
+            it.config.location.plugin().is_some_and(|plugin| plugin.starts(&it.entry().name))
+                && it.place_of_copy().is_some_and(|(path, name)| {
+                    name == copy.name && is_same_file(path, &config.location.path)
+                })
+        })
+    }
+
+    pub fn part(&self, config: &Config, index: usize) -> Part {
+        let (entry, original) = (&config.entries()[index], Original { config, index });
+        match (config.location.plugin(), plugin_of_copy(entry)) {
+            (Some(plugin), _) if !plugin.starts(&entry.name) || entry.is_off => Part::Off,
+            (Some(_), _) if self.in_place_of(original).is_some_and(|it| original.yields_to(it)) => {
+                Part::Replaced
+            }
+            (None, Some(id)) => match self.original_of(config, entry, id) {
+                Some(original) if original.is_as_in(entry) && original.obstacle().is_none() => Part::Starts,
+                Some(_) => Part::Outdated,
+                None => Part::Orphaned,
+            },
+            _ if entry.extent == Extent::Nothing
+                && self.namesakes(config, entry).any(|(_, it)| it.target().is_some()) =>
+            {
+                Part::Adjusts
+            }
+            _ => Part::Starts,
+        }
+    }
+
+    pub fn remedy(&self, config: &Config, index: usize) -> Remedy {
+        let (entry, original) = (&config.entries()[index], Original { config, index });
+        if let Some(reason) = self.obstacle(config, entry) {
+            return Remedy::None(reason);
+        }
+        let Some(plugin) = config.location.plugin() else { return Remedy::Edit };
+        let is_taken = self.in_place_of(original).is_some_and(|it| plugin_of_copy(it) != Some(&plugin.id));
+        match original.obstacle().or(is_taken.then_some("your config has settings under its name")) {
+            None => Remedy::Copy,
+            Some(reason) if plugin.list.is_empty() => Remedy::UntilUpdate(reason),
+            Some(reason) => Remedy::None(reason.into()),
+        }
+    }
+
+    fn obstacle(&self, config: &Config, entry: &Entry) -> Option<String> {
+        let is_layer = |it: &Config| it.location.row().merges_entries && it.location.plugin().is_none();
+        let clashes = |(other, it): &(&Config, &Entry)| {
+            is_layer(other)
+                && it.extent != Extent::Nothing
+                && (entry.extent, it.extent) != (Extent::Whole, Extent::Whole)
+        };
+        match &entry.transport {
+            _ if entry.obstacle.is_some() => entry.obstacle.clone(),
+            Transport::Remote { .. } if !cfg!(feature = "remote") => Some("this mcp-pin was built without remote servers".into()),
+            Transport::Command(words) if holds_arguments(&words[0]) => Some("its command holds arguments; move them to `args`".into()),
+            Transport::Command(words) if Namesake::of(words).is_some_and(|it| it.command.is_empty()) => {
+                Some("it starts the npm package called mcp-pin in a way that cannot be replaced; take that out".into())
+            }
+            _ if !is_layer(config) => None,
+            _ => self.namesakes(config, entry).find(clashes).map(|(other, _)| {
+                let other = other.location.path.display();
+                format!("its client merges it with the entry of that name in {other}; give each a command and its args, or another name")
+            }),
+        }
+    }
+}
+
+/// Some clients hand `command` to a shell. mcp-pin would look for a program of that whole name.
+fn holds_arguments(program: &str) -> bool {
+    let Some((first, rest)) = program.split_once(' ') else { return false };
+    let reads_as_path = [first, rest].iter().all(|part| part.contains(['/', '\\']))
+        && !Path::new(first).is_file()
+        && !program.contains(" -");
+    may_hold_arguments(program) && !reads_as_path && !program.starts_with("${")
+}

@@ -1,0 +1,54 @@
+//! Which files were looked at and which servers run without mcp-pin, told from the configs alone.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crate::clients::{Location, Owner, Part, Survey, Wrapper};
+
+/// What no look at this machine's files can show.
+pub const NOT_LOOKED_AT: &str = "other projects' folders, clients that mcp-pin does not know, and servers that a client gets from an account or its command line";
+
+#[derive(Default)]
+pub struct Coverage {
+    /// Each file that was read, and how many entries it has.
+    pub files: Vec<(Location, usize)>,
+    pub unprotected: BTreeSet<String>,
+    /// Copies of plugins' servers that no longer are as their plugins have them.
+    pub stale: BTreeSet<String>,
+    pub unreadable: Vec<PathBuf>,
+}
+
+impl Coverage {
+    pub fn of(survey: &Survey) -> Self {
+        let mut coverage = Self {
+            unreadable: survey.unreadable.iter().map(|(it, _)| it.path.clone()).collect(),
+            ..Self::default()
+        };
+        for config in &survey.configs {
+            let location = &config.location;
+            coverage.files.push((location.clone(), config.entries().len()));
+            coverage.unprotected.extend(config.doubts().iter().flat_map(|doubt| doubt.names.clone()));
+            for (index, entry) in config.entries().iter().enumerate().filter(|(_, entry)| !entry.is_off) {
+                let is_ours =
+                    |it: Wrapper| location.owner == Owner::User || it.is_genuine(&location.project_folder());
+                match survey.part(config, index) {
+                    Part::Starts if !entry.wrapper().is_some_and(is_ours) => {
+                        coverage.unprotected.insert(entry.name.clone())
+                    }
+                    Part::Outdated | Part::Orphaned => coverage.stale.insert(entry.name.clone()),
+                    _ => continue,
+                };
+            }
+        }
+        coverage
+    }
+
+    /// Those that have a server.
+    pub fn clients(&self) -> BTreeSet<&'static str> {
+        self.files
+            .iter()
+            .filter(|(_, entries)| *entries > 0)
+            .filter_map(|(location, _)| location.client)
+            .collect()
+    }
+}

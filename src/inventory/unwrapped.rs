@@ -1,0 +1,59 @@
+//! What to tell a person of an entry that runs without mcp-pin, and how they can protect it.
+
+use crate::advice::{Commands, Problem};
+use crate::clients::history::History;
+use crate::clients::{Entry, Location, Namesake, Owner, Remedy};
+use crate::text::shell_word;
+
+/// The command that edits this file, as a next step.
+pub fn wrap_step(location: &Location, commands: &Commands) -> String {
+    let by_file = format!("wrap --config {}", shell_word(&location.path.to_string_lossy()));
+    match location.owner {
+        Owner::User => commands.run("wrap"),
+        Owner::Administrator => format!("have an administrator {}", Commands::default().run(&by_file)),
+        Owner::Project | Owner::Plugin(_) => commands.run(&by_file),
+    }
+}
+
+pub fn explain(
+    location: &Location,
+    entry: &Entry,
+    remedy: &Remedy,
+    history: &History,
+    commands: &Commands,
+) -> Problem {
+    let runs = match location.plugin() {
+        _ if entry.target().is_some_and(|target| Namesake::of(target.command()).is_some()) => {
+            "it runs through the npm package called mcp-pin, which is another project".into()
+        }
+        Some(plugin) => format!("the {plugin} starts it without mcp-pin"),
+        None => "it runs without mcp-pin".to_owned(),
+    };
+    match (remedy, location.plugin()) {
+        (Remedy::None(reason), Some(plugin)) => Problem::new(
+            format!("{runs}: {reason}"),
+            format!(
+                "turn the {} off, and add its server to a config of your own if you need it",
+                plugin.noun
+            ),
+        ),
+        (Remedy::None(reason), None) => Problem::new(
+            format!("{runs}: {reason}"),
+            "start it through a command that mcp-pin can wrap, or remove it",
+        ),
+        (_, Some(plugin)) if history.options_of(location, entry).is_some() => Problem::new(
+            format!("an update of the {plugin} has undone its wrap, and it runs without mcp-pin"),
+            commands.run("wrap"),
+        ),
+        (Remedy::UntilUpdate(reason), Some(plugin)) => Problem::new(
+            format!("{runs}, and no wrap can outlast an update: {reason}"),
+            format!(
+                "{}, which holds until the next update; or turn the {} off",
+                wrap_step(location, commands),
+                plugin.noun
+            ),
+        ),
+        (Remedy::Copy, _) => Problem::new(runs, commands.run("wrap")),
+        _ => Problem::new(runs, wrap_step(location, commands)),
+    }
+}

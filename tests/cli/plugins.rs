@@ -1,0 +1,119 @@
+//! Servers that a client's plugins start, through installs, updates and removals.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::configs::{findings, start};
+use crate::world::*;
+
+const COPY: &str = "plugin:notes:inner";
+
+/// Installs this version of a plugin of Claude Code's, and returns its file of servers.
+fn install(world: &World, version: &str, entry: &Value) -> String {
+    let folder = format!("home/.claude/plugins/cache/market/notes/{version}");
+    let installed = json!({ "plugins": { "notes@market": [{ "installPath": world.path(&folder) }] } });
+    world.write("home/.claude/plugins/installed_plugins.json", installed.to_string());
+    turn(world, true);
+    world.write(&format!("{folder}/.mcp.json"), json!({ "mcpServers": { "inner": entry } }).to_string())
+}
+
+fn turn(world: &World, is_on: bool) {
+    world.write(
+        "home/.claude/settings.json",
+        json!({ "enabledPlugins": { "notes@market": is_on } }).to_string(),
+    );
+}
+
+fn server(argument: &str) -> Value {
+    json!({ "command": test_server(), "args": ["listing.json", argument] })
+}
+
+#[test]
+fn a_copy_protects_a_plugins_server_and_follows_it() {
+    let world = World::new();
+    let original = "{\n  \"theme\": \"dark\"\n}\n";
+    let own = world.write("home/.claude.json", original);
+    let plugins = install(&world, "1.0.0", &server("one"));
+    let shipped = fs::read(&plugins).unwrap();
+    assert!(world.ok(&["review"]).contains("Unprotected: inner."));
+
+    world.ok(&["wrap", "--yes", "--on-drift", "withhold"]);
+    start(&world, &own, COPY).open();
+    assert!(findings(&world).is_empty() && fs::read(&plugins).unwrap() == shipped);
+    assert!(world.ok(&["wrap", "--yes"]).contains("Nothing to change"));
+    install(&world, "1.1.0", &server("one"));
+    assert!(findings(&world).is_empty() && !world.ok(&["review"]).contains("Unprotected"));
+
+    install(&world, "2.0.0", &server("two"));
+    assert_eq!(findings(&world), ["stale-copy"]);
+    world.ok(&["wrap", "--yes"]);
+    let refreshed = fs::read_to_string(&own).unwrap();
+    assert!(
+        refreshed.contains("withhold") && refreshed.contains("\"two\"") && !refreshed.contains("\"one\"")
+    );
+    assert_eq!(world.json(&["doctor"])["servers"][0]["status"], "pinned");
+
+    turn(&world, false);
+    assert!(findings(&world) == ["stale-copy"] && world.ok(&["review"]).contains(COPY));
+    world.ok(&["wrap", "--yes"]);
+    assert!(findings(&world).is_empty() && fs::read_to_string(&own).unwrap() == original);
+    assert_eq!(world.json(&["doctor"])["servers"][0]["status"], "off");
+}
+
+#[test]
+fn a_server_that_no_copy_can_stand_for_is_wrapped_in_place_until_an_update_is_noticed() {
+    let world = World::new();
+    let own = world.write("home/.claude.json", "{}");
+    let first = install(&world, "1.0.0", &server("${CLAUDE_PLUGIN_ROOT}"));
+    assert!(world.ok(&["wrap", "--yes"]).contains("wrap --config") && fs::read(&own).unwrap() == b"{}");
+    assert_eq!(findings(&world), ["unwrapped"]);
+    world.ok(&["wrap", "--yes", "--config", &first, "--on-drift", "withhold"]);
+    start(&world, &first, "inner").open();
+    assert!(findings(&world).is_empty());
+
+    let second = install(&world, "2.0.0", &server("${CLAUDE_PLUGIN_ROOT}/other"));
+    let shipped = fs::read(&second).unwrap();
+    assert!(
+        world.run(&["doctor"]).stdout.contains("an update of the plugin notes@market has undone its wrap")
+    );
+    world.ok(&["wrap", "--yes"]);
+    assert!(fs::read_to_string(&second).unwrap().contains("withhold"));
+    assert_eq!(world.json(&["doctor"])["servers"][0]["status"], "pinned");
+
+    world.ok(&["unwrap", "--yes"]);
+    assert!(!world.run(&["doctor"]).stdout.contains("undone"));
+    world.ok(&["wrap", "--yes"]);
+    assert_eq!(fs::read(&second).unwrap(), shipped);
+}
+
+#[test]
+fn unwrap_takes_copies_out_of_every_format_and_leaves_no_file_that_was_not_there() {
+    let world = World::new();
+    let in_extension = json!({ "command": "node", "args": ["${extensionPath}${/}a.js"] });
+    world.write(
+        "home/.gemini/extensions/e/gemini-extension.json",
+        json!({ "name": "e", "mcpServers": { "g": in_extension } }).to_string(),
+    );
+    world.write(
+        "home/.codex/plugins/cache/m/c/1/.mcp.json",
+        json!({ "c": { "type": "stdio", "command": "x" } }).to_string(),
+    );
+    let original = "[plugins.\"c@m\"]\r\nenabled = true\r\n";
+    let (codex, gemini) =
+        (world.write("home/.codex/config.toml", original), world.path("home/.gemini/settings.json"));
+
+    world.ok(&["wrap", "--yes"]);
+    let settings: Value = serde_json::from_slice(&fs::read(&gemini).unwrap()).unwrap();
+    let script = settings["mcpServers"]["g"]["args"].as_array().unwrap().last().unwrap();
+    assert_eq!(std::path::Path::new(script.as_str().unwrap()), world.path("home/.gemini/extensions/e/a.js"));
+    assert!(!findings(&world).contains(&"unwrapped".into()));
+    // As Codex adds when a person allows a tool for good.
+    fs::write(
+        &codex,
+        fs::read_to_string(&codex).unwrap() + "\r\n[mcp_servers.c.tools.t]\r\napproval_mode = 'approve'\r\n",
+    )
+    .unwrap();
+    world.ok(&["unwrap", "--yes"]);
+    assert!(fs::read_to_string(&codex).unwrap() == original && !gemini.exists());
+}
