@@ -12,6 +12,7 @@ const SERVER_LISTS: &[&[&str]] = &[
     &["mcpServers"],
     &["servers"],
     &["mcp_servers"],
+    &["mcp-servers"],
     &["context_servers"],
     &["mcp"],
     &["mcp", "servers"],
@@ -70,15 +71,20 @@ pub fn sites<'a>(root: &'a Node, location: &Location) -> Result<Vec<Site<'a>>, F
         let before = finder.sites.len();
         match path {
             ["mcp"] if root.get("mcp").is_some_and(|it| it.text().is_some()) => {}
+            ["mcp-servers"] if Format::of(&location.path) != Format::FrontMatter => {}
             ["mcp", "servers"] if root.at(path).is_some_and(is_server) => {}
             _ => finder.follow(root, path, None)?,
         }
         if path == ["mcp"] {
             // It also holds settings, and in some clients the next level.
             let within = finder.sites.split_off(before);
-            finder
-                .sites
-                .extend(within.into_iter().filter(|it| is_server(it.node) || it.name == "serverCommand"));
+            let has_key = |node: &Node| {
+                ["type", "transport", "enabled", "disabled"]
+                    .iter()
+                    .any(|key| node.get(key).is_some_and(|it| it.members().is_empty()))
+            };
+            let is_entry = |it: &Site| is_server(it.node) || has_key(it.node) || it.name == "serverCommand";
+            finder.sites.extend(within.into_iter().filter(is_entry));
         }
     }
     let stem = location.path.file_stem().unwrap_or_default().to_string_lossy();

@@ -22,7 +22,7 @@ pub enum Part {
     Starts,
     /// It only has settings for a server that another entry defines.
     Adjusts,
-    /// It is a plugin's, and turned off.
+    /// It is a plugin's and turned off, or it only turns a server off.
     Off,
     /// It is a plugin's, and the client starts an entry of the user's in its place.
     Replaced,
@@ -122,6 +122,7 @@ impl Survey {
             {
                 Part::Adjusts
             }
+            _ if entry.extent == Extent::Nothing && entry.is_off => Part::Off,
             _ => Part::Starts,
         }
     }

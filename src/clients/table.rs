@@ -180,8 +180,13 @@ pub const CLIENTS: &[ClientRow] = &[
     },
     ClientRow {
         name: "Copilot CLI",
-        files: &["~/.copilot/mcp-config.json", "$COPILOT_HOME/mcp-config.json"],
-        project_files: &[".github/mcp.json"],
+        files: &[
+            "~/.copilot/mcp-config.json",
+            "$COPILOT_HOME/mcp-config.json",
+            "~/.copilot/agents/*.md",
+            "$COPILOT_HOME/agents/*.md",
+        ],
+        project_files: &[".github/mcp.json", ".github/agents/*.md"],
         looks_in_parents: true,
         allowlists: COPILOTS_ALLOWLISTS,
         plugins: Some(Plugins {

@@ -19,7 +19,7 @@ pub enum Status {
     Held,
     /// Its options, its store or its lock cannot be read from here, or it may not be mcp-pin that runs.
     Unknown,
-    /// It is a plugin's, and its client does not start it.
+    /// Its client does not start it, and `wrap` leaves it.
     Off,
 }
 

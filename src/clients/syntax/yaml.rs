@@ -18,8 +18,10 @@ struct Reader<'a> {
 }
 
 pub fn parse(text: &str) -> Result<Node, Flaw> {
+    require_line_feeds(text)?;
     let offsets = text.char_indices().map(|(at, _)| at).collect();
-    let mut reader = Reader { text, offsets, events: Parser::new_from_str(text), prose: Vec::new() };
+    let joined = with_brackets_pulled_up(text);
+    let mut reader = Reader { text, offsets, events: Parser::new_from_str(&joined), prose: Vec::new() };
     let root = only_document(&mut reader);
     require_plain_spaces(text, &reader.prose).and(root)
 }
@@ -37,6 +39,9 @@ fn only_document(reader: &mut Reader) -> Result<Node, Flaw> {
 
 /// Clients forgive much in an agent's description that YAML does not, so only the keys for servers are read.
 pub fn parse_front_matter(text: &str) -> Result<Node, Flaw> {
+    if text.starts_with("---") && !text.contains('\n') {
+        require_line_feeds(text)?;
+    }
     let (mut kept, mut fences, mut is_wanted) = (String::new(), 0, false);
     for line in text.split_inclusive('\n') {
         if line.trim_end() == "---" {
@@ -54,6 +59,28 @@ pub fn parse_front_matter(text: &str) -> Result<Node, Flaw> {
         kept += &if is_wanted { line.into() } else { " ".repeat(content) + &line[content..] };
     }
     parse(&kept)
+}
+
+/// People put a closing bracket under its key, as in JSON. Clients take that and the standard does not, so for the
+/// parser the line break before it becomes spaces. Every character keeps its place.
+fn with_brackets_pulled_up(text: &str) -> String {
+    let lines = || text.split_inclusive('\n');
+    let closes =
+        lines().skip(1).map(|next| next.trim_start_matches(' ').starts_with([']', '}'])).chain([false]);
+    let pulled = |(line, closes): (&str, bool)| match closes
+        && !line.contains('#')
+        && !line.trim_end().ends_with(['|', '>'])
+    {
+        true => line.replace(['\r', '\n'], " "),
+        false => line.into(),
+    };
+    lines().zip(closes).map(pulled).collect()
+}
+
+/// YAML allows a line to end in CR alone, and our edits do not.
+fn require_line_feeds(text: &str) -> Result<(), Flaw> {
+    let alone = text.match_indices('\r').find(|(at, _)| !text[*at..].starts_with("\r\n"));
+    alone.map_or(Ok(()), |(at, _)| Err(Flaw { at, cause: "a line ends in a carriage return alone".into() }))
 }
 
 /// Text pasted from a web page can have spaces that YAML takes for letters, which makes other keys of its lines.

@@ -38,6 +38,7 @@ fn servers_in_a_place_that_is_not_known_are_named() {
 fn every_shape_of_a_list_is_read() {
     for (name, text) in [
         (".mcp.json", r#"{"a": {"command": "x"}, "$schema": "y"}"#),
+        ("c.yaml", "mcpServers:\n- name: a\n  command: x\n  args: [\n    'y',\n    z\n  ]\n"),
         ("mcpServers/a.json", r#"{"command": "x"}"#),
         ("c.json", r#"{"mcpServers": {"//": "a remark", "a": {"command": "x"}}}"#),
         ("c.json", r#"{"settings": {"mcp": {"servers": {"a": {"command": "x"}}}}}"#),
@@ -61,6 +62,7 @@ fn a_file_that_could_be_misread_is_refused_with_its_line() {
         ("c.yaml", "a: 1\nmcpServers:\u{a0}[{command: x}]"),
         ("c.yaml", "---\n--- {mcpServers: [{command: x}]}"),
         ("c.md", "---\n\u{a0}mcpServers: [{command: x}]\n---"),
+        ("c.md", "---\nmcpServers:\r- a: {command: x}\n---"),
         ("c.json", "{\n\"mcpServers\": \"{}\"}"),
         ("c.json", "\n[{\"mcpServers\": {}}]"),
     ] {
