@@ -36,7 +36,9 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         )?;
     } else {
         console::print(|page| {
-            write_servers(page, &servers);
+            if !servers.is_empty() || inventory.coverage.unprotected.is_empty() {
+                write_servers(page, &servers);
+            }
             write_findings(page, &inventory);
             if inventory.findings.is_empty() {
                 write_all_clear(page, &inventory.coverage, are_files_named);

@@ -1,10 +1,13 @@
 //! One server in a config file, in whichever client's shape.
 
+use serde_json::Value;
+
 use super::lists::Site;
 use super::syntax::{Flaw, Kind, Member, Node};
 use super::undo::Shape;
 use super::{Location, Wrapper, header_from_variable, obstacle};
 use crate::runner::Target;
+use crate::surface::Digest;
 
 pub const URL_KEYS: [&str; 4] = ["url", "httpUrl", "serverUrl", "http_url"];
 
@@ -20,6 +23,8 @@ pub struct Entry {
     /// The entry itself says that it is turned off.
     pub is_off: bool,
     pub extent: Extent,
+    /// Of all its other keys, in whichever order and format.
+    pub(super) settings: Digest,
     /// Why putting the proxy in front of it would break it.
     pub obstacle: Option<String>,
 }
@@ -125,6 +130,10 @@ pub fn read<'a>(site: &Site<'a>, location: &Location) -> Result<Found<'a>, Flaw>
         cwd,
         is_off: says("disabled", "true") || says("enabled", "false"),
         extent,
+        settings: Digest::of_json(&settings_of(
+            node,
+            &["command", "args", "env", "type", "description", "note"],
+        )),
     };
     Ok(Found { entry, spelling, holder })
 }
@@ -142,6 +151,7 @@ impl Entry {
             cwd: None,
             is_off: false,
             extent,
+            settings: Digest::default(),
             obstacle: None,
         }
     }
@@ -197,6 +207,15 @@ impl Entry {
             }
             Transport::Unknown(_) => Vec::new(),
         }
+    }
+}
+
+fn settings_of(node: &Node, except: &[&str]) -> Value {
+    let members = node.members().iter().filter(|it| !except.contains(&it.key.as_str()));
+    match &node.kind {
+        Kind::Map { .. } => members.map(|it| (it.key.clone(), settings_of(&it.value, &[]))).collect(),
+        Kind::List { items, .. } => items.iter().map(|item| settings_of(item, &[])).collect(),
+        _ => node.text().into(),
     }
 }
 

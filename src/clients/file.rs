@@ -43,7 +43,7 @@ pub struct Doubt {
 
 impl Doubt {
     pub fn problem(&self) -> Problem {
-        let next = "move them to the client's usual list or put mcp-pin in front by hand; if nothing starts them, remove them";
+        let next = "move them to the client's usual list, where `wrap` reaches them, or remove them if nothing starts them";
         Problem::new(&self.message, next)
     }
 }

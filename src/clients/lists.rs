@@ -201,7 +201,7 @@ impl Search {
         let items = node.items().unwrap_or_default().iter();
         let mut names = Vec::new();
         for (key, inner) in
-            named.chain(items.map(|it| (it.get("name").and_then(Node::text).unwrap_or("[]"), it)))
+            named.chain(items.map(|it| (it.get("name").and_then(Node::text).unwrap_or("(unnamed)"), it)))
         {
             let is_expected = is_expected || is_entry || speaks_of_mcp(key);
             let is_read = self.read.contains(&std::ptr::from_ref(inner));

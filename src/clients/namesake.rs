@@ -82,14 +82,23 @@ impl<'a> Namesake<'a> {
         // The terminal's variables need not be the client's, so each place is tried.
         let homes =
             named("MCP_PIN_HOME").chain(named("ATTEST_HOME")).chain(["~/.mcp-pin".into()]).map(in_user_home);
-        for home in homes {
+        let homes: Vec<_> = homes.filter(|home| home.join("pins.d").is_dir()).collect();
+        for home in &homes {
             for command in [&self.filled(project), self.command] {
-                if let Some(pin) = NamesakePin::read(&home, command).map_err(|error| error.to_string())? {
+                if let Some(pin) = NamesakePin::read(home, command).map_err(|error| error.to_string())? {
                     return Ok(Some(pin));
                 }
             }
         }
-        Ok(None)
+        // Its pins are filed under the command as the client filled it in.
+        let unset =
+            self.command.iter().find_map(|word| expand(word, |name| as_a_client_has(name, project)).err());
+        match unset.filter(|_| !homes.is_empty()) {
+            Some(name) => Err(format!(
+                "its pin in the npm package's store cannot be found while {name} has no value; set that, and run this again"
+            )),
+            None => Ok(None),
+        }
     }
 }
 

@@ -107,7 +107,7 @@ fn in_keys(shape: &Shape, node: &Node, holder: &Node) -> Option<String> {
     let options = options.map(|it| it.key.as_str()).filter(|&key| key != "headers");
     if let Some(key) = inner.chain(outer).filter(|key| !suits_any_transport(key)).chain(options).next() {
         let why = match key {
-            _ if is_among(OWN_AUTHORIZATION, key) => "is a way to log in that only its client has",
+            _ if is_among(OWN_AUTHORIZATION, key) => "is a login setting that only its client has",
             _ if URL_KEYS.contains(&key) || HEADER_KEYS.contains(&key) => "stands beside another of its kind",
             _ => "could be lost, or refused by its client, in a local entry",
         };

@@ -1,5 +1,8 @@
 //! Spots secrets that are written out in a config.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Deserializer, Value};
 
 use super::variables::{expand, has_variable};
@@ -166,7 +169,17 @@ fn look_in_json(name: &str, value: &Value, depth: usize, found: &mut Vec<String>
     }
 }
 
-/// `Server=db;Password=X`, `host=db password=X`, and Go's `user:X@tcp(db)/name`.
+/// Go's `user:X@tcp(db)`, Oracle's `user/X@db:1521`, and a token as a URL's user.
+static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        r"^[^:]*:(.+)@(?:tcp|unix)\(",
+        r"(?:^|=|:thin:|:oci:)[A-Za-z0-9_]+/([^/@ ]+)@(?://)?[A-Za-z0-9_.-]+:[0-9]+[:/]",
+        r"https?://([A-Za-z0-9_-]{20,})@",
+    ];
+    Regex::new(&forms.join("|")).expect("fixed patterns")
+});
+
+/// `Server=db;Password=X`, and the forms of [`LOGIN`].
 fn secrets_in_connection_string(text: &str) -> impl Iterator<Item = &str> {
     let pairs = text.split(';').filter(|_| text.contains(';')).filter_map(|it| it.split_once('='));
     let by_name = pairs.filter_map(|(name, value)| {
@@ -175,9 +188,8 @@ fn secrets_in_connection_string(text: &str) -> impl Iterator<Item = &str> {
             ["accountkey", "accesskey", "accesssignature"].iter().any(|it| name.to_lowercase().ends_with(it));
         secret_in(if is_key { "key" } else { name }, value)
     });
-    let user =
-        text.split_once("@tcp(").or(text.split_once("@unix(")).and_then(|(user, _)| user.split_once(':'));
-    by_name.chain(user.map(|(_, password)| password).filter(|it| !it.is_empty() && !has_variable(it)))
+    let login = LOGIN.captures(text).and_then(|found| found.iter().skip(1).flatten().next());
+    by_name.chain(login.map(|it| it.as_str()).filter(|it| !has_variable(it)))
 }
 
 /// `--key X`, `--key=X`, `KEY=X`, `Header: X`, or a URL with a password.
@@ -230,7 +242,14 @@ impl Given {
 }
 
 fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
-    secret_in(name, value).map(Into::into).into_iter().chain(secrets_within("", value)).collect()
+    let upper = name.to_uppercase();
+    let is_setting =
+        ["PROJECT_KEY", "SPACE_KEY", "PUBLIC_KEY", "_ENCODING"].iter().any(|ending| upper.ends_with(ending));
+    secret_in(if is_setting { "" } else { name }, value)
+        .map(Into::into)
+        .into_iter()
+        .chain(secrets_within("", value))
+        .collect()
 }
 
 /// One for each place that has any.

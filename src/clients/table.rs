@@ -174,7 +174,12 @@ pub const CLIENTS: &[ClientRow] = &[
             "CFG/VSCodium/User/mcp.json",
             "~/.vscode-server*/data/User/mcp.json",
         ],
-        project_files: &[".vscode/mcp.json", "*.code-workspace"],
+        project_files: &[
+            ".vscode/mcp.json",
+            "*.code-workspace",
+            ".devcontainer.json",
+            ".devcontainer/**/devcontainer.json",
+        ],
         allowlists: COPILOTS_ALLOWLISTS,
         ..USUAL
     },
@@ -328,6 +333,7 @@ pub const CLIENTS: &[ClientRow] = &[
         name: "Continue",
         files: &[
             "~/.continue/config.yaml",
+            "~/.continue/config.json",
             "$CONTINUE_GLOBAL_DIR/config.yaml",
             "~/.continue/mcpServers/**/*.yaml",
             "~/.continue/mcpServers/**/*.yml",

@@ -8,7 +8,7 @@ use super::file::LAYOUT;
 use super::history::History;
 use super::locate::Machine;
 use super::plan::{AS_IT_SHOULD_BE, Wrapped, is_asked_for};
-use super::plugins::copy::{Copies, Original, users_location};
+use super::plugins::copy::{Copies, Original, is_edited, users_location};
 use super::undo::Undo;
 use super::unwrapping::{before_wrap, load_undo};
 use super::variables::has_variable;
@@ -113,11 +113,18 @@ impl Wrapping<'_> {
             old_copy.filter(is_own_copy).filter(|it| !original.is_as_in(it) || original.obstacle().is_some());
         match (part, entry.wrapper()) {
             (Part::Orphaned, _) => return Some(Step::Remove),
+            (Part::Outdated, _) if is_edited(entry) => {
+                return Some(Step::Cannot(format!(
+                    "its plugin has changed, and a new copy would lose your edits; run `mcp-pin unwrap --server {}`, wrap, and make them again",
+                    shell_word(&entry.name)
+                )));
+            }
             // Its plugin's file is in the plan too, unless only this one was named.
             (Part::Outdated, _) if !self.are_files_named => return Some(Step::Remove),
             (_, Some(wrapper)) => return self.update(editor, &wrapper, imports),
             (Part::Adjusts, _) => return Some(Step::Leave("it only has settings for another entry")),
             (Part::Off, _) => return Some(Step::Leave("it is turned off")),
+            (Part::Replaced, _) if outdated.is_some_and(is_edited) => return Some(Step::Skip),
             (Part::Replaced, _) if outdated.is_none() && old_copy.is_some() && !self.are_files_named => {
                 return Some(Step::Skip);
             }
@@ -135,7 +142,7 @@ impl Wrapping<'_> {
             Remedy::Copy if !in_place => {
                 let mut draft = Editor::of_json(&config.location, &original.source(), &entry.name)?;
                 let Step::Wrap(wrapped) = self.wrap(&mut draft, earlier, imports)? else { return None };
-                *copy = Some((draft.entry, original.copy(&draft.text)?));
+                *copy = Some((draft.entry.clone(), original.copy(&draft)?));
                 Some(Step::Copy(wrapped))
             }
             Remedy::UntilUpdate(reason) if !in_place => Some(Step::Cannot(format!(
@@ -213,8 +220,11 @@ impl Wrapping<'_> {
             editor.entry.project.as_ref().map_or_else(|| editor.location.project_folder(), Into::into);
         let pin = if self.options.has("--lock") { None } else { namesake.pin(&editor.entry, &project)? };
         let mut remark = match &pin {
+            Some(_) if !self.store.read(|now| Ok(now.is_first_use(&Server::named(name).id))).unwrap_or(true) => {
+                "in place of the npm package mcp-pin; the pin that it has here already stays, and none is imported".into()
+            }
             Some(pin) => format!("in place of the npm package mcp-pin, with its pin of {}", pin.summary()),
-            None => "in place of the npm package mcp-pin, with no pin to import".into(),
+            None => "in place of the npm package mcp-pin, which has no pin for this command, so its next start is a first use".into(),
         };
         if namesake.has_lock {
             remark += "; that package's lock no longer applies, and `mcp-pin lock` writes ours";

@@ -104,6 +104,8 @@ impl Inspector<'_> {
     fn check_secrets(&mut self, it: &ServerEntry) {
         for secret in secrets_of(&it.entry) {
             let fix = "move it to the keychain with `mcp-pin secret set` and --secret, and rotate it if the file was ever shared";
+            let in_argument = format!("have the server read it from a variable, {fix}");
+            let fix = if secret.place.starts_with("argument") && it.is_local() { &in_argument } else { fix };
             self.note(it, "plaintext-secret", &format!("{} holds a secret in plain text", secret.place), fix);
         }
     }

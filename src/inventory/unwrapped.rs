@@ -37,6 +37,10 @@ pub fn explain(
                 plugin.noun
             ),
         ),
+        (Remedy::None(reason), None) if entry.is_remote() => Problem::new(
+            format!("{runs}: {reason}"),
+            "if the server has an https address for Streamable HTTP, write its entry by hand as `mcp-pin --name NAME --url URL`; `mcp-pin run --help` has the options for headers",
+        ),
         (Remedy::None(reason), None) => Problem::new(
             format!("{runs}: {reason}"),
             "start it through a command that mcp-pin can wrap, or remove it",

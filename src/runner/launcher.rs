@@ -5,8 +5,9 @@ use super::script::{Dialect, commands_in};
 use super::table::{LAUNCHERS, OTHER_RUNNERS, POSIX_SHELLS, RUNNERS};
 use super::{Ecosystem, Invocation, Package};
 
-/// Launchers inside launchers. It bounds the work on a hostile config.
+/// Launchers inside launchers, and words of one command. They bound the work on a hostile config.
 const MAX_DEPTH: usize = 8;
+const MAX_WORDS: usize = 256;
 
 /// What runs beyond the packages of [`Invocation::of`], which are the only ones whose code can be pinned.
 pub fn invocations_behind(words: &[String]) -> Vec<Invocation> {
@@ -18,7 +19,7 @@ pub fn invocations_behind(words: &[String]) -> Vec<Invocation> {
 /// The same for a whole command line that stands where a program belongs, which some clients hand to a shell.
 pub fn invocations_in(script: &str) -> Vec<Invocation> {
     let mut found = Vec::new();
-    look_in_script(script, Dialect::Posix, 0, &mut found);
+    look_in_script(script, Dialect::Posix, &[], 0, &mut found);
     found
 }
 
@@ -34,7 +35,9 @@ fn look_behind(words: &[String], depth: usize, found: &mut Vec<Invocation>) {
     let Some((program, arguments)) = words.split_first() else { return };
     let program = program_name(program);
     if let Some((script, dialect)) = script_of(&program, arguments) {
-        return look_in_script(&script, dialect, depth, found);
+        let given =
+            arguments.iter().position(|word| *word == script).map_or(&[][..], |at| &arguments[at + 1..]);
+        return look_in_script(&script, dialect, given, depth, found);
     }
     let other = Invocation::among(OTHER_RUNNERS, words).filter(runs_no_local_file);
     // A runner's own `--` comes before its package. Only one among the server's arguments starts another command.
@@ -49,16 +52,27 @@ fn look_behind(words: &[String], depth: usize, found: &mut Vec<Invocation>) {
         // As in `ssh host "npx …"` and `doppler run --command "npx …"`.
         for word in arguments.iter().filter(|word| word.contains(' ')) {
             let script = word.strip_prefix("--command=").unwrap_or(word);
-            look_in_script(script, Dialect::Posix, depth, found);
+            look_in_script(script, Dialect::Posix, &[], depth, found);
         }
     }
 }
 
-fn look_in_script(script: &str, dialect: Dialect, depth: usize, found: &mut Vec<Invocation>) {
+/// `given` are the script's `$0`, `$1` and so on.
+fn look_in_script(
+    script: &str,
+    dialect: Dialect,
+    given: &[String],
+    depth: usize,
+    found: &mut Vec<Invocation>,
+) {
+    let filled = |word: String| match word.strip_prefix('$').map(|name| name.trim_matches(['{', '}'])) {
+        Some("@" | "*") => given.get(1..).unwrap_or_default().to_vec(),
+        name => vec![name.and_then(|name| given.get(name.parse::<usize>().ok()?)).cloned().unwrap_or(word)],
+    };
     for command in commands_in(script, dialect) {
-        let is_assignment =
-            |word: &&String| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
-        look_at(&command[command.iter().take_while(is_assignment).count()..], depth + 1, found);
+        let is_assignment = |word: &String| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
+        let words = command.into_iter().skip_while(is_assignment).flat_map(filled).take(MAX_WORDS);
+        look_at(&Vec::from_iter(words), depth + 1, found);
     }
 }
 

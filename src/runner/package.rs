@@ -152,6 +152,10 @@ fn split_url<'a>(scheme: &str, address: &'a str) -> (String, Option<&'a str>) {
 fn split_npm(spec: &str) -> (String, Option<&str>) {
     let (spec, reference) = split_off(spec, '#');
     let spec = spec.split([' ', '?']).next().unwrap_or(spec);
+    // `KEY=value` in the package's place is a slip, and no package's name.
+    if let Some((name, _)) = spec.split_once('=').filter(|(name, _)| !name.contains(['@', '/', '\\', ':'])) {
+        return (name.into(), None);
+    }
     let at = spec.char_indices().skip(1).find(|(_, c)| *c == '@').map(|(at, _)| at);
     let Some((name, version)) = at.map(|at| (&spec[..at], &spec[at + 1..])) else {
         return (spec.into(), reference);

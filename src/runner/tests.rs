@@ -65,6 +65,7 @@ fn another_source_under_the_same_name_is_another_launch() {
 fn no_secret_gets_into_a_launch() {
     for line in [
         "npx --token s3cr3t pkg",
+        "npx -y KEY=s3cr3t pkg",
         "npx --new-switch pkg s3cr3t",
         "npx --token=s3cr3t pkg s3cr3t",
         "npx https://user:s3cr3t@host/pkg.tgz?key=s3cr3t",
@@ -152,6 +153,8 @@ fn the_package_behind_a_launcher_is_part_of_the_launch() {
         ("bash -lc 'source ~/.nvm/nvm.sh&&KEY=$(pass show k) exec npx -y pkg@1 2>&1'", "bash pkg"),
         (r#"sh -c "cd /a; uvx 'pkg>=1'>log # npx other""#, "sh pkg"),
         ("zsh -i -c 'if true; then op run -- sh -c \"npx pkg\"; fi'", "zsh pkg"),
+        (r#"bash -c 'exec "$@"' -- npx -y pkg"#, "bash pkg"),
+        (r#"bash -c 'npx -y "${0}"' pkg"#, "bash pkg"),
         ("sh -c 'npx one | npx two'", "sh one two"),
         (r#"cmd /d /s /c '""C:\Program Files\nodejs\npx.cmd" -y pkg"'"#, "cmd pkg"),
         ("cmd /c 'set A=1&& npx -y pkg'", "cmd pkg"),

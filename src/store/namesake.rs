@@ -96,9 +96,9 @@ fn definitions(items: &Value) -> Option<Set> {
 }
 
 impl Ledger<'_> {
-    /// A server that was ever pinned or forgotten here keeps what was decided here.
+    /// A server that has a pin here keeps it.
     pub fn import(&mut self, server: &Server, launch: &Launch, pin: &NamesakePin) -> Result<()> {
-        if self.index.standing(&server.id).is_some() {
+        if !self.is_first_use(&server.id) {
             return Ok(());
         }
         let client = Client { name: "the npm package mcp-pin".into(), capabilities: Vec::new() };

@@ -132,3 +132,15 @@ fn its_store_and_its_lock_are_named_and_never_repaired() {
             && fs::exists(among_ours).unwrap()
     );
 }
+
+#[test]
+fn an_entry_whose_pin_cannot_be_looked_up_is_left_and_a_pin_of_ours_is_not_replaced() {
+    let world = World::pinned();
+    let mut entry = its_entry();
+    entry["args"][6] = "${env:LISTING_OF_THIS_TEST}".into();
+    config(&world, "home/.cursor/mcp.json", json!({ "demo": entry }));
+    its_pin(&world, "home/.mcp-pin", json!({}));
+    assert!(world.ok(&["wrap", "--yes"]).contains("LISTING_OF_THIS_TEST has no value"));
+    let output = Output::of(world.command(&["wrap", "--yes"]).env("LISTING_OF_THIS_TEST", "listing.json"));
+    assert!(output.stdout.contains("none is imported") && world.events() == ["pin"], "{}", output.stdout);
+}

@@ -97,7 +97,7 @@ fn unwrap_takes_copies_out_of_every_format_and_leaves_no_file_that_was_not_there
     );
     world.write(
         "home/.codex/plugins/cache/m/c/1/.mcp.json",
-        json!({ "c": { "type": "stdio", "command": "x" } }).to_string(),
+        json!({ "c": { "type": "stdio", "command": "x", "tool_timeout_sec": 1.5 } }).to_string(),
     );
     let original = "[plugins.\"c@m\"]\r\nenabled = true\r\n";
     let (codex, gemini) =
@@ -108,6 +108,8 @@ fn unwrap_takes_copies_out_of_every_format_and_leaves_no_file_that_was_not_there
     let script = settings["mcpServers"]["g"]["args"].as_array().unwrap().last().unwrap();
     assert_eq!(std::path::Path::new(script.as_str().unwrap()), world.path("home/.gemini/extensions/e/a.js"));
     assert!(!findings(&world).contains(&"unwrapped".into()));
+    world.write("home/.codex/plugins/cache/m/c/2/.mcp.json", json!({ "c": { "command": "y" } }).to_string());
+    assert!(world.ok(&["wrap", "--yes"]).contains("  copy  c  y"));
     // As Codex adds when a person allows a tool for good.
     fs::write(
         &codex,
@@ -116,4 +118,23 @@ fn unwrap_takes_copies_out_of_every_format_and_leaves_no_file_that_was_not_there
     .unwrap();
     world.ok(&["unwrap", "--yes"]);
     assert!(fs::read_to_string(&codex).unwrap() == original && !gemini.exists());
+}
+
+#[test]
+fn a_copy_that_a_person_has_edited_is_not_renewed_over_their_edits() {
+    for (key, value) in [("timeout", json!(5)), ("cwd", json!("/")), ("excludeTools", json!(["rm"]))] {
+        let world = World::new();
+        let own = world.write("home/.claude.json", "{}");
+        install(&world, "1.0.0", &server("one"));
+        world.ok(&["wrap", "--yes"]);
+        let mut config: Value = serde_json::from_slice(&fs::read(&own).unwrap()).unwrap();
+        config["mcpServers"][COPY][key] = value;
+        fs::write(&own, config.to_string()).unwrap();
+        install(&world, "2.0.0", &server("two"));
+        assert!(world.ok(&["wrap", "--yes"]).contains("would lose your edits"));
+        assert_eq!(fs::read_to_string(&own).unwrap(), config.to_string());
+        world.ok(&["unwrap", "--yes", "--server", COPY]);
+        world.ok(&["wrap", "--yes"]);
+        assert!(findings(&world).is_empty());
+    }
 }

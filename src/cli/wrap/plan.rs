@@ -34,7 +34,7 @@ pub fn carry_out(
             stray.write(page);
             page.blank();
         }
-        if shown.is_empty() && all_well {
+        if shown.is_empty() && all_well && plan.iter().all(|it| it.config.doubts().is_empty()) {
             page.say("No MCP server was found. For a project's file or another client's, use --config FILE.");
         } else if files_to_change == 0 {
             page.say("Nothing to change.");
@@ -94,7 +94,11 @@ fn write_plan(page: &mut Page, Edited { config, entries, steps, .. }: &Edited) {
         let (style, action, detail) = match step {
             Step::Wrap(wrapped) => (Style::Added, "wrap", describe(entry, wrapped)),
             Step::Copy(wrapped) => (Style::Added, "copy", describe(entry, wrapped)),
-            Step::Remove => (Style::Removed, "remove", "it is a copy of a plugin's server".into()),
+            Step::Remove => (
+                Style::Removed,
+                "remove",
+                "it is a copy of a plugin's server; any edits to it stay in the backup".into(),
+            ),
             Step::Update { moved, set, taken_off } => {
                 let (set, taken_off) = (set.words().join(" "), taken_off.words().join(" "));
                 let changes = [

@@ -1,18 +1,20 @@
 //! A wrapped copy of a plugin's server in the user's own config. The client starts it in place of the plugin's
 //! entry, and no update of the plugin touches it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Reach;
+use crate::clients::editor::Editor;
 use crate::clients::splice::Splicer;
 use crate::clients::syntax::{Format, Node, quote};
 use crate::clients::table::Register;
 use crate::clients::{Config, Entry, Location, Owner, Transport};
 use crate::surface::Digest;
 
-/// Marks a copy. It holds the plugin's id, `#`, and a digest of the entry that was copied.
+/// Marks a copy. It holds the plugin's id, `#`, a digest of the entry that was copied, `.` and one of the copy.
 pub const COPY_VARIABLE: &str = "MCP_PIN_COPY_OF";
 /// A list of servers that had to be added. The second space tells it from an empty one of a person's.
 const NEW_LIST: &str = "\"mcpServers\":  {}";
@@ -24,6 +26,17 @@ fn mark_of(entry: &Entry) -> Option<&str> {
 /// The id of the plugin that this entry is a copy from.
 pub fn plugin_of_copy(entry: &Entry) -> Option<&str> {
     Some(mark_of(entry)?.rsplit_once('#')?.0)
+}
+
+/// All of a copy but mcp-pin's own words, which `wrap` carries over by itself.
+fn content_of(copy: &Entry) -> String {
+    let env: BTreeSet<_> = copy.env.iter().filter(|(name, _)| name != COPY_VARIABLE).collect();
+    Digest::of_json(&json!([copy.target(), env, copy.settings])).short()
+}
+
+/// Whether a person, or the client for them, has changed a copy since it was written.
+pub fn is_edited(copy: &Entry) -> bool {
+    mark_of(copy).is_some_and(|mark| !mark.ends_with(&content_of(copy)))
 }
 
 /// One server in a plugin's file.
@@ -57,7 +70,7 @@ impl<'a> Original<'a> {
     }
 
     pub fn is_as_in(self, copy: &Entry) -> bool {
-        mark_of(copy) == Some(&self.mark())
+        mark_of(copy).is_some_and(|mark| mark.starts_with(&self.mark()))
     }
 
     fn mark(self) -> String {
@@ -108,11 +121,12 @@ impl<'a> Original<'a> {
         }
     }
 
-    /// `wrapped` is the JSON of [`Self::source`] with the proxy in front.
-    pub fn copy(self, wrapped: &str) -> Option<Value> {
-        let mut copy: Value = serde_json::from_str(wrapped).ok()?;
-        let env = copy.as_object_mut()?.entry("env").or_insert_with(|| serde_json::json!({}));
-        env.as_object_mut()?.insert(COPY_VARIABLE.into(), self.mark().into());
+    /// `wrapped` is [`Self::source`] with the proxy in front.
+    pub fn copy(self, wrapped: &Editor) -> Option<Value> {
+        let mut copy: Value = serde_json::from_str(&wrapped.text).ok()?;
+        let env = copy.as_object_mut()?.entry("env").or_insert_with(|| json!({}));
+        env.as_object_mut()?
+            .insert(COPY_VARIABLE.into(), format!("{}.{}", self.mark(), content_of(&wrapped.entry)).into());
         Some(copy)
     }
 }

@@ -52,6 +52,8 @@ fn secrets_are_found_within_json_connection_strings_and_a_shells_string() {
         "DefaultEndpointsProtocol=https;AccountName=a;AccountKey=s3cr3t",
         "jdbc:sqlserver://db:1433;user=me;password=s3cr3t",
         "host=db user=me password=s3cr3t dbname=x",
+        "jdbc:oracle:thin:me/s3cr3t@db:1521:x",
+        "me/s3cr3t@db:1521/x",
         "me:s3cr3t@tcp(db:3306)/x",
         "cd /a && API_KEY=s3cr3t npx pkg",
         "export TOKEN='s3cr3t'; npx pkg",
@@ -67,6 +69,7 @@ fn secrets_are_found_within_json_connection_strings_and_a_shells_string() {
         r#"TOKEN=$(pass show token) npx pkg --key "$KEY""#,
         r#"TOKEN="$(gh auth token)"; npx pkg --token $token"#,
         "set API_KEY=%API_KEY%&& npx pkg",
+        "library/node@sha256:00",
         "cd /a; npx -y token-server",
     ] {
         assert_eq!(found(word), [None, None], "{word}");
