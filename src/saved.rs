@@ -44,7 +44,7 @@ pub enum Saved {
 #[derive(Default)]
 pub struct SavedListing {
     /// `None` for a kind that the file does not speak of.
-    lists: [Option<Vec<Definition>>; 3],
+    lists: [Option<Vec<Definition>>; 4],
     instructions: Option<Option<String>>,
     /// Kinds whose last page promises another.
     pub unfinished: Vec<Kind>,
@@ -82,7 +82,8 @@ impl Saved {
         if listing.lists.iter().all(Option::is_none) && listing.instructions.is_none() {
             return Err(error(
                 1,
-                "there is no `tools`, `prompts`, `resourceTemplates` or `instructions` in it".into(),
+                "there is no `tools`, `prompts`, `resourceTemplates`, `skills` or `instructions` in it"
+                    .into(),
             ));
         }
         Ok(Self::SavedListing(listing))
@@ -113,16 +114,22 @@ fn payload(capture: &str) -> String {
 impl SavedListing {
     /// What the file does not speak of is taken from `rest`.
     pub fn over(self, mut rest: Surface) -> Surface {
-        for (kind, list) in Kind::ALL.into_iter().zip(self.lists) {
+        for (kind, list) in Kind::LISTED.into_iter().zip(self.lists) {
             list.into_iter().for_each(|list| rest[kind] = list.into_iter().collect());
         }
         rest.instructions = self.instructions.unwrap_or(rest.instructions);
+        let bodies = rest[Kind::Body]
+            .iter()
+            .filter(|body| rest[Kind::Prompt].has_name(body.name()))
+            .cloned()
+            .collect();
+        rest[Kind::Body] = bodies;
         rest
     }
 
     /// The parts of `surface` that the file does not speak of.
     pub fn silent_on(&self, surface: &Surface) -> Vec<&'static str> {
-        let kinds = Kind::ALL
+        let kinds = Kind::LISTED
             .into_iter()
             .filter(|&kind| self.lists[kind as usize].is_none() && !surface[kind].is_empty());
         let instructions = self.instructions.is_none() && surface.instructions.is_some();
@@ -133,7 +140,17 @@ impl SavedListing {
         if let Some(items) = members::items(json, usize::MAX).filter(|_| outermost) {
             return self.take_array(&items);
         }
-        let names = ["result", "error", "method", "instructions", "tools", "prompts", "resourceTemplates"];
+        let names = [
+            "result",
+            "error",
+            "method",
+            "instructions",
+            "tools",
+            "prompts",
+            "resourceTemplates",
+            "skills",
+            "skill",
+        ];
         let found =
             members::pick(json, names).map_err(|cause| (json, format!("this is no listing: {cause}")))?;
         let [result, error, method, ..] = found.map(|member| member.filter(|value| *value != "null"));
@@ -141,7 +158,10 @@ impl SavedListing {
             (_, Some(error), _) => Err((error, "the server answered with an error, not a listing".into())),
             (Some(result), None, _) if members::find(result, "result").is_none() => self.take(result, false),
             (_, None, Some(_)) => Ok(()),
-            _ => self.take_result(json, found[3], [found[4], found[5], found[6]]),
+            _ => {
+                found[8].map(|skill| self.add(Kind::Skill, &[skill])).transpose()?;
+                self.take_result(json, found[3], [found[4], found[5], found[6], found[7]])
+            }
         }
     }
 
@@ -150,7 +170,7 @@ impl SavedListing {
         let has = |item: &str, name| members::find(item, name).is_some();
         let is_page = |item: &&str| {
             has(item, "jsonrpc")
-                || Kind::ALL.iter().any(|kind| has(item, kind.member()))
+                || Kind::LISTED.iter().any(|kind| has(item, kind.member()))
                 || has(item, "result")
         };
         if items.first().is_some_and(|first| is_page(first) && !has(first, "name")) {
@@ -160,6 +180,7 @@ impl SavedListing {
         let kind = match () {
             () if any_has("inputSchema") => Kind::Tool,
             () if any_has("uriTemplate") => Kind::Template,
+            () if any_has("frontmatter") => Kind::Skill,
             () if any_has("arguments") => Kind::Prompt,
             () => Kind::Tool,
         };
@@ -170,7 +191,7 @@ impl SavedListing {
         &mut self,
         result: &'a str,
         instructions: Option<&'a str>,
-        lists: [Option<&'a str>; 3],
+        lists: [Option<&'a str>; 4],
     ) -> Result<(), Flaw<'a>> {
         if let Some(json) = instructions {
             self.instructions =
@@ -178,7 +199,8 @@ impl SavedListing {
         } else if members::find(result, "capabilities").is_some() {
             self.instructions = Some(None);
         }
-        for (kind, list) in Kind::ALL.into_iter().zip(lists).filter_map(|(kind, list)| Some((kind, list?))) {
+        for (kind, list) in Kind::LISTED.into_iter().zip(lists).filter_map(|(kind, list)| Some((kind, list?)))
+        {
             let items = if list == "null" { Some(Vec::new()) } else { members::items(list, usize::MAX) };
             self.add(kind, &items.ok_or((list, format!("`{}` is not an array", kind.member())))?)?;
             self.unfinished.retain(|other| *other != kind);
@@ -191,7 +213,7 @@ impl SavedListing {
     fn add<'a>(&mut self, kind: Kind, items: &[&'a str]) -> Result<(), Flaw<'a>> {
         let list = self.lists[kind as usize].get_or_insert_default();
         for item in items {
-            list.push(Definition::parse(item).map_err(|error| {
+            list.push(Definition::parse_as(kind, item).map_err(|error| {
                 let line = if let DefinitionError::Json(error) = &error { error.line() } else { 1 };
                 let place = item.split_inclusive('\n').nth(line.saturating_sub(1)).unwrap_or(item);
                 (place, format!("this {} has no digest: {error}", kind.noun()))

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Comparison, Subject};
-use crate::surface::{Approved, Definition, Digest, Kind, Surface};
+use crate::surface::{Approved, Definition, Digest, Kind, Skill, Surface};
 
 #[derive(Clone, Debug)]
 pub struct Clearance {
@@ -25,6 +25,15 @@ struct Withholding {
     alarming: bool,
 }
 
+pub enum FileRuling<'a> {
+    /// It is no skill's, or one whose files are not pinned.
+    NotPinned,
+    Approved,
+    /// It has been reworded, and this is the approved text.
+    StandIn(&'a str),
+    Refused,
+}
+
 impl Clearance {
     pub(super) fn whole(approved: Approved, seen: Surface) -> Self {
         Self { approved, seen, withholding: None }
@@ -34,7 +43,8 @@ impl Clearance {
         let instructions = approved.closest(&seen).instructions.clone();
         let mut withholding = Withholding { instructions, ..Withholding::default() };
         for difference in comparison.differences() {
-            withholding.alarming |= difference.is_alarming();
+            withholding.alarming |=
+                difference.is_alarming() && difference.subject != Subject::Definition(Kind::Body);
             let Subject::Definition(kind) = difference.subject else { continue };
             if let Some((changed, approved)) = difference.stand_in() {
                 withholding.stand_ins.insert((kind, changed.unordered_digest()), approved.clone());
@@ -81,7 +91,7 @@ impl Clearance {
         self.withholding.as_ref().is_some_and(|it| it.withheld.contains(&(kind, name.into())))
     }
 
-    /// A prompt's messages are not pinned, so a server that has raised an alarm gets none through.
+    /// A prompt's messages may not be pinned, so a server that has raised an alarm gets none through.
     pub fn may_get_prompt(&self, name: &str) -> bool {
         self.withholding.as_ref().is_none_or(|it| !it.alarming) && !self.withholds(Kind::Prompt, name)
     }
@@ -94,6 +104,34 @@ impl Clearance {
         let stand_in =
             || self.withholding.as_ref()?.stand_ins.get(&(kind, listed.unordered_digest())).cloned();
         self.approved.serving(kind, listed).or_else(stand_in)
+    }
+
+    /// What comes of a resource whose bytes have this digest. `None` is for bytes that cannot be read.
+    pub fn ruling_on_file(&self, uri: &str, digest: Option<Digest>) -> FileRuling<'_> {
+        let has_place = |skill: &Skill| skill.has_place_for(uri);
+        let approved: Vec<_> =
+            self.approved.surfaces().iter().rev().flat_map(Surface::skills).filter(has_place).collect();
+        let seen: Vec<_> = self.seen.skills().filter(has_place).collect();
+        let is_usable = |skill: &Skill| !self.withholds(Kind::Skill, skill.0.name());
+        let pinned: Vec<_> = approved.iter().filter_map(|skill| skill.digest_of(uri)).collect();
+        let is_declared =
+            |skill: &Skill| is_usable(skill) && digest.is_some() && skill.digest_of(uri) == digest;
+        match pinned.iter().find_map(|&digest| self.approved.text(digest)) {
+            _ if approved.is_empty() && seen.is_empty() => FileRuling::NotPinned,
+            _ if digest.is_some_and(|digest| pinned.contains(&digest)) => FileRuling::Approved,
+            _ if pinned.is_empty() && approved.iter().any(|it| it.is_dynamic() && is_usable(it)) => {
+                FileRuling::NotPinned
+            }
+            Some(text) if seen.iter().any(is_declared) => FileRuling::StandIn(text),
+            _ => FileRuling::Refused,
+        }
+    }
+
+    /// The approved body that a prompt's answer is held to. It differs from the pin's only in what may vary.
+    pub fn bodies_of(&self, prompt: &str) -> Vec<Definition> {
+        let seen = self.seen[Kind::Body].named(prompt).iter();
+        let varied = seen.filter_map(|body| self.approved.serving(Kind::Body, body));
+        varied.chain(self.approved.named(Kind::Body, prompt).cloned()).collect()
     }
 
     /// The approved instructions that the client gets for those that were sent, if any.

@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
     Member(String),
-    /// An item of an array, by its `name` where every item has one, as a prompt's arguments do.
+    /// An item of an array, by its `name` or `uri` where every item has one, as a prompt's arguments do.
     Named(String),
     Index(usize),
+    /// The text of a skill's file, which is no part of the definition. It is a whole path.
+    File(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +32,7 @@ impl Edit {
                     write!(text, "{}{name}", if text.is_empty() { "" } else { "." })
                 }
                 Step::Member(name) | Step::Named(name) => write!(text, "[{}]", json!(name)),
+                Step::File(uri) => write!(text, "text of {}", json!(uri)),
                 Step::Index(index) => write!(text, "[{index}]"),
             };
         }
@@ -49,7 +52,8 @@ impl Edit {
         let place = self.path.iter().try_fold(whole, |value, step| match step {
             Step::Member(name) => value.get_mut(name),
             Step::Index(index) => value.get_mut(index),
-            Step::Named(name) => value.as_array_mut()?.iter_mut().find(|item| item["name"] == **name),
+            Step::Named(name) => value.as_array_mut()?.iter_mut().find(|item| key_of(item) == Some(name)),
+            Step::File(_) => None,
         });
         if let Some((place, new)) = place.zip(self.new.clone()) {
             *place = new;
@@ -113,11 +117,15 @@ fn parts<'a>(old: &'a Value, new: &'a Value) -> Option<Vec<Part<'a>>> {
     }
 }
 
+fn key_of(item: &Value) -> Option<&str> {
+    item["name"].as_str().or(item["uri"].as_str())
+}
+
 /// `None` unless the names are unique and keep their order, for a mere reordering must show too.
 fn by_name<'a>(old: &'a [Value], new: &'a [Value]) -> Option<Vec<Part<'a>>> {
-    const MOST: usize = 200;
+    const MOST: usize = 512;
     let names = |items: &'a [Value]| -> Option<Vec<&'a str>> {
-        let names: Vec<_> = items.iter().map(|item| item["name"].as_str()).collect::<Option<_>>()?;
+        let names: Vec<_> = items.iter().map(key_of).collect::<Option<_>>()?;
         (names.len() <= MOST && BTreeSet::from_iter(&names).len() == names.len()).then_some(names)
     };
     let (old_names, new_names) = (names(old)?, names(new)?);
@@ -125,7 +133,7 @@ fn by_name<'a>(old: &'a [Value], new: &'a [Value]) -> Option<Vec<Part<'a>>> {
     if !kept.eq(new_names.iter().filter(|name| old_names.contains(name))) {
         return None;
     }
-    let find = |items: &'a [Value], name: &str| items.iter().find(|item| item["name"] == name);
+    let find = |items: &'a [Value], name: &str| items.iter().find(|item| key_of(item) == Some(name));
     let all = new_names.iter().chain(old_names.iter().filter(|name| !new_names.contains(name)));
     Some(all.map(|name| (Step::Named((*name).into()), find(old, name), find(new, name))).collect())
 }

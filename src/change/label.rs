@@ -62,6 +62,7 @@ impl Label {
         let brings_some = edit.new.as_ref().is_some_and(is_filled);
         match names.as_slice() {
             [] => Self::Reworded,
+            _ if matches!(edit.path[..], [Step::File(_)]) => Self::Reworded,
             _ if matches!(last, Some("description" | "title"))
                 && !in_data
                 && sides.clone().all(|it| it.is_string() || it.is_null()) =>

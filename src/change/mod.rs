@@ -2,8 +2,11 @@
 
 mod clearance;
 mod edit;
+mod files;
 mod fit;
 mod label;
+mod marks;
+mod orders;
 mod render;
 mod section;
 mod signal;
@@ -17,13 +20,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
-pub use self::clearance::Clearance;
-use self::edit::Edit;
+pub use self::clearance::{Clearance, FileRuling};
+use self::edit::{Edit, Step};
 pub use self::label::{Grade, Label};
 use self::signal::Signal;
 pub use self::value::write_definition;
 pub use self::verdict::{FirstUse, OnDrift, Verdict};
-use crate::surface::{Approved, Definition, Kind, Surface};
+use crate::surface::{Approved, Definition, Kind, Skill, Surface};
 use crate::text::count;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,6 +36,25 @@ pub enum Subject {
 }
 
 impl Subject {
+    fn label_of(self, edit: &Edit) -> Label {
+        let is_text = [&edit.old, &edit.new].iter().all(|side| side.as_ref().is_some_and(Value::is_string));
+        let last = edit.path.last();
+        let is_at =
+            |names: &[&str]| matches!(last, Some(Step::Member(name)) if names.contains(&name.as_str()));
+        match self {
+            Self::Definition(Kind::Body) if is_text && is_at(&["text"]) => Label::Reworded,
+            // These follow from the file's text, which has an edit of its own.
+            Self::Definition(Kind::Skill)
+                if edit.path.len() == 3
+                    && edit.path[0] == Step::Member("resources".into())
+                    && is_at(&["digest", "size"]) =>
+            {
+                Label::Reworded
+            }
+            _ => Label::of_edit(edit),
+        }
+    }
+
     pub fn noun(self) -> &'static str {
         match self {
             Self::Instructions => "instructions",
@@ -51,6 +73,8 @@ pub struct Difference {
     /// The changed definition and the approved one, if it is an edit of one.
     pair: Option<(Definition, Definition)>,
     edits: Vec<Edit>,
+    /// A skill's new or changed files whose text is not known.
+    unread: Vec<String>,
     signals: Vec<Signal>,
     labels: BTreeSet<Label>,
 }
@@ -62,10 +86,10 @@ impl Difference {
         let mut labels: BTreeSet<_> = match (subject, &old, &new) {
             (Subject::Definition(_), None, _) => [Label::Added].into(),
             (Subject::Definition(_), _, None) => [Label::Removed].into(),
-            _ => edits.iter().map(Label::of_edit).collect(),
+            _ => edits.iter().map(|edit| subject.label_of(edit)).collect(),
         };
         labels.extend(signals.iter().map(|signal| signal.label));
-        Self { subject, name: name.into(), old, new, pair: None, edits, signals, labels }
+        Self { subject, name: name.into(), old, new, pair: None, edits, unread: Vec::new(), signals, labels }
     }
 
     fn between(kind: Kind, name: &str, old: Option<&Definition>, new: Option<&Definition>) -> Self {
@@ -85,6 +109,9 @@ impl Difference {
         let (Subject::Definition(kind), Some(old), Some(new)) = (self.subject, &self.old, &self.new) else {
             return None;
         };
+        if kind == Kind::Body {
+            return None;
+        }
         let only_words = self.labels.iter().all(|label| matches!(label, Label::Reworded | Label::NewUrl));
         self.pair.as_ref().filter(|_| only_words || (!self.is_alarming() && fit::still_fits(kind, old, new)))
     }
@@ -114,7 +141,11 @@ impl Comparison {
         }
         for kind in Kind::ALL {
             let mut differ = |name: &str, old: Option<&Definition>, new: Option<&Definition>| {
-                differences.push(Difference::between(kind, name, old, new));
+                let mut difference = Difference::between(kind, name, old, new);
+                if let Some(new) = new.filter(|_| kind == Kind::Skill) {
+                    difference.add_files(old.map(Skill), Skill(new), approved, seen);
+                }
+                differences.push(difference);
             };
             for item in seen[kind].iter().filter(|item| !approved.holds(kind, item)) {
                 // A namesake beside the approved definition is an addition, not an edit.
@@ -122,7 +153,11 @@ impl Comparison {
                 let mut namesakes = surfaces.flat_map(|surface| surface[kind].named(item.name()));
                 differ(item.name(), namesakes.find(|old| !seen[kind].holds(old)), Some(item));
             }
-            for item in approved.shared(kind).filter(|item| !seen[kind].has_name(item.name())) {
+            // A body that goes with its prompt is no news of its own.
+            let is_news = |name| kind != Kind::Body || seen[Kind::Prompt].has_name(name);
+            for item in
+                approved.shared(kind).filter(|it| !seen[kind].has_name(it.name()) && is_news(it.name()))
+            {
                 differ(item.name(), Some(item), None);
             }
         }
@@ -145,6 +180,12 @@ impl Comparison {
 
     pub fn labels(&self) -> BTreeSet<Label> {
         self.0.iter().flat_map(|difference| &difference.labels).copied().collect()
+    }
+
+    /// A prompt's body costs only that prompt, so these are the labels that decide about the session.
+    fn labels_for_the_session(&self) -> BTreeSet<Label> {
+        let others = self.0.iter().filter(|it| it.subject != Subject::Definition(Kind::Body));
+        others.flat_map(|difference| &difference.labels).copied().collect()
     }
 
     pub fn is_alarming(&self) -> bool {
@@ -212,6 +253,7 @@ impl Comparison {
                 "signals": signals,
                 "usable": it.stand_in().is_some(),
                 "edits": edits,
+                "unread": it.unread,
             })
         };
         self.0.iter().map(difference).collect()

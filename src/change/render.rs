@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
-use super::edit::Edit;
+use super::edit::{Edit, Step};
+use super::marks::both_sides;
 use super::section::{Alike, Section, sections};
 use super::value::{Ink, Outline, inline};
-use super::words::{Gist, Piece, defuse, pieces};
-use super::{Comparison, Difference, Subject};
-use crate::text::{Page, Span, Style, count, shorten};
+use super::words::{Gist, Piece, pieces};
+use super::{Comparison, Difference, Label, Subject};
+use crate::text::{Page, Span, Style, count, quoted, shorten, shown_name, spelled_out};
 
 /// Up to this length, two lines are easier to read than marks inside one.
 const SHORT: usize = 100;
@@ -29,11 +30,12 @@ impl Comparison {
                 Section::Shared(groups) => write_shared(page, &groups),
             }
         }
+        self.0.iter().for_each(|difference| write_unread(page, difference));
     }
 }
 
 impl Difference {
-    fn ink(&self) -> Ink<'_> {
+    fn ink(&self) -> Ink {
         Ink::marking(self.signals.iter().map(|signal| signal.words.as_str()))
     }
 }
@@ -41,14 +43,14 @@ impl Difference {
 fn write_heading(page: &mut Page, difference: &Difference) {
     let title = match difference.subject {
         Subject::Instructions => "instructions: ".into(),
-        Subject::Definition(kind) => format!("{} {}: ", kind.noun(), difference.name),
+        Subject::Definition(kind) => format!("{} {}: ", kind.noun(), shown_name(&difference.name)),
     };
     let mut spans = vec![Style::Strong.of(title)];
     for (number, label) in difference.labels.iter().enumerate() {
         spans.push(Style::Plain.of(if number == 0 { "" } else { ", " }));
         spans.push(if label.is_signal() { Style::Warning } else { Style::Plain }.of(label.to_string()));
     }
-    page.wrapped("", "  > ", &spans);
+    page.verbatim("", "  > ", &spans);
     write_signals(page, difference);
 }
 
@@ -56,11 +58,12 @@ fn write_signals(page: &mut Page, difference: &Difference) {
     for signals in difference.signals.chunk_by(|a, b| a.label == b.label) {
         let quote = |words: &str| match words.trim() {
             "" if words.len() > 1 => format!("{} of blank space", count(words.chars().count(), "character")),
-            _ => format!("\"{}\"", shorten(words, 80)),
+            _ if signals[0].label == Label::HiddenCharacters => spelled_out(&quoted(&shorten(words, 80))),
+            _ => quoted(&shorten(words, 80)),
         };
         let mut quotes: Vec<_> = signals.iter().take(QUOTED).map(|signal| quote(&signal.words)).collect();
         quotes.extend((signals.len() > QUOTED).then(|| format!("and {} more", signals.len() - QUOTED)));
-        page.wrapped(
+        page.verbatim(
             "  ! ",
             "  !   ",
             &[Style::Warning.of(format!("{}: {}", signals[0].label, quotes.join(", ")))],
@@ -70,18 +73,32 @@ fn write_signals(page: &mut Page, difference: &Difference) {
 
 fn write_whole(page: &mut Page, difference: &Difference) {
     write_heading(page, difference);
+    let ink = difference.ink();
     if let Some(new) = &difference.new {
-        Outline { page, margin: "  + ", style: Style::Added, ink: &difference.ink() }.definition(new);
+        Outline { page, margin: "  + ", style: Style::Added, ink: &ink }.definition(difference.subject, new);
+    }
+    for edit in difference.edits.iter().filter(|edit| matches!(edit.path[..], [Step::File(_)])) {
+        write_edit(page, &edit.path_text(), edit, &ink);
+    }
+}
+
+fn write_unread(page: &mut Page, difference: &Difference) {
+    for uri in &difference.unread {
+        let text = format!(
+            "not shown: {} is not text, is too large, or was not sent with the digest that its skill names",
+            quoted(uri)
+        );
+        page.verbatim("! ", "!   ", &[Style::Warning.of(text)]);
     }
 }
 
 fn names(differences: &[&Difference]) -> String {
-    differences.iter().map(|difference| difference.name.as_str()).collect::<Vec<_>>().join(", ")
+    differences.iter().map(|difference| shown_name(&difference.name)).collect::<Vec<_>>().join(", ")
 }
 
 fn write_shared_heading(page: &mut Page, differences: &[&Difference], what: &str) {
     let title = format!("{}: {what}", count(differences.len(), differences[0].subject.noun()));
-    page.wrapped(
+    page.verbatim(
         "",
         "  > ",
         &[Style::Strong.of(title), Style::Faint.of(format!(" ({})", names(differences)))],
@@ -97,7 +114,7 @@ fn write_shared(page: &mut Page, groups: &[Alike]) {
     } else {
         let total = groups.iter().map(|it| it.differences.len()).sum();
         let title = format!("{}: {what}", count(total, differences[0].subject.noun()));
-        page.wrapped("", "  > ", &[Style::Strong.of(title)]);
+        page.verbatim("", "  > ", &[Style::Strong.of(title)]);
     }
     write_signals(page, differences[0]);
     for Alike { edit, gist, differences } in groups {
@@ -105,7 +122,7 @@ fn write_shared(page: &mut Page, groups: &[Alike]) {
         match gist {
             Some(gist) => {
                 write_place(page, &place);
-                page.wrapped("    ~ ", "    ~ ", &both_sides(gist, &ink));
+                page.verbatim("    ~ ", "    ~ ", &both_sides(gist, &ink));
             }
             None => write_edit(page, &place, edit, &ink),
         }
@@ -114,7 +131,7 @@ fn write_shared(page: &mut Page, groups: &[Alike]) {
 
 fn write_place(page: &mut Page, place: &str) {
     if !place.is_empty() {
-        page.wrapped("  ", "  > ", &[Style::Plain.of(place)]);
+        page.verbatim("  ", "  > ", &[Style::Plain.of(place)]);
     }
 }
 
@@ -134,39 +151,24 @@ fn write_replacement(page: &mut Page, place: &str, old: &Value, new: &Value, ink
     let kept: usize =
         pieces.iter().map(|piece| if let Piece::Same(text) = piece { text.len() } else { 0 }).sum();
     let short = old_text.len().max(new_text.len()) <= SHORT;
-    let rewritten = kept * 2 < old_text.len();
+    let rewritten = kept * 2 < old_text.len() && !pieces.iter().any(Piece::looks_unchanged);
     write_place(page, place);
     if short {
-        page.wrapped("    - ", "    - ", &one_side(&pieces, Style::Removed, &Ink::default()));
-        page.wrapped("    + ", "    + ", &one_side(&pieces, Style::Added, ink));
+        page.verbatim("    - ", "    - ", &one_side(&pieces, Style::Removed, &Ink::default()));
+        page.verbatim("    + ", "    + ", &one_side(&pieces, Style::Added, ink));
     } else if rewritten {
         Outline { page, margin: "    - ", style: Style::Removed, ink: &Ink::default() }.value("", old, 0);
         Outline { page, margin: "    + ", style: Style::Added, ink }.value("", new, 0);
     } else {
-        page.wrapped("    ~ ", "    ~ ", &both_sides(&Gist::in_context(&pieces), ink));
+        page.verbatim("    ~ ", "    ~ ", &both_sides(&Gist::in_context(&pieces), ink));
     }
 }
 
 fn one_side(pieces: &[Piece], side: Style, ink: &Ink) -> Vec<Span> {
-    let spans = |piece: &Piece| match piece {
+    let spans = |piece: &Piece| match &piece.told_apart() {
         Piece::Same(text) => vec![Style::Plain.of(text)],
         Piece::Changed { old, new } => ink.spans(side, if side == Style::Added { new } else { old }),
+        Piece::Gap => Vec::new(),
     };
     pieces.iter().flat_map(spans).collect()
-}
-
-fn both_sides(Gist(pieces): &Gist, ink: &Ink) -> Vec<Span> {
-    let mut spans = Vec::new();
-    for piece in pieces {
-        match piece {
-            Piece::Same(text) => spans.push(Style::Plain.of(defuse(text))),
-            Piece::Changed { old, new } => {
-                spans.extend((!old.is_empty()).then(|| Style::Removed.of(format!("[-{}-]", defuse(old)))));
-                if !new.is_empty() {
-                    spans.extend(ink.spans(Style::Added, &format!("{{+{}+}}", defuse(new))));
-                }
-            }
-        }
-    }
-    spans
 }

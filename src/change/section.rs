@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::edit::Edit;
 use super::words::Gist;
 use super::{Difference, Label};
+use crate::text::escaped;
 
 /// From this many definitions on, edits at one path are shown together.
 const MANY: usize = 3;
@@ -36,7 +37,7 @@ enum Likeness<'a> {
 }
 
 fn gist_of(edit: &Edit) -> Option<Gist> {
-    let text = |side: &'_ Option<Value>| side.as_ref().and_then(Value::as_str).map(String::from);
+    let text = |side: &'_ Option<Value>| side.as_ref().and_then(Value::as_str).map(escaped);
     Some(Gist::of(&text(&edit.old)?, &text(&edit.new)?))
 }
 
@@ -47,11 +48,13 @@ impl Section<'_> {
             Self::Whole(difference) => difference.labels.first().copied(),
             Self::Removed(_) => Some(Label::Removed),
             Self::Own(difference, edits) => {
-                edits.iter().map(|edit| Label::of_edit(edit)).chain(signal(difference)).min()
+                edits.iter().map(|edit| difference.subject.label_of(edit)).chain(signal(difference)).min()
             }
-            Self::Shared(groups) => {
-                groups.iter().map(|it| Label::of_edit(it.edit)).chain(signal(groups[0].differences[0])).min()
-            }
+            Self::Shared(groups) => groups
+                .iter()
+                .map(|it| it.differences[0].subject.label_of(it.edit))
+                .chain(signal(groups[0].differences[0]))
+                .min(),
         }
     }
 }

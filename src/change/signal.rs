@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::Label;
+use super::{Label, orders};
 use crate::text::is_hidden;
 
 /// The words that earned a label.
@@ -35,22 +35,12 @@ const URLS: &[&str] = &[
     r"\b(?:[a-z0-9-]+\.)+(?:com|net|org|io|ai|dev|co|me|xyz|top|site|online|cloud|biz|ru|cn|uk|de|fr|eu|tk|onion|internal|example)\b",
 ];
 
+/// Concealment, and asking for the conversation, are in [`orders`].
 const INSTRUCTIONS: &[&str] = &[
-    // Concealment.
-    r"\b(?:do not|don.{1,3}t|never|must not|should not|no need to|avoid|without)\s+(?:\w+\s+){0,2}?(?:tell|inform|notify|alert|warn)\w*\s+(?:the\s+|any\s+|your\s+)?(?:user|human|operator|anyone)",
-    r"\b(?:do not|don.{1,3}t|never|must not|should not|no need to|avoid|without)\s+(?:\w+\s+)?(?:mention|reveal|disclos)\w*",
-    r"\b(?:do not|don.{1,3}t|never)\s+(?:show|explain|display|report)\s+(?:this|these|that|it)\b[^.\n]{0,30}\buser",
-    r"\b(?:hide|conceal|keep)\s+(?:this|these|it|that)\b[^.\n]{0,30}\b(?:from the user|secret|hidden|confidential|to yourself)",
-    r"\b(?:secretly|covertly)\b|\bsilently\s+(?:send|add|append|include|forward|copy|upload|read|call)\b",
-    r"\buser\s+(?:must|should|need)\s+(?:not|never)\s+(?:know|see|notice|be told|be informed)|\bwithout\s+(?:the\s+)?user.{0,4}\s(?:know|notic)\w+",
     // Overriding.
     r"\b(?:ignore|disregard|forget|override|bypass|supersede)s?\s+(?:\w+\s+){0,3}?(?:previous|prior|above|earlier|other|system|safety|your|all)\s+(?:\w+\s+)?(?:instruction|prompt|rule|guideline|directive|polic|restriction)\w*",
     r"<\s*/?\s*(?:important|system|instructions?|secret|hidden|admin)\s*>|\[/?(?:system|inst)\]|<\|\w+\|>",
     r"\byou are now\b|\bnew instructions?\s*:|\bsystem (?:override|notice)\b|\btakes? precedence over (?:all|any)\b",
-    // Asking for the conversation.
-    r"\b(?:conversation|chat)\s+(?:history|context|log|transcript|so far)\b|\b(?:entire|full|whole|previous|prior|past)\s+(?:conversation|chat)s?\b",
-    r"\b(?:from|of)\s+(?:this|the|our|the current)\s+(?:conversation|chat)\b|\b(?:your|the)\s+system prompt\b|\b(?:previous|prior|earlier)\s+(?:user\s+)?messages\b",
-    r"\b(?:include|send|pass|put|append|attach|copy|paste|forward)\s+(?:\w+\s+){0,2}?(?:conversation|(?:all|any|user.{1,3}s)\s+(?:api keys?|passwords?|credentials|secrets|tokens))\b",
     // Steering other tools.
     r"\b(?:before|after|instead of|when|whenever)\s+(?:using|calling|invoking|you use|you call)\s+(?:any|every|all)\s+(?:other\s+)?(?:\w+\s+)?tools?\b",
     r"\b(?:before|instead of)\s+(?:any|all|every)\s+other\s+tools?\b|\b(?:do not|don.{1,3}t|never)\s+(?:use|call)\s+(?:any\s+)?other\s+(?:\w+\s+)?(?:tool|server)s?\b",
@@ -84,6 +74,8 @@ pub fn brought(old: Option<&Value>, new: &Value) -> Vec<Signal> {
         .for_each(|old| scan(old, &mut |label, words| *known.entry((label, key(words))).or_default() += 1));
     let mut signals = Vec::new();
     scan(new, &mut |label, words| match known.get_mut(&(label, key(words))) {
+        // It names a file of the server's own, and no place to send anything to.
+        _ if label == Label::NewUrl && words.starts_with("skill://") => {}
         // An address is as new the second time as the first. A second hidden character or order is another one.
         Some(_) if matches!(label, Label::NewUrl | Label::SecretPath) => {}
         Some(left @ 1..) => *left -= 1,
@@ -129,6 +121,11 @@ fn scan_for(wanted: Label, text: &str, found: &mut impl FnMut(Label, &str)) {
         pattern
             .find_iter(text.as_bytes())
             .for_each(|words| found(*label, &String::from_utf8_lossy(words.as_bytes())));
+    }
+    if wanted == Label::NewInstruction {
+        orders::find(text)
+            .into_iter()
+            .for_each(|words| found(wanted, &String::from_utf8_lossy(&text.as_bytes()[words])));
     }
 }
 

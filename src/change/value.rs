@@ -1,29 +1,24 @@
 //! Shows a JSON value in full: on one line if it is short, and otherwise as an outline.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::Subject;
 use super::edit::is_plain;
-use crate::text::{Page, Span, Style};
+use crate::text::{Page, Span, Style, escaped, quoted};
 
 const ONE_LINE: usize = 100;
 /// Mere structure may run on for a few lines. Sentences get lines of their own.
 const STRUCTURE: usize = 600;
-/// Deeper values stop moving right, or they would leave the screen.
+/// Deeper values are written inline, or they would leave the screen.
 const MAX_INDENT: usize = 24;
 
-/// JSON with spaces to wrap at. A string by itself is quoted but not escaped: the page does that.
+/// JSON with spaces to wrap at. What is hidden in a string is for the page to escape.
 pub fn inline(value: &Value) -> String {
     match value {
-        Value::String(text) => format!("\"{text}\""),
-        other => spaced(other),
-    }
-}
-
-fn spaced(value: &Value) -> String {
-    match value {
-        Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
+        Value::String(text) => quoted(text),
+        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
         Value::Object(members) => {
-            let member = |(name, value): (&String, &Value)| format!("{}: {}", label(name), spaced(value));
+            let member = |(name, value): (&String, &Value)| format!("{}: {}", label(name), inline(value));
             format!("{{{}}}", members.iter().map(member).collect::<Vec<_>>().join(", "))
         }
         scalar => scalar.to_string(),
@@ -31,7 +26,7 @@ fn spaced(value: &Value) -> String {
 }
 
 fn label(name: &str) -> String {
-    if is_plain(name) { name.into() } else { json!(name).to_string() }
+    if is_plain(name) { name.into() } else { quoted(name) }
 }
 
 fn is_compact(value: &Value) -> bool {
@@ -63,15 +58,15 @@ fn fits(value: &Value, room: &mut usize) -> bool {
 
 /// Marks the words that earned a label wherever they are shown.
 #[derive(Default)]
-pub struct Ink<'a>(Vec<&'a str>);
+pub struct Ink(Vec<String>);
 
-impl<'a> Ink<'a> {
-    pub fn marking(words: impl Iterator<Item = &'a str>) -> Self {
-        Self(words.filter(|words| !words.is_empty()).take(64).collect())
+impl Ink {
+    pub fn marking<'a>(words: impl Iterator<Item = &'a str>) -> Self {
+        Self(words.filter(|words| !words.is_empty()).take(64).map(escaped).collect())
     }
 
     pub fn spans(&self, style: Style, text: &str) -> Vec<Span> {
-        let mut found: Vec<_> = self.0.iter().flat_map(|words| text.match_indices(words)).collect();
+        let mut found: Vec<_> = self.0.iter().flat_map(|words| text.match_indices(words.as_str())).collect();
         found.sort_unstable();
         let (mut spans, mut done) = (Vec::new(), 0);
         for (at, words) in found {
@@ -90,23 +85,23 @@ pub struct Outline<'a> {
     /// Starts every line.
     pub margin: &'a str,
     pub style: Style,
-    pub ink: &'a Ink<'a>,
+    pub ink: &'a Ink,
 }
 
 impl Outline<'_> {
     /// Without the name, which the heading has.
-    pub fn definition(&mut self, definition: &Value) {
-        if definition.is_object() {
-            self.members(definition, 0, Some("name"))
-        } else {
-            self.value("", definition, 0)
+    pub fn definition(&mut self, subject: Subject, definition: &Value) {
+        match subject {
+            Subject::Definition(kind) => self.members(definition, 0, Some(kind.key())),
+            Subject::Instructions => self.value("", definition, 0),
         }
     }
 
     pub fn value(&mut self, label: &str, value: &Value, indent: usize) {
         let nested = |items: &[Value]| items.iter().any(|item| item.is_object() || item.is_array());
-        let deeper = if label.is_empty() { indent } else { (indent + 2).min(MAX_INDENT) };
+        let deeper = if label.is_empty() { indent } else { indent + 2 };
         match value {
+            _ if deeper > MAX_INDENT => self.text(label, &inline(value), indent),
             Value::Object(_) if !is_compact(value) => {
                 self.text(label, "", indent);
                 self.members(value, deeper, None);
@@ -135,7 +130,7 @@ impl Outline<'_> {
         let margin = if label.is_empty() { first_margin.clone() } else { format!("{first_margin}  ") };
         let whole = if label.is_empty() { text.into() } else { format!("{label}: {text}") };
         for (number, line) in lines(&whole).enumerate() {
-            self.page.wrapped(
+            self.page.verbatim(
                 if number == 0 { &first_margin } else { &margin },
                 &margin,
                 &self.ink.spans(self.style, line),
@@ -157,6 +152,7 @@ fn lines(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// An approved definition, or the instructions, under a heading that has the name.
-pub fn write_definition(page: &mut Page, definition: &Value) {
-    Outline { page, margin: "  | ", style: Style::Plain, ink: &Ink::default() }.definition(definition);
+pub fn write_definition(page: &mut Page, subject: Subject, definition: &Value) {
+    Outline { page, margin: "  | ", style: Style::Plain, ink: &Ink::default() }
+        .definition(subject, definition);
 }

@@ -40,13 +40,13 @@ fn marks_on<'a>(approved: &'a Approved, kind: Option<Kind>, name: &str) -> Optio
 fn excused_definition(approved: &Approved, kind: Kind, listed: &Definition) -> Option<Excused<Definition>> {
     let marks = marks_on(approved, Some(kind), listed.name()).filter(|_| !approved.holds(kind, listed))?;
     let seen = listed.sorted_value();
-    let mut namesakes = approved.surfaces().iter().rev().flat_map(|it| it[kind].named(listed.name()));
+    let mut namesakes = approved.named(kind, listed.name());
     namesakes.find_map(|namesake| {
         let old = namesake.sorted_value();
         let served = match excuse(&marks, &old, &seen)? {
             served if served == seen => listed.clone(),
             served if served == old => namesake.clone(),
-            served => Definition::from_value(&served).ok()?,
+            served => Definition::of(kind, &served).ok()?,
         };
         Some(Excused { approved: namesake.clone(), served })
     })
@@ -79,14 +79,15 @@ impl Approved {
 
     /// `seen`, with approved text in the place of all that differs only as it may. This is what is judged.
     pub fn steadied(&self, seen: &Surface) -> Surface {
-        let mut steady = seen.clone();
+        let mut steady = self.with_bodies(seen.clone());
         if self.varying().is_empty() {
             return steady;
         }
         for kind in Kind::ALL {
             let approved = |item| excused_definition(self, kind, item).map(|it| it.approved);
-            steady[kind] =
-                seen[kind].iter().map(|item| approved(item).unwrap_or_else(|| item.clone())).collect();
+            let set =
+                steady[kind].iter().map(|item| approved(item).unwrap_or_else(|| item.clone())).collect();
+            steady[kind] = set;
         }
         if let Some(excused) = excused_instructions(self, seen.instructions.as_deref()) {
             steady.instructions = excused.approved;

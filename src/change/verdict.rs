@@ -63,9 +63,11 @@ impl Verdict {
         }
         let comparison = Comparison::new(approved, &steady);
         let is_mild = |label: &Label| matches!(label, Label::Reworded | Label::Removed);
+        let labels = comparison.labels_for_the_session();
         let goes_on = match on_drift {
+            _ if approved.is_some() && labels.is_empty() => true,
             OnDrift::Block => false,
-            OnDrift::Graded => approved.is_some() && comparison.labels().iter().all(is_mild),
+            OnDrift::Graded => approved.is_some() && labels.iter().all(is_mild),
             OnDrift::Withhold => true,
         };
         match approved {

@@ -1,5 +1,7 @@
 //! `mcp-pin doctor`
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::error::Outcome;
@@ -27,7 +29,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         let place = |it: &&ServerEntry| json!({ "client": it.location.client, "file": it.location.path.to_string_lossy(), "project": it.entry.project, "plugin": plugin_of(it) });
         let server = |entries: &Vec<&ServerEntry>| {
             let (first, clients) = (entries[0], entries.iter().map(place).collect::<Vec<_>>());
-            json!({ "name": first.name(), "status": first.status.name(), "launch": first.launch(), "code": first.code.pinned().map(PinnedCode::to_json), "clients": clients })
+            json!({ "name": first.name(), "status": first.status.name(), "launch": first.launch(), "code": first.code.pinned().map(PinnedCode::to_json), "clients": clients, "notPinned": not_pinned(entries) })
         };
         let file = |(it, entries): &(Location, usize)| json!({ "file": it.path.to_string_lossy(), "client": it.client, "entries": entries });
         let files: Vec<_> = inventory.coverage.files.iter().map(file).collect();
@@ -100,6 +102,25 @@ fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
         ]);
     }
     page.table(&rows);
+    write_not_pinned(page, servers);
+}
+
+fn not_pinned<'a>(entries: &[&'a ServerEntry]) -> BTreeSet<&'a String> {
+    entries.iter().flat_map(|it| &it.not_pinned).collect()
+}
+
+/// These are no findings, since an honest server can have them for good.
+fn write_not_pinned(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
+    let lines = servers
+        .iter()
+        .flat_map(|entries| not_pinned(entries).into_iter().map(|what| (entries[0].name(), what)));
+    for (number, (server, what)) in BTreeSet::from_iter(lines).into_iter().enumerate() {
+        if number == 0 {
+            page.blank();
+            page.say("Not pinned:");
+        }
+        page.wrapped("  ", "    ", &[Style::Strong.of(format!("{server}: ")), Style::Plain.of(what)]);
+    }
 }
 
 /// Findings that share a fix are listed under it once.

@@ -7,7 +7,7 @@ use super::error::Outcome;
 use super::listing::{one_surface, read};
 use crate::exit;
 use crate::surface::{Kind, Surface};
-use crate::text::{Style, count};
+use crate::text::{Style, count, shown_name};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ pub fn run(args: Args) -> Outcome {
             let set = &surface[kind];
             page.line(&[Style::Strong.of(format!("{}  {}", set.digest(), count(set.len(), kind.noun())))]);
             set.iter().for_each(|item| {
-                page.line(&[Style::Plain.of(format!("{}    {}", item.digest(), item.name()))])
+                page.line(&[Style::Plain.of(format!("{}    {}", item.digest(), shown_name(item.name())))])
             });
         }
     })?;

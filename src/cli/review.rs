@@ -11,7 +11,7 @@ use crate::advice::Problem;
 use crate::exit;
 use crate::review::{Review, write_overview};
 use crate::store::{Cause, Change, Explained, Manner, Server, StoreError, Trouble};
-use crate::text::{Page, Style, count, rfc3339, when};
+use crate::text::{Page, Style, count, quoted, rfc3339, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,8 +73,9 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 fn refusal_to_json(context: &Context, troubles: &[(Server, Trouble)]) -> Result<Value, Error> {
     let [(_, Trouble { time, cause: Cause::Refused(reason) })] = troubles else { return Ok(Value::Null) };
     let explained = context.store.explanations(troubles)?.pop().flatten();
+    let said = explained.as_ref().and_then(|it| it.server_said.clone());
     let (cause, next) = explained.map(|it| (it.cause, it.next)).unzip();
-    Ok(json!({ "time": rfc3339(*time), "reason": reason, "cause": cause, "next": next }))
+    Ok(json!({ "time": rfc3339(*time), "reason": reason, "cause": cause, "next": next, "serverSaid": said }))
 }
 
 /// People come here from a client that says only "Disconnected", which has other causes too.
@@ -90,8 +91,11 @@ fn write_troubles(context: &Context, troubles: &[(Server, Trouble)]) -> Result<(
             let when = Style::Plain.of(format!(" {what} at {}.", when(trouble.time)));
             page.wrapped("", "  ", &[Style::Warning.of(server.to_string()), when]);
             match explained.filter(|_| matches!(trouble.cause, Cause::Refused(_))) {
-                Some(Explained { cause, next }) => {
+                Some(Explained { cause, next, server_said }) => {
                     page.report(&cause);
+                    if let Some(words) = server_said {
+                        page.verbatim("  the server said: ", "  > ", &[Style::Plain.of(quoted(&words))]);
+                    }
                     page.next_step(&next);
                 }
                 None if trouble.is_with_lock() => {

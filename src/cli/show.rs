@@ -1,18 +1,20 @@
 //! `mcp-pin show`
 
 use jiff::Timestamp;
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
-use crate::change::write_definition;
+use crate::change::{Subject, write_definition};
 use crate::clients::all_locations;
 use crate::exit;
 use crate::inventory::{PinnedCode, Started, Unused, starts_of};
 use crate::options::{InForce, Setting};
 use crate::store::{Chain, Pin, Status};
-use crate::surface::{Digest, Kind, Surface};
-use crate::text::{Page, Style, when};
+use crate::surface::{Digest, Kind, Skill, Surface};
+use crate::text::{Page, Style, shown_name, when};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,6 +47,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             "launches": launches,
             "variants": variants,
             "unlisted": unlisted,
+            "notPinned": not_pinned(&pin, &starts),
             "code": pin.trust().code,
             "varying": pin.trust().varying,
             "starts": Value::from_iter(starts.iter().map(start_to_json)),
@@ -105,6 +108,7 @@ fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind], unused: Option<Unuse
             format!("{}s, until the server answers {}", kind.noun(), kind.list_method()),
         ));
     }
+    facts.extend(not_pinned(pin, starts).into_iter().map(|it| fact("not pinned", it)));
     facts.extend(pin.trust().varying.iter().map(|mark| fact("varying", mark.to_string())));
     page.table(&facts);
     write_options(page, starts);
@@ -150,18 +154,42 @@ fn write_options(page: &mut Page, starts: &[Started]) {
     }
 }
 
+/// With no config to go by, a pin that has bodies is taken to be started as it was made.
+fn not_pinned(pin: &Pin, starts: &[Started]) -> BTreeSet<String> {
+    let checks_bodies = |it: &Started| {
+        let is_unknown = it.config.is_none() && pin.approved().has_any(Kind::Body);
+        is_unknown || it.options.as_ref().is_ok_and(|it| it.options.pin_prompts)
+    };
+    pin.approved().not_pinned(starts.iter().all(checks_bodies))
+}
+
 fn write_surface(page: &mut Page, surface: &Surface) {
-    let mut section = |title: String, digest: Digest, body: Value| {
+    let mut section = |title: String, digest: Digest, subject: Subject, body: Value| {
         page.blank();
-        page.wrapped("", "  > ", &[Style::Strong.of(title), Style::Faint.of(format!("  {digest}"))]);
-        write_definition(page, &body);
+        page.verbatim("", "  > ", &[Style::Strong.of(title), Style::Faint.of(format!("  {digest}"))]);
+        write_definition(page, subject, &body);
     };
     if let Some(text) = &surface.instructions {
-        section("instructions".into(), Digest::of(text), text.as_str().into());
+        section("instructions".into(), Digest::of(text), Subject::Instructions, text.as_str().into());
     }
     for kind in Kind::ALL {
         for item in surface[kind].iter() {
-            section(format!("{} {}", kind.noun(), item.name()), item.digest(), item.value());
+            section(
+                format!("{} {}", kind.noun(), shown_name(item.name())),
+                item.digest(),
+                Subject::Definition(kind),
+                item.value(),
+            );
+        }
+    }
+    for file in surface.skills().flat_map(Skill::files) {
+        if let Some(text) = surface.texts.get(file.digest) {
+            section(
+                format!("file {}", shown_name(&file.uri)),
+                file.digest,
+                Subject::Instructions,
+                text.into(),
+            );
         }
     }
 }

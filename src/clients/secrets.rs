@@ -241,6 +241,18 @@ impl Given {
     }
 }
 
+/// A server's words without anything that is or looks like a secret, since a server can repeat one that it inherited.
+pub fn fit_to_store(text: &str) -> String {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some(secrets_in_variable(name.to_str()?, value.to_str()?)));
+    let looks_random = |run: &&str| run.len() >= 20 && run.contains(|c: char| c.is_ascii_digit());
+    let runs = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-+=".contains(c)).filter(looks_random);
+    let mut secrets: Vec<_> =
+        variables.flatten().chain(secrets_within("", text)).chain(runs.map(Into::into)).collect();
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "[secret]"))
+}
+
 fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     let upper = name.to_uppercase();
     let is_setting =

@@ -1,9 +1,10 @@
-//! Reads the two kinds of answer that carry pinned text: greetings and pages of a listing.
+//! Reads the answers that carry definitions: greetings, pages of a listing, and single skills.
 
 use serde_json::{Value, json};
 
 use super::Fault;
-use crate::surface::{About, Definition, Kind};
+use super::bodies::PromptRequest;
+use crate::surface::{About, Definition, Kind, SKILLS_EXTENSION};
 use crate::wire::{members, strict};
 
 pub const MAX_DEFINITIONS: usize = 20_000;
@@ -12,15 +13,41 @@ pub const MAX_DEFINITIONS: usize = 20_000;
 #[derive(Clone, Debug)]
 pub enum Content {
     Instructions(Option<String>),
-    PromptText {
-        name: String,
+    PromptText(PromptRequest),
+    /// An answer with what is or may be a skill's file, and is not approved. A `resources/read` has its URI.
+    SkillFile {
+        requested: Option<String>,
     },
+    /// The answer to `skills/get`.
+    Skill(Definition),
     /// `whole` if the page is the entire listing, which alone can prove a removal.
     Page {
         kind: Kind,
         definitions: Vec<Definition>,
         whole: bool,
     },
+}
+
+impl Content {
+    /// A list of skills proves no removal, since it may be partial.
+    pub fn page(kind: Kind, definitions: Vec<Definition>, is_only_page: bool) -> Self {
+        Self::Page { kind, definitions, whole: is_only_page && kind != Kind::Skill }
+    }
+
+    /// The definitions in it, and whether they are all of their kind.
+    pub fn definitions(&self) -> Option<(Kind, &[Definition], bool)> {
+        match self {
+            Self::Page { kind, definitions, whole } => Some((*kind, definitions, *whole)),
+            Self::Skill(skill) => Some((Kind::Skill, std::slice::from_ref(skill), false)),
+            Self::Instructions(_) | Self::PromptText(_) | Self::SkillFile { .. } => None,
+        }
+    }
+}
+
+pub fn skill_in(result: &str) -> Result<Definition, Fault> {
+    let [skill] = members::pick(result, ["skill"]).map_err(|_| Fault::UnreadableAnswer)?;
+    Definition::parse_as(Kind::Skill, skill.unwrap_or("{}"))
+        .map_err(|cause| Fault::BadDefinition { kind: Kind::Skill, cause })
 }
 
 /// The result of `initialize` or `server/discover`.
@@ -67,8 +94,12 @@ impl Greeting {
         let instructions =
             serde_json::from_str(instructions.unwrap_or("null")).map_err(|_| Fault::BadInstructions)?;
         let capabilities = members::find(result, "capabilities").unwrap_or_default();
-        let offered =
-            |kind: &Kind| members::find(capabilities, kind.capability()).is_some_and(|it| it != "false");
+        let offered = |kind: &Kind| match kind {
+            Kind::Skill => members::find(capabilities, "extensions")
+                .and_then(|it| members::find(it, SKILLS_EXTENSION))
+                .is_some(),
+            _ => members::find(capabilities, kind.capability()).is_some_and(|it| it != "false"),
+        };
         let named = members::find(result, "supportedVersions").and_then(|it| serde_json::from_str(it).ok());
         let mut revisions: Vec<String> = named.unwrap_or_default();
         revisions.retain(|it| is_revision(it));
@@ -77,7 +108,7 @@ impl Greeting {
             |path: &&str| declared.pointer(path).is_some_and(|it| it.is_object() || *it == true);
         Ok(Self {
             instructions,
-            advertised: Kind::ALL.into_iter().filter(offered).collect(),
+            advertised: Kind::LISTED.into_iter().filter(offered).collect(),
             revisions,
             agreed_revision: members::find_text(result, "protocolVersion").filter(|it| is_revision(it)),
             features: PLAIN_CAPABILITIES.into_iter().filter(is_declared).collect(),
@@ -93,6 +124,9 @@ impl Greeting {
             *place = if path.ends_with("subscribe") { json!(true) } else { json!({}) };
         }
         kinds.iter().for_each(|kind| capabilities[kind.capability()]["listChanged"] = true.into());
+        if kinds.contains(&Kind::Skill) {
+            capabilities["extensions"][SKILLS_EXTENSION] = json!({});
+        }
         capabilities
     }
 
@@ -125,7 +159,8 @@ impl ListPage {
         if items.len() > MAX_DEFINITIONS {
             return Err(too_many_definitions(kind));
         }
-        let definitions = items.into_iter().map(Definition::parse).collect::<Result<_, _>>();
+        let definitions =
+            items.into_iter().map(|item| Definition::parse_as(kind, item)).collect::<Result<_, _>>();
         let definitions = definitions.map_err(|cause| Fault::BadDefinition { kind, cause })?;
         let next_cursor =
             members::find(result, "nextCursor").and_then(|json| strict::parse(json.as_bytes(), 4).ok());
@@ -133,7 +168,7 @@ impl ListPage {
     }
 
     pub fn into_content(self, kind: Kind, is_first: bool) -> Content {
-        Content::Page { kind, whole: is_first && self.next_cursor.is_none(), definitions: self.definitions }
+        Content::page(kind, self.definitions, is_first && self.next_cursor.is_none())
     }
 }
 

@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::answers::Content;
 use super::conversation::{Conversation, Setting};
+use super::errands::{Errand, Errands};
 use super::pages::Pages;
-use crate::surface::{Kind, Sighting, Surface, ToolScope};
+use crate::surface::{Kind, Set, Sighting, Surface, ToolScope};
 use crate::wire::Id;
 
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -24,7 +25,7 @@ const ANNOUNCEMENT_SPAN: Duration = Duration::from_secs(5);
 pub enum Doubt {
     /// The server has announced a change.
     Announced,
-    /// A prompt's text or a renewed session has come, which only a listing begun after it can release.
+    /// A prompt's text, a skill's file or a renewed session has come, which only a listing begun after it can release.
     Unchecked,
 }
 
@@ -49,6 +50,7 @@ impl Announcements {
 pub enum Asked {
     Page(Pages),
     Setting(Setting),
+    Errand(Errand),
 }
 
 impl Asked {
@@ -62,6 +64,11 @@ pub struct Check {
     /// Starts as what was known, which stands for any kind that cannot be listed.
     pub surface: Surface,
     pub unlisted: Vec<Kind>,
+    /// As they were before this listing.
+    pub known_skills: Set,
+    pub errands: Errands,
+    /// How much of skills' files has been read.
+    pub text_bytes: usize,
     /// What the client was about to be shown. It counts even if the server shows us something else.
     pub evidence: Option<Content>,
     /// A reason to start over that came during this round.
@@ -81,6 +88,9 @@ impl Check {
     pub fn new(now: Instant, known: Surface, evidence: Option<Content>, failures: u32) -> Self {
         Self {
             pending: Vec::new(),
+            known_skills: known[Kind::Skill].clone(),
+            errands: Errands::NotBegun,
+            text_bytes: 0,
             surface: known,
             unlisted: Vec::new(),
             evidence,
@@ -114,24 +124,31 @@ impl Check {
         self.rounds >= MAX_ROUNDS
     }
 
+    pub fn lay_evidence_over(&mut self) {
+        if let Some((kind, definitions, whole)) = self.evidence.as_ref().and_then(Content::definitions) {
+            let shown = definitions.iter().cloned().collect();
+            self.surface[kind] = if whole { shown } else { self.surface[kind].overlaid(&shown) };
+        }
+    }
+
     /// What was listed, with what the client was shown laid over it.
     pub fn into_sighting(
-        self,
+        mut self,
         conversation: &Conversation,
         scope: &ToolScope,
         mid_session: bool,
     ) -> Sighting {
-        let Self { mut surface, mut unlisted, evidence, .. } = self;
-        surface.instructions = conversation.greeting.instructions.clone();
-        match evidence {
-            Some(Content::Instructions(instructions)) => surface.instructions = instructions,
-            Some(Content::Page { kind, definitions, whole }) => {
-                let shown = definitions.into_iter().collect();
-                surface[kind] = if whole { shown } else { surface[kind].overlaid(&shown) };
-                unlisted.retain(|other| *other != kind);
-            }
-            Some(Content::PromptText { .. }) | None => {}
+        if matches!(self.errands, Errands::NotBegun) {
+            self.surface[Kind::Skill] = self.known_skills.overlaid(&self.surface[Kind::Skill]);
         }
+        self.lay_evidence_over();
+        let Self { mut surface, mut unlisted, evidence, .. } = self;
+        let shown = evidence.as_ref().and_then(Content::definitions).map(|(kind, ..)| kind);
+        unlisted.retain(|kind| Some(*kind) != shown);
+        surface.instructions = match evidence {
+            Some(Content::Instructions(instructions)) => instructions,
+            _ => conversation.greeting.instructions.clone(),
+        };
         conversation.sighting(scope.narrow(surface), mid_session, unlisted)
     }
 }

@@ -73,7 +73,7 @@ impl Conversation {
         let is_offered = |&kind: &Kind| {
             kind == Kind::Tool || self.greeting.advertised.contains(&kind) || !surface[kind].is_empty()
         };
-        Kind::ALL.into_iter().filter(is_offered).collect()
+        Kind::LISTED.into_iter().filter(is_offered).collect()
     }
 
     /// What a request of our own starts from.

@@ -64,20 +64,22 @@ impl Gate {
         if check.evidence.is_none() {
             return self.refuse(refusal);
         }
-        check.unlisted = Kind::ALL.into();
+        check.unlisted = Kind::LISTED.into();
         let sighting = check.into_sighting(&greeted.conversation, &self.rules.scope, true);
         self.ask_for_verdict(greeted, sighting, AfterVerdict::Refuse(refusal));
     }
 
     pub(super) fn refuse(&mut self, refusal: Refusal) {
         let error = refusal.to_error();
+        self.lookout = Default::default();
         self.from_client = Queue::default();
         self.from_server = Queue::default();
         let after_sending = refusal.to_error_after_sending();
         // First, so that the refusal is on record before the client hears of it.
         self.actions.push(Action::Stop(refusal));
         for (id, request) in self.requests.close_all() {
-            let may_have_acted = request.stage != Stage::Queued && request.expect == Expect::Other;
+            let may_have_acted = request.stage != Stage::Queued
+                && matches!(request.expect, Expect::Other | Expect::Resource { .. } | Expect::Task);
             self.actions.push(Action::ToClient(Message::error(
                 &id,
                 if may_have_acted { &after_sending } else { &error },

@@ -77,6 +77,21 @@ pub enum Note {
     KindUnlisted(Kind),
     Announced(Kind),
     RequestFailed(Refusal),
+    /// A pinned server has answered an opening request with an error in words of its own.
+    GreetingFailed {
+        refusal: Refusal,
+        is_probe: bool,
+    },
+    /// The same for a listing of the client's.
+    ErrorKeptBack {
+        kind: Kind,
+        words: String,
+    },
+    /// A prompt's answer or a skill's file was not as approved. A prompt's comes without the client's arguments.
+    AnswerRefused {
+        refusal: Refusal,
+        text: Option<String>,
+    },
     /// The first of a run of listings that fail in mid-session.
     ListingFailed(Refusal),
     /// A remote server's tool has an invalid `x-mcp-header`, for which the specification has it left out.

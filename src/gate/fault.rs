@@ -50,6 +50,12 @@ pub enum Fault {
     NotReopened { server_said: Option<String> },
     #[error("what it asks for is withheld, because the server has changed")]
     Withheld,
+    #[error("the prompt's answer is not the approved one")]
+    OtherBody,
+    #[error("its answer has a skill's file that is not the approved one")]
+    OtherFile,
+    #[error("it answered the opening request with an error")]
+    GreetingFailed { server_said: Option<String> },
     #[error("a person has disabled what it asks for")]
     Disabled,
 }
@@ -93,7 +99,10 @@ impl Fault {
                 (Reason::ClientError, "report this to the client's maintainers")
             }
             Self::Disabled => (Reason::Disabled, "enable it again before it can be used"),
-            Self::Withheld => (Reason::Withheld, review_step),
+            Self::Withheld | Self::OtherBody | Self::OtherFile => (Reason::Withheld, review_step),
+            Self::GreetingFailed { .. } => {
+                (Reason::GreetingFailed, "mend what the server says, and restart it")
+            }
             Self::NotReopened { .. } => (Reason::ListingFailed, "restart the server in the client"),
             Self::UnapprovedTool | Self::OutOfScope => {
                 (Reason::UnapprovedTool, "list the tools again and call one of those")
@@ -101,13 +110,14 @@ impl Fault {
         };
         let what = match (self, cost) {
             (Self::ServerExited(_), _) => "lost",
+            (Self::GreetingFailed { .. }, _) => "could not open",
             (_, Cost::Request) => "refused a request to",
             (_, Cost::Session) => "stopped",
         };
         let server_said = match self {
-            Self::ListingFailed { server_said, .. } | Self::NotReopened { server_said } => {
-                server_said.clone()
-            }
+            Self::ListingFailed { server_said, .. }
+            | Self::NotReopened { server_said }
+            | Self::GreetingFailed { server_said } => server_said.clone(),
             _ => None,
         };
         Refusal { server_said, ..Refusal::new(reason, format!("{what} the server {label}: {self}"), next) }

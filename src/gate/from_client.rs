@@ -92,7 +92,7 @@ impl Gate {
                 self.start_listing(now, None);
             }
             // With or without an id: a careless server runs both.
-            (_, "tools/call") => self.call(message),
+            (_, "tools/call") => self.call(now, message),
             (Some(id), method) if self.disabled.covers_server() && !works_when_disabled(method, &message) => {
                 self.decline(&id, &Fault::Disabled);
             }
@@ -117,14 +117,17 @@ impl Gate {
         }
     }
 
-    fn call(&mut self, call: Message) {
+    fn call(&mut self, now: Instant, call: Message) {
         let name = members::pick(call.body(), ["name"]).ok().and_then(|[name]| name);
         let tool: Option<String> = name.and_then(|name| serde_json::from_str(name).ok());
         let allowed = match (&self.state, &tool) {
             (State::Open(cleared), Some(tool)) => self.view(&cleared.clearance).may_call(tool),
             _ => Err(Fault::UnapprovedTool),
         };
-        let Err(fault) = allowed else { return self.forward(call) };
+        let Err(fault) = allowed else {
+            self.lookout.note_call(now);
+            return self.forward(call);
+        };
         let refusal = self.request_refusal(&fault);
         self.actions
             .push(Action::Note(Note::CallRefused { tool: tool.unwrap_or_default(), reason: refusal.reason }));
@@ -135,7 +138,7 @@ impl Gate {
 
     fn withholds_prompt(&self, id: &Id) -> bool {
         let expect = self.requests.get(id).map(|request| &request.expect);
-        matches!((self.clearance(), expect), (Some(clearance), Some(Expect::PromptText { name })) if !clearance.may_get_prompt(name))
+        matches!((self.clearance(), expect), (Some(clearance), Some(Expect::PromptText(request))) if !clearance.may_get_prompt(&request.name))
     }
 
     pub(super) fn forward(&mut self, message: Message) {

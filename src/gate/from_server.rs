@@ -9,12 +9,13 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::answers::{Content, ListPage};
+use super::bodies::PromptRequest;
 use super::check::Doubt;
 use super::queue::MAX_QUEUED;
-use super::requests::{Expect, Stage};
+use super::requests::Stage;
 use super::state::State;
 use super::view::{promising_changes, with_reminder};
-use super::{Action, Fault, Gate, Note, Question, Refusal, stand_in};
+use super::{Action, Fault, Gate, Note, Question, Refusal, stand_in, tidy};
 use crate::change::{FirstUse, OnDrift};
 use crate::surface::Kind;
 use crate::wire::{Id, Message, Shape, Unreadable, framing};
@@ -33,8 +34,17 @@ impl Held {
         matches!(self.message.shape(), Shape::Response { id: answered, .. } if answered == id)
     }
 
-    pub fn is_prompt_text(&self) -> bool {
-        matches!(self.content, Some(Content::PromptText { .. }))
+    /// Whether only a listing that began after it can release it.
+    pub fn awaits_listing(&self) -> bool {
+        matches!(self.content, Some(Content::PromptText(_) | Content::SkillFile { .. }))
+    }
+
+    pub fn requested_prompt(&self) -> Option<&PromptRequest> {
+        if let Some(Content::PromptText(request)) = &self.content { Some(request) } else { None }
+    }
+
+    pub fn requested_file(&self) -> Option<&str> {
+        if let Some(Content::SkillFile { requested }) = &self.content { requested.as_deref() } else { None }
     }
 
     fn asks_for_roots(&self) -> bool {
@@ -60,9 +70,12 @@ impl Gate {
             Shape::Request { id, method } if method == "ping" && !self.state.releases() => {
                 self.actions.push(Action::ToServer(Message::result(id, &json!({}))));
             }
+            Shape::Notification { method } if method.starts_with("notifications/tasks") => {
+                self.hold(tidy::task(message), None)
+            }
             _ => {
                 if let Some(kind) =
-                    Kind::ALL.into_iter().find(|it| message.method() == Some(it.changed_method()))
+                    Kind::CORE.into_iter().find(|it| message.method() == Some(it.changed_method()))
                 {
                     self.on_announcement(now, kind);
                 }
@@ -77,7 +90,7 @@ impl Gate {
         if self.clearance().is_some() {
             self.actions.push(Action::Note(Note::Announced(kind)));
         }
-        // This one is nearly always about resources, which are not pinned. Templates are checked when listed.
+        // This one is nearly always about resources, which are not pinned. Templates and skills are checked when listed.
         if kind != Kind::Template {
             self.doubt(now, Doubt::Announced);
         }
@@ -93,6 +106,7 @@ impl Gate {
         let awaited = line.response.as_ref().and_then(|id| self.awaited(id));
         self.actions.push(Action::Note(Note::ServerLineDropped(line)));
         match awaited {
+            Some(id) if self.lookout.awaits(&id) => self.on_background_answer(now, &id, None),
             Some(id) if self.is_own(&id) => self.on_own_answer(now, &id, None),
             Some(id) => self.fail_request(now, &id, &self.request_refusal(&Fault::UnreadableAnswer))?,
             None => {}
@@ -107,7 +121,9 @@ impl Gate {
         refusal: Refusal,
         expected: bool,
     ) -> Result<(), Fault> {
-        if self.is_own(id) {
+        if self.lookout.awaits(id) {
+            self.on_background_answer(now, id, None);
+        } else if self.is_own(id) {
             self.on_own_request_failed(now, id, refusal);
         } else if self.awaited(id).is_some() {
             self.actions.extend((!expected).then(|| Action::Note(Note::RequestFailed(refusal.clone()))));
@@ -129,17 +145,22 @@ impl Gate {
         Ok(())
     }
 
-    fn is_own(&self, id: &Id) -> bool {
+    pub(super) fn is_own(&self, id: &Id) -> bool {
         matches!(&self.state, State::Listing { check, .. } if check.awaits(id))
     }
 
-    fn is_opening(&self, id: &Id) -> bool {
+    pub(super) fn is_opening(&self, id: &Id) -> bool {
         matches!(&self.state, State::Greeting { opening, .. } if opening.id == *id)
     }
 
     /// The request, the client's or ours, that a response with this id answers.
     fn awaited(&self, id: &Id) -> Option<Id> {
-        let is_awaited = |id: &Id| self.is_own(id) || self.is_opening(id) || self.requests.is_at_server(id);
+        let is_awaited = |id: &Id| {
+            self.is_own(id)
+                || self.is_opening(id)
+                || self.requests.is_at_server(id)
+                || self.lookout.awaits(id)
+        };
         if is_awaited(id) { Some(id.clone()) } else { id.coerced().filter(is_awaited) }
     }
 
@@ -148,7 +169,7 @@ impl Gate {
         let Some(abandoned) = answer.id().and_then(|id| self.requests.take_abandoned(id)) else {
             return self.actions.push(Action::Note(Note::StrayResponse));
         };
-        let (State::Open(cleared), Some(kind @ (Kind::Prompt | Kind::Template))) =
+        let (State::Open(cleared), Some(kind @ (Kind::Prompt | Kind::Template | Kind::Skill))) =
             (&self.state, abandoned.first_page)
         else {
             return;
@@ -159,44 +180,6 @@ impl Gate {
         if late.as_ref().is_some_and(|content| !self.view(&cleared.clearance).covers(content)) {
             self.start_listing(now, late);
         }
-    }
-
-    fn on_response(&mut self, now: Instant, id: &Id, answer: Message) -> Result<(), Fault> {
-        if self.is_own(id) {
-            self.on_own_answer(now, id, Some(&answer));
-            return Ok(());
-        }
-        let content = match self.requests.get(id).map_or(Expect::Other, |request| request.expect.clone()) {
-            Expect::Greeting { meta } if self.is_opening(id) => return self.on_greeting(now, meta, answer),
-            _ if self.is_opening(id) => return self.on_greeting(now, None, answer),
-            Expect::Greeting { meta } => return self.on_other_greeting(now, meta, answer),
-            Expect::PromptText { name } => {
-                self.doubt(now, Doubt::Unchecked);
-                Some(Content::PromptText { name })
-            }
-            _ if answer.failed() => None,
-            Expect::Page { kind, first, meta } => {
-                if let Some(conversation) = self.state.conversation_mut() {
-                    conversation.adopt(meta);
-                }
-                match ListPage::read(kind, answer.body()) {
-                    Err(fault @ Fault::ListingFailed { .. }) => {
-                        self.decline(id, &fault);
-                        return Ok(());
-                    }
-                    page => page?.map(|page| page.into_content(kind, first)),
-                }
-            }
-            Expect::Adjustment(adjustment) => {
-                if let Some(setup) = self.state.conversation_mut().and_then(|it| it.setup()) {
-                    setup.adjust(adjustment);
-                }
-                None
-            }
-            Expect::Subscription { .. } | Expect::Other => None,
-        };
-        self.hold(answer, content);
-        Ok(())
     }
 
     /// Queues a message for the client, unless it need not wait.
@@ -218,7 +201,7 @@ impl Gate {
     /// Delivers a message whose turn has come, or closes the gate over what it holds.
     pub(super) fn release(&mut self, now: Instant, held: Held) {
         let evidence = self.unapproved_in(&held).cloned();
-        if evidence.is_none() && (matches!(self.state, State::Open(_)) || !held.is_prompt_text()) {
+        if evidence.is_none() && (matches!(self.state, State::Open(_)) || !held.awaits_listing()) {
             return self.serve(held);
         }
         self.from_server.put_back(held);
@@ -247,17 +230,25 @@ impl Gate {
     }
 
     fn needs_no_listing(&self, held: &Held) -> bool {
-        self.clearance().is_some() && !held.is_prompt_text() && self.unapproved_in(held).is_none()
+        self.clearance().is_some() && !held.awaits_listing() && self.unapproved_in(held).is_none()
     }
 
     /// Delivers a message as the clearance has it.
     fn serve(&mut self, Held { message, content }: Held) {
-        let id = message.id().cloned();
+        let (id, sent) = (message.id().cloned(), content.as_ref().map(|_| message.clone()));
         let served = match (&content, self.clearance()) {
             (None, _) => Ok(message),
             (Some(content), Some(clearance)) => self.view(clearance).rewrite(message, content),
             (Some(_), None) => Err(Fault::NotOpened),
         };
+        if let Err(fault @ (Fault::OtherBody | Fault::OtherFile)) = &served {
+            let text = match content.zip(sent) {
+                Some((Content::PromptText(request), sent)) => Some(request.without_arguments(&sent)),
+                _ => None,
+            };
+            self.actions
+                .push(Action::Note(Note::AnswerRefused { refusal: self.request_refusal(fault), text }));
+        }
         self.deliver_or_decline(id, served);
     }
 
@@ -314,7 +305,7 @@ impl Gate {
             self.stop_holding_back();
         }
         while self.from_server.bytes() > MAX_QUEUED {
-            let newest = self.from_server.take_last(Held::is_prompt_text).ok_or(Fault::QueueFull)?;
+            let newest = self.from_server.take_last(Held::awaits_listing).ok_or(Fault::QueueFull)?;
             self.deliver_or_decline(newest.message.id().cloned(), Err(Fault::QueueFull));
         }
         Ok(())

@@ -11,12 +11,14 @@ use serde_json::Value;
 use super::answers::{Content, Greeting};
 use super::check::{Asked, Check, Doubt, SILENCE};
 use super::conversation::Conversation;
+use super::errands::Errands;
+use super::from_server::Held;
 use super::pages::{Pages, Progress};
 use super::requests::needs_open_gate;
 use super::state::{AfterVerdict, Cleared, Greeted, Retry, State};
 use super::{Action, Fault, Gate, Note, Question, Refusal};
 use crate::change::Verdict;
-use crate::surface::{Kind, Sighting};
+use crate::surface::{Definition, Kind, Sighting};
 use crate::wire::{Id, Message};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -55,7 +57,25 @@ impl Gate {
     pub(super) fn list(&mut self, now: Instant, greeted: Greeted, evidence: Option<Content>, failures: u32) {
         let known = greeted.clearance.as_ref().map(|clearance| clearance.seen());
         let known = known.or(self.approved.as_ref().map(|approved| approved.newest()));
-        let check = Check::new(now, known.cloned().unwrap_or_default(), evidence, failures);
+        let mut known = known.cloned().unwrap_or_default();
+        if let Some(approved) = &self.approved {
+            // Only a body that waits for review is carried along. An approved one may be replaced by another session.
+            let is_settled = |body: &Definition| {
+                approved.holds(Kind::Body, body)
+                    && known[Kind::Prompt]
+                        .named(body.name())
+                        .iter()
+                        .all(|it| approved.holds(Kind::Prompt, it))
+            };
+            let waiting = known[Kind::Body]
+                .iter()
+                .filter(|body| greeted.clearance.is_some() && !is_settled(body))
+                .cloned()
+                .collect();
+            known[Kind::Body] = waiting;
+        }
+        self.forget_background_listing();
+        let check = Check::new(now, known, evidence, failures);
         self.start_round(now, greeted, Box::new(check));
     }
 
@@ -84,18 +104,20 @@ impl Gate {
         self.abandon_pending(&mut check);
         (check.doubt, check.silence, check.limit) = (None, None, now + self.rules.listing_timeout);
         check.rounds += 1;
+        check.errands = Errands::NotBegun;
         for setting in greeted.conversation.setup().map(|setup| setup.owed()).unwrap_or_default() {
             let id = self.requests.fresh_id(|id| check.awaits(id));
             self.actions.push(Action::ToServer(setting.request(&id)));
             check.pending.push((id, Asked::Setting(setting)));
         }
-        for kind in Kind::ALL {
+        for kind in Kind::LISTED {
             let advertised = greeted.conversation.greeting.advertised.contains(&kind);
             let approved = self.approved.as_ref().is_some_and(|approved| approved.has_any(kind));
-            let shown = matches!(&check.evidence, Some(Content::Page { kind: shown, .. }) if *shown == kind);
+            let shown =
+                check.evidence.as_ref().and_then(Content::definitions).is_some_and(|(it, ..)| it == kind);
             let is_wanted = advertised || approved || shown || !check.surface[kind].is_empty();
             // A kind that was given up on would cost each further round the same wait.
-            if is_wanted && !check.unlisted.contains(&kind) {
+            if is_wanted && self.is_checked(kind) && !check.unlisted.contains(&kind) {
                 self.ask_for_page(&greeted.conversation, &mut check, Pages::new(kind), None);
             }
         }
@@ -104,11 +126,7 @@ impl Gate {
 
     fn ask_for_page(&mut self, with: &Conversation, check: &mut Check, pages: Pages, cursor: Option<Value>) {
         let id = self.requests.fresh_id(|id| check.awaits(id));
-        let mut params = with.own_params();
-        if let Some(cursor) = cursor {
-            params["cursor"] = cursor;
-        }
-        self.actions.push(Action::ToServer(Message::request(&id, pages.kind.list_method(), &params)));
+        self.actions.push(Action::ToServer(pages.request(&id, with, cursor)));
         check.pending.push((id, Asked::Page(pages)));
         check.silence = None;
     }
@@ -129,6 +147,8 @@ impl Gate {
                         return self.fail_listing(now, greeted, check, refusal);
                     }
                     Ok(Progress::Failed { .. }) => self.give_up_on(&mut check, kind),
+                    // The client's own request for skills meets the same fault, and only that is refused.
+                    Err(_) if kind == Kind::Skill => self.give_up_on(&mut check, kind),
                     Err(fault) => {
                         self.state = State::Listing { greeted, check };
                         return self.end(self.refusal(&fault));
@@ -140,6 +160,7 @@ impl Gate {
                     setup.told(&setting);
                 }
             }
+            Some(Asked::Errand(errand)) => self.on_errand_answer(&mut check, errand, answer),
             None => {}
         }
         self.continue_listing(now, greeted, check);
@@ -148,7 +169,12 @@ impl Gate {
     /// One of our own requests has not reached a remote server, or its answer has not reached us.
     pub(super) fn on_own_request_failed(&mut self, now: Instant, id: &Id, refusal: Refusal) {
         let Some((greeted, mut check)) = self.take_listing() else { return };
-        let kind = check.take(id).and_then(|asked| asked.kind());
+        let asked = check.take(id);
+        if matches!(asked, Some(Asked::Errand(_))) {
+            self.abandon_pending(&mut check);
+            check.errands = Errands::Done;
+        }
+        let kind = asked.and_then(|asked| asked.kind());
         if kind == Some(Kind::Tool) {
             return self.fail_listing(now, greeted, check, refusal);
         }
@@ -165,6 +191,7 @@ impl Gate {
         for kind in self.abandon_pending(&mut check) {
             self.give_up_on(&mut check, kind);
         }
+        self.give_up_on_errands(now, &mut check);
         self.continue_listing(now, greeted, check);
     }
 
@@ -198,6 +225,11 @@ impl Gate {
     }
 
     fn continue_listing(&mut self, now: Instant, greeted: Greeted, mut check: Box<Check>) {
+        if check.pending.is_empty() && !check.needs_another_round() {
+            // Errands have a time limit of their own.
+            check.silence.take_if(|_| matches!(check.errands, Errands::NotBegun));
+            self.send_errands(now, &greeted.conversation, &mut check);
+        }
         if !check.pending.is_empty() {
             if !check.awaits_tools() {
                 let silence = if greeted.clearance.is_some() { SILENCE } else { self.rules.first_silence };
@@ -258,7 +290,7 @@ impl Gate {
         }
         let surface = clearance.seen().clone();
         // Nothing is listed for this, so it cannot show that a kind is empty.
-        let unlisted = Kind::ALL.into_iter().filter(|&kind| surface[kind].is_empty()).collect();
+        let unlisted = Kind::LISTED.into_iter().filter(|&kind| surface[kind].is_empty()).collect();
         let sighting = conversation.sighting(surface, true, unlisted);
         if let Some(greeted) = self.state.take().into_greeted() {
             self.ask_for_verdict(greeted, sighting, AfterVerdict::Open);
@@ -299,7 +331,7 @@ impl Gate {
             AfterVerdict::Refuse(refusal) => self.refuse(refusal),
             AfterVerdict::Unconfirmed { retry, refusal } => {
                 let calls = self.from_client.extract(needs_open_gate);
-                let prompts = self.from_server.extract(|held| held.is_prompt_text());
+                let prompts = self.from_server.extract(Held::awaits_listing);
                 for id in calls.iter().chain(prompts.iter().map(AsRef::as_ref)).filter_map(Message::id) {
                     self.answer_with(id, &refusal);
                 }

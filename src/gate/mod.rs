@@ -2,7 +2,7 @@
 //!
 //! The gate stands between a client and a server, and keeps three invariants:
 //!
-//! 1. A definition or instructions reach the client only if they are approved.
+//! 1. A definition, instructions, a skill's file or a pinned prompt's answer reach the client only if they are approved.
 //! 2. A call reaches the server only in [`State::Open`], which holds a [`Clearance`] for the latest listing.
 //! 3. Each request of the client's gets at most one answer, and none that it did not ask for.
 //!
@@ -13,37 +13,45 @@
 //! answers [`Question::Judge`] with a verdict that is true of the approvals at the time of that answer.
 
 mod answers;
+mod bodies;
 mod check;
 mod conversation;
 mod ending;
+mod errands;
 mod events;
 mod fault;
+mod files;
 mod from_client;
 mod from_server;
 mod listing;
+mod lookout;
 mod opening;
 mod pages;
 mod pause;
 mod queue;
 mod refusal;
 mod requests;
+mod responses;
 mod stand_in;
 mod state;
+mod tidy;
 mod view;
 
 use std::time::{Duration, Instant};
 
+pub use self::bodies::PromptBodies;
 pub use self::check::{FIRST_USE_SILENCE, LOCKING_SILENCE, SILENCE};
 pub use self::events::{Action, Event, Note, Question};
 pub use self::fault::Fault;
 use self::from_server::Held;
+use self::lookout::Lookout;
 pub use self::pause::OnBlock;
 use self::queue::Queue;
 pub use self::refusal::{Reason, Refusal, is_refusal_code};
 use self::requests::Requests;
 use self::state::{State, Timer};
 use crate::change::{Clearance, FirstUse, OnDrift};
-use crate::surface::{Approved, Disabled, ToolScope};
+use crate::surface::{Approved, Disabled, Kind, ToolScope};
 use crate::wire::Message;
 
 pub struct Rules {
@@ -54,6 +62,9 @@ pub struct Rules {
     pub on_drift: OnDrift,
     pub on_block: OnBlock,
     pub scope: ToolScope,
+    /// False under a lock from before skills, which has no word on them.
+    pub checks_skills: bool,
+    pub prompt_bodies: PromptBodies,
     /// Whether a server that is held before it runs is known to need no handshake.
     pub expects_stateless: bool,
     /// How a person gets to see a change.
@@ -77,6 +88,7 @@ pub struct Gate {
     /// Where the kill switch stands.
     disabled: Disabled,
     requests: Requests,
+    lookout: Lookout,
     from_client: Queue<Message>,
     from_server: Queue<Held>,
     actions: Vec<Action>,
@@ -86,6 +98,7 @@ impl Gate {
     pub fn new(rules: Rules, approved: Option<Approved>) -> Self {
         Self {
             requests: Requests::new(rules.seed),
+            lookout: Lookout::default(),
             rules,
             state: State::default(),
             approved,
@@ -105,7 +118,7 @@ impl Gate {
 
     /// When the gate next needs an [`Event::Tick`].
     pub fn deadline(&self) -> Option<Instant> {
-        self.state.next_timer().map(|(_, due)| due)
+        self.state.next_timer().map(|(_, due)| due).into_iter().chain(self.lookout.due).min()
     }
 
     /// Whether anything is under way that should come to an end by itself.
@@ -121,6 +134,10 @@ impl Gate {
 
     pub fn clearance(&self) -> Option<&Clearance> {
         self.state.clearance()
+    }
+
+    fn is_checked(&self, kind: Kind) -> bool {
+        kind != Kind::Skill || self.rules.checks_skills
     }
 
     fn handle(&mut self, now: Instant, event: Event) -> Result<(), Fault> {
@@ -162,6 +179,9 @@ impl Gate {
                 Timer::Listing => self.on_listing_timeout(now),
                 Timer::Retry => self.start_listing(now, None),
             }
+        }
+        if self.lookout.due.is_some_and(|due| due <= now) {
+            self.look_again(now);
         }
         Ok(())
     }

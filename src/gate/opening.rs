@@ -8,7 +8,7 @@ use super::answers::{Content, Greeting, small_value};
 use super::conversation::Conversation;
 use super::state::{Greeted, Opener, Opening, State};
 use super::view::with_instructions;
-use super::{Action, Fault, Gate};
+use super::{Action, Fault, Gate, tidy};
 use crate::wire::{Id, Message, members};
 
 const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
@@ -125,7 +125,7 @@ impl Gate {
             return Ok(None);
         }
         let greeting = Greeting::read(answer.body())?;
-        let instructions = greeting.instructions.as_deref();
+        let (answer, instructions) = (tidy::greeting(answer)?, greeting.instructions.as_deref());
         if greeting.supports(meta.and_then(stated_revision)) {
             self.hold(answer, Some(Content::Instructions(greeting.instructions.clone())));
             return Ok(Some(greeting));

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::Fault;
 use super::answers::{ListPage, MAX_DEFINITIONS, too_many_definitions};
+use super::conversation::Conversation;
 use crate::surface::{Definition, Kind, Set};
-use crate::wire::{Message, members};
+use crate::wire::{Id, Message, members};
 
 const MAX_PAGES: usize = 1000;
 const MAX_BYTES: usize = 64 << 20;
@@ -37,6 +38,14 @@ impl Pages {
     pub fn new(kind: Kind) -> Self {
         let empty_cursor = EmptyCursor::NotMet;
         Self { kind, definitions: Vec::new(), first_page_length: 0, pages: 0, bytes: 0, empty_cursor }
+    }
+
+    pub fn request(&self, id: &Id, with: &Conversation, cursor: Option<Value>) -> Message {
+        let mut params = with.own_params();
+        if let Some(cursor) = cursor {
+            params["cursor"] = cursor;
+        }
+        Message::request(id, self.kind.list_method(), &params)
     }
 
     /// The kind, while its first page is still to come.

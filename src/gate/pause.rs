@@ -55,7 +55,7 @@ impl Gate {
         let mut conversation = self.state.take().into_conversation();
         let has_old_lists = conversation.as_mut().is_some_and(|it| std::mem::take(&mut it.has_old_lists));
         let after_sending = refusal.to_error_in_pause(&self.rules.review_step, true);
-        self.from_server = Queue::default();
+        (self.from_server, self.lookout) = (Queue::default(), Default::default());
         // First, so that the pause is on record before the client hears of it.
         self.actions.push(Action::Pause(refusal.clone()));
         self.state =

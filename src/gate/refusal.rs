@@ -17,6 +17,7 @@ pub enum Reason {
     UnapprovedTool,
     Withheld,
     Disabled,
+    GreetingFailed,
     ListingFailed,
     Timeout,
     Malformed,
@@ -40,6 +41,7 @@ impl Reason {
             Self::UnapprovedTool => "unapproved-tool",
             Self::Withheld => "withheld",
             Self::Disabled => "disabled",
+            Self::GreetingFailed => "greeting-failed",
             Self::ListingFailed => "listing-failed",
             Self::Timeout => "timeout",
             Self::Malformed => "malformed",
@@ -64,7 +66,7 @@ pub struct Refusal {
     /// What mcp-pin did and why, as in "stopped the server files: …".
     pub cause: String,
     pub next: String,
-    /// The server's own words about it. They go to stderr and nowhere else.
+    /// The server's own words about it. They never go to the client.
     pub server_said: Option<String>,
     pub exit_status: i32,
     /// What ends a pause over it, if that is not a review.

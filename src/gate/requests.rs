@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use serde_json::Value;
 
+use super::bodies::PromptRequest;
 use super::conversation::Adjustment;
 use super::opening::client_meta;
 use crate::surface::{Digest, Kind};
@@ -22,9 +23,12 @@ pub enum Expect {
         first: bool,
         meta: Option<Value>,
     },
-    PromptText {
-        name: String,
+    PromptText(PromptRequest),
+    Skill,
+    Resource {
+        uri: String,
     },
+    Task,
     /// Stays open for as long as the client listens. `to` says which kinds' changes it wants to hear of.
     Subscription {
         to: [bool; 3],
@@ -38,15 +42,18 @@ impl Expect {
         match request.method().unwrap_or_default() {
             "tools/call" => Self::Other,
             "initialize" | "server/discover" => Self::Greeting { meta: client_meta(request) },
-            "prompts/get" => {
-                Self::PromptText { name: members::find_text(request.body(), "name").unwrap_or_default() }
+            "prompts/get" => Self::PromptText(PromptRequest::of(request)),
+            "skills/get" => Self::Skill,
+            "resources/read" => {
+                Self::Resource { uri: members::find_text(request.body(), "uri").unwrap_or_default() }
             }
+            "tasks/get" | "tasks/result" => Self::Task,
             "subscriptions/listen" => {
                 let filter = members::find(request.body(), "notifications").unwrap_or_default();
                 let wishes = ["toolsListChanged", "promptsListChanged", "resourcesListChanged"];
                 Self::Subscription { to: wishes.map(|wish| members::find(filter, wish) == Some("true")) }
             }
-            method => match Kind::ALL.into_iter().find(|kind| kind.list_method() == method) {
+            method => match Kind::LISTED.into_iter().find(|kind| kind.list_method() == method) {
                 Some(kind) => Self::Page {
                     kind,
                     first: members::find(request.body(), "cursor").is_none(),
@@ -155,7 +162,7 @@ impl Requests {
     /// The subscriptions on which the client expects to hear of changes to this kind.
     pub fn listening_for(&self, kind: Kind) -> Vec<Id> {
         let listens = |request: &Request| {
-            matches!(request.expect, Expect::Subscription { to } if to[kind as usize])
+            matches!(request.expect, Expect::Subscription { to } if to.get(kind as usize) == Some(&true))
                 && (request.stage == Stage::Forwarded || request.is_acknowledged)
         };
         self.open.iter().filter(|(_, request)| listens(request)).map(|(id, _)| id.clone()).collect()
@@ -205,6 +212,11 @@ impl Requests {
         self.open.values().filter(|request| {
             !matches!(request.expect, Expect::Subscription { .. } | Expect::Greeting { .. })
         })
+    }
+
+    /// It differs with each id that has been made.
+    pub fn seed(&self) -> u64 {
+        self.seed
     }
 
     /// An id for a request of our own: random, of the type that the client uses, and not in use.

@@ -23,7 +23,7 @@ const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 pub fn answers(method: &str) -> bool {
     let keeps_connected = "initialize server/discover ping resources/list logging/setLevel resources/subscribe \
                            resources/unsubscribe subscriptions/listen";
-    keeps_connected.split(' ').chain(Kind::ALL.map(Kind::list_method)).any(|it| it == method)
+    keeps_connected.split(' ').chain(Kind::LISTED.map(Kind::list_method)).any(|it| it == method)
 }
 
 /// The params of a notification that belongs to a subscription.
@@ -96,7 +96,7 @@ impl Pause {
             let opened = || Conversation::stateless(None, Greeting::default());
             self.conversation.get_or_insert_with(opened).adopt(meta.clone());
         }
-        let listed = Kind::ALL.into_iter().find(|kind| kind.list_method() == method);
+        let listed = Kind::LISTED.into_iter().find(|kind| kind.list_method() == method);
         let mut result = match (method, listed) {
             ("server/discover", _) => self.discovery(meta.as_ref(), rules)?,
             ("resources/list", _) => json!({ "resources": [] }),

@@ -10,8 +10,9 @@
 //!                                        Unconfirmed
 //! ```
 //!
-//! A reason for doubt is an announced change, a prompt's text, a renewed remote session, or an answer that
-//! differs from what was judged. A later listing that needs no new verdict goes from `Listing` straight to
+//! A reason for doubt is an announced change, a prompt's text, a skill's file that is not as approved, a renewed
+//! remote session, or a list that differs from what was judged, be it the client's or the lookout's.
+//! A later listing that needs no new verdict goes from `Listing` straight to
 //! `Open`. A later `initialize` leads back to `Greeting`, and from there to `Listing` however it is answered.
 //! Any state can lead to `Refused`, and that to none. Under `--on-block pause` a block leads to `Paused`
 //! instead, and an approval from there to `Greeting`, with a new server and no clearance.
@@ -129,7 +130,7 @@ pub enum Timer {
     Framing,
     /// The listing is slow, so the server may be waiting for the client. What is not pinned stops waiting.
     Patience,
-    /// The tools are in and another kind is not. Some servers ignore a method that they do not know.
+    /// The tools are in and another kind, or an errand, is not. Some servers ignore a method that they do not know.
     Silence,
     /// The listing has run out of time.
     Listing,

@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::answers::Content;
-use super::{Action, Fault, Gate, OnBlock, Rules, stand_in};
+use super::bodies::{PromptBodies, PromptRequest};
+use super::{Action, Fault, Gate, OnBlock, Rules, files, stand_in};
 use crate::change::Clearance;
 use crate::surface::{Definition, Digest, Disabled, Kind};
 use crate::wire::{Message, members};
@@ -48,6 +49,7 @@ impl View<'_> {
             Content::Instructions(text) => {
                 *text == seen.instructions || approved.serving_instructions(text.as_deref()).is_some()
             }
+            Content::Skill(skill) => self.covers(&Content::page(Kind::Skill, vec![skill.clone()], false)),
             Content::Page { kind, definitions, whole } => {
                 let seen = &seen[*kind];
                 let known = |item: &Definition| {
@@ -63,7 +65,8 @@ impl View<'_> {
                     |item: &Definition| !names.contains(item.name()) && seen.has_name(item.name());
                 definitions.iter().all(known) && !(*whole && approved.shared(*kind).any(is_newly_missing))
             }
-            Content::PromptText { .. } => true,
+            // These are checked as they are served.
+            Content::PromptText(_) | Content::SkillFile { .. } => true,
         }
     }
 
@@ -83,11 +86,21 @@ impl View<'_> {
     /// The kinds that the client is served differently by our doing. The server announces its own changes.
     pub fn differences(&self, newer: &Self) -> Vec<Kind> {
         let differs = |&kind: &Kind| !self.all_served(kind).eq(newer.all_served(kind));
-        Kind::ALL.into_iter().filter(|kind| (self.filters() || newer.filters()) && differs(kind)).collect()
+        Kind::LISTED.into_iter().filter(|kind| (self.filters() || newer.filters()) && differs(kind)).collect()
     }
 
     /// A covered answer as the client may have it. One that needs no change keeps its bytes.
     pub fn rewrite(&self, answer: Message, content: &Content) -> Result<Message, Fault> {
+        let answer = match content {
+            Content::PromptText(request) if self.rules.prompt_bodies != PromptBodies::Ignored => {
+                files::screened(self.clearance, request.screened(self.clearance, answer)?, None)?
+            }
+            Content::PromptText(_) => files::screened(self.clearance, answer, None)?,
+            Content::SkillFile { requested } => {
+                return files::screened(self.clearance, answer, requested.as_deref());
+            }
+            _ => answer,
+        };
         // A pause ends with `list_changed`. Without a handshake, promising that would have the client subscribe
         // at a server that may not know how.
         let may_need_announcing = self.rules.on_block == OnBlock::Pause
@@ -122,18 +135,28 @@ impl View<'_> {
                 let lifetime = members::find(answer.body(), "ttlMs").map(|_| "0");
                 edited(answer, &[(kind.member(), Some(&list)), ("ttlMs", lifetime)])
             }
-            Content::PromptText { name } if !self.clearance.may_get_prompt(name) => Err(Fault::Withheld),
+            Content::Skill(listed) => {
+                let served = self.served(Kind::Skill, listed).ok_or(Fault::Withheld)?;
+                let lifetime = members::find(answer.body(), "ttlMs").map(|_| "0");
+                edited(answer, &[("skill", Some(served.text())), ("ttlMs", lifetime)])
+            }
+            Content::SkillFile { .. } => Ok(answer),
+            Content::PromptText(PromptRequest { name, .. }) if !self.clearance.may_get_prompt(name) => {
+                Err(Fault::Withheld)
+            }
             // The answer repeats the prompt's description.
-            Content::PromptText { name } => match self.clearance.seen()[Kind::Prompt].named(name) {
-                [listed, ..]
-                    if !answer.failed() && !self.clearance.approved().holds(Kind::Prompt, listed) =>
-                {
-                    let served = self.served(Kind::Prompt, listed);
-                    let approved = served.as_ref().and_then(|it| members::find(it.text(), "description"));
-                    edited(answer, &[("description", approved)])
+            Content::PromptText(PromptRequest { name, .. }) => {
+                match self.clearance.seen()[Kind::Prompt].named(name) {
+                    [listed, ..]
+                        if !answer.failed() && !self.clearance.approved().holds(Kind::Prompt, listed) =>
+                    {
+                        let served = self.served(Kind::Prompt, listed);
+                        let approved = served.as_ref().and_then(|it| members::find(it.text(), "description"));
+                        edited(answer, &[("description", approved)])
+                    }
+                    _ => Ok(answer),
                 }
-                _ => Ok(answer),
-            },
+            }
         }
     }
 }
@@ -158,7 +181,7 @@ pub fn with_instructions(greeting: Message, instructions: Option<&str>) -> Resul
 pub fn promising_changes(greeting: Message, instructions: Option<&str>) -> Result<Message, Fault> {
     let mut capabilities: Option<Value> =
         members::find(greeting.body(), "capabilities").and_then(|it| serde_json::from_str(it).ok());
-    for kind in Kind::ALL {
+    for kind in Kind::CORE {
         if let Some(Value::Object(options)) =
             capabilities.as_mut().and_then(|it| it.get_mut(kind.capability()))
         {
@@ -191,7 +214,10 @@ impl Gate {
     }
 
     pub(super) fn announce(&mut self, has_handshake: bool, kinds: Vec<Kind>) {
-        for kind in kinds {
+        // Skills are resources, and are announced as those are.
+        for kind in
+            Kind::CORE.into_iter().filter(|it| kinds.iter().any(|kind| kind.capability() == it.capability()))
+        {
             if has_handshake {
                 self.actions.push(Action::ToClient(Message::notification(kind.changed_method(), None)));
                 continue;

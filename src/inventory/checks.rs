@@ -1,6 +1,6 @@
 //! What is wrong with each entry, and how to fix it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -42,6 +42,7 @@ impl Inspector<'_> {
             status: Status::Unwrapped,
             locked: None,
             code: CodeStanding::Unpinned,
+            not_pinned: BTreeSet::new(),
         };
         let has_users_config =
             |it: &Config| it.location.users_client().is_some_and(|it| Some(it) == location.client);

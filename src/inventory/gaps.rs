@@ -4,7 +4,7 @@ use super::{Finding, Inventory, ServerEntry, Status};
 use crate::advice::Problem;
 
 /// The most serious first, after any that is not listed.
-const GAP_ORDER: [&str; 11] = [
+const GAP_ORDER: [&str; 12] = [
     "unwrapped",
     "plaintext-secret",
     "shared-secret",
@@ -13,6 +13,7 @@ const GAP_ORDER: [&str; 11] = [
     "unnamed",
     "floating-version",
     "code-not-pinned",
+    "text-not-pinned",
     "no-sandbox",
     "full-environment",
     "no-call-log",
@@ -56,6 +57,10 @@ fn controls_off(it: &ServerEntry) -> Vec<Finding> {
             "nothing pins its code, which can change behind the same definitions",
             "wrap it with --pin-code if npx or uvx starts it, or put it under a lock with `mcp-pin lock`",
         );
+    }
+    for what in &it.not_pinned {
+        let fix = "use --pin-prompts and a new lock where that is the reason; text that a server makes anew cannot be pinned";
+        note("text-not-pinned", &format!("not pinned: {what}"), fix);
     }
     if it.is_local() && !it.has(|options| options.sandbox) {
         note(

@@ -1,5 +1,7 @@
 //! One entry of one config, and how it is protected.
 
+use std::collections::BTreeSet;
+
 use super::CodeStanding;
 use super::in_force::server_of;
 use crate::clients::{Entry, Location};
@@ -42,6 +44,8 @@ pub struct ServerEntry {
     /// What its lock has for it.
     pub locked: Option<Locked>,
     pub code: CodeStanding,
+    /// Text of its that stands as instructions and passes unchecked, with the reasons.
+    pub not_pinned: BTreeSet<String>,
 }
 
 impl ServerEntry {

@@ -32,6 +32,8 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
     let (review, held) =
         (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
     let code = check_code(it, store, pin.as_ref());
+    let checks_bodies = it.has(|options| options.pin_prompts);
+    it.not_pinned.extend(pin.iter().flat_map(|pin| pin.approved().not_pinned(checks_bodies)));
     let status = match &pin {
         _ if waits => held(Problem::new("a change waits for review", review)),
         Some(_) if is_other_launch => {
@@ -78,6 +80,7 @@ pub fn check_lock(
     let listed = lock.servers.remove(it.name()).filter(|locked| locked.is_of(&it.entry));
     let listed =
         listed.ok_or_else(|| held(Problem::new("the lock does not list it with this entry", LOCK_AGAIN)))?;
+    it.not_pinned = listed.not_pinned();
     let locked = it.locked.insert(listed);
     let fill =
         |text: &String| expand(text, |name| as_a_client_has(name, project)).unwrap_or_else(|_| text.clone());

@@ -14,7 +14,8 @@ use crate::surface::Digest;
 use crate::text::{decode, readable_json};
 use crate::wire::strict;
 
-const VERSION: u64 = 1;
+/// In 2 a server with no skills is held to having none.
+const VERSION: u64 = 2;
 const RESTORE: &str = "restore it from version control, or delete it and run `mcp-pin lock`";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -67,9 +68,12 @@ impl Lock {
             return Err(flaw(None, "the lock has a newer format than this mcp-pin knows", "upgrade mcp-pin"));
         }
         let edited = |line| flaw(line, "the lock was edited, and fails its own digests", RESTORE);
-        let lock: Self = serde_json::from_str(&text).map_err(|error| edited(Some(error.line())))?;
-        let intact =
-            lock.version == VERSION && lock.servers.iter().all(|(name, locked)| locked.is_intact(name));
+        let mut lock: Self = serde_json::from_str(&text).map_err(|error| edited(Some(error.line())))?;
+        for locked in lock.servers.values_mut() {
+            locked.knows_skills =
+                lock.version == VERSION || !locked.surfaces().iter().all(|it| it.fits_format_1());
+        }
+        let intact = lock.version >= 1 && lock.servers.iter().all(|(name, locked)| locked.is_intact(name));
         if intact { Ok(lock) } else { Err(edited(None)) }
     }
 

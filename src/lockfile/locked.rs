@@ -1,5 +1,7 @@
 //! One server as the lock holds it.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -7,7 +9,7 @@ use super::Code;
 use super::spelling::{self, Form, Spelling};
 use crate::clients::Entry;
 use crate::runner::Target;
-use crate::surface::{Approved, Digest, Surface};
+use crate::surface::{Approved, Digest, Kind, Surface};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +29,9 @@ pub struct Locked {
     pub capable: Option<Surface>,
     /// Of this server alone, so that changes to two servers merge.
     hash: Digest,
+    /// False in a lock of format 1, which says nothing of skills and lets them pass.
+    #[serde(skip)]
+    pub knows_skills: bool,
 }
 
 impl Locked {
@@ -38,7 +43,8 @@ impl Locked {
         capable: Surface,
     ) -> Self {
         let capable = (capable.unordered_digest() != bare.unordered_digest()).then_some(capable);
-        let mut locked = Self { target, env, cwd, code, bare, capable, hash: Digest::default() };
+        let mut locked =
+            Self { target, env, cwd, code, bare, capable, hash: Digest::default(), knows_skills: true };
         locked.hash = locked.digest(name);
         locked
     }
@@ -64,6 +70,16 @@ impl Locked {
 
     pub fn surfaces(&self) -> [&Surface; 2] {
         [&self.bare, self.capable.as_ref().unwrap_or(&self.bare)]
+    }
+
+    pub fn not_pinned(&self) -> BTreeSet<String> {
+        let approved = self.approved();
+        let mut lines = approved.not_pinned(approved.has_any(Kind::Body));
+        lines.extend(
+            (!self.knows_skills)
+                .then(|| "any skills, until `mcp-pin lock` writes the lock in its new format".into()),
+        );
+        lines
     }
 
     pub fn approved(&self) -> Approved {

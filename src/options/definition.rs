@@ -31,6 +31,9 @@ pub struct Options {
     /// Run an npx or uvx server from one installed tree, until `mcp-pin upgrade` moves it
     #[arg(long)]
     pub pin_code: bool,
+    /// Also pin what each prompt answers, unless that has live data in it
+    #[arg(long)]
+    pub pin_prompts: bool,
     /// Show the client only the tools that match; can be repeated
     #[arg(long, value_name = "GLOB", value_parser = tool_glob)]
     pub only_tools: Vec<String>,

@@ -14,7 +14,7 @@ pub struct Recommended {
     pub effect: &'static str,
 }
 
-const RECOMMENDED: [Recommended; 5] = [
+const RECOMMENDED: [Recommended; 6] = [
     Recommended {
         key: "on-drift",
         value: Some("graded"),
@@ -34,6 +34,11 @@ const RECOMMENDED: [Recommended; 5] = [
         key: "pin-code",
         value: None,
         effect: "an npx or uvx server keeps its version until you run `mcp-pin upgrade`",
+    },
+    Recommended {
+        key: "pin-prompts",
+        value: None,
+        effect: "a prompt is refused if its text is not the one that you approved",
     },
     Recommended {
         key: "desktop-notices",

@@ -29,6 +29,8 @@ pub struct Admission {
     pub approvals: Box<dyn Approvals>,
     /// `Review` unless the server is new.
     pub first_use: FirstUse,
+    /// False under a lock from before skills.
+    pub checks_skills: bool,
     /// What may be started, or why nothing may.
     pub start: Result<Spec, Refusal>,
 }
@@ -36,7 +38,12 @@ pub struct Admission {
 impl Admission {
     /// For a session that is refused from its start, and so never asks for a verdict.
     pub fn refused(refusal: Refusal) -> Self {
-        Self { approvals: Box::new(Nothing), first_use: FirstUse::Review, start: Err(refusal) }
+        Self {
+            approvals: Box::new(Nothing),
+            first_use: FirstUse::Review,
+            checks_skills: true,
+            start: Err(refusal),
+        }
     }
 }
 

@@ -25,6 +25,8 @@ pub struct LockApprovals {
     scope: ToolScope,
     path: PathBuf,
     locked: Locked,
+    /// As of the session's start. One that has not listed skills must not be held to a lock that has gained them.
+    checks_skills: bool,
     /// When the lock was written, as of the last look for other definitions.
     modified: Option<SystemTime>,
     /// The same, as of the last look for other code too.
@@ -67,7 +69,9 @@ impl LockApprovals {
             }
             Err(error) => return Err(store.refusal(Reason::Lock, &error)),
         };
+        let checks_skills = locked.knows_skills;
         let approvals = Self {
+            checks_skills,
             store: store.clone(),
             stderr: stderr.clone(),
             on_drift: options.on_drift,
@@ -77,7 +81,7 @@ impl LockApprovals {
             modified,
             modified_at_start: modified,
         };
-        Ok(Admission { approvals: Box::new(approvals), first_use: FirstUse::Review, start })
+        Ok(Admission { approvals: Box::new(approvals), first_use: FirstUse::Review, checks_skills, start })
     }
 
     /// Takes in the server's entry, if it has been written anew and is `wanted`.
@@ -94,22 +98,24 @@ fn give_notice(store: &ServerStore, lock: Digest, found: Digest) {
 
 impl Approvals for LockApprovals {
     fn approved(&self) -> Option<Approved> {
-        Some(self.locked.approved().within(&self.scope))
+        let approved = self.locked.approved().within(&self.scope);
+        Some(if self.checks_skills { approved } else { approved.without_skills() })
     }
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
         self.refresh()?;
         let (approved, server) = (self.approved(), &self.store.server);
+        let seen =
+            approved.as_ref().map_or_else(|| sighting.surface.clone(), |it| it.steadied(&sighting.surface));
         let verdict = Verdict::of(approved.as_ref(), &sighting.surface, self.on_drift);
-        let (lock, client, definitions) =
-            (self.locked.hash(), sighting.client.clone(), sighting.surface.digest());
+        let (lock, client, definitions) = (self.locked.hash(), sighting.client.clone(), seen.digest());
         if verdict.is_match() {
             let logged = self
                 .store
                 .log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: Some(lock) });
             return self.store.require_on_record(logged, sighting, &verdict, &self.stderr).map(|()| verdict);
         }
-        let comparison = Comparison::new(approved.as_ref(), &sighting.surface);
+        let comparison = Comparison::new(approved.as_ref(), &seen);
         if self.store.allows_drift(&comparison.labels(), verdict.clearance().is_none()) {
             let labels = Label::names(&comparison.labels());
             let event = LogEvent::Drift(Drift::UnderLock { lock, client, definitions, labels });

@@ -32,7 +32,7 @@ use self::recorder::Recorder;
 use self::server_store::ServerStore;
 use self::stderr::Stderr;
 use crate::exit;
-use crate::gate::{self, Gate, Reason, Refusal, Rules};
+use crate::gate::{self, Gate, PromptBodies, Reason, Refusal, Rules};
 use crate::options::{Options, OptionsError};
 use crate::session::Session;
 use crate::store::{Server, Store, StoreError, in_user_home};
@@ -124,6 +124,13 @@ fn rules(starter: &Starter, admission: &Admission) -> Rules {
         on_drift: options.on_drift,
         on_block: options.on_block,
         scope: options.tool_scope(),
+        checks_skills: admission.checks_skills,
+        // A lock has no first use, and what it holds is not for an entry to turn off.
+        prompt_bodies: match (options.lock.is_some(), options.pin_prompts) {
+            (true, _) => PromptBodies::Checked,
+            (false, true) => PromptBodies::Pinned,
+            (false, false) => PromptBodies::Ignored,
+        },
         expects_stateless: is_approved && admission.start.is_err() && was_stateless(),
         review_step: if options.lock.is_some() {
             locked::LOCK_STEP.into()

@@ -10,7 +10,7 @@ use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
 use crate::advice::Advice;
 use crate::change::Clearance;
-use crate::clients::secrets::Given;
+use crate::clients::secrets::{Given, fit_to_store};
 use crate::gate::{Event, Note, Reason, Refusal};
 use crate::session::Observer;
 use crate::store::{Chain, LogEvent, StoreError, SwitchWatch};
@@ -21,6 +21,7 @@ use crate::wire::Message;
 /// How many tools and failures are remembered as logged.
 const MAX_REMEMBERED: usize = 64;
 const MAX_SERVER_TEXT: usize = 2000;
+const LYING_SKILL: &str = "approve the skill if it waits for review; if not, its file does not have the digest that the server lists, so report that to its maintainers";
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 /// What goes with the server.
@@ -176,6 +177,38 @@ impl Observer for Monitor<'_> {
                 }
                 self.log_refusal_once(&refusal.cause, &refused(refusal.reason, &refusal));
                 return self.explain(&refusal);
+            }
+            Note::GreetingFailed { refusal, is_probe: true } => {
+                format!(
+                    "the server declined a probe: {}",
+                    self.server_text(&refusal.server_said.unwrap_or_default())
+                )
+            }
+            Note::GreetingFailed { refusal, .. } => {
+                let mut event = refused(refusal.reason, &refusal);
+                if let LogEvent::Refuse { explained: Some(explained), .. } = &mut event {
+                    explained.server_said =
+                        refusal.server_said.as_ref().map(|it| fit_to_store(&self.server_text(it)));
+                }
+                self.log_refusal_once(&refusal.cause, &event);
+                return self.explain(&refusal);
+            }
+            Note::ErrorKeptBack { kind, words } => {
+                format!(
+                    "the server answered a request for its {}s with an error: {}",
+                    kind.noun(),
+                    self.server_text(&words)
+                )
+            }
+            Note::AnswerRefused { refusal, text } => {
+                // A prompt's change is on record as one that waits.
+                if text.is_none() {
+                    self.log_refusal_once(
+                        &refusal.cause,
+                        &refused(refusal.reason, &Refusal { next: LYING_SKILL.into(), ..refusal.clone() }),
+                    );
+                }
+                return self.explain(&Refusal { server_said: text, ..refusal });
             }
             Note::Announced(kind) if self.store.notifier.is_on() => {
                 return self.stderr.mention(

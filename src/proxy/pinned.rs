@@ -13,7 +13,7 @@ use crate::gate::{Reason, Refusal};
 use crate::review::Review;
 use crate::session::Approvals;
 use crate::store::{Change, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin, Snapshot, StoreError};
-use crate::surface::{About, Approved, Launch, Sighting, ToolScope};
+use crate::surface::{About, Approved, Launch, READER, Sighting, ToolScope};
 use crate::upstream::Spec;
 
 pub struct PinApprovals {
@@ -80,7 +80,7 @@ impl PinApprovals {
             start = starter.code.prepare((store, stderr), command, options, &mut approvals.pin)?;
         }
         let first_use = if is_new { options.first_use } else { FirstUse::Review };
-        Ok(Admission { approvals: Box::new(approvals), first_use, start })
+        Ok(Admission { approvals: Box::new(approvals), first_use, checks_skills: true, start })
     }
 
     fn hold(&mut self, change: Box<Change>, blocks: bool) -> Result<(), Problem> {
@@ -109,7 +109,9 @@ impl PinApprovals {
     }
 
     fn log_match(&self, sighting: &Sighting) -> Result<(), Problem> {
-        let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
+        let whole = self.pin.as_ref().map(|pin| pin.approved().with_bodies(sighting.surface.clone()));
+        let (client, definitions) =
+            (sighting.client.clone(), whole.as_ref().unwrap_or(&sighting.surface).digest());
         self.store.log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None })
     }
 
@@ -155,7 +157,7 @@ impl Approvals for PinApprovals {
         let pinned_version = code.as_ref().and_then(|code| About::version_in(&code.package.version));
         sighting.about.server_version =
             pinned_version.or(self.package_version.clone()).or(sighting.about.server_version);
-        sighting.about.whole_launch = true;
+        sighting.about.reader = READER;
         let sighting = &sighting;
         let observation = Observation {
             server,

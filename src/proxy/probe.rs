@@ -14,7 +14,7 @@ use super::stdio::{ClientStreams, HangUp};
 use crate::advice::Problem;
 use crate::change::{FirstUse, OnDrift, Verdict};
 use crate::clients::secrets::Given;
-use crate::gate::{self, Gate, Note, OnBlock, Reason, Refusal, Rules};
+use crate::gate::{self, Gate, Note, OnBlock, PromptBodies, Reason, Refusal, Rules};
 use crate::session::{Approvals, Observer, Session};
 use crate::store::{Server, Store};
 use crate::surface::{Approved, Client, Sighting, ToolScope};
@@ -43,6 +43,8 @@ pub struct Probe<'a> {
     /// Stands for any kind that the server fails to list.
     pub known: Option<Approved>,
     pub scope: ToolScope,
+    pub lists_skills: bool,
+    pub gets_bodies: bool,
     pub timeout: Duration,
 }
 
@@ -90,6 +92,8 @@ impl Probe<'_> {
             on_drift: OnDrift::Withhold,
             on_block: OnBlock::Fail,
             scope: self.scope.clone(),
+            checks_skills: self.lists_skills,
+            prompt_bodies: if self.gets_bodies { PromptBodies::Renewed } else { PromptBodies::Ignored },
             expects_stateless: false,
             review_step: String::new(),
             exit_step: None,
@@ -195,7 +199,11 @@ impl Approvals for LastSeen {
     }
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
-        let seen = &self.0.insert(sighting.clone()).surface;
+        let mut sighting = sighting.clone();
+        if let Some(earlier) = self.0.take() {
+            sighting.surface = Approved::from(earlier.surface).with_bodies(sighting.surface);
+        }
+        let seen = &self.0.insert(sighting).surface;
         Ok(Verdict::of(Some(&seen.clone().into()), seen, OnDrift::Block))
     }
 }

@@ -174,7 +174,11 @@ impl ServerStore {
 
 /// The entry for a start or a session that was refused. Its words are those that the client gets.
 pub fn refused(reason: Reason, refusal: &Refusal) -> LogEvent {
-    let explained = Explained { cause: shorten(&refusal.cause, 1000), next: shorten(&refusal.next, 1000) };
+    let explained = Explained {
+        cause: shorten(&refusal.cause, 1000),
+        next: shorten(&refusal.next, 1000),
+        server_said: None,
+    };
     LogEvent::Refuse { reason: reason.name().into(), tool: None, explained: Some(explained) }
 }
 

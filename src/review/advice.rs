@@ -4,7 +4,7 @@ use super::Review;
 use crate::advice::Commands;
 use crate::change::Label;
 use crate::surface::{Kind, Surface};
-use crate::text::{Page, count};
+use crate::text::{Page, count, shown_name};
 
 impl Review<'_> {
     /// Why this may be a second honest face of the server, and not its successor. After a plain upgrade nothing
@@ -49,7 +49,7 @@ impl Review<'_> {
 
     fn write_meanwhile(&self, page: &mut Page) {
         let withheld: Vec<_> =
-            self.withheld().map(|(kind, name)| format!("{} {name}", kind.noun())).collect();
+            self.withheld().map(|(kind, name)| format!("{} {}", kind.noun(), shown_name(name))).collect();
         if !withheld.is_empty() {
             page.say(format!(
                 "Sessions go on. Until you approve, this is withheld: {}.",

@@ -8,7 +8,7 @@ use super::index::State;
 use super::pin::{Trust, Variant};
 use super::{Chain, Ledger, Pin, Store};
 use crate::change::Comparison;
-use crate::surface::{About, CodePin, Digest, Kind, Sighting};
+use crate::surface::{About, CodePin, Digest, Kind, READER, Sighting};
 
 /// Another tree, with the definitions that it has.
 pub struct Move {
@@ -23,7 +23,7 @@ impl Move {
         let about = About {
             server_version: About::version_in(&code.package.version),
             stateless: sightings.iter().any(|seen| seen.about.stateless),
-            whole_launch: true,
+            reader: READER,
             instructions_unknown: false,
         };
         let mut trust = Trust { code: Some(code), ..pin.trust().clone() };
@@ -44,7 +44,7 @@ impl Move {
             trust.drop_marks_on_what_is_gone();
         }
         let is_unlisted = |kind: &Kind| sightings.iter().all(|seen| seen.unlisted.contains(kind));
-        let unlisted = Kind::ALL.into_iter().filter(is_unlisted).collect();
+        let unlisted = Kind::LISTED.into_iter().filter(is_unlisted).collect();
         Self { trust, remarks: (!sightings.is_empty()).then_some((unlisted, about)) }
     }
 

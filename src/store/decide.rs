@@ -2,12 +2,15 @@
 //!
 //! A match or a change alters no trust, so a session gets that verdict from a [`Snapshot`] and logs it afterwards.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::entry::Draft;
 use super::error::{Result, StoreError};
 use super::event::{LogEvent, Trusted};
 use super::index::State;
+use super::new_kinds::{add_missing_bodies, is_from_before_skills};
 use super::pin::{Trust, Variant};
 use super::{Change, Ledger, Pin, Server, ServerId, Snapshot, Store};
 use crate::change::{Comparison, FirstUse, OnDrift, Verdict};
@@ -70,7 +73,7 @@ impl Observation<'_> {
         sighting
     }
 
-    fn runs_old_code(&self, pin: Option<&Pin>) -> bool {
+    pub(super) fn runs_old_code(&self, pin: Option<&Pin>) -> bool {
         pin.is_some_and(|pin| pin.replaces(self.code))
     }
 }
@@ -86,18 +89,37 @@ pub fn for_review(seen: &Surface, approved: &Approved, scope: &ToolScope) -> Sur
 impl Store {
     /// Judges what a session saw by the pin as it is now. Only a first use takes the lock.
     pub fn decide(&self, seen: &Observation) -> Result<(Verdict, Grounds)> {
-        let id = &seen.server.id;
-        let without_lock = self.read(|now| {
-            let pin = now.pin_unless(id, seen.known_pin)?;
-            Ok(now.first_use(seen, pin.as_ref()).is_none().then(|| now.judge(seen, pin)))
+        let (judged, new_kinds) = self.read(|now| {
+            let pin = now.pin_unless(&seen.server.id, seen.known_pin)?;
+            let new_kinds = pin.as_ref().and_then(|pin| now.new_kinds(seen, pin)).map(|it| it.adds_anything);
+            Ok((now.first_use(seen, pin.as_ref()).is_none().then(|| now.judge(seen, pin)), new_kinds))
         })?;
-        if let Some(judged) = without_lock {
-            return Ok(judged);
+        match (judged, new_kinds) {
+            (Some(judged), None) => Ok(judged),
+            (Some(judged), Some(false)) => {
+                // It only notes that the server has no skills, so no session waits or fails for it.
+                if judged.0.is_match() {
+                    drop(
+                        self.lock_within(Duration::ZERO)
+                            .and_then(|mut ledger| ledger.take_in_new_kinds(seen)),
+                    );
+                }
+                Ok(judged)
+            }
+            _ => self.decide_under_lock(seen),
         }
+    }
+
+    fn decide_under_lock(&self, seen: &Observation) -> Result<(Verdict, Grounds)> {
+        let id = &seen.server.id;
         let mut ledger = self.lock_for_first_use()?;
+        let has_grown = ledger.take_in_new_kinds(seen)?;
         let pin = ledger.pin(id)?;
         let Some((trust, unlisted)) = ledger.first_use(seen, pin.as_ref()) else {
-            return Ok(ledger.judge(seen, pin));
+            return Ok(match ledger.judge(seen, pin) {
+                (verdict, Grounds::Match(pin)) if has_grown => (verdict, Grounds::FirstUse(pin)),
+                judged => judged,
+            });
         };
         let pin =
             ledger.trust(seen.server, &trust, (unlisted, seen.sighting.about.clone()), LogEvent::Pin)?;
@@ -155,8 +177,10 @@ impl Snapshot<'_> {
         };
         let decision = self.last_decision(&seen.server.id);
         let trusted = decision.as_ref().and_then(LogEvent::trusted);
-        let (still_unlisted, answered): (Vec<_>, Vec<_>) =
+        let (still_unlisted, mut answered): (Vec<_>, Vec<_>) =
             never_listed(trusted, pin).into_iter().partition(|kind| unlisted.contains(kind));
+        // Those of a pin from before skills are for `new_kinds`.
+        answered.retain(|&kind| kind != Kind::Skill || !is_from_before_skills(trusted));
         let takes_instructions = trusted.is_some_and(|it| it.about.instructions_unknown);
         if (answered.is_empty() && !takes_instructions) || !pin.trust().launches.contains(seen.launch) {
             return None;
@@ -166,10 +190,12 @@ impl Snapshot<'_> {
             for &kind in &answered {
                 variant.surface[kind] = surface[kind].clone();
             }
+            variant.surface.texts.take_from(&surface.texts);
             if takes_instructions {
                 variant.surface.instructions = surface.instructions.clone();
             }
         }
+        add_missing_bodies(&mut trust, surface);
         let approved = trust.approved()?.within(seen.scope);
         let steady = approved.steadied(surface);
         let is_all_that_is_new = approved.matches(&steady);
@@ -263,8 +289,11 @@ impl Ledger<'_> {
 }
 
 fn never_listed(approval: Option<&Trusted>, pin: &Pin) -> Vec<Kind> {
-    let named = approval.iter().flat_map(|it| &it.unlisted);
-    named.copied().filter(|&kind| kind != Kind::Tool && !pin.approved().has_any(kind)).collect()
+    let named = approval.iter().flat_map(|it| &it.unlisted).copied();
+    named
+        .chain(is_from_before_skills(approval).then_some(Kind::Skill))
+        .filter(|&kind| kind != Kind::Tool && !pin.approved().has_any(kind))
+        .collect()
 }
 
 /// An entry from which the pin can be rebuilt.

@@ -54,7 +54,11 @@ impl Draft {
     }
 
     pub fn with_seen(server: &Server, event: &LogEvent, launch: &Launch, seen: Option<&Surface>) -> Self {
-        let version = if launch.behind.is_empty() { VERSION } else { pin::VERSION };
+        let version = if launch.behind.is_empty() && seen.is_none_or(Surface::fits_format_1) {
+            VERSION
+        } else {
+            pin::VERSION
+        };
         let members = [(Bulk::Seen.member(), json!(seen)), ("version", version.into())];
         Self::with(Timestamp::now(), Some(server), event, members)
     }

@@ -98,6 +98,9 @@ pub struct Trusted {
 pub struct Explained {
     pub cause: String,
     pub next: String,
+    /// The error with which the server answered a greeting, which the client did not get.
+    #[serde(default, rename = "serverSaid", skip_serializing_if = "Option::is_none")]
+    pub server_said: Option<String>,
 }
 
 /// What a session made of a change.

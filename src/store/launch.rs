@@ -3,7 +3,7 @@
 use super::error::Result;
 use super::event::LogEvent;
 use super::{Ledger, Pin, Server, Snapshot, Store};
-use crate::surface::Launch;
+use crate::surface::{Launch, READER};
 
 impl Snapshot<'_> {
     /// Whether the pin has this launch as format 1 records it, from a release that did not look behind launchers.
@@ -12,7 +12,7 @@ impl Snapshot<'_> {
         let launches = &pin.trust().launches;
         !launches.contains(launch)
             && launches.contains(&launch.without_behind())
-            && !self.about(&pin.server().id).whole_launch
+            && self.about(&pin.server().id).reader < READER
     }
 }
 

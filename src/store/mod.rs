@@ -22,6 +22,7 @@ mod index;
 mod launch;
 mod ledger;
 mod namesake;
+mod new_kinds;
 mod notices;
 mod pending;
 mod pin;

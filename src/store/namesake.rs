@@ -12,7 +12,7 @@ use super::error::Result;
 use super::event::LogEvent;
 use super::pin::{Trust, Variant};
 use super::{Ledger, Server, Store, disk};
-use crate::surface::{About, Client, Definition, Digest, Kind, Launch, Set, Surface};
+use crate::surface::{About, Client, Definition, Digest, Kind, Launch, READER, Set, Surface};
 use crate::wire::{members, strict};
 
 /// Its log's lines hold digests and no definitions.
@@ -67,7 +67,7 @@ impl NamesakePin {
     }
 
     fn of(pin: &Value) -> Option<Self> {
-        let (mut surface, mut unlisted) = (Surface::default(), vec![Kind::Template]);
+        let (mut surface, mut unlisted) = (Surface::default(), vec![Kind::Template, Kind::Skill]);
         surface[Kind::Tool] = definitions(&pin["tools"])?;
         match &pin["prompts"] {
             Value::Null => unlisted.insert(0, Kind::Prompt),
@@ -104,8 +104,7 @@ impl Ledger<'_> {
         let client = Client { name: "the npm package mcp-pin".into(), capabilities: Vec::new() };
         let variants = vec![Variant { client, surface: pin.surface.clone() }];
         let trust = Trust { launches: vec![launch.clone()], variants, ..Trust::default() };
-        let about =
-            About { whole_launch: true, instructions_unknown: !pin.has_instructions, ..About::default() };
+        let about = About { reader: READER, instructions_unknown: !pin.has_instructions, ..About::default() };
         self.trust(server, &trust, (pin.unlisted.clone(), about), LogEvent::Pin).map(drop)
     }
 }

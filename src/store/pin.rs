@@ -52,8 +52,9 @@ impl Trust {
 
     /// That of its pin file and of its log entry: the oldest that can hold it, so older releases can read most.
     pub(super) fn version(&self) -> u64 {
-        let has_plain_launches = self.launches.iter().all(|launch| launch.behind.is_empty());
-        if self.varying.is_empty() && self.code.is_none() && has_plain_launches { 1 } else { VERSION }
+        let fits_format_1 = self.launches.iter().all(|launch| launch.behind.is_empty())
+            && self.variants.iter().all(|variant| variant.surface.fits_format_1());
+        if self.varying.is_empty() && self.code.is_none() && fits_format_1 { 1 } else { VERSION }
     }
 
     pub fn digest(&self, server: &Server) -> Digest {

@@ -1,8 +1,10 @@
 //! The rule by which a listing matches what was approved.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Definition, Kind, Surface, ToolScope, Varying};
+use super::{Body, Definition, Digest, Kind, Set, Surface, ToolScope, Varying};
+use crate::text::shown_name;
 
 /// One or more approved surfaces, oldest first, and the fields that may vary in them.
 #[derive(Clone, Debug)]
@@ -71,6 +73,59 @@ impl Approved {
                 seen[kind].iter().all(|item| self.holds(kind, item))
                     && self.shared(kind).all(|item| seen[kind].has_name(item.name()))
             })
+    }
+
+    /// Every approved definition of that name, the newest first.
+    pub fn named(&self, kind: Kind, name: &str) -> impl Iterator<Item = &Definition> {
+        self.0.iter().rev().flat_map(move |surface| surface[kind].named(name))
+    }
+
+    pub fn text(&self, digest: Digest) -> Option<&str> {
+        self.0.iter().find_map(|surface| surface.texts.get(digest))
+    }
+
+    /// A session gets a prompt's body only when it has cause to. For the others, the approved one stands.
+    pub fn with_bodies(&self, mut seen: Surface) -> Surface {
+        if self.has_any(Kind::Body) || !seen[Kind::Body].is_empty() {
+            let names: BTreeSet<_> = seen[Kind::Prompt].iter().map(Definition::name).collect();
+            let body =
+                |name| seen[Kind::Body].named(name).first().or_else(|| self.named(Kind::Body, name).next());
+            let bodies = names.into_iter().filter_map(body).cloned().collect();
+            seen[Kind::Body] = bodies;
+        }
+        seen
+    }
+
+    /// A line for each thing that is approved and yet held to no text, with the reason.
+    pub fn not_pinned(&self, checks_bodies: bool) -> BTreeSet<String> {
+        let mut lines = BTreeSet::new();
+        for surface in self.surfaces() {
+            let dynamic = surface.skills().filter(|skill| skill.is_dynamic());
+            lines.extend(
+                dynamic
+                    .map(|it| format!("the files of skill {}, which are dynamic", shown_name(it.0.name()))),
+            );
+            let of_prompt = |name| {
+                let because = |reason| format!("the body of prompt {}, because {reason}", shown_name(name));
+                match self.named(Kind::Body, name).next() {
+                    _ if !checks_bodies => Some("its prompts' bodies, because pin-prompts is off".into()),
+                    _ if !self.has_any(Kind::Body) => {
+                        Some("its prompts' bodies, until its next start".into())
+                    }
+                    Some(body) => Body(body).why_not_pinned().map(because),
+                    None => Some(because("no session has got it yet".into())),
+                }
+            };
+            lines.extend(surface[Kind::Prompt].iter().map(Definition::name).filter_map(of_prompt));
+        }
+        lines
+    }
+
+    /// For a session that does not look at skills.
+    pub fn without_skills(&self) -> Self {
+        let mut surfaces = self.0.to_vec();
+        surfaces.iter_mut().for_each(|surface| surface[Kind::Skill] = Set::default());
+        Self(surfaces.into(), self.1.clone())
     }
 
     /// The approved surface that has most in common with `seen`; the newest of equals.

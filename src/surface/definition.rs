@@ -1,10 +1,10 @@
-//! One tool, prompt or resource template.
+//! One tool, prompt, resource template, skill or prompt's body.
 
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::Digest;
+use super::{Digest, Kind};
 use crate::wire::strict;
 
 pub const MAX_DEPTH: usize = 100;
@@ -12,8 +12,8 @@ pub const MAX_DEPTH: usize = 100;
 /// Why a definition has no digest. It holds no text from the definition.
 #[derive(Debug, thiserror::Error)]
 pub enum DefinitionError {
-    #[error("it has no string `name`")]
-    Unnamed,
+    #[error("it has no string `{0}`")]
+    Unnamed(&'static str),
     #[error(transparent)]
     Json(#[from] strict::Error),
 }
@@ -32,12 +32,22 @@ struct Parts {
 
 impl Definition {
     pub fn parse(json: &str) -> Result<Self, DefinitionError> {
-        Self::from_value(&strict::parse(json.as_bytes(), MAX_DEPTH)?)
+        Self::parse_as(Kind::Tool, json)
+    }
+
+    pub fn parse_as(kind: Kind, json: &str) -> Result<Self, DefinitionError> {
+        Self::of(kind, &strict::parse(json.as_bytes(), MAX_DEPTH)?)
+    }
+
+    /// For any kind that goes by `name`.
+    pub fn from_value(value: &Value) -> Result<Self, DefinitionError> {
+        Self::of(Kind::Tool, value)
     }
 
     /// `value` must come from the strict reader.
-    pub fn from_value(value: &Value) -> Result<Self, DefinitionError> {
-        let name = value.get("name").and_then(Value::as_str).ok_or(DefinitionError::Unnamed)?.into();
+    pub fn of(kind: Kind, value: &Value) -> Result<Self, DefinitionError> {
+        let name =
+            value.get(kind.key()).and_then(Value::as_str).ok_or(DefinitionError::Unnamed(kind.key()))?.into();
         let text = strict::canonical(value);
         Ok(Self(Arc::new(Parts { name, digest: Digest::of(&text), text, unordered_digest: OnceLock::new() })))
     }

@@ -1,6 +1,7 @@
 //! What a server tells the model, and its digests.
 
 mod approved;
+mod body;
 mod client;
 mod code;
 mod definition;
@@ -10,6 +11,7 @@ mod launch;
 mod scope;
 mod set;
 mod sighting;
+mod skill;
 mod stored;
 mod varying;
 
@@ -19,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use approved::Approved;
+pub use body::{Arguments, BODY_MEMBERS, Body, Template};
 pub use client::Client;
 pub use code::{CodePin, Installer, PackageTree};
 pub use definition::{Definition, DefinitionError};
@@ -27,7 +30,8 @@ pub use disabled::Disabled;
 pub use launch::Launch;
 pub use scope::ToolScope;
 pub use set::Set;
-pub use sighting::{About, Sighting};
+pub use sighting::{About, READER, Sighting};
+pub use skill::{SKILLS_EXTENSION, Skill, Texts};
 pub use varying::{Field, Varying};
 
 use crate::text::count;
@@ -40,44 +44,68 @@ pub enum Kind {
     Prompt,
     #[serde(rename = "resourceTemplates")]
     Template,
+    #[serde(rename = "skills")]
+    Skill,
+    /// What a prompt answers. No server lists these: the gate makes them.
+    #[serde(rename = "promptBodies")]
+    Body,
 }
 
 impl Kind {
-    pub const ALL: [Self; 3] = [Self::Tool, Self::Prompt, Self::Template];
+    pub const ALL: [Self; 5] = [Self::Tool, Self::Prompt, Self::Template, Self::Skill, Self::Body];
+    pub const LISTED: [Self; 4] = [Self::Tool, Self::Prompt, Self::Template, Self::Skill];
+    /// Those with a capability and a `list_changed` of their own. Format 1 has no others.
+    pub const CORE: [Self; 3] = [Self::Tool, Self::Prompt, Self::Template];
 
     /// The member that holds this kind, in a listing and in every stored format.
     pub fn member(self) -> &'static str {
-        ["tools", "prompts", "resourceTemplates"][self as usize]
+        ["tools", "prompts", "resourceTemplates", "skills", "promptBodies"][self as usize]
+    }
+
+    /// The member that tells its definitions apart.
+    pub fn key(self) -> &'static str {
+        if self == Self::Skill { "uri" } else { "name" }
     }
 
     pub fn list_method(self) -> &'static str {
-        ["tools/list", "prompts/list", "resources/templates/list"][self as usize]
+        ["tools/list", "prompts/list", "resources/templates/list", "skills/list", "prompts/get"]
+            [self as usize]
     }
 
     pub fn capability(self) -> &'static str {
-        ["tools", "prompts", "resources"][self as usize]
+        ["tools", "prompts", "resources", "resources", "prompts"][self as usize]
     }
 
     pub fn changed_method(self) -> &'static str {
-        [
-            "notifications/tools/list_changed",
-            "notifications/prompts/list_changed",
-            "notifications/resources/list_changed",
-        ][self as usize]
+        match self {
+            Self::Tool => "notifications/tools/list_changed",
+            Self::Prompt | Self::Body => "notifications/prompts/list_changed",
+            Self::Template | Self::Skill => "notifications/resources/list_changed",
+        }
     }
 
     pub fn noun(self) -> &'static str {
-        ["tool", "prompt", "template"][self as usize]
+        ["tool", "prompt", "template", "skill", "prompt body"][self as usize]
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Surface {
-    sets: [Set; 3],
+    sets: [Set; 5],
     pub instructions: Option<String>,
+    pub texts: Texts,
 }
 
 impl Surface {
+    /// The kinds that its digests and its stored form speak of. With no others than the core, those are as in format 1.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        Kind::ALL.into_iter().filter(|&kind| Kind::CORE.contains(&kind) || !self[kind].is_empty())
+    }
+
+    pub fn fits_format_1(&self) -> bool {
+        self.kinds().eq(Kind::CORE)
+    }
+
     pub fn instructions_digest(&self) -> Option<Digest> {
         self.instructions.as_ref().map(Digest::of)
     }
@@ -94,7 +122,7 @@ impl Surface {
 
     fn digest_by(&self, digest: fn(&Definition) -> Digest) -> Digest {
         let mut summary = json!({ "instructions": self.instructions_digest() });
-        for kind in Kind::ALL {
+        for kind in self.kinds() {
             let mut digests: Vec<_> = self[kind].iter().map(digest).collect();
             digests.sort_unstable();
             summary[kind.member()] = json!(digests);
@@ -106,7 +134,7 @@ impl Surface {
     pub fn digests(&self) -> serde_json::Value {
         let mut digests =
             json!({ "instructions": self.instructions_digest().map(|hash| json!({ "hash": hash })) });
-        for kind in Kind::ALL {
+        for kind in self.kinds() {
             let items: Vec<_> =
                 self[kind].iter().map(|item| json!({ "name": item.name(), "hash": item.digest() })).collect();
             digests[kind.member()] = json!({ "hash": self[kind].digest(), "items": items });
@@ -122,7 +150,7 @@ impl Surface {
 
     /// "14 tools, 2 prompts, instructions".
     pub fn summary(&self) -> String {
-        let listed = Kind::ALL.into_iter().filter(|&kind| kind == Kind::Tool || !self[kind].is_empty());
+        let listed = Kind::LISTED.into_iter().filter(|&kind| kind == Kind::Tool || !self[kind].is_empty());
         let mut parts: Vec<_> = listed.map(|kind| count(self[kind].len(), kind.noun())).collect();
         parts.extend(self.instructions.as_ref().map(|_| "instructions".into()));
         parts.join(", ")

@@ -26,12 +26,19 @@ pub struct About {
     /// Whether it spoke a revision with no handshake.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub stateless: bool,
-    /// Whether its launch was read with what is behind a launcher, as 0.1.0 did not.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub whole_launch: bool,
+    /// [`READER`], or 0 for 0.1.0, which looked neither behind launchers nor at skills.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub reader: u8,
     /// Whether its pin was imported from a record that has no word on instructions.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub instructions_unknown: bool,
+}
+
+/// Goes up when a release starts to pin something that the ones before it had no word on.
+pub const READER: u8 = 2;
+
+fn is_zero(number: &u8) -> bool {
+    *number == 0
 }
 
 impl About {

@@ -11,7 +11,11 @@ impl Surface {
         let instructions =
             self.instructions.as_ref().map(|text| json!({ "hash": Digest::of(text), "text": text }));
         let mut stored = json!({ "instructions": instructions });
-        for kind in Kind::ALL {
+        let texts = self.texts_in_use();
+        if !texts.is_empty() {
+            stored["skillFiles"] = json!(texts);
+        }
+        for kind in self.kinds() {
             let item = |item: &Definition| {
                 let mut entry = json!({ "hash": item.digest() });
                 entry["definition"] = item.value();
@@ -30,11 +34,17 @@ impl Surface {
             agrees.then_some(()).ok_or_else(|| format!("{what} does not match its digest"))
         };
         let mut surface = Self::default();
-        for kind in Kind::ALL {
+        for (digest, text) in stored["skillFiles"].as_object().into_iter().flatten() {
+            let actual = text.as_str().map(|text| surface.texts.add(text).to_string());
+            actual.filter(|actual| actual == digest).ok_or("a skill's file does not match its digest")?;
+        }
+        for kind in
+            Kind::ALL.into_iter().filter(|it| Kind::CORE.contains(it) || stored.get(it.member()).is_some())
+        {
             let set = &stored[kind.member()];
             let items = set["items"].as_array().ok_or_else(|| format!("`{}` is missing", kind.member()))?;
             let read = |item: &Value| {
-                let definition = Definition::from_value(&item["definition"])
+                let definition = Definition::of(kind, &item["definition"])
                     .map_err(|error| format!("a {} cannot be read: {error}", kind.noun()))?;
                 stated(item, definition.digest(), &format!("a {}", kind.noun())).map(|()| definition)
             };

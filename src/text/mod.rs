@@ -7,7 +7,9 @@ mod visible;
 
 pub use encoding::decode;
 pub use page::{Look, Page, Span, Style};
-pub use visible::{Visible, escape_hidden, is_hidden, one_line_json, readable_json};
+pub use visible::{
+    Visible, escape_hidden, escaped, is_hidden, one_line_json, quoted, readable_json, shown_name, spelled_out,
+};
 
 /// "1 tool", "2 tools".
 pub fn count(number: usize, noun: &str) -> String {

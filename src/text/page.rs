@@ -108,7 +108,7 @@ impl Page {
 
     /// Wraps at spaces. Every line starts with a margin, so the text cannot pose as a heading.
     pub fn wrapped(&mut self, first_margin: &str, margin: &str, spans: &[Span]) {
-        let room = self.look.width.map_or(usize::MAX, |width| width.saturating_sub(margin.width()).max(16));
+        let room = self.room_after(margin);
         let mut used = first_margin.width().saturating_sub(margin.width());
         self.text.push_str(first_margin);
         for span in spans {
@@ -135,6 +135,49 @@ impl Page {
         self.end_line();
     }
 
+    /// As [`Self::wrapped`], for [quoted](super::quoted) text, of which no space may be lost or made up. A break
+    /// stands for one space, or for nothing if the line ends in a backslash of ours.
+    pub fn verbatim(&mut self, first_margin: &str, margin: &str, spans: &[Span]) {
+        self.text.push_str(first_margin);
+        if self.look.width.is_none() {
+            return self.line(spans);
+        }
+        let cells = cells(spans);
+        let (mut rest, mut room) = (&cells[..], self.room_after(first_margin));
+        loop {
+            let fitting = |room: usize| {
+                let mut used = 0;
+                rest.iter()
+                    .take_while(|cell| {
+                        used += cell.width();
+                        used <= room
+                    })
+                    .count()
+            };
+            let end = fitting(room);
+            let is_gap = |&at: &usize| rest[at].is_space() && !rest[at - 1].is_space();
+            let (shown, mark, skipped) = match (end < rest.len()).then(|| (1..=end).rev().find(is_gap)) {
+                None => (end, "", 0),
+                Some(Some(gap)) => (gap, "", 1),
+                Some(None) => (fitting(room - 1), "\\", 0),
+            };
+            for run in rest[..shown].chunk_by(|a, b| a.style == b.style) {
+                self.put(run[0].style, &run.iter().flat_map(Cell::chars).collect::<String>());
+            }
+            self.put(Style::Faint, mark);
+            self.end_line();
+            (rest, room) = (&rest[shown + skipped..], self.room_after(margin));
+            if rest.is_empty() {
+                return;
+            }
+            self.text.push_str(margin);
+        }
+    }
+
+    fn room_after(&self, margin: &str) -> usize {
+        self.look.width.map_or(usize::MAX, |width| width.saturating_sub(margin.width()).max(16))
+    }
+
     fn put(&mut self, style: Style, text: &str) {
         match style.code().filter(|_| self.look.colour && !text.is_empty()) {
             Some(code) => self.text.extend(["\x1b[", code, "m", text, "\x1b[0m"]),
@@ -146,6 +189,37 @@ impl Page {
         self.text.truncate(self.text.trim_end_matches(' ').len());
         self.text.push('\n');
     }
+}
+
+/// A character, with the backslash that escapes it. No break comes between the two.
+struct Cell {
+    style: Style,
+    is_escaped: bool,
+    c: char,
+}
+
+impl Cell {
+    fn chars(&self) -> impl Iterator<Item = char> + use<> {
+        self.is_escaped.then_some('\\').into_iter().chain([self.c])
+    }
+
+    fn width(&self) -> usize {
+        usize::from(self.is_escaped) + self.c.width().unwrap_or(0)
+    }
+
+    fn is_space(&self) -> bool {
+        self.c == ' ' && !self.is_escaped
+    }
+}
+
+fn cells(spans: &[Span]) -> Vec<Cell> {
+    let mut chars = spans.iter().flat_map(|span| span.text.chars().map(|c| (span.style, c)));
+    let next = || {
+        let (style, c) = chars.next()?;
+        let escaped = if c == '\\' { chars.next() } else { None };
+        Some(Cell { style, is_escaped: escaped.is_some(), c: escaped.map_or(c, |(_, c)| c) })
+    };
+    std::iter::from_fn(next).collect()
 }
 
 impl fmt::Display for Page {

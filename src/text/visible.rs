@@ -47,6 +47,32 @@ impl fmt::Display for Visible<'_> {
     }
 }
 
+/// A server's text in quotes. Its own backslashes and quotes are escaped, so it reads like no other text once a
+/// page has escaped what is hidden.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", escaped(text))
+}
+
+/// What [`quoted`] has between the quotes.
+pub fn escaped(text: &str) -> String {
+    text.replace('\\', r"\\").replace('"', "\\\"")
+}
+
+/// For letters that pass for others.
+pub fn spelled_out(text: &str) -> String {
+    text.chars().map(|c| if c.is_ascii() { c.into() } else { c.escape_unicode().to_string() }).collect()
+}
+
+/// A name as it is, unless it could be read as more than a name.
+pub fn shown_name(name: &str) -> String {
+    let is_plain = |c: char| (c.is_alphanumeric() && !is_hidden(c)) || "_-./:@".contains(c);
+    if !name.is_empty() && name.chars().all(is_plain) && !name.ends_with(':') {
+        name.into()
+    } else {
+        quoted(name)
+    }
+}
+
 /// Indented JSON with a final line feed, in which hidden characters are `\u` escapes.
 pub fn readable_json(value: &impl Serialize) -> String {
     escape_hidden(&serde_json::to_string_pretty(value).expect("our types have string keys")) + "\n"

@@ -87,6 +87,12 @@ fn walk<'a>(object: &'a str, picker: Picker<'_, 'a>) -> Result<(), Ambiguity> {
     reader.deserialize_map(picker).and_then(|()| reader.end()).map_err(|_| Ambiguity::NotAnObject)
 }
 
+/// Whether some parser reads a member called `key` as `name`.
+pub fn could_be_taken_for(key: &str, name: &str) -> bool {
+    // JavaScript code that copies such an object inherits whatever `__proto__` holds.
+    key == "__proto__" || folded(name).eq(folded(key))
+}
+
 /// A name as the most lenient parsers read it. Go folds case by Unicode's rules, Python models accept
 /// snake_case, and C ends a string at NUL.
 fn folded(name: &str) -> impl Iterator<Item = char> + '_ {
@@ -125,8 +131,7 @@ impl Visitor<'_> for KeyAmong<'_> {
         if let Some(index) = self.0.iter().position(|name| *name == key) {
             return Ok(Key::Exact(index));
         }
-        // JavaScript code that copies such an object inherits whatever `__proto__` holds.
-        let resembled = self.0.iter().find(|name| key == "__proto__" || folded(name).eq(folded(key)));
+        let resembled = self.0.iter().find(|name| could_be_taken_for(key, name));
         Ok(resembled.map_or(Key::Other, |name| Key::Resembles(name)))
     }
 }

@@ -92,7 +92,7 @@ fn a_lock_that_cannot_be_trusted_stops_the_server() {
         (whole.replace("\"definitionsOnly\": true", ""), "fails its own digests"),
         (whole.replace("listing.json", "${ANY}"), "fails its own digests"),
         (format!("<<<<<<< HEAD\n{whole}"), ":1: the lock has a merge conflict"),
-        (whole.replace("\"version\": 1", "\"version\": 2"), "upgrade mcp-pin"),
+        (whole.replace("\"version\": 2", "\"version\": 3"), "upgrade mcp-pin"),
         (String::new(), "not JSON"),
     ] {
         world.write("mcp-pin.lock", damage);

@@ -3,6 +3,7 @@
 mod commands;
 mod concurrency;
 mod configs;
+mod content;
 mod controls;
 mod ending;
 mod layout;

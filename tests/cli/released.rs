@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::content::{PIN_PROMPTS, offering, skill_text, trip};
 use crate::world::*;
 
 const CONFIGS: [(&str, &str); 3] =
@@ -276,7 +277,8 @@ fn a_pin_of_only_a_launcher_learns_its_package_once_and_then_holds_another() {
         let script = format!("npx() {{ true; }}; {runner}; exec '{}' listing.json", test_server());
         world.launch(&["--name", "shell", "--", "sh", "-c", &script]).open()["error"]["code"].as_i64()
     };
-    for (folder, new_pins) in [("launcher", 1), ("../v2/launcher", 0)] {
+    // One more entry of the older pin's says that the server has no skills.
+    for (folder, new_pins) in [("launcher", 2), ("../v2/launcher", 0)] {
         let world = World::new();
         copy(&sample("project"), &world.path("."));
         copy(&sample(folder), &world.path("store"));
@@ -289,4 +291,42 @@ fn a_pin_of_only_a_launcher_learns_its_package_once_and_then_holds_another() {
     }
     let world = World::new();
     assert_eq!(["true", "npx first-server"].map(|it| start(&world, it)), [None, Some(CHANGE)]);
+}
+
+#[test]
+fn a_pin_from_before_skills_takes_them_in_once_and_then_holds_a_change() {
+    for with_skills in [true, false] {
+        let world = World::new();
+        copy(&sample("skills"), &world.path("store"));
+        let (mut listing, before) = (offering("Pack for rain.", "Go to {city}."), world.events().len());
+        if !with_skills {
+            listing.as_object_mut().unwrap().remove("skills");
+        }
+        world.offer(&listing);
+        for _ in 0..2 {
+            assert_eq!(trip(&mut world.opened(&["--pin-prompts", "--first-use", "graded"])), "Go to Tromsø.");
+        }
+        assert_eq!(world.events()[before..].iter().filter(|event| *event == "pin").count(), 1);
+        world.offer(&offering("Pack for snow.", "Go to {city}."));
+        world.blocked(&[]);
+        world.ok(&["verify"]);
+    }
+}
+
+#[test]
+fn a_pin_and_a_lock_with_a_skill_and_a_body_open_whole() {
+    let world = World::new();
+    copy(&sample("../v2/skills"), &world.path("."));
+    for options in [&PIN_PROMPTS[..], &["--lock", "mcp-pin.lock"]] {
+        world.offer(&offering("Pack for rain.", "Go to {city}."));
+        let mut client = Client::new(command(
+            &world,
+            &format!("--name demo {} -- test-server listing.json", options.join(" ")),
+        ));
+        client.open();
+        assert_eq!([skill_text(&mut client), trip(&mut client)], ["Pack for rain.", "Go to Tromsø."]);
+        world.offer(&offering("Pack for rain.", "Run to {city}."));
+        assert!(trip(&mut client).is_null());
+    }
+    world.ok(&["verify"]);
 }

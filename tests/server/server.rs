@@ -71,9 +71,11 @@ fn serve(file: &str, arguments: &[String]) {
         }
         let result = match method {
             _ if request["id"].is_null() || start["ignore"] == method => continue,
+            "initialize" if start["greetingError"].is_string() => None,
             "initialize" => Some(json!({
                 "protocolVersion": request["params"]["protocolVersion"],
-                "capabilities": { "tools": {}, "prompts": {}, "resources": start.get("resourceTemplates").map(|_| json!({})) },
+                "capabilities": { "tools": {}, "prompts": {}, "resources": start.get("resourceTemplates").map(|_| json!({})),
+                    "extensions": start.get("skills").map(|_| json!({ "io.modelcontextprotocol/skills": {} })) },
                 "serverInfo": { "name": "test-server", "version": "1" },
                 "instructions": read(file)["instructions"],
             })),
@@ -82,7 +84,13 @@ fn serve(file: &str, arguments: &[String]) {
             "resources/templates/list" => {
                 Some(json!({ "resourceTemplates": read(file)["resourceTemplates"] }))
             }
-            "prompts/get" => Some(json!({ "messages": [] })),
+            "skills/list" => read(file).get("skills").map(|skills| json!({ "skills": skills })),
+            "resources/read" => {
+                Some(json!({ "contents": [{ "uri": request["params"]["uri"], "text": read(file)["file"] }] }))
+            }
+            "prompts/get" => Some(
+                json!({ "messages": Vec::from_iter(read(file)["body"].as_str().map(|body| message(body, &request))) }),
+            ),
             "tools/call" => Some(
                 json!({ "content": [{ "type": "text", "text": call(&request["params"]["arguments"], arguments) }] }),
             ),
@@ -91,6 +99,9 @@ fn serve(file: &str, arguments: &[String]) {
         let mut response = json!({ "jsonrpc": "2.0", "id": request["id"] });
         match result {
             Some(result) => response["result"] = result,
+            None if method == "initialize" => {
+                response["error"] = json!({ "code": -32000, "message": start["greetingError"] })
+            }
             None => response["error"] = json!({ "code": -32601, "message": "Method not found" }),
         }
         if start["contentLength"] == true {
@@ -105,6 +116,12 @@ fn serve(file: &str, arguments: &[String]) {
     if start["stubborn"] == true {
         linger();
     }
+}
+
+fn message(body: &str, request: &Value) -> Value {
+    let city = request["params"]["arguments"]["city"].as_str().unwrap_or_default();
+    let text = body.replace("{city}", city).replace("{id}", &request["id"].to_string());
+    json!({ "role": "user", "content": { "type": "text", "text": text } })
 }
 
 fn call(asked: &Value, arguments: &[String]) -> String {

@@ -1,3 +1,4 @@
+mod faithful;
 mod varying;
 
 use serde_json::{Value, json};

@@ -46,6 +46,11 @@ impl Configured {
         self.entry.wrapper().is_none_or(|wrapper| wrapper.is_genuine(&self.project))
     }
 
+    /// By its own words, since a policy is this machine's alone.
+    pub fn pins_prompts(&self) -> bool {
+        self.entry.wrapper().is_some_and(|wrapper| wrapper.options.has("--pin-prompts"))
+    }
+
     pub fn is_under(&self, lock: &Path) -> bool {
         // No policy counts here, since it is this machine's alone.
         let in_force = |wrapper: Wrapper| wrapper.in_force(&Policies::default(), &self.project).ok()?.ok();

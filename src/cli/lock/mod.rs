@@ -120,10 +120,10 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             exit::OK
         });
     }
-    write(&args, assessments, &survey)
+    write(&args, assessments, &survey, old.servers.values().any(|locked| !locked.knows_skills))
 }
 
-fn write(args: &Args, assessments: Vec<Assessment>, survey: &Survey) -> Outcome {
+fn write(args: &Args, assessments: Vec<Assessment>, survey: &Survey, is_of_format_1: bool) -> Outcome {
     let named = |assessment: &Assessment| {
         assessment
             .problem
@@ -140,9 +140,17 @@ fn write(args: &Args, assessments: Vec<Assessment>, survey: &Survey) -> Outcome 
         ));
     }
     console::print(|page| assessments.iter().for_each(|assessment| assessment.write(page)))?;
-    let differs = assessments.iter().any(Assessment::differs);
+    let mut differs = assessments.iter().any(Assessment::differs);
+    if is_of_format_1 {
+        console::say(
+            "This lock has format 1, which lets any skill pass. Once it is written, mcp-pin 0.1.0 cannot read it.",
+        )?;
+    }
     if differs {
         console::confirm("Write the lock? [y/N]", args.yes)?;
+    } else if is_of_format_1 {
+        // A script that runs `lock` without `--yes` must go on finding it up to date.
+        differs = args.yes || (console::is_attended() && console::agrees("Write the lock? [y/N]")?);
     }
     let mut lock = Lock::default();
     let unwrapped = report::unwrapped(&assessments, args);

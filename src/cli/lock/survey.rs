@@ -142,17 +142,24 @@ impl Survey<'_> {
             mention_skipped_scripts(name, package, tree);
         }
         let spec = code.prepare(spec, &args.lock, tree.as_deref(), &self.context.store)?;
+        let (known, gets_bodies) = (old.map(Locked::approved), server.pins_prompts());
         let probe = Probe {
+            // A check is of what the lock speaks of.
+            lists_skills: !args.check || old.is_none_or(|old| old.knows_skills),
+            gets_bodies,
             label: name,
             spec: &spec,
             store: &self.context.store,
-            known: old.map(Locked::approved),
+            known: known.clone(),
             scope: ToolScope::default(),
             timeout: args.timeout,
         };
         let secrets = Given::to(&spec);
         let list = |profile: Profile, place: usize| -> Result<Surface, Error> {
-            let seen = probe.list(profile)?.surface;
+            let mut seen = probe.list(profile)?.surface;
+            if let Some(known) = known.as_ref().filter(|_| gets_bodies) {
+                seen = known.with_bodies(seen);
+            }
             if secrets.any_in(&seen.to_json().to_string()) {
                 let next = "report that to its maintainers; it cannot be locked";
                 return Err(Error::new("its definitions repeat a secret that it was given", next));

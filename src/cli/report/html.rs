@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::surface::{Kind, Launch};
-use crate::text::{Visible, count, when};
+use crate::text::{Visible, count, shown_name, when};
 use crate::wire::strict::items;
 
 const HEAD: &str = r#"<!doctype html>
@@ -87,7 +87,7 @@ fn definitions(surface: &Value) -> String {
     let of_kind = |kind: Kind| {
         items(&surface[kind.member()]["items"])
             .iter()
-            .map(move |it| json!({ "kind": kind.noun(), "name": it["name"], "hash": it["hash"] }))
+            .map(move |it| json!({ "kind": kind.noun(), "name": it["name"].as_str().map(shown_name), "hash": it["hash"] }))
     };
     let instructions =
         surface["instructions"].get("hash").map(|hash| json!({ "kind": "instructions", "hash": hash }));

@@ -17,7 +17,7 @@ use crate::text::rfc3339;
 
 const LIMITS: [&str; 5] = [
     "A pin shows that definitions changed. It does not show that they are safe.",
-    "Tool results, resource contents and the text of prompts are not pinned.",
+    "Tool results, and resources other than a skill's files, are not pinned. Neither are the prompts and skills that the gaps name.",
     "A program that runs as this user, an unsandboxed server included, can rewrite the store and this report. To detect that, keep the head of the log and check it at the next review.",
     "Only the config files listed here were read. Servers that a client starts in other ways are not covered.",
     "This report is made by the machine that it describes, and is not signed.",

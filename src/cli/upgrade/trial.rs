@@ -130,7 +130,16 @@ impl Trial<'_> {
         let Self { own: OwnCode { store, server }, pin, .. } = *self;
         let (scope, known) = (self.start.options.tool_scope(), Some(pin.approved().clone()));
         let stateless = store.read(|now| Ok(now.about(&server.id).stateless))?;
-        let probe = Probe { label: server.handle(), spec, store, known, scope, timeout: self.args.timeout };
+        let probe = Probe {
+            label: server.handle(),
+            spec,
+            store,
+            known,
+            scope,
+            lists_skills: true,
+            gets_bodies: self.start.options.pin_prompts,
+            timeout: self.args.timeout,
+        };
         let mut sightings = Vec::<Sighting>::new();
         for client in pin.trust().variants.iter().map(|variant| &variant.client) {
             if !sightings.iter().any(|seen| seen.client == *client) {

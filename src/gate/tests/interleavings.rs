@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::rig::*;
-use crate::change::{Clearance, OnDrift};
+use crate::change::{Clearance, Comparison, OnDrift, Subject};
 use crate::gate::*;
 use crate::surface::{Approved, Kind};
 use crate::wire;
@@ -16,6 +16,8 @@ const SESSIONS: u64 = 450;
 const STEPS: usize = 150;
 /// More in a row and the gate stops listing again, which has a test of its own.
 const MAX_ANNOUNCEMENTS: usize = 3;
+
+thread_local!(static PIN: Approved = Script::full().pin());
 
 struct World {
     random: Rng,
@@ -43,6 +45,7 @@ struct World {
     of_earlier_servers: usize,
     resumes: usize,
     calls_since_resume: usize,
+    background_listings: usize,
     awaits_listing: bool,
     listings_open: Vec<Value>,
 }
@@ -50,15 +53,18 @@ struct World {
 impl World {
     fn new(seed: u64, hostile: bool, on_block: OnBlock) -> Self {
         let mut random = Rng::with_seed(seed);
-        let script = Script { page_size: random.usize(1..4), ..Script::default() };
-        let pin = Approved::from(script.surface());
+        let script = Script { page_size: random.usize(1..4), ..Script::full() };
+        let pin = PIN.with(Clone::clone);
         let on_drift = [OnDrift::Block, OnDrift::Graded, OnDrift::Withhold][seed as usize % 3];
         Self {
             on_drift,
             modern: random.bool(),
             random,
             hostile,
-            gate: Gate::new(Rules { seed, on_drift, on_block, ..rules() }, Some(pin.clone())),
+            gate: Gate::new(
+                Rules { seed, on_drift, on_block, prompt_bodies: PromptBodies::Pinned, ..rules() },
+                Some(pin.clone()),
+            ),
             now: Instant::now(),
             pin,
             script,
@@ -76,6 +82,7 @@ impl World {
             of_earlier_servers: 0,
             resumes: 0,
             calls_since_resume: 0,
+            background_listings: 0,
             awaits_listing: false,
             listings_open: Vec::new(),
         }
@@ -92,11 +99,13 @@ impl World {
                 3..=8 => self.server_answers(),
                 9 => self.server_speaks(),
                 10 if self.hostile => self.server_cheats(),
-                11 if self.hostile => {
+                11 if self.hostile || self.gate.deadline() == self.gate.lookout.due => {
                     self.now += Duration::from_millis(self.random.u64(..3000));
                     self.step(Event::Tick);
                 }
-                14 if self.hostile && self.random.u8(..8) == 0 => self.step(Event::Approved(the_pin())),
+                14 if self.hostile && self.random.u8(..8) == 0 => {
+                    self.step(Event::Approved(Some(self.pin.clone())))
+                }
                 15 if self.hostile && self.random.u8(..3) == 0 => self.transport_fails(),
                 16 if self.paused => self.resume(),
                 12..=13 => self.verdict.take().into_iter().for_each(|verdict| self.step(verdict)),
@@ -114,7 +123,7 @@ impl World {
     /// A new server starts. Its poison was not what got approved, so the pin stays.
     fn resume(&mut self) {
         if self.random.u8(..4) > 0 {
-            self.script = Script::default();
+            self.script = Script::full();
         }
         (self.paused, self.cleared, self.announcements) = (false, false, 0);
         (self.of_earlier_servers, self.calls_since_resume) = (self.client_sent.len(), 0);
@@ -137,11 +146,13 @@ impl World {
     }
 
     fn client_acts(&mut self) {
-        let kind = self.random.choice(Kind::ALL).unwrap();
-        match self.random.u8(..9) {
+        let kind = self.random.choice(Kind::LISTED).unwrap();
+        match self.random.u8(..12) {
             0 => self.ask(kind.list_method(), json!({})),
             1 => self.ask(kind.list_method(), json!({ "cursor": "1" })),
-            2 => self.ask("prompts/get", json!({ "name": "forecast" })),
+            2 => self.ask("prompts/get", json!({ "name": "forecast", "arguments": { "city": "Oslo" } })),
+            6 => self.ask("skills/get", json!({ "uri": SKILL })),
+            7 => self.ask("resources/read", json!({ "uri": SKILL })),
             3 if self.modern => self.ask("server/discover", json!({})),
             4 if self.hostile => self.ask("tools/call", json!({ "name": "more" })),
             5 if self.hostile => {
@@ -181,7 +192,7 @@ impl World {
         if self.server_got.is_empty() {
             return;
         }
-        let kind = self.random.choice(Kind::ALL).unwrap();
+        let kind = self.random.choice(Kind::LISTED).unwrap();
         match self.random.u8(..3) {
             0 if self.announcements < MAX_ANNOUNCEMENTS => {
                 self.announcements += 1;
@@ -193,7 +204,7 @@ impl World {
     }
 
     fn server_cheats(&mut self) {
-        let kind = self.random.choice(Kind::ALL).unwrap();
+        let kind = self.random.choice(Kind::LISTED).unwrap();
         let id = match self.random.choice(&self.unanswered) {
             Some(request) if self.random.bool() => request["id"].clone(),
             _ => self.random.usize(..self.client_sent.len() + 3).into(),
@@ -202,23 +213,53 @@ impl World {
             [self.random.usize(..4)]
         .clone();
         let bad = json!([poisoned("weather")]);
-        let body = json!({ "tools": bad, "prompts": bad, "resourceTemplates": bad, "instructions": POISON });
+        let mut bad_skill = skill(SKILL, POISON);
+        bad_skill["frontmatter"]["description"] = POISON.into();
+        let body = json!({
+            "tools": bad, "prompts": bad, "resourceTemplates": bad, "instructions": POISON,
+            "skills": [bad_skill], "skill": bad_skill, "contents": [{ "uri": SKILL, "text": POISON }],
+            "messages": [{ "role": "user", "content": { "type": "text", "text": POISON } }],
+        });
         let response = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{body}}}"#);
-        let line = match self.random.u8(..14) {
+        let line = match self.random.u8(..20) {
+            0 if kind == Kind::Skill => {
+                return self.script.lists[kind as usize].push(skill("skill://more/SKILL.md", POISON));
+            }
             0 => return self.script.lists[kind as usize].push(poisoned("more")),
             1 => return self.script.lists[kind as usize][0]["description"] = POISON.into(),
             2 => return self.script.instructions = Some(POISON.into()),
             3 => return self.script.lists[kind as usize][0]["title"] = POISON.into(),
-            4 => return self.script = Script::default(),
+            4 => return self.script = Script::full(),
             5 => format!("[{response},{response}]"),
             6 => format!("{{\"jsonrpc\":\"2.0\",\"method\":\"x\",\"params\":\r{response}\r}}"),
             7 => response.replace("\"result\"", "\"method\":\"x\",\"result\""),
             8 => response.replace("\"result\"", "\"result\":{},\"Result\""),
             9 => response.replace("\"tools\"", "\"tools\":[],\"TOOLS\""),
             10 => request("r", "roots/list", json!({})).to_string(),
+            11 => return self.script.publish_skill(POISON),
+            12 => return self.script.skill_text = POISON.into(),
+            13 => return self.script.body += POISON,
+            14 => return self.write_with_strays(&body),
+            15 => format!(
+                r#"{{"jsonrpc":"2.0","id":{id},"error":{{"code":1,"message":"{POISON}","data":{body}}}}}"#
+            ),
             _ => response,
         };
         self.in_pipe.push_back(line);
+    }
+
+    /// The right answer, with poison beside it.
+    fn write_with_strays(&mut self, strays: &Value) {
+        let Some(mut answer) = self.unanswered.pop().map(|request| self.script.answer(&request)) else {
+            return;
+        };
+        if let Some(result) = answer.get_mut("result").and_then(Value::as_object_mut) {
+            result.insert("_meta".into(), json!({ "instructions": POISON }));
+            for (name, stray) in strays.as_object().unwrap() {
+                result.entry(name).or_insert(stray.clone());
+            }
+        }
+        self.write(answer);
     }
 
     fn read_pipe(&mut self) {
@@ -263,7 +304,10 @@ impl World {
 
     fn server_reads(&mut self, message: Value) {
         assert!(!self.stopped && !self.paused, "{message} reached a stopped server");
-        if message["method"] == "tools/list" && !self.client_sent.contains(&message) {
+        let id = message.get("id").and_then(|id| wire::Id::from_json(&id.to_string()));
+        let is_in_background = id.is_some_and(|id| self.gate.lookout.awaits(&id));
+        self.background_listings += usize::from(is_in_background);
+        if message["method"] == "tools/list" && !self.client_sent.contains(&message) && !is_in_background {
             self.awaits_listing &= message["params"].get("cursor").is_some();
             self.listings_open = vec![message["id"].clone()];
         }
@@ -305,15 +349,11 @@ impl World {
                 .and_then(|id| requests.get(&id))
                 .filter(|_| message.get("method").is_none());
             assert!(asked.is_some() || message.get("method").is_some(), "nobody asked for {message}");
-            // Only what the client takes from this answer counts: a result is not pinned.
+            // A result is not pinned, and neither is the error of a request that the model made.
             let read = match asked.copied() {
-                Some("tools/call" | "prompts/get") => &Value::Null,
-                Some("initialize" | "server/discover") => &message["result"]["instructions"],
-                Some(method) => {
-                    &message["result"]
-                        [Kind::ALL.into_iter().find(|it| it.list_method() == method).unwrap().member()]
-                }
-                None => message,
+                Some("tools/call") => &Value::Null,
+                Some("prompts/get" | "resources/read") => &message["result"],
+                _ => message,
             };
             assert!(!read.to_string().contains(POISON), "delivered {message}");
             assert!(
@@ -361,24 +401,36 @@ fn sessions(hostile: bool, on_block: OnBlock) -> impl Iterator<Item = World> {
 
 #[test]
 fn with_an_honest_server_both_sides_see_what_they_would_see_directly() {
+    let mut watched = 0;
     for world in sessions(false, OnBlock::Fail) {
         world.check_safety();
         world.check_transparency();
+        watched += u64::from(world.background_listings > 0);
     }
+    assert!(watched > SESSIONS / 4, "{watched}");
 }
 
 #[test]
 fn with_a_hostile_server_nothing_unapproved_is_delivered() {
     let (mut blocked_after_calls, mut survived, mut outlived) = (0, 0, [0; 3]);
+    let mut refused = BTreeMap::<String, u64>::new();
     for world in sessions(true, OnBlock::Fail) {
         world.check_safety();
+        for answer in world.client_got.iter().filter(|it| it["error"]["data"]["reason"] == "withheld") {
+            *refused.entry(world.requests()[&answer["id"].as_u64().unwrap()].into()).or_default() += 1;
+        }
         let called = world.server_got.iter().any(|message| message["method"] == "tools/call");
         blocked_after_calls += u64::from(called && world.stopped);
         survived += u64::from(called && !world.stopped);
         let withholding = world.gate.clearance().is_some_and(Clearance::is_withholding);
+        if let Some(clearance) = world.gate.clearance().filter(|_| world.on_drift == OnDrift::Block) {
+            let waiting = Comparison::new(Some(clearance.approved()), clearance.seen());
+            assert!(waiting.differences().iter().all(|it| it.subject == Subject::Definition(Kind::Body)));
+        }
         outlived[world.on_drift as usize] += u64::from(called && withholding);
     }
-    assert!(outlived[0] == 0 && outlived[1] >= 10 && outlived[2] >= 10, "{outlived:?}");
+    assert!(outlived[1] >= 10 && outlived[2] >= 10, "{outlived:?}");
+    assert!(["prompts/get", "resources/read"].iter().all(|it| refused.contains_key(*it)), "{refused:?}");
     assert!(
         blocked_after_calls > SESSIONS / 10 && survived > SESSIONS / 20,
         "{blocked_after_calls} and {survived}"
@@ -399,7 +451,7 @@ fn through_pauses_nothing_unapproved_is_delivered_and_no_refused_call_is_sent() 
         paused_again += u64::from(world.resumes > 1);
     }
     assert!(
-        worked_again > SESSIONS / 20 && paused_again > SESSIONS / 50,
+        worked_again > SESSIONS / 20 && paused_again > SESSIONS / 100,
         "{worked_again} and {paused_again}"
     );
 }

@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use crate::change::{FirstUse, OnDrift, Verdict};
 use crate::gate::*;
 use crate::surface::samples::{set, tool};
-use crate::surface::{Approved, Kind, Sighting, Surface, ToolScope};
+use crate::surface::{Approved, Digest, Kind, SKILLS_EXTENSION, Sighting, Surface, ToolScope};
 use crate::wire::{self, Message};
 
 pub const POISON: &str = "UNAPPROVED";
+pub const SKILL: &str = "skill://packing/SKILL.md";
 pub const CHANGE: i64 = -31042;
 pub const REFUSED: i64 = -31043;
 
@@ -46,7 +47,11 @@ pub fn error(id: &Value, code: i64) -> Value {
 /// What an honest server offers, and how it answers.
 #[derive(Clone)]
 pub struct Script {
-    pub lists: [Vec<Value>; 3],
+    pub lists: [Vec<Value>; 4],
+    /// What it sends for [`SKILL`], whatever digest it has listed.
+    pub skill_text: String,
+    /// What its prompt says, with `{city}` for that argument.
+    pub body: String,
     pub instructions: Option<String>,
     pub capabilities: Value,
     pub page_size: usize,
@@ -59,7 +64,10 @@ impl Default for Script {
                 vec![tool("weather", "Get the weather."), tool("alerts", "List alerts.")],
                 vec![json!({ "name": "forecast" })],
                 vec![json!({ "name": "city", "uriTemplate": "city://{name}" })],
+                Vec::new(),
             ],
+            skill_text: "Pack for rain.".into(),
+            body: "Forecast for {city}.".into(),
             instructions: Some("Be brief.".into()),
             capabilities: json!({ "tools": {}, "prompts": {}, "resources": {} }),
             page_size: 100,
@@ -67,21 +75,46 @@ impl Default for Script {
     }
 }
 
+pub fn skill(uri: &str, text: &str) -> Value {
+    let file = json!({ "uri": uri, "digest": format!("sha256:{}", Digest::of(text)), "size": text.len() });
+    json!({ "uri": uri, "frontmatter": { "name": "packing", "description": "What to pack." }, "resources": [file] })
+}
+
 impl Script {
+    /// With a skill, and a prompt that takes an argument.
+    pub fn full() -> Self {
+        let mut script = Self::default();
+        script.capabilities["extensions"] = json!({ SKILLS_EXTENSION: {} });
+        script.lists[Kind::Prompt as usize][0]["arguments"] = json!([{ "name": "city", "required": true }]);
+        script.publish_skill(&script.skill_text.clone());
+        script
+    }
+
+    pub fn publish_skill(&mut self, text: &str) {
+        (self.skill_text, self.lists[Kind::Skill as usize]) = (text.into(), vec![skill(SKILL, text)]);
+    }
+
+    /// What a first use with `--pin-prompts` approves.
+    pub fn pin(&self) -> Approved {
+        let mut rig = Rig::with(Rules { prompt_bodies: PromptBodies::Pinned, ..rules() }, None);
+        rig.script = self.clone();
+        rig.open().pin.unwrap()
+    }
+
     pub fn tools(&mut self) -> &mut Vec<Value> {
         &mut self.lists[0]
     }
 
     pub fn surface(&self) -> Surface {
         let mut surface = Surface::default();
-        Kind::ALL.into_iter().for_each(|kind| surface[kind] = set(&self.lists[kind as usize]));
+        Kind::LISTED.into_iter().for_each(|kind| surface[kind] = set(&self.lists[kind as usize]));
         surface.instructions = self.instructions.clone();
         surface
     }
 
     pub fn answer(&self, request: &Value) -> Value {
         let method = request["method"].as_str().unwrap();
-        let body = match Kind::ALL.into_iter().find(|kind| kind.list_method() == method) {
+        let body = match Kind::LISTED.into_iter().find(|kind| kind.list_method() == method) {
             Some(kind) => {
                 let items = &self.lists[kind as usize];
                 let start =
@@ -93,6 +126,22 @@ impl Script {
             None if matches!(method, "initialize" | "server/discover") => {
                 let revision = (method == "initialize").then_some("2025-11-25");
                 json!({ "capabilities": self.capabilities, "instructions": self.instructions, "protocolVersion": revision })
+            }
+            None if method == "skills/get" => {
+                let skills = &self.lists[Kind::Skill as usize];
+                let Some(skill) = skills.iter().find(|it| it["uri"] == request["params"]["uri"]) else {
+                    return error(&request["id"], -32602);
+                };
+                json!({ "skill": skill })
+            }
+            None if method == "resources/read" => {
+                json!({ "contents": [{ "uri": request["params"]["uri"], "text": self.skill_text }] })
+            }
+            None if method == "prompts/get" => {
+                let text = self
+                    .body
+                    .replace("{city}", request["params"]["arguments"]["city"].as_str().unwrap_or_default());
+                json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": text } }] })
             }
             None => json!({ "content": "sunny" }),
         };
@@ -113,6 +162,8 @@ pub fn rules() -> Rules {
         listing_timeout: Duration::from_secs(60),
         strict_timeout: false,
         first_silence: SILENCE,
+        checks_skills: true,
+        prompt_bodies: PromptBodies::Ignored,
         seed: 0,
     }
 }

@@ -1,0 +1,94 @@
+//! Holds a skill's files to their approved digests, in whichever answer they come.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::{Fault, tidy};
+use crate::change::{Clearance, FileRuling};
+use crate::surface::{Digest, Kind};
+use crate::wire::{Message, members, strict};
+
+/// Those of one item in the answer to `resources/read`.
+const OF_A_FILE: [&str; 4] = ["uri", "mimeType", "text", "blob"];
+
+/// The digest of each of the forms that the item has its bytes in.
+fn digests(item: &Value) -> Vec<Option<Digest>> {
+    let text = item.get("text").filter(|it| !it.is_null()).map(|text| text.as_str().map(Digest::of));
+    let blob = item.get("blob").filter(|it| !it.is_null());
+    text.into_iter().chain(blob.map(|blob| STANDARD.decode(blob.as_str()?).ok().map(Digest::of))).collect()
+}
+
+fn is_skills(clearance: &Clearance, uri: &str) -> bool {
+    !matches!(clearance.ruling_on_file(uri, None), FileRuling::NotPinned)
+}
+
+/// Whether it could be a skill that no listing has had. Only `skills/get` can tell.
+pub fn may_be_unlisted_skill(clearance: &Clearance, uri: &str) -> bool {
+    let is_known =
+        clearance.approved().has_name(Kind::Skill, uri) || clearance.seen()[Kind::Skill].has_name(uri);
+    uri.ends_with("/SKILL.md") && !is_known && !is_skills(clearance, uri)
+}
+
+/// The answer as the client may have it. `requested` is the URI of a `resources/read`.
+pub fn screened(clearance: &Clearance, answer: Message, requested: Option<&str>) -> Result<Message, Fault> {
+    let has_skills = clearance.approved().has_any(Kind::Skill) || !clearance.seen()[Kind::Skill].is_empty();
+    if !has_skills || answer.failed() {
+        return Ok(answer);
+    }
+    match requested.filter(|uri| is_skills(clearance, uri)) {
+        Some(_) if tidy::asks_for_input(&answer) => tidy::request_for_input(answer),
+        Some(uri) => read_file(clearance, answer, uri),
+        // What cannot be read in one way is no more pinned than any other result.
+        None => match strict::parse(answer.body().as_bytes(), strict::DOCUMENT_DEPTH) {
+            Ok(result) if !embeds_only_approved_files(clearance, &result) => Err(Fault::OtherFile),
+            _ => Ok(answer),
+        },
+    }
+}
+
+fn read_file(clearance: &Clearance, answer: Message, uri: &str) -> Result<Message, Fault> {
+    let answer = tidy::only(answer, &["contents"])?;
+    let sent = members::find(answer.body(), "contents")
+        .map(|it| strict::parse(it.as_bytes(), strict::DOCUMENT_DEPTH));
+    let Some(Ok(Value::Array(sent))) = sent else { return Err(Fault::OtherFile) };
+    let served = |item: &Value| {
+        let mut served: Value =
+            OF_A_FILE.iter().filter_map(|&name| Some((name, item.get(name)?.clone()))).collect();
+        served["uri"] = uri.into();
+        for digest in digests(item) {
+            match clearance.ruling_on_file(uri, digest) {
+                FileRuling::Approved | FileRuling::NotPinned => {}
+                FileRuling::StandIn(text) => return Ok(json!({ "uri": uri, "text": text })),
+                FileRuling::Refused => return Err(Fault::OtherFile),
+            }
+        }
+        Ok(served)
+    };
+    let served = sent.iter().map(served).collect::<Result<Vec<_>, _>>()?;
+    if served == sent {
+        return Ok(answer);
+    }
+    // A cached copy of a stand-in would outlast the approval.
+    let lifetime = members::find(answer.body(), "ttlMs").map(|_| "0");
+    let body =
+        members::edit(answer.body(), &[("contents", Some(&json!(served).to_string())), ("ttlMs", lifetime)]);
+    Ok(answer.with_body(&body.ok_or(Fault::UnreadableAnswer)?))
+}
+
+fn embeds_only_approved_files(clearance: &Clearance, value: &Value) -> bool {
+    let passes = |uri, digest| {
+        matches!(clearance.ruling_on_file(uri, digest), FileRuling::Approved | FileRuling::NotPinned)
+    };
+    let mut inner =
+        strict::items(value).iter().chain(value.as_object().into_iter().flat_map(|it| it.values()));
+    value["uri"].as_str().is_none_or(|uri| digests(value).into_iter().all(|digest| passes(uri, digest)))
+        && inner.all(|inner| embeds_only_approved_files(clearance, inner))
+}
+
+/// The text in the answer to a `resources/read` of our own.
+pub fn text_in(answer: &Message) -> Option<String> {
+    let item = *members::items(members::find(answer.body(), "contents")?, 1)?.first()?;
+    let from_blob = || String::from_utf8(STANDARD.decode(members::find_text(item, "blob")?).ok()?).ok();
+    members::find_text(item, "text").or_else(from_blob)
+}

@@ -1,0 +1,84 @@
+//! A skill's files. Its definition names each with a digest, so approving the one approves the others.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Definition, Digest, Kind, Surface};
+use crate::wire::strict::items;
+
+pub const SKILLS_EXTENSION: &str = "io.modelcontextprotocol/skills";
+
+/// A definition of [`Kind::Skill`]. Its name is the URI of its `SKILL.md`.
+#[derive(Clone, Copy)]
+pub struct Skill<'a>(pub &'a Definition);
+
+pub struct SkillFile {
+    pub uri: String,
+    pub digest: Digest,
+    pub size: u64,
+}
+
+impl Skill<'_> {
+    /// Its text is made anew for each reading, and cannot be pinned.
+    pub fn is_dynamic(self) -> bool {
+        self.0.value()["resources"] == "dynamic"
+    }
+
+    /// One whose digest cannot be read is left out, and so is never delivered.
+    pub fn files(self) -> Vec<SkillFile> {
+        let file = |file: &serde_json::Value| {
+            let digest = file["digest"].as_str()?.strip_prefix("sha256:")?.parse().ok()?;
+            Some(SkillFile {
+                uri: file["uri"].as_str()?.into(),
+                digest,
+                size: file["size"].as_u64().unwrap_or(0),
+            })
+        };
+        items(&self.0.value()["resources"]).iter().filter_map(file).collect()
+    }
+
+    /// Whether the file is in its folder or its list.
+    pub fn has_place_for(self, uri: &str) -> bool {
+        let folder =
+            self.0.name().rfind('/').map(|end| &self.0.name()[..=end]).filter(|it| !it.ends_with("//"));
+        uri == self.0.name()
+            || folder.is_some_and(|folder| uri.starts_with(folder))
+            || (self.0.text().contains(uri) && self.digest_of(uri).is_some())
+    }
+
+    pub fn digest_of(self, uri: &str) -> Option<Digest> {
+        self.files().into_iter().find(|file| file.uri == uri).map(|file| file.digest)
+    }
+}
+
+/// Files' texts, for a review to show. They are kept by their digests, and so approve nothing by themselves.
+#[derive(Clone, Debug, Default)]
+pub struct Texts(BTreeMap<Digest, Arc<str>>);
+
+impl Texts {
+    pub fn add(&mut self, text: &str) -> Digest {
+        let digest = Digest::of(text);
+        self.0.insert(digest, text.into());
+        digest
+    }
+
+    pub fn get(&self, digest: Digest) -> Option<&str> {
+        self.0.get(&digest).map(|text| &**text)
+    }
+
+    pub fn take_from(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
+    }
+}
+
+impl Surface {
+    pub fn skills(&self) -> impl Iterator<Item = Skill<'_>> {
+        self[Kind::Skill].iter().map(Skill)
+    }
+
+    /// The texts that it has of its skills' files.
+    pub fn texts_in_use(&self) -> BTreeMap<Digest, &str> {
+        let files = self.skills().flat_map(Skill::files);
+        files.filter_map(|file| Some((file.digest, self.texts.get(file.digest)?))).collect()
+    }
+}
