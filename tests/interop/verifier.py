@@ -26,6 +26,7 @@ import rfc8785
 Json = Any
 
 KINDS = ("tools", "prompts", "resourceTemplates")
+NEWER_KINDS = ("skills", "promptBodies")
 TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
 SEED = 8785
 DEFINITIONS_PER_KIND = 1500
@@ -68,8 +69,8 @@ def jcs(value: Json) -> str:
     return sha256(rfc8785.dumps(value))
 
 
-def set_digest(definitions: list[Json]) -> str:
-    pairs = [(definition["name"], jcs(definition)) for definition in definitions]
+def set_digest(definitions: list[Json], key: str = "name") -> str:
+    pairs = [(definition[key], jcs(definition)) for definition in definitions]
     pairs.sort(key=lambda pair: (pair[0].encode("utf-16-be"), pair[1]))
     return sha256("\n".join(f"{name}:{digest}" for name, digest in pairs).encode())
 
@@ -80,12 +81,15 @@ def surface_digest(surface: Json) -> str:
     if (instructions := surface["instructions"]) is not None:
         summary["instructions"] = sha256(instructions["text"].encode())
         expect("instructions digest", instructions["hash"], summary["instructions"])
-    for kind in KINDS:
+    for digest, text in surface.get("skillFiles", {}).items():
+        expect("digest of a skill's file", digest, sha256(text.encode()))
+    for kind in (*KINDS, *(kind for kind in NEWER_KINDS if kind in surface)):
         items = surface[kind]["items"]
         for item in items:
             expect(f"digest in {kind}", item["hash"], jcs(item["definition"]))
         definitions = [item["definition"] for item in items]
-        expect(f"set digest of {kind}", surface[kind]["hash"], set_digest(definitions))
+        key = "uri" if kind == "skills" else "name"
+        expect(f"set digest of {kind}", surface[kind]["hash"], set_digest(definitions, key))
         summary[kind] = sorted(item["hash"] for item in items)
     return jcs(summary)
 
@@ -102,7 +106,9 @@ def trust_digest(server: str, name: str | None, pin: Json) -> str:
 def version_of(entry: Json) -> int:
     pin = entry.get("pin", {})
     launches = [*pin.get("launches", []), entry.get("launch", {})]
-    return 2 if {"varying", "code"} & pin.keys() or any("behind" in it for it in launches) else 1
+    surfaces = [*(it["surface"] for it in pin.get("variants", [])), entry.get("seen") or {}]
+    members = {name for part in (pin, *launches, *surfaces) for name in part}
+    return 2 if members & {"varying", "code", "behind", *NEWER_KINDS} else 1
 
 
 def read_log(path: Path) -> Iterator[Json]:
