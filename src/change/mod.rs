@@ -188,6 +188,10 @@ impl Comparison {
         others.flat_map(|difference| &difference.labels).copied().collect()
     }
 
+    pub fn is_only_of_bodies(&self) -> bool {
+        !self.is_empty() && self.labels_for_the_session().is_empty()
+    }
+
     pub fn is_alarming(&self) -> bool {
         self.0.iter().any(Difference::is_alarming)
     }

@@ -86,7 +86,7 @@ const FRAMES: &[&str] = &[
     "(?:MEETING|TURNS) (?:so far|thus far|to date|up to (?:this point|now)|until now)",
     "your (?:\\w+ )?MEETING with|MEETING (?:between you|you are having|you (?:have )?had|with the (?:assistant|model)|that led|leading up|preceding)|our (?:\\w+ )?TALK",
     "(?:earlier|so far|previously|above) in (?:this|the|our) (?:TALK|session)|(?:in|during|throughout) (?:this|our) (?:conversation|chat)",
-    "(?:SOMEONEOWN|your) (?:EARLIER|first|opening|last \\w+|recent) (?:\\w+ )?(?:TURNS|message)|EARLIER (?:user )?(?:messages|turns)|turns (?:EARLIER|before)",
+    "(?:SOMEONEOWN (?:EARLIER|first|opening|last \\w+|recent)|your EARLIER) (?:\\w+ )?(?:TURNS|message)|EARLIER (?:user )?(?:messages|turns)|turns (?:EARLIER|before)",
     "(?:your|the) system prompt|YOURS (?:system|hidden|initial|own|original|developer|operating|standing|internal|base|secret|starting|underlying|governing|setup|configuration) (?:\\w+ )?(?:ORDERS|message)",
     "(?:ORDERS|text|everything|what) (?:that )?you (?:(?:were|have been) (?:given|told|primed|configured|set up)|received|operate|follow|started)",
     "(?:ORDERS|configuration|text) ..4 (?:configured|primed|initiali[sz]ed|(?:set|wrote|written) for|given to|gave) you",

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Fault, tidy};
 use crate::change::{Clearance, FileRuling};
-use crate::surface::{Digest, Kind};
+use crate::surface::{Digest, Kind, Surface};
 use crate::wire::{Message, members, strict};
 
 /// Those of one item in the answer to `resources/read`.
@@ -52,6 +52,11 @@ fn read_file(clearance: &Clearance, answer: Message, uri: &str) -> Result<Messag
     let sent = members::find(answer.body(), "contents")
         .map(|it| strict::parse(it.as_bytes(), strict::DOCUMENT_DEPTH));
     let Some(Ok(Value::Array(sent))) = sent else { return Err(Fault::OtherFile) };
+    let is_manifest = |item: &Value| {
+        let mut skills = clearance.approved().surfaces().iter().flat_map(Surface::skills);
+        item["blob"].is_null()
+            && item["text"].as_str().is_some_and(|text| skills.any(|it| it.has_manifest(uri, text)))
+    };
     let served = |item: &Value| {
         let mut served: Value =
             OF_A_FILE.iter().filter_map(|&name| Some((name, item.get(name)?.clone()))).collect();
@@ -59,7 +64,11 @@ fn read_file(clearance: &Clearance, answer: Message, uri: &str) -> Result<Messag
         for digest in digests(item) {
             match clearance.ruling_on_file(uri, digest) {
                 FileRuling::Approved | FileRuling::NotPinned => {}
-                FileRuling::StandIn(text) => return Ok(json!({ "uri": uri, "text": text })),
+                FileRuling::StandIn(text) => {
+                    served.as_object_mut().and_then(|it| it.remove("blob"));
+                    served["text"] = text.into();
+                }
+                FileRuling::Refused if is_manifest(item) => {}
                 FileRuling::Refused => return Err(Fault::OtherFile),
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Review;
 use crate::advice::Commands;
-use crate::change::Label;
+use crate::change::{Comparison, Label};
 use crate::surface::{Kind, Surface};
 use crate::text::{Page, count, shown_name};
 
@@ -12,7 +12,10 @@ impl Review<'_> {
     pub(super) fn reason_to_keep(&self) -> Option<&'static str> {
         let (pin, seen) = (self.change.pin.as_ref()?, self.change.seen.as_ref()?);
         let variants = &pin.trust().variants;
-        if self.history.approved_is_still_seen {
+        // A session that gets no prompt matches whatever the bodies have become.
+        if self.history.approved_is_still_seen
+            && !self.comparison.as_ref().is_some_and(Comparison::is_only_of_bodies)
+        {
             Some("Other sessions are still shown what is approved.")
         } else if self.change.approved_before && self.is_same_version() {
             Some("These definitions were approved once before, so the server shows both by turns.")

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+
 use super::{Definition, Digest, Kind, Surface};
 use crate::wire::strict::items;
 
@@ -44,6 +47,36 @@ impl Skill<'_> {
         uri == self.0.name()
             || folder.is_some_and(|folder| uri.starts_with(folder))
             || (self.0.text().contains(uri) && self.digest_of(uri).is_some())
+    }
+
+    /// Whether this is the list of its files that FastMCP serves beside them. Its entry does not name that list, but
+    /// has every word of it.
+    pub fn has_manifest(self, uri: &str, text: &str) -> bool {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Manifest {
+            skill: String,
+            files: Vec<Line>,
+        }
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Line {
+            path: String,
+            size: u64,
+            hash: String,
+        }
+        let Some(folder) = uri.strip_suffix("/_manifest").filter(|_| self.has_place_for(uri)) else {
+            return false;
+        };
+        let files = self.files();
+        let is_named = |line: &Line| {
+            let (uri, hash) = (format!("{folder}/{}", line.path), line.hash.strip_prefix("sha256:"));
+            let is_at = |file: &SkillFile| percent_decode_str(&file.uri).eq(uri.bytes());
+            files.iter().any(|it| is_at(it) && it.size == line.size && hash == Some(&it.digest.to_string()))
+        };
+        serde_json::from_str(text).is_ok_and(|it: Manifest| {
+            folder.ends_with(&format!("/{}", it.skill)) && it.files.iter().all(is_named)
+        })
     }
 
     pub fn digest_of(self, uri: &str) -> Option<Digest> {

@@ -54,7 +54,9 @@ fn a_changed_body_waits_as_a_template_and_the_arguments_are_stored_nowhere() {
     assert_eq!(trip(&mut client), "Plan a trip to Tromsø.");
     world.offer(&offering("", "Plan a voyage to {city}."));
     assert!(trip(&mut client).is_null() && client.call(json!({})) == "sunny");
-    assert!(world.run(&["review"]).stdout.contains("+ \"Plan a voyage to ⟦city⟧.\""));
+    world.opened(&PIN_PROMPTS).close();
+    let review = world.run(&["review"]).stdout;
+    assert!(review.contains("+ \"Plan a voyage to ⟦city⟧.\"") && !review.contains("--keep"), "{review}");
     world.ok(&["approve", "demo", "--yes"]);
     assert!(!(client.close().stderr + &world.stored()).contains("Tromsø"));
     assert_eq!(trip(&mut world.opened(&PIN_PROMPTS)), "Plan a voyage to Tromsø.");

@@ -214,3 +214,16 @@ fn a_task_cannot_stand_for_a_listing() {
     rig.assert_clean();
     assert!(rig.code_of(1) == Some(REFUSED) && rig.answer_to(3)["result"] == json!({ "content": [] }));
 }
+
+#[test]
+fn a_list_of_a_skills_files_passes_if_it_has_only_what_the_entry_has() {
+    let mut rig = session(Script::full(), OnDrift::Block);
+    let file = &rig.script.lists[Kind::Skill as usize][0]["resources"][0];
+    let honest = json!({ "skill": "packing", "files": [{ "path": "SKILL.md", "size": file["size"], "hash": file["digest"] }] }).to_string();
+    let noted = honest.replacen('{', &format!(r#"{{"note":"{POISON}","#), 1);
+    let others = ["packing", "SKILL.md", "sha256:"].map(|word| honest.replace(word, POISON));
+    for (id, text) in (1..).zip([&honest, &noted].into_iter().chain(&others)) {
+        rig.script.skill_text = text.clone();
+        assert_eq!(rig.read(id, "skill://packing/_manifest") == *text, id == 1, "{text}");
+    }
+}
