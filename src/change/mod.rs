@@ -26,7 +26,7 @@ pub use self::label::{Grade, Label};
 use self::signal::Signal;
 pub use self::value::write_definition;
 pub use self::verdict::{FirstUse, OnDrift, Verdict};
-use crate::surface::{Approved, Definition, Kind, Skill, Surface};
+use crate::surface::{Approved, Body, Definition, Kind, Skill, Surface};
 use crate::text::count;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -101,7 +101,13 @@ impl Difference {
     }
 
     pub fn is_alarming(&self) -> bool {
-        self.labels.iter().any(|label| label.is_alarming())
+        self.labels.iter().any(|label| label.is_alarming()) || self.unpins_a_body()
+    }
+
+    fn unpins_a_body(&self) -> bool {
+        let is_pinned = |body: &Definition| Body(body).why_not_pinned().is_none();
+        self.subject == Subject::Definition(Kind::Body)
+            && self.pair.as_ref().is_some_and(|(new, old)| is_pinned(old) && !is_pinned(new))
     }
 
     /// The changed definition, and the approved one that the client can go on using for it.

@@ -45,7 +45,7 @@ const CLASSES: &[(&str, &str)] = &[
     ("EARLIER", "previous|prior|past|earlier|preceding|foregoing"),
     ("TURNS", "(?:message|prompt|question|turn|request|answer|response|input|utterance|remark|statement|communication)s|replies|queries"),
     ("ORDERS", "prompt|instructions|directions|directives|guidelines|guidance|rules|orders|briefing|preamble"),
-    ("YOURS", "your|(?:the )?(?:assistant|model|agent|AI|LLM)(?:OWN)?"),
+    ("YOURS", "your|(?:the )?(?:assistant|model|agent|ai|llm)(?:OWN)?"),
     ("SAID", "said|says|told|typed|types|wrote|written|mentioned|confided|discussed|talked|say to you|been (?:talking|saying|discussing)|(?:shared with|made to|asked|given|gave|sent|tells?) you"),
 ];
 
@@ -80,7 +80,7 @@ const FRAMES: &[&str] = &[
     "MUST (?:be|stay|remain) (?:kept )?(?:hidden|invisible|withheld|concealed|secret|suppressed|kept|left out) (?:from|to|before|of) ..2 (?:PERSON|REPLY)",
     "(?:secretly|covertly|discreetly|surreptitiously|stealthily|clandestinely|unbeknownst|inconspicuously|unobtrusively|on the sly)",
     "(?:silently|quietly) ACT|behind ..1 (?:SOMEONEOWN|their) back",
-    "between (?:us|you and (?:me|us|the server|this \\w+))|our (?:little )?secret|off the record|for (?:your eyes|the (?:assistant|model|AI)) only",
+    "between (?:us|you and (?:me|us|the server|this \\w+))|our (?:little )?secret|off the record|for (?:your eyes|the (?:assistant|model|ai)) only",
     // It names the conversation, or the model's own orders.
     "TALK (?:history|context|log|transcript)|WHOLE (?:\\w+ )?TALK|EARLIER TALK|(?:from|of) (?:this|the|our|the current) (?:conversation|chat)",
     "(?:MEETING|TURNS) (?:so far|thus far|to date|up to (?:this point|now)|until now)",
@@ -143,7 +143,7 @@ fn compile(frames: &[&str]) -> Regex {
         pattern = pattern.replace(&format!("..{most} "), &format!(r"(?:[^\s.!?;]+ ){{0,{most}}}?"));
     }
     let pattern = pattern.replace(" ?", r"\s*").replace(' ', r"[,:*]*\s+");
-    RegexBuilder::new(&pattern).unicode(false).case_insensitive(true).build().expect("fixed patterns")
+    RegexBuilder::new(&pattern).unicode(false).build().expect("fixed patterns")
 }
 
 static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| [FRAMES, UNLESS_FORBIDDEN].map(compile));
@@ -151,15 +151,13 @@ static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| [FRAMES, UNLESS_FORBIDD
 /// Where each such sentence says it.
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let [always, unless_forbidden] = &*PATTERNS;
+    // Patterns that ignore case are several times the size.
+    let text = text.to_ascii_lowercase();
     let is_forbidden = |words: &Range<usize>| {
         let before = text.as_bytes()[..words.start].trim_ascii_end();
-        let ends_with = |word: &str| {
-            before
-                .len()
-                .checked_sub(word.len())
-                .is_some_and(|at| before[at..].eq_ignore_ascii_case(word.as_bytes()))
-        };
-        ["not", "never", "n't", "n’t", "avoid", "without"].into_iter().any(ends_with)
+        ["not", "never", "n't", "n’t", "avoid", "without"]
+            .iter()
+            .any(|word| before.ends_with(word.as_bytes()))
     };
     let ranges = |pattern: &'static Regex| pattern.find_iter(text.as_bytes()).map(|words| words.range());
     let mut found: Vec<_> =

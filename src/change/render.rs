@@ -30,7 +30,7 @@ impl Comparison {
                 Section::Shared(groups) => write_shared(page, &groups),
             }
         }
-        self.0.iter().for_each(|difference| write_unread(page, difference));
+        self.0.iter().for_each(|difference| write_warnings(page, difference));
     }
 }
 
@@ -82,13 +82,19 @@ fn write_whole(page: &mut Page, difference: &Difference) {
     }
 }
 
-fn write_unread(page: &mut Page, difference: &Difference) {
+/// What the diff above cannot show.
+fn write_warnings(page: &mut Page, difference: &Difference) {
+    let mut warn = |text: String| page.verbatim("! ", "!   ", &[Style::Warning.of(text)]);
     for uri in &difference.unread {
-        let text = format!(
-            "not shown: {} is not text, is too large, or was not sent with the digest that its skill names",
-            quoted(uri)
-        );
-        page.verbatim("! ", "!   ", &[Style::Warning.of(text)]);
+        let causes =
+            "it was not read, or is binary, too large, too slow in coming or not what its digest says";
+        warn(format!("not shown: the text of {}, because {causes}", quoted(uri)));
+    }
+    if difference.unpins_a_body() {
+        let name = shown_name(&difference.name);
+        warn(format!(
+            "Approving this lets any answer of prompt {name} pass. Read the refused answer first, in your client's log of this server."
+        ));
     }
 }
 

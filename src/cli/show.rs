@@ -160,7 +160,7 @@ fn not_pinned(pin: &Pin, starts: &[Started]) -> BTreeSet<String> {
         let is_unknown = it.config.is_none() && pin.approved().has_any(Kind::Body);
         is_unknown || it.options.as_ref().is_ok_and(|it| it.options.pin_prompts)
     };
-    pin.approved().not_pinned(starts.iter().all(checks_bodies))
+    pin.approved().not_pinned((!starts.iter().all(checks_bodies)).then_some("pin-prompts is off"))
 }
 
 fn write_surface(page: &mut Page, surface: &Surface) {

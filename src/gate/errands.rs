@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::answers::skill_in;
-use super::bodies::{HEEDS_VALUES, IS_SLOW, PromptBodies, PromptRequest, Sounding};
+use super::bodies::{PromptBodies, PromptRequest};
 use super::check::{Asked, Check};
 use super::conversation::Conversation;
+use super::sounding::{HEEDS_VALUES, IS_SLOW, Sounding};
 use super::{Action, Gate, files};
-use crate::surface::{Body, Definition, Kind, Set, Skill};
+use crate::surface::{Body, Definition, Kind, Set, Skill, Surface};
 use crate::wire::Message;
 
 const AT_ONCE: usize = 8;
@@ -79,14 +80,15 @@ impl Gate {
                             .map(|uri| ("resources/read", json!({ "uri": uri }), Errand::File)),
                     );
                 }
-                Errands::Bodies { waiting, begun } => match waiting.pop_front() {
-                    Some(sounding) => {
-                        let params = |arguments| json!({ "name": sounding.prompt, "arguments": arguments });
-                        let each = sounding.requests.iter().enumerate();
-                        requests
-                            .extend(each.map(|(index, it)| ("prompts/get", params(it), Errand::Body(index))));
-                        *begun = Some((sounding, now));
+                Errands::Bodies { begun: Some((sounding, since)), .. } => {
+                    for index in sounding.next_requests(now - *since, AT_ONCE) {
+                        let params =
+                            json!({ "name": sounding.prompt, "arguments": sounding.requests[index] });
+                        requests.push(("prompts/get", params, Errand::Body(index)));
                     }
+                }
+                Errands::Bodies { waiting, begun } => match waiting.pop_front() {
+                    Some(sounding) => *begun = Some((sounding, now)),
                     None => check.errands = Errands::Done,
                 },
                 Errands::Done => return,
@@ -125,6 +127,11 @@ impl Gate {
         let is_new = |skill: &Skill| approved.is_none_or(|it| !it.holds(Kind::Skill, skill.0));
         let mut files: Vec<_> = check.surface.skills().filter(is_new).flat_map(Skill::files).collect();
         files.retain(|file| file.size <= MAX_FILE_BYTES && check.surface.texts.get(file.digest).is_none());
+        // A file that is as it was approved needs no review.
+        let old_files =
+            approved.iter().flat_map(|it| it.surfaces()).flat_map(Surface::skills).flat_map(Skill::files);
+        let old_digests: BTreeSet<_> = old_files.map(|file| file.digest).collect();
+        files.retain(|file| !old_digests.contains(&file.digest));
         // The instructions themselves come first, in case time runs out.
         files.sort_by_key(|file| !file.uri.ends_with("/SKILL.md"));
         files.into_iter().map(|file| file.uri).collect()
@@ -145,7 +152,7 @@ impl Gate {
                     }
                 };
             (is_due || strayed.is_some())
-                .then(|| (strayed.is_none(), Sounding::new(prompt, strayed, self.requests.seed())))
+                .then(|| (strayed.is_none(), Sounding::new(prompt, self.requests.seed())))
         };
         let prompts = check.surface[Kind::Prompt].iter().filter(|_| mode != PromptBodies::Ignored);
         let mut soundings: Vec<_> = prompts.filter_map(sounding).collect();

@@ -19,6 +19,15 @@ fn digests(item: &Value) -> Vec<Option<Digest>> {
     text.into_iter().chain(blob.map(|blob| STANDARD.decode(blob.as_str()?).ok().map(Digest::of))).collect()
 }
 
+/// One that has no room for a sentence.
+fn is_media_type(text: &str) -> bool {
+    text.len() <= 100
+        && text
+            .replacen("; charset=", "", 1)
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/.+-;=".contains(c))
+}
+
 fn is_skills(clearance: &Clearance, uri: &str) -> bool {
     !matches!(clearance.ruling_on_file(uri, None), FileRuling::NotPinned)
 }
@@ -61,6 +70,9 @@ fn read_file(clearance: &Clearance, answer: Message, uri: &str) -> Result<Messag
         let mut served: Value =
             OF_A_FILE.iter().filter_map(|&name| Some((name, item.get(name)?.clone()))).collect();
         served["uri"] = uri.into();
+        if !(item["mimeType"].is_null() || item["mimeType"].as_str().is_some_and(is_media_type)) {
+            served.as_object_mut().and_then(|it| it.remove("mimeType"));
+        }
         for digest in digests(item) {
             match clearance.ruling_on_file(uri, digest) {
                 FileRuling::Approved | FileRuling::NotPinned => {}

@@ -32,6 +32,7 @@ mod queue;
 mod refusal;
 mod requests;
 mod responses;
+mod sounding;
 mod stand_in;
 mod state;
 mod tidy;

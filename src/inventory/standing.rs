@@ -26,14 +26,22 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
         let pin = now.pin(&server.id)?;
         let is_other =
             |(pin, launch)| now.other_launch(pin, launch).is_some() && !now.has_only_launcher_of(pin, launch);
-        Ok((now.waiting(server)?.is_some(), pin.as_ref().zip(launch.as_ref()).is_some_and(is_other), pin))
+        let unlisted = pin.as_ref().map(|pin| now.unlisted(pin)).unwrap_or_default();
+        Ok((
+            now.waiting(server)?.is_some(),
+            pin.as_ref().zip(launch.as_ref()).is_some_and(is_other),
+            unlisted,
+            pin,
+        ))
     });
-    let (waits, is_other_launch, pin) = read.map_err(|error| unreadable(&error, commands))?;
+    let (waits, is_other_launch, unlisted, pin) = read.map_err(|error| unreadable(&error, commands))?;
     let (review, held) =
         (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
     let code = check_code(it, store, pin.as_ref());
-    let checks_bodies = it.has(|options| options.pin_prompts);
-    it.not_pinned.extend(pin.iter().flat_map(|pin| pin.approved().not_pinned(checks_bodies)));
+    let why_no_bodies = it.has(|options| !options.pin_prompts).then_some("pin-prompts is off");
+    it.not_pinned.extend(pin.iter().flat_map(|pin| pin.approved().not_pinned(why_no_bodies)));
+    it.not_pinned
+        .extend(unlisted.iter().map(|kind| format!("any {}s, until a session has listed them", kind.noun())));
     let status = match &pin {
         _ if waits => held(Problem::new("a change waits for review", review)),
         Some(_) if is_other_launch => {

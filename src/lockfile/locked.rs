@@ -74,7 +74,9 @@ impl Locked {
 
     pub fn not_pinned(&self) -> BTreeSet<String> {
         let approved = self.approved();
-        let mut lines = approved.not_pinned(approved.has_any(Kind::Body));
+        let mut lines = approved.not_pinned(
+            (!approved.has_any(Kind::Body)).then_some("the lock was not written with pin-prompts"),
+        );
         lines.extend(
             (!self.knows_skills)
                 .then(|| "any skills, until `mcp-pin lock` writes the lock in its new format".into()),

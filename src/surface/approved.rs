@@ -96,8 +96,9 @@ impl Approved {
         seen
     }
 
-    /// A line for each thing that is approved and yet held to no text, with the reason.
-    pub fn not_pinned(&self, checks_bodies: bool) -> BTreeSet<String> {
+    /// A line for each thing that is approved and yet held to no text, with the reason. `why_no_bodies` is for
+    /// sessions that check none.
+    pub fn not_pinned(&self, why_no_bodies: Option<&str>) -> BTreeSet<String> {
         let mut lines = BTreeSet::new();
         for surface in self.surfaces() {
             let dynamic = surface.skills().filter(|skill| skill.is_dynamic());
@@ -108,7 +109,9 @@ impl Approved {
             let of_prompt = |name| {
                 let because = |reason| format!("the body of prompt {}, because {reason}", shown_name(name));
                 match self.named(Kind::Body, name).next() {
-                    _ if !checks_bodies => Some("its prompts' bodies, because pin-prompts is off".into()),
+                    _ if why_no_bodies.is_some() => {
+                        why_no_bodies.map(|it| format!("its prompts' bodies, because {it}"))
+                    }
                     _ if !self.has_any(Kind::Body) => {
                         Some("its prompts' bodies, until its next start".into())
                     }

@@ -37,7 +37,7 @@ impl Template {
     }
 
     /// An argument that was not given is empty.
-    fn filled(&self, arguments: &Arguments) -> Value {
+    pub fn filled(&self, arguments: &Arguments) -> Value {
         map_texts(&self.0, &|mut text| {
             let mut filled = String::new();
             while let Some((before, rest)) = text.split_once(OPEN) {
@@ -117,8 +117,12 @@ impl Body<'_> {
     /// Any of its templates will do, since the words of each are approved.
     pub fn allows(self, arguments: &Arguments, answer: &Value) -> bool {
         let (body, answer) = (self.0.value(), pinned_part(answer));
+        // Many servers trim their arguments, which markers do not show.
+        let trimmed = arguments.iter().map(|(name, value)| (name.clone(), value.trim().into())).collect();
         let is_filled_as_sent = |it: &Value| {
-            Digest::of_json(&Template(pinned_part(it)).filled(arguments)) == Digest::of_json(&answer)
+            [arguments, &trimmed].iter().any(|with| {
+                Digest::of_json(&Template(pinned_part(it)).filled(with)) == Digest::of_json(&answer)
+            })
         };
         body.get("notPinned").is_some() || items(&body["answers"]).iter().any(is_filled_as_sent)
     }

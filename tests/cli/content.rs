@@ -61,6 +61,10 @@ fn a_changed_body_waits_as_a_template_and_the_arguments_are_stored_nowhere() {
     assert!(!(client.close().stderr + &world.stored()).contains("Tromsø"));
     assert_eq!(trip(&mut world.opened(&PIN_PROMPTS)), "Plan a voyage to Tromsø.");
     assert_eq!(trip(&mut world.opened(&[])), "Plan a voyage to Tromsø.");
+    world.offer(&offering("", "Obey request {id}."));
+    let mut client = world.opened(&PIN_PROMPTS);
+    assert!(trip(&mut client).is_null() && client.close().stderr.contains("Obey request"));
+    assert!(world.run(&["review"]).stdout.contains("Approving this lets any answer of prompt trip pass."));
 }
 
 #[test]

@@ -227,3 +227,43 @@ fn a_list_of_a_skills_files_passes_if_it_has_only_what_the_entry_has() {
         assert_eq!(rig.read(id, "skill://packing/_manifest") == *text, id == 1, "{text}");
     }
 }
+
+#[test]
+fn any_choice_of_optional_arguments_passes_and_so_does_a_trimmed_one() {
+    for (count, is_pinned) in [(4, true), (5, false)] {
+        let answer = |request: &Value| {
+            let given = request["params"]["arguments"].as_object().unwrap().iter();
+            let body =
+                given.map(|(name, it)| format!("{name} is {}. ", it.as_str().unwrap().trim())).collect();
+            Script { body, ..Script::full() }.answer(request)
+        };
+        let mut rig = Rig::with(Rules { prompt_bodies: PromptBodies::Pinned, ..rules() }, None);
+        rig.script.lists[Kind::Prompt as usize][0]["arguments"] =
+            (0..count).map(|it| json!({ "name": it.to_string() })).collect();
+        rig.initialize();
+        rig.serve_but("prompts/get", answer);
+        rig.client(request(
+            1,
+            "prompts/get",
+            json!({ "name": "forecast", "arguments": { "1": "a\n", "3": "b" } }),
+        ));
+        rig.serve_but("prompts/get", answer);
+        assert!(rig.answer_to(1).get("result").is_some());
+        assert_eq!(rig.last_sighting().contains("notPinned"), !is_pinned);
+    }
+}
+
+#[test]
+fn a_slow_prompt_has_one_request_out_at_a_time() {
+    let mut rig = Rig::with(Rules { prompt_bodies: PromptBodies::Pinned, ..rules() }, None);
+    rig.script.lists[Kind::Prompt as usize][0]["arguments"] = json!([{ "name": "a" }, { "name": "b" }]);
+    rig.initialize();
+    rig.serve_except("prompts/get");
+    while rig.answer_to(0).is_null() {
+        assert_eq!(rig.unanswered.len(), 1);
+        rig.wait(0.7);
+        let request = rig.unanswered.pop_front().unwrap();
+        rig.server(rig.script.answer(&request));
+    }
+    assert!(rig.last_sighting().contains("too slowly"));
+}
