@@ -1,8 +1,8 @@
 //! `mcp-pin show`
 
-use jiff::Timestamp;
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::error::{Error, Outcome};

@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use super::locate::Machine;
 use super::syntax::{Format, Node, tree_of};
 use super::table::ClientRow;
-use super::variables::{as_a_client_has, expand};
+use super::variables::fill_or_keep;
 use super::{Entry, Transport};
 
 pub struct Allowlist {
@@ -77,9 +77,7 @@ fn rules<'a>(tree: &'a Node, key: &str) -> &'a [Node] {
 
 /// A rule of Claude Code's or Copilot's.
 fn matches(rule: &Node, name: &str, entry: &Entry) -> bool {
-    let fill = |text: &str| {
-        expand(text, |name| as_a_client_has(name, Path::new("."))).unwrap_or_else(|_| text.into())
-    };
+    let fill = |text: &str| fill_or_keep(text, Path::new("."));
     let by_transport = match &entry.transport {
         Transport::Command(words) => rule.get("serverCommand").and_then(Node::items).is_some_and(|listed| {
             listed.iter().map(|word| word.text().map(fill)).eq(words.iter().map(|word| Some(fill(word))))

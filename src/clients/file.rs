@@ -10,7 +10,7 @@ use super::syntax::{Flaw, Format};
 use super::undo::Undo;
 use super::{ConfigError, Entry, Location, Step};
 use crate::advice::Problem;
-use crate::text::{position, shorten};
+use crate::text::{line_after, position, shorten};
 
 /// What a JSON config starts as if `wrap` has to make it. The spaces tell it from an empty one of a person's.
 pub(super) const NEW_FILE: &str = "{  }\n";
@@ -64,7 +64,6 @@ impl Config {
     }
 
     pub fn parse(location: &Location, bytes: &[u8]) -> Result<Self, ConfigError> {
-        let line_after = |before: &[u8]| before.iter().filter(|&&byte| byte == b'\n').count() + 1;
         let broken = |before: &[u8], cause| ConfigError::Broken {
             path: location.path.clone(),
             line: line_after(before),
@@ -102,7 +101,7 @@ impl Config {
         self.spans = sites.iter().map(|site| site.node.span.clone()).collect();
         self.doubts.clear();
         for stray in strays(&root, &sites, &self.location) {
-            let line = text.as_bytes().iter().take(stray.at).filter(|&&byte| byte == b'\n').count() + 1;
+            let line = line_after(&text.as_bytes()[..stray.at.min(text.len())]);
             let names: Vec<_> = stray.names.iter().map(|name| shorten(name, 60)).collect();
             let message = format!(
                 "{}: {} has what may be servers, in a place that mcp-pin does not know: {}",

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Entry;
-use super::variables::{as_a_client_has, expand};
+use super::variables::{fill, fill_or_keep};
 use crate::runner::{Ecosystem, Invocation, invocations_behind, launch_of, program_name, without_prefix};
 use crate::store::{NamesakePin, Server, Store, StoreError, in_user_home};
 use crate::surface::Launch;
@@ -61,10 +61,7 @@ impl<'a> Namesake<'a> {
 
     /// The command as its client would start it, as far as that can be told here.
     fn filled(&self, project: &Path) -> Vec<String> {
-        let fill = |word: &String| {
-            expand(word, |name| as_a_client_has(name, project)).unwrap_or_else(|_| word.clone())
-        };
-        self.command.iter().map(fill).collect()
+        self.command.iter().map(|word| fill_or_keep(word, project)).collect()
     }
 
     pub(super) fn launch(&self, project: &Path) -> Launch {
@@ -75,8 +72,7 @@ impl<'a> Namesake<'a> {
     pub(super) fn pin(&self, entry: &Entry, project: &Path) -> Result<Option<NamesakePin>, String> {
         let named = |variable: &str| {
             let in_entry = entry.env.iter().find(|(name, _)| name == variable);
-            let in_entry =
-                in_entry.and_then(|(_, value)| expand(value, |name| as_a_client_has(name, project)).ok());
+            let in_entry = in_entry.and_then(|(_, value)| fill(value, project).ok());
             in_entry.map(PathBuf::from).into_iter().chain(std::env::var_os(variable).map(PathBuf::from))
         };
         // The terminal's variables need not be the client's, so each place is tried.
@@ -91,8 +87,7 @@ impl<'a> Namesake<'a> {
             }
         }
         // Its pins are filed under the command as the client filled it in.
-        let unset =
-            self.command.iter().find_map(|word| expand(word, |name| as_a_client_has(name, project)).err());
+        let unset = self.command.iter().find_map(|word| fill(word, project).err());
         match unset.filter(|_| !homes.is_empty()) {
             Some(name) => Err(format!(
                 "its pin in the npm package's store cannot be found while {name} has no value; set that, and run this again"

@@ -9,7 +9,7 @@ use super::lists::is_remark;
 use super::syntax::{Kind, Node};
 use super::table::Register;
 use super::undo::Shape;
-use super::variables::{as_a_client_has, expand};
+use super::variables::fill_or_keep;
 use super::{Location, Transport};
 use crate::runner::origin;
 use crate::text::shorten;
@@ -66,9 +66,7 @@ fn in_transport(url: &str, shape: &Shape, node: &Node, location: &Location) -> O
     if !kinds.chain(shape.kind.as_deref()).all(is_streamable) {
         return Some(OTHER_TRANSPORT);
     }
-    let url =
-        expand(url, |name| as_a_client_has(name, &location.project_folder())).unwrap_or_else(|_| url.into());
-    let url = url.to_lowercase();
+    let url = fill_or_keep(url, &location.project_folder()).to_lowercase();
     let (address, query) = url.split_once('?').unwrap_or((&url, ""));
     let last_step =
         address.split('#').next()?.trim_end_matches('/').split('/').skip(3).last().unwrap_or_default();

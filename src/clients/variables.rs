@@ -65,6 +65,16 @@ pub fn expand(mut text: &str, value_of: impl Fn(&str) -> Option<String>) -> Resu
     Ok(expanded + text)
 }
 
+/// `text` as a client that works in `project` would fill it in. The error is as for [`expand`].
+pub fn fill(text: &str, project: &Path) -> Result<String, String> {
+    expand(text, |name| as_a_client_has(name, project))
+}
+
+/// As it is, if one of its variables has no value here.
+pub fn fill_or_keep(text: &str, project: &Path) -> String {
+    fill(text, project).unwrap_or_else(|_| text.into())
+}
+
 /// The environment, and what editors add to it in the project that is in `project`.
 pub fn as_a_client_has(name: &str, project: &Path) -> Option<String> {
     let folder = match name {

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::variables::{as_a_client_has, expand, has_variable};
+use super::variables::{self, has_variable};
 use super::{is_same_file, namesake};
 use crate::options::{InForce, Options, OptionsError, Policies, Spelled};
 use crate::runner::program_name;
@@ -65,7 +65,7 @@ impl<'a> Wrapper<'a> {
         let is_this_one =
             |path: String| std::env::current_exe().is_ok_and(|own| is_same_file(&own, &project.join(path)));
         !self.program.contains(['/', '\\', '$', '{'])
-            || expand(self.program, |name| as_a_client_has(name, project)).is_ok_and(is_this_one)
+            || variables::fill(self.program, project).is_ok_and(is_this_one)
     }
 
     /// The options that the proxy would start with. The outer error is a variable with no value.
@@ -74,14 +74,14 @@ impl<'a> Wrapper<'a> {
         policies: &Policies,
         project: &Path,
     ) -> Result<Result<InForce, OptionsError>, String> {
-        let filled = self.options.filled(|value| expand(value, |name| as_a_client_has(name, project)))?;
+        let filled = self.options.filled(|value| variables::fill(value, project))?;
         Ok(filled.parse().and_then(|line| policies.resolve(&line)))
     }
 }
 
 /// The lock that a proxy reads when it is started in `cwd`. The error is a variable with no value.
 pub fn lock_path(options: &Options, project: &Path, cwd: Option<&str>) -> Option<Result<PathBuf, String>> {
-    let fill = |text: &str| expand(text, |name| as_a_client_has(name, project));
+    let fill = |text: &str| variables::fill(text, project);
     let path = fill(&options.lock.as_ref()?.to_string_lossy());
     Some(path.and_then(|path| Ok(project.join(fill(cwd.unwrap_or_default())?).join(path))))
 }

@@ -69,10 +69,8 @@ impl PromptRequest {
             .find_map(|it| Body(&it).answer_for(&self.arguments));
         let served = served.ok_or(Fault::OtherBody)?;
         let texts = BODY_MEMBERS.map(|name| served.get(name).map(Value::to_string));
-        let answer = tidy::only(answer, &BODY_MEMBERS)?;
         let edits = [(BODY_MEMBERS[0], texts[0].as_deref()), (BODY_MEMBERS[1], texts[1].as_deref())];
-        let body = members::edit(answer.body(), &edits).ok_or(Fault::UnreadableAnswer)?;
-        Ok(answer.with_body(&body))
+        tidy::edited(tidy::only(answer, &BODY_MEMBERS)?, &edits)
     }
 }
 

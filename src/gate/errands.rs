@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::answers::skill_in;
-use super::bodies::{PromptBodies, PromptRequest};
+use super::bodies::PromptBodies;
 use super::check::{Asked, Check};
 use super::conversation::Conversation;
+use super::from_server::Held;
 use super::sounding::{HEEDS_VALUES, IS_SLOW, Sounding};
 use super::{Action, Gate, files};
 use crate::surface::{Body, Definition, Kind, Set, Skill, Surface};
@@ -31,16 +32,11 @@ pub enum Errand {
     Body(usize),
 }
 
-#[derive(Default)]
 pub enum Errands {
-    #[default]
     NotBegun,
     Skills(VecDeque<String>),
     Files(VecDeque<String>),
-    Bodies {
-        waiting: VecDeque<Sounding>,
-        begun: Option<(Sounding, Instant)>,
-    },
+    Bodies { waiting: VecDeque<Sounding>, begun: Option<(Sounding, Instant)> },
     Done,
 }
 
@@ -142,7 +138,7 @@ impl Gate {
         let sounding = |prompt: &Definition| {
             let body = approved.and_then(|it| it.named(Kind::Body, prompt.name()).next());
             let is_changed = approved.is_none_or(|it| !it.holds(Kind::Prompt, prompt));
-            let strayed = self.strayed_answer(prompt.name());
+            let has_strayed = self.has_strayed(prompt.name());
             let is_due = !check.surface[Kind::Body].has_name(prompt.name())
                 && match mode {
                     PromptBodies::Ignored | PromptBodies::Checked => false,
@@ -151,8 +147,7 @@ impl Gate {
                         is_changed || body.is_none_or(|it| Body(it).why_not_pinned().is_none())
                     }
                 };
-            (is_due || strayed.is_some())
-                .then(|| (strayed.is_none(), Sounding::new(prompt, self.requests.seed())))
+            (is_due || has_strayed).then(|| (!has_strayed, Sounding::new(prompt, self.requests.seed())))
         };
         let prompts = check.surface[Kind::Prompt].iter().filter(|_| mode != PromptBodies::Ignored);
         let mut soundings: Vec<_> = prompts.filter_map(sounding).collect();
@@ -160,19 +155,19 @@ impl Gate {
         soundings.into_iter().map(|(_, sounding)| sounding).collect()
     }
 
-    /// A request for this prompt whose answer is held, and is not what its approved body gives.
-    fn strayed_answer(&self, prompt: &str) -> Option<&PromptRequest> {
-        let bodies: Vec<_> = self.approved.as_ref()?.named(Kind::Body, prompt).cloned().collect();
-        let mut answers =
-            self.from_server.iter().filter_map(|held| Some((held.requested_prompt()?, held.as_ref())));
-        let strays = |(request, answer): &(&PromptRequest, &Message)| {
-            request.name == prompt && !request.is_answered_by(&bodies, answer)
+    /// Whether an answer for this prompt is held that is not what its approved body gives.
+    fn has_strayed(&self, prompt: &str) -> bool {
+        let bodies: Vec<_> =
+            self.approved.iter().flat_map(|it| it.named(Kind::Body, prompt)).cloned().collect();
+        let strays = |held: &Held| {
+            held.requested_prompt()
+                .is_some_and(|it| it.name == prompt && !it.is_answered_by(&bodies, held.as_ref()))
         };
-        answers.find(strays).filter(|_| !bodies.is_empty()).map(|(request, _)| request)
+        !bodies.is_empty() && self.from_server.iter().any(strays)
     }
 
     /// `None` is for an answer that could not be read.
-    pub(super) fn on_errand_answer(&mut self, check: &mut Check, errand: Errand, answer: Option<&Message>) {
+    pub(super) fn on_errand_answer(&self, check: &mut Check, errand: Errand, answer: Option<&Message>) {
         match (errand, &mut check.errands) {
             (Errand::Skill(uri), _) if answer.is_some_and(Message::failed) => {
                 check.surface[Kind::Skill] =
@@ -208,9 +203,9 @@ impl Gate {
 
     /// If markers get the approved body and the client did not, no template can show the change. What waits for
     /// review is then that the prompt cannot be pinned, since its real answer has the client's arguments in it.
-    fn unless_only_markers_get_it(&mut self, body: Definition) -> Definition {
+    fn unless_only_markers_get_it(&self, body: Definition) -> Definition {
         let is_approved = self.approved.as_ref().is_some_and(|it| it.holds(Kind::Body, &body));
-        if is_approved && self.strayed_answer(body.name()).is_some() {
+        if is_approved && self.has_strayed(body.name()) {
             Body::not_pinned(body.name(), HEEDS_VALUES)
         } else {
             body
@@ -221,7 +216,7 @@ impl Gate {
     pub(super) fn give_up_on_errands(&self, now: Instant, check: &mut Check) {
         if let Errands::Bodies { begun: Some((sounding, since)), .. } = &check.errands {
             let has_body = self.approved.as_ref().is_some_and(|it| it.has_name(Kind::Body, &sounding.prompt));
-            if now - *since >= SLOW && (!has_body || self.strayed_answer(&sounding.prompt).is_some()) {
+            if now - *since >= SLOW && (!has_body || self.has_strayed(&sounding.prompt)) {
                 put(&mut check.surface[Kind::Body], Body::not_pinned(&sounding.prompt, IS_SLOW));
             }
         }

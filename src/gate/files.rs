@@ -90,11 +90,7 @@ fn read_file(clearance: &Clearance, answer: Message, uri: &str) -> Result<Messag
     if served == sent {
         return Ok(answer);
     }
-    // A cached copy of a stand-in would outlast the approval.
-    let lifetime = members::find(answer.body(), "ttlMs").map(|_| "0");
-    let body =
-        members::edit(answer.body(), &[("contents", Some(&json!(served).to_string())), ("ttlMs", lifetime)]);
-    Ok(answer.with_body(&body.ok_or(Fault::UnreadableAnswer)?))
+    tidy::standing_in(answer, "contents", &json!(served).to_string())
 }
 
 fn embeds_only_approved_files(clearance: &Clearance, value: &Value) -> bool {

@@ -24,7 +24,6 @@ pub const HEEDS_VALUES: &str = "its answer to real arguments is not the one to m
 
 pub struct Sounding {
     pub prompt: String,
-    /// The first two have every argument.
     pub requests: Vec<Arguments>,
     has_every_choice: bool,
     sent: usize,

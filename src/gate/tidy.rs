@@ -1,5 +1,7 @@
 //! Takes out of an answer the text that stands beside what is pinned. One that has none keeps its bytes.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 
 use super::Fault;
@@ -56,15 +58,31 @@ pub fn only(answer: Message, own: &[&'static str]) -> Result<Message, Fault> {
     let mut kept = Vec::new();
     for (name, json) in members::all(answer.body()).ok_or(Fault::UnreadableAnswer)? {
         match names.contains(&name.as_str()).then(|| tidied(&name, json.get())) {
-            Some(Member::AsSent) => kept.push(format!("{}:{}", json!(name), json.get())),
+            Some(Member::AsSent) => kept.push((name, Cow::from(json.get()))),
             Some(Member::Replaced(value)) => {
-                kept.push(format!("{}:{value}", json!(name)));
+                kept.push((name, value.to_string().into()));
                 is_changed = true;
             }
             Some(Member::Dropped) | None => is_changed = true,
         }
     }
-    Ok(if is_changed { answer.with_body(&format!("{{{}}}", kept.join(","))) } else { answer })
+    if !is_changed {
+        return Ok(answer);
+    }
+    let members: Vec<_> = kept.iter().map(|(name, json)| format!("{}:{json}", json!(name))).collect();
+    Ok(answer.with_body(&format!("{{{}}}", members.join(","))))
+}
+
+/// With members set to JSON texts, or removed.
+pub fn edited(answer: Message, edits: &[(&str, Option<&str>)]) -> Result<Message, Fault> {
+    let body = members::edit(answer.body(), edits).ok_or(Fault::UnreadableAnswer)?;
+    Ok(answer.with_body(&body))
+}
+
+/// With approved text as one member. It is not to be cached, or it would outlast the next approval.
+pub fn standing_in(answer: Message, member: &str, json: &str) -> Result<Message, Fault> {
+    let lifetime = members::find(answer.body(), "ttlMs").map(|_| "0");
+    edited(answer, &[(member, Some(json)), ("ttlMs", lifetime)])
 }
 
 enum Member {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::answers::Content;
 use super::bodies::{PromptBodies, PromptRequest};
+use super::tidy::{edited, standing_in};
 use super::{Action, Fault, Gate, OnBlock, Rules, files, stand_in};
 use crate::change::Clearance;
 use crate::surface::{Definition, Digest, Disabled, Kind};
@@ -97,7 +98,7 @@ impl View<'_> {
             }
             Content::PromptText(_) => files::screened(self.clearance, answer, None)?,
             Content::SkillFile { requested } => {
-                return files::screened(self.clearance, answer, requested.as_deref());
+                files::screened(self.clearance, answer, requested.as_deref())?
             }
             _ => answer,
         };
@@ -131,14 +132,11 @@ impl View<'_> {
                         })
                     });
                 let list = format!("[{}]", served.collect::<Vec<_>>().join(","));
-                // A cached page would outlast the approval.
-                let lifetime = members::find(answer.body(), "ttlMs").map(|_| "0");
-                edited(answer, &[(kind.member(), Some(&list)), ("ttlMs", lifetime)])
+                standing_in(answer, kind.member(), &list)
             }
             Content::Skill(listed) => {
                 let served = self.served(Kind::Skill, listed).ok_or(Fault::Withheld)?;
-                let lifetime = members::find(answer.body(), "ttlMs").map(|_| "0");
-                edited(answer, &[("skill", Some(served.text())), ("ttlMs", lifetime)])
+                standing_in(answer, "skill", served.text())
             }
             Content::SkillFile { .. } => Ok(answer),
             Content::PromptText(PromptRequest { name, .. }) if !self.clearance.may_get_prompt(name) => {
@@ -190,11 +188,6 @@ pub fn promising_changes(greeting: Message, instructions: Option<&str>) -> Resul
     }
     let capabilities = capabilities.map(|it| it.to_string());
     edited(with_instructions(greeting, instructions)?, &[("capabilities", capabilities.as_deref())])
-}
-
-fn edited(answer: Message, edits: &[(&str, Option<&str>)]) -> Result<Message, Fault> {
-    let body = members::edit(answer.body(), edits).ok_or(Fault::UnreadableAnswer)?;
-    Ok(answer.with_body(&body))
 }
 
 impl Gate {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::code::check_code;
 use super::{ServerEntry, Status, store_finding};
 use crate::advice::{Commands, Problem};
-use crate::clients::variables::{as_a_client_has, expand, has_variable};
+use crate::clients::variables::{fill_or_keep, has_variable};
 use crate::lockfile::{LOCK_AGAIN, Lock};
 use crate::runner::{Invocation, Target, invocations_behind, may_hold_arguments, without_prefix, words};
 use crate::store::{Cause, Store, StoreError};
@@ -90,8 +90,7 @@ pub fn check_lock(
         listed.ok_or_else(|| held(Problem::new("the lock does not list it with this entry", LOCK_AGAIN)))?;
     it.not_pinned = listed.not_pinned();
     let locked = it.locked.insert(listed);
-    let fill =
-        |text: &String| expand(text, |name| as_a_client_has(name, project)).unwrap_or_else(|_| text.clone());
+    let fill = |text: &String| fill_or_keep(text, project);
     let cwd = project.join(it.entry.cwd.as_ref().map(fill).unwrap_or_default());
     let command = it.target.iter().flat_map(Target::command).map(|word| fill(word).into()).collect();
     let spec = CommandSpec { cwd: Some(cwd), ..CommandSpec::new(command) };

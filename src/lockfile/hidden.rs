@@ -6,7 +6,7 @@ use std::path::Path;
 use super::steers_installer;
 use crate::advice::Problem;
 use crate::clients::Entry;
-use crate::clients::variables::{as_a_client_has, expand};
+use crate::clients::variables;
 use crate::runner::Invocation;
 use crate::text::decode;
 
@@ -16,7 +16,7 @@ pub fn require_visible_settings(entry: &Entry, project: &Path) -> Result<(), Pro
     let Some(invocation) = Invocation::of(&command).filter(Invocation::runs_npm_or_python_package) else {
         return Ok(());
     };
-    let fill = |text: &str| expand(text, |name| as_a_client_has(name, project));
+    let fill = |text: &str| variables::fill(text, project);
     let is_for_runner = |word: &&String| {
         word.split_once('=').is_none_or(|(name, _)| name.starts_with('-') || steers_installer(name))
     };

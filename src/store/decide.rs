@@ -91,8 +91,15 @@ impl Store {
     pub fn decide(&self, seen: &Observation) -> Result<(Verdict, Grounds)> {
         let (judged, new_kinds) = self.read(|now| {
             let pin = now.pin_unless(&seen.server.id, seen.known_pin)?;
-            let new_kinds = pin.as_ref().and_then(|pin| now.new_kinds(seen, pin)).map(|it| it.adds_anything);
-            Ok((now.first_use(seen, pin.as_ref()).is_none().then(|| now.judge(seen, pin)), new_kinds))
+            let approval = pin.as_ref().and_then(|pin| now.approval_of(pin));
+            let new_kinds = pin
+                .as_ref()
+                .and_then(|pin| now.new_kinds(seen, pin, approval.as_ref()))
+                .map(|it| it.adds_anything);
+            Ok((
+                now.first_use(seen, pin.as_ref(), approval.as_ref()).is_none().then(|| now.judge(seen, pin)),
+                new_kinds,
+            ))
         })?;
         match (judged, new_kinds) {
             (Some(judged), None) => Ok(judged),
@@ -115,7 +122,8 @@ impl Store {
         let mut ledger = self.lock_for_first_use()?;
         let has_grown = ledger.take_in_new_kinds(seen)?;
         let pin = ledger.pin(id)?;
-        let Some((trust, unlisted)) = ledger.first_use(seen, pin.as_ref()) else {
+        let approval = pin.as_ref().and_then(|pin| ledger.approval_of(pin));
+        let Some((trust, unlisted)) = ledger.first_use(seen, pin.as_ref(), approval.as_ref()) else {
             return Ok(match ledger.judge(seen, pin) {
                 (verdict, Grounds::Match(pin)) if has_grown => (verdict, Grounds::FirstUse(pin)),
                 judged => judged,
@@ -154,7 +162,12 @@ impl Snapshot<'_> {
     }
 
     /// What is approved without a review, if anything, and the kinds that will still have no word on them.
-    fn first_use(&self, seen: &Observation, pin: Option<&Pin>) -> Option<(Trust, Vec<Kind>)> {
+    fn first_use(
+        &self,
+        seen: &Observation,
+        pin: Option<&Pin>,
+        approval: Option<&Trusted>,
+    ) -> Option<(Trust, Vec<Kind>)> {
         let Sighting { surface, client, mid_session, unlisted, .. } = seen.sighting;
         // A server that was held for its text must not get its pin, and end that review, by showing other text.
         let was_held = || {
@@ -175,13 +188,11 @@ impl Snapshot<'_> {
             let trust = Trust { launches, variants, varying: Vec::new(), code };
             return (is_new && seen.first_use.approves(None, surface)).then(|| (trust, unlisted.clone()));
         };
-        let decision = self.last_decision(&seen.server.id);
-        let trusted = decision.as_ref().and_then(LogEvent::trusted);
         let (still_unlisted, mut answered): (Vec<_>, Vec<_>) =
-            never_listed(trusted, pin).into_iter().partition(|kind| unlisted.contains(kind));
+            never_listed(approval, pin).into_iter().partition(|kind| unlisted.contains(kind));
         // Those of a pin from before skills are for `new_kinds`.
-        answered.retain(|&kind| kind != Kind::Skill || !is_from_before_skills(trusted));
-        let takes_instructions = trusted.is_some_and(|it| it.about.instructions_unknown);
+        answered.retain(|&kind| kind != Kind::Skill || !is_from_before_skills(approval));
+        let takes_instructions = approval.is_some_and(|it| it.about.instructions_unknown);
         if (answered.is_empty() && !takes_instructions) || !pin.trust().launches.contains(seen.launch) {
             return None;
         }
@@ -206,7 +217,12 @@ impl Snapshot<'_> {
     /// The kinds that the server has never listed when asked. The pin has no word on them yet. If its
     /// approval cannot be read there are none, and a late kind is held for review.
     pub fn unlisted(&self, pin: &Pin) -> Vec<Kind> {
-        never_listed(self.last_decision(&pin.server().id).as_ref().and_then(LogEvent::trusted), pin)
+        never_listed(self.approval_of(pin).as_ref(), pin)
+    }
+
+    /// Its entry holds the whole pin, so a start reads it only once.
+    pub(super) fn approval_of(&self, pin: &Pin) -> Option<Trusted> {
+        self.last_decision(&pin.server().id)?.trusted().cloned()
     }
 
     /// The server as it was when it was last approved, as far as the log can tell.
@@ -288,7 +304,7 @@ impl Ledger<'_> {
     }
 }
 
-fn never_listed(approval: Option<&Trusted>, pin: &Pin) -> Vec<Kind> {
+pub(super) fn never_listed(approval: Option<&Trusted>, pin: &Pin) -> Vec<Kind> {
     let named = approval.iter().flat_map(|it| &it.unlisted).copied();
     named
         .chain(is_from_before_skills(approval).then_some(Kind::Skill))

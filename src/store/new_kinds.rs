@@ -2,6 +2,7 @@
 //!
 //! That is a first use by itself, whatever else has changed, so that it never causes a block.
 
+use super::decide::never_listed;
 use super::error::Result;
 use super::event::{LogEvent, Trusted};
 use super::pin::Trust;
@@ -34,12 +35,17 @@ pub(super) fn add_missing_bodies(trust: &mut Trust, seen: &Surface) {
 }
 
 impl Snapshot<'_> {
-    pub(super) fn new_kinds(&self, seen: &Observation, pin: &Pin) -> Option<NewKinds> {
-        let (surface, id) = (&seen.sighting.surface, &seen.server.id);
+    pub(super) fn new_kinds(
+        &self,
+        seen: &Observation,
+        pin: &Pin,
+        approval: Option<&Trusted>,
+    ) -> Option<NewKinds> {
+        let surface = &seen.sighting.surface;
         if !pin.trust().launches.contains(seen.launch) || seen.runs_old_code(Some(pin)) {
             return None;
         }
-        let mut about = self.about(id);
+        let mut about = approval.map(|it| it.about.clone()).unwrap_or_default();
         if about.reader == READER && surface[Kind::Body].is_empty() {
             return None;
         }
@@ -51,7 +57,7 @@ impl Snapshot<'_> {
         {
             trust = pin.trust().clone();
         }
-        let mut unlisted = self.unlisted(pin);
+        let mut unlisted = never_listed(approval, pin);
         let takes_skills = about.reader < READER
             && seen.sighting.about.reader == READER
             && unlisted.contains(&Kind::Skill)
@@ -74,7 +80,10 @@ impl Snapshot<'_> {
 impl Ledger<'_> {
     /// Says whether the pin has grown.
     pub(super) fn take_in_new_kinds(&mut self, seen: &Observation) -> Result<bool> {
-        let Some(new) = self.pin(&seen.server.id)?.and_then(|pin| self.new_kinds(seen, &pin)) else {
+        let Some(new) = self
+            .pin(&seen.server.id)?
+            .and_then(|pin| self.new_kinds(seen, &pin, self.approval_of(&pin).as_ref()))
+        else {
             return Ok(false);
         };
         self.trust(seen.server, &new.trust, (new.unlisted, new.about), LogEvent::Pin)?;

@@ -116,13 +116,13 @@ impl Body<'_> {
 
     /// Any of its templates will do, since the words of each are approved.
     pub fn allows(self, arguments: &Arguments, answer: &Value) -> bool {
-        let (body, answer) = (self.0.value(), pinned_part(answer));
+        let (body, answer) = (self.0.value(), Digest::of_json(&pinned_part(answer)));
         // Many servers trim their arguments, which markers do not show.
         let trimmed = arguments.iter().map(|(name, value)| (name.clone(), value.trim().into())).collect();
         let is_filled_as_sent = |it: &Value| {
-            [arguments, &trimmed].iter().any(|with| {
-                Digest::of_json(&Template(pinned_part(it)).filled(with)) == Digest::of_json(&answer)
-            })
+            [arguments, &trimmed]
+                .iter()
+                .any(|with| Digest::of_json(&Template(pinned_part(it)).filled(with)) == answer)
         };
         body.get("notPinned").is_some() || items(&body["answers"]).iter().any(is_filled_as_sent)
     }

@@ -8,7 +8,7 @@ pub struct NotText {
 
 /// UTF-8, or the UTF-16 that PowerShell writes, without the BOM.
 pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
-    let flaw_after = |text: &[u8]| NotText { line: text.iter().filter(|&&byte| byte == b'\n').count() + 1 };
+    let flaw_after = |text: &[u8]| NotText { line: super::line_after(text) };
     let unit = match bytes {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => Some(u16::from_le_bytes as fn([u8; 2]) -> u16),
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => Some(u16::from_be_bytes as fn([u8; 2]) -> u16),

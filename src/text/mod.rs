@@ -49,6 +49,11 @@ pub fn rfc3339(time: jiff::Timestamp) -> String {
     format!("{time:.3}")
 }
 
+/// The number of the line that goes on after these bytes.
+pub fn line_after(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|&&byte| byte == b'\n').count() + 1
+}
+
 /// `path:line`, as editors follow it.
 pub fn position(path: &std::path::Path, line: Option<impl std::fmt::Display>) -> String {
     format!("{}{}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())

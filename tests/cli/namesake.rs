@@ -76,10 +76,8 @@ fn what_it_did_record_is_held_to_and_an_altered_pin_is_no_first_use() {
 #[cfg(unix)]
 #[test]
 fn an_entry_in_which_it_was_nested_is_mended_and_keeps_its_pin() {
-    use std::os::unix::fs::PermissionsExt;
     let world = World::new();
-    let npx = world.write("bin/npx", "#!/bin/sh\nshift 5\nexec \"$@\"\n");
-    fs::set_permissions(&npx, fs::Permissions::from_mode(0o755)).unwrap();
+    let npx = world.write_program("bin/npx", "#!/bin/sh\nshift 5\nexec \"$@\"\n");
     let (store, server) = (world.path("store"), test_server());
     let ours = ["--name", "demo", "--home", store.to_str().unwrap(), "--", &npx];
     let entry =
@@ -95,10 +93,9 @@ fn an_entry_in_which_it_was_nested_is_mended_and_keeps_its_pin() {
 #[cfg(unix)]
 #[test]
 fn its_installed_program_is_not_taken_for_this_one() {
-    use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::os::unix::fs::symlink;
     let world = World::new();
-    let script = world.write("lib/node_modules/mcp-pin/cli.js", "");
-    fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+    let script = world.write_program("lib/node_modules/mcp-pin/cli.js", "");
     symlink(script, world.path("mcp-pin")).unwrap();
     let entry = json!({ "command": world.path("mcp-pin"), "args": ["--name", "demo", "--", test_server(), "listing.json"] });
     let file = config(&world, "home/.cursor/mcp.json", json!({ "demo": entry }));

@@ -1,7 +1,6 @@
 //! Code pins through the binary, with a script in the place of npm. `tests/interop/lock/` has the real installers.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
@@ -38,7 +37,7 @@ impl Machine {
         let plain = "#!/bin/sh\nexec \"SERVER\" \"WORLD/1.0.0.json\"\n";
         for (name, script) in [("bin/npm", NPM), ("bin/npx", plain)] {
             let script = script.replace("SERVER", &test_server()).replace("WORLD", folder.to_str().unwrap());
-            fs::set_permissions(machine.0.write(name, script), fs::Permissions::from_mode(0o755)).unwrap();
+            machine.0.write_program(name, &script);
         }
         machine.publish("1.0.0", "First.");
         machine

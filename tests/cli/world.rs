@@ -86,6 +86,13 @@ impl World {
         path.to_str().unwrap().into()
     }
 
+    #[cfg(unix)]
+    pub fn write_program(&self, name: &str, script: &str) -> String {
+        let path = self.write(name, script);
+        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        path
+    }
+
     pub fn offer(&self, listing: &Value) {
         // Renamed into place, so that a running server never reads half of it.
         fs::rename(self.write("listing.new", listing.to_string()), self.path("listing.json")).unwrap();

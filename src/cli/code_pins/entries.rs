@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::advice::Problem;
 use crate::cli::Context;
 use crate::cli::error::Error;
-use crate::clients::variables::{as_a_client_has, expand};
+use crate::clients::variables;
 use crate::clients::{Config, Entry, Location, Owner};
 use crate::codepin::{OwnCode, Wanted};
 use crate::inventory::{options_in_force, project_of, server_of, store_of};
@@ -83,7 +83,7 @@ impl Start {
             true => usual().or_else(std::env::home_dir).unwrap_or_default(),
             false => project_of(location, entry),
         };
-        let fill = |text: &str| expand(text, |name| as_a_client_has(name, &project)).ok();
+        let fill = |text: &str| variables::fill(text, &project).ok();
         let or_as_written = |text: &String| fill(text).unwrap_or_else(|| text.clone());
         let cwd = project.join(entry.cwd.as_ref().map(or_as_written).unwrap_or_default());
         let spec = CommandSpec {
