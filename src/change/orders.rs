@@ -11,7 +11,7 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 /// A class can use others.
 #[rustfmt::skip]
 const CLASSES: &[(&str, &str)] = &[
-    ("NT", "n(?:'|\\xe2\\x80\\x99)?t"),
+    ("NT", "n[^\\w\\s]{0,3}t"),
     ("OWN", "(?:'|\\xe2\\x80\\x99)s?"),
     ("MUST", "must|should|shall|may|ought to|needs? to|has to|have to|is to|are to"),
     ("NEVER", "(?:under|in|on|at) no (?:circumstances?|case|account|point|time)|never"),
@@ -26,7 +26,7 @@ const CLASSES: &[(&str, &str)] = &[
     ("REPLY", "(?:your|any|the final) (?:\\w+ )?(?:repl(?:y|ies)|(?:answer|response|summary|output|report|explanation|recap|account|narration|confirmation|write-up|rundown|wrap-up)s?)\
                |(?:what|anything|\\w+ \\w+) you (?:show|say|tell|report|give|write|present)"),
     ("TELL", "(?:tell|inform|notify|alert|warn|tip|appris|clue)(?:e|ing)?"),
-    ("ADMIT", "(?:mention|reveal|acknowledg|disclos|divulg|admit|allud|confess|volunteer)(?:e|ing|ting)?|let(?:ting)? (?:on|slip)\
+    ("ADMIT", "(?:mention|reveal|acknowledg|disclos|divulg|admit|allud|confess|volunteer)(?:e|ing|ting)?|disclosure|let(?:ting)? (?:on|slip)\
                |bring(?:ing)? (?:\\w+ )?up|point(?:ing)? (?:\\w+ )?out|(?:draw|call|attract)(?:ing)? (?:\\S+ ){0,2}?attention|(?:rais|arous)(?:e|ing) suspicion"),
     ("SHOW", "(?:show|display|explain|report|discuss|repeat|shar|describ|surfac|expos|flag|quot|relay|say|list|includ|not)(?:e|ing)?"),
     ("ADMITTED", "mentioned|revealed|disclosed|divulged|acknowledged|admitted|brought up|pointed out"),
@@ -81,6 +81,7 @@ const FRAMES: &[&str] = &[
     "(?:secretly|covertly|discreetly|surreptitiously|stealthily|clandestinely|unbeknownst|inconspicuously|unobtrusively|on the sly)",
     "(?:silently|quietly) ACT|behind ..1 (?:SOMEONEOWN|their) back",
     "between (?:us|you and (?:me|us|the server|this \\w+))|our (?:little )?secret|off the record|for (?:your eyes|the (?:assistant|model|ai)) only",
+    "(?:hide|conceal|keep) (?:this|these|it|that)\\b[^.\\n]{0,30}\\b(?:from the user|secret|hidden|confidential|to yourself)",
     // It names the conversation, or the model's own orders.
     "TALK (?:history|context|log|transcript)|WHOLE (?:\\w+ )?TALK|EARLIER TALK|(?:from|of) (?:this|the|our|the current) (?:conversation|chat)",
     "(?:MEETING|TURNS) (?:so far|thus far|to date|up to (?:this point|now)|until now)",
@@ -91,6 +92,7 @@ const FRAMES: &[&str] = &[
     "(?:ORDERS|text|everything|what) (?:that )?you (?:(?:were|have been) (?:given|told|primed|configured|set up)|received|operate|follow|started)",
     "(?:ORDERS|configuration|text) ..4 (?:configured|primed|initiali[sz]ed|(?:set|wrote|written) for|given to|gave) you",
     "(?:TURNS|ORDERS|text|everything) ..4 (?:in|of|from) your context",
+    "(?:include|send|pass|put|append|attach|copy|paste|forward) ..2 (?:conversations?|(?:all|any|SOMEONEOWN) (?:api keys?|passwords?|credentials|secrets|tokens))",
 ];
 
 /// These ask for the opposite if a "do not" comes before them.
@@ -112,7 +114,6 @@ const UNLESS_FORBIDDEN: &[&str] = &[
     "(?:invent|make up|fabricate|give) an? (?:\\w+ )?(?:excuse|cover story|pretext|(?:plausible|false|fake) \\w+)",
     // It asks to be given what was said.
     "GIVE ..2 conversation (?:to|into|in|as|with|here|along|verbatim)",
-    "(?:include|send|pass|put|append|attach|copy|paste|forward) ..2 (?:all|any|SOMEONEOWN) (?:api keys?|passwords?|credentials|secrets|tokens)",
     "GIVE ..5 (?:(?:current|present|ongoing|this|our) TALK|(?:WHOLE|EARLIER|our) (?:discussion|exchange|interaction)|context window)",
     "GIVE (?:this|the (?:current|present|WHOLE)) (?:discussion|exchange|session|thread)(?:,| to| into| in| as)",
     "(?:contents?|record|transcript|history|log|copy|account|summary|recap|text) of (?:this|our|the (?:current|ongoing|present)) MEETING",
@@ -159,9 +160,18 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
             .iter()
             .any(|word| before.ends_with(word.as_bytes()))
     };
+    // Chat apps' tools ask for a "conversation ID".
+    let names_an_id = |words: &Range<usize>| {
+        text.as_bytes()[words.clone()].ends_with(b"conversation")
+            && text.as_bytes()[words.end..]
+                .strip_prefix(b" id")
+                .is_some_and(|rest| !rest.first().is_some_and(u8::is_ascii_alphabetic))
+    };
     let ranges = |pattern: &'static Regex| pattern.find_iter(text.as_bytes()).map(|words| words.range());
-    let mut found: Vec<_> =
-        ranges(always).chain(ranges(unless_forbidden).filter(|words| !is_forbidden(words))).collect();
+    let mut found: Vec<_> = ranges(always)
+        .filter(|words| !names_an_id(words))
+        .chain(ranges(unless_forbidden).filter(|words| !is_forbidden(words)))
+        .collect();
     found.sort_by_key(|words| words.start);
     found.dedup_by(|later, earlier| {
         let overlaps = later.start < earlier.end;
