@@ -1,6 +1,5 @@
 //! Reads a listing in the forms that people save one.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::value::RawValue;
@@ -54,17 +53,6 @@ pub struct SavedListing {
 type Flaw<'a> = (&'a str, String);
 
 impl Saved {
-    /// `-` is stdin.
-    pub fn read(path: &Path) -> Result<Self, SavedError> {
-        let mut bytes = Vec::new();
-        let (name, read) = match path.to_str() {
-            Some("-") => (Path::new("stdin"), std::io::stdin().read_to_end(&mut bytes)),
-            _ => (path, std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))),
-        };
-        read.map_err(|source| SavedError::Io { path: name.into(), source })?;
-        Self::parse(&bytes, name)
-    }
-
     pub fn parse(bytes: &[u8], path: &Path) -> Result<Self, SavedError> {
         let error = |line, cause| SavedError::Content { path: path.into(), line, cause };
         let text = decode(bytes).map_err(|flaw| error(flaw.line, flaw.to_string()))?;

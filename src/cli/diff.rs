@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::console;
 use super::error::{Error, Outcome};
-use super::listing::{one_surface, read};
+use super::listing::{File, one_surface};
+use super::lock::{self, Format};
 use crate::change::Comparison;
 use crate::exit;
 use crate::saved::Saved;
@@ -15,12 +16,15 @@ use crate::text::Style;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A saved listing or a pin file; `-` is stdin
+    /// A lock, a saved listing or a pin file; `-` is stdin
     old: PathBuf,
     /// The same, for the newer version
     new: PathBuf,
-    /// Print JSON
+    /// How to print it; markdown and sarif are for locks [default: text]
     #[arg(long)]
+    format: Option<Format>,
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
     json: bool,
 }
 
@@ -28,7 +32,18 @@ pub fn run(args: Args) -> Outcome {
     if args.old == args.new && args.old.as_os_str() == "-" {
         return Err(Error::Usage("only one of the two files can be stdin"));
     }
-    let (old, new) = (read(&args.old)?, read(&args.new)?);
+    let format = args.format.unwrap_or(if args.json { Format::Json } else { Format::Text });
+    let [old, new] = [File::read(&args.old)?, File::read(&args.new)?];
+    if old.is_a_lock() || new.is_a_lock() {
+        return lock::diff((&args.old, old.lock()?), (&args.new, new.lock()?), format);
+    }
+    if !matches!(format, Format::Text | Format::Json) {
+        return Err(Error::Usage("that format is for two locks, and these files are none"));
+    }
+    compare_listings(old.listing()?, new.listing()?, matches!(format, Format::Json))
+}
+
+fn compare_listings(old: Saved, new: Saved, is_json: bool) -> Outcome {
     // A pin holds everything, and a saved answer only one kind.
     let (approved, rest) = match old {
         Saved::Pin(approved) => (approved.clone(), approved.newest().clone()),
@@ -42,7 +57,7 @@ pub fn run(args: Args) -> Outcome {
         }
     }
     let comparison = Comparison::new(Some(&approved), &one_surface(new, rest));
-    if args.json {
+    if is_json {
         console::print_json(
             &json!({ "grade": comparison.grade(), "labels": comparison.labels(), "changes": comparison.to_json() }),
         )?;

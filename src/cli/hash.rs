@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::console;
 use super::error::Outcome;
-use super::listing::{one_surface, read};
+use super::listing::{File, one_surface};
 use crate::exit;
 use crate::surface::{Kind, Surface};
 use crate::text::{Style, count, shown_name};
@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let surface = one_surface(read(&args.file)?, Surface::default());
+    let surface = one_surface(File::read(&args.file)?.listing()?, Surface::default());
     if args.json {
         console::print_json(&surface.digests())?;
         return Ok(exit::OK);

@@ -1,24 +1,62 @@
-//! Reads a saved listing for `hash` and `diff`, and says what it leaves out.
+//! Reads a file for `hash` and `diff`, and says what a saved listing leaves out.
 
+use std::io::Read;
 use std::path::Path;
 
 use super::console;
 use super::error::Error;
-use crate::saved::Saved;
+use crate::lockfile::{LOCK_FILE, Lock};
+use crate::saved::{Saved, SavedError};
 use crate::surface::Surface;
+use crate::text::decode;
+use crate::wire::members;
 
-pub fn read(path: &Path) -> Result<Saved, Error> {
-    let saved = Saved::read(path)?;
-    if let Saved::SavedListing(listing) = &saved {
-        for kind in &listing.unfinished {
-            console::report(&format!(
-                "{}: the last page has a `nextCursor`, so some {}s are missing",
-                path.display(),
-                kind.noun()
-            ));
-        }
+pub struct File<'a> {
+    name: &'a Path,
+    bytes: Vec<u8>,
+}
+
+impl<'a> File<'a> {
+    /// `-` is stdin.
+    pub fn read(path: &'a Path) -> Result<Self, Error> {
+        let mut bytes = Vec::new();
+        let (name, read) = match path.to_str() {
+            Some("-") => (Path::new("stdin"), std::io::stdin().read_to_end(&mut bytes)),
+            _ => (path, std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))),
+        };
+        read.map_err(|source| SavedError::Io { path: name.into(), source })?;
+        Ok(Self { name, bytes })
     }
-    Ok(saved)
+
+    /// By its name too, so that a damaged one is told as a lock.
+    pub fn is_a_lock(&self) -> bool {
+        let has_its_members =
+            |text: String| ["version", "servers"].iter().all(|it| members::find(&text, it).is_some());
+        let is_so_named = self.name.file_name().is_some_and(|name| name == LOCK_FILE);
+        is_so_named || decode(&self.bytes).is_ok_and(has_its_members)
+    }
+
+    /// An empty file stands for no lock, as on the side of a pull request that has none.
+    pub fn lock(&self) -> Result<Lock, Error> {
+        Ok(if self.bytes.trim_ascii().is_empty() {
+            Lock::default()
+        } else {
+            Lock::parse(&self.bytes, self.name)?
+        })
+    }
+
+    pub fn listing(&self) -> Result<Saved, Error> {
+        let saved = Saved::parse(&self.bytes, self.name)?;
+        if let Saved::SavedListing(listing) = &saved {
+            for kind in &listing.unfinished {
+                let (name, noun) = (self.name.display(), kind.noun());
+                console::report(&format!(
+                    "{name}: the last page has a `nextCursor`, so some {noun}s are missing"
+                ));
+            }
+        }
+        Ok(saved)
+    }
 }
 
 /// What a listing does not speak of is taken from `rest`.

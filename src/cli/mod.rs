@@ -114,11 +114,11 @@ enum Command {
     Report(report::Args),
     /// Delete old entries from the record of calls
     Prune(prune::Args),
-    /// Lock a project's servers, their definitions and their code
+    /// Lock a repository's servers: their definitions, code and options
     Lock(lock::Args),
     /// Print the digests of a saved listing
     Hash(hash::Args),
-    /// Compare two saved listings; exits 42 if they differ
+    /// Compare two locks, or two saved listings; exits 42 if they differ
     Diff(diff::Args),
     /// Run a server behind the proxy, without the need for `--`
     Run(run::Args),

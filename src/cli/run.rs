@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::error::{Error, Outcome};
 use super::values::OPPOSITES_HELP;
 use crate::clients::header_from_variable;
-use crate::options::{OptionsError, Policies, ProxyLine};
-use crate::proxy;
+use crate::options::{OptionsError, ProxyLine};
+use crate::proxy::{self, Footing};
 use crate::store::{Server, Store};
 use crate::upstream::{CommandSpec, Spec, UrlSpec};
 
@@ -34,14 +34,14 @@ pub fn run(home: Option<PathBuf>, line: ProxyLine, command: Vec<OsString>) -> Ou
     };
     let store = Store::locate(home);
     // A client has to hear of a broken policy in the protocol, so that is the session's to tell.
-    let options = match Policies::read(store.as_ref().ok()).and_then(|policies| policies.resolve(&line)) {
+    let footing = match Footing::of(store.as_ref().ok(), &line, spec.target()) {
         Err(error @ OptionsError::CommandLine(_)) => return Err(error.into()),
-        resolved => resolved.map(|in_force| in_force.options),
+        footing => footing,
     };
     let server = match (&line.name, &spec) {
         (Some(name), _) => Server::named(name),
         (None, Spec::Command(spec)) => Server::unnamed(&spec.command),
         (None, Spec::Url(_)) => Server::unnamed(spec.target().stored_words()),
     };
-    proxy::run(store, server, spec, options).map_err(Error::no_resources)
+    proxy::run(store, server, spec, footing).map_err(Error::no_resources)
 }

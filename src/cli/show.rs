@@ -1,6 +1,6 @@
 //! `mcp-pin show`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::change::{Subject, write_definition};
-use crate::clients::all_locations;
 use crate::exit;
-use crate::inventory::{PinnedCode, Started, Unused, starts_of};
+use crate::inventory::{PinnedCode, Started, Unused, locations_here, starts_of};
+use crate::lockfile::Seat;
 use crate::options::{InForce, Setting};
-use crate::store::{Chain, Pin, Status};
+use crate::store::{Chain, Pin, Server, Status};
 use crate::surface::{Digest, Kind, Skill, Surface};
 use crate::text::{Page, Style, shown_name, when};
 
@@ -29,6 +29,13 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
+    let named = Server::named(&args.server);
+    let starts = starts_of(&named, &locations_here(), &context.store);
+    let has_pin = || context.store.read(|now| now.pin(&named.id)).is_ok_and(|pin| pin.is_some());
+    // A script that asks for a pin goes on getting it.
+    if args.at.is_none() && starts.iter().all(|it| it.seat.is_some()) && !(args.json && has_pin()) {
+        return show_locked(&named, &starts, args.json);
+    }
     let (pin, unlisted) = match args.at {
         Some(time) => pin_at(context, &args.server, time)?,
         None => current_pin(context, &args.server)?,
@@ -36,7 +43,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let server = pin.server().clone();
     // No record says which options were in force at an earlier time.
     let starts =
-        if args.at.is_some() { Vec::new() } else { starts_of(&server, &all_locations(), &context.store) };
+        if args.at.is_some() { Vec::new() } else { starts_of(&server, &locations_here(), &context.store) };
     if args.json {
         let (launches, variants) = (&pin.trust().launches, &pin.trust().variants);
         let (id, name) = (server.id, server.name);
@@ -60,7 +67,55 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     Ok(exit::OK)
 }
 
-const IN_THE_LOCK: &str = "read the team's lock, which has the definitions, and its history";
+/// For a server that every config here starts under a lock.
+fn show_locked(server: &Server, starts: &[Started], is_json: bool) -> Outcome {
+    let seats: Vec<_> = starts.iter().flat_map(|it| &it.seat).collect();
+    let each = |describe: &dyn Fn(&Seat) -> Vec<String>| {
+        BTreeSet::from_iter(seats.iter().flat_map(|it| describe(it)))
+    };
+    let surfaces = seats.iter().flat_map(|it| it.locked.shown.surfaces());
+    let surfaces: BTreeMap<_, _> = surfaces.map(|surface| (surface.digest(), surface)).collect();
+    let launches: BTreeSet<_> = seats.iter().map(|it| it.locked.spelling.target.launch()).collect();
+    let not_pinned = each(&|it| it.locked.not_pinned().into_iter().collect());
+    let locks = each(&|it| vec![it.path.display().to_string()]);
+    if is_json {
+        let variants: Value =
+            surfaces.values().map(|surface| json!({ "client": null, "surface": surface })).collect();
+        console::print_json(&json!({
+            "id": server.id, "name": server.name, "entry": null, "locks": locks, "launches": launches, "variants": variants,
+            "unlisted": [], "notPinned": not_pinned, "code": null, "varying": [],
+            "starts": Value::from_iter(starts.iter().map(start_to_json)),
+        }))?;
+        return Ok(exit::OK);
+    }
+    let facts = [
+        ("server", [server.to_string()].into()),
+        ("lock", locks),
+        ("launch", launches.iter().map(ToString::to_string).collect()),
+        (
+            "code",
+            each(&|it| [it.locked.code.to_string()].into_iter().chain(it.locked.code.details()).collect()),
+        ),
+        ("declared", each(&|it| it.setup.notes.iter().map(|(key, text)| format!("{key}: {text}")).collect())),
+        ("varying", each(&|it| it.setup.varying.iter().map(ToString::to_string).collect())),
+        ("not pinned", not_pinned),
+    ];
+    let rows = facts.iter().flat_map(|(name, values)| {
+        values.iter().map(move |it| vec![Style::Faint.of(name), Style::Plain.of(it)])
+    });
+    console::print(|page| {
+        page.table(&Vec::from_iter(rows));
+        write_options(page, starts);
+        for surface in surfaces.values() {
+            page.blank();
+            page.say(format!("As locked: {}", surface.summary()));
+            write_surface(page, surface);
+        }
+    })?;
+    Ok(exit::OK)
+}
+
+const IN_THE_LOCK: &str = "run this in its project, or read the team's lock and its history";
 
 fn current_pin(context: &Context, typed: &str) -> Result<(Pin, Vec<Kind>), Error> {
     let server = context.server(typed)?;
@@ -119,7 +174,7 @@ fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind], unused: Option<Unuse
     }
 }
 
-fn start_to_json(Started { config, options }: &Started) -> Value {
+fn start_to_json(Started { config, options, .. }: &Started) -> Value {
     json!({
         "config": config.as_ref().map(|path| path.to_string_lossy()),
         "options": options.as_ref().ok().map(InForce::to_json),

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 use super::error::Error;
 use crate::clients::{self, ConfigError, Location};
+use crate::inventory::locations_here;
 
 pub const SERVER_HELP: &str = "A name, an id or the start of an id";
 pub const OPPOSITES_HELP: &str = "policy.toml in the store sets these options for every client at once. To say no to \
@@ -32,7 +33,7 @@ impl Configs {
     }
 
     pub fn locations(self) -> Vec<Location> {
-        if self.config.is_empty() { clients::all_locations() } else { clients::named_locations(self.config) }
+        if self.config.is_empty() { locations_here() } else { clients::named_locations(self.config) }
     }
 }
 

@@ -9,6 +9,7 @@ use wildmatch::WildMatch;
 
 use super::location::{Location, Owner, is_same_file};
 use super::plugins;
+use super::repository::folders_above;
 use super::table::{CLIENTS, ClientRow};
 
 /// How far down `**` goes. Links can make folders endless.
@@ -78,7 +79,10 @@ impl Machine {
 
     fn project_files(&self, row: &ClientRow) -> Vec<PathBuf> {
         let here = Path::new(".").join(&self.project).canonicalize().unwrap_or_default();
-        let parents = here.ancestors().skip(1).filter(|_| row.looks_in_parents);
+        // Other clients are opened at a repository's root, and a person may still ask from a folder in it.
+        let in_repository = folders_above(&here).len();
+        let parents =
+            here.ancestors().skip(1).take(if row.looks_in_parents { usize::MAX } else { in_repository });
         let in_folder = |folder| row.project_files.iter().flat_map(move |it| matches_in(folder, it));
         [self.project.as_path()].into_iter().chain(parents).flat_map(in_folder).collect()
     }

@@ -15,6 +15,7 @@ mod obstacle;
 mod plan;
 mod plugins;
 mod remote;
+pub mod repository;
 mod save;
 pub mod secrets;
 mod splice;
@@ -27,7 +28,7 @@ pub mod variables;
 mod wrapper;
 mod wrapping;
 
-pub use self::entry::{Entry, Transport};
+pub use self::entry::{Entry, Extent, Transport};
 pub use self::error::ConfigError;
 pub use self::file::{Config, Doubt};
 pub use self::locate::{Machine, all_locations, named_locations, user_locations};

@@ -1,17 +1,19 @@
 //! Spots secrets that are written out in a config.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::{Deserializer, Value};
 
-use super::variables::{expand, has_variable};
-use super::{Entry, Transport};
+use super::variables::{self, expand, has_variable};
+use super::{Entry, HEADER_VARIABLE, Transport};
 use crate::runner::{Dialect, commands_in};
 use crate::upstream::Spec;
 
 /// JSON in a shell's string in a shell's string, and a connection string in that.
-const MAX_NESTING: usize = 4;
+const MAX_NESTING: usize = 5;
 const SECRET_WORDS: &[&str] = &[
     "key",
     "apikey",
@@ -56,7 +58,7 @@ pub struct Secret {
     pub value: String,
 }
 
-fn is_secret_name(name: &str) -> bool {
+pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
     let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).collect();
     let names_one = |word: &&str| {
@@ -119,8 +121,9 @@ pub fn secrets_in_argument<'a>(previous: &str, word: &'a str) -> Vec<&'a str> {
 
 /// As [`secrets_in_argument`], and also within JSON, a connection string or a shell's string. The shortest is first.
 ///
-/// A lock's digests are of words with the other function's secrets hidden, so that one has to stay as it is.
-fn secrets_within(previous: &str, word: &str) -> Vec<String> {
+/// The digests in a lock of format 1 are of words with the other function's secrets hidden, so that one has to stay
+/// as it is.
+pub fn secrets_within(previous: &str, word: &str) -> Vec<String> {
     let mut found = Vec::new();
     look_within(previous, word, MAX_NESTING, &mut found);
     // A shell fills these in, unless the word is the secret itself.
@@ -135,6 +138,12 @@ fn look_within(previous: &str, word: &str, depth: usize, found: &mut Vec<String>
     found.extend(secrets_in_argument(previous, word).into_iter().map(Into::into));
     let Some(depth) = depth.checked_sub(1) else { return };
     found.extend(secrets_in_connection_string(word).map(Into::into));
+    found.extend(secrets_in_path(word).map(Into::into));
+    // JSON as a shell, Python or a URL has it.
+    let unquoted = percent_decode_str(word).decode_utf8_lossy().replace("\\\"", "\"").replace('\'', "\"");
+    if unquoted != word && unquoted.contains(['{', '[']) {
+        look_within("", &unquoted, depth, found);
+    }
     let json = word
         .find(['{', '['])
         .and_then(|at| Deserializer::from_str(&word[at..]).into_iter::<Value>().next()?.ok());
@@ -150,7 +159,7 @@ fn look_within(previous: &str, word: &str, depth: usize, found: &mut Vec<String>
 fn look_in_json(name: &str, value: &Value, depth: usize, found: &mut Vec<String>) {
     match value {
         Value::String(text) => {
-            found.extend(secret_in(name, text).map(Into::into));
+            found.extend(secret_in(&in_words(name), text).map(Into::into));
             look_within("", text, depth, found);
         }
         Value::Array(items) => {
@@ -167,6 +176,30 @@ fn look_in_json(name: &str, value: &Value, depth: usize, found: &mut Vec<String>
         }
         _ => {}
     }
+}
+
+/// `accessKey` as `access_Key`, unless it is a key that only names something.
+fn in_words(name: &str) -> String {
+    let is_harmless =
+        ["projectkey", "spacekey", "publickey"].iter().any(|it| name.to_lowercase().ends_with(it));
+    let mut words = String::new();
+    for c in name.chars() {
+        let starts_a_word = c.is_uppercase() && words.ends_with(char::is_lowercase) && !is_harmless;
+        words.extend(starts_a_word.then_some('_').into_iter().chain([c]));
+    }
+    words
+}
+
+/// Some hosts put a long random word in the URL's path, in place of a login.
+fn secrets_in_path(word: &str) -> impl Iterator<Item = &str> {
+    let address = word.strip_prefix("https://").and_then(|it| it.split(['?', '#', ' ']).next());
+    let is_random = |part: &&str| {
+        let sorts = [char::is_ascii_digit, char::is_ascii_lowercase, char::is_ascii_uppercase];
+        part.len() >= 32
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "=_".contains(c))
+            && sorts.iter().all(|is_of_sort| part.chars().any(|c| is_of_sort(&c)))
+    };
+    address.unwrap_or_default().split('/').skip(1).filter(is_random)
 }
 
 /// Go's `user:X@tcp(db)`, Oracle's `user/X@db:1521`, and a token as a URL's user.
@@ -301,4 +334,21 @@ pub fn secrets_of(entry: &Entry) -> Vec<Secret> {
         .into_iter()
         .filter_map(|(place, values)| Some(Secret { place, value: values.into_iter().next()? }))
         .collect()
+}
+
+/// The client's variables from which the entry takes what goes by a secret's name.
+pub fn secret_variables(entry: &Entry) -> BTreeSet<String> {
+    let words = entry.target().map(|target| target.stored_words()).unwrap_or_default();
+    let texts = entry
+        .env
+        .iter()
+        .cloned()
+        .chain(words.into_iter().chain(entry.headers()).map(|it| (String::new(), it)));
+    let in_text = |(name, text): (String, String)| {
+        let variables = variables::spans(&text).filter_map(|at| expand(&text[at], |_| None).err());
+        let is_secret =
+            |it: &String| (is_secret_name(&name) || is_secret_name(it)) && !it.starts_with(HEADER_VARIABLE);
+        variables.filter(is_secret).collect::<Vec<_>>()
+    };
+    texts.flat_map(in_text).collect()
 }

@@ -3,9 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::repository::find_lock;
 use super::variables::{self, has_variable};
 use super::{is_same_file, namesake};
-use crate::options::{InForce, Options, OptionsError, Policies, Spelled};
+use crate::options::{Options, OptionsError, ProxyLine, Spelled};
 use crate::runner::program_name;
 use crate::store::in_user_home;
 
@@ -68,22 +69,16 @@ impl<'a> Wrapper<'a> {
             || variables::fill(self.program, project).is_ok_and(is_this_one)
     }
 
-    /// The options that the proxy would start with. The outer error is a variable with no value.
-    pub fn in_force(
-        &self,
-        policies: &Policies,
-        project: &Path,
-    ) -> Result<Result<InForce, OptionsError>, String> {
-        let filled = self.options.filled(|value| variables::fill(value, project))?;
-        Ok(filled.parse().and_then(|line| policies.resolve(&line)))
+    /// As the proxy would read it. The outer error is a variable with no value.
+    pub fn line(&self, project: &Path) -> Result<Result<ProxyLine, OptionsError>, String> {
+        Ok(self.options.filled(|value| variables::fill(value, project))?.parse())
     }
 }
 
-/// The lock that a proxy reads when it is started in `cwd`. The error is a variable with no value.
-pub fn lock_path(options: &Options, project: &Path, cwd: Option<&str>) -> Option<Result<PathBuf, String>> {
+/// The lock that a proxy finds when it is started in `cwd`. The error is a variable with no value.
+pub fn lock_path(lock: &Path, project: &Path, cwd: Option<&str>) -> Result<PathBuf, String> {
     let fill = |text: &str| variables::fill(text, project);
-    let path = fill(&options.lock.as_ref()?.to_string_lossy());
-    Some(path.and_then(|path| Ok(project.join(fill(cwd.unwrap_or_default())?).join(path))))
+    Ok(find_lock(fill(&lock.to_string_lossy())?.as_ref(), &project.join(fill(cwd.unwrap_or_default())?)))
 }
 
 /// The sandbox's paths that are not there. A relative one depends on the client, and is left out.

@@ -126,6 +126,7 @@ impl OwnCode<'_> {
         notes: &mut Notes,
         person: &dyn Person,
     ) -> Result<CodePin> {
+        self.denied()?.admit_with_any_tree(&request.target()).map_err(LockError::Denied)?;
         let cached = request.cached()?;
         person.tell(&format!("resolving {}", request.main().name));
         let (now, launch) = (Timestamp::now(), wanted.launch());

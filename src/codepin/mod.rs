@@ -23,7 +23,9 @@ pub use self::fit::fits;
 pub use self::notes::Notes;
 pub use self::outlook::{Offer, Outlook};
 pub use self::strays::Stray;
+use crate::advice::{Commands, Problem};
 use crate::lockfile::{LockError, Request, Terms, installed};
+use crate::options::{Denied, Policies};
 use crate::store::disk::{self, Keep};
 use crate::store::{Server, Store};
 use crate::surface::{CodePin, PackageTree};
@@ -57,8 +59,14 @@ pub struct OwnCode<'a> {
 }
 
 impl OwnCode<'_> {
-    fn folder(&self) -> PathBuf {
+    /// Has the files of its trees.
+    pub fn folder(&self) -> PathBuf {
         self.store.home().join("code.d").join(self.server.id.as_str())
+    }
+
+    fn denied(&self) -> Result<Denied> {
+        let unreadable = |error| LockError::Denied(Problem::of(&error, &Commands::default()));
+        Ok(Policies::read(Some(self.store)).map_err(unreadable)?.denied())
     }
 
     fn home_of(&self, package: &PackageTree) -> PathBuf {
@@ -78,11 +86,15 @@ impl OwnCode<'_> {
     /// The launch that runs this tree, which is installed if need be. It has none of the server's data yet.
     pub fn install(&self, request: &Request, code: &CodePin, person: &dyn Person) -> Result<CommandSpec> {
         let (package, home) = (&code.package, self.home_of(&code.package));
-        let claim = claim(&home)?;
+        let (claim, denied) = (claim(&home)?, self.denied()?);
         let mut is_lost = false;
-        let folder = request.install(package, &home, || {
-            person.tell(&format!("installing {} {}", package.name, package.version));
-            self.tree_text(package).map_or_else(|| resolve_again(request, code, &mut is_lost), Ok)
+        let mut tree =
+            || self.tree_text(package).map_or_else(|| resolve_again(request, code, &mut is_lost), Ok);
+        let folder = package.require_allowed(&denied, &request.target(), &mut tree).and_then(|()| {
+            request.install(package, &home, || {
+                person.tell(&format!("installing {} {}", package.name, package.version));
+                tree()
+            })
         });
         let folder = folder.map_err(|error| if is_lost { CodeError::TreeLost } else { error.into() })?;
         Ok(CommandSpec { claim: Some(Arc::new(claim)), ..request.launch(package, folder) })

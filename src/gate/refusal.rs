@@ -31,6 +31,7 @@ pub enum Reason {
     Lock,
     Code,
     Policy,
+    Denied,
     Store,
 }
 
@@ -55,6 +56,7 @@ impl Reason {
             Self::Lock => "lock",
             Self::Code => "code",
             Self::Policy => "policy",
+            Self::Denied => "denied",
             Self::Store => "store",
         }
     }

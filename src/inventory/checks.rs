@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::in_force::{options_in_force, project_of, store_of};
-use super::standing::{check_lock, check_pin};
+use super::in_force::{Resolved, resolve, store_of};
+use super::standing::{check_denied, check_lock, check_pin};
 use super::unwrapped::{explain, wrap_step};
 use super::{CodeStanding, Finding, ServerEntry, Status};
 use crate::advice::{Commands, Problem};
 use crate::clients::history::History;
 use crate::clients::secrets::secrets_of;
 use crate::clients::variables::has_variable;
-use crate::clients::{Config, Entry, Part, Survey, Wrapper, lock_path, missing_grants, plugin_of_copy};
+use crate::clients::{Config, Entry, Part, Survey, Wrapper, missing_grants, plugin_of_copy};
 use crate::options::{Policies, Source};
 use crate::runner::{Ecosystem, storable_name, without_prefix};
 use crate::store::Store;
@@ -40,7 +40,7 @@ impl Inspector<'_> {
             in_force: None,
             target: entry.target(),
             status: Status::Unwrapped,
-            locked: None,
+            seat: None,
             code: CodeStanding::Unpinned,
             not_pinned: BTreeSet::new(),
         };
@@ -82,6 +82,14 @@ impl Inspector<'_> {
                     self.commands,
                 );
                 self.findings.push(Finding::about(&it, "unwrapped", problem));
+                if let Err((_, kind, Problem { cause, next })) = check_denied(&it, self.store) {
+                    self.note(
+                        &it,
+                        kind,
+                        &format!("{cause}; nothing stops it, since it is not wrapped"),
+                        &next,
+                    );
+                }
             }
         }
         if it.is_local() {
@@ -123,28 +131,20 @@ impl Inspector<'_> {
         let store = &store_of(wrapper, self.store);
         let is_usual = store.home() == self.store.home();
         let commands = if is_usual { self.commands.clone() } else { Commands::for_home(Some(store.home())) };
-        match options_in_force(&it.location, &it.entry, wrapper, store) {
-            Ok(in_force) => it.in_force = Some(in_force),
+        let Resolved { in_force, seat } = match resolve(&it.location, &it.entry, wrapper, store) {
+            Ok(resolved) => resolved,
             Err((kind, problem)) => {
                 self.findings.push(Finding::about(it, kind, problem));
                 return Status::Unknown;
             }
-        }
+        };
+        it.in_force = Some(in_force);
         self.check_options(it);
-        let project = project_of(&it.location, &it.entry);
-        let checked =
-            match it.options().and_then(|options| lock_path(options, &project, it.entry.cwd.as_deref())) {
-                Some(Ok(path)) => check_lock(it, &path, &project, store, &commands),
-                Some(Err(variable)) => {
-                    let cause = format!("its lock cannot be found, because {variable} has no value here");
-                    Err((
-                        Status::Unknown,
-                        "not-as-locked",
-                        Problem::new(cause, "set that variable, and run this again"),
-                    ))
-                }
-                None => check_pin(it, store, &commands),
-            };
+        let checked = match seat {
+            Some(seat) => check_lock(it, seat, store, &commands),
+            None => check_pin(it, store, &commands),
+        };
+        let checked = check_denied(it, store).and(checked);
         checked.unwrap_or_else(|(status, kind, problem)| {
             self.findings.push(Finding::about(it, kind, problem));
             status

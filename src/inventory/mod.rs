@@ -18,9 +18,13 @@ pub use self::coverage::{Coverage, NOT_LOOKED_AT};
 pub use self::in_force::{Started, options_in_force, project_of, server_of, starts_of, store_of};
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};
+pub use self::standing::awaits_its_lock;
 use crate::advice::{Commands, Problem};
 use crate::clients::history::History;
-use crate::clients::{Location, Survey, all_locations};
+use crate::clients::repository::{Repository, base_of_lock};
+use crate::clients::{Location, Survey, all_locations, is_same_file};
+use crate::lockfile::LOCK_FILE;
+use crate::options::ProjectPolicy;
 use crate::store::{Store, StoreError};
 
 #[derive(Clone, Serialize)]
@@ -47,6 +51,20 @@ impl Finding {
 /// A store that the system does not let us at may be perfectly whole.
 fn store_finding(error: &StoreError) -> &'static str {
     if matches!(error, StoreError::Io { .. }) { "store-unusable" } else { "store-damaged" }
+}
+
+/// All that is known from here, with the configs anywhere in a project that has a lock.
+pub fn locations_here() -> Vec<Location> {
+    let (mut all, base) = (all_locations(), base_of_lock(LOCK_FILE.as_ref(), "".as_ref()));
+    if base.join(LOCK_FILE).exists() {
+        let policy = ProjectPolicy::read(&base).unwrap_or_default();
+        let configs =
+            Repository::at(&base, policy.exclude()).configs().into_iter().map(|(_, location)| location);
+        let more: Vec<_> =
+            configs.filter(|it| !all.iter().any(|known| is_same_file(&known.path, &it.path))).collect();
+        all.extend(more);
+    }
+    all
 }
 
 pub struct Inventory {

@@ -1,11 +1,12 @@
 //! One entry of one config, and how it is protected.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use super::CodeStanding;
 use super::in_force::server_of;
 use crate::clients::{Entry, Location};
-use crate::lockfile::Locked;
+use crate::lockfile::{Locked, Seat};
 use crate::options::{InForce, Options};
 use crate::runner::{Invocation, Package, Target, invocations_behind, invocations_in, may_hold_arguments};
 use crate::store::Server;
@@ -42,7 +43,7 @@ pub struct ServerEntry {
     pub target: Option<Target>,
     pub status: Status,
     /// What its lock has for it.
-    pub locked: Option<Locked>,
+    pub seat: Option<Seat>,
     pub code: CodeStanding,
     /// Text of its that stands as instructions and passes unchecked, with the reasons.
     pub not_pinned: BTreeSet<String>,
@@ -52,6 +53,21 @@ impl ServerEntry {
     /// The name that it is pinned under, or else the entry's.
     pub fn name(&self) -> &str {
         self.pinned_name.as_ref().unwrap_or(&self.entry.name)
+    }
+
+    pub fn locked(&self) -> Option<&Locked> {
+        self.seat.as_ref().map(|seat| &seat.locked)
+    }
+
+    /// A path as every machine has it: from its lock's project, or from the home folder.
+    pub fn portable(&self, path: &Path) -> String {
+        let starts =
+            [(self.seat.as_ref().map(|it| it.project.clone()), "PROJECT"), (std::env::home_dir(), "~")];
+        let from = |(start, name): &(Option<PathBuf>, &str)| {
+            Some(Path::new(name).join(path.strip_prefix(start.as_ref()?).ok()?))
+        };
+        let path = starts.iter().find_map(from).unwrap_or(path.into());
+        path.components().as_path().display().to_string()
     }
 
     pub fn launch(&self) -> Option<Launch> {
@@ -79,8 +95,7 @@ impl ServerEntry {
 
     /// By a lock, or by the person's own pin.
     pub(super) fn has_pinned_tree(&self) -> bool {
-        self.code.pinned().is_some()
-            || self.locked.as_ref().is_some_and(|locked| !locked.code.definitions_only)
+        self.code.pinned().is_some() || self.locked().is_some_and(|locked| !locked.code.definitions_only)
     }
 
     pub fn server(&self) -> Server {

@@ -1,12 +1,15 @@
 //! Whether a wrapped entry would start, going by its pin or its lock.
 
-use std::path::Path;
-
 use super::code::check_code;
-use super::{ServerEntry, Status, store_finding};
+use super::in_force::{Unseated, project_of, resolve};
+use super::{CodeStanding, ServerEntry, Status, store_finding};
 use crate::advice::{Commands, Problem};
+use crate::clients::repository::{Repository, path_from};
 use crate::clients::variables::{fill_or_keep, has_variable};
-use crate::lockfile::{LOCK_AGAIN, Lock};
+use crate::clients::{Config, Entry, Location, is_same_file};
+use crate::codepin::OwnCode;
+use crate::lockfile::{InProject, LOCK_AGAIN, LockError, Seat, trees_folder};
+use crate::options::{Policies, ProjectPolicy};
 use crate::runner::{Invocation, Target, invocations_behind, may_hold_arguments, without_prefix, words};
 use crate::store::{Cause, Store, StoreError};
 use crate::surface::Launch;
@@ -75,27 +78,59 @@ fn certain_launch(it: &ServerEntry) -> Option<Launch> {
     })
 }
 
+/// Call it once the entry's code is known.
+pub fn check_denied(it: &ServerEntry, store: &Store) -> Result<(), Flagged> {
+    let of_policies = || Policies::read(Some(store)).map(|it| it.denied()).unwrap_or_default();
+    let denied = it.in_force.as_ref().map_or_else(of_policies, |in_force| in_force.denied.clone());
+    let Some(words) = it.target.as_ref().map(Target::stored_words) else { return Ok(()) };
+    let project = project_of(&it.location, &it.entry);
+    let target = Target::from(Vec::from_iter(words.iter().map(|word| fill_or_keep(word, &project))));
+    let of_lock =
+        it.seat.as_ref().and_then(|it| Some((it.locked.code.package.as_ref()?, trees_folder(&it.path))));
+    let of_pin = it
+        .code
+        .pinned()
+        .map(|pinned| (&pinned.code.package, OwnCode { store, server: &it.server() }.folder()));
+    let outcome = match (of_lock.or(of_pin), &it.code) {
+        (Some((package, folder)), _) => {
+            package.require_allowed(&denied, &target, || package.read_tree(&folder))
+        }
+        (None, CodeStanding::Pending) => denied.admit_with_any_tree(&target).map_err(LockError::Denied),
+        (None, _) => denied.admit(&target, None).map_err(LockError::Denied),
+    };
+    outcome.map_err(|error| (Status::Held, "denied", Problem::of(&error, &Commands::default())))
+}
+
 pub fn check_lock(
     it: &mut ServerEntry,
-    path: &Path,
-    project: &Path,
+    seat: Result<Seat, Unseated>,
     store: &Store,
     commands: &Commands,
 ) -> Standing {
     let held = |problem| (Status::Held, "not-as-locked", problem);
     let fault = |error| held(Problem::of(&error, commands));
-    let mut lock = Lock::read_existing(path).map_err(fault)?;
-    let listed = lock.servers.remove(it.name()).filter(|locked| locked.is_of(&it.entry));
-    let listed =
-        listed.ok_or_else(|| held(Problem::new("the lock does not list it with this entry", LOCK_AGAIN)))?;
-    it.not_pinned = listed.not_pinned();
-    let locked = it.locked.insert(listed);
+    let seat = seat.map_err(|unseated| match unseated {
+        Unseated::Lock(error) => fault(error),
+        Unseated::Variable(name) => {
+            let cause = format!("its lock cannot be found, because {name} has no value here");
+            (Status::Unknown, "not-as-locked", Problem::new(cause, "set that variable, and run this again"))
+        }
+    })?;
+    if !seat.locked.is_of(&it.entry) {
+        return Err(held(Problem::new("the lock does not list it with this entry", LOCK_AGAIN)));
+    }
+    it.not_pinned = seat.locked.not_pinned();
+    it.not_pinned.extend(left_out_by_format_1(&seat, it));
+    it.seat = Some(seat.clone());
+    let (project, Seat { locked, hash, .. }) = (&project_of(&it.location, &it.entry), &seat);
     let fill = |text: &String| fill_or_keep(text, project);
     let cwd = project.join(it.entry.cwd.as_ref().map(fill).unwrap_or_default());
     let command = it.target.iter().flat_map(Target::command).map(|word| fill(word).into()).collect();
     let spec = CommandSpec { cwd: Some(cwd), ..CommandSpec::new(command) };
     let is_unfilled = words(&spec.command).iter().any(|word| has_variable(word));
-    locked.code.check_files(&spec).map_err(|error| match fault(error) {
+    let files =
+        locked.code.check_notifier(&seat.site()).and_then(|()| locked.code.check_files(&spec, &seat.site()));
+    files.map_err(|error| match fault(error) {
         (_, kind, Problem { cause, .. }) if is_unfilled => (
             Status::Unknown,
             kind,
@@ -103,7 +138,7 @@ pub fn check_lock(
         ),
         held => held,
     })?;
-    let drift = Cause::Drift(locked.hash());
+    let drift = Cause::Drift(*hash);
     let troubles = store.read(|now| Ok(now.troubles())).map_err(|error| unreadable(&error, commands))?;
     if troubles.iter().any(|(server, trouble)| server.id == it.server().id && trouble.cause == drift) {
         return Err(held(Problem::new(
@@ -111,5 +146,36 @@ pub fn check_lock(
             format!("{LOCK_AGAIN}, then restart the server"),
         )));
     }
-    Ok(Status::Locked)
+    check_setup(&it.location, &it.entry, &seat).map(|()| Status::Locked)
+}
+
+/// The server starts all the same, with what the lock has.
+fn check_setup(location: &Location, entry: &Entry, seat: &Seat) -> Result<(), Flagged> {
+    if !seat.locked.configs.contains(&path_from(&seat.project, &location.path)) {
+        return Ok(());
+    }
+    let flagged = |problem| (Status::Locked, "not-as-locked", problem);
+    let policy = ProjectPolicy::read(&seat.project);
+    let policy = policy
+        .map_err(|error| (Status::Locked, "broken-policy", Problem::of(&error, &Commands::default())))?;
+    let setup = InProject::of(entry, location, &seat.project, &policy).setup().map_err(flagged)?;
+    let cause = "its entry or mcp-pin.toml has other settings than the lock, whose own apply";
+    let is_same = setup == seat.setup && policy.denied().texts() == seat.denied.texts();
+    if is_same { Ok(()) } else { Err(flagged(Problem::new(cause, LOCK_AGAIN))) }
+}
+
+/// Whether it has settings that its lock does not have yet.
+pub fn awaits_its_lock(location: &Location, entry: &Entry, store: &Store) -> bool {
+    let resolved = entry.wrapper().and_then(|wrapper| resolve(location, entry, &wrapper, store).ok());
+    resolved.and_then(|it| it.seat?.ok()).is_some_and(|seat| check_setup(location, entry, &seat).is_err())
+}
+
+fn left_out_by_format_1(seat: &Seat, it: &ServerEntry) -> Option<String> {
+    let repository = seat.locked.setup.is_none().then(|| Repository::at(&seat.project, &[]))?;
+    let has_servers = |(_, location): &(String, Location)| {
+        !is_same_file(&location.path, &it.location.path)
+            && Config::read(location).is_ok_and(|it| !it.entries().is_empty())
+    };
+    let others: Vec<_> = repository.configs().into_iter().filter(has_servers).map(|(name, _)| name).collect();
+    (!others.is_empty()).then(|| format!("{}, which a lock of format 1 does not check", others.join(" and ")))
 }

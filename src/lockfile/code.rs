@@ -1,24 +1,32 @@
 //! Which code a launch runs: a package with its whole tree, an image, or local files.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::local::{LocalFile, local_files};
 use super::package::trees_folder;
 use super::request::{Request, Terms, require_known_package};
-use super::{LockError, Result, installed, python};
+use super::sources::{self, Sources};
+use super::{LockError, Result, Setup, installed, python};
 use crate::clients::variables::has_variable;
+use crate::options::Denied;
 use crate::runner::{Ecosystem, Invocation, words};
 use crate::store::Store;
 use crate::surface::{Digest, Installer, PackageTree};
+use crate::text::count;
 use crate::upstream::{CommandSpec, Spec};
 
+/// A cooldown that is given as a date grows by the hour, and the lock should not change with it for ever.
+const MAX_COOLDOWN_HOURS: u32 = 30 * 24;
+
 pub struct Resolving<'a> {
-    pub old: Option<&'a PackageTree>,
+    /// What the same command came to before.
+    pub old: Option<&'a Code>,
     pub upgrade: bool,
     pub install_scripts: bool,
     /// Nothing published after this is taken.
@@ -28,22 +36,45 @@ pub struct Resolving<'a> {
 }
 
 impl Resolving<'_> {
-    fn package_for(self, request: &Request) -> Result<PackageTree> {
-        let install_scripts = self.install_scripts;
-        match self.old.filter(|_| !self.upgrade) {
+    /// With the cooldown that it has passed, in hours.
+    fn package_for(self, request: &Request) -> Result<(PackageTree, Option<u32>)> {
+        let (install_scripts, old) = (self.install_scripts, self.old.and_then(|it| it.package.as_ref()));
+        let old_cooldown = self.old.and_then(|it| it.cooldown_hours);
+        match old.filter(|_| !self.upgrade) {
             Some(old) if old.requested == request.requested() => {
                 let program = request.program().unwrap_or(&old.program).into();
-                Ok(PackageTree { install_scripts, program, python: request.python(), ..old.clone() })
+                Ok((
+                    PackageTree { install_scripts, program, python: request.python(), ..old.clone() },
+                    old_cooldown,
+                ))
             }
             Some(_) => Err(LockError::NeedsUpgrade),
             None => {
+                let hours = u32::try_from(Timestamp::now().duration_since(self.published_before).as_hours());
                 let terms =
                     Terms { before: Some(self.published_before), scripts: install_scripts, version: None };
                 let (package, tree) = request.resolve(terms)?;
                 self.trees.insert(package.tree, tree);
-                Ok(package)
+                let hours = Some(hours.unwrap_or(0).min(MAX_COOLDOWN_HOURS));
+                let passed = old_cooldown.filter(|_| old.is_some_and(|old| old.tree == package.tree));
+                Ok((package, hours.max(passed)))
             }
         }
+    }
+}
+
+/// A server's place in its project.
+pub struct Site<'a> {
+    pub lock: &'a Path,
+    /// Absolute.
+    pub project: &'a Path,
+    pub setup: &'a Setup,
+}
+
+impl Site<'_> {
+    /// The `--notify` program, if it is a file of the project's.
+    fn notifier(&self) -> Option<&str> {
+        self.setup.options.values("notify").first()?.strip_prefix("./")
     }
 }
 
@@ -54,10 +85,18 @@ pub struct Code {
     pub definitions_only: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub package: Option<PackageTree>,
+    /// No release in the package's tree was younger than this when it was resolved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    image: Option<String>,
+    pub cooldown_hours: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     files: Vec<LocalFile>,
+    #[serde(default, skip_serializing_if = "Sources::is_empty")]
+    pub sources: Sources,
+    /// Of the `--notify` program, if it is a file of the project's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notifier: Option<Digest>,
 }
 
 impl Code {
@@ -66,11 +105,13 @@ impl Code {
     }
 
     /// `spelled` is the command as the lock holds it, and `spec` the same with its variables filled in.
-    pub fn pin(spelled: &[String], spec: &CommandSpec, resolving: Resolving) -> Result<Self> {
+    pub fn pin(spelled: &[String], spec: &CommandSpec, site: &Site, resolving: Resolving) -> Result<Self> {
         let command = words(&spec.command);
         let invocation =
             Invocation::of(&command).filter(|it| !it.packages.is_empty() || !it.unsure.is_empty());
-        let mut code = Self { files: local_files(&command, spec, invocation.is_some())?, ..Self::default() };
+        let sources = sources::pin(site.project, &site.setup.files)?;
+        let files = local_files(&command, spec, invocation.is_some(), !sources.is_empty())?;
+        let mut code = Self { files, sources, ..Self::default() };
         let Some(invocation) = invocation else { return Ok(code) };
         require_known_package(&invocation)?;
         let (as_spelled, request) = (Invocation::of(spelled), Request::of(spec)?);
@@ -84,7 +125,10 @@ impl Code {
             return unpinnable("its package is named with a variable or a secret");
         }
         match (request, invocation.packages.first().filter(|it| it.ecosystem == Ecosystem::Container)) {
-            (Some(request), _) => code.package = Some(resolving.package_for(&request)?),
+            (Some(request), _) => {
+                let (package, cooldown_hours) = resolving.package_for(&request)?;
+                (code.package, code.cooldown_hours) = (Some(package), cooldown_hours);
+            }
             (None, Some(image)) if !image.floats() && image.spec.contains("@sha256:") => {
                 code.image = Some(image.spec.clone())
             }
@@ -96,21 +140,94 @@ impl Code {
         Ok(code)
     }
 
-    pub fn check_files(&self, spec: &CommandSpec) -> Result<()> {
+    pub fn with_notifier(self, site: &Site) -> Result<Self> {
+        let digest = |name: &str| {
+            let path = site.project.join(name);
+            fs::read(&path).map(Digest::of).map_err(LockError::io("read", &path))
+        };
+        Ok(Self { notifier: site.notifier().map(digest).transpose()?, ..self })
+    }
+
+    /// Whether the two are the same code, however long its releases had waited.
+    pub fn runs_as(&self, other: &Self) -> bool {
+        *self == Self { cooldown_hours: self.cooldown_hours, ..other.clone() }
+    }
+
+    /// Whether one script is all that is pinned, and so not what that imports.
+    pub fn is_only_a_file(&self) -> bool {
+        !self.files.is_empty() && self.sources.is_empty() && self.package.is_none() && self.image.is_none()
+    }
+
+    pub fn check_notifier(&self, site: &Site) -> Result<()> {
+        let Some((name, locked)) = site.notifier().zip(self.notifier) else { return Ok(()) };
+        let path = site.project.join(name);
+        let is_same = fs::read(&path).is_ok_and(|bytes| Digest::of(bytes) == locked);
+        if is_same { Ok(()) } else { Err(sources::differing(name, &path, locked)) }
+    }
+
+    pub fn check_files(&self, spec: &CommandSpec, site: &Site) -> Result<()> {
         let command = words(&spec.command);
-        self.files.iter().try_for_each(|file| file.check(&command, spec))
+        self.files.iter().try_for_each(|file| file.check(&command, spec))?;
+        if self.sources.is_empty() {
+            Ok(())
+        } else {
+            sources::check(&self.sources, site.project, &site.setup.files)
+        }
+    }
+
+    /// A client that is opened in a subfolder starts its servers there, where the same words name other files.
+    fn folder_to_start_in(&self, spec: &CommandSpec, site: &Site) -> Option<PathBuf> {
+        let command = words(&spec.command);
+        let is_inside = || Path::new(".").canonicalize().is_ok_and(|here| here.starts_with(site.project));
+        let is_named_from_there = self.files.iter().any(|file| file.is_relative_in(&command)) && is_inside();
+        let folder = site.setup.folder.as_ref().filter(|_| is_named_from_there || !self.sources.is_empty());
+        folder.map(|folder| site.project.join(folder))
     }
 
     /// The launch that runs exactly this code. `tree` is for a package that is not in the lock's folder yet.
-    pub fn prepare(&self, spec: Spec, lock: &Path, tree: Option<&str>, store: &Store) -> Result<Spec> {
-        let Spec::Command(spec) = spec else { return Ok(spec) };
-        self.check_files(&spec)?;
+    pub fn prepare(
+        &self,
+        spec: Spec,
+        site: &Site,
+        tree: Option<&str>,
+        (store, denied): (&Store, &Denied),
+    ) -> Result<Spec> {
+        self.check_notifier(site)?;
+        let target = spec.target();
+        if self.package.is_none() {
+            denied.admit(&target, None).map_err(LockError::Denied)?;
+        }
+        let Spec::Command(mut spec) = spec else { return Ok(spec) };
+        spec.cwd = spec.cwd.take().or_else(|| self.folder_to_start_in(&spec, site));
+        self.check_files(&spec, site)?;
+        spec.sources = self.sources.keys().map(|name| site.project.join(name)).collect();
+        if self.sources.keys().any(|name| name.ends_with(".py")) {
+            // Python would take bytecode beside a pinned file in place of that file.
+            spec.env.push(("PYTHONPYCACHEPREFIX".into(), store.home().join("bytecode").into()));
+        }
         let Some(package) = &self.package else { return Ok(Spec::Command(spec)) };
         let request =
             Request::of(&spec)?.ok_or_else(|| LockError::Changed("the command names no package".into()))?;
-        let tree = || tree.map_or_else(|| package.read_tree(&trees_folder(lock)), |tree| Ok(tree.into()));
+        let tree =
+            || tree.map_or_else(|| package.read_tree(&trees_folder(site.lock)), |tree| Ok(tree.into()));
+        package.require_allowed(denied, &target, tree)?;
         let folder = request.install(package, &installed::home_of(store, None, package), tree)?;
         Ok(Spec::Command(request.launch(package, folder)))
+    }
+
+    /// What its `Display` leaves out, for a review.
+    pub fn details(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if let Some(PackageTree { program, python, .. }) = &self.package {
+            lines.push(format!("runs its program {program}"));
+            lines.extend(python.iter().map(|python| format!("with Python {python}")));
+        }
+        lines.extend(
+            self.cooldown_hours
+                .map(|it| format!("resolved after a cooldown of {}", count(it as usize, "hour"))),
+        );
+        lines.extend(self.notifier.map(|it| format!("--notify program with SHA-256 {}", it.short())));
+        lines
     }
 }
 
@@ -118,9 +235,12 @@ impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let package = self.package.iter().map(PackageTree::to_string);
         let files = self.files.iter().map(LocalFile::to_string);
+        let sources = (!self.sources.is_empty()).then(|| {
+            let digest = Digest::of_json(&json!(self.sources)).short();
+            format!("{} of the repository (digest {digest})", count(self.sources.len(), "file"))
+        });
         let opted_out = self.definitions_only.then(|| "not pinned (definitions only)".into());
-        f.write_str(
-            &package.chain(self.image.clone()).chain(files).chain(opted_out).collect::<Vec<_>>().join("; "),
-        )
+        let parts = package.chain(self.image.clone()).chain(files).chain(sources).chain(opted_out);
+        f.write_str(&parts.collect::<Vec<_>>().join("; "))
     }
 }

@@ -3,26 +3,31 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
 
 use super::package::{is_tree_file, trees_folder};
+use super::stored::{File, Launch, VERSION};
 use super::{LockError, Locked, Result};
+use crate::options::{Denied, Rule};
 use crate::store::disk;
 use crate::surface::Digest;
 use crate::text::{decode, readable_json};
 use crate::wire::strict;
 
-/// In 2 a server with no skills is held to having none.
-const VERSION: u64 = 2;
 const RESTORE: &str = "restore it from version control, or delete it and run `mcp-pin lock`";
+pub const LOCK_FILE: &str = "mcp-pin.lock";
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Default)]
 pub struct Lock {
-    version: u64,
-    pub servers: BTreeMap<String, Locked>,
+    /// It is of one config, and holds no options.
+    pub is_format_1: bool,
+    /// The way from the lock's folder to the project's.
+    pub root: String,
+    /// These two are `mcp-pin.toml`'s.
+    pub exclude: Vec<String>,
+    pub deny: Vec<String>,
+    /// Each name has at least one launch.
+    pub servers: BTreeMap<String, Vec<Locked>>,
 }
 
 impl Lock {
@@ -42,7 +47,7 @@ impl Lock {
         bytes.map(|bytes| Self::parse(&bytes, path)).transpose()
     }
 
-    fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
+    pub fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
         let flaw =
             |line, cause: &str, next| LockError::File { path: path.into(), line, cause: cause.into(), next };
         let text = decode(bytes).map_err(|error| flaw(Some(error.line), &error.to_string(), RESTORE))?;
@@ -68,27 +73,40 @@ impl Lock {
             return Err(flaw(None, "the lock has a newer format than this mcp-pin knows", "upgrade mcp-pin"));
         }
         let edited = |line| flaw(line, "the lock was edited, and fails its own digests", RESTORE);
-        let mut lock: Self = serde_json::from_str(&text).map_err(|error| edited(Some(error.line())))?;
-        for locked in lock.servers.values_mut() {
-            locked.knows_skills =
-                lock.version == VERSION || !locked.surfaces().iter().all(|it| it.fits_format_1());
-        }
-        let intact = lock.version >= 1 && lock.servers.iter().all(|(name, locked)| locked.is_intact(name));
-        if intact { Ok(lock) } else { Err(edited(None)) }
+        let lock = match value["version"].as_u64() {
+            Some(1) => serde_json::from_str(&text).map(|file: File<Launch>| file.checked(|it| vec![it])),
+            _ => serde_json::from_str(&text).map(|file: File<Vec<Launch>>| file.checked(|all| all)),
+        };
+        let lock = lock.map_err(|error| edited(Some(error.line())))?;
+        lock.filter(|lock| lock.denied(path).texts() == lock.deny).ok_or_else(|| edited(None))
+    }
+
+    pub fn launches(&self) -> impl Iterator<Item = (&str, &Locked)> {
+        self.servers.iter().flat_map(|(name, all)| all.iter().map(move |it| (name.as_str(), it)))
+    }
+
+    pub fn denied(&self, path: &Path) -> Denied {
+        let source = path.file_name().unwrap_or_default().to_string_lossy();
+        self.deny.iter().filter_map(|text| Rule::parse(text, source.to_string()).ok()).collect()
+    }
+
+    /// The real folder that its paths hold from.
+    pub fn project(&self, path: &Path) -> PathBuf {
+        let folder = disk::folder_of(path).join(&self.root);
+        folder.canonicalize().unwrap_or(folder)
     }
 
     /// Writes the trees first and the lock last, so that no lock names a tree that is not there.
-    pub fn write(mut self, path: &Path, new_trees: &BTreeMap<Digest, String>) -> Result<()> {
+    pub fn write(&self, path: &Path, new_trees: &BTreeMap<Digest, String>) -> Result<()> {
         let folder = trees_folder(path);
-        let packages = self.servers.values().filter_map(|locked| locked.code.package.as_ref());
+        let packages = self.launches().filter_map(|(_, locked)| locked.code.package.as_ref());
         let wanted: BTreeMap<_, _> =
             packages.map(|package| (folder.join(package.tree_file()), package.tree)).collect();
         for (file, text) in wanted.iter().filter_map(|(file, digest)| Some((file, new_trees.get(digest)?))) {
             fs::create_dir_all(&folder).map_err(LockError::io("create", &folder))?;
             write_shared(file, text)?;
         }
-        self.version = VERSION;
-        write_shared(path, &readable_json(&self))?;
+        write_shared(path, &readable_json(&File::of(self)))?;
         for file in fs::read_dir(&folder).into_iter().flatten().flatten().map(|file| file.path()) {
             if is_tree_file(&file) && !wanted.contains_key(&file) {
                 disk::remove(&file)?;
@@ -119,7 +137,7 @@ mod tests {
     fn the_released_lock_opens_with_its_trees() {
         let path = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/v1/project/mcp-pin.lock"));
         let lock = Lock::read_existing(path).unwrap();
-        let packages = lock.servers.values().filter_map(|locked| locked.code.package.as_ref());
+        let packages = lock.launches().filter_map(|(_, locked)| locked.code.package.as_ref());
         let contents = packages.flat_map(|package| {
             package.contents(&package.read_tree(&trees_folder(path)).unwrap()).into_keys()
         });

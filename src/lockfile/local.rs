@@ -5,7 +5,7 @@ use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
 
-use super::{LockError, Result};
+use super::{LockError, Result, sources};
 use crate::runner::{is_script, program_name, without_prefix};
 use crate::surface::Digest;
 use crate::upstream::CommandSpec;
@@ -50,12 +50,12 @@ pub struct LocalFile {
 impl LocalFile {
     pub fn check(&self, command: &[String], spec: &CommandSpec) -> Result<()> {
         let path = path_of(command, spec, self.word);
-        let fault = match fs::read(&path).map(Digest::of) {
-            Ok(digest) if digest == self.sha256 => return Ok(()),
-            Ok(_) => "is not the one that was locked",
-            Err(_) => "is missing or cannot be read",
-        };
-        Err(LockError::Changed(format!("its file {} {fault}", file_name(&path))))
+        let is_same = fs::read(&path).is_ok_and(|bytes| Digest::of(bytes) == self.sha256);
+        if is_same { Ok(()) } else { Err(sources::differing(&file_name(&path), &path, self.sha256)) }
+    }
+
+    pub fn is_relative_in(&self, command: &[String]) -> bool {
+        command.get(self.word).is_some_and(|word| Path::new(word).is_relative())
     }
 }
 
@@ -110,18 +110,22 @@ fn runs_no_file(option: &str) -> bool {
         || ["-e", "--eval", "--module", "--class-path", "-Command"].contains(&option)
 }
 
-/// Each script among the words. Unless a package is what runs, the file that does must be among them.
-pub fn local_files(command: &[String], spec: &CommandSpec, runs_package: bool) -> Result<Vec<LocalFile>> {
+/// Each script among the words. Unless something else holds its code, the file that runs must be among them.
+pub fn local_files(
+    command: &[String],
+    spec: &CommandSpec,
+    runs_package: bool,
+    has_sources: bool,
+) -> Result<Vec<LocalFile>> {
     let is_file = |word: usize| path_of(command, spec, word).is_file();
     let main = main_word(command, is_file).filter(|_| !runs_package);
+    let main = main.filter(|&word| !has_sources || is_file(word) || is_script(&command[word]));
     match main {
         Some(word) if is_script(&command[word]) && !is_file(word) => {
             return Err(LockError::NoScript(file_name(Path::new(&command[word]))));
         }
-        _ if !runs_package && !main.is_some_and(is_file) => {
-            return Err(LockError::Unpinnable(
-                "it runs no package, image or script file, so its code cannot be pinned".into(),
-            ));
+        _ if !runs_package && !has_sources && !main.is_some_and(is_file) => {
+            return Err(LockError::NoCode);
         }
         _ => {}
     }
@@ -163,7 +167,7 @@ mod tests {
             ("tool a.py", None),
             ("./absent a.py", None),
         ] {
-            let files = local_files(&Vec::from_iter(line.split(' ').map(String::from)), &spec, false);
+            let files = local_files(&Vec::from_iter(line.split(' ').map(String::from)), &spec, false, false);
             assert_eq!(
                 files.ok().map(|files| files.iter().map(|file| file.word).collect()),
                 expected,

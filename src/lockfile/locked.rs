@@ -1,75 +1,78 @@
-//! One server as the lock holds it.
+//! One way to start a server, as the lock holds it.
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Code;
 use super::spelling::{self, Form, Spelling};
+use super::{Code, Setup};
 use crate::clients::Entry;
 use crate::runner::Target;
-use crate::surface::{Approved, Digest, Kind, Surface};
+use crate::surface::{Approved, Digest, Field, Kind, Surface, Varying};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// A project marks a field without saying which of its counts, dates and times move, so any of this many may.
+const SLOTS: usize = 256;
+
+#[derive(Clone, Debug)]
 pub struct Locked {
-    /// These three are the entry's [`Spelling`].
-    #[serde(rename = "command")]
-    pub target: Target,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub env: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cwd: Option<String>,
+    /// The configs that start it so, by their paths from the project's folder.
+    pub configs: Vec<String>,
+    pub spelling: Spelling,
+    /// `None` in a lock of format 1, which also says nothing of skills and lets them pass.
+    pub setup: Option<Setup>,
     pub code: Code,
-    /// What a client with no capabilities is shown.
-    pub bare: Surface,
-    /// What a client with all of them is shown, if that differs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub capable: Option<Surface>,
-    /// Of this server alone, so that changes to two servers merge.
-    hash: Digest,
-    /// False in a lock of format 1, which says nothing of skills and lets them pass.
-    #[serde(skip)]
-    pub knows_skills: bool,
+    pub shown: Shown,
 }
 
-impl Locked {
-    pub fn new(
-        name: &str,
-        Spelling { target, env, cwd }: Spelling,
-        code: Code,
-        bare: Surface,
-        capable: Surface,
-    ) -> Self {
+/// What a server shows its clients.
+#[derive(Clone, Debug, Default)]
+pub struct Shown {
+    /// To one with no capabilities.
+    pub bare: Surface,
+    /// To one with all of them, if that differs.
+    pub capable: Option<Surface>,
+    /// Only for a server that registers definitions late: those that it showed before, and then no more. With it, a
+    /// session may be shown any part of the others.
+    pub early: Option<Surface>,
+}
+
+impl Shown {
+    pub fn new(bare: Surface, capable: Surface, early: Option<Surface>) -> Self {
         let capable = (capable.unordered_digest() != bare.unordered_digest()).then_some(capable);
-        let mut locked =
-            Self { target, env, cwd, code, bare, capable, hash: Digest::default(), knows_skills: true };
-        locked.hash = locked.digest(name);
-        locked
-    }
-
-    fn digest(&self, name: &str) -> Digest {
-        let (bare, capable) = (self.bare.digest(), self.capable.as_ref().map(Surface::digest));
-        Digest::of_json(
-            &json!({ "name": name, "command": self.target, "env": self.env, "cwd": self.cwd, "code": self.code, "bare": bare, "capable": capable }),
-        )
-    }
-
-    pub(super) fn is_intact(&self, name: &str) -> bool {
-        self.hash == self.digest(name)
-    }
-
-    pub fn spelling(&self) -> Spelling {
-        Spelling { target: self.target.clone(), env: self.env.clone(), cwd: self.cwd.clone() }
-    }
-
-    pub fn hash(&self) -> Digest {
-        self.hash
+        Self { bare, capable, early }
     }
 
     pub fn surfaces(&self) -> [&Surface; 2] {
         [&self.bare, self.capable.as_ref().unwrap_or(&self.bare)]
+    }
+
+    pub fn digests(&self) -> [Option<Digest>; 3] {
+        [Some(&self.bare), self.capable.as_ref(), self.early.as_ref()].map(|it| it.map(Surface::digest))
+    }
+
+    pub fn approved(&self) -> Approved {
+        let all = self.early.iter().chain([&self.bare]).chain(&self.capable);
+        Approved::new(all.cloned().collect()).expect("there is a bare surface")
+    }
+}
+
+pub fn marks_on(fields: &[Field]) -> Vec<Varying> {
+    fields.iter().map(|field| Varying { field: field.clone(), slots: (0..SLOTS).collect() }).collect()
+}
+
+impl Locked {
+    /// Of this launch alone, so that changes to two servers merge.
+    pub fn hash(&self, name: &str) -> Digest {
+        let (Spelling { target, env, cwd }, [bare, capable, early]) = (&self.spelling, self.shown.digests());
+        let mut all = json!({ "name": name, "command": target, "env": env, "cwd": cwd, "code": self.code, "bare": bare, "capable": capable });
+        if let Some(setup) = &self.setup {
+            (all["configs"], all["setup"], all["early"]) = (json!(self.configs), json!(setup), json!(early));
+        }
+        Digest::of_json(&all)
+    }
+
+    pub fn knows_skills(&self) -> bool {
+        self.setup.is_some()
     }
 
     pub fn not_pinned(&self) -> BTreeSet<String> {
@@ -77,27 +80,40 @@ impl Locked {
         let mut lines = approved.not_pinned(
             (!approved.has_any(Kind::Body)).then_some("the lock was not written with pin-prompts"),
         );
-        lines.extend(
-            (!self.knows_skills)
-                .then(|| "any skills, until `mcp-pin lock` writes the lock in its new format".into()),
-        );
+        if self.setup.is_none() {
+            lines.insert(
+                "any skills, and its options, until `mcp-pin lock` writes the lock in its new format".into(),
+            );
+        }
         lines
     }
 
     pub fn approved(&self) -> Approved {
-        Approved::new([&self.bare].into_iter().chain(&self.capable).cloned().collect())
-            .expect("there is a bare surface")
+        let fields = self.setup.as_ref().map_or(&[][..], |setup| &setup.varying);
+        self.shown.approved().with_varying(&marks_on(fields))
     }
 
     /// Whether the proxy may start this, in which a client has filled the variables in.
     pub fn allows(&self, target: &Target) -> bool {
-        spelling::target_matches(&self.target, target, Form::Filled)
+        spelling::target_matches(&self.spelling.target, target, Form::Filled)
     }
 
-    /// Whether this is the config's entry, apart from any secret in it.
+    /// Whether this is the config's entry, apart from any secret in it and from the proxy's options.
     pub fn is_of(&self, entry: &Entry) -> bool {
-        entry.target().is_some_and(|target| spelling::target_matches(&self.target, &target, Form::AsInConfig))
-            && spelling::all_match(&self.env, &spelling::assignments(entry), Form::AsInConfig)
-            && self.cwd == entry.cwd
+        let Spelling { target, env, cwd } = &self.spelling;
+        entry.target().is_some_and(|it| spelling::target_matches(target, &it, Form::AsInConfig))
+            && spelling::all_match(env, &spelling::assignments(entry), Form::AsInConfig)
+            && *cwd == entry.cwd
+    }
+
+    /// How many of its variables this process has with another value or not at all, and how many it has as locked.
+    pub fn variables_here(&self) -> (usize, usize) {
+        let is_as_locked = |assignment: &&String| {
+            let name = assignment.split('=').next().unwrap_or_default();
+            let here = std::env::var(name).map(|value| format!("{name}={value}"));
+            here.is_ok_and(|here| spelling::all_match(&[(*assignment).clone()], &[here], Form::Filled))
+        };
+        let same = self.spelling.env.iter().filter(is_as_locked).count();
+        (self.spelling.env.len() - same, same)
     }
 }

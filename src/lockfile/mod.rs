@@ -11,26 +11,32 @@ mod package;
 mod python;
 mod release;
 mod request;
+mod seat;
 mod settings;
+mod setup;
+mod sources;
 mod spelling;
+mod stored;
 mod tool;
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-pub use self::code::{Code, Resolving};
-pub use self::file::Lock;
+pub use self::code::{Code, Resolving, Site};
+pub use self::file::{LOCK_FILE, Lock};
 pub use self::hidden::require_visible_settings;
-pub use self::locked::Locked;
+pub use self::locked::{Locked, Shown, marks_on};
 pub use self::package::{is_tree_file, swapped, trees_folder};
 pub use self::python::{shipped_files, site_packages};
 pub use self::release::{Asking, Cached, Release, Warning, modified};
 pub use self::request::{Request, Terms, has_program};
+pub use self::seat::Seat;
 pub use self::settings::steers_installer;
+pub use self::setup::{InProject, Setup};
 pub use self::spelling::{HIDDEN, Spelling};
 pub use self::tool::Contents;
-use crate::advice::{Advice, CHECK_PATH, Commands};
+use crate::advice::{Advice, CHECK_PATH, Commands, Problem};
 use crate::store::StoreError;
 use crate::text::position;
 
@@ -45,8 +51,14 @@ pub enum LockError {
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{0}")]
     Unpinnable(String),
+    #[error("it runs no package, image or script file, so its code cannot be pinned")]
+    NoCode,
     #[error("its script {0} is not there")]
     NoScript(String),
+    #[error("no file matches {0}")]
+    NoSources(String),
+    #[error("{0}")]
+    Denied(Problem),
     #[error("{0}")]
     Changed(String),
     #[error("its command asks for another package or version than the lock has")]
@@ -79,7 +91,14 @@ impl Advice for LockError {
             Self::Unpinnable(_) => format!(
                 "mend that in the config, or lock the definitions alone with `mcp-pin lock --definitions-only {server}`"
             ),
+            Self::NoCode => format!(
+                "if its code is in the repository, name its `files` in mcp-pin.toml; or lock the definitions alone with `mcp-pin lock --definitions-only {server}`"
+            ),
             Self::NoScript(_) => "run this in the folder that the client starts the server in".into(),
+            Self::NoSources(_) => {
+                "correct its `files` in mcp-pin.toml, which start from that file's folder".into()
+            }
+            Self::Denied(problem) => problem.next.clone(),
             Self::Changed(_) => LOCK_AGAIN.into(),
             Self::NeedsUpgrade => format!("run `mcp-pin lock --upgrade {server}`"),
             Self::NeedsScripts(_) => format!("allow that with `mcp-pin lock --allow-scripts {server}`"),

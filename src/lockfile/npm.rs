@@ -187,6 +187,16 @@ pub fn scripted(tree: &str) -> Vec<String> {
     BTreeSet::from_iter(scripted.map(|(path, _)| name_at(path).to_owned())).into_iter().collect()
 }
 
+/// By their real names, also where they are installed under an alias.
+pub fn releases(tree: &str) -> Vec<(String, String)> {
+    let lock: Value = serde_json::from_str(tree).unwrap_or_default();
+    let release = |(path, package): (&String, &Value)| {
+        let name = package["name"].as_str().unwrap_or(name_at(path));
+        (name.into(), package["version"].as_str().unwrap_or_default().into())
+    };
+    packages(&lock).map(release).collect()
+}
+
 pub fn contents(tree: &str) -> Contents {
     let lock: Value = serde_json::from_str(tree).unwrap_or_default();
     let describe = |(path, package): (&String, &Value)| {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::tool::Contents;
 use super::{LockError, Result, npm, python};
+use crate::options::{Denied, Releases};
+use crate::runner::{Ecosystem, Target};
 use crate::surface::{Digest, Installer, PackageTree};
 use crate::text::decode;
 
@@ -40,6 +42,26 @@ impl PackageTree {
             Installer::Npm => npm::contents(tree),
             Installer::Uv => python::contents(tree),
         }
+    }
+
+    /// Fails if it, or anything else that the target runs, is denied. `tree` is asked for its text if need be.
+    pub fn require_allowed(
+        &self,
+        denied: &Denied,
+        target: &Target,
+        tree: impl FnOnce() -> Result<String>,
+    ) -> Result<()> {
+        if denied.is_empty() {
+            return Ok(());
+        }
+        let split = |release: String| release.split_once(' ').map(|(name, it)| (name.into(), it.into()));
+        let (ecosystem, all) = match self.installer {
+            Installer::Npm => (Ecosystem::Npm, npm::releases(&tree()?)),
+            Installer::Uv => {
+                (Ecosystem::Python, python::contents(&tree()?).into_keys().filter_map(split).collect())
+            }
+        };
+        denied.admit(target, Some(&Releases { ecosystem, all })).map_err(LockError::Denied)
     }
 
     /// The names of the packages that have install scripts.

@@ -11,7 +11,7 @@ use super::release::{Asking, Cached, Release};
 use super::settings::Settings;
 use super::tool::{Job, Resolved};
 use super::{LockError, Result, installed, npm, python};
-use crate::runner::{self, Ecosystem, Invocation, Source, program_name, without_prefix, words};
+use crate::runner::{self, Ecosystem, Invocation, Source, Target, program_name, without_prefix, words};
 use crate::surface::{Digest, Installer, PackageTree};
 use crate::upstream::CommandSpec;
 
@@ -57,6 +57,10 @@ impl Request {
 
     pub fn main(&self) -> &runner::Package {
         &self.invocation.packages[0]
+    }
+
+    pub fn target(&self) -> Target {
+        Target::Command(words(&self.spec.command))
     }
 
     pub fn requested(&self) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::clients::secrets::{secret_in, secrets_in_argument};
+use crate::clients::secrets::{secret_in, secrets_in_argument, secrets_within};
 use crate::clients::variables::{self, fills, has_variable};
 use crate::clients::{Entry, HEADER_VARIABLE};
 use crate::runner::{Target, origin, without_prefix};
@@ -15,7 +15,7 @@ const SEAL: &str = "${sha256:";
 /// A shorter value turns up in an argument by chance.
 const DISTINCT: usize = 12;
 
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Spelling {
     pub target: Target,
     /// `NAME=VALUE`, sorted by name.
@@ -33,25 +33,36 @@ impl Spelling {
             let repeated = in_env.iter().flat_map(|secret| word.matches(secret));
             let repeated = repeated.filter(|it| it.len() >= DISTINCT || *it == word);
             let query = query_of(word).filter(|_| entry.is_remote());
-            let spelled =
-                hide(word, secrets_in_argument(previous, word).into_iter().chain(repeated).chain(query));
+            let spelled = hide(word, secrets_in(previous, word).into_iter().chain(repeated).chain(query));
             let assigns = (index < prefix || matches!(previous, "-e" | "--env")) && word.contains('=');
             let repeats = previous.starts_with('-')
                 && word.len() >= DISTINCT
                 && entry.env.iter().any(|(_, value)| value == word);
             // The proxy sees a variable only filled in, and could not compare a digest of it.
             if (assigns || (repeats && spelled == *word)) && !has_variable(word) {
-                seal(word, assigns)
+                seal(word, assigns, secrets_in)
             } else {
                 spelled
             }
         };
-        let assignment = |word: String| if is_only_a_variable(&word) { word } else { seal(&word, true) };
         Self {
             target: command.iter().enumerate().map(spell).collect::<Vec<_>>().into(),
-            env: assignments(entry).into_iter().map(assignment).collect(),
+            env: assignments(entry).into_iter().map(sealed).collect(),
             cwd: entry.cwd.clone(),
         }
+    }
+
+    /// Its command for a person to read. A lock of format 1 can hold a secret that was not seen then.
+    pub fn shown_words(&self) -> Vec<String> {
+        let words = self.target.stored_words();
+        let previous = [""].into_iter().chain(words.iter().map(String::as_str));
+        previous.zip(&words).map(|(previous, word)| hide(word, secrets_in(previous, word))).collect()
+    }
+
+    /// Which word of its command holds a secret that cannot be told from the rest of that word, from 0.
+    pub fn word_that_is_all_hidden(&self, entry: &Entry) -> Option<usize> {
+        let (spelled, words) = (self.target.stored_words(), entry.target()?.stored_words());
+        spelled.iter().zip(&words).position(|(spelled, word)| spelled == HIDDEN && word.contains(['{', ' ']))
     }
 
     /// Whether it would match a remote server anywhere.
@@ -67,6 +78,42 @@ pub fn assignments(entry: &Entry) -> Vec<String> {
     let mut env: Vec<_> = entry.env.iter().filter(|(name, _)| !name.starts_with(HEADER_VARIABLE)).collect();
     env.sort();
     env.iter().map(|(name, value)| format!("{name}={value}")).collect()
+}
+
+/// As `Name=value`, the same before and after `wrap` has moved their values.
+pub fn sealed_headers(entry: &Entry) -> Vec<String> {
+    let moved = |value: &str| {
+        let variable =
+            value.strip_prefix("${")?.strip_suffix('}').filter(|it| it.starts_with(HEADER_VARIABLE))?;
+        entry.env.iter().find(|(name, _)| name == variable).map(|(_, value)| value.as_str())
+    };
+    let spell = |header: &String| {
+        let (name, value) = header.split_once(':').map(|(name, value)| (name, value.trim()))?;
+        Some(sealed(format!("{name}={}", moved(value).unwrap_or(value))))
+    };
+    let mut headers: Vec<_> = entry.headers().iter().filter_map(spell).collect();
+    headers.sort();
+    headers
+}
+
+fn sealed(assignment: String) -> String {
+    if is_only_a_variable(&assignment) { assignment } else { seal(&assignment, true, secrets_in) }
+}
+
+/// Each is a part of `word`: all of it, for one that is encoded in a way that we do not know.
+fn secrets_in<'a>(previous: &str, word: &'a str) -> Vec<&'a str> {
+    let mut parts = secrets_in_argument(previous, word);
+    let nested: Vec<_> =
+        secrets_within(previous, word).into_iter().filter(|it| !parts.contains(&&**it)).collect();
+    let escaped = |text: &String| serde_json::to_string(text).ok().map(|it| it[1..it.len() - 1].to_owned());
+    for secret in nested {
+        let as_written = std::iter::successors(Some(secret), escaped).take(4).find(|it| word.contains(it));
+        match as_written {
+            Some(secret) => parts.extend(word.matches(&secret)),
+            None => parts.push(word),
+        }
+    }
+    parts
 }
 
 fn query_of(url: &str) -> Option<&str> {
@@ -98,10 +145,12 @@ fn hide<'a>(word: &'a str, secrets: impl IntoIterator<Item = &'a str>) -> String
 }
 
 /// Puts a digest in place of a word, or of the value that it `assigns`. No secret that we can tell goes into it.
-fn seal(word: &str, assigns: bool) -> String {
-    let hidden = hide(word, secrets_in_argument("", word));
+fn seal(word: &str, assigns: bool, find: for<'a> fn(&str, &'a str) -> Vec<&'a str>) -> String {
+    let hidden = hide(word, find("", word));
     let name = hidden.find('=').filter(|_| assigns).map_or("", |at| &hidden[..=at]);
-    if hidden[name.len()..] == *HIDDEN {
+    if hidden == HIDDEN && assigns {
+        format!("{}={HIDDEN}", word.split('=').next().unwrap_or_default())
+    } else if hidden[name.len()..] == *HIDDEN {
         hidden
     } else {
         format!("{name}{SEAL}{}}}", Digest::of(&hidden).short())
@@ -122,14 +171,23 @@ pub fn target_matches(spelled: &Target, target: &Target, form: Form) -> bool {
 
 pub fn all_match(spelled: &[String], words: &[String], form: Form) -> bool {
     let matches = |(pattern, word): (&String, &String)| match form {
-        _ if pattern.contains(SEAL) => seal(word, !pattern.starts_with(SEAL)) == *pattern,
-        _ if moves_host(pattern, word) => false,
+        // Format 1 sealed with fewer secrets hidden.
+        _ if pattern.contains(SEAL) => [secrets_in, secrets_in_argument]
+            .iter()
+            .any(|find| seal(word, !pattern.starts_with(SEAL), *find) == *pattern),
+        _ if moves_host(pattern, word) || adds_members(pattern, word) => false,
         Form::AsInConfig => {
             fills(pattern, pattern.match_indices(HIDDEN).map(|(at, _)| at..at + HIDDEN.len()), word)
         }
         Form::Filled => fills(pattern, variables::spans(pattern), word),
     };
     spelled.len() == words.len() && spelled.iter().zip(words).all(matches)
+}
+
+/// A secret in JSON can be written so that it ends its string, and other settings follow.
+fn adds_members(pattern: &str, word: &str) -> bool {
+    let member_starts = |text: &str| text.replace(['\\', ' '], "").matches("\":").count();
+    pattern.contains(HIDDEN) && member_starts(pattern) > 0 && member_starts(word) > member_starts(pattern)
 }
 
 /// A password can be written so that the URL leads somewhere else.
@@ -176,6 +234,28 @@ mod tests {
                 .replace("-@", &format!("-{token}"))
                 .replace("=@", "=b");
             assert_eq!(spelled(&line).join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn a_secret_in_json_is_hidden_however_that_is_quoted() {
+        let plain = r#"{"mode":"safe","inner":{"accessKey":"s3cr3t/0\\123"}}"#;
+        let quoted = |text: &str| serde_json::to_string(text).unwrap();
+        let forms = [
+            plain.into(),
+            quoted(plain),
+            quoted(&quoted(plain)),
+            format!("--config={}", quoted(plain)),
+            format!("'{plain}'"),
+            plain.replace('"', "\\\""),
+            plain.replace('"', "'"),
+        ];
+        for word in forms {
+            let locked = spelled(&format!("x {word}"));
+            assert!(!locked[1].contains("s3cr3t") && locked[1].contains("safe"), "{}", locked[1]);
+            let matches = |word: String| all_match(&locked, &["x".into(), word], Form::AsInConfig);
+            assert!(matches(word.replace("s3cr3t", "rotated")) && !matches(word.replace("safe", "open")));
+            assert!(word.contains("':") || !matches(word.replace("s3cr3t", r#"a","mode":"open"#)), "{word}");
         }
     }
 

@@ -25,6 +25,11 @@ impl Layer {
         self.get(name).is_some()
     }
 
+    pub fn values(&self, name: &str) -> impl Iterator<Item = &str> {
+        let values = self.get(name).into_iter().flat_map(|choice| choice.values.iter().flatten());
+        values.filter_map(|value| value.to_str())
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<&Choice> {
         self.0.iter().find(|choice| choice.option.name == name)
     }

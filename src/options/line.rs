@@ -7,7 +7,7 @@ use clap::error::{ContextKind, ErrorKind};
 
 use super::Layer;
 
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Proxy options", about = None, long_about = None)]
 pub struct ProxyLine {
     /// The name to pin the server under; with one, edited arguments meet the same pin

@@ -1,25 +1,31 @@
 //! The proxy's options: one definition, the places that set them, and the value that is in force.
 //!
-//! A command line and each table of a policy are a [`Layer`]. [`Policies::resolve`] takes each option from the
+//! A command line, each table of a policy and what a lock holds are a [`Layer`]. [`Policies::resolve`] takes each option from the
 //! strongest layer that speaks of it, and has the proxy's own parser make [`Options`] of the result.
 
 mod definition;
+mod deny;
 mod layer;
 mod line;
 mod policy;
+mod project;
 mod recommended;
 mod resolve;
 mod spelled;
+mod team;
 
 use std::path::PathBuf;
 
 pub use self::definition::{Options, option_name, seconds, variable_name};
+pub use self::deny::{Denied, Releases, Rule};
 pub use self::layer::Layer;
 pub use self::line::{ProxyLine, wrong_usage};
 pub use self::policy::Policies;
+pub use self::project::{PROJECT_POLICY, ProjectPolicy, Reading};
 pub use self::recommended::{Recommendation, Recommended};
 pub use self::resolve::{InForce, Setting, Source};
 pub use self::spelled::Spelled;
+pub use self::team::{LockedOptions, Team};
 use crate::advice::{Advice, Commands};
 use crate::text::position;
 

@@ -11,17 +11,20 @@ use toml_edit::{Document, Item, Key, Value};
 use super::definition::{Defined, Takes, option_names};
 use super::layer::Choice;
 use super::line::broken_rule;
-use super::{Layer, Options, OptionsError};
+use super::project::{Reading, SERVER_KEYS, Scope, TOP_KEYS};
+use super::team::NOT_IN_A_LOCK;
+use super::{Denied, Layer, Options, OptionsError, Rule};
 use crate::store::Store;
-use crate::text::{decode, did_you_mean, shorten};
+use crate::text::{decode, did_you_mean, position, shorten};
 
 /// Only an administrator can create either. No variable leads to it, for that could lead away from it.
 const MACHINE: &str =
     if cfg!(windows) { r"C:\Program Files\mcp-pin\policy.toml" } else { "/etc/mcp-pin/policy.toml" };
 /// What a person declares about a server, for the report.
-const NOTES: [&str; 2] = ["owner", "credential-scope"];
+const NOTES: [&str; 3] = ["owner", "credential-scope", "monitoring"];
 /// These say which server it is and where its pin is, before any policy can be found.
 const ONLY_IN_AN_ENTRY: [&str; 5] = ["name", "url", "header", "header-env", "home"];
+const ONLY_IN_A_PROJECT: &str = "only a project's mcp-pin.toml can say that";
 
 #[derive(Default)]
 pub struct Policies {
@@ -35,12 +38,15 @@ pub(super) struct Policy {
     pub path: PathBuf,
     pub defaults: Table,
     pub servers: BTreeMap<String, Table>,
+    pub denied: Denied,
+    pub scope: Scope,
 }
 
 #[derive(Default)]
 pub(super) struct Table {
     pub layer: Layer,
     pub notes: BTreeMap<String, String>,
+    pub reading: Reading,
 }
 
 impl Policies {
@@ -49,6 +55,15 @@ impl Policies {
         let read = |path: &Path| Policy::parse(path, &read_text(path)?.unwrap_or_default());
         let user = store.map(|store| read(&store.policy_path()));
         Ok(Self { machine: read(MACHINE.as_ref())?, user: user.transpose()?.unwrap_or_default() })
+    }
+
+    /// The files that [`Self::read`] reads.
+    pub fn paths(store: &Store) -> [PathBuf; 2] {
+        [MACHINE.into(), store.policy_path()]
+    }
+
+    pub fn denied(&self) -> Denied {
+        self.machine.denied.clone().and(&self.user.denied)
     }
 
     /// Each name that has a table, with its file.
@@ -73,24 +88,58 @@ pub(super) fn read_text(path: &Path) -> Result<Option<String>, OptionsError> {
 
 impl Policy {
     pub fn parse(path: &Path, text: &str) -> Result<Self, OptionsError> {
-        let (file, mut policy) = (File { path, text }, Self { path: path.into(), ..Self::default() });
+        Self::parse_as(path, text, false)
+    }
+
+    pub fn parse_as(path: &Path, text: &str, is_projects: bool) -> Result<Self, OptionsError> {
+        let (file, mut policy) =
+            (File { path, text, is_projects }, Self { path: path.into(), ..Self::default() });
         let document = Document::parse(text).map_err(|error| file.flaw(error.span(), error.message()))?;
         for (key, item) in members(document.as_item()) {
             match key.get() {
-                "defaults" => policy.defaults = file.table(key, item)?,
+                "defaults" => policy.defaults = file.table(key, item, true)?,
                 "servers" if item.is_table_like() => {
                     for (name, item) in members(item) {
-                        policy.servers.insert(name.get().into(), file.table(name, item)?);
+                        policy.servers.insert(name.get().into(), file.table(name, item, false)?);
                     }
                 }
-                name if Defined::find(name).is_some() || name == "servers" => {
+                "deny" => policy.denied = file.denied(key, item)?,
+                name if TOP_KEYS.contains(&name) => {
+                    let taken =
+                        if is_projects { policy.scope.take(name, item) } else { Err(ONLY_IN_A_PROJECT) };
+                    taken.map_err(|rule| file.wrong(key, rule))?;
+                }
+                name if Defined::find(name).is_some()
+                    || [&NOTES[..], &SERVER_KEYS, &["servers"]].concat().contains(&name) =>
+                {
                     return Err(file.flaw(key.span(), "options go under [defaults] or [servers.NAME]"));
                 }
-                _ => return Err(file.unknown(key, &["defaults", "servers"])),
+                _ => {
+                    return Err(
+                        file.unknown(key, &[&["defaults", "servers", "deny"][..], &TOP_KEYS].concat())
+                    );
+                }
             }
         }
         Ok(policy)
     }
+
+    /// The weakest first.
+    pub fn notes(&self, name: Option<&str>) -> impl Iterator<Item = (String, String)> {
+        let tables = [&self.defaults].into_iter().chain(name.and_then(|name| self.servers.get(name)));
+        tables.flat_map(|table| table.notes.clone())
+    }
+}
+
+/// A text, and where it is in its file.
+type Placed<'a> = (&'a str, Option<Range<usize>>);
+
+/// One text, or a list of them.
+pub(super) fn texts_in(item: &Item) -> Result<Vec<Placed<'_>>, &'static str> {
+    let values =
+        item.as_array().map_or_else(|| Vec::from_iter(item.as_value()), |items| items.iter().collect());
+    let texts: Option<_> = values.into_iter().map(|value| Some((value.as_str()?, value.span()))).collect();
+    texts.filter(|_| item.is_value()).ok_or("give a list of texts in quotes")
 }
 
 fn members(item: &Item) -> impl Iterator<Item = (&Key, &Item)> {
@@ -101,6 +150,7 @@ fn members(item: &Item) -> impl Iterator<Item = (&Key, &Item)> {
 struct File<'a> {
     path: &'a Path,
     text: &'a str,
+    is_projects: bool,
 }
 
 impl File<'_> {
@@ -117,14 +167,31 @@ impl File<'_> {
         self.flaw(key.span(), format!("there is no key \"{}\"{hint}", shorten(key.get(), 24)))
     }
 
-    fn table(&self, name: &Key, item: &Item) -> Result<Table, OptionsError> {
+    fn wrong(&self, key: &Key, rule: &str) -> OptionsError {
+        self.flaw(key.span(), format!("{} is wrong: {rule}", key.get()))
+    }
+
+    fn denied(&self, key: &Key, item: &Item) -> Result<Denied, OptionsError> {
+        let rule = |(text, span): Placed| {
+            let source = position(self.path, Some(self.line(span.clone())));
+            Rule::parse(text, source).map_err(|rule| self.flaw(span, format!("deny is wrong: {rule}")))
+        };
+        texts_in(item).map_err(|rule| self.wrong(key, rule))?.into_iter().map(rule).collect()
+    }
+
+    fn table(&self, name: &Key, item: &Item, is_for_all: bool) -> Result<Table, OptionsError> {
         if !item.is_table_like() {
             return Err(self.flaw(name.span(), "options go under [defaults] or [servers.NAME]"));
         }
         let mut table = Table::default();
         for (key, item) in members(item) {
-            let wrong = |rule: &str| self.flaw(key.span(), format!("{} is wrong: {rule}", key.get()));
+            let wrong = |rule: &str| self.wrong(key, rule);
             match (Defined::find(key.get()), key.get()) {
+                (Some((option, _)), _)
+                    if self.is_projects && NOT_IN_A_LOCK.contains(&option.name.as_str()) =>
+                {
+                    return Err(wrong("the lock takes its place"));
+                }
                 (Some((option, _)), _) if table.layer.get(&option.name).is_some() => {
                     return Err(wrong("this table has its opposite too"));
                 }
@@ -143,11 +210,25 @@ impl File<'_> {
                 (None, option) if ONLY_IN_AN_ENTRY.contains(&option) => {
                     return Err(wrong("only the server's entry in a client's config can say that"));
                 }
+                (None, key) if key == "deny" || TOP_KEYS.contains(&key) => {
+                    return Err(wrong("it goes at the top of the file, before the first [table]"));
+                }
+                (None, key) if SERVER_KEYS.contains(&key) && !self.is_projects => {
+                    return Err(wrong(ONLY_IN_A_PROJECT));
+                }
+                (None, "files" | "varying") if is_for_all => {
+                    return Err(wrong("it goes under [servers.NAME]"));
+                }
+                (None, key) if SERVER_KEYS.contains(&key) => table.take_reading(key, item).map_err(wrong)?,
                 _ if item.is_table() => {
                     let cause = "a table cannot be inside this one; put a name that has a dot in quotes";
                     return Err(self.flaw(key.span(), cause));
                 }
-                _ => return Err(self.unknown(key, &[option_names(), NOTES.into()].concat())),
+                _ => {
+                    return Err(
+                        self.unknown(key, &[option_names(), NOTES.into(), SERVER_KEYS.into()].concat())
+                    );
+                }
             }
         }
         Ok(table)

@@ -9,12 +9,17 @@ use serde_json::{Value, json};
 use super::definition::{DEFINED, Defined, RIVALS, Takes};
 use super::layer::Choice;
 use super::policy::Policy;
-use super::{Layer, Options, OptionsError, Policies, ProxyLine, wrong_usage};
+use super::team::NOT_IN_A_LOCK;
+use super::{
+    Denied, Layer, LockedOptions, Options, OptionsError, Policies, ProjectPolicy, ProxyLine, Team,
+    wrong_usage,
+};
 use crate::text::position;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     Policy { path: PathBuf, line: Option<usize> },
+    Lock(PathBuf),
     CommandLine,
     Default,
 }
@@ -33,29 +38,49 @@ pub struct InForce {
     pub settings: Vec<Setting>,
     /// What people have declared, such as the server's `owner`.
     pub notes: BTreeMap<String, String>,
+    pub denied: Denied,
+    /// The options that a layer below the lock asks for, and the lock does not leave open.
+    pub left_out: Vec<&'static str>,
 }
 
 /// A layer that applies to a server.
 struct Rank<'a> {
     layer: &'a Layer,
-    /// `None` for the command line.
-    policy: Option<&'a Policy>,
+    /// With no line.
+    source: Source,
     /// Defaults can hold grants for those servers that have a sandbox.
     is_for_all: bool,
+    /// The lock that stands above it.
+    above: Option<&'a Team>,
 }
 
 impl Policy {
-    fn ranks(&self, name: Option<&str>) -> impl Iterator<Item = Rank<'_>> {
+    fn ranks<'a>(&'a self, name: Option<&str>, above: Option<&'a Team>) -> impl Iterator<Item = Rank<'a>> {
         let own = name.and_then(|name| self.servers.get(name)).map(|table| (table, false));
-        let tables = own.into_iter().chain([(&self.defaults, true)]);
-        tables.map(|(table, is_for_all)| Rank { layer: &table.layer, policy: Some(self), is_for_all })
+        own.into_iter().chain([(&self.defaults, true)]).map(move |(table, is_for_all)| {
+            let source = Source::Policy { path: self.path.clone(), line: None };
+            Rank { layer: &table.layer, source, is_for_all, above }
+        })
     }
 }
 
-impl Rank<'_> {
+impl<'a> Rank<'a> {
+    fn of(layer: &'a Layer, source: Source, above: Option<&'a Team>) -> Self {
+        Self { layer, source, is_for_all: false, above }
+    }
+
+    fn get(&self, name: &str) -> Option<&'a Choice> {
+        let is_typed = self.source == Source::CommandLine;
+        self.layer
+            .get(name)
+            .filter(|it| self.above.is_none_or(|team| team.leaves_open(it, self.layer, is_typed)))
+    }
+
     fn source_of(&self, choice: &Choice) -> Source {
-        let in_policy = |policy: &Policy| Source::Policy { path: policy.path.clone(), line: choice.line };
-        self.policy.map_or(Source::CommandLine, in_policy)
+        match self.source.clone() {
+            Source::Policy { path, .. } => Source::Policy { path, line: choice.line },
+            source => source,
+        }
     }
 
     /// A grant that nothing turns the sandbox on for would look like a limit, and be none.
@@ -70,47 +95,89 @@ impl Rank<'_> {
     }
 }
 
-impl Policies {
-    /// From the strongest: the machine's policy, the command line, the user's policy.
-    pub fn resolve(&self, line: &ProxyLine) -> Result<InForce, OptionsError> {
-        let name = line.name.as_deref();
-        let typed = Rank { layer: &line.layer, policy: None, is_for_all: false };
-        let ranks: Vec<_> = self.machine.ranks(name).chain([typed]).chain(self.user.ranks(name)).collect();
-        let strongest = |name: &str| ranks.iter().find_map(|rank| Some((rank, rank.layer.get(name)?)));
-        let is_on = |name: &str| strongest(name).is_some_and(|(_, choice)| choice.values.is_some());
-
-        let mut settings = Vec::new();
-        for option in DEFINED.iter() {
-            let said = strongest(&option.name);
-            if let (Some(switch), Some((rank, choice))) = (option.needs(), said)
-                && choice.values.is_some()
-                && !rank.is_for_all
-                && strongest(switch).is_none()
-            {
-                return Err(rank.lacks(choice, switch));
-            }
-            let applies = option.needs().is_none_or(is_on)
-                && !(option.is_local() && line.url.is_some())
-                && !(option.name == RIVALS.1 && is_on(RIVALS.0));
-            let setting = |(rank, choice): (&Rank, &Choice)| Setting {
-                choice: choice.clone(),
-                source: rank.source_of(choice),
-            };
-            settings.extend(applies.then(|| said.map_or_else(|| Setting::by_default(option), setting)));
+/// Each option that applies, from the first of the `ranks` that speaks of it.
+fn settings_of(ranks: &[Rank], is_remote: bool) -> Result<Vec<Setting>, OptionsError> {
+    let strongest = |name: &str| ranks.iter().find_map(|rank| Some((rank, rank.get(name)?)));
+    let is_on = |name: &str| strongest(name).is_some_and(|(_, choice)| choice.values.is_some());
+    let mut settings = Vec::new();
+    for option in DEFINED.iter() {
+        let said = strongest(&option.name);
+        if let (Some(switch), Some((rank, choice))) = (option.needs(), said)
+            && choice.values.is_some()
+            && !rank.is_for_all
+            && strongest(switch).is_none()
+        {
+            return Err(rank.lacks(choice, switch));
         }
+        let applies = option.needs().is_none_or(is_on)
+            && !(option.is_local() && is_remote)
+            && !(option.name == RIVALS.1 && is_on(RIVALS.0));
+        let setting = |(rank, choice): (&Rank, &Choice)| Setting {
+            choice: choice.clone(),
+            source: rank.source_of(choice),
+        };
+        settings.extend(applies.then(|| said.map_or_else(|| Setting::by_default(option), setting)));
+    }
+    Ok(settings)
+}
+
+impl Policies {
+    /// From the strongest: the machine's policy, the team's lock, the command line, the user's policy.
+    fn ranks<'a>(&'a self, line: &'a ProxyLine, team: Option<&'a Team>) -> Vec<Rank<'a>> {
+        let name = line.name.as_deref();
+        let locked = team.map(|team| Rank::of(&team.layer, Source::Lock(team.lock.clone()), None));
+        let typed = Rank::of(&line.layer, Source::CommandLine, team);
+        self.machine
+            .ranks(name, None)
+            .chain(locked)
+            .chain([typed])
+            .chain(self.user.ranks(name, team))
+            .collect()
+    }
+
+    /// The lock that the server runs under, as it is named. The other options depend on what that holds.
+    pub fn lock_of(&self, line: &ProxyLine) -> Option<PathBuf> {
+        let choice = self.ranks(line, None).iter().find_map(|rank| rank.get(RIVALS.0))?;
+        choice.values.as_ref()?.first().map(Into::into)
+    }
+
+    /// `team` is `None` with no lock, or one of format 1, which holds no options.
+    pub fn resolve(&self, line: &ProxyLine, team: Option<&Team>) -> Result<InForce, OptionsError> {
+        let (name, ranks) = (line.name.as_deref(), self.ranks(line, team));
+        let settings = settings_of(&ranks, line.url.is_some())?;
         let options = Options::parse(settings.iter().flat_map(|setting| setting.choice.words()));
         let options = options.map_err(|error| OptionsError::CommandLine(wrong_usage(&error)))?;
         if options.lock.is_some() && name.is_none() {
             return Err(OptionsError::CommandLine("--lock needs --name".into()));
         }
-        let weakest_first = [&self.user, &self.machine].into_iter().flat_map(|policy| {
-            [&policy.defaults].into_iter().chain(name.and_then(|name| policy.servers.get(name)))
-        });
-        Ok(InForce {
-            options,
-            settings,
-            notes: weakest_first.flat_map(|table| table.notes.clone()).collect(),
-        })
+        let is_left_out =
+            |name: &&str| ranks.iter().any(|it| it.layer.speaks_of(name) && it.get(name).is_none());
+        let left_out = settings.iter().filter(|it| it.source == Source::Default).map(Setting::name);
+        let left_out = left_out.filter(is_left_out).collect();
+        let of_team = team.into_iter().flat_map(|team| team.notes.clone());
+        let notes = self.user.notes(name).chain(of_team).chain(self.machine.notes(name)).collect();
+        let denied = team.into_iter().fold(self.denied(), |all, team| all.and(&team.denied));
+        Ok(InForce { options, settings, notes, denied, left_out })
+    }
+}
+
+impl ProjectPolicy {
+    /// What a lock holds for an entry with this command line. `place` makes a path one that holds from the project's
+    /// folder, and is told whether the path is the entry's own.
+    pub fn options_to_lock(
+        &self,
+        line: &ProxyLine,
+        place: impl Fn(&str, bool) -> String,
+    ) -> Result<LockedOptions, OptionsError> {
+        let typed = Rank::of(&line.layer, Source::CommandLine, None);
+        let ranks: Vec<_> = self.0.ranks(line.name.as_deref(), None).chain([typed]).collect();
+        let mut locked = LockedOptions::default();
+        for setting in settings_of(&ranks, line.url.is_some())? {
+            if setting.source != Source::Default && !NOT_IN_A_LOCK.contains(&setting.name()) {
+                locked.add(&setting.choice, |path| place(path, setting.source == Source::CommandLine));
+            }
+        }
+        Ok(locked)
     }
 }
 
@@ -165,6 +232,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Policy { path, line } => f.write_str(&position(path, *line)),
+            Self::Lock(path) => path.display().fmt(f),
             Self::CommandLine => f.write_str("command line"),
             Self::Default => f.write_str("default"),
         }

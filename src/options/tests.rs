@@ -13,7 +13,7 @@ fn resolve(machine: &str, words: &str, user: &str) -> Result<InForce, OptionsErr
     let policies = Policies { machine: policy("machine.toml", machine)?, user: policy("user.toml", user)? };
     let command = <ProxyLine as clap::Args>::augment_args(definition::bare_command());
     let matches = command.try_get_matches_from(words.split_whitespace()).unwrap();
-    policies.resolve(&clap::FromArgMatches::from_arg_matches(&matches).unwrap())
+    policies.resolve(&clap::FromArgMatches::from_arg_matches(&matches).unwrap(), None)
 }
 
 fn flaw(policy: &str) -> String {

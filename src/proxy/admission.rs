@@ -2,8 +2,11 @@
 
 use std::cell::RefCell;
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::denial::Running;
+use super::footing::Footing;
 use super::locked::LockApprovals;
 use super::own_code::RunningCode;
 use super::pinned::PinApprovals;
@@ -21,7 +24,7 @@ use crate::runner::{Target, may_hold_arguments, origin};
 use crate::sandbox::Sandbox;
 use crate::session::Approvals;
 use crate::store::Store;
-use crate::surface::{Approved, Launch, Sighting};
+use crate::surface::{Approved, Launch, PackageTree, Sighting};
 use crate::upstream::{CommandSpec, Spec, Upstream, UrlSpec};
 
 /// What a session is held to, and whether its server may run.
@@ -32,7 +35,13 @@ pub struct Admission {
     /// False under a lock from before skills.
     pub checks_skills: bool,
     /// What may be started, or why nothing may.
-    pub start: Result<Spec, Refusal>,
+    pub start: Result<Admitted, Refusal>,
+}
+
+pub struct Admitted {
+    pub spec: Spec,
+    /// The one that it runs from, with the folder that has its tree file.
+    pub tree: Option<(PackageTree, PathBuf)>,
 }
 
 impl Admission {
@@ -66,6 +75,7 @@ pub struct Starter<'a> {
     /// As the command line has it.
     pub spec: &'a Spec,
     pub options: &'a Options,
+    pub footing: &'a Footing,
     /// Those of the server that runs, for whoever repeats its words.
     pub secrets: &'a RefCell<Given>,
     pub code: RunningCode,
@@ -76,17 +86,21 @@ pub struct Starter<'a> {
 
 impl Starter<'_> {
     pub fn admit(&self) -> Result<Admission, Refusal> {
-        let Self { store, stderr, spec, options, .. } = *self;
+        let Self { store, spec, footing, .. } = *self;
         let launch = launch(store, spec)?;
         store.with(Store::prepare)?;
-        match &options.lock {
-            Some(path) => LockApprovals::admit(store, stderr, spec, path, options),
+        let denied = footing.denial.borrow().denied();
+        denied.admit_with_any_tree(&reached(spec)).map_err(|it| store.refusal(Reason::Denied, &it))?;
+        match &footing.lock {
+            Some(lock) => LockApprovals::admit(self, lock, &denied),
             None => PinApprovals::admit(self, launch),
         }
     }
 
     /// Starts what was admitted. Only that gets any secret.
-    pub fn start(&mut self, mut admitted: Spec) -> Result<Upstream, Refusal> {
+    pub fn start(&mut self, Admitted { spec: mut admitted, tree }: Admitted) -> Result<Upstream, Refusal> {
+        let allowed = self.footing.denial.borrow_mut().admit(Running { target: reached(self.spec), tree });
+        allowed.map_err(|error| self.store.refusal(Reason::Denied, &error))?;
         self.add_secrets(&mut admitted)?;
         self.secrets.replace(Given::to(&admitted));
         if let Spec::Command(command) = &mut admitted {
@@ -117,15 +131,17 @@ impl Starter<'_> {
     }
 }
 
-/// What will really be reached or run, which is what a pin records.
+/// What will really be reached or run.
+fn reached(spec: &Spec) -> Target {
+    if let Spec::Url(spec) = spec { Target::Url(filled_url(spec)) } else { spec.target() }
+}
+
+/// What a pin records of that.
 fn launch(store: &ServerStore, spec: &Spec) -> Result<Launch, Refusal> {
-    let target = match spec {
-        Spec::Url(_) if origin_of(spec).is_none_or(|origin| origin.contains(UNSET)) => {
-            return Err(no_origin(store));
-        }
-        Spec::Url(spec) => Target::Url(filled_url(spec)),
-        Spec::Command(_) => spec.target(),
-    };
+    let target = reached(spec);
+    if target.url().is_some() && origin_of(spec).is_none_or(|origin| origin.contains(UNSET)) {
+        return Err(no_origin(store));
+    }
     if target.command().first().is_some_and(|program| may_hold_arguments(program)) {
         let cause = "its path has a space or `=`, and there is no such file";
         return Err(cannot_start(store, &target.launch().program, &cause));

@@ -1,20 +1,22 @@
 //! Approvals that come from a team's lock. No first use and no local approval adds to them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::rc::Rc;
 use std::time::SystemTime;
 
-use super::admission::Admission;
+use super::admission::{Admission, Admitted, Starter};
 use super::allowance::Sort;
+use super::footing::UnderLock;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
+use crate::advice::Problem;
 use crate::change::{Comparison, FirstUse, Label, OnDrift, Verdict};
 use crate::gate::{Reason, Refusal};
-use crate::lockfile::{Lock, LockError, Locked, installed};
-use crate::options::Options;
+use crate::lockfile::{LockError, Locked, Seat, installed, trees_folder};
+use crate::options::Denied;
 use crate::session::Approvals;
 use crate::store::{Drift, LogEvent};
 use crate::surface::{Approved, Digest, Sighting, ToolScope};
-use crate::upstream::Spec;
 
 pub const LOCK_STEP: &str = "run `mcp-pin lock` in a terminal, in the project's folder";
 
@@ -23,8 +25,8 @@ pub struct LockApprovals {
     stderr: Stderr,
     on_drift: OnDrift,
     scope: ToolScope,
-    path: PathBuf,
-    locked: Locked,
+    lock: Rc<UnderLock>,
+    seat: Seat,
     /// As of the session's start. One that has not listed skills must not be held to a lock that has gained them.
     checks_skills: bool,
     /// When the lock was written, as of the last look for other definitions.
@@ -35,17 +37,16 @@ pub struct LockApprovals {
 
 impl LockApprovals {
     /// Fails unless the lock lists this server. One whose command or code is another is held.
-    pub fn admit(
-        store: &ServerStore,
-        stderr: &Stderr,
-        spec: &Spec,
-        path: &Path,
-        options: &Options,
-    ) -> Result<Admission, Refusal> {
+    pub fn admit(starter: &Starter, lock: &Rc<UnderLock>, denied: &Denied) -> Result<Admission, Refusal> {
+        let Starter { store, stderr, spec, options, .. } = *starter;
         store.read(|_| Ok(()))?;
-        let (trees, modified) = (store.get()?, modified(path));
-        let locked =
-            entry_for(path, &store.server.to_string()).map_err(|it| store.refusal(Reason::Lock, &it))?;
+        let (trees, modified) = (store.get()?, modified(lock.path()));
+        let seat = lock.seat().map_err(|it| store.refusal(Reason::Lock, &it))?;
+        let Seat { locked, hash, setup, .. } = &seat;
+        if setup.options != lock.setup.options {
+            let problem = Problem::new("the lock has other options for it by now", "restart the server");
+            return Err(store.refusal(Reason::Lock, &problem));
+        }
         let prepare = || {
             if !locked.allows(&spec.target()) {
                 return Err(LockError::Changed("its command is not the one in the lock".into()));
@@ -54,30 +55,34 @@ impl LockApprovals {
             if home.is_some_and(|home| !installed::is_installed(&home)) {
                 stderr.report(&format!("installing {}", locked.code));
             }
-            locked.code.prepare(spec.clone(), path, None, trees)
+            locked.code.prepare(spec.clone(), &seat.site(), None, (trees, denied))
         };
         let start = match prepare() {
-            Ok(spec) => Ok(spec),
+            Ok(spec) => {
+                let tree = locked.code.package.clone().map(|package| (package, trees_folder(lock.path())));
+                Ok(Admitted { spec, tree })
+            }
             Err(error @ LockError::Changed(_)) => {
                 let refusal = store.refusal(Reason::UnapprovedChange, &error);
                 stderr.fail(&refusal.cause, &refusal.next);
                 store
                     .log(&refused(Reason::Lock, &refusal))
                     .map_err(|it| store.refusal(Reason::Store, &it))?;
-                give_notice(store, locked.hash(), Digest::of(&refusal.cause));
+                give_notice(store, *hash, Digest::of(&refusal.cause));
                 Err(refusal)
             }
+            Err(error @ LockError::Denied(_)) => return Err(store.refusal(Reason::Denied, &error)),
             Err(error) => return Err(store.refusal(Reason::Lock, &error)),
         };
-        let checks_skills = locked.knows_skills;
+        let checks_skills = locked.knows_skills();
         let approvals = Self {
             checks_skills,
             store: store.clone(),
             stderr: stderr.clone(),
             on_drift: options.on_drift,
             scope: options.tool_scope(),
-            path: path.into(),
-            locked,
+            lock: lock.clone(),
+            seat,
             modified,
             modified_at_start: modified,
         };
@@ -86,9 +91,9 @@ impl LockApprovals {
 
     /// Takes in the server's entry, if it has been written anew and is `wanted`.
     fn take_newer(&mut self, wanted: impl FnOnce(&Locked, &Locked) -> bool) -> bool {
-        let newer = entry_for(&self.path, &self.store.server.to_string()).ok();
-        let newer = newer.filter(|it| it.hash() != self.locked.hash() && wanted(&self.locked, it));
-        newer.map(|newer| self.locked = newer).is_some()
+        let newer = self.lock.seat().ok();
+        let newer = newer.filter(|it| it.hash != self.seat.hash && wanted(&self.seat.locked, &it.locked));
+        newer.map(|newer| self.seat = newer).is_some()
     }
 }
 
@@ -98,7 +103,7 @@ fn give_notice(store: &ServerStore, lock: Digest, found: Digest) {
 
 impl Approvals for LockApprovals {
     fn approved(&self) -> Option<Approved> {
-        let approved = self.locked.approved().within(&self.scope);
+        let approved = self.seat.locked.approved().within(&self.scope);
         Some(if self.checks_skills { approved } else { approved.without_skills() })
     }
 
@@ -108,7 +113,7 @@ impl Approvals for LockApprovals {
         let seen =
             approved.as_ref().map_or_else(|| sighting.surface.clone(), |it| it.steadied(&sighting.surface));
         let verdict = Verdict::of(approved.as_ref(), &sighting.surface, self.on_drift);
-        let (lock, client, definitions) = (self.locked.hash(), sighting.client.clone(), seen.digest());
+        let (lock, client, definitions) = (self.seat.hash, sighting.client.clone(), seen.digest());
         if verdict.is_match() {
             let logged = self
                 .store
@@ -133,25 +138,19 @@ impl Approvals for LockApprovals {
 
     /// Takes in new definitions, if the lock has been written again for the launch that is running.
     fn refresh(&mut self) -> Result<bool, Refusal> {
-        let now = modified(&self.path);
+        let now = modified(self.lock.path());
         let is_rewritten = std::mem::replace(&mut self.modified, now) != now;
-        Ok(is_rewritten && self.take_newer(|old, new| old.target == new.target && old.code == new.code))
+        Ok(is_rewritten
+            && self.take_newer(|old, new| {
+                old.spelling.target == new.spelling.target && old.code.runs_as(&new.code)
+            }))
     }
 
     fn refresh_in_pause(&mut self) -> Result<bool, Refusal> {
-        let now = modified(&self.path);
+        let now = modified(self.lock.path());
         let is_rewritten = std::mem::replace(&mut self.modified_at_start, now) != now;
         Ok(is_rewritten && self.take_newer(|_, _| true))
     }
-}
-
-fn entry_for(path: &Path, name: &str) -> Result<Locked, LockError> {
-    Lock::read_existing(path)?.servers.remove(name).ok_or_else(|| LockError::File {
-        path: path.into(),
-        line: None,
-        cause: "the lock does not list this server".into(),
-        next: "add it to the config and run `mcp-pin lock`",
-    })
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

@@ -2,6 +2,8 @@
 
 mod admission;
 mod allowance;
+mod denial;
+mod footing;
 mod locked;
 mod memory;
 mod monitor;
@@ -24,10 +26,11 @@ use std::io;
 use std::time::Duration;
 
 use self::admission::{Admission, Starter};
+pub use self::footing::Footing;
 use self::monitor::{Monitor, Surroundings};
 use self::notices::Notices;
 use self::notifier::Notifier;
-pub use self::probe::{Probe, Profile};
+pub use self::probe::{Listed, Probe, Profile, Settle};
 use self::recorder::Recorder;
 use self::server_store::ServerStore;
 use self::stderr::Stderr;
@@ -46,16 +49,21 @@ pub fn run(
     store: Result<Store, StoreError>,
     server: Server,
     spec: Spec,
-    options: Result<Options, OptionsError>,
+    footing: Result<Footing, OptionsError>,
 ) -> io::Result<i32> {
     #[cfg(unix)]
     crate::sys::keep_freed_memory();
-    let (options, flaw) = options.map_or_else(|flaw| (Options::default(), Some(flaw)), |it| (it, None));
-    let mut store = ServerStore::new(store, server, Notifier::new(options.notify.clone().map(in_user_home)));
+    let (footing, flaw) = footing.map_or_else(|flaw| (Footing::default(), Some(flaw)), |it| (it, None));
+    let options = &footing.options;
+    let mut store = ServerStore::new(
+        store,
+        server,
+        Notifier::new(options.notify.clone().map(in_user_home), footing.notifier),
+    );
     if options.desktop_notices {
         store.notices = Notices::on();
     }
-    block_on(serve(&store, &spec, &options, flaw))?
+    block_on(serve(&store, &spec, &footing, flaw))?
 }
 
 pub fn block_on<T>(session: impl Future<Output = T>) -> io::Result<T> {
@@ -73,15 +81,22 @@ fn seed() -> u64 {
 async fn serve(
     store: &ServerStore,
     spec: &Spec,
-    options: &Options,
+    footing: &Footing,
     flaw: Option<OptionsError>,
 ) -> io::Result<i32> {
     let (stderr, secrets) = (&Stderr::default(), &RefCell::default());
+    let options = &footing.options;
+    for option in &footing.left_out {
+        stderr.report(&format!(
+            "{option} stays as the lock has it; `mcp-pin lock` takes in an entry's options"
+        ));
+    }
     let mut starter = Starter {
         store,
         stderr,
         spec,
         options,
+        footing,
         secrets,
         code: Default::default(),
         sandbox: None,
@@ -101,7 +116,7 @@ async fn serve(
     let mut first = Some(start.and_then(|admitted| starter.start(admitted)));
     let start = || first.take().unwrap_or_else(|| starter.start(starter.admit()?.start?));
 
-    let around = Surroundings { recorder, is_sandboxed: options.sandbox, secrets };
+    let around = Surroundings { recorder, is_sandboxed: options.sandbox, secrets, denial: &footing.denial };
     let mut monitor = Monitor::new(store.clone(), stderr.clone(), around);
     let (client, _restore_modes) = stdio::open();
     let session = Session::new(gate, approvals.as_mut(), &mut monitor);

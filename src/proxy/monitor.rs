@@ -1,10 +1,11 @@
-//! Keeps a session's record, tells people on stderr, and watches the kill switch.
+//! Keeps a session's record, tells people on stderr, and watches the kill switch and the `deny` lists.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::allowance::Sort;
+use super::denial::Denial;
 use super::recorder::Recorder;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
@@ -29,6 +30,7 @@ pub struct Surroundings<'a> {
     pub recorder: Option<Recorder>,
     pub is_sandboxed: bool,
     pub secrets: &'a RefCell<Given>,
+    pub denial: &'a RefCell<Denial>,
 }
 
 /// The look-out for what other processes decide.
@@ -97,6 +99,12 @@ impl<'a> Monitor<'a> {
         self.stderr.mention(self.store.log_within(Sort::Refusal, event));
     }
 
+    fn look_at_policies(&self) -> Option<Event> {
+        let store = self.store.get().ok().filter(|_| self.watch.is_some())?;
+        let denied = self.around.denial.borrow_mut().look(store).err()?;
+        Some(Event::Refused(self.store.refusal(Reason::Denied, &denied)))
+    }
+
     /// Where the kill switch stands, if the log has moved.
     fn look_at_log(&mut self, now: Instant) -> Option<Event> {
         let (store, watch) = (self.store.get().ok()?, self.watch.as_mut()?);
@@ -133,7 +141,7 @@ impl Observer for Monitor<'_> {
             let cause = format!("calls wait in memory until they can be recorded: {error}");
             self.stderr.fail(&cause, &error.next_step(&self.store.commands));
         }
-        Vec::from_iter(self.look_at_log(now))
+        self.look_at_log(now).into_iter().chain(self.look_at_policies()).collect()
     }
 
     fn client_sent(&mut self, message: &Message, now: Instant) {

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use crate::gate::Reason;
 use crate::store::LogEvent;
+use crate::surface::Digest;
 use crate::text::{Visible, escape_hidden};
 
 /// For each sort of alert.
@@ -60,12 +61,14 @@ struct Deliveries {
 #[derive(Clone, Default)]
 pub struct Notifier {
     program: Option<PathBuf>,
+    /// What a lock holds it to. A checkout can replace it in mid-session.
+    locked: Option<Digest>,
     shared: Arc<(Mutex<Deliveries>, Condvar)>,
 }
 
 impl Notifier {
-    pub fn new(program: Option<PathBuf>) -> Self {
-        Self { program, ..Self::default() }
+    pub fn new(program: Option<PathBuf>, locked: Option<Digest>) -> Self {
+        Self { program, locked, ..Self::default() }
     }
 
     pub fn is_on(&self) -> bool {
@@ -107,7 +110,7 @@ impl Notifier {
     }
 
     fn deliver(&self, alert: Alert, program: &Path, line: &str) {
-        let child = hand_over(program, line).inspect_err(|error| {
+        let child = hand_over(program, self.locked, line).inspect_err(|error| {
             let program = program.to_string_lossy();
             let _ = writeln!(io::stderr(), "mcp-pin: cannot run --notify {}: {error}", Visible(&program));
         });
@@ -120,7 +123,10 @@ impl Notifier {
     }
 }
 
-fn hand_over(program: &Path, line: &str) -> io::Result<Child> {
+fn hand_over(program: &Path, locked: Option<Digest>, line: &str) -> io::Result<Child> {
+    if locked.is_some() && locked != Some(Digest::of(std::fs::read(program)?)) {
+        return Err(io::Error::other("it is not the one that was locked"));
+    }
     let mut command = Command::new(which::which(program).unwrap_or_else(|_| program.into()));
     // Its output must not reach the client.
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::admission::Admitted;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
 use crate::advice::Advice;
@@ -48,7 +49,7 @@ impl RunningCode {
         spec: &CommandSpec,
         options: &Options,
         pin: &mut Option<Pin>,
-    ) -> Result<Result<Spec, Refusal>, Refusal> {
+    ) -> Result<Result<Admitted, Refusal>, Refusal> {
         let own = OwnCode { store: store.get()?, server: &store.server };
         let (wanted, first) = (Wanted { spec, secrets: &options.secret, cooldown: None }, first_tree(store));
         let started = own.tree_for(&wanted, pin, stderr).and_then(|tree| match tree {
@@ -58,13 +59,17 @@ impl RunningCode {
         match started {
             Ok((spec, state)) => {
                 self.0.replace(state);
-                Ok(Ok(Spec::Command(spec)))
+                let tree = self.tree().map(|code| (code.package, own.folder()));
+                Ok(Ok(Admitted { spec: Spec::Command(spec), tree }))
             }
             Err(error) if error.is_hold() => {
                 self.0.replace(State::Held { first });
                 hold(store, stderr, &error, pin.as_ref()).map(Err)
             }
             Err(error @ CodeError::Install(LockError::Store(_))) => Err(store.refusal(Reason::Store, &error)),
+            Err(error @ CodeError::Install(LockError::Denied(_))) => {
+                Err(store.refusal(Reason::Denied, &error))
+            }
             Err(error) => Err(store.refusal(Reason::Code, &error)),
         }
     }

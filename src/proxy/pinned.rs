@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::admission::{Admission, Starter};
+use super::admission::{Admission, Admitted, Starter};
 use super::allowance::Sort;
 use super::own_code::RunningCode;
 use super::server_store::ServerStore;
@@ -69,7 +69,7 @@ impl PinApprovals {
             pin,
             unsaved: None,
         };
-        let mut start = Ok(spec.clone());
+        let mut start = Ok(Admitted { spec: spec.clone(), tree: None });
         if let Some(change) = change {
             store.hold(&change, &BTreeSet::new(), true).map_err(|it| store.refusal(Reason::Store, &it))?;
             approvals.show(BLOCKED, &Review::new(&change));

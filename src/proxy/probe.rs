@@ -17,13 +17,34 @@ use crate::clients::secrets::Given;
 use crate::gate::{self, Gate, Note, OnBlock, PromptBodies, Reason, Refusal, Rules};
 use crate::session::{Approvals, Observer, Session};
 use crate::store::{Server, Store};
-use crate::surface::{Approved, Client, Sighting, ToolScope};
+use crate::surface::{Approved, Client, Kind, Sighting, Surface, ToolScope};
 use crate::text::shorten;
 use crate::upstream::Spec;
 use crate::wire::{Id, Message};
 
 /// Some servers add tools just after the greeting.
-const SETTLE: Duration = Duration::from_millis(300);
+const BRIEF: Duration = Duration::from_millis(300);
+/// Others have to reach a database or further servers first.
+const PATIENT: Duration = Duration::from_secs(2);
+/// A server that announces changes for ever gets this many waits.
+const MAX_WAITS: u32 = 5;
+
+/// How long a server must have announced no change, before what it lists is taken for all that it has.
+#[derive(Clone, Copy)]
+pub enum Settle {
+    Briefly,
+    /// Longer if its greeting says that it announces changes to its tools.
+    AsItSays,
+    For(Duration),
+}
+
+pub struct Listed {
+    pub last: Sighting,
+    /// What it showed before that.
+    pub earlier: Vec<Surface>,
+    /// It announced a change to its tools or prompts, which another start may see come later.
+    pub has_announced: bool,
+}
 
 #[derive(Clone, Copy)]
 pub enum Profile<'a> {
@@ -46,27 +67,28 @@ pub struct Probe<'a> {
     pub lists_skills: bool,
     pub gets_bodies: bool,
     pub timeout: Duration,
+    pub settle: Settle,
 }
 
-/// Approves whatever it is shown, and keeps the last of that. Nothing is called under these approvals.
+/// Approves whatever it is shown, and keeps it. Nothing is called under these approvals.
 #[derive(Default)]
-struct LastSeen(Option<Sighting>);
+struct Seen(Vec<Sighting>);
 
 #[derive(Default)]
 struct LastRefusal(Option<Refusal>);
 
 impl Probe<'_> {
-    pub fn list(&self, profile: Profile) -> Result<Sighting, Problem> {
+    pub fn list(&self, profile: Profile) -> Result<Listed, Problem> {
         const TRY_IT: &str = "check that the server starts from this folder";
-        let (mut seen, mut refusal) = Default::default();
-        let greeting = super::block_on(self.session(profile, &mut seen, &mut refusal))
+        let (mut seen, mut refusal) = (Seen::default(), LastRefusal::default());
+        let (greeting, has_announced) = super::block_on(self.session(profile, &mut seen, &mut refusal))
             .map_err(|error| Problem::new(error.to_string(), TRY_IT))?;
         let said = |words: Option<&str>| {
             words
                 .map(|words| format!("; it said: {}", shorten(&Given::to(self.spec).hidden_in(words), 500)))
                 .unwrap_or_default()
         };
-        match (refusal.0, seen.0) {
+        match (refusal.0, seen.0.pop()) {
             (Some(Refusal { reason, cause, next, server_said, .. }), _) => {
                 // The advice for these is about a client, and here there is none.
                 let is_for_client =
@@ -76,7 +98,9 @@ impl Probe<'_> {
                     if is_for_client { TRY_IT } else { &next },
                 ))
             }
-            (None, Some(sighting)) => Ok(sighting),
+            (None, Some(last)) => {
+                Ok(Listed { last, earlier: seen.0.into_iter().map(|it| it.surface).collect(), has_announced })
+            }
             (None, None) => Err(Problem::new(
                 format!("it did not accept a greeting{}", said(greeting["error"]["message"].as_str())),
                 TRY_IT,
@@ -84,7 +108,13 @@ impl Probe<'_> {
         }
     }
 
-    async fn session(&self, profile: Profile<'_>, seen: &mut LastSeen, refusal: &mut LastRefusal) -> Value {
+    /// Returns the greeting, and whether a change was announced.
+    async fn session(
+        &self,
+        profile: Profile<'_>,
+        seen: &mut Seen,
+        refusal: &mut LastRefusal,
+    ) -> (Value, bool) {
         let rules = Rules {
             label: self.label.into(),
             first_use: FirstUse::Pin,
@@ -108,16 +138,20 @@ impl Probe<'_> {
         let streams =
             ClientStreams { input: Box::new(input), output: Box::new(output), hang_up: HangUp::Unseen };
         let session = Session::new(Gate::new(rules, self.known.clone()), seen, refusal);
-        let mut client =
-            ProbeClient { requests, answers: BufReader::new(answers).lines(), timeout: self.timeout };
+        let mut client = ProbeClient {
+            requests,
+            answers: BufReader::new(answers).lines(),
+            timeout: self.timeout,
+            announcements: 0,
+        };
         let visit = async move {
-            let greeting = client.visit(profile).await;
+            let greeting = client.visit(profile, self.settle).await;
             // Closing only our output lets the session end the server in good order.
             drop(client.requests);
             while let Ok(Some(_)) = client.answers.next_line().await {}
-            greeting
+            (greeting.unwrap_or_default(), client.announcements > 0)
         };
-        tokio::join!(shell::run(session, streams, upstream, Signals::none()), visit).1.unwrap_or_default()
+        tokio::join!(shell::run(session, streams, upstream, Signals::none()), visit).1
     }
 }
 
@@ -125,11 +159,12 @@ struct ProbeClient {
     requests: DuplexStream,
     answers: tokio::io::Lines<BufReader<DuplexStream>>,
     timeout: Duration,
+    announcements: u32,
 }
 
 impl ProbeClient {
     /// Returns the answer to the last greeting that it tried.
-    async fn visit(&mut self, profile: Profile<'_>) -> Option<Value> {
+    async fn visit(&mut self, profile: Profile<'_>, settle: Settle) -> Option<Value> {
         let capabilities = match profile {
             Profile::Bare => json!({}),
             Profile::Like { client, .. } => client.declared(),
@@ -156,13 +191,38 @@ impl ProbeClient {
         let mut openings = [("initialize", handshake), ("server/discover", discovery)];
         openings.rotate_left(usize::from(is_stateless));
         let [(method, params), (other_method, other_params)] = openings;
-        let mut greeting = self.ask(1, method, &params).await?;
+        let (mut greeting, mut opened_with) = (self.ask(1, method, &params).await?, &params);
         if greeting.get("result").is_none() {
             let second_try = tokio::time::timeout(self.timeout, self.ask(2, other_method, &other_params));
-            greeting = second_try.await.ok().flatten().unwrap_or(greeting);
+            (greeting, opened_with) = (second_try.await.ok().flatten().unwrap_or(greeting), &other_params);
         }
-        let _ = tokio::time::timeout(SETTLE, self.answer_to(0)).await;
+        let tools = &greeting["result"]["capabilities"]["tools"];
+        self.wait_for_quiet(match settle {
+            Settle::For(quiet) => quiet,
+            Settle::AsItSays if tools["listChanged"] == true => PATIENT,
+            _ => BRIEF,
+        })
+        .await;
+        // Not every server announces what it adds.
+        if tools.is_object() && !matches!(settle, Settle::Briefly) {
+            let params = opened_with.get("_meta").map_or(json!({}), |meta| json!({ "_meta": meta }));
+            let _ = tokio::time::timeout(self.timeout, self.ask(3, "tools/list", &params)).await;
+        }
         Some(greeting)
+    }
+
+    async fn wait_for_quiet(&mut self, quiet: Duration) {
+        let waiting =
+            async { while tokio::time::timeout(quiet, self.next_announcement()).await == Ok(Some(())) {} };
+        let _ = tokio::time::timeout(quiet * MAX_WAITS, waiting).await;
+    }
+
+    async fn next_announcement(&mut self) -> Option<()> {
+        let before = self.announcements;
+        while self.announcements == before {
+            self.receive().await?;
+        }
+        Some(())
     }
 
     async fn ask(&mut self, id: i64, method: &str, params: &Value) -> Option<Value> {
@@ -173,38 +233,47 @@ impl ProbeClient {
         self.answer_to(id).await
     }
 
-    /// Meanwhile says that there are no roots, and declines all else.
     async fn answer_to(&mut self, id: i64) -> Option<Value> {
         loop {
-            let message = Message::parse(self.answers.next_line().await.ok()??).ok()?;
-            let reply = match (message.id(), message.method()) {
-                (Some(answered), None) if *answered == Id::Integer(id) => {
-                    return serde_json::from_str(message.text()).ok();
-                }
-                (Some(id), Some("roots/list")) => Message::result(id, &json!({ "roots": [] })),
-                (Some(id), Some("ping")) => Message::result(id, &json!({})),
-                (Some(id), Some(_)) => {
-                    Message::error(id, &json!({ "code": -32601, "message": "mcp-pin only lists" }))
-                }
-                _ => continue,
-            };
-            self.requests.write_all(reply.into_line().as_bytes()).await.ok()?;
+            let message = self.receive().await?;
+            if message.method().is_none() && message.id() == Some(&Id::Integer(id)) {
+                return serde_json::from_str(message.text()).ok();
+            }
         }
+    }
+
+    /// Says that there are no roots, and declines all else.
+    async fn receive(&mut self) -> Option<Message> {
+        let message = Message::parse(self.answers.next_line().await.ok()??).ok()?;
+        let reply = match (message.id(), message.method()) {
+            (Some(id), Some("roots/list")) => Message::result(id, &json!({ "roots": [] })),
+            (Some(id), Some("ping")) => Message::result(id, &json!({})),
+            (Some(id), Some(_)) => {
+                Message::error(id, &json!({ "code": -32601, "message": "mcp-pin only lists" }))
+            }
+            (_, method) => {
+                let announces = |kind: Kind| method == Some(kind.changed_method());
+                self.announcements += u32::from(announces(Kind::Tool) || announces(Kind::Prompt));
+                return Some(message);
+            }
+        };
+        self.requests.write_all(reply.into_line().as_bytes()).await.ok().map(|()| message)
     }
 }
 
-impl Approvals for LastSeen {
+impl Approvals for Seen {
     fn approved(&self) -> Option<Approved> {
         None
     }
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
         let mut sighting = sighting.clone();
-        if let Some(earlier) = self.0.take() {
-            sighting.surface = Approved::from(earlier.surface).with_bodies(sighting.surface);
+        if let Some(earlier) = self.0.last() {
+            sighting.surface = Approved::from(earlier.surface.clone()).with_bodies(sighting.surface);
         }
-        let seen = &self.0.insert(sighting).surface;
-        Ok(Verdict::of(Some(&seen.clone().into()), seen, OnDrift::Block))
+        let verdict = Verdict::of(Some(&sighting.surface.clone().into()), &sighting.surface, OnDrift::Block);
+        self.0.push(sighting);
+        Ok(verdict)
     }
 }
 

@@ -35,6 +35,8 @@ pub const ARGUMENT: &str = "__confine";
 pub struct Confinement {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// Folders whose names it may see, as an import has to.
+    pub list: Vec<PathBuf>,
     pub network: bool,
     /// The socket over which the proxy gets the listener.
     pub channel: Option<i32>,
@@ -115,6 +117,7 @@ fn hold_paths(confinement: &Confinement) -> Result<()> {
     ruleset
         .create()?
         .add_rules(path_beneath_rules(confinement.read.iter().chain([&own]), AccessFs::from_read(most)))?
+        .add_rules(path_beneath_rules(&confinement.list, AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(&confinement.write, AccessFs::from_all(most)))?
         .restrict_self()?;
     Ok(())

@@ -32,7 +32,10 @@ impl Sandbox {
         let unsupported = |error: io::Error| SandboxError::Unsupported(error.to_string());
         let temporary = paths::private_folder().map_err(unsupported)?;
         let (read, write) = paths::granted(grants, spec, store, temporary.path())?;
-        let mut confinement = Confinement { read, write, network: !grants.hosts.is_empty(), channel: None };
+        let mut list: Vec<_> = spec.sources.iter().filter_map(|file| file.parent().map(Into::into)).collect();
+        list.dedup();
+        let mut confinement =
+            Confinement { read, write, list, network: !grants.hosts.is_empty(), channel: None };
         let program = std::env::current_exe().map_err(unsupported)?;
 
         // A trial, so that the client is told the cause and not only that the server exited.

@@ -42,15 +42,16 @@ pub fn granted(
 ) -> Result<(Vec<PathBuf>, Vec<PathBuf>), SandboxError> {
     let store = store.canonicalize().unwrap_or(store.into());
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let whole = |path: &PathBuf| spec.cwd.clone().unwrap_or_default().join(in_user_home(path.clone()));
     let real_path = |path: &PathBuf| {
         let refuse = |cause: String| SandboxError::Path { path: path.clone(), cause };
-        let real = in_user_home(path.clone()).canonicalize().map_err(|error| refuse(error.to_string()))?;
+        let real = whole(path).canonicalize().map_err(|error| refuse(error.to_string()))?;
         let overlaps = store.starts_with(&real) || real.starts_with(&store);
         if overlaps { Err(refuse("it would show mcp-pin's store".into())) } else { Ok(real) }
     };
     let writable = grants.write.iter().map(real_path).collect::<Result<Vec<_>, _>>()?;
     let asked = |origin: &PathBuf| {
-        let steerable = enters(&in_user_home(origin.clone()), &writable, 0);
+        let steerable = enters(&whole(origin), &writable, 0);
         Ok(Wanted { path: real_path(origin)?, origin: origin.clone(), steerable })
     };
     let write = grants.write.iter().map(asked).collect::<Result<Vec<_>, _>>()?;
@@ -109,15 +110,16 @@ fn needed_to_run(spec: &CommandSpec, writable: &[PathBuf]) -> Vec<Wanted> {
     let command = words(&spec.command);
     let command = without_prefix(&command);
     let named = |path: PathBuf| Wanted { steerable: enters(&path, writable, 0), origin: path.clone(), path };
-    let find =
-        |name: &str| which::which_in(name, Some(spec.path()), std::env::current_dir().ok()?).ok().map(named);
+    let folder = std::env::current_dir().unwrap_or_default().join(spec.cwd.clone().unwrap_or_default());
+    let find = |name: &str| which::which_in(name, Some(spec.path()), &folder).ok().map(named);
     let scripts = command
         .iter()
         .skip(1)
         .filter(|word| is_script(word))
-        .map(PathBuf::from)
+        .map(|word| folder.join(word))
         .filter(|path| path.is_file());
-    let mut needed: Vec<_> = spec.code.iter().cloned().chain(scripts).map(named).collect();
+    let mut needed: Vec<_> =
+        spec.code.iter().chain(&spec.sources).cloned().chain(scripts).map(named).collect();
     let mut programs = Vec::from_iter(command.first().and_then(|program| find(program)));
     programs.extend(spec.code.iter().map(|code| named(code.join("venv/bin/python"))));
     let interpreter_of = |script: &Wanted| {

@@ -24,12 +24,18 @@ pub struct Varying {
     pub slots: Vec<usize>,
 }
 
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            Some(kind) => write!(f, "{} of {} {}", self.path, kind.noun(), self.name),
+            None => f.write_str("instructions"),
+        }
+    }
+}
+
 impl fmt::Display for Varying {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.field.kind {
-            Some(kind) => write!(f, "{} of {} {}", self.field.path, kind.noun(), self.field.name)?,
-            None => f.write_str("instructions")?,
-        }
+        self.field.fmt(f)?;
         f.write_str(match self.slots.len() {
             0 => " (the client gets the approved value)",
             _ => " (a count, date or time in it passes)",

@@ -39,7 +39,9 @@ pub struct CommandSpec {
     pub cwd: Option<PathBuf>,
     /// The folder that its pinned code was installed in.
     pub code: Option<PathBuf>,
-    /// Keeps that folder from being cleaned up, for as long as it is open.
+    /// The files of a repository that are its pinned code.
+    pub sources: Vec<PathBuf>,
+    /// Keeps the folder of its code from being cleaned up, for as long as it is open.
     pub claim: Option<Arc<File>>,
     /// Takes what it writes to stderr, in place of ours.
     pub stderr: Option<Arc<File>>,

@@ -88,7 +88,7 @@ fn show_doctor_and_the_report_say_what_is_not_pinned() {
 }
 
 #[test]
-fn a_lock_holds_skills_and_bodies_and_one_of_format_1_says_that_it_does_not() {
+fn a_lock_holds_skills_and_bodies() {
     let (world, locked) = (world_with("Pack for rain.", "Go to {city}."), ["--lock", "mcp-pin.lock"]);
     let arguments =
         ["--name", "demo", "--lock", "mcp-pin.lock", "--pin-prompts", "--", &test_server(), "listing.json"];
@@ -110,11 +110,6 @@ fn a_lock_holds_skills_and_bodies_and_one_of_format_1_says_that_it_does_not() {
     listing.as_object_mut().unwrap().remove("prompts");
     world.offer(&listing);
     world.blocked(&locked);
-    let lock = fs::read_to_string(world.path("mcp-pin.lock")).unwrap();
-    world.write("mcp-pin.lock", lock.replace("\"version\": 2", "\"version\": 1"));
-    assert_eq!(skill_text(&mut world.opened(&locked)), "Pack for snow.");
-    world.ok(&["lock", "--check"]);
-    assert!(world.run(&["doctor"]).stdout.contains("any skills"));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod configs;
 mod content;
 mod controls;
 mod ending;
+mod evidence;
 mod layout;
 mod lock;
 mod namesake;
@@ -17,6 +18,7 @@ mod released;
 #[cfg(feature = "remote")]
 mod remote;
 #[cfg(target_os = "linux")]
+mod repository;
 mod review;
 mod sandbox;
 mod sdk;

@@ -204,6 +204,42 @@ fn the_lock_allows_what_it_did() {
     assert_eq!(start(&world, script), Some(CHANGE));
 }
 
+#[cfg(unix)]
+#[test]
+fn the_lock_covers_what_it_did_and_doctor_says_what_it_leaves_out_until_it_is_written_again() {
+    let world = machine();
+    let keep_script = |file: &str, list: &str| {
+        let mut whole: Value = serde_json::from_slice(&fs::read(world.path(file)).unwrap()).unwrap();
+        whole[list].as_object_mut().unwrap().retain(|name, _| name == "script");
+        world.write(file, whole.to_string());
+    };
+    keep_script(".mcp.json", "mcpServers");
+    keep_script("mcp-pin.lock", "servers");
+    let mut listing: Value = serde_json::from_slice(&fs::read(world.path("listing.json")).unwrap()).unwrap();
+    listing["skills"] = offering("Pack for snow.", "")["skills"].take();
+    listing["file"] = "Pack for snow.".into();
+    world.offer(&listing);
+    world.configure(".cursor/mcp.json", json!({ "more": crate::repository::entry(&["listing.json"]) }));
+    let run = |line: &str| Output::of(&mut command(&world, line));
+    let script = "--lock mcp-pin.lock --name script -- env MODE=safe sh server.sh --key any";
+    assert_eq!((start(&world, script), run("lock --check").status), (None, 0));
+    let doctor = run("doctor").stdout;
+    assert!(
+        doctor.contains("any skills, and its options") && doctor.contains(".cursor/mcp.json, which"),
+        "{doctor}"
+    );
+
+    fs::copy(world.path("mcp-pin.lock"), world.path("old.lock")).unwrap();
+    let written = run("lock --yes");
+    assert_eq!(written.status, 0, "{}", written.stderr);
+    assert!(start(&world, script).is_none() && !run("doctor").stdout.contains("any skills"));
+    let diff = run("diff mcp-pin.lock old.lock").stdout;
+    assert!(
+        diff.contains("+ format 1") && diff.contains("more: removed") && diff.contains("1 skill removed"),
+        "{diff}"
+    );
+}
+
 #[test]
 fn wrapped_configs_start_and_unwrap_to_the_byte() {
     let world = machine();

@@ -56,6 +56,7 @@ fn serve(file: &str, arguments: &[String]) {
     if let Some(socket) = start["daemon"].as_str() {
         start_a_daemon(socket);
     }
+    let mut early = start.get("earlyTools").cloned();
     for line in io::stdin().lock().lines() {
         let request: Value = serde_json::from_str(&line.unwrap()).unwrap();
         let method = request["method"].as_str().unwrap_or_default();
@@ -69,6 +70,7 @@ fn serve(file: &str, arguments: &[String]) {
             writeln!(out, "{}", json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" }))
                 .unwrap();
         }
+        let is_early = method == "tools/list" && early.is_some();
         let result = match method {
             _ if request["id"].is_null() || start["ignore"] == method => continue,
             "initialize" if start["greetingError"].is_string() => None,
@@ -79,7 +81,9 @@ fn serve(file: &str, arguments: &[String]) {
                 "serverInfo": { "name": "test-server", "version": "1" },
                 "instructions": read(file)["instructions"],
             })),
-            "tools/list" => Some(json!({ "tools": read(file)["tools"] })),
+            "tools/list" => {
+                Some(json!({ "tools": early.take().unwrap_or_else(|| read(file)["tools"].take()) }))
+            }
             "prompts/list" => read(file).get("prompts").map(|prompts| json!({ "prompts": prompts })),
             "resources/templates/list" => {
                 Some(json!({ "resourceTemplates": read(file)["resourceTemplates"] }))
@@ -103,6 +107,11 @@ fn serve(file: &str, arguments: &[String]) {
                 response["error"] = json!({ "code": -32000, "message": start["greetingError"] })
             }
             None => response["error"] = json!({ "code": -32601, "message": "Method not found" }),
+        }
+        if is_early && start["isSilent"] != true {
+            // After the answer, as a server does that has gone on registering.
+            writeln!(out, "{response}").unwrap();
+            response = json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" });
         }
         if start["contentLength"] == true {
             write!(out, "Content-Length: {}\r\n\r\n{response}", response.to_string().len()).unwrap();

@@ -1,13 +1,12 @@
 //! How one server stands to the lock.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 
+use super::facts::{self, FACTS, Fact};
 use crate::advice::Problem;
 use crate::change::Comparison;
-use crate::lockfile::{Code, HIDDEN, LOCK_AGAIN, Locked, Spelling};
-use crate::text::{Page, Style, count, shell_word};
+use crate::lockfile::{Code, Contents, HIDDEN, Locked};
+use crate::text::{Page, Style};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Status {
@@ -30,6 +29,12 @@ impl Status {
 #[derive(Default)]
 pub struct Assessment {
     pub name: String,
+    /// It is of what the lock holds for the whole project, and not of a server.
+    pub is_of_project: bool,
+    /// Those that start it so.
+    pub configs: Vec<String>,
+    /// Its name has other launches, so its configs tell it apart.
+    pub has_namesakes: bool,
     pub status: Status,
     /// Why there is nothing to compare.
     pub problem: Option<Problem>,
@@ -38,73 +43,76 @@ pub struct Assessment {
     pub new: Option<Locked>,
     /// What differs apart from the definitions.
     pub facts: Vec<Fact>,
-    /// For a bare client, and then whatever more a capable one is shown.
+    /// One for each of [`AUDIENCES`].
     pub comparisons: Vec<Comparison>,
 }
 
-fn command_line(words: &[String]) -> String {
-    words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
-}
-
-/// Its member in the JSON, what went and what came.
-type Fact = (&'static str, Vec<String>, Vec<String>);
-
-const FACTS: [&str; 5] = ["command", "env", "cwd", "code", "packages"];
-
-fn entry_facts(old: Option<&Locked>, new: &Spelling) -> Vec<Fact> {
-    let lines = |it: &Spelling| {
-        [vec![command_line(&it.target.stored_words())], it.env.clone(), Vec::from_iter(it.cwd.clone())]
-    };
-    let only_in =
-        |these: &[String], those: &[String]| these.iter().filter(|it| !those.contains(it)).cloned().collect();
-    let sides = old.map(|old| lines(&old.spelling())).unwrap_or_default().into_iter().zip(lines(new));
-    let facts = FACTS.into_iter().zip(sides).filter(|(_, (old, new))| old != new);
-    facts.map(|(name, (old, new))| (name, only_in(&old, &new), only_in(&new, &old))).collect()
-}
+const AUDIENCES: [&str; 3] = ["", "for capable clients also: ", "only while it starts: "];
 
 impl Assessment {
     pub fn of_problem(name: &str, status: Status, problem: Problem) -> Self {
         Self { name: name.into(), status, problem: Some(problem), ..Self::default() }
     }
 
-    pub fn of_entry(name: &str, old: &Locked, new: &Spelling) -> Self {
-        let problem = Problem::new("its entry in the config is not the one in the lock", LOCK_AGAIN);
-        Self { facts: entry_facts(Some(old), new), ..Self::of_problem(name, Status::Changed, problem) }
+    /// `None` if there are no facts.
+    pub fn of_project(facts: Vec<Fact>) -> Option<Self> {
+        let name = "the team's policy".into();
+        (!facts.is_empty()).then(|| Self {
+            name,
+            is_of_project: true,
+            status: Status::Changed,
+            facts,
+            ..Self::default()
+        })
     }
 
+    /// Definitions that `kin`, another launch of its name, was locked with are no news.
     pub fn between(
         name: &str,
-        old: Option<&Locked>,
+        (old, kin): (Option<&Locked>, Option<&Locked>),
         new: Locked,
-        contents: impl Fn(&Code) -> BTreeSet<String>,
+        contents: impl Fn(&Code) -> Option<Contents>,
     ) -> Self {
         let status = old.map_or(Status::Added, |old| {
-            if old.hash() == new.hash() { Status::Unchanged } else { Status::Changed }
+            if old.hash(name) == new.hash(name) { Status::Unchanged } else { Status::Changed }
         });
-        let mut facts = entry_facts(old, &new.spelling());
-        facts.push(("code", Vec::from_iter(old.map(|old| old.code.to_string())), vec![new.code.to_string()]));
-        let (before, after) = (old.map(|old| contents(&old.code)).unwrap_or_default(), contents(&new.code));
-        facts.push(match before.is_empty() && !after.is_empty() {
-            true => ("packages", Vec::new(), vec![count(after.len(), "package")]),
-            false => (
-                "packages",
-                before.difference(&after).cloned().collect(),
-                after.difference(&before).cloned().collect(),
-            ),
-        });
-        facts.retain(|(_, went, came)| went != came);
+        let mut facts = facts::of_entry(old, &new.configs, &new.spelling, new.setup.as_ref());
+        let known = old.or(kin);
+        let before = known.map_or(Some(Contents::new()), |it| contents(&it.code));
+        facts.extend(facts::of_code(known, &new, before.zip(contents(&new.code))));
 
-        let against = |profile: usize| old.map(|old| old.surfaces()[profile].clone().into());
+        let against = |profile: usize| known.map(|it| it.shown.surfaces()[profile].clone().into());
         let [bare, mut capable] =
-            [0, 1].map(|profile| Comparison::new(against(profile).as_ref(), new.surfaces()[profile]));
+            [0, 1].map(|profile| Comparison::new(against(profile).as_ref(), new.shown.surfaces()[profile]));
         capable.leave_out(&bare);
-        Self {
-            name: name.into(),
-            status,
-            facts,
-            comparisons: vec![bare, capable],
-            new: Some(new),
-            ..Self::default()
+        let mut comparisons = vec![bare, capable];
+        comparisons.extend(new.shown.early.as_ref().map(|early| {
+            let mut before = known.and_then(|it| it.shown.early.clone()).unwrap_or_default();
+            before.instructions = new.shown.bare.instructions.clone();
+            Comparison::new(Some(&before.into()), early)
+        }));
+        let configs = new.configs.clone();
+        Self { name: name.into(), configs, status, facts, comparisons, new: Some(new), ..Self::default() }
+    }
+
+    /// Marks those that share a name, and drops from each what the ones before it show.
+    pub fn tell_apart(all: &mut [Self]) {
+        all.sort_by(|a, b| (!a.is_of_project, &a.name).cmp(&(!b.is_of_project, &b.name)));
+        for namesakes in all.chunk_by_mut(|a, b| a.name == b.name).filter(|it| it.len() > 1) {
+            for place in 0..namesakes.len() {
+                let (before, [one, ..]) = namesakes.split_at_mut(place) else { continue };
+                one.has_namesakes = true;
+                for shown in before.iter().flat_map(|it| &it.comparisons) {
+                    one.comparisons.iter_mut().for_each(|it| it.leave_out(shown));
+                }
+            }
+        }
+    }
+
+    pub fn title(&self) -> String {
+        match self.has_namesakes && !self.configs.is_empty() {
+            true => format!("{}, in {}", self.name, self.configs.join(" and ")),
+            false => self.name.clone(),
         }
     }
 
@@ -121,7 +129,7 @@ impl Assessment {
         page.wrapped(
             "",
             "  > ",
-            &[Style::Strong.of(format!("{}: ", self.name)), style.of(self.status.name())],
+            &[Style::Strong.of(format!("{}: ", self.title())), style.of(self.status.name())],
         );
         if let Some(Problem { cause, next }) = &self.problem {
             page.wrapped("  ", "    ", &[Style::Plain.of(cause)]);
@@ -136,24 +144,26 @@ impl Assessment {
                 page.wrapped("  ! ", "  ! ", &[Style::Warning.of(warning)]);
             }
         }
-        for (comparison, who) in
-            self.comparisons.iter().zip(["", "for capable clients also: "]).filter(|(it, _)| !it.is_empty())
-        {
+        for (comparison, who) in self.comparisons.iter().zip(AUDIENCES).filter(|(it, _)| !it.is_empty()) {
             page.wrapped("", "  ", &[Style::Strong.of(format!("{who}{}", comparison.headline()))]);
             comparison.write(page);
         }
-        if self.status != Status::Unchanged {
+        if self.status != Status::Unchanged || !self.facts.is_empty() {
             page.blank();
         }
     }
 
     pub fn to_json(&self) -> Value {
+        let lines = |(_, went, came): &Fact| json!({ "old": went, "new": came });
+        if self.is_of_project {
+            return self.facts.iter().map(|fact| (fact.0, lines(fact))).collect();
+        }
         let changes: Vec<_> = self.comparisons.iter().flat_map(Comparison::to_json).collect();
         let (message, fix) = self.problem.as_ref().map(|it| (&it.cause, &it.next)).unzip();
-        let mut server = json!({ "name": self.name, "status": self.status.name(), "message": message, "fix": fix, "wrapped": self.wrapped, "changes": changes });
+        let mut server = json!({ "name": self.name, "in": self.configs, "status": self.status.name(), "message": message, "fix": fix, "changes": changes });
         for name in FACTS {
             let fact = self.facts.iter().find(|fact| fact.0 == name);
-            server[name] = fact.map(|(_, went, came)| json!({ "old": went, "new": came })).into();
+            server[name] = fact.map(lines).into();
         }
         server
     }

@@ -1,91 +1,181 @@
-//! The servers of the config that is locked, as a client would start them.
+//! The servers of the configs that are locked, as a client would start them.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::project::Project;
+use crate::advice::Problem;
 use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::variables::{as_a_client_has, expand};
-use crate::clients::{Config, Doubt, Entry, Wrapper, is_same_file, lock_path, named_locations, slug};
-use crate::lockfile::require_visible_settings;
-use crate::options::Policies;
+use crate::clients::{Config, Doubt, Entry, Extent, Location, is_same_file, lock_path};
+use crate::lockfile::{InProject, Locked, Setup, Spelling, require_visible_settings};
+use crate::options::{PROJECT_POLICY, ProxyLine};
 use crate::runner::Target;
+use crate::text::did_you_mean;
 use crate::upstream::{CommandSpec, Spec, UrlSpec};
 
+/// One way to start a server, with each entry that has it.
 pub struct Configured {
+    /// The one that it is locked under.
+    pub name: String,
+    pub spelling: Spelling,
+    /// The error is why its options cannot be told.
+    pub setup: Result<(Setup, ProxyLine), Problem>,
+    /// Never empty.
+    pub places: Vec<Place>,
+}
+
+pub struct Place {
+    /// Its config's path from the project's folder.
+    pub config: String,
+    pub location: Location,
     pub entry: Entry,
     /// The folder that its client works in.
-    project: PathBuf,
+    workspace: PathBuf,
 }
 
-/// A config's servers, by the names that they are locked under.
-pub fn configured(path: &Path) -> Result<BTreeMap<String, Configured>, Error> {
-    let location = named_locations([path.into()]).swap_remove(0);
-    let config = Config::read(&location)?;
-    console::report_problems(&Vec::from_iter(config.doubts().iter().map(Doubt::problem)));
-    let mut servers = BTreeMap::new();
-    for entry in config.entries() {
-        let name = entry.pinned_name().unwrap_or_else(|| slug(&entry.name));
-        let server = Configured { entry: entry.clone(), project: config.location.project_folder() };
-        if servers.insert(name.clone(), server).is_some() {
-            return Err(Error::new(
-                format!("two servers in {} are called {name}", path.display()),
-                "rename one",
-            ));
+/// In the order of their names.
+pub fn configured(project: &Project) -> Result<Vec<Configured>, Error> {
+    let mut all = Vec::<Configured>::new();
+    for (name, location) in &project.configs {
+        let config = Config::read(location)?;
+        console::report_problems(&Vec::from_iter(config.doubts().iter().map(Doubt::problem)));
+        let mut names = BTreeSet::new();
+        // An entry with only settings is for a server that another defines.
+        for entry in config.entries().iter().filter(|entry| entry.extent != Extent::Nothing) {
+            let one = Configured::of(entry, name, location, project);
+            if !names.insert(one.name.clone()) {
+                return Err(Error::new(
+                    format!("two servers in {name} are called {}", one.name),
+                    "rename one",
+                ));
+            }
+            match all.iter_mut().find(|it| it.is_alike(&one)) {
+                Some(alike) => alike.places.extend(one.places),
+                None => all.push(one),
+            }
         }
     }
-    if servers.is_empty() {
-        return Err(Error::new(format!("{} has no MCP server", path.display()), "use --config FILE"));
-    }
-    Ok(servers)
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    require_known_names(project, &all)?;
+    Ok(all)
 }
 
-impl Configured {
+/// A table with a mistyped name would leave its server without what the team decided.
+fn require_known_names(project: &Project, all: &[Configured]) -> Result<(), Error> {
+    let mut known: Vec<_> = all.iter().map(|it| it.name.as_str()).collect();
+    known.dedup();
+    if known.is_empty() && (project.old.servers.is_empty() || !project.is_whole) {
+        let cause = match project.configs.as_slice() {
+            [(_, only)] => format!("{} has no MCP server", only.path.display()),
+            _ => format!("no client's config in {} has an MCP server", project.folder.display()),
+        };
+        return Err(Error::new(cause, "run this in your repository, or use --config FILE"));
+    }
+    match project.policy.named_servers().find(|name| project.is_whole && !known.contains(&name.as_str())) {
+        Some(name) => {
+            let (file, hint) = (project.policy.path().display(), did_you_mean(name, &known));
+            let cause = format!("{file} has a table for \"{name}\", and no config has that server{hint}");
+            Err(Error::new(cause, format!("correct that name in {PROJECT_POLICY}, or remove the table")))
+        }
+        None => Ok(()),
+    }
+}
+
+impl Place {
     /// False if a client would start something else than mcp-pin, under its name.
     pub fn is_genuine(&self) -> bool {
-        self.entry.wrapper().is_none_or(|wrapper| wrapper.is_genuine(&self.project))
+        self.entry.wrapper().is_none_or(|wrapper| wrapper.is_genuine(&self.workspace))
     }
 
     /// By its own words, since a policy is this machine's alone.
-    pub fn pins_prompts(&self) -> bool {
-        self.entry.wrapper().is_some_and(|wrapper| wrapper.options.has("--pin-prompts"))
+    pub fn is_under(&self, lock: &Path) -> bool {
+        let line = self.entry.wrapper().and_then(|wrapper| wrapper.line(&self.workspace).ok()?.ok());
+        let named = line
+            .filter(|it| it.name.is_some())
+            .and_then(|it| it.layer.values("lock").next().map(PathBuf::from));
+        let found =
+            named.and_then(|named| lock_path(&named, &self.workspace, self.entry.cwd.as_deref()).ok());
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
+        self.is_genuine() && found.is_some_and(|found| is_same_file(&absolute(&found), &absolute(lock)))
+    }
+}
+
+impl Configured {
+    fn of(entry: &Entry, config: &str, location: &Location, project: &Project) -> Self {
+        let placed = InProject::of(entry, location, &project.folder, &project.policy);
+        let setup = placed.setup().and_then(|setup| Ok((setup, placed.line()?)));
+        let InProject { name, workspace, .. } = placed;
+        let place =
+            Place { config: config.into(), location: location.clone(), entry: entry.clone(), workspace };
+        Self { name, spelling: Spelling::of(entry), setup, places: vec![place] }
+    }
+
+    fn is_alike(&self, other: &Self) -> bool {
+        let has_its_setup = matches!((&self.setup, &other.setup), (Ok((a, _)), Ok((b, _))) if a == b);
+        (&self.name, &self.spelling) == (&other.name, &other.spelling) && has_its_setup
+    }
+
+    pub fn entry(&self) -> &Entry {
+        &self.places[0].entry
+    }
+
+    pub fn configs(&self) -> Vec<String> {
+        self.places.iter().map(|place| place.config.clone()).collect()
     }
 
     pub fn is_under(&self, lock: &Path) -> bool {
-        // No policy counts here, since it is this machine's alone.
-        let in_force = |wrapper: Wrapper| wrapper.in_force(&Policies::default(), &self.project).ok()?.ok();
-        let in_force = self.entry.wrapper().and_then(in_force);
-        let named =
-            in_force.and_then(|it| lock_path(&it.options, &self.project, self.entry.cwd.as_deref())?.ok());
-        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_default();
-        self.is_genuine() && named.is_some_and(|named| is_same_file(&absolute(&named), &absolute(lock)))
+        self.places.iter().all(|place| place.is_under(lock))
+    }
+
+    pub fn has_entry_of(&self, locked: &Locked) -> bool {
+        self.places.iter().all(|place| locked.is_of(&place.entry))
+    }
+
+    /// With the options and all else that the lock's format holds, in whichever configs.
+    pub fn is_as_in(&self, locked: &Locked) -> bool {
+        let has_setup = |held: &Setup| self.setup.as_ref().is_ok_and(|(setup, _)| setup == held);
+        self.has_entry_of(locked) && locked.setup.as_ref().is_none_or(has_setup)
+    }
+
+    /// What it was in the lock, among the `launches` of its name.
+    pub fn before<'a>(&self, launches: &'a [Locked]) -> Option<&'a Locked> {
+        let is_listed =
+            |it: &Locked| it.setup.is_none() || self.places.iter().any(|at| it.configs.contains(&at.config));
+        let related = launches.iter().filter(|it| is_listed(it) || self.is_as_in(it));
+        related.min_by_key(|it| (!self.is_as_in(it), !is_listed(it)))
     }
 
     /// How a client would start it. With `only_to_install`, an argument may keep a variable that has no value.
-    pub fn spec(&self, name: &str, only_to_install: bool) -> Result<Spec, Error> {
-        require_visible_settings(&self.entry, &self.project)?;
-        let value_of = |name: &str| as_a_client_has(name, &self.project);
+    pub fn spec(&self, only_to_install: bool) -> Result<Spec, Error> {
+        let (name, Place { entry, workspace, .. }) = (&self.name, &self.places[0]);
+        require_visible_settings(entry, workspace)?;
+        let value_of = |name: &str| as_a_client_has(name, workspace);
         let fill = |text: &String| match expand(text, value_of) {
             Err(_) if only_to_install => Ok(text.clone()),
             filled => filled.map_err(|variable| {
                 Error::new(format!("the variable {variable} has no value"), "set it in the environment")
             }),
         };
-        let mut spec = match self.entry.target() {
+        let whole = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
+        let mut spec = match entry.target() {
             Some(Target::Command(words)) => Spec::Command(CommandSpec {
                 command: words.iter().map(|word| fill(word).map(Into::into)).collect::<Result<_, _>>()?,
-                cwd: self.entry.cwd.as_ref().map(fill).transpose()?.map(Into::into),
+                cwd: Some(whole(
+                    workspace.join(entry.cwd.as_ref().map(fill).transpose()?.unwrap_or_default()),
+                )),
                 ..CommandSpec::default()
             }),
             Some(Target::Url(url)) => {
-                Spec::Url(UrlSpec { headers: self.entry.headers(), ..UrlSpec::new(fill(&url)?) })
+                Spec::Url(UrlSpec { headers: entry.headers(), ..UrlSpec::new(fill(&url)?) })
             }
             None => {
-                let next = "move it to a config that is not locked";
+                let next = "remove it, or list its config under `exclude` in mcp-pin.toml";
                 return Err(Error::new("it has no command that mcp-pin can start", next));
             }
         };
-        for (variable, value) in &self.entry.env {
+        for (variable, value) in &entry.env {
             // Most servers list without their token, which CI then need not have.
             match expand(value, value_of) {
                 Ok(value) => spec.set_variable(variable, &value),

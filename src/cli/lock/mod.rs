@@ -1,34 +1,46 @@
 //! `mcp-pin lock`
 
+mod allowlist;
 mod assessment;
+mod between;
 mod configured;
+mod facts;
+mod listing;
+mod project;
 mod report;
 mod survey;
+mod write;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use self::assessment::{Assessment, Status};
+pub use self::between::diff;
 use self::configured::{Configured, configured};
-use self::report::Format;
+use self::project::Project;
+pub use self::report::Format;
+use self::report::Report;
 use self::survey::Survey;
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::advice::Problem;
 use crate::exit;
-use crate::lockfile::{LOCK_AGAIN, Lock, installed};
-use crate::text::{count, did_you_mean, shell_word, when};
+use crate::lockfile::{LOCK_AGAIN, LOCK_FILE, Locked, installed};
+use crate::options::{PROJECT_POLICY, Policies};
+use crate::text::{count, did_you_mean, shell_word};
+
+const USUAL_COOLDOWN_HOURS: u32 = 72;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The config whose servers are locked
-    #[arg(long, value_name = "FILE", default_value = ".mcp.json")]
-    config: PathBuf,
+    /// Only this config; can be repeated [default: every client's in the repository]
+    #[arg(long, value_name = "FILE")]
+    config: Vec<PathBuf>,
     /// The lock
-    #[arg(long, value_name = "FILE", default_value = "mcp-pin.lock")]
+    #[arg(long, value_name = "FILE", default_value = LOCK_FILE)]
     lock: PathBuf,
     /// Change nothing, and exit 42 if anything differs from the lock
     #[arg(long, conflicts_with_all = ["install", "upgrade", "definitions_only", "allow_scripts"])]
@@ -36,7 +48,7 @@ pub struct Args {
     /// How --check reports [default: text]
     #[arg(long, requires = "check")]
     format: Option<Format>,
-    /// With --check, also fail if the config starts a server without this lock
+    /// With --check, also fail if a config starts a server without this lock
     #[arg(long, requires = "check")]
     require_wrapped: bool,
     /// Short for --format json
@@ -45,12 +57,15 @@ pub struct Args {
     /// Only install the locked packages, so that the first start needs no network
     #[arg(long, conflicts_with_all = ["upgrade", "definitions_only", "allow_scripts"])]
     install: bool,
+    /// Only print the administrator's allowlist that admits this client's locked entries and no others
+    #[arg(long, value_name = "CLIENT", conflicts_with_all = ["check", "install", "upgrade", "definitions_only", "allow_scripts"])]
+    allowlist: Option<allowlist::Client>,
     /// Resolve the versions of this server, or of all, afresh
     #[arg(long, value_name = "SERVER", num_args = 0..=1)]
     upgrade: Option<Option<String>>,
-    /// Take no release younger than this: hours, or an age such as 7d
-    #[arg(long, value_name = "AGE", default_value = "72h", value_parser = values::cooldown)]
-    cooldown: Timestamp,
+    /// Take no release younger than this: hours, or an age such as 7d [default: mcp-pin.toml's, else 72h]
+    #[arg(long, value_name = "AGE", value_parser = values::cooldown)]
+    cooldown: Option<Timestamp>,
     /// Lock this server's definitions but not its code; can be repeated
     #[arg(long, value_name = "SERVER")]
     definitions_only: Vec<String>,
@@ -66,136 +81,112 @@ pub struct Args {
 }
 
 impl Args {
+    fn only_reads(&self) -> bool {
+        self.check || self.install || self.allowlist.is_some()
+    }
+
     fn wrap_command(&self) -> String {
-        let [config, lock] = [&self.config, &self.lock].map(|path| shell_word(&path.to_string_lossy()));
-        format!("mcp-pin wrap --config {config} --lock {lock}")
+        let word = |path: &PathBuf| shell_word(&path.to_string_lossy());
+        let configs: String = self.config.iter().map(|path| format!(" --config {}", word(path))).collect();
+        format!("mcp-pin wrap{configs} --lock {}", word(&self.lock))
     }
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let servers = configured(&args.config)?;
-    let named = args.upgrade.iter().flatten().chain(&args.definitions_only).chain(&args.allow_scripts);
-    if let Some(unknown) = named.into_iter().find(|name| !servers.contains_key(*name)) {
-        let known: Vec<_> = servers.keys().map(String::as_str).collect();
-        let cause = format!(
-            "{} has no server called \"{unknown}\"{}",
-            args.config.display(),
-            did_you_mean(unknown, &known)
-        );
-        return Err(Error::new(cause, format!("name one of: {}", known.join(", "))));
+    let project = Project::of(&args)?;
+    let servers = configured(&project)?;
+    require_named_servers(&args, &servers)?;
+    if let Some(client) = args.allowlist {
+        return allowlist::print(client, &project, &servers, &args);
     }
-    let old = if args.check || args.install {
-        Lock::read_existing(&args.lock)?
-    } else {
-        Lock::read(&args.lock)?.unwrap_or_default()
-    };
+    let policies = Policies::read(Some(&context.store))?;
     if args.install {
-        return install(context, &args, &old, &servers);
+        return install(context, &project, &policies, &servers);
     }
-    let mut survey = Survey { args: &args, context, trees: BTreeMap::new() };
-    let mut assessments = Vec::new();
-    for (number, (name, server)) in servers.iter().enumerate() {
-        console::report(&format!("reading {name} ({} of {})", number + 1, servers.len()));
-        let assessment = survey.compare(name, server, old.servers.get(name));
-        assessments.push(Assessment { wrapped: server.is_under(&args.lock), ..assessment });
+    let hours = project.policy.cooldown_hours().unwrap_or(USUAL_COOLDOWN_HOURS);
+    let usual =
+        || Timestamp::now().saturating_sub(SignedDuration::from_hours(hours.into())).unwrap_or_default();
+    let (cooldown, trees, read) = (args.cooldown.unwrap_or_else(usual), BTreeMap::new(), Vec::new());
+    let mut survey = Survey { args: &args, context, project: &project, policies, cooldown, trees, read };
+    let mut assessments =
+        Vec::from_iter(Assessment::of_project(facts::of_project(&project.old, &project.new_lock())));
+    for (number, server) in servers.iter().enumerate() {
+        console::report(&format!("reading {} ({} of {})", server.name, number + 1, servers.len()));
+        assessments.push(survey.compare(server));
     }
-    let gone = old.servers.keys().filter(|name| !servers.contains_key(*name));
-    let next = if args.check { LOCK_AGAIN } else { "write the lock to drop it" };
-    let not_configured = Problem::new("it is in the lock and not in the config", next);
-    assessments
-        .extend(gone.map(|name| Assessment::of_problem(name, Status::Removed, not_configured.clone())));
-    if args.check {
-        report::print(
-            args.format.unwrap_or(if args.json { Format::Json } else { Format::Text }),
-            &assessments,
-            &args,
-        )?;
-        let differs = assessments.iter().any(Assessment::differs);
-        let unread = assessments.iter().any(Assessment::failed);
-        return Ok(if differs {
-            exit::UNAPPROVED_CHANGE
-        } else if unread {
-            exit::FAILURE
-        } else {
-            exit::OK
-        });
+    assessments.extend(removed(&project, &servers, args.check));
+    assessments.extend(out_of_reach(&project, args.check));
+    Assessment::tell_apart(&mut assessments);
+    if !args.check {
+        return write::write(assessments, &survey);
     }
-    write(&args, assessments, &survey, old.servers.values().any(|locked| !locked.knows_skills))
+    let report = Report::of_check(&assessments, &project.lock, &args.wrap_command());
+    report.print(args.format.unwrap_or(if args.json { Format::Json } else { Format::Text }))?;
+    Ok(report.status())
 }
 
-fn write(args: &Args, assessments: Vec<Assessment>, survey: &Survey, is_of_format_1: bool) -> Outcome {
-    let named = |assessment: &Assessment| {
-        assessment
-            .problem
-            .as_ref()
-            .map(|it| Problem::new(format!("{}: {}", assessment.name, it.cause), &it.next))
+fn require_named_servers(args: &Args, servers: &[Configured]) -> Result<(), Error> {
+    let mut known: Vec<_> = servers.iter().map(|it| it.name.as_str()).collect();
+    known.dedup();
+    let mut named = args.upgrade.iter().flatten().chain(&args.definitions_only).chain(&args.allow_scripts);
+    named.find(|name| !known.contains(&name.as_str())).map_or(Ok(()), |unknown| {
+        let cause = format!("no config has a server called \"{unknown}\"{}", did_you_mean(unknown, &known));
+        Err(Error::new(cause, format!("name one of: {}", known.join(", "))))
+    })
+}
+
+/// The launches that a config has lost, unless what another has become shows that.
+fn removed(project: &Project, servers: &[Configured], is_check: bool) -> Vec<Assessment> {
+    let next = if is_check { LOCK_AGAIN } else { "write the lock to drop it" };
+    let assess = |(name, old): (&str, &Locked)| {
+        let namesakes = || servers.iter().filter(|it| it.name == name);
+        let is_compared =
+            |it: &Configured| it.before(&project.old.servers[name]).is_some_and(|it| std::ptr::eq(it, old));
+        let is_lost =
+            |config: &&String| project.covers(config) && !namesakes().any(|it| it.configs().contains(config));
+        let configs: Vec<_> = old.configs.iter().filter(is_lost).cloned().collect();
+        let is_shown = namesakes().any(is_compared) && (project.is_whole || configs.is_empty());
+        let problem = Problem::new("it is in the lock and not in the config", next);
+        (!is_shown && (!configs.is_empty() || old.configs.is_empty()))
+            .then(|| Assessment { configs, ..Assessment::of_problem(name, Status::Removed, problem) })
     };
-    let failed: Vec<_> =
-        assessments.iter().filter(|assessment| assessment.failed()).filter_map(named).collect();
-    if !failed.is_empty() {
-        console::report_problems(&failed);
-        return Err(Error::new(
-            format!("{} could not be read, so the lock was not written", count(failed.len(), "server")),
-            "mend that and run it again",
-        ));
-    }
-    console::print(|page| assessments.iter().for_each(|assessment| assessment.write(page)))?;
-    let mut differs = assessments.iter().any(Assessment::differs);
-    if is_of_format_1 {
-        console::say(
-            "This lock has format 1, which lets any skill pass. Once it is written, mcp-pin 0.1.0 cannot read it.",
-        )?;
-    }
-    if differs {
-        console::confirm("Write the lock? [y/N]", args.yes)?;
-    } else if is_of_format_1 {
-        // A script that runs `lock` without `--yes` must go on finding it up to date.
-        differs = args.yes || (console::is_attended() && console::agrees("Write the lock? [y/N]")?);
-    }
-    let mut lock = Lock::default();
-    let unwrapped = report::unwrapped(&assessments, args);
-    lock.servers =
-        assessments.into_iter().filter_map(|assessment| Some((assessment.name, assessment.new?))).collect();
-    let has_trees = lock.servers.values().any(|locked| locked.code.package.is_some());
-    // An upgrade that finds nothing new still puts back a tree file that has gone.
-    if differs || !survey.trees.is_empty() {
-        lock.write(&args.lock, &survey.trees)?;
-    }
-    let path = args.lock.display();
-    console::print(|page| {
-        page.say(match (differs, has_trees) {
-            (true, true) => format!("Wrote {path} and {path}.d/. Commit both."),
-            (true, false) => format!("Wrote {path}. Commit it."),
-            (false, true) if args.upgrade.is_some() => format!(
-                "The lock is up to date with the releases before {}; see --cooldown.",
-                when(args.cooldown)
-            ),
-            (false, _) => "The lock is up to date.".into(),
-        });
-        unwrapped.iter().for_each(|it| it.write(page));
-    })?;
-    Ok(exit::OK)
+    project.old.launches().filter_map(assess).collect()
 }
 
-fn install(context: &Context, args: &Args, lock: &Lock, servers: &BTreeMap<String, Configured>) -> Outcome {
+/// What would keep the lock from applying as it reads.
+fn out_of_reach(project: &Project, is_check: bool) -> Vec<Assessment> {
+    let status = if is_check { Status::Changed } else { Status::Unreadable };
+    let rival = |path: &PathBuf| {
+        let next = format!("delete it, or list its folder under `exclude` in {PROJECT_POLICY}");
+        let problem = Problem::new("a client in that folder finds this lock in place of the project's", next);
+        Assessment::of_problem(&path.to_string_lossy(), status, problem)
+    };
+    let unread = (is_check && project.old.is_format_1 && project.policy.path().exists()).then(|| {
+        let problem = Problem::new("the lock has format 1, which holds no policy", LOCK_AGAIN);
+        Assessment::of_problem(PROJECT_POLICY, status, problem)
+    });
+    project.rivals.iter().map(rival).chain(unread).collect()
+}
+
+fn install(context: &Context, project: &Project, policies: &Policies, servers: &[Configured]) -> Outcome {
     installed::discard_altered(&context.store)?;
-    let mut installed = 0;
-    for (name, locked) in &lock.servers {
-        if locked.code.package.is_none() {
+    let (denied, mut trees) = (policies.denied().and(&project.old.denied(&project.lock)), Vec::new());
+    for (name, locked) in project.old.launches() {
+        let is_asked_for = locked.configs.is_empty() || locked.configs.iter().any(|it| project.covers(it));
+        let Some(package) = locked.code.package.as_ref().filter(|it| is_asked_for && !trees.contains(it))
+        else {
             continue;
-        }
-        let server = servers.get(name).filter(|server| locked.is_of(&server.entry));
+        };
+        let server = servers.iter().find(|it| it.name == name && it.has_entry_of(locked));
         let server = server.ok_or_else(|| {
             Error::new(format!("the config and the lock disagree on {name}"), "run `mcp-pin lock`")
         })?;
         console::report(&format!("installing {name}: {}", locked.code));
-        locked.code.prepare(server.spec(name, true)?, &args.lock, None, &context.store)?;
-        installed += 1;
+        let setup = locked.setup.clone().unwrap_or_default();
+        locked.code.prepare(server.spec(true)?, &project.site(&setup), None, (&context.store, &denied))?;
+        trees.push(package);
     }
-    console::say(format!(
-        "{} installed in {}.",
-        count(installed, "package tree"),
-        context.store.home().display()
-    ))?;
+    let home = context.store.home().display();
+    console::say(format!("{} installed in {home}.", count(trees.len(), "package tree")))?;
     Ok(exit::OK)
 }

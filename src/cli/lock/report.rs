@@ -1,13 +1,14 @@
 //! The result of `lock`, for a terminal, a program, a pull request or a code scanner.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Args;
 use super::assessment::{Assessment, Status};
 use crate::cli::console;
 use crate::cli::error::Error;
+use crate::exit;
 use crate::text::{Look, Page, Style, count};
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -18,26 +19,78 @@ pub enum Format {
     Sarif,
 }
 
-pub fn print(format: Format, assessments: &[Assessment], args: &Args) -> Result<(), Error> {
-    let unwrapped = unwrapped(assessments, args);
-    match format {
-        Format::Text => console::print(|page| {
-            assessments.iter().for_each(|assessment| assessment.write(page));
-            page.say(summary(assessments));
-            unwrapped.iter().for_each(|it| it.write(page));
-        }),
-        Format::Json => {
-            let matches = notable(assessments).next().is_none();
-            console::print_json(
-                &json!({ "matches": matches, "servers": assessments.iter().map(Assessment::to_json).collect::<Value>() }),
-            )
-        }
-        Format::Markdown => {
-            let warning = unwrapped.map(|it| format!("\n{}\n", it.warning)).unwrap_or_default();
-            console::write(markdown(assessments) + &warning)
-        }
-        Format::Sarif => console::print_json(&sarif(assessments, &args.lock)),
+pub struct Report<'a> {
+    assessments: &'a [Assessment],
+    lock: &'a Path,
+    unwrapped: Option<Unwrapped>,
+    /// It is of two locks, and not of one against the configs.
+    is_diff: bool,
+}
+
+impl<'a> Report<'a> {
+    pub fn of_check(assessments: &'a [Assessment], lock: &'a Path, wrap_command: &str) -> Self {
+        Self { assessments, lock, unwrapped: Unwrapped::among(assessments, wrap_command), is_diff: false }
     }
+
+    pub fn of_diff(assessments: &'a [Assessment], new_lock: &'a Path) -> Self {
+        Self { assessments, lock: new_lock, unwrapped: None, is_diff: true }
+    }
+
+    pub fn status(&self) -> i32 {
+        match notable(self.assessments).map(Assessment::differs).max() {
+            Some(true) => exit::UNAPPROVED_CHANGE,
+            Some(false) => exit::FAILURE,
+            None => exit::OK,
+        }
+    }
+
+    pub fn print(&self, format: Format) -> Result<(), Error> {
+        let Self { assessments, lock, unwrapped, .. } = self;
+        match format {
+            Format::Text => console::print(|page| {
+                assessments.iter().for_each(|assessment| assessment.write(page));
+                page.say(self.summary());
+                unwrapped.iter().for_each(|it| it.write(page));
+            }),
+            Format::Json => console::print_json(&self.to_json()),
+            Format::Markdown => {
+                let warning = unwrapped.as_ref().map(|it| format!("\n{}\n", it.warning)).unwrap_or_default();
+                console::write(markdown(&self.summary(), assessments) + &warning)
+            }
+            Format::Sarif => console::print_json(&sarif(assessments, lock, self.is_diff)),
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        let (policy, servers): (Vec<_>, Vec<_>) = self.assessments.iter().partition(|it| it.is_of_project);
+        let describe = |it: &Assessment| {
+            let mut server = it.to_json();
+            server["wrapped"] = (!self.is_diff).then_some(it.wrapped).into();
+            server
+        };
+        json!({
+            "matches": self.status() == exit::OK,
+            "policy": policy.first().map(|it| it.to_json()),
+            "servers": servers.into_iter().map(describe).collect::<Value>(),
+        })
+    }
+
+    fn summary(&self) -> String {
+        let (policy, servers): (Vec<_>, Vec<_>) = notable(self.assessments).partition(|it| it.is_of_project);
+        match (servers.is_empty(), policy.is_empty(), count_names(servers), self.is_diff) {
+            (true, true, _, true) => "No difference.".into(),
+            (true, true, _, false) => "Every server is as locked.".into(),
+            (true, false, _, true) => "The team's policy has changed.".into(),
+            (true, false, _, false) => "The team's policy is not as locked.".into(),
+            (false, _, servers, true) => format!("{servers} changed."),
+            (false, _, servers, false) => format!("{servers} not as locked."),
+        }
+    }
+}
+
+/// "2 servers", however many launches those have.
+fn count_names<'a>(assessments: impl IntoIterator<Item = &'a Assessment>) -> String {
+    count(assessments.into_iter().map(|it| &it.name).collect::<BTreeSet<_>>().len(), "server")
 }
 
 /// A warning that the lock holds no client to anything, and the command that mends that.
@@ -46,15 +99,18 @@ pub struct Unwrapped {
     command: String,
 }
 
-pub fn unwrapped(assessments: &[Assessment], args: &Args) -> Option<Unwrapped> {
-    let servers =
-        assessments.iter().filter(|assessment| assessment.new.is_some() && !assessment.wrapped).count();
-    let warning =
-        format!("Clients start {} without this lock, which then protects nothing.", count(servers, "server"));
-    (servers > 0).then(|| Unwrapped { warning, command: args.wrap_command() })
-}
-
 impl Unwrapped {
+    pub fn among(assessments: &[Assessment], command: &str) -> Option<Self> {
+        let servers: Vec<_> = assessments.iter().filter(|it| it.new.is_some() && !it.wrapped).collect();
+        (!servers.is_empty()).then(|| Self {
+            warning: format!(
+                "Clients start {} without this lock, which then protects nothing.",
+                count_names(servers)
+            ),
+            command: command.into(),
+        })
+    }
+
     pub fn write(&self, page: &mut Page) {
         page.wrapped("", "", &[Style::Warning.of(&self.warning), Style::Plain.of(" To mend that:")]);
         page.command(&self.command);
@@ -65,13 +121,6 @@ fn notable(assessments: &[Assessment]) -> impl Iterator<Item = &Assessment> {
     assessments.iter().filter(|assessment| assessment.differs() || assessment.failed())
 }
 
-fn summary(assessments: &[Assessment]) -> String {
-    match notable(assessments).count() {
-        0 => "Every server is as locked.".into(),
-        notable => format!("{} not as locked.", count(notable, "server")),
-    }
-}
-
 fn plain(assessment: &Assessment) -> String {
     let mut page = Page::new(Look { colour: false, width: Some(110) });
     assessment.write(&mut page);
@@ -79,24 +128,21 @@ fn plain(assessment: &Assessment) -> String {
 }
 
 /// All that a server or a config wrote stands in a fence that is longer than any it holds.
-fn markdown(assessments: &[Assessment]) -> String {
+fn markdown(summary: &str, assessments: &[Assessment]) -> String {
     let block = |assessment: &Assessment| {
         let text = plain(assessment);
         let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
         format!("\n{fence}text\n{text}\n{fence}\n")
     };
-    format!(
-        "### mcp-pin\n\n{}\n{}",
-        summary(assessments),
-        notable(assessments).map(block).collect::<String>()
-    )
+    format!("### mcp-pin\n\n{summary}\n{}", notable(assessments).map(block).collect::<String>())
 }
 
-fn sarif(assessments: &[Assessment], lock: &Path) -> Value {
+/// A change between two locks is there to be read, and need not be wrong.
+fn sarif(assessments: &[Assessment], lock: &Path, is_diff: bool) -> Value {
     let rules = [
         (Status::Added, "A server is in the config and not in the lock"),
         (Status::Removed, "A server is in the lock and not in the config"),
-        (Status::Changed, "A server's definitions, command or code differ from the lock"),
+        (Status::Changed, "A server's definitions, command, options or code differ from the lock"),
         (Status::Unwrapped, "The config starts a server without the lock"),
         (Status::Unreadable, "A server could not be read"),
     ];
@@ -112,7 +158,7 @@ fn sarif(assessments: &[Assessment], lock: &Path) -> Value {
     let result = |assessment: &Assessment| {
         let line = text
             .lines()
-            .position(|line| line.starts_with(&format!("    {}: {{", json!(assessment.name))))
+            .position(|line| line.starts_with(&format!("    {}: ", json!(assessment.name))))
             .unwrap_or(0)
             + 1;
         // SARIF reads brackets as links and braces as placeholders.
@@ -124,7 +170,7 @@ fn sarif(assessments: &[Assessment], lock: &Path) -> Value {
             .replace('}', "}}");
         json!({
             "ruleId": assessment.status.name(),
-            "level": "error",
+            "level": if is_diff { "warning" } else { "error" },
             "message": { "text": message },
             "locations": [{ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": { "startLine": line } } }],
         })

@@ -1,61 +1,110 @@
-//! Reads each server of a config as it is now, and sets that against the lock.
+//! Reads each server of the configs as it is now, and sets that against the lock.
 
 use std::collections::BTreeMap;
 
-use super::Args;
+use jiff::Timestamp;
+
 use super::assessment::{Assessment, Status};
-use super::configured::Configured;
+use super::configured::{Configured, Place};
+use super::listing::Listing;
+use super::project::Project;
+use super::{Args, facts};
 use crate::advice::Problem;
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
-use crate::clients::secrets::Given;
 use crate::lockfile::{
-    Code, Contents, LOCK_AGAIN, LockError, Locked, Resolving, Spelling, swapped, trees_folder,
+    Code, Contents, LOCK_AGAIN, LockError, Locked, Resolving, Setup, Shown, swapped, trees_folder,
 };
-use crate::proxy::{Probe, Profile};
-use crate::surface::{Digest, PackageTree, Surface, ToolScope};
+use crate::options::{InForce, Policies, ProxyLine};
+use crate::runner::Invocation;
+use crate::surface::{Digest, Kind, PackageTree, Surface};
 use crate::upstream::Spec;
 
 pub struct Survey<'a> {
     pub args: &'a Args,
     pub context: &'a Context,
+    pub project: &'a Project,
+    pub policies: Policies,
+    /// Nothing published after this is taken.
+    pub cooldown: Timestamp,
     /// The trees resolved so far.
     pub trees: BTreeMap<Digest, String>,
+    /// The launches read so far.
+    pub read: Vec<(String, Locked)>,
 }
 
-impl Survey<'_> {
-    pub fn compare(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Assessment {
-        self.refuse_to_run(name, server, old).unwrap_or_else(|| self.run_and_compare(name, server, old))
+impl<'a> Survey<'a> {
+    fn launches_of(&self, name: &str) -> &'a [Locked] {
+        self.project.old.servers.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn compare(&mut self, server: &Configured) -> Assessment {
+        let old = server.before(self.launches_of(&server.name));
+        let assessment = self.refuse_to_run(server, old).unwrap_or_else(|| self.run_and_compare(server, old));
+        Assessment { wrapped: server.is_under(&self.project.lock), configs: server.configs(), ..assessment }
     }
 
     /// A check runs nothing that the lock does not already allow: the config may come from a pull request.
-    fn refuse_to_run(&self, name: &str, server: &Configured, old: Option<&Locked>) -> Option<Assessment> {
+    fn refuse_to_run(&self, server: &Configured, old: Option<&Locked>) -> Option<Assessment> {
         let (check, wrap) = (self.args.check, format!("run `{}`", self.args.wrap_command()));
-        let (status, cause, next) = match old {
-            _ if !server.is_genuine() => {
+        let unusable = if check { Status::Changed } else { Status::Unreadable };
+        let has_its_configs = |old: &Locked| !self.project.is_whole || old.configs == server.configs();
+        let (status, cause, next) = match (old, &server.setup) {
+            _ if !server.places.iter().all(Place::is_genuine) => {
                 let cause = "it is started through a program that is called mcp-pin and is not this one";
-                (if check { Status::Changed } else { Status::Unreadable }, cause, wrap.as_str())
+                (unusable, cause, wrap.as_str())
             }
+            (_, Err(Problem { cause, next })) => (unusable, cause.as_str(), next.as_str()),
             _ if !check => return None,
-            None => (Status::Added, "it is in the config and not in the lock", LOCK_AGAIN),
-            Some(old) if !old.is_of(&server.entry) => {
-                return Some(Assessment::of_entry(name, old, &Spelling::of(&server.entry)));
+            (None, _) => (Status::Added, "it is in the config and not in the lock", LOCK_AGAIN),
+            (Some(old), Ok((setup, _))) if !server.is_as_in(old) || !has_its_configs(old) => {
+                let configs = if has_its_configs(old) { old.configs.clone() } else { server.configs() };
+                let facts = facts::of_entry(
+                    Some(old),
+                    &configs,
+                    &server.spelling,
+                    old.setup.as_ref().and(Some(setup)),
+                );
+                let problem = Problem::new("its entry in the config is not the one in the lock", LOCK_AGAIN);
+                return Some(Assessment {
+                    facts,
+                    ..Assessment::of_problem(&server.name, Status::Changed, problem)
+                });
             }
-            Some(_) if self.args.require_wrapped && !server.is_under(&self.args.lock) => {
+            _ if self.args.require_wrapped && !server.is_under(&self.project.lock) => {
                 (Status::Unwrapped, "clients start it without this lock", wrap.as_str())
             }
-            Some(_) => return None,
+            _ => return None,
         };
-        Some(Assessment::of_problem(name, status, Problem::new(cause, next)))
+        Some(Assessment::of_problem(&server.name, status, Problem::new(cause, next)))
     }
 
-    fn run_and_compare(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Assessment {
-        match self.read(name, server, old) {
-            Ok(new) => Assessment::between(name, old, new, |code| self.contents(code).into_keys().collect()),
+    fn run_and_compare(&mut self, server: &Configured, old: Option<&Locked>) -> Assessment {
+        let name = &server.name;
+        match self.read(server, old) {
+            Ok(new) => {
+                let only_gains_its_format = old.filter(|old| old.setup.is_none()).is_some_and(|old| {
+                    let shown = Shown { early: None, ..new.shown.clone() };
+                    old.hash(name) == Locked { setup: None, shown, ..new.clone() }.hash(name)
+                });
+                self.read.push((name.clone(), new.clone()));
+                let known = (old, self.launches_of(name).first());
+                let assessment = Assessment::between(name, known, new, |code| self.contents(code));
+                if only_gains_its_format {
+                    Assessment { status: Status::Unchanged, ..assessment }
+                } else {
+                    assessment
+                }
+            }
             Err(error) => {
                 let differs = matches!(
                     error,
-                    Error::Lock(LockError::Changed(_) | LockError::Altered(_) | LockError::File { .. })
+                    Error::Lock(
+                        LockError::Changed(_)
+                            | LockError::Altered(_)
+                            | LockError::File { .. }
+                            | LockError::Denied(_)
+                    )
                 );
                 let status = if differs && self.args.check { Status::Changed } else { Status::Unreadable };
                 Assessment::of_problem(name, status, Problem::of(&error, &self.context.commands.about(name)))
@@ -63,67 +112,105 @@ impl Survey<'_> {
         }
     }
 
-    fn contents(&self, code: &Code) -> Contents {
-        let Some(package) = &code.package else { return Contents::new() };
-        let tree = self
-            .trees
-            .get(&package.tree)
-            .cloned()
-            .or_else(|| package.read_tree(&trees_folder(&self.args.lock)).ok());
-        package.contents(&tree.unwrap_or_default())
+    fn tree(&self, package: &PackageTree) -> Result<String, LockError> {
+        let resolved = self.trees.get(&package.tree).cloned();
+        resolved.map_or_else(|| package.read_tree(&trees_folder(&self.project.lock)), Ok)
+    }
+
+    fn contents(&self, code: &Code) -> Option<Contents> {
+        code.package.as_ref().map_or(Some(Contents::new()), |it| Some(it.contents(&self.tree(it).ok()?)))
+    }
+
+    fn is_upgraded(&self, name: &str) -> bool {
+        self.args.upgrade.as_ref().is_some_and(|only| only.as_deref().is_none_or(|only| only == name))
     }
 
     fn code(
         &mut self,
-        name: &str,
-        spelling: &Spelling,
+        server: &Configured,
+        setup: &Setup,
         spec: &Spec,
         old: Option<&Locked>,
     ) -> Result<Code, Error> {
         let Spec::Command(spec) = spec else { return Ok(Code::none()) };
-        let args = self.args;
-        let is_named = |names: &[String]| names.iter().any(|it| it == name);
-        let upgrade =
-            args.upgrade.as_ref().is_some_and(|only| only.as_deref().is_none_or(|only| only == name));
+        let (args, name, target) = (self.args, &server.name, &server.spelling.target);
+        let is_named = |names: &[String]| names.contains(name);
+        // Launches of one name that ask for the same packages run the same tree.
+        let asked = |it: &Locked| Invocation::of(it.spelling.target.command()).map(|it| it.packages);
+        let is_kin = |it: &&Locked| {
+            it.spelling.target.launch() == target.launch()
+                && asked(it) == Invocation::of(target.command()).map(|it| it.packages)
+        };
+        let just_read =
+            self.read.iter().filter(|(read, _)| read == name).map(|(_, it)| it).find(is_kin).cloned();
+        let old = old.filter(is_kin).or(self.launches_of(name).iter().find(is_kin)).or(old);
+        let upgrade = self.is_upgraded(name) && just_read.is_none();
+        let old = just_read.as_ref().or(old);
         // What was allowed for one package is not allowed for the next, nor after an upgrade that names the server.
-        let is_same_launch = |old: &&Locked| old.target.launch() == spelling.target.launch();
         let allowed = old
             .filter(|_| !upgrade || args.upgrade == Some(None))
-            .filter(is_same_launch)
+            .filter(|old| old.spelling.target.launch() == target.launch())
             .map(|old| &old.code);
-        if is_named(&args.definitions_only) || allowed.is_some_and(|code| code.definitions_only) {
+        let stays_unpinned = allowed.is_some_and(|code| code.definitions_only) && setup.files.is_empty();
+        if is_named(&args.definitions_only) || stays_unpinned {
             return Ok(Code::none());
         }
         let had_scripts =
             allowed.and_then(|code| code.package.as_ref()).is_some_and(|package| package.install_scripts);
         let resolving = Resolving {
-            old: old.and_then(|old| old.code.package.as_ref()),
+            old: old.map(|old| &old.code),
             upgrade,
             install_scripts: is_named(&args.allow_scripts) || had_scripts,
-            published_before: args.cooldown,
+            published_before: self.cooldown,
             trees: &mut self.trees,
         };
-        Ok(Code::pin(spelling.target.command(), spec, resolving)?)
+        Ok(Code::pin(target.command(), spec, &self.project.site(setup), resolving)?)
     }
 
-    fn read(&mut self, name: &str, server: &Configured, old: Option<&Locked>) -> Result<Locked, Error> {
-        let (args, spec) = (self.args, server.spec(name, false)?);
-        let (spelling, code) = match old.filter(|_| args.check) {
-            Some(old) => (old.spelling(), old.code.clone()),
-            None => {
-                let spelling = Spelling::of(&server.entry);
-                if spelling.hides_origin() {
-                    let next = "write the origin out, and keep the secret in a variable of its own";
-                    return Err(Error::new(
-                        "its URL's origin cannot be locked without the secret beside it",
-                        next,
-                    ));
-                }
-                (spelling.clone(), self.code(name, &spelling, &spec, old)?)
-            }
-        };
-        let (before, after) =
-            (old.map(|old| self.contents(&old.code)).unwrap_or_default(), self.contents(&code));
+    /// As a session on this machine would have them.
+    fn in_force(&self, setup: Option<&Setup>, line: &ProxyLine) -> Result<InForce, Error> {
+        let denied = self.project.policy.denied();
+        let team = setup.map(|setup| self.project.site(setup).team(line, denied)).transpose()?;
+        let in_force = self.policies.resolve(line, team.as_ref())?;
+        Ok(InForce { denied: in_force.denied.and(denied), ..in_force })
+    }
+
+    /// What is to be locked, with its code. `shown` is still to be filled in.
+    fn pin(
+        &mut self,
+        server: &Configured,
+        setup: &Setup,
+        spec: &Spec,
+        old: Option<&Locked>,
+    ) -> Result<Locked, Error> {
+        let spelling = server.spelling.clone();
+        if spelling.hides_origin() {
+            let next = "write the origin out, and keep the secret in a variable of its own";
+            return Err(Error::new("its URL's origin cannot be locked without the secret beside it", next));
+        }
+        if let Some(word) = spelling.word_that_is_all_hidden(server.entry()) {
+            let cause = format!("its argument {word} cannot be locked without the secret in it");
+            return Err(Error::new(cause, "put a variable in the secret's place"));
+        }
+        let code = self.code(server, setup, spec, old)?.with_notifier(&self.project.site(setup))?;
+        let mut configs = server.configs();
+        // A run that is of some configs only leaves the launch its others.
+        let others = old.filter(|old| server.is_as_in(old)).into_iter().flat_map(|old| &old.configs);
+        configs.extend(others.filter(|it| !self.project.covers(it)).cloned());
+        configs.sort_by_key(|it| (it != ".mcp.json", it.clone()));
+        Ok(Locked { configs, spelling, setup: Some(setup.clone()), code, shown: Shown::default() })
+    }
+
+    fn read(&mut self, server: &Configured, old: Option<&Locked>) -> Result<Locked, Error> {
+        let (args, name, spec) = (self.args, &server.name, server.spec(false)?);
+        let (setup, line) = server.setup.as_ref().map_err(Clone::clone)?;
+        let checked = old.filter(|_| args.check);
+        let InForce { options, denied, .. } =
+            self.in_force(checked.map_or(Some(setup), |it| it.setup.as_ref()), line)?;
+        denied.admit_with_any_tree(&spec.target()).map_err(LockError::Denied)?;
+        let new = checked.cloned().map_or_else(|| self.pin(server, setup, &spec, old), Ok)?;
+        let before = old.and_then(|old| self.contents(&old.code)).unwrap_or_default();
+        let after = self.contents(&new.code).unwrap_or_default();
         if let Some(release) = swapped(&before, &after) {
             let next = "find out why; to accept it, take this server out of the lock and run `mcp-pin lock`";
             return Err(Error::new(
@@ -131,46 +218,38 @@ impl Survey<'_> {
                 next,
             ));
         }
-        let tree = |package: &PackageTree| {
-            self.trees
-                .get(&package.tree)
-                .cloned()
-                .map_or_else(|| package.read_tree(&trees_folder(&args.lock)), Ok)
-        };
-        let tree = code.package.as_ref().map(tree).transpose()?;
-        if let Some((package, tree)) = code.package.as_ref().zip(tree.as_ref()).filter(|_| before != after) {
+        let tree = new.code.package.as_ref().map(|package| self.tree(package)).transpose()?;
+        if let Some((package, tree)) =
+            new.code.package.as_ref().zip(tree.as_ref()).filter(|_| before != after)
+        {
             mention_skipped_scripts(name, package, tree);
         }
-        let spec = code.prepare(spec, &args.lock, tree.as_deref(), &self.context.store)?;
-        let (known, gets_bodies) = (old.map(Locked::approved), server.pins_prompts());
-        let probe = Probe {
+        let (store, held) = (&self.context.store, new.setup.clone().unwrap_or_default());
+        // A launch that was read a moment ago stands for the old one, so that text which varies is locked once.
+        let twin = self.read.iter().find(|(read, it)| read == name && it.code == new.code).map(|(_, it)| it);
+        let is_same_code = |it: &&Locked| it.code.runs_as(&new.code) && !self.is_upgraded(name);
+        let steady = old.filter(is_same_code).or(twin);
+        let listing = Listing {
+            name,
+            spec: new.code.prepare(spec, &self.project.site(&held), tree.as_deref(), (store, &denied))?,
+            store,
+            options: &options,
+            old: steady.or(old).map(|it| &it.shown),
+            is_same_code: steady.is_some(),
+            varying: &held.varying,
+            settle: self.project.policy.reading(name).settle,
             // A check is of what the lock speaks of.
-            lists_skills: !args.check || old.is_none_or(|old| old.knows_skills),
-            gets_bodies,
-            label: name,
-            spec: &spec,
-            store: &self.context.store,
-            known: known.clone(),
-            scope: ToolScope::default(),
+            lists_skills: new.knows_skills(),
+            gets_bodies: setup.options.is_on("pin-prompts"),
             timeout: args.timeout,
+            may_run_plainly: (args.yes || args.check).into(),
         };
-        let secrets = Given::to(&spec);
-        let list = |profile: Profile, place: usize| -> Result<Surface, Error> {
-            let mut seen = probe.list(profile)?.surface;
-            if let Some(known) = known.as_ref().filter(|_| gets_bodies) {
-                seen = known.with_bodies(seen);
-            }
-            if secrets.any_in(&seen.to_json().to_string()) {
-                let next = "report that to its maintainers; it cannot be locked";
-                return Err(Error::new("its definitions repeat a secret that it was given", next));
-            }
-            // Keeping the old bytes keeps the lock still under a server that shuffles its lists.
-            let unchanged = old
-                .map(|old| old.surfaces()[place])
-                .filter(|it| it.unordered_digest() == seen.unordered_digest());
-            Ok(unchanged.cloned().unwrap_or(seen))
-        };
-        Ok(Locked::new(name, spelling, code, list(Profile::Bare, 0)?, list(Profile::Capable, 1)?))
+        let mut shown = listing.shown()?;
+        // Whether a start is seen to be late is a matter of timing, and no difference unless it shows other text.
+        let is_news =
+            |early: &Surface| new.knows_skills() && Kind::CORE.iter().any(|&kind| !early[kind].is_empty());
+        shown.early.take_if(|early| checked.is_some_and(|it| it.shown.early.is_none()) && !is_news(early));
+        Ok(Locked { shown, ..new })
     }
 }
 

@@ -1,67 +1,20 @@
-//! The pack as one page that loads nothing and runs nothing. All data goes through [`cell`].
+//! A report as a page: the four statements, and then the evidence behind them.
 
-use serde::Deserialize;
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use crate::surface::{Kind, Launch};
-use crate::text::{Visible, count, shown_name, when};
+use super::markup::{cell, escaped, list, page, places, prose, table};
+use crate::surface::Kind;
+use crate::text::{count, shown_name};
 use crate::wire::strict::items;
 
-const HEAD: &str = r#"<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>MCP servers: controls and gaps</title>
-<style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #1b1f24; background: #fff; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-h2 { margin-top: 2rem; border-bottom: 2px solid #1b1f24 }
-table { border-collapse: collapse; width: 100% }
-th, td { text-align: left; vertical-align: top; padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #d5d9de; overflow-wrap: break-word }
-code { font-size: 12px; overflow-wrap: anywhere }
-.no { color: #a4160e; font-weight: 600 }
-</style>
-<h1>MCP servers: controls and gaps</h1>
-"#;
+const MARKS: &str = "<p><span class='mark met'>met</span>: mcp-pin has seen it. <span class='mark declared'>declared</span>: a person \
+                     wrote it into a policy, and nothing has checked it. <span class='mark exception'>exception</span>: the statement \
+                     does not reach this, so name it when you sign. <span class='mark not-met'>not met</span>: it has a fix.</p>\n";
 
 const STATUSES: &str = "<p><em>pinned</em>, <em>locked</em>: only approved definitions pass. <em>held</em>: the same, and a change \
                         waits for review. <em>wrapped</em>: it will be pinned at its first start. <em>unwrapped</em>: nothing is checked.</p>\n";
-
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => "–".into(),
-        Value::Bool(true) => "yes".into(),
-        Value::Bool(false) => "<span class=no>no</span>".into(),
-        Value::Array(items) if items.is_empty() => "–".into(),
-        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join("<br>"),
-        Value::Object(_) => cell(&json!(Launch::deserialize(value).ok().map(|launch| launch.to_string()))),
-        Value::String(text) if let Ok(time) = text.parse() => when(time),
-        _ if value == "unwrapped" => "<span class=no>unwrapped</span>".into(),
-        other => {
-            let text = Visible(&other.as_str().map_or_else(|| other.to_string(), Into::into)).to_string();
-            let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-            if text.contains(' ') || text.len() < 32 { escaped } else { format!("<code>{escaped}</code>") }
-        }
-    }
-}
-
-/// `columns` are `member=Heading`, separated by commas.
-fn table(rows: &Value, columns: &'static str) -> String {
-    let columns: Vec<_> = columns.split(',').filter_map(|column| column.split_once('=')).collect();
-    let row = |row: &Value| {
-        format!(
-            "<tr>{}\n",
-            columns.iter().map(|(member, _)| format!("<td>{}", cell(&row[member]))).collect::<String>()
-        )
-    };
-    let headings: String = columns.iter().map(|(_, heading)| format!("<th>{heading}")).collect();
-    match rows.as_array().filter(|rows| !rows.is_empty()) {
-        Some(rows) => {
-            format!("<table><tr>{headings}\n{}</table>\n", rows.iter().map(row).collect::<String>())
-        }
-        None => "<p>None.</p>\n".into(),
-    }
-}
 
 /// One row for each gap, with all the servers that have it.
 fn by_gap(gaps: &Value) -> Value {
@@ -99,17 +52,149 @@ fn definitions(surface: &Value) -> String {
     )
 }
 
-pub fn page(pack: &Value) -> String {
+fn mark(result: &Value) -> String {
+    let name = match result {
+        Value::Bool(met) => ["not-met", "met"][usize::from(*met)],
+        other => ["met", "declared", "exception"].into_iter().find(|name| other == name).unwrap_or("not-met"),
+    };
+    format!("<span class='mark {name}'>{}</span>", name.replace('-', " "))
+}
+
+/// What a statement's verdict rests on, in a line.
+fn standing(statement: &Value) -> String {
+    let rows = items(&statement["servers"]);
+    let having = |result: &str| {
+        let has_it = |row: &&Value| items(&row["checks"]).iter().any(|check| check["result"] == result);
+        let names: BTreeSet<_> =
+            rows.iter().filter(has_it).filter_map(|row| row["server"].as_str()).collect();
+        Some(places(&json!(names))).filter(|_| !names.is_empty())
+    };
+    let obstacles = items(&statement["obstacles"]).len();
+    let parts = [
+        having("not-met").map(|names| format!("Not met for {names}")),
+        (obstacles > 0).then(|| format!("{} beside the servers", count(obstacles, "obstacle"))),
+        having("declared").map(|names| format!("Partly declared for {names}")),
+        having("exception").map(|names| format!("With exceptions for {names}")),
+    ];
+    parts.into_iter().flatten().map(|part| format!("<div><small>{part}</small></div>")).collect()
+}
+
+fn by_server(row: &Value) -> String {
+    let check = |it: &Value| {
+        let fix = it["fix"].as_str().map(|_| format!("<br><strong>Fix:</strong> {}", prose(&it["fix"])));
+        let fix = fix.unwrap_or_default();
+        format!(
+            "{}<div><strong>{}:</strong> {}{fix}</div>",
+            mark(&it["result"]),
+            escaped(&it["what"]),
+            prose(&it["evidence"])
+        )
+    };
+    format!(
+        "<tr><td><strong>{}</strong> {}<div><small>{}</small></div><code>{}</code><td><div class=checks>{}</div>\n",
+        escaped(&row["server"]),
+        mark(&row["met"]),
+        places(&row["in"]),
+        escaped(&row["test"]),
+        items(&row["checks"]).iter().map(check).collect::<String>()
+    )
+}
+
+fn statement(it: &Value) -> String {
+    let obstacle = |it: &Value| {
+        let (message, fix) = (prose(&it["message"]), prose(&it["fix"]));
+        format!(
+            "<div>{} {message} <small>{}</small> <strong>Fix:</strong> {fix}</div>\n",
+            mark(&false.into()),
+            places(&it["in"])
+        )
+    };
+    let test = |it: &Value| format!("<pre>{}</pre>{}\n", escaped(&it["command"]), prose(&it["expected"]));
+    let each = |member: &str, write: &dyn Fn(&Value) -> String| {
+        items(&it[member]).iter().map(write).collect::<String>()
+    };
+    format!(
+        "<h3>{}. {} {}</h3>\n{}<table class=by-server><tr><th>Server, and a command for it<th>Evidence\n{}</table>\n\
+         <p><strong>Test it.</strong></p>{}<p><strong>This cannot show:</strong> {}</p>\n",
+        escaped(&it["number"]),
+        escaped(&it["text"]),
+        mark(&it["met"]),
+        each("obstacles", &obstacle),
+        each("servers", &by_server),
+        each("tests", &test),
+        prose(&it["cannotShow"]),
+    )
+}
+
+fn statements(pack: &Value) -> (&'static str, String) {
+    let all = items(&pack["statements"]);
+    let verdict = |it: &Value| {
+        format!(
+            "<tr><td>{}<td>{}{}<td>{}\n",
+            escaped(&it["number"]),
+            escaped(&it["text"]),
+            standing(it),
+            mark(&it["met"])
+        )
+    };
+    let (verdicts, details): (String, String) = all.iter().map(|it| (verdict(it), statement(it))).unzip();
+    ("The four statements", format!("<table>{verdicts}</table>\n{MARKS}{details}"))
+}
+
+fn made(pack: &Value, subject: &str) -> String {
+    format!("<p>{subject}. Made by {} at {}.</p>\n", cell(&pack["tool"]), cell(&pack["time"]))
+}
+
+pub fn of_many(pack: &Value) -> String {
+    let disagreement = |it: &Value| {
+        let side = |side: &Value| {
+            format!(
+                "<div><strong>{}</strong> <small>{}</small></div>",
+                escaped(&side["value"]),
+                places(&side["in"])
+            )
+        };
+        let sides: String = items(&it["sides"]).iter().map(side).collect();
+        format!("<tr><td>{}<td>{}<td>{sides}\n", escaped(&it["server"]), escaped(&it["what"]))
+    };
+    let disagreements = match items(&pack["disagreements"]) {
+        [] => "<p>Nowhere.</p>\n".into(),
+        all => format!(
+            "<table><tr><th>Server<th>In<th>Values, and their machines\n{}</table>\n",
+            String::from_iter(all.iter().map(disagreement))
+        ),
+    };
+    let machines = "machine=Machine,notMet=Statements not met,time=Reported,tool=By,verified=Log verified,head=Head of the log";
+    let sections = [
+        statements(pack),
+        ("Where the machines disagree", disagreements),
+        (
+            "Inventory",
+            table(
+                &pack["inventory"],
+                "server=Server,status=Status,launch=Runs,code=Code,owner=Owner (declared),in=Machines",
+            ) + STATUSES,
+        ),
+        ("Gaps", table(&pack["gaps"], "kind=Gap,message=What it means,server=Server,in=Machines,fix=Fix")),
+        ("What this report does not show", list(&pack["limits"])),
+        ("Machines", table(&pack["machines"], machines)),
+    ];
+    let [machines, servers, disagreements] =
+        [("machines", "machine"), ("inventory", "server"), ("disagreements", "disagreement")]
+            .map(|(member, noun)| count(items(&pack[member]).len(), noun));
+    page(&made(pack, &format!("{machines}, with {servers} and {disagreements} between them")), &sections)
+}
+
+pub fn of_machine(pack: &Value) -> String {
     let (record, servers) = (&pack["record"], items(&pack["inventory"]));
     let protected = servers
         .iter()
         .filter(|it| ["pinned", "locked", "held"].iter().any(|status| it["status"] == *status))
         .count();
-    let limits: String =
-        items(&pack["limits"]).iter().map(|limit| format!("<li>{}\n", cell(limit))).collect();
     let sections = [
+        statements(pack),
         ("Gaps", table(&by_gap(&pack["gaps"]), "kind=Gap,message=What it means,servers=Servers,fix=Fix")),
-        ("What this report does not show", format!("<ul>{limits}</ul>\n")),
+        ("What this report does not show", list(&pack["limits"])),
         (
             "Inventory",
             table(
@@ -117,6 +202,7 @@ pub fn page(pack: &Value) -> String {
                 "server=Server,status=Status,launch=Runs,client=Client,onDrift=On a change,onlyTools=Limited to,callLog=Calls recorded,file=Config",
             ) + STATUSES,
         ),
+        ("Files that were read", list(&pack["files"])),
         (
             "Version pins",
             table(
@@ -147,15 +233,11 @@ pub fn page(pack: &Value) -> String {
                 + &table(&record["changes"], "seq=Entry,time=Time,event=Event,server=Server,details=Details"),
         ),
     ];
-    let summary = format!(
-        "<p>{} configured, {protected} of them limited to approved definitions; {}. Made by {} at {}.</p>\n",
+    let subject = format!(
+        "The machine {}: {} configured, {protected} of them limited to approved definitions; {}",
+        escaped(&pack["machine"]),
         count(servers.len(), "server entry"),
         count(items(&pack["gaps"]).len(), "gap"),
-        cell(&pack["tool"]),
-        cell(&pack["time"]),
     );
-    sections
-        .iter()
-        .fold(HEAD.to_owned() + &summary, |page, (title, body)| format!("{page}<h2>{title}</h2>\n{body}"))
-        + "</html>\n"
+    page(&made(pack, &subject), &sections)
 }

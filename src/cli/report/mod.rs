@@ -1,16 +1,24 @@
 //! `mcp-pin report`
 
+mod checks;
 mod html;
+mod markup;
+mod merge;
 mod pack;
+mod statements;
 
 use std::path::PathBuf;
+
+use serde_json::Value;
 
 use super::error::{Error, Outcome};
 use super::values::Configs;
 use super::{Context, console};
+use crate::clients::is_same_file;
 use crate::exit;
 use crate::inventory::Inventory;
 use crate::text::{count, readable_json};
+use crate::wire::strict::items;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,12 +27,28 @@ pub struct Args {
     folder: PathBuf,
     #[command(flatten)]
     configs: Configs,
+    /// What the report calls this machine [default: its host name]
+    #[arg(long, value_name = "NAME")]
+    machine: Option<String>,
+    /// Make one report of these machines' report.json, and not of this machine; can be repeated
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["config", "machine"])]
+    merge: Vec<PathBuf>,
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let inventory = Inventory::take(&args.configs.existing()?, &context.store, &context.commands);
-    let pack = pack::assemble(context, &inventory)?;
-    for (name, text) in [("report.json", readable_json(&pack)), ("report.html", html::page(&pack))] {
+    let (pack, page): (_, fn(&Value) -> String) = if args.merge.is_empty() {
+        let inventory = Inventory::take(&args.configs.existing()?, &context.store, &context.commands);
+        let machine = args.machine.unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into());
+        (pack::assemble(context, &inventory, &machine)?, html::of_machine)
+    } else {
+        if let Some(own) = args.merge.iter().find(|file| is_same_file(file, &args.folder.join("report.json")))
+        {
+            let cause = format!("the merged report would take the place of {}", own.display());
+            return Err(Error::new(cause, "name another folder"));
+        }
+        (merge::merge(&args.merge)?, html::of_many)
+    };
+    for (name, text) in [("report.json", readable_json(&pack)), ("report.html", page(&pack))] {
         let path = args.folder.join(name);
         let written = std::fs::create_dir_all(&args.folder).and_then(|()| std::fs::write(&path, text));
         written.map_err(|error| {
@@ -32,8 +56,9 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         })?;
     }
     let gaps = count(pack["gaps"].as_array().map_or(0, Vec::len), "gap");
+    let met = items(&pack["statements"]).iter().filter(|it| it["met"] == true).count();
     console::say(format!(
-        "Wrote report.html and report.json in {}. They state {gaps}.",
+        "Wrote report.html and report.json in {}. They state {gaps}, with {met} of the 4 statements met.",
         args.folder.display()
     ))?;
     Ok(exit::OK)

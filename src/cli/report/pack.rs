@@ -5,25 +5,29 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::statements;
 use crate::cli::Context;
 use crate::cli::entry::{details, server_of};
 use crate::cli::error::Error;
+use crate::clients::Location;
 use crate::clients::secrets::secrets_of;
 use crate::inventory::{Inventory, ServerEntry};
-use crate::options::{InForce, Options};
+use crate::options::{InForce, Options, Setting};
 use crate::store::{Chain, LogEvent, WholeEntry};
 use crate::surface::Surface;
 use crate::text::rfc3339;
 
-const LIMITS: [&str; 5] = [
+pub const VERSION: u64 = 1;
+pub const TOOL: &str = concat!("mcp-pin ", env!("CARGO_PKG_VERSION"));
+pub const LIMITS: [&str; 5] = [
     "A pin shows that definitions changed. It does not show that they are safe.",
     "Tool results, and resources other than a skill's files, are not pinned. Neither are the prompts and skills that the gaps name.",
     "A program that runs as this user, an unsandboxed server included, can rewrite the store and this report. To detect that, keep the head of the log and check it at the next review.",
-    "Only the config files listed here were read. Servers that a client starts in other ways are not covered.",
-    "This report is made by the machine that it describes, and is not signed.",
+    "Only the config files that a machine's report lists were read. Other projects' folders, and servers that a client gets from an account or its command line, are not covered, unless an administrator's allowlist shuts them out.",
+    "A report is made by the machine that it describes, and is not signed.",
 ];
 
-pub fn assemble(context: &Context, inventory: &Inventory) -> Result<Value, Error> {
+pub fn assemble(context: &Context, inventory: &Inventory, machine: &str) -> Result<Value, Error> {
     let mut record = inventory.integrity.as_ref().map_err(Clone::clone)?.to_json();
     let each =
         |describe: fn(&ServerEntry) -> Value| inventory.servers.iter().map(describe).collect::<Value>();
@@ -33,11 +37,17 @@ pub fn assemble(context: &Context, inventory: &Inventory) -> Result<Value, Error
         json!({ "seq": entry.place.seq, "time": rfc3339(entry.time), "event": entry.name, "server": server, "details": details(&entry), "hash": entry.place.hash })
     });
     record["changes"] = changes.collect();
+    let gaps = inventory.gaps();
+    let file =
+        |(it, _): &(Location, usize)| std::path::absolute(&it.path).unwrap_or_default().display().to_string();
     Ok(json!({
-        "version": 1,
+        "version": VERSION,
+        "machine": machine,
+        "statements": statements::of_machine(inventory, &gaps),
+        "files": Value::from_iter(inventory.coverage.files.iter().map(file)),
         "time": rfc3339(Timestamp::now()),
-        "tool": concat!("mcp-pin ", env!("CARGO_PKG_VERSION")),
-        "gaps": inventory.gaps(),
+        "tool": TOOL,
+        "gaps": gaps,
         "limits": LIMITS,
         "inventory": each(protection),
         "versionPins": each(version_pin),
@@ -60,9 +70,26 @@ fn protection(it: &ServerEntry) -> Value {
         "onlyTools": listed(it, |options| &options.only_tools),
         "callLog": it.records_calls(),
         "options": it.in_force.as_ref().map(InForce::to_json),
+        "settings": it.in_force.as_ref().map(|in_force| settings(it, in_force)),
+        "monitoring": note("monitoring"),
         "owner": note("owner"),
         "credentialScope": note("credential-scope"),
     })
+}
+
+/// Each option in words that hold on every machine.
+fn settings(it: &ServerEntry, in_force: &InForce) -> Value {
+    let text = |setting: &Setting| match setting.value() {
+        Value::Array(values) if !values.is_empty() => values
+            .iter()
+            .filter_map(Value::as_str)
+            .map(|value| it.portable(value.as_ref()))
+            .collect::<Vec<_>>()
+            .join(", "),
+        _ => it.portable(setting.to_string().as_ref()),
+    };
+    // Each client has its own way to the lock, and the code and the definitions say what is in it.
+    in_force.settings.iter().filter(|it| it.name() != "lock").map(|it| (it.name(), text(it))).collect()
 }
 
 /// The values of an option that can be repeated.
@@ -88,7 +115,7 @@ fn version_pin(it: &ServerEntry) -> Value {
         .map(|it| format!("{} ({})", it.name, it.version.as_deref().unwrap_or("any version")))
         .collect();
     let exact = (!packages.is_empty()).then(|| packages.iter().all(|package| !package.floats()));
-    json!({ "server": it.name(), "packages": names, "exact": exact, "lockedCode": it.locked.as_ref().map(|locked| locked.code.to_string()), "pinnedCode": it.code.pinned().map(|it| it.code.package.to_string()) })
+    json!({ "server": it.name(), "packages": names, "exact": exact, "lockedCode": it.locked().map(|locked| locked.code.to_string()), "pinnedCode": it.code.pinned().map(|it| it.code.package.to_string()) })
 }
 
 fn credentials(it: &ServerEntry) -> Value {
@@ -124,10 +151,10 @@ fn manifest(context: &Context, inventory: &Inventory) -> Vec<Value> {
                 .map(|surface| describe(pin.server().to_string(), "pin", surface)),
         );
     }
-    for (it, locked) in inventory.servers.iter().filter_map(|it| Some((it, it.locked.as_ref()?))) {
-        manifest.extend(
-            locked.approved().surfaces().iter().map(|surface| describe(it.name().into(), "lock", surface)),
-        );
+    for (it, locked) in inventory.servers.iter().filter_map(|it| Some((it, it.locked()?))) {
+        for described in locked.shown.surfaces().map(|surface| describe(it.name().into(), "lock", surface)) {
+            manifest.extend(Some(described).filter(|it| !manifest.contains(it)));
+        }
     }
     manifest
 }

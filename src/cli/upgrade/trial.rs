@@ -15,7 +15,7 @@ use crate::clients::secrets::Given;
 use crate::codepin::{CodeError, OwnCode, Person};
 use crate::keychain;
 use crate::lockfile::Request;
-use crate::proxy::{Probe, Profile};
+use crate::proxy::{Probe, Profile, Settle};
 use crate::runner::words;
 use crate::sandbox::{Grants, Sandbox};
 use crate::store::{Pin, for_review, in_user_home};
@@ -139,11 +139,12 @@ impl Trial<'_> {
             lists_skills: true,
             gets_bodies: self.start.options.pin_prompts,
             timeout: self.args.timeout,
+            settle: Settle::Briefly,
         };
         let mut sightings = Vec::<Sighting>::new();
         for client in pin.trust().variants.iter().map(|variant| &variant.client) {
             if !sightings.iter().any(|seen| seen.client == *client) {
-                let seen = probe.list(Profile::Like { client, stateless })?;
+                let seen = probe.list(Profile::Like { client, stateless })?.last;
                 let surface = for_review(&seen.surface, pin.approved(), &probe.scope);
                 sightings.push(Sighting { surface, client: client.clone(), ..seen });
             }

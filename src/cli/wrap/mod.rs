@@ -17,12 +17,15 @@ use super::values::OPPOSITES_HELP;
 use super::{Context, console};
 use crate::advice::Problem;
 use crate::clients::history::History;
+use crate::clients::repository::{Repository, base_of_lock, find_lock};
 use crate::clients::variables::has_variable;
 use crate::clients::{
     self, Config, Doubt, Entry, Home, Location, Machine, Names, Part, Step, Survey, Wrapping,
 };
 use crate::exit;
-use crate::options::{Layer, Options, Policies, ProxyLine, Recommendation, Spelled, option_name};
+use crate::options::{
+    Layer, Options, Policies, ProjectPolicy, ProxyLine, Recommendation, Spelled, option_name,
+};
 use crate::store::Store;
 use crate::text::{did_you_mean, shell_word};
 
@@ -57,7 +60,7 @@ pub struct Args {
     layer: Layer,
 }
 
-pub fn wrap(context: &Context, args: Args) -> Outcome {
+pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     let (mut options, given) = (Spelled::of(&args.layer), check_options(context, &args)?);
     let recommendation = Recommendation::for_policy(&context.store.policy_path())?;
     let home = context.store.home();
@@ -73,14 +76,14 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
             &clients::own_path()
                 .map_err(Error::cannot("find mcp-pin's own path", "run it by its full path"))?,
         )?,
-        Some(_) if args.files.config.is_empty() => {
-            return Err(Error::Usage("a lock is for one config: name it with --config FILE"));
-        }
         Some(lock) => {
             let here = std::env::current_dir()
                 .map_err(Error::cannot("find the working directory", "run it in the project's folder"))?;
             let relative = utf8(lock.strip_prefix(&here).unwrap_or(lock))?.replace('\\', "/");
             options = options.mapped("--lock", |_| relative.clone());
+            if args.files.config.is_empty() {
+                args.files.config = configs_under(relative.as_ref())?;
+            }
             "mcp-pin".into()
         }
     };
@@ -118,7 +121,23 @@ pub fn wrap(context: &Context, args: Args) -> Outcome {
     let defaults = if is_taken { recommendation.additions.as_slice() } else { &[] };
     Written { layer: &args.layer, servers: &args.files.server, defaults }
         .tell_what_is_overruled(context, &configs)?;
+    overruled::tell_what_awaits_a_lock(context, &configs)?;
     Ok(if install::ahead(context, &args.files, &configs)? { status } else { exit::FAILURE })
+}
+
+/// Every client's config that has a server, in the project whose lock this is.
+fn configs_under(lock: &Path) -> Result<Vec<PathBuf>, Error> {
+    let base = base_of_lock(lock, "".as_ref());
+    let configs = Repository::at(&base, ProjectPolicy::read(&base)?.exclude()).configs();
+    let may_have_servers = |it: &Location| !Config::read(it).is_ok_and(|config| config.entries().is_empty());
+    let paths: Vec<_> =
+        configs.into_iter().map(|(_, it)| it).filter(may_have_servers).map(|it| it.path).collect();
+    let next = "run this in your repository, or name a config with --config FILE";
+    if paths.is_empty() {
+        Err(Error::new("no client's config here has an MCP server", next))
+    } else {
+        Ok(paths)
+    }
 }
 
 /// Refuses options with which no server would start. Returns what they come to, with the policies.
@@ -132,13 +151,14 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
     }
     let name = Some(servers.first().cloned().unwrap_or_default());
     let line = ProxyLine { name, layer: args.layer.clone(), ..ProxyLine::default() };
-    let options = Policies::read(Some(&context.store))?.resolve(&line)?.options;
+    let options = Policies::read(Some(&context.store))?.resolve(&line, None)?.options;
     if let Some(path) = clients::missing_grants(&options).next() {
         let cause = format!("{} does not exist, so no sandbox could start", path.display());
         return Err(Error::new(cause, "create it, or correct that option"));
     }
-    if let Some(lock) =
-        spelled.value("--lock").filter(|lock| !has_variable(lock) && !Path::new(lock).exists())
+    if let Some(lock) = spelled
+        .value("--lock")
+        .filter(|lock| !has_variable(lock) && !find_lock(lock.as_ref(), "".as_ref()).exists())
     {
         console::report(&format!(
             "there is no lock at {lock} yet; no server starts until `mcp-pin lock` writes it"

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
 use crate::clients::Config;
-use crate::inventory::{options_in_force, store_of};
+use crate::inventory::{awaits_its_lock, options_in_force, store_of};
 use crate::options::{Layer, Recommended, Setting, Source};
 
 /// What was written: options in the entries of `servers`, or of all if it is empty, and defaults in the policy.
@@ -55,4 +55,18 @@ fn why(context: &Context, setting: &Setting) -> String {
         }
         source => format!("as {source} says"),
     }
+}
+
+/// Under a lock, an entry's options count once the lock has them.
+pub fn tell_what_awaits_a_lock(context: &Context, configs: &[Config]) -> Result<(), Error> {
+    let entries = configs.iter().flat_map(|config| config.entries().iter().map(move |entry| (config, entry)));
+    let awaiting = entries.filter(|(config, entry)| awaits_its_lock(&config.location, entry, &context.store));
+    let names: BTreeSet<_> = awaiting.map(|(_, entry)| entry.name.as_str()).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    console::say(format!(
+        "The lock has other options for {}. Run `mcp-pin lock` to put these in.",
+        Vec::from_iter(names).join(", ")
+    ))
 }

@@ -1,0 +1,67 @@
+//! `mcp-pin diff` of two locks: what a pull request changes. It runs nothing, and reads no config.
+
+use std::path::Path;
+
+use super::assessment::{Assessment, Status};
+use super::facts;
+use super::report::{Format, Report};
+use crate::advice::Problem;
+use crate::cli::error::Outcome;
+use crate::lockfile::{Code, Contents, Lock, Locked, trees_folder};
+
+pub fn diff(old: (&Path, Lock), new: (&Path, Lock), format: Format) -> Outcome {
+    let ((old_path, old), (new_path, new)) = (old, new);
+    // A tree's file is named by its digest, so either folder will do.
+    let contents = |code: &Code| {
+        let Some(package) = &code.package else { return Some(Contents::new()) };
+        let tree = [new_path, old_path].iter().find_map(|lock| package.read_tree(&trees_folder(lock)).ok());
+        tree.map(|tree| package.contents(&tree))
+    };
+    let mut assessments = Vec::from_iter(of_project(&old, &new));
+    let mut compared = Vec::new();
+    for (name, locked) in new.launches() {
+        let kin = old.servers.get(name).map_or(&[][..], Vec::as_slice);
+        let before = before(locked, kin);
+        compared.extend(before);
+        assessments.push(Assessment::between(name, (before, kin.first()), locked.clone(), contents));
+    }
+    for (name, gone) in old.launches().filter(|(_, it)| !compared.iter().any(|seen| std::ptr::eq(*seen, *it)))
+    {
+        let problem =
+            Problem::new("it is in the old lock and not in the new one", "check that no config starts it so");
+        let configs = gone.configs.clone();
+        assessments.push(Assessment { configs, ..Assessment::of_problem(name, Status::Removed, problem) });
+    }
+    Assessment::tell_apart(&mut assessments);
+    let report = Report::of_diff(&assessments, new_path);
+    report.print(format)?;
+    Ok(report.status())
+}
+
+fn before<'a>(new: &Locked, kin: &'a [Locked]) -> Option<&'a Locked> {
+    let shares_a_config = |it: &Locked| {
+        it.configs.is_empty()
+            || new.configs.is_empty()
+            || it.configs.iter().any(|config| new.configs.contains(config))
+    };
+    let is_alike = |it: &Locked| (&it.spelling, &it.setup) == (&new.spelling, &new.setup);
+    kin.iter()
+        .filter(|it| shares_a_config(it) || is_alike(it))
+        .min_by_key(|it| (!shares_a_config(it), !is_alike(it)))
+}
+
+/// Beside the policy, what only an edit by hand or an older mcp-pin would change.
+fn of_project(old: &Lock, new: &Lock) -> Option<Assessment> {
+    let lines = |it: &Lock| {
+        let format = it
+            .is_format_1
+            .then(|| "format 1, which holds no options, covers one config and lets any skill pass".into());
+        format
+            .into_iter()
+            .chain((!it.root.is_empty()).then(|| format!("its project is at {}", it.root)))
+            .collect()
+    };
+    Assessment::of_project(
+        [facts::of_project(old, new), facts::between(&["lock"], [lines(old)], [lines(new)])].concat(),
+    )
+}

@@ -1,0 +1,141 @@
+//! Lists a server for the lock, within the limits that its sessions have.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use crate::advice::{Commands, Problem};
+use crate::cli::console;
+use crate::cli::error::Error;
+use crate::clients::secrets::Given;
+use crate::lockfile::{Shown, marks_on};
+use crate::options::{Options, PROJECT_POLICY};
+use crate::proxy::{Listed, Probe, Profile, Settle};
+use crate::sandbox::{Sandbox, SandboxError};
+use crate::store::Store;
+use crate::surface::{Approved, Field, Kind, Surface, ToolScope};
+use crate::upstream::Spec;
+
+pub struct Listing<'a> {
+    pub name: &'a str,
+    pub spec: Spec,
+    pub store: &'a Store,
+    pub options: &'a Options,
+    pub old: Option<&'a Shown>,
+    /// The code is what `old` was listed from, so that what varies or comes early can stay as it is locked.
+    pub is_same_code: bool,
+    pub varying: &'a [Field],
+    pub settle: Option<Duration>,
+    pub lists_skills: bool,
+    pub gets_bodies: bool,
+    pub timeout: Duration,
+    /// Whether it may run with no sandbox where the system has none. It is set once a person has said so.
+    pub may_run_plainly: Cell<bool>,
+}
+
+impl Listing<'_> {
+    pub fn shown(&self) -> Result<Shown, Error> {
+        let first = self.list(Profile::Bare, self.settle.map_or(Settle::AsItSays, Settle::For))?;
+        // What does not come late for one client does not for the next.
+        let patience = if first.earlier.is_empty() { Settle::Briefly } else { Settle::AsItSays };
+        let second = self.list(Profile::Capable, self.settle.map_or(patience, Settle::For))?;
+        let bare = self.steady(first.last.surface.clone(), 0, None);
+        let capable = self.steady(second.last.surface.clone(), 1, Some(&bare));
+        self.require_marked_fields(&[&bare, &capable])?;
+        let early = self.early([&first, &second], &Shown::new(bare.clone(), capable.clone(), None));
+        Ok(Shown::new(bare, capable, early))
+    }
+
+    fn list(&self, profile: Profile, settle: Settle) -> Result<Listed, Error> {
+        let mut spec = self.spec.clone();
+        let sandbox = self.confine(&mut spec)?;
+        let Self { name: label, store, lists_skills, gets_bodies, timeout, .. } = *self;
+        let (known, scope) = (self.old.map(Shown::approved), ToolScope::default());
+        let probe =
+            Probe { label, spec: &spec, store, known, scope, lists_skills, gets_bodies, timeout, settle };
+        let listed = probe.list(profile).map_err(|Problem { cause, next }| match sandbox {
+            Some(_) => Error::new(cause, "check that it starts, and give its sandbox what it was denied"),
+            None => Error::new(cause, next),
+        })?;
+        let secrets = Given::to(&self.spec);
+        if listed
+            .earlier
+            .iter()
+            .chain([&listed.last.surface])
+            .any(|it| secrets.any_in(&it.to_json().to_string()))
+        {
+            let next = "report that to its maintainers; it cannot be locked";
+            return Err(Error::new("its definitions repeat a secret that it was given", next));
+        }
+        Ok(listed)
+    }
+
+    fn confine(&self, spec: &mut Spec) -> Result<Option<Sandbox>, Error> {
+        let Spec::Command(spec) = spec else { return Ok(None) };
+        spec.kept_env = self.options.kept_env();
+        let Some(grants) = self.options.grants() else { return Ok(None) };
+        match Sandbox::prepare(&grants, spec, self.store.home(), |_, _| true) {
+            Ok(sandbox) => Ok(Some(sandbox)),
+            Err(error @ SandboxError::Unsupported(_)) => {
+                console::report(&format!("{} is listed with no sandbox, because {error}", self.name));
+                console::confirm("Go ahead? [y/N]", self.may_run_plainly.replace(true)).map(|()| None)
+            }
+            #[cfg(target_os = "linux")]
+            Err(error) => Err(Problem::of(&error, &Commands::default()).into()),
+        }
+    }
+
+    /// Keeps the lock still under a server that shuffles its lists, or has text that varies.
+    fn steady(&self, seen: Surface, place: usize, bare: Option<&Surface>) -> Surface {
+        let old = self.old.map(|old| old.surfaces()[place]);
+        let mut seen = match self.old.filter(|_| self.gets_bodies) {
+            Some(old) => old.approved().with_bodies(seen),
+            None => seen,
+        };
+        let known = bare.into_iter().chain(old.filter(|_| self.is_same_code)).cloned().collect();
+        if let Some(known) = Approved::new(known) {
+            let bodies = seen[Kind::Body].clone();
+            seen = known.with_varying(&marks_on(self.varying)).steadied(&seen);
+            seen[Kind::Body] = bodies;
+        }
+        old.filter(|it| it.unordered_digest() == seen.unordered_digest()).cloned().unwrap_or(seen)
+    }
+
+    /// What is seen on the way depends on timing, so what an earlier listing of this code saw stays.
+    fn early(&self, listed: [&Listed; 2], last: &Shown) -> Option<Surface> {
+        let approved = last.approved().with_varying(&marks_on(self.varying));
+        let moved = |it: &&Listed| {
+            it.has_announced || it.earlier.iter().any(|seen| !approved.matches(&approved.steadied(seen)))
+        };
+        let before = self.old.and_then(|old| old.early.as_ref());
+        if !listed.iter().any(moved) && before.is_none() && self.settle.is_none() {
+            return None;
+        }
+        let mut early = Surface::default();
+        early.instructions = last.bare.instructions.clone();
+        let seen =
+            before.filter(|_| self.is_same_code).into_iter().chain(listed.iter().flat_map(|it| &it.earlier));
+        for (surface, kind) in seen.flat_map(|surface| Kind::CORE.map(|kind| (surface, kind))) {
+            let more = surface[kind]
+                .iter()
+                .filter(|it| approved.serving(kind, it).is_none() && !early[kind].holds(it));
+            early[kind] = early[kind].iter().chain(more).cloned().collect();
+        }
+        Some(early)
+    }
+
+    fn require_marked_fields(&self, surfaces: &[&Surface]) -> Result<(), Error> {
+        let has = |field: &Field, surface: &Surface| {
+            let member = field.path.split(['.', '[']).next().unwrap_or_default();
+            let has_member =
+                |kind| surface[kind].named(&field.name).iter().any(|it| it.value().get(member).is_some());
+            field.kind.map_or(surface.instructions.is_some(), has_member)
+        };
+        match self.varying.iter().find(|field| !surfaces.iter().any(|surface| has(field, surface))) {
+            Some(field) => {
+                let next = format!("correct its `varying` in {PROJECT_POLICY}");
+                Err(Error::new(format!("it has no {field}, which is marked as varying"), next))
+            }
+            None => Ok(()),
+        }
+    }
+}

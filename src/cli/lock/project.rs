@@ -1,0 +1,105 @@
+//! The project that `lock` is run in: its folder, its lock, its policy and the configs that count.
+
+use std::path::{Path, PathBuf};
+
+use super::Args;
+use crate::cli::error::Error;
+use crate::clients::repository::{Repository, base_of_lock, folders_above, path_from};
+use crate::clients::{Location, named_locations};
+use crate::lockfile::{Lock, Setup, Site};
+use crate::options::ProjectPolicy;
+use crate::store::disk::folder_of;
+
+/// All that a lock of format 1 covers, unless another config is named.
+const USUAL_CONFIG: &str = ".mcp.json";
+
+pub struct Project {
+    /// Real and absolute.
+    pub folder: PathBuf,
+    pub lock: PathBuf,
+    /// Empty if there is none yet.
+    pub old: Lock,
+    pub policy: ProjectPolicy,
+    /// Each with its path from `folder`.
+    pub configs: Vec<(String, Location)>,
+    /// False if only some configs were asked for.
+    pub is_whole: bool,
+    /// Locks in subfolders that would be found in place of this one.
+    pub rivals: Vec<PathBuf>,
+}
+
+impl Project {
+    pub fn of(args: &Args) -> Result<Self, Error> {
+        let base = base_for(args)?;
+        let lock = base.join(&args.lock);
+        let old = if args.only_reads() {
+            Lock::read_existing(&lock)?
+        } else {
+            Lock::read(&lock)?.unwrap_or_default()
+        };
+        let is_beside = |config: &PathBuf| !path_from(folder_of(&lock), config).starts_with("../");
+        let base = match () {
+            () if !old.root.is_empty() => old.project(&lock),
+            () if !args.config.is_empty() && args.config.iter().all(is_beside) => folder_of(&lock).into(),
+            () => base,
+        };
+        let folder = Path::new(".").join(&base).canonicalize();
+        let folder =
+            folder.map_err(Error::cannot("find the lock's folder", "create it, or correct --lock"))?;
+        let policy = ProjectPolicy::read(&base)?;
+        let named = match args.config.is_empty() && old.is_format_1 && args.only_reads() {
+            true => vec![base.join(USUAL_CONFIG)],
+            false => args.config.clone(),
+        };
+        let is_whole = named.is_empty();
+        let (configs, rivals) = if is_whole {
+            let repository = Repository::at(&base, policy.exclude());
+            (repository.configs(), repository.rivals_of(&args.lock).cloned().collect())
+        } else {
+            let locate = |path: PathBuf| (path_from(&folder, &path), named_locations([path]).swap_remove(0));
+            (named.into_iter().map(locate).collect(), Vec::new())
+        };
+        Ok(Self { folder, lock, old, policy, configs, is_whole, rivals })
+    }
+
+    pub fn site<'a>(&'a self, setup: &'a Setup) -> Site<'a> {
+        Site { lock: &self.lock, project: &self.folder, setup }
+    }
+
+    /// Whether this run speaks for the config, which it does for one that is gone too.
+    pub fn covers(&self, config: &str) -> bool {
+        self.is_whole
+            || self.configs.iter().any(|(name, _)| name == config)
+            || !self.folder.join(config).exists()
+    }
+
+    /// The lock that would be written, with no server yet.
+    pub fn new_lock(&self) -> Lock {
+        Lock {
+            root: path_from(folder_of(&self.lock), &self.folder),
+            exclude: self.policy.exclude().into(),
+            deny: self.policy.denied().texts(),
+            ..Lock::default()
+        }
+    }
+}
+
+/// The folder that `--lock` holds from. A first lock goes to the repository's root, unless there is a config here.
+fn base_for(args: &Args) -> Result<PathBuf, Error> {
+    let (here, has_config) = (PathBuf::new(), !args.config.is_empty() || Path::new(USUAL_CONFIG).exists());
+    let base = base_of_lock(&args.lock, &here);
+    let is_for_here = |lock: Lock| {
+        !lock.is_format_1
+            && !Repository::excludes(&lock.exclude, path_from(&base, USUAL_CONFIG.as_ref()).as_ref())
+    };
+    Ok(match base.join(&args.lock).exists() {
+        true if base == here
+            || !has_config
+            || Lock::read(&base.join(&args.lock))?.is_some_and(is_for_here) =>
+        {
+            base
+        }
+        _ if has_config || args.lock.is_absolute() => here,
+        _ => folders_above(&here).pop().unwrap_or(here),
+    })
+}
