@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 
 use super::locate::matches_in;
 use super::table::CLIENTS;
-use super::{Location, Owner};
+use super::{Location, Owner, is_same_file};
 
 const ROOT_MARKS: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 /// Where git cannot say what it ignores, these are taken to be.
@@ -130,10 +130,12 @@ fn listed_by_git(folder: &Path) -> Option<BTreeSet<PathBuf>> {
 }
 
 fn walk(folder: &Path) -> BTreeSet<PathBuf> {
-    let start = Path::new(".").join(folder);
+    let (start, home) = (Path::new(".").join(folder), std::env::home_dir());
     let is_the_projects = |it: &walkdir::DirEntry| {
         let is_skipped = ROOT_MARKS.iter().chain(&NOT_THE_PROJECTS).any(|name| it.file_name() == *name);
-        it.depth() == 0 || !(is_skipped || (it.file_type().is_dir() && is_root(it.path())))
+        let is_anothers =
+            |folder: &Path| is_root(folder) || home.as_ref().is_some_and(|it| is_same_file(it, folder));
+        it.depth() == 0 || !(is_skipped || (it.file_type().is_dir() && is_anothers(it.path())))
     };
     let all = WalkDir::new(&start).into_iter().filter_entry(is_the_projects).flatten();
     let files = all.filter(|it| !it.file_type().is_dir());
