@@ -232,7 +232,7 @@ fn the_lock_covers_what_it_did_and_doctor_says_what_it_leaves_out_until_it_is_wr
     fs::copy(world.path("mcp-pin.lock"), world.path("old.lock")).unwrap();
     let written = run("lock --yes");
     assert_eq!(written.status, 0, "{}", written.stderr);
-    assert!(start(&world, script).is_none() && !run("doctor").stdout.contains("any skills"));
+    assert!(start(&world, script).is_none() && !run("doctor").stdout.contains("and its options"));
     let diff = run("diff mcp-pin.lock old.lock").stdout;
     assert!(
         diff.contains("+ format 1") && diff.contains("more: removed") && diff.contains("1 skill removed"),
