@@ -120,13 +120,25 @@ impl Repository {
     }
 }
 
+/// What it prints. `None` if there is no git, or no repository of its.
+fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
+    let mut git = Command::new(which::which_global("git").ok()?);
+    git.args(["--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]).args(arguments);
+    let output = git.current_dir(Path::new(".").join(folder)).stdin(Stdio::null()).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
+}
+
 /// What is tracked, and what is not ignored. No `.gitignore` hides a config that a pull request has added.
 fn listed_by_git(folder: &Path) -> Option<BTreeSet<PathBuf>> {
-    let mut git = Command::new(which::which_global("git").ok()?);
-    git.args(["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
-    let output = git.current_dir(Path::new(".").join(folder)).stdin(Stdio::null()).output().ok()?;
-    let files = String::from_utf8_lossy(&output.stdout);
-    output.status.success().then(|| files.split_terminator('\0').map(Into::into).collect())
+    let files = git(folder, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+    Some(files.split_terminator('\0').map(Into::into).collect())
+}
+
+/// Whether the file is as the last commit has it. `None` if git cannot tell.
+pub fn is_committed(file: &Path) -> Option<bool> {
+    let arguments =
+        ["status", "--porcelain", "--ignored", "--untracked-files=all", "--", file.file_name()?.to_str()?];
+    git(file.parent()?, &arguments).map(|changes| changes.is_empty())
 }
 
 fn walk(folder: &Path) -> BTreeSet<PathBuf> {

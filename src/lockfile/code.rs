@@ -179,7 +179,11 @@ impl Code {
     fn folder_to_start_in(&self, spec: &CommandSpec, site: &Site) -> Option<PathBuf> {
         let command = words(&spec.command);
         let is_inside = || Path::new(".").canonicalize().is_ok_and(|here| here.starts_with(site.project));
-        let is_named_from_there = self.files.iter().any(|file| file.is_relative_in(&command)) && is_inside();
+        let mut grants =
+            ["allow-read", "allow-write"].into_iter().flat_map(|it| site.setup.options.values(it));
+        let has_relative_path = self.files.iter().any(|file| file.is_relative_in(&command))
+            || grants.any(|it| it.starts_with("./"));
+        let is_named_from_there = has_relative_path && is_inside();
         let folder = site.setup.folder.as_ref().filter(|_| is_named_from_there || !self.sources.is_empty());
         folder.map(|folder| site.project.join(folder))
     }

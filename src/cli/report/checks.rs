@@ -7,13 +7,14 @@ use std::path::PathBuf;
 
 use super::statements::{Check, Outcome};
 use crate::change::OnDrift;
+use crate::clients::repository::is_committed;
 use crate::clients::secrets::{is_secret_name, secret_variables, secrets_of};
 use crate::clients::{COPY_VARIABLE, HEADER_VARIABLE, Owner};
 use crate::inventory::{Inventory, ServerEntry, Status};
 use crate::lockfile::Code;
 use crate::text::{count, shell_word};
 
-const INTO_THE_LOCK: &str = "put its entry into a config in the repository, and run `mcp-pin lock` and `mcp-pin wrap --lock mcp-pin.lock`";
+const INTO_THE_LOCK: &str = "put its entry into a config in the repository, and run `mcp-pin wrap --lock mcp-pin.lock` and `mcp-pin lock`";
 
 fn check(what: &str, result: Outcome, evidence: impl Into<String>) -> Check {
     Check { what: what.into(), result, evidence: evidence.into(), fix: None }
@@ -63,9 +64,19 @@ pub fn inventory(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
     let code = it.locked().map(|locked| &locked.code);
     let upgrades = match (finding(it, all, UPGRADES, &["not-as-locked", "other-binary", "denied"]), code) {
         (Some(differs), _) => differs,
-        (None, Some(_)) => {
-            check(UPGRADES, Outcome::Met, "it runs under the repository's lock, which only a commit changes")
-        }
+        (None, Some(_)) => match it.seat.as_ref().and_then(|seat| is_committed(&seat.path)) {
+            Some(true) => {
+                check(UPGRADES, Outcome::Met, "it runs under the repository's lock, as that is committed")
+            }
+            Some(false) => {
+                not_met(UPGRADES, "its lock here is not the committed one", "commit the lock, or restore it")
+            }
+            None => check(
+                UPGRADES,
+                Outcome::Exception,
+                "it runs under a lock, and git cannot tell whether that is committed",
+            ),
+        },
         (None, None) if it.code.pinned().is_some() => {
             not_met(UPGRADES, "one person moves its code, with `mcp-pin upgrade`", INTO_THE_LOCK)
         }

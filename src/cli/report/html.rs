@@ -63,17 +63,21 @@ fn mark(result: &Value) -> String {
 /// What a statement's verdict rests on, in a line.
 fn standing(statement: &Value) -> String {
     let rows = items(&statement["servers"]);
-    let having = |result: &str| {
-        let has_it = |row: &&Value| items(&row["checks"]).iter().any(|check| check["result"] == result);
-        let names: BTreeSet<_> =
-            rows.iter().filter(has_it).filter_map(|row| row["server"].as_str()).collect();
-        Some(places(&json!(names))).filter(|_| !names.is_empty())
+    let with = |result: &'static str| {
+        let checks = rows.iter().flat_map(|row| items(&row["checks"]).iter().map(move |check| (row, check)));
+        checks.filter(move |(_, check)| check["result"] == result)
     };
+    let joined = |names: BTreeSet<String>| (!names.is_empty()).then(|| Vec::from_iter(names).join(", "));
+    let having = |result| {
+        joined(with(result).map(|(row, _)| format!("<code>{}</code>", escaped(&row["server"]))).collect())
+    };
+    let declared =
+        joined(with("declared").map(|(_, check)| escaped(&check["what"]).to_lowercase()).collect());
     let obstacles = items(&statement["obstacles"]).len();
     let parts = [
         having("not-met").map(|names| format!("Not met for {names}")),
         (obstacles > 0).then(|| format!("{} beside the servers", count(obstacles, "obstacle"))),
-        having("declared").map(|names| format!("Partly declared for {names}")),
+        declared.map(|what| format!("Only declared: {what}")),
         having("exception").map(|names| format!("With exceptions for {names}")),
     ];
     parts.into_iter().flatten().map(|part| format!("<div><small>{part}</small></div>")).collect()
@@ -114,7 +118,7 @@ fn statement(it: &Value) -> String {
         items(&it[member]).iter().map(write).collect::<String>()
     };
     format!(
-        "<h3>{}. {} {}</h3>\n{}<table class=by-server><tr><th>Server, and a command for it<th>Evidence\n{}</table>\n\
+        "<h3>{}. {} {}</h3>\n{}<table class=by-server><tr><th>Server and its test<th>Evidence\n{}</table>\n\
          <p><strong>Test it.</strong></p>{}<p><strong>This cannot show:</strong> {}</p>\n",
         escaped(&it["number"]),
         escaped(&it["text"]),

@@ -83,7 +83,7 @@ pub fn cell(value: &Value) -> String {
         Value::String(text) if let Ok(time) = text.parse() => when(time),
         _ if value == "unwrapped" => "<span class=no>unwrapped</span>".into(),
         other => {
-            let text = escaped(other);
+            let text = prose(other);
             if text.contains(' ') || text.len() < 32 { text } else { format!("<code>{text}</code>") }
         }
     }
