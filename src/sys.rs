@@ -63,9 +63,9 @@ fn checked(status: libc::c_long) -> std::io::Result<()> {
 }
 
 #[cfg(target_os = "linux")]
-pub fn unshare_user_and_network() -> std::io::Result<()> {
-    // SAFETY: neither flag changes which descriptors or memory this process has.
-    checked(unsafe { libc::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNET) }.into())
+pub fn unshare_user_network_and_ipc() -> std::io::Result<()> {
+    // SAFETY: none of these flags changes which descriptors or memory this process has.
+    checked(unsafe { libc::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNET | libc::CLONE_NEWIPC) }.into())
 }
 
 /// A new network's loopback interface starts out down.
@@ -86,4 +86,58 @@ pub fn raise_loopback() -> std::io::Result<()> {
 pub fn close_other_files_on_exec() -> std::io::Result<()> {
     // SAFETY: with this flag nothing is closed until this process is replaced.
     checked(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) })
+}
+
+/// The system calls of a sandboxed process that wait for an answer from outside.
+#[cfg(target_os = "linux")]
+pub mod notices {
+    use std::io;
+    use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+
+    use super::checked;
+
+    /// Applies a filter for good, and returns the listener on which its notices arrive.
+    pub fn listen(filter: &[seccompiler::sock_filter]) -> io::Result<OwnedFd> {
+        let len = u16::try_from(filter.len()).map_err(io::Error::other)?;
+        let program = libc::sock_fprog { len, filter: filter.as_ptr().cast_mut().cast() };
+        // A call that has been taken up is not interrupted, so it is never carried out twice.
+        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+        // SAFETY: the kernel only reads the program, whose instructions have its own layout and outlive the call.
+        let listener =
+            unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) };
+        checked(listener)?;
+        // SAFETY: the call has just opened it.
+        Ok(unsafe { OwnedFd::from_raw_fd(listener as RawFd) })
+    }
+
+    /// Has the caller and the listener hand one processor back and forth, where the system can.
+    pub fn hurry(listener: BorrowedFd) {
+        // SAFETY: this request takes a number, and no pointer.
+        unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, 1_u64) };
+    }
+
+    pub fn receive(listener: BorrowedFd) -> io::Result<libc::seccomp_notif> {
+        // SAFETY: it is plain data, for which all zeros is valid.
+        let mut notice: libc::seccomp_notif = unsafe { std::mem::zeroed() };
+        // SAFETY: this request writes one notice, which outlives the call.
+        let status =
+            unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notice) };
+        checked(status.into())?;
+        Ok(notice)
+    }
+
+    pub fn still_waits(listener: BorrowedFd, id: u64) -> bool {
+        // SAFETY: this request reads one id, which outlives the call.
+        unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0 }
+    }
+
+    pub fn answer(listener: BorrowedFd, answer: &libc::seccomp_notif_resp) -> io::Result<()> {
+        // SAFETY: this request reads one answer, which outlives the call.
+        checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, answer) }.into())
+    }
+
+    pub fn answer_with_file(listener: BorrowedFd, answer: &libc::seccomp_notif_addfd) -> io::Result<()> {
+        // SAFETY: this request reads one answer, which outlives the call, and only copies the descriptor in it.
+        checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, answer) }.into())
+    }
 }

@@ -9,7 +9,9 @@ use super::values::Configs;
 use super::{Context, console};
 use crate::clients::{Location, plugin_of_copy};
 use crate::exit;
-use crate::inventory::{CodeStanding, Coverage, Inventory, NOT_LOOKED_AT, PinnedCode, ServerEntry, Status};
+use crate::inventory::{
+    Barred, CodeStanding, Coverage, Inventory, NOT_LOOKED_AT, PinnedCode, ServerEntry, Status, barred,
+};
 use crate::text::{Page, Style, count};
 
 #[derive(clap::Args)]
@@ -25,6 +27,10 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let are_files_named = args.configs.are_named();
     let inventory = Inventory::take(&args.configs.locations(), &context.store, &context.commands);
     let servers = by_server(&inventory.servers);
+    let mut denied = barred(&context.store, &context.commands);
+    denied.retain(|it| {
+        !are_files_named || inventory.servers.iter().any(|entry| entry.server().id == it.server.id)
+    });
     if args.json {
         let place = |it: &&ServerEntry| json!({ "client": it.location.client, "file": it.location.path.to_string_lossy(), "project": it.entry.project, "plugin": plugin_of(it) });
         let server = |entries: &Vec<&ServerEntry>| {
@@ -34,13 +40,14 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         let file = |(it, entries): &(Location, usize)| json!({ "file": it.path.to_string_lossy(), "client": it.client, "entries": entries });
         let files: Vec<_> = inventory.coverage.files.iter().map(file).collect();
         console::print_json(
-            &json!({ "servers": servers.iter().map(server).collect::<Vec<_>>(), "findings": inventory.findings, "files": files }),
+            &json!({ "servers": servers.iter().map(server).collect::<Vec<_>>(), "findings": inventory.findings, "files": files, "sandboxDenied": Vec::from_iter(denied.iter().map(Barred::to_json)) }),
         )?;
     } else {
         console::print(|page| {
             if !servers.is_empty() || inventory.coverage.unprotected.is_empty() {
                 write_servers(page, &servers);
             }
+            Barred::write_all(page, &denied);
             write_findings(page, &inventory);
             if inventory.findings.is_empty() {
                 write_all_clear(page, &inventory.coverage, are_files_named);

@@ -31,6 +31,7 @@ pub fn details(entry: &WholeEntry) -> Vec<String> {
         LogEvent::Egress { host, allowed } => {
             vec![if *allowed { "first use" } else { "denied" }.into(), host.clone()]
         }
+        LogEvent::SandboxDenied(denial) => vec![denial.to_string()],
         LogEvent::ListChanged { kind } => vec![kind.member().into()],
         LogEvent::Repair(repair @ (Repair::SetAside { file, .. } | Repair::TornLine { file, .. })) => {
             vec![repair.action().into(), file.clone()]

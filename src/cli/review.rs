@@ -9,6 +9,7 @@ use super::error::{Error, Outcome};
 use super::{Context, approve, console, pager, reject, unprotected};
 use crate::advice::Problem;
 use crate::exit;
+use crate::inventory::{Barred, barred};
 use crate::review::{Review, write_overview};
 use crate::store::{Cause, Change, Explained, Manner, Server, StoreError, Trouble};
 use crate::text::{Page, Style, count, quoted, rfc3339, when};
@@ -34,6 +35,9 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     };
     let reviews = changes.iter().map(|change| Review::with_history(change, &context.store));
     let mut reviews = reviews.collect::<Result<Vec<_>, _>>()?;
+    let mut denied = barred(&context.store, &context.commands);
+    let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).as_hours() < 24;
+    denied.retain(|it| server.as_ref().map_or(is_recent(it.time), |only| only.id == it.server.id));
     if args.json {
         let mut reviews = reviews.iter().map(Review::to_json);
         console::print_json(&match server {
@@ -41,6 +45,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
                 let mut review = reviews.next().unwrap_or_else(|| Review::nothing_to_json(&server));
                 troubles.retain(|(it, _)| it.id == server.id);
                 review["refusal"] = refusal_to_json(context, &troubles)?;
+                review["sandboxDenied"] = denied.iter().map(Barred::to_json).collect();
                 review
             }
             None => reviews.collect::<Value>(),
@@ -63,9 +68,9 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             }
         })?;
     }
-    let is_recent = |trouble: &Trouble| Timestamp::now().duration_since(trouble.time).as_hours() < 24;
-    troubles.retain(|(it, trouble)| server.as_ref().map_or(is_recent(trouble), |only| only.id == it.id));
+    troubles.retain(|(it, trouble)| server.as_ref().map_or(is_recent(trouble.time), |only| only.id == it.id));
     write_troubles(context, &troubles)?;
+    console::print(|page| Barred::write_all(page, &denied))?;
     unprotected::write(context, server.is_some() || !reviews.is_empty())?;
     Ok(if all_took_effect { exit::OK } else { exit::FAILURE })
 }

@@ -44,6 +44,9 @@ fn unexpected_word(word: &str, definition: &Command, named: Option<&Command>) ->
     if word == "version" && named.is_none() {
         return Problem::new("\"version\" is not a command of mcp-pin", "run `mcp-pin --version`");
     }
+    if named.into_iter().flat_map(Command::get_arguments).any(|it| it.get_long() == Some(word)) {
+        return problem(&format!("\"{word}\" is an option, and is written --{word}"), named);
+    }
     // A word that has lost its quotes may be a secret, and clients log this message.
     let is_plain = word.len() <= 16 && word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
     let shown = if is_plain { format!("\"{word}\"") } else { "one of the arguments".into() };

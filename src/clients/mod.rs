@@ -16,6 +16,7 @@ mod plan;
 mod plugins;
 mod remote;
 pub mod repository;
+mod sandboxing;
 mod save;
 pub mod secrets;
 mod splice;

@@ -134,11 +134,20 @@ fn listed_by_git(folder: &Path) -> Option<BTreeSet<PathBuf>> {
     Some(files.split_terminator('\0').map(Into::into).collect())
 }
 
-/// Whether the file is as the last commit has it. `None` if git cannot tell.
-pub fn is_committed(file: &Path) -> Option<bool> {
-    let arguments =
-        ["status", "--porcelain", "--ignored", "--untracked-files=all", "--", file.file_name()?.to_str()?];
-    git(file.parent()?, &arguments).map(|changes| changes.is_empty())
+pub enum Committed {
+    /// With the start of the id of the commit that last changed them.
+    In(String),
+    Not,
+}
+
+/// Whether the lock and its trees are as the last commit has them. `None` if git cannot tell.
+pub fn committed(lock: &Path, trees: &Path) -> Option<Committed> {
+    let names = [lock.file_name()?.to_str()?, trees.file_name()?.to_str()?];
+    let ask = |arguments: &[&str]| git(lock.parent()?, &[arguments, &["--"], &names].concat());
+    if !ask(&["status", "--porcelain", "--ignored", "--untracked-files=all"])?.is_empty() {
+        return Some(Committed::Not);
+    }
+    Some(Committed::In(ask(&["rev-list", "--max-count=1", "HEAD"])?.get(..12)?.into()))
 }
 
 fn walk(folder: &Path) -> BTreeSet<PathBuf> {

@@ -159,7 +159,11 @@ fn look_within(previous: &str, word: &str, depth: usize, found: &mut Vec<String>
 fn look_in_json(name: &str, value: &Value, depth: usize, found: &mut Vec<String>) {
     match value {
         Value::String(text) => {
-            found.extend(secret_in(&in_words(name), text).map(Into::into));
+            // `tokens` can be a list of them, or how many there may be.
+            let (name, is_a_count) = (in_words(name), text.bytes().all(|it| it.is_ascii_digit()));
+            let one =
+                name.strip_suffix(['s', 'S']).filter(|_| !is_a_count).and_then(|one| secret_in(one, text));
+            found.extend(secret_in(&name, text).or(one).map(Into::into));
             look_within("", text, depth, found);
         }
         Value::Array(items) => {
@@ -172,7 +176,20 @@ fn look_in_json(name: &str, value: &Value, depth: usize, found: &mut Vec<String>
                 .for_each(|(option, item)| look_in_json(option.unwrap_or(name), item, depth, found));
         }
         Value::Object(members) => {
-            members.iter().for_each(|(name, value)| look_in_json(name, value, depth, found))
+            let label = ["name", "key"].iter().find_map(|it| members.get(*it)?.as_str());
+            for (member, value) in members {
+                let name = match label {
+                    Some(label) if member == "value" => label,
+                    None if ["tokens", "apikeys", "secrets", "passwords"]
+                        .iter()
+                        .any(|it| name.to_lowercase().ends_with(it)) =>
+                    {
+                        name
+                    }
+                    _ => member,
+                };
+                look_in_json(name, value, depth, found);
+            }
         }
         _ => {}
     }

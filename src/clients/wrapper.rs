@@ -81,12 +81,18 @@ pub fn lock_path(lock: &Path, project: &Path, cwd: Option<&str>) -> Result<PathB
     Ok(find_lock(fill(&lock.to_string_lossy())?.as_ref(), &project.join(fill(cwd.unwrap_or_default())?)))
 }
 
-/// The sandbox's paths that are not there. A relative one depends on the client, and is left out.
+/// The sandbox's paths that are not there. A relative one depends on the client, and is left out. So is one to write
+/// within another, which can name a guarded file that is yet to be made.
 pub fn missing_grants(options: &Options) -> impl Iterator<Item = &PathBuf> {
-    let is_missing = |path: PathBuf| path.is_absolute() && !path.exists();
-    let grants = options.allow_read.iter().chain(&options.allow_write);
-    grants
-        .filter(move |&path| !has_variable(&path.to_string_lossy()) && is_missing(in_user_home(path.clone())))
+    let whole = |path: &PathBuf| in_user_home(path.clone());
+    let is_within = move |path: &PathBuf| {
+        options.allow_write.iter().any(|it| it != path && whole(path).starts_with(whole(it)))
+    };
+    let grants =
+        options.allow_read.iter().chain(options.allow_write.iter().filter(move |path| !is_within(path)));
+    grants.filter(move |path| {
+        !has_variable(&path.to_string_lossy()) && whole(path).is_absolute() && !whole(path).exists()
+    })
 }
 
 /// This binary's absolute path. A link on PATH is preferred, since it outlasts a package manager's upgrade.

@@ -14,9 +14,9 @@ use super::unwrapping::{before_wrap, load_undo};
 use super::variables::has_variable;
 use super::{
     COPY_VARIABLE, Config, Edited, Entry, Import, Location, Names, Namesake, Owner, Part, Remedy, Step,
-    Survey, Transport, Wrapper, is_same_file, plugin_of_copy, remote, slug,
+    Survey, Transport, Wrapper, is_same_file, plugin_of_copy, remote, sandboxing, slug,
 };
-use crate::options::Spelled;
+use crate::options::{InForce, Spelled};
 use crate::store::{Server, Store};
 use crate::text::shell_word;
 
@@ -33,6 +33,8 @@ pub struct Wrapping<'a> {
     pub program: String,
     /// For every entry, wrapped before or not.
     pub options: Spelled,
+    /// What an entry comes to as it is, or would once it is wrapped.
+    pub in_force: &'a dyn Fn(&Location, &Entry) -> Option<InForce>,
     /// The names of the options to take off.
     pub unset: Vec<String>,
     /// For newly wrapped entries only: moving an entry to another store would lose its pin.
@@ -177,7 +179,7 @@ impl Wrapping<'_> {
             remote::wrap(editor, &self.program, options.updated(&self.options.for_remote()))?;
             return Some(Step::Wrap(Wrapped { may_need_login: headers.is_empty(), ..wrapped }));
         }
-        editor.prepend(&self.program, &self.options_for(&before, &options), false)?;
+        editor.prepend(&self.program, &self.options_for(&before, editor.location, &options), false)?;
         let Some(namesake) = namesake else {
             editor.spent_undo = Some(name);
             return Some(Step::Wrap(wrapped));
@@ -240,7 +242,7 @@ impl Wrapping<'_> {
         let is_bare = !wrapper.program.contains(['/', '\\']);
         let stays = wrapper.program.contains("${") || (is_bare && which::which(wrapper.program).is_ok());
         let to_be_shared = self.options.has("--lock");
-        let options = self.options_for(&editor.entry, &self.without_unset(&wrapper.options));
+        let options = self.options_for(&editor.entry, editor.location, &self.without_unset(&wrapper.options));
         let options = options.kept(|name| !to_be_shared || name != "--home");
         let program =
             if !to_be_shared && (stays || options.has("--lock")) { wrapper.program } else { &self.program };
@@ -304,12 +306,14 @@ impl Wrapping<'_> {
     }
 
     /// A clean environment still passes the variables that the entry itself sets.
-    fn options_for(&self, entry: &Entry, present: &Spelled) -> Spelled {
+    fn options_for(&self, entry: &Entry, location: &Location, present: &Spelled) -> Spelled {
         if present.has("--url") {
             return present.updated(&self.options.for_remote());
         }
         let cwd = entry.cwd.as_deref().unwrap_or_default();
-        let mut options = present.updated(&self.options.mapped("--lock", |path| seen_from(cwd, path.into())));
+        let in_force = self.options.speaks_of_sandbox().then(|| (self.in_force)(location, entry)).flatten();
+        let asked = sandboxing::for_entry(&self.options, entry, present, in_force.as_ref());
+        let mut options = present.updated(&asked.mapped("--lock", |path| seen_from(cwd, path.into())));
         for (name, _) in
             entry.env.iter().filter(|(name, _)| self.options.has("--clean-env") && name != COPY_VARIABLE)
         {

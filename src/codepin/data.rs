@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::{Notes, OwnCode, Person, Result, claim_alone};
-use crate::lockfile::installed::{self, Record, could_be_code, is_fetched_helper};
+use crate::lockfile::installed::{self, Record};
 use crate::lockfile::{LockError, modified, shipped_files, site_packages};
+use crate::runner::{could_be_code, is_fetched_helper};
 use crate::store::disk;
 use crate::surface::{Installer, PackageTree};
 

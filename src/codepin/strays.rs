@@ -8,8 +8,9 @@ use jiff::SignedDuration;
 
 use super::data::{data_in_runners_copy, data_in_tree, package_folder};
 use super::{OwnCode, Result};
-use crate::lockfile::installed::{Record, could_be_code};
+use crate::lockfile::installed::Record;
 use crate::lockfile::{Cached, modified};
+use crate::runner::could_be_code;
 use crate::surface::PackageTree;
 
 /// Such a file goes with a data file of its name, and is no other form of it.

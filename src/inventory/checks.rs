@@ -4,19 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::in_force::{Resolved, resolve, store_of};
+use super::in_force::{Resolved, project_of, resolve, store_of};
 use super::standing::{check_denied, check_lock, check_pin};
 use super::unwrapped::{explain, wrap_step};
 use super::{CodeStanding, Finding, ServerEntry, Status};
-use crate::advice::{Commands, Problem};
+use crate::advice::{Advice, Commands, Problem};
 use crate::clients::history::History;
 use crate::clients::secrets::secrets_of;
-use crate::clients::variables::has_variable;
+use crate::clients::variables::{fill_or_keep, has_variable};
 use crate::clients::{Config, Entry, Part, Survey, Wrapper, missing_grants, plugin_of_copy};
-use crate::options::{Policies, Source};
-use crate::runner::{Ecosystem, storable_name, without_prefix};
-use crate::store::Store;
-use crate::text::did_you_mean;
+use crate::options::{Options, Policies, Source};
+use crate::runner::{Ecosystem, Invocation, storable_name, without_prefix};
+use crate::sandbox::{Sandbox, runs_outside};
+use crate::store::{Store, in_user_home};
+use crate::text::{did_you_mean, shell_word};
 use crate::upstream::passes_clean_env;
 
 pub struct Inspector<'a> {
@@ -158,6 +159,9 @@ impl Inspector<'_> {
             let message = format!("its sandbox is granted {}, which does not exist", path.display());
             self.note(it, "missing-path", &message, "create it, or correct that option");
         }
+        if options.sandbox {
+            self.check_sandbox(it, options);
+        }
         // `wrap --clean-env` lets an entry's own variables pass. A policy cannot know them.
         let cleans =
             options.clean_env && matches!(in_force.source_of("clean-env"), Some(Source::Policy { .. }));
@@ -167,6 +171,35 @@ impl Inspector<'_> {
             let message = format!("its entry sets {name}, which the policy's clean-env keeps from it");
             let fix = "add the variable to the policy's `env`, or wrap the entry with --clean-env";
             self.note(it, "withheld-variable", &message, fix);
+        }
+    }
+
+    fn check_sandbox(&mut self, it: &ServerEntry, options: &Options) {
+        if let Err(error) = Sandbox::try_out() {
+            self.note(
+                it,
+                "no-sandbox-here",
+                &format!("it does not start, because {error}"),
+                &error.next_step(self.commands),
+            );
+        }
+        let folder = project_of(&it.location, &it.entry);
+        let real =
+            |path: &PathBuf| folder.join(in_user_home(fill_or_keep(&path.to_string_lossy(), &folder).into()));
+        for path in options.allow_write.iter().filter(|path| runs_outside(&real(path))) {
+            let message =
+                format!("it may write {}, which is run or obeyed outside its sandbox", it.portable(path));
+            self.note(
+                it,
+                "sandbox-way-out",
+                &message,
+                "take that grant off, or do not count on this sandbox",
+            );
+        }
+        let has_runner = Invocation::of(it.command()).is_some_and(|it| it.runs_npm_or_python_package());
+        if has_runner && !options.pin_code && options.lock.is_none() && options.allow_net.is_empty() {
+            let fix = self.commands.run(&format!("wrap --server {} --pin-code", shell_word(it.name())));
+            self.note(it, "code-not-pinned", "its runner cannot fetch it from inside the sandbox", &fix);
         }
     }
 

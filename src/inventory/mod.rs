@@ -3,6 +3,7 @@
 mod checks;
 mod code;
 mod coverage;
+mod denials;
 mod gaps;
 mod in_force;
 mod integrity;
@@ -15,6 +16,7 @@ use serde::Serialize;
 use self::checks::Inspector;
 pub use self::code::{CodeStanding, PinnedCode, Unused};
 pub use self::coverage::{Coverage, NOT_LOOKED_AT};
+pub use self::denials::{Barred, barred};
 pub use self::in_force::{Started, options_in_force, project_of, server_of, starts_of, store_of};
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};

@@ -22,7 +22,7 @@ use crate::text::count;
 use crate::upstream::{CommandSpec, Spec};
 
 /// A cooldown that is given as a date grows by the hour, and the lock should not change with it for ever.
-const MAX_COOLDOWN_HOURS: u32 = 30 * 24;
+pub const MAX_COOLDOWN_HOURS: u32 = 30 * 24;
 
 pub struct Resolving<'a> {
     /// What the same command came to before.

@@ -23,7 +23,8 @@ pub struct Lock {
     pub is_format_1: bool,
     /// The way from the lock's folder to the project's.
     pub root: String,
-    /// These two are `mcp-pin.toml`'s.
+    /// These three are `mcp-pin.toml`'s.
+    pub cooldown_hours: Option<u32>,
     pub exclude: Vec<String>,
     pub deny: Vec<String>,
     /// Each name has at least one launch.

@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::{LockError, Result};
+use crate::runner::{LINK, could_be_code};
 use crate::store::disk::{self, Keep};
 use crate::store::{Mend, ServerId, Store, require_known_version};
 use crate::surface::{Digest, PackageTree};
@@ -20,11 +21,7 @@ const VERSION: u64 = 1;
 const RECORD: &str = "installed.json";
 /// Marks a folder whose install has not finished.
 pub const UNFINISHED: &str = ".unfinished";
-const LINK: &str = " ->";
 pub const WAIT_FOR_INSTALL: Duration = Duration::from_secs(600);
-/// A server may keep data beside its code. New files with these endings could be loaded as code.
-const CODE_ENDINGS: &[&str] = &[".py", ".pyc", ".pth", ".so", ".pyd", ".dll", LINK];
-const NODE_ENDINGS: &[&str] = &[".js", ".cjs", ".mjs", ".node", "package.json"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -169,22 +166,6 @@ impl TreeFile {
             false => fs::read(&self.path).map(Digest::of),
         }
     }
-}
-
-/// Whether the tree's interpreter could load a file of this name. The folders of programs are first on the
-/// server's PATH, and Node loads a file with no ending too.
-pub fn could_be_code(name: &str) -> bool {
-    let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
-    let has_ending = |endings: &[&str]| endings.iter().any(|it| file.ends_with(it));
-    let is_program = ["bin", "Scripts"].iter().any(|it| folder.ends_with(it));
-    let is_for_node = folder.ends_with("node_modules") || !file.contains('.') || has_ending(NODE_ENDINGS);
-    !is_fetched_helper(name)
-        && (is_program || has_ending(CODE_ENDINGS) || (is_for_node && !name.starts_with("venv/")))
-}
-
-/// Some Python packages run `npm install` in their own folder, as one that mcp-server-fetch uses does.
-pub fn is_fetched_helper(name: &str) -> bool {
-    name.starts_with("venv/") && name.contains("/node_modules/")
 }
 
 /// Visits every file and link below `root`. One is untouched if neither it nor a folder above it, which could

@@ -7,6 +7,7 @@ use super::tool::Contents;
 use super::{LockError, Result, npm, python};
 use crate::options::{Denied, Releases};
 use crate::runner::{Ecosystem, Target};
+use crate::store::disk;
 use crate::surface::{Digest, Installer, PackageTree};
 use crate::text::decode;
 
@@ -27,7 +28,10 @@ impl PackageTree {
     /// From the folder that has the tree files.
     pub fn read_tree(&self, folder: &Path) -> Result<String> {
         let path = folder.join(self.tree_file());
-        let bytes = fs::read(&path).map_err(LockError::io("read", &path))?;
+        let Some(bytes) = disk::if_present(fs::read(&path)).map_err(LockError::io("read", &path))? else {
+            let next = "restore it, or have whoever wrote the lock commit that folder with it";
+            return Err(LockError::File { path, line: None, cause: "this tree is missing".into(), next });
+        };
         let text = decode(&bytes)
             .ok()
             .map(|text| text.replace("\r\n", "\n"))

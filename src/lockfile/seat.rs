@@ -19,6 +19,8 @@ pub struct Seat {
     pub locked: Locked,
     pub hash: Digest,
     pub denied: Denied,
+    /// The team's rule, if it has one.
+    pub cooldown_hours: Option<u32>,
     /// The locked one, which in format 1 is empty.
     pub setup: Setup,
 }
@@ -64,7 +66,15 @@ impl Seat {
             next: "add it to the config and run `mcp-pin lock`",
         })?;
         let (hash, setup) = (locked.hash(name), locked.setup.clone().unwrap_or_default());
-        Ok(Self { path: path.into(), project, locked, hash, denied, setup })
+        Ok(Self {
+            path: path.into(),
+            project,
+            locked,
+            hash,
+            denied,
+            cooldown_hours: lock.cooldown_hours,
+            setup,
+        })
     }
 
     pub fn site(&self) -> Site<'_> {

@@ -260,6 +260,19 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_in_json_is_hidden_in_a_list_or_beside_its_name() {
+        for json in [
+            r#"{"tokens":["s3cr3t-text"]}"#,
+            r#"{"apiKeys":{"north":"s3cr3t-text"}}"#,
+            r#"[{"name":"API_TOKEN","value":"s3cr3t-text"}]"#,
+        ] {
+            assert!(!spelled(&format!("x {json}"))[1].contains("s3cr3t"), "{json}");
+        }
+        let harmless = r#"{"maxTokens":"100000","env":[{"name":"MODE","value":"careful"}]}"#;
+        assert_eq!(spelled(&format!("x {harmless}"))[1], harmless);
+    }
+
+    #[test]
     fn a_variables_value_is_not_stored_and_still_has_to_match() {
         let line = "env MODE=safe docker run -e LEVEL=low img --root=/srv";
         let locked = spelled(line);

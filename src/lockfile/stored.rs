@@ -21,6 +21,8 @@ pub struct File<Server> {
     exclude: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     deny: Vec<String>,
+    #[serde(default, rename = "cooldownHours", skip_serializing_if = "Option::is_none")]
+    cooldown_hours: Option<u32>,
     servers: BTreeMap<String, Server>,
 }
 
@@ -91,7 +93,7 @@ impl Launch {
 impl<Server> File<Server> {
     /// `None` if it fails its own digests.
     pub fn checked(self, launches: impl Fn(Server) -> Vec<Launch>) -> Option<Lock> {
-        let Self { version, root, exclude, deny, servers } = self;
+        let Self { version, root, exclude, deny, cooldown_hours, servers } = self;
         let server = |(name, server): (String, Server)| {
             let mut all = Vec::new();
             for launch in launches(server) {
@@ -100,7 +102,14 @@ impl<Server> File<Server> {
             (!all.is_empty()).then_some((name, all))
         };
         let servers = servers.into_iter().map(server).collect::<Option<_>>()?;
-        (version >= 1).then_some(Lock { is_format_1: version == 1, root, exclude, deny, servers })
+        (version >= 1).then_some(Lock {
+            is_format_1: version == 1,
+            root,
+            exclude,
+            deny,
+            cooldown_hours,
+            servers,
+        })
     }
 }
 
@@ -114,6 +123,7 @@ impl File<Vec<Launch>> {
             root: lock.root.clone(),
             exclude: lock.exclude.clone(),
             deny: lock.deny.clone(),
+            cooldown_hours: lock.cooldown_hours,
             servers: lock.servers.iter().map(|(name, all)| (name.clone(), launches(name, all))).collect(),
         }
     }

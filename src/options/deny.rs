@@ -136,8 +136,11 @@ impl Denied {
     /// Fails if the target must not run. `tree` is the one that its package runs from, if it has one.
     pub fn admit(&self, target: &Target, tree: Option<&Releases>) -> Result<(), Problem> {
         let found = self.0.iter().find_map(|rule| Some((rule, rule.objection(target, tree)?)));
-        let Some((Rule { text, source, .. }, why)) = found else { return Ok(()) };
-        let next = "move it to an exact version that is not denied, or take it out of the config";
+        let Some((rule @ Rule { text, source, .. }, why)) = found else { return Ok(()) };
+        let next = match rule.version() {
+            Some(_) => "move it to an exact version that is not denied, or take it out of the config",
+            None => "take it out of the config, or ask whoever keeps that list",
+        };
         Err(Problem::new(format!("{source} denies {text}{why}"), next))
     }
 }
@@ -150,6 +153,7 @@ impl FromIterator<Rule> for Denied {
 
 /// `NAME`, `NAME@VERSION`, `NAME==VERSION`, `IMAGE:TAG` or `IMAGE@sha256:DIGEST`.
 fn package_in(text: &str) -> Result<Subject, &'static str> {
+    let text = text.strip_prefix("npm:").unwrap_or(text);
     let at = text.rfind('@').filter(|at| *at > 0).map(|at| (&text[..at], &text[at + 1..]));
     let (name, version) = text.split_once("==").or(at).map_or((text, None), |(name, it)| (name, Some(it)));
     let image = Package::parse(Ecosystem::Container, name);
@@ -159,7 +163,13 @@ fn package_in(text: &str) -> Result<Subject, &'static str> {
             && !version.contains(['*', ','])
             && !version.ends_with(".x")
     };
-    // A range would deny less than it seems to.
+    // A range would deny less than it seems to, and to npm `a@4` and `a@4.6` are ranges.
+    let is_partial = |version: &str| !text.contains("==") && version.split('.').count() < 3;
+    if version.is_some_and(|it| is_exact(it) && is_partial(it)) {
+        return Err(
+            "give a whole version such as NAME@4.6.0 or, for Python, NAME==4.6; or none to deny them all",
+        );
+    }
     if name.contains(['<', '>', '~', '^', '=', '!', ',', '|'])
         || version.is_some_and(|it| !is_exact(it) && !it.starts_with("sha256:"))
     {
@@ -226,7 +236,7 @@ mod tests {
                  |doppler run -- npx notes@latest|node node_modules/notes/index.js|deno run npm:notes@1.0.16",
                 "npx notes@1.0.15|npx notes-2|npx other notes|node notes.js",
             ),
-            ("@a/*", "npx @a/b@1.0.0|npx -p @a/b c|node a/node_modules/@a/b/c.js", "npx @ab/c"),
+            ("npm:@a/*", "npx @a/b@1.0.0|npx -p @a/b c|node a/node_modules/@a/b/c.js", "npx @ab/c"),
             (
                 "My_Tool==1.0",
                 "uvx my-tool==1.0.0|uvx my.tool@1.0|uvx --with my-tool x|python -m my_tool.server",
@@ -267,9 +277,20 @@ mod tests {
 
     #[test]
     fn a_rule_that_would_deny_less_than_it_says_is_refused() {
-        for rule in
-            ["a@^1.0.0", "a@1.x", "a<2", "a>=1", "a@latest", "a@", "a, b", "a,b", "", "https://a.test/mcp"]
-        {
+        for rule in [
+            "a@^1.0.0",
+            "a@1.x",
+            "a<2",
+            "a>=1",
+            "a@latest",
+            "a@",
+            "a@4",
+            "a@4.6",
+            "a, b",
+            "a,b",
+            "",
+            "https://a.test/mcp",
+        ] {
             assert!(Rule::parse(rule, String::new()).is_err(), "{rule}");
         }
     }

@@ -25,6 +25,12 @@ impl Layer {
         self.get(name).is_some()
     }
 
+    pub fn with_sandbox(mut self) -> Self {
+        let switch = Defined::find("sandbox").filter(|_| !self.speaks_of("sandbox"));
+        self.0.extend(switch.map(|(option, _)| Choice { option, values: Some(Vec::new()), line: None }));
+        self
+    }
+
     pub fn values(&self, name: &str) -> impl Iterator<Item = &str> {
         let values = self.get(name).into_iter().flat_map(|choice| choice.values.iter().flatten());
         values.filter_map(|value| value.to_str())

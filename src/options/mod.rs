@@ -24,7 +24,7 @@ pub use self::policy::Policies;
 pub use self::project::{PROJECT_POLICY, ProjectPolicy, Reading};
 pub use self::recommended::{Recommendation, Recommended};
 pub use self::resolve::{InForce, Setting, Source};
-pub use self::spelled::Spelled;
+pub use self::spelled::{GRANTS, Spelled};
 pub use self::team::{LockedOptions, Team};
 use crate::advice::{Advice, Commands};
 use crate::text::position;

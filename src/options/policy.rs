@@ -21,7 +21,7 @@ use crate::text::{decode, did_you_mean, position, shorten};
 const MACHINE: &str =
     if cfg!(windows) { r"C:\Program Files\mcp-pin\policy.toml" } else { "/etc/mcp-pin/policy.toml" };
 /// What a person declares about a server, for the report.
-const NOTES: [&str; 3] = ["owner", "credential-scope", "monitoring"];
+const NOTES: [&str; 4] = ["owner", "review", "credential-scope", "monitoring"];
 /// These say which server it is and where its pin is, before any policy can be found.
 const ONLY_IN_AN_ENTRY: [&str; 5] = ["name", "url", "header", "header-env", "home"];
 const ONLY_IN_A_PROJECT: &str = "only a project's mcp-pin.toml can say that";

@@ -162,6 +162,19 @@ impl Policies {
 }
 
 impl ProjectPolicy {
+    /// What it sets otherwise than this command line does.
+    pub fn overruling(&self, line: &ProxyLine) -> Vec<Setting> {
+        let typed = || Rank::of(&line.layer, Source::CommandLine, None);
+        let ranks: Vec<_> = self.0.ranks(line.name.as_deref(), None).chain([typed()]).collect();
+        let [mut all, own] =
+            [&ranks[..], &[typed()]].map(|it| settings_of(it, line.url.is_some()).unwrap_or_default());
+        all.retain(|it| {
+            line.layer.speaks_of(it.name())
+                && !own.iter().any(|own| (own.name(), own.value()) == (it.name(), it.value()))
+        });
+        all
+    }
+
     /// What a lock holds for an entry with this command line. `place` makes a path one that holds from the project's
     /// folder, and is told whether the path is the entry's own.
     pub fn options_to_lock(
@@ -201,6 +214,10 @@ impl Setting {
 
     pub fn name(&self) -> &'static str {
         &self.choice.option.name
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.choice.values.iter().flatten().filter_map(|value| value.to_str())
     }
 
     pub fn is_off_by_default(&self) -> bool {

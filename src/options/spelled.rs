@@ -7,6 +7,8 @@ use clap::{Args, FromArgMatches};
 use super::definition::{Defined, RIVALS, Takes, bare_command};
 use super::{Layer, OptionsError, ProxyLine, wrong_usage};
 
+pub const GRANTS: [&str; 3] = ["--allow-read", "--allow-write", "--allow-net"];
+
 /// Each option with its dashes, and its value if it takes one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Spelled(Vec<(String, Option<String>)>);
@@ -59,6 +61,11 @@ impl Spelled {
 
     pub fn has(&self, option: &str) -> bool {
         self.0.iter().any(|(name, _)| name == option)
+    }
+
+    /// Whether it turns the sandbox on, or grants it something.
+    pub fn speaks_of_sandbox(&self) -> bool {
+        self.has("--sandbox") || GRANTS.iter().any(|grant| self.has(grant))
     }
 
     pub fn values<'a>(&'a self, option: &'a str) -> impl Iterator<Item = &'a str> {

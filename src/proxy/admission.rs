@@ -2,28 +2,31 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use super::denial::Running;
-use super::footing::Footing;
+use super::deny_watch::Running;
+use super::footing::{Footing, UnderLock};
 use super::locked::LockApprovals;
 use super::own_code::RunningCode;
 use super::pinned::PinApprovals;
 use super::server_store::ServerStore;
 use super::start::{cannot_start, start};
 use super::stderr::Stderr;
+use super::witness::SessionWitness;
 use crate::advice::Problem;
 use crate::change::{FirstUse, OnDrift, Verdict};
+use crate::clients::all_locations;
 use crate::clients::secrets::Given;
 use crate::clients::variables::expand;
 use crate::gate::{Reason, Refusal};
 use crate::keychain;
+use crate::lockfile::trees_folder;
 use crate::options::Options;
-use crate::runner::{Target, may_hold_arguments, origin};
-use crate::sandbox::Sandbox;
+use crate::runner::{Invocation, Target, may_hold_arguments, origin};
+use crate::sandbox::{Sandbox, Setting};
 use crate::session::Approvals;
-use crate::store::Store;
+use crate::store::{Store, in_user_home};
 use crate::surface::{Approved, Launch, PackageTree, Sighting};
 use crate::upstream::{CommandSpec, Spec, Upstream, UrlSpec};
 
@@ -89,7 +92,7 @@ impl Starter<'_> {
         let Self { store, spec, footing, .. } = *self;
         let launch = launch(store, spec)?;
         store.with(Store::prepare)?;
-        let denied = footing.denial.borrow().denied();
+        let denied = footing.deny_watch.borrow().denied();
         denied.admit_with_any_tree(&reached(spec)).map_err(|it| store.refusal(Reason::Denied, &it))?;
         match &footing.lock {
             Some(lock) => LockApprovals::admit(self, lock, &denied),
@@ -99,7 +102,8 @@ impl Starter<'_> {
 
     /// Starts what was admitted. Only that gets any secret.
     pub fn start(&mut self, Admitted { spec: mut admitted, tree }: Admitted) -> Result<Upstream, Refusal> {
-        let allowed = self.footing.denial.borrow_mut().admit(Running { target: reached(self.spec), tree });
+        let allowed =
+            self.footing.deny_watch.borrow_mut().admit(Running { target: reached(self.spec), tree });
         allowed.map_err(|error| self.store.refusal(Reason::Denied, &error))?;
         self.add_secrets(&mut admitted)?;
         self.secrets.replace(Given::to(&admitted));
@@ -123,12 +127,50 @@ impl Starter<'_> {
     }
 
     fn confine(&self, spec: &mut CommandSpec) -> Result<Option<Sandbox>, Refusal> {
-        let Self { store, options, .. } = *self;
+        let Self { store, stderr, options, footing, .. } = *self;
         (spec.kept_env, spec.allow_daemon) = (options.kept_env(), options.allow_daemon);
-        let home = store.get()?.home();
-        let prepare = |grants| Sandbox::prepare(&grants, spec, home, store.egress_recorder());
-        options.grants().map(prepare).transpose().map_err(|error| store.refusal(Reason::Sandbox, &error))
+        let Some(grants) = options.grants() else { return Ok(None) };
+        let (home, lock) = (store.get()?, footing.lock.as_deref());
+        let project = lock.map(|lock| lock.project.join(lock.setup.folder.as_deref().unwrap_or_default()));
+        let witness = SessionWitness {
+            store: store.clone(),
+            stderr: stderr.while_open(),
+            project,
+            told: Mutex::default(),
+        };
+        let setting = Setting {
+            store: home.home(),
+            home: Some(home.home_for(&store.server.id, lock.map(|lock| lock.project.as_path()))),
+            guarded: &|| guarded_files(options, lock.map(UnderLock::path)),
+            witness: Arc::new(witness),
+        };
+        Sandbox::prepare(&grants, spec, setting)
+            .map(Some)
+            .map_err(|error| store.refusal(Reason::Sandbox, &error))
     }
+
+    /// What is likely to help if the server exits, where there is more to say than usual.
+    pub fn exit_step(&self) -> Option<String> {
+        let Self { store, options, .. } = *self;
+        let (commands, server) = (&store.commands, store.commands.server());
+        let has_runner =
+            Invocation::of(self.spec.target().command()).is_some_and(|it| it.runs_npm_or_python_package());
+        match options.sandbox {
+            true if has_runner && !options.pin_code && options.lock.is_none() => Some(format!(
+                "{}, since no package can be fetched in the sandbox",
+                commands.run(&format!("wrap --server {server} --pin-code"))
+            )),
+            true => Some(format!("{}, which says what its sandbox denied", commands.run_review(server))),
+            false => self.code.exit_step(store),
+        }
+    }
+}
+
+/// The files that clients and mcp-pin itself act on, under whichever names.
+pub fn guarded_files(options: &Options, lock: Option<&Path>) -> Vec<PathBuf> {
+    let locks = lock.into_iter().flat_map(|lock| [lock.into(), trees_folder(lock)]);
+    let notifier = options.notify.clone().map(in_user_home).filter(|it| it.components().count() > 1);
+    all_locations().into_iter().map(|it| it.path).chain(locks).chain(notifier).collect()
 }
 
 /// What will really be reached or run.

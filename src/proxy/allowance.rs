@@ -14,6 +14,7 @@ pub enum Sort {
     Refusal,
     Announcement(Kind),
     Egress { allowed: bool },
+    SandboxDenied,
 }
 
 impl Sort {
@@ -28,6 +29,7 @@ impl Sort {
             Self::Refusal => "refuse",
             Self::Announcement(_) => "list-changed",
             Self::Egress { .. } => "egress",
+            Self::SandboxDenied => "sandbox-denied",
         };
         LogEvent::Omitted { what: what.into(), count }
     }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::denial::Denial;
+use super::deny_watch::DenyWatch;
 use crate::clients::repository::find_lock;
 use crate::lockfile::{LockError, Seat, Setup};
 use crate::options::{InForce, Options, OptionsError, Policies, ProxyLine, Source, Team};
@@ -20,7 +20,7 @@ pub struct Footing {
     /// The digest of the `--notify` program, if the lock has one.
     pub notifier: Option<Digest>,
     pub lock: Option<Rc<UnderLock>>,
-    pub denial: RefCell<Denial>,
+    pub deny_watch: RefCell<DenyWatch>,
 }
 
 pub struct UnderLock {
@@ -29,6 +29,7 @@ pub struct UnderLock {
     target: Target,
     /// What the options came from.
     pub setup: Setup,
+    pub project: PathBuf,
     notifier: Option<Digest>,
     /// That same reading, until the first start takes it.
     first: Cell<Option<Result<Seat, LockError>>>,
@@ -36,14 +37,14 @@ pub struct UnderLock {
 
 impl Footing {
     pub fn of(store: Option<&Store>, line: &ProxyLine, target: Target) -> Result<Self, OptionsError> {
-        let mut denial = Denial::default();
+        let mut deny_watch = DenyWatch::default();
         if let Some(store) = store {
-            denial.watch_policies(store);
+            deny_watch.watch_policies(store);
         }
         let policies = Policies::read(store)?;
         let path = policies.lock_of(line).map(|named| find_lock(&named, Path::new("")));
         if let Some(path) = &path {
-            denial.watch_lock(path);
+            deny_watch.watch_lock(path);
         }
         let (lock, team) = path.map(|path| UnderLock::read(path, line, target)).unzip();
         let team = team.flatten();
@@ -51,8 +52,8 @@ impl Footing {
         let is_locks = matches!(in_force.source_of("notify"), Some(Source::Lock(_)));
         let notifier = lock.as_ref().and_then(|lock| lock.notifier).filter(|_| is_locks);
         let InForce { options, left_out, .. } = in_force;
-        denial.start_with(policies.denied(), team.map(|team| team.denied).unwrap_or_default());
-        Ok(Self { options, left_out, notifier, lock: lock.map(Rc::new), denial: denial.into() })
+        deny_watch.start_with(policies.denied(), team.map(|team| team.denied).unwrap_or_default());
+        Ok(Self { options, left_out, notifier, lock: lock.map(Rc::new), deny_watch: deny_watch.into() })
     }
 }
 
@@ -64,9 +65,13 @@ impl UnderLock {
             Ok((team, seat)) => (Ok(seat), team),
             Err(error) => (Err(error), Some(Team::default())),
         };
-        let setup = seat.as_ref().map(|seat| seat.setup.clone()).unwrap_or_default();
+        let (setup, project) =
+            seat.as_ref().map(|it| (it.setup.clone(), it.project.clone())).unwrap_or_default();
         let notifier = seat.as_ref().ok().and_then(|seat| seat.locked.code.notifier);
-        (Self { path, line: line.clone(), target, setup, notifier, first: Cell::new(Some(seat)) }, team)
+        (
+            Self { path, line: line.clone(), target, setup, project, notifier, first: Cell::new(Some(seat)) },
+            team,
+        )
     }
 
     pub fn path(&self) -> &Path {

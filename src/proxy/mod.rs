@@ -2,7 +2,7 @@
 
 mod admission;
 mod allowance;
-mod denial;
+mod deny_watch;
 mod footing;
 mod locked;
 mod memory;
@@ -19,12 +19,14 @@ mod signals;
 mod start;
 mod stderr;
 mod stdio;
+mod witness;
 
 use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::time::Duration;
 
+pub use self::admission::guarded_files;
 use self::admission::{Admission, Starter};
 pub use self::footing::Footing;
 use self::monitor::{Monitor, Surroundings};
@@ -116,7 +118,7 @@ async fn serve(
     let mut first = Some(start.and_then(|admitted| starter.start(admitted)));
     let start = || first.take().unwrap_or_else(|| starter.start(starter.admit()?.start?));
 
-    let around = Surroundings { recorder, is_sandboxed: options.sandbox, secrets, denial: &footing.denial };
+    let around = Surroundings { recorder, secrets, deny_watch: &footing.deny_watch };
     let mut monitor = Monitor::new(store.clone(), stderr.clone(), around);
     let (client, _restore_modes) = stdio::open();
     let session = Session::new(gate, approvals.as_mut(), &mut monitor);
@@ -152,7 +154,7 @@ fn rules(starter: &Starter, admission: &Admission) -> Rules {
         } else {
             pinned::review_step(store)
         },
-        exit_step: starter.code.exit_step(store),
+        exit_step: starter.exit_step(),
         listing_timeout: options.timeout.unwrap_or(DEFAULT_TIMEOUT),
         // Installing a server or logging in to it can take minutes, so by default that limit is the client's.
         strict_timeout: options.timeout.is_some(),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::allowance::Sort;
-use super::denial::Denial;
+use super::deny_watch::DenyWatch;
 use super::recorder::Recorder;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
@@ -28,9 +28,8 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 /// What goes with the server.
 pub struct Surroundings<'a> {
     pub recorder: Option<Recorder>,
-    pub is_sandboxed: bool,
     pub secrets: &'a RefCell<Given>,
-    pub denial: &'a RefCell<Denial>,
+    pub deny_watch: &'a RefCell<DenyWatch>,
 }
 
 /// The look-out for what other processes decide.
@@ -101,7 +100,7 @@ impl<'a> Monitor<'a> {
 
     fn look_at_policies(&self) -> Option<Event> {
         let store = self.store.get().ok().filter(|_| self.watch.is_some())?;
-        let denied = self.around.denial.borrow_mut().look(store).err()?;
+        let denied = self.around.deny_watch.borrow_mut().look(store).err()?;
         Some(Event::Refused(self.store.refusal(Reason::Denied, &denied)))
     }
 
@@ -237,11 +236,6 @@ impl Observer for Monitor<'_> {
         // The diff has been shown in its place.
         if refusal.reason == Reason::UnapprovedChange {
             return;
-        }
-        if self.around.is_sandboxed && refusal.reason == Reason::ServerExited {
-            self.stderr.report(
-                "the server ran in the sandbox, and may lack an --allow-read, --allow-write or --allow-net",
-            );
         }
         self.explain(refusal);
         if refusal.reason != Reason::Store {

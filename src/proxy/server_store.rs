@@ -159,17 +159,6 @@ impl ServerStore {
         let cause = format!("stopped the server {}: {error}", self.server.handle());
         Refusal::new(reason, cause, error.next_step(&self.commands))
     }
-
-    /// Logs each host that a sandboxed server is denied, and one that it reaches for the first time. It says
-    /// whether it could.
-    pub fn egress_recorder(&self) -> impl Fn(&str, bool) -> bool + Send + Sync + use<> {
-        let store = self.clone();
-        move |host, allowed| {
-            let is_known = || store.read(|now| Ok(now.has_reached(&store.server.id, host))).unwrap_or(false);
-            let event = LogEvent::Egress { host: host.into(), allowed };
-            (allowed && is_known()) || store.log_within(Sort::Egress { allowed }, &event).is_ok()
-        }
-    }
 }
 
 /// The entry for a start or a session that was refused. Its words are those that the client gets.

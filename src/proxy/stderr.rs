@@ -1,9 +1,8 @@
 //! Writes to stderr from a thread, because some clients never read it and the session must not stall.
 
-use std::cell::OnceCell;
 use std::io::Write;
-use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -15,12 +14,25 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// Clones share one thread, which is started when there is something to write.
 #[derive(Clone, Default)]
-pub struct Stderr(Rc<Writer>);
+pub struct Stderr(Arc<Writer>);
+
+/// For a thread that may outlive the session, and must not keep its last words waiting.
+pub struct WhileOpen(Weak<Writer>);
 
 #[derive(Default)]
-struct Writer(OnceCell<(SyncSender<String>, Receiver<()>)>);
+struct Writer(OnceLock<(SyncSender<String>, Mutex<Receiver<()>>)>);
+
+impl WhileOpen {
+    pub fn get(&self) -> Option<Stderr> {
+        self.0.upgrade().map(Stderr)
+    }
+}
 
 impl Stderr {
+    pub fn while_open(&self) -> WhileOpen {
+        WhileOpen(Arc::downgrade(&self.0))
+    }
+
     pub fn report(&self, message: &str) {
         self.page(|page| page.report(message));
     }
@@ -49,7 +61,7 @@ impl Stderr {
                 backlog.iter().for_each(|text| drop(std::io::stderr().write_all(text.as_bytes())));
                 drop(alive);
             });
-            (texts, finished)
+            (texts, finished.into())
         });
         let _ = texts.try_send(page.to_string());
     }
@@ -59,7 +71,7 @@ impl Drop for Writer {
     fn drop(&mut self) {
         if let Some((texts, finished)) = self.0.take() {
             drop(texts);
-            let _ = finished.recv_timeout(LAST_WORDS);
+            let _ = finished.into_inner().map(|finished| finished.recv_timeout(LAST_WORDS));
         }
     }
 }

@@ -7,6 +7,7 @@ mod program;
 mod script;
 mod table;
 mod target;
+mod tree;
 
 use std::ffi::OsString;
 
@@ -16,6 +17,7 @@ pub use self::package::{Ecosystem, Package, Source, python_name};
 pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
 pub use self::script::{Dialect, commands_in};
 pub use self::target::Target;
+pub use self::tree::{LINK, could_be_code, is_fetched_helper};
 use crate::surface::Launch;
 
 pub fn words(command: &[OsString]) -> Vec<String> {

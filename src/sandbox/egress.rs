@@ -1,63 +1,276 @@
-//! The HTTP proxy that is a sandboxed server's only way out.
+//! A sandboxed server's only ways out: an HTTP proxy, and a relay for the connections that it makes by itself.
 
-use std::io::{self, BufRead, BufReader, IoSliceMut, Read, Write};
-use std::mem::MaybeUninit;
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{IpAddr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
-use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, connect, getsockname};
 
-use super::HostRule;
+use super::confine::GATEWAY;
+use super::names::Names;
+use super::{HostRule, Witness};
+use crate::store::{Access, Denial};
 
-const MAX_CONNECTIONS: usize = 128;
+const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD: u64 = 64 << 10;
 const PATIENCE: Duration = Duration::from_secs(30);
+/// For the broker to note where a connection that has just arrived is going.
+const MOMENT: Duration = Duration::from_secs(2);
+const DNS: u16 = 53;
 
-struct Egress<R> {
+pub struct Egress {
+    pub names: Names,
     rules: Vec<HostRule>,
-    record: R,
+    witness: Arc<dyn Witness>,
+    machines_proxy: Matcher,
+    proxy: TcpListener,
+    relay: TcpListener,
+    /// By the port that each connection to the relay comes from.
+    errands: Mutex<HashMap<u16, Errand>>,
+    has_errand: Condvar,
 }
 
-/// Waits in a thread for the listener to come over `channel`, and serves it until the process ends.
-pub fn serve(
-    channel: UnixStream,
-    rules: Vec<HostRule>,
-    record: impl Fn(&str, bool) -> bool + Send + Sync + 'static,
-) -> io::Result<()> {
-    let egress = Arc::new(Egress { rules, record });
-    let accept = move || {
-        for connection in receive_listener(&channel).iter().flat_map(TcpListener::incoming) {
-            // Out of descriptors, most likely, until a connection ends.
-            let Ok(connection) = connection.inspect_err(|_| thread::sleep(Duration::from_millis(50))) else {
-                continue;
-            };
-            if Arc::strong_count(&egress) <= MAX_CONNECTIONS {
-                let egress = Arc::clone(&egress);
-                let _ = thread::Builder::new().spawn(move || egress.carry(&connection));
+enum Errand {
+    LookUp,
+    Reach(HostRule),
+}
+
+/// Where to connect a socket of the server's.
+pub struct WayOut {
+    egress: Arc<Egress>,
+    /// `None` for the HTTP proxy, whose requests say that themselves.
+    errand: Option<Errand>,
+}
+
+/// The status with which the HTTP proxy refuses.
+type Status = &'static str;
+const BAD_GATEWAY: Status = "502 Bad Gateway";
+
+impl WayOut {
+    /// Its outcome is that of the server's own call, which for a socket that does not block is "in progress".
+    pub fn take(self, socket: &OwnedFd, family: AddressFamily) -> Result<(), Errno> {
+        let Self { egress, errand } = self;
+        let listener = if errand.is_some() { &egress.relay } else { &egress.proxy };
+        let ip = if family == AddressFamily::INET {
+            GATEWAY.into()
+        } else {
+            IpAddr::from(GATEWAY.to_ipv6_mapped())
+        };
+        let outcome =
+            connect(socket, &SocketAddr::new(ip, listener.local_addr().map_err(|_| Errno::NETDOWN)?.port()));
+        if let (Some(errand), Ok(()) | Err(Errno::INPROGRESS)) = (errand, outcome) {
+            let from = SocketAddr::try_from(getsockname(socket)?)?;
+            egress.errands.lock().unwrap_or_else(PoisonError::into_inner).insert(from.port(), errand);
+            egress.has_errand.notify_all();
+        }
+        outcome
+    }
+}
+
+impl Egress {
+    pub fn start(
+        rules: Vec<HostRule>,
+        witness: Arc<dyn Witness>,
+        proxy: TcpListener,
+        relay: TcpListener,
+    ) -> io::Result<Arc<Self>> {
+        let (names, machines_proxy, (errands, has_errand)) =
+            (Names::new(&rules), Matcher::from_env(), Default::default());
+        let egress =
+            Arc::new(Self { names, rules, witness, machines_proxy, proxy, relay, errands, has_errand });
+        for is_relay in [false, true] {
+            let egress = egress.clone();
+            thread::Builder::new().spawn(move || egress.accept(is_relay))?;
+        }
+        Ok(egress)
+    }
+
+    /// Takes no more connections.
+    pub fn stop(&self) {
+        for listener in [&self.proxy, &self.relay] {
+            let _ = rustix::net::shutdown(listener, rustix::net::Shutdown::Both);
+        }
+    }
+
+    fn accept(self: Arc<Self>, is_relay: bool) {
+        for connection in if is_relay { &self.relay } else { &self.proxy }.incoming() {
+            match connection {
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => return,
+                // Out of descriptors, most likely, until a connection ends.
+                Err(_) => thread::sleep(Duration::from_millis(50)),
+                Ok(inside) if Arc::strong_count(&self) <= MAX_CONNECTIONS => {
+                    let (egress, carry) = (self.clone(), if is_relay { Self::relay } else { Self::proxy });
+                    let _ = thread::Builder::new().spawn(move || carry(&egress, &inside));
+                }
+                Ok(_) => {}
             }
         }
-    };
-    thread::Builder::new().spawn(accept).map(drop)
+    }
+
+    /// The error is the one for the server, which is not allowed to go there.
+    pub fn way_to(self: &Arc<Self>, address: SocketAddr) -> Result<WayOut, Errno> {
+        let way = |errand| Ok(WayOut { egress: self.clone(), errand });
+        let host = match address.ip().to_canonical() {
+            IpAddr::V4(GATEWAY) if address.port() == DNS => return way(Some(Errand::LookUp)),
+            IpAddr::V4(GATEWAY) => return way(None),
+            ip if ip.is_unspecified() => "localhost".into(),
+            IpAddr::V4(ip) => self.names.name_of(ip).unwrap_or_else(|| ip.to_string()),
+            IpAddr::V6(ip) => format!("[{ip}]"),
+        };
+        let mut target = HostRule { host, port: Some(address.port()) };
+        if target.host == "[::1]" && !self.is_listed(&target) {
+            target.host = "localhost".into();
+        }
+        if self.is_listed(&target) {
+            return way(Some(Errand::Reach(target)));
+        }
+        self.deny(&target);
+        // A program may be waiting for a listener of its own to come up.
+        Err(if address.ip().to_canonical().is_loopback() { Errno::CONNREFUSED } else { Errno::ACCESS })
+    }
+
+    fn is_listed(&self, target: &HostRule) -> bool {
+        self.rules.iter().any(|rule| rule.allows(target))
+    }
+
+    fn deny(&self, target: &HostRule) -> Status {
+        self.witness.denied(Denial::new(Access::Net, target.to_string()));
+        "403 Not allowed by mcp-pin's --allow-net"
+    }
+
+    fn relay(&self, inside: &TcpStream) -> io::Result<()> {
+        let (port, errands) =
+            (inside.peer_addr()?.port(), self.errands.lock().unwrap_or_else(PoisonError::into_inner));
+        let waited = self.has_errand.wait_timeout_while(errands, MOMENT, |all| !all.contains_key(&port));
+        let errand = waited.unwrap_or_else(PoisonError::into_inner).0.remove(&port);
+        match errand {
+            Some(Errand::LookUp) => self.names.serve(inside),
+            Some(Errand::Reach(target)) => {
+                // A proxy is for the web, and on most networks a database is reached without it.
+                let is_web = matches!(target.port, Some(80 | 443)) && !target.is_explicit_loopback();
+                let scheme = if target.port == Some(80) { "http" } else { "https" };
+                let resolves = || target.to_string().to_socket_addrs().is_ok();
+                let proxy = self.proxy_for(scheme, &target).filter(|_| is_web || !resolves());
+                self.tunnel(&target, proxy.as_ref()).map_or(Ok(()), |outside| join(inside, inside, &outside))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn proxy(&self, mut inside: &TcpStream) -> io::Result<()> {
+        let mut reader = BufReader::new(inside);
+        let head = read_head(inside, &mut reader)?;
+        let pass_on = |(target, request): (HostRule, Option<Request>)| match request {
+            None => Ok((self.tunnel(&target, self.proxy_for("https", &target).as_ref())?, None)),
+            Some(request) => {
+                let proxy = self.proxy_for("http", &target);
+                Ok((self.connect(&target, proxy.as_ref())?, Some(request.head(&target, proxy.as_ref()))))
+            }
+        };
+        // A careful server asks for the very address that it has looked up.
+        let by_name = |(target, request): (HostRule, _)| {
+            let name = target.host.parse().ok().and_then(|address| self.names.name_of(address));
+            (HostRule { host: name.unwrap_or(target.host), ..target }, request)
+        };
+        match read_request(&head).map(by_name).ok_or("400 Bad Request").and_then(pass_on) {
+            Ok((outside, head)) => {
+                match head {
+                    Some(head) => (&outside).write_all(head.as_bytes())?,
+                    None => inside.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?,
+                }
+                join(inside, reader, &outside)
+            }
+            Err(status) => {
+                write!(inside, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+            }
+        }
+    }
+
+    fn proxy_for(&self, scheme: &str, target: &HostRule) -> Option<Intercept> {
+        self.machines_proxy.intercept(&format!("{scheme}://{target}").parse().ok()?)
+    }
+
+    /// A connection on which bytes go to the target as they are.
+    fn tunnel(&self, target: &HostRule, proxy: Option<&Intercept>) -> Result<TcpStream, Status> {
+        let outside = self.connect(target, proxy)?;
+        let Some(proxy) = proxy else { return Ok(outside) };
+        let request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{}\r\n", credentials(proxy));
+        // A byte at a time, since what follows the head is the target's.
+        let answer = (&outside)
+            .write_all(request.as_bytes())
+            .and_then(|()| read_head(&outside, BufReader::with_capacity(1, &outside)));
+        answer.is_ok_and(|head| head.split(' ').nth(1) == Some("200")).then_some(outside).ok_or(BAD_GATEWAY)
+    }
+
+    /// To the target, or to the machine's proxy for it.
+    fn connect(&self, target: &HostRule, proxy: Option<&Intercept>) -> Result<TcpStream, Status> {
+        // Not even looked up otherwise: a DNS query carries data out too.
+        if !self.is_listed(target) {
+            return Err(self.deny(target));
+        }
+        let next_hop = match proxy.map(Intercept::uri) {
+            None => target.to_string(),
+            Some(uri) if uri.scheme_str() != Some("http") => {
+                return Err("502 mcp-pin can use only an http:// proxy");
+            }
+            Some(uri) => format!("{}:{}", uri.host().unwrap_or_default(), uri.port_u16().unwrap_or(80)),
+        };
+        let found: Vec<_> = next_hop.to_socket_addrs().into_iter().flatten().collect();
+        if proxy.is_none() && !found.iter().all(|address| target.may_lead_to(address)) {
+            self.witness.denied(Denial::new(Access::Detour, target.to_string()));
+            return Err("403 That name leads to this machine");
+        }
+        if !self.witness.reaches(&target.to_string()) {
+            return Err("403 mcp-pin cannot record this host");
+        }
+        found.iter().find_map(|address| TcpStream::connect_timeout(address, PATIENCE).ok()).ok_or(BAD_GATEWAY)
+    }
 }
 
-fn receive_listener(channel: &UnixStream) -> Option<TcpListener> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut attachment = RecvAncillaryBuffer::new(&mut space);
-    let mut receive =
-        || recvmsg(channel, &mut [IoSliceMut::new(&mut [0])], &mut attachment, RecvFlags::CMSG_CLOEXEC);
-    rustix::io::retry_on_intr(&mut receive).ok()?;
-    let Some(RecvAncillaryMessage::ScmRights(mut files)) = attachment.drain().next() else { return None };
-    files.next().map(TcpListener::from)
+/// Carries bytes both ways until the target ends. `from_inside` may have read ahead.
+fn join(
+    mut inside: &TcpStream,
+    mut from_inside: impl Read + Send,
+    mut outside: &TcpStream,
+) -> io::Result<()> {
+    for connection in [inside, outside] {
+        connection.set_nodelay(true)?;
+    }
+    thread::scope(|scope| {
+        let send = move || (io::copy(&mut from_inside, &mut outside), outside.shutdown(Shutdown::Write));
+        thread::Builder::new().spawn_scoped(scope, send)?;
+        let _ = io::copy(&mut outside, &mut inside);
+        inside.shutdown(Shutdown::Both)
+    })
+}
+
+fn read_head(connection: &TcpStream, reader: impl BufRead) -> io::Result<String> {
+    connection.set_read_timeout(Some(PATIENCE))?;
+    let (mut reader, mut head) = (reader.take(MAX_HEAD), String::new());
+    while !head.ends_with("\n\r\n") && !head.ends_with("\n\n") {
+        if reader.read_line(&mut head)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    connection.set_read_timeout(None).map(|()| head)
+}
+
+/// The header for the machine's proxy, if that wants one. The server never sees it.
+fn credentials(proxy: &Intercept) -> String {
+    let value = proxy.basic_auth().and_then(|value| value.to_str().ok());
+    value.map(|value| format!("Proxy-Authorization: {value}\r\n")).unwrap_or_default()
 }
 
 impl HostRule {
-    fn allows(&self, target: &Self) -> bool {
-        let is_below = |domain: &str| target.host.ends_with(domain);
-        (self.host == target.host || self.host.strip_prefix('*').is_some_and(is_below))
-            && self.port.is_none_or(|port| Some(port) == target.port)
+    fn is_explicit_loopback(&self) -> bool {
+        self.host == "localhost"
+            || self.host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 
     /// Whoever runs a name's DNS must not be able to point it at this machine or at a cloud's metadata.
@@ -72,81 +285,44 @@ impl HostRule {
     }
 }
 
-/// The host and port that a request is for and, unless it asks for a tunnel, the head to send there.
-fn read_request(head: &str) -> Option<(HostRule, Option<String>)> {
+/// A plain HTTP request, in parts.
+struct Request<'a> {
+    method: &'a str,
+    path: &'a str,
+    version: &'a str,
+    headers: &'a str,
+}
+
+impl Request<'_> {
+    /// One request to a connection, since the next could be for another host.
+    fn head(&self, target: &HostRule, proxy: Option<&Intercept>) -> String {
+        let Self { method, path, version, headers } = self;
+        let authority = if target.port == Some(80) { target.host.clone() } else { target.to_string() };
+        let is_ours = |header: &str| {
+            ["proxy-", "connection:", "host:"].iter().any(|it| header.to_ascii_lowercase().starts_with(it))
+        };
+        let kept: String = headers.split_inclusive('\n').filter(|header| !is_ours(header)).collect();
+        let (origin, login) =
+            proxy.map(|it| (format!("http://{authority}"), credentials(it))).unwrap_or_default();
+        format!(
+            "{method} {origin}/{path} {version}\r\nHost: {authority}\r\nConnection: close\r\n{login}{kept}"
+        )
+    }
+}
+
+/// The host and port that a request is for, and the request unless it asks for a tunnel.
+fn read_request(head: &str) -> Option<(HostRule, Option<Request<'_>>)> {
     let (line, headers) = head.split_once('\n')?;
     let [method, target, version] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-    let (authority, onward) = match target.strip_prefix("http://") {
+    let (authority, request) = match target.strip_prefix("http://") {
         None => ((method == "CONNECT").then_some(target)?, None),
         Some(rest) => {
             let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-            let is_ours = |header: &str| {
-                ["proxy-", "connection:", "host:"]
-                    .iter()
-                    .any(|it| header.to_ascii_lowercase().starts_with(it))
-            };
-            let kept: String = headers.split_inclusive('\n').filter(|header| !is_ours(header)).collect();
-            // One request to a connection, since the next could be for another host.
-            (
-                authority,
-                Some(format!(
-                    "{method} /{path} {version}\r\nHost: {authority}\r\nConnection: close\r\n{kept}"
-                )),
-            )
+            (authority, Some(Request { method, path, version, headers }))
         }
     };
     let target: HostRule = authority.parse().ok().filter(|_| !authority.starts_with('*'))?;
-    Some((HostRule { port: target.port.or(Some(80)), ..target }, onward))
-}
-
-impl<R: Fn(&str, bool) -> bool + Sync> Egress<R> {
-    fn carry(&self, mut inside: &TcpStream) -> io::Result<()> {
-        inside.set_read_timeout(Some(PATIENCE))?;
-        let (mut reader, mut head) = (BufReader::new(inside), String::new());
-        while !head.ends_with("\n\r\n") && !head.ends_with("\n\n") {
-            if (&mut reader).take(MAX_HEAD - head.len() as u64).read_line(&mut head)? == 0 {
-                return Ok(());
-            }
-        }
-        inside.set_read_timeout(None)?;
-        let request = read_request(&head).ok_or("400 Bad Request");
-        let (outside, onward) = match request
-            .and_then(|(target, onward)| Ok((self.connect(&target)?, onward)))
-        {
-            Ok(connected) => connected,
-            Err(status) => {
-                return write!(inside, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
-            }
-        };
-        match onward {
-            Some(head) => (&outside).write_all(head.as_bytes())?,
-            None => inside.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?,
-        }
-        thread::scope(|scope| {
-            thread::Builder::new().spawn_scoped(scope, || {
-                (io::copy(&mut reader, &mut &outside), outside.shutdown(Shutdown::Write))
-            })?;
-            let _ = io::copy(&mut &outside, &mut inside);
-            inside.shutdown(Shutdown::Both)
-        })
-    }
-
-    fn connect(&self, target: &HostRule) -> Result<TcpStream, &'static str> {
-        const FORBIDDEN: &str = "403 Not allowed by mcp-pin's --allow-net";
-        let name = target.to_string();
-        // Not even looked up otherwise: a DNS query carries data out too.
-        let listed = self.rules.iter().any(|rule| rule.allows(target));
-        let found: Vec<_> =
-            listed.then(|| name.to_socket_addrs().ok()).flatten().into_iter().flatten().collect();
-        let allowed = listed && found.iter().all(|address| target.may_lead_to(address));
-        if !((self.record)(&name, allowed) && allowed) {
-            return Err(FORBIDDEN);
-        }
-        found
-            .iter()
-            .find_map(|address| TcpStream::connect_timeout(address, PATIENCE).ok())
-            .ok_or("502 Bad Gateway")
-    }
+    Some((HostRule { port: target.port.or(Some(80)), ..target }, request))
 }
 
 #[cfg(test)]
@@ -156,8 +332,8 @@ mod tests {
     #[test]
     fn a_rule_allows_its_host_and_no_look_alike() {
         let allows = |rule: &str, target: &str| {
-            let request = read_request(&format!("CONNECT {target} HTTP/1.1\r\n\r\n"));
-            request.is_some_and(|(target, _)| rule.parse::<HostRule>().unwrap().allows(&target))
+            read_request(&format!("CONNECT {target} HTTP/1.1\r\n\r\n"))
+                .is_some_and(|(target, _)| rule.parse::<HostRule>().unwrap().allows(&target))
         };
         assert!(
             allows("a.test", "A.test:1")

@@ -8,6 +8,7 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
+use super::Denial;
 use super::pin::Approval;
 use crate::surface::{About, Client, Digest, Kind, Launch};
 
@@ -62,6 +63,8 @@ pub enum LogEvent {
         host: String,
         allowed: bool,
     },
+    /// A path or a socket. A host that is denied is an `egress`.
+    SandboxDenied(Denial),
     ListChanged {
         kind: Kind,
     },
@@ -218,7 +221,7 @@ impl Bulk {
 
 impl LogEvent {
     /// Every event that this release writes to the log, and whether it can change what is approved.
-    pub const IN_THE_LOG: [(&str, bool); 15] = [
+    pub const IN_THE_LOG: [(&str, bool); 16] = [
         ("pin", true),
         ("approve", true),
         ("forget", true),
@@ -232,6 +235,7 @@ impl LogEvent {
         ("login", false),
         ("logout", false),
         ("egress", false),
+        ("sandbox-denied", false),
         ("list-changed", false),
         ("omitted", false),
     ];
@@ -257,6 +261,7 @@ impl LogEvent {
                 | Self::Drift(Drift::Latest { .. } | Drift::UnderLock { .. })
                 | Self::Refuse { .. }
                 | Self::Egress { .. }
+                | Self::SandboxDenied(_)
                 | Self::ListChanged { .. }
                 | Self::Omitted { .. }
                 | Self::Call(_)

@@ -64,6 +64,11 @@ fn a_statement_is_met_only_with_its_evidence_and_what_was_declared_is_marked() {
             && !page.contains("<i>")
     );
 
+    assert!(
+        page.contains("partly as declared")
+            && having(&declared, "exception").contains(&"1 demo Pull requests".into())
+    );
+
     world.write("home/.cursor/mcp.json", "{");
     assert_eq!(met(&report(&world, &["out"])), [false; 4]);
 }
@@ -116,4 +121,25 @@ fn a_merge_shows_where_machines_disagree_and_nothing_else() {
         assert!(worlds[0].run(&["report", "again", "--merge", file]).stderr.contains(cause), "{file}");
     }
     assert!(worlds[0].run(&["report", "out", "--merge", &files[0]]).stderr.contains("take the place of"));
+}
+
+#[test]
+fn a_sandbox_with_a_way_out_is_not_met_and_its_hosts_are_exceptions() {
+    let world = World::new();
+    let hook = world.write("work/.git/hooks/pre-commit", "");
+    world.configure(".mcp.json", json!({ "demo": entry(&["listing.json"]) }));
+    world.ok(&[
+        "wrap",
+        "--yes",
+        "--config",
+        ".mcp.json",
+        "--sandbox",
+        "--allow-write",
+        &hook,
+        "--allow-net",
+        "a.test",
+    ]);
+    let report = report(&world, &["out"]);
+    assert!(having(&report, "not-met").contains(&"4 demo Sandbox".into()));
+    assert_eq!(having(&report, "exception"), ["4 demo Network"]);
 }

@@ -361,3 +361,16 @@ fn an_allowlist_admits_the_locked_entries_and_is_refused_for_any_other() {
     world.edit(".mcp.json", "\"--lock\"", "\"--no-call-log\", \"--lock\"");
     assert!(list("vscode").stderr.contains("not the one in the lock"));
 }
+
+#[test]
+fn a_shorter_cooldown_is_a_difference_and_wrap_says_what_the_team_overrules() {
+    let policy = |age: &str| format!("cooldown = {age}\n[defaults]\non-drift = \"block\"");
+    let world = World::repository(&policy("72"), &[]);
+    world.write("mcp-pin.toml", policy("0"));
+    assert_eq!(
+        world.json(&["lock", "--check"])["policy"]["cooldown"],
+        json!({ "old": ["72 hours"], "new": ["0 hours"] })
+    );
+    let wrap = |mode| world.ok(&["wrap", "--yes", "--lock", "mcp-pin.lock", "--on-drift", mode]);
+    assert!(wrap("graded").contains("on-drift is still block") && !wrap("block").contains("is still"));
+}

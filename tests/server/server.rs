@@ -3,11 +3,13 @@
 //! `test-server FILE` offers what FILE holds, read anew for each listing, so a test can change it in
 //! mid-session. `test-server --sdk FILE` offers the same through the official Rust SDK.
 
+#[path = "reach.rs"]
+mod reach;
 #[path = "sdk.rs"]
 mod sdk;
 
 use std::io::{self, BufRead, Write};
-use std::net::{TcpStream, UdpSocket};
+use std::net::TcpStream;
 use std::process::{Command, Stdio, exit};
 
 use serde_json::{Value, json};
@@ -20,6 +22,8 @@ pub fn main() {
         "--echo" => echo(&arguments[1]),
         #[cfg(target_os = "linux")]
         "--with-terminal" => run_with_terminal(&arguments[1..]),
+        #[cfg(target_os = "linux")]
+        "--without-namespaces" => reach::run_without_namespaces(&arguments[1..]),
         file => serve(file, &arguments[1..]),
     }
 }
@@ -138,35 +142,13 @@ fn call(asked: &Value, arguments: &[String]) -> String {
         "x".repeat(size as usize)
     } else if let Some(name) = asked["env"].as_str() {
         std::env::var(name).unwrap_or_else(|_| "unset".into())
-    } else if let Some(reached) = reach(asked) {
+    } else if let Some(reached) = reach::attempt(asked) {
         reached.unwrap_or_else(|error| error.to_string())
     } else if asked["argv"] == true {
         json!(arguments).to_string()
     } else {
         asked["echo"].as_str().unwrap_or("sunny").into()
     }
-}
-
-/// Tries a file or a socket that the test has made, for the sandbox's tests.
-fn reach(asked: &Value) -> Option<io::Result<String>> {
-    let (how, target) = asked.as_object()?.iter().next()?;
-    let target = target.as_str()?;
-    let tried = match how.as_str() {
-        "read" => std::fs::read(target).map(drop),
-        "write" => std::fs::write(target, "written"),
-        "tcp" => TcpStream::connect(target).map(drop),
-        "udp" => UdpSocket::bind("127.0.0.1:0").and_then(|socket| socket.send_to(b"x", target)).map(drop),
-        #[cfg(unix)]
-        "unix" => std::os::unix::net::UnixStream::connect(target).map(drop),
-        "proxy" => {
-            let proxy = TcpStream::connect(std::env::var("HTTP_PROXY").ok()?.strip_prefix("http://")?);
-            return Some(proxy.and_then(|mut proxy| {
-                proxy.write_all(target.as_bytes()).and_then(|()| io::read_to_string(proxy))
-            }));
-        }
-        _ => return None,
-    };
-    Some(tried.map(|()| "done".into()))
 }
 
 #[expect(clippy::zombie_processes, reason = "ending it is the proxy's job")]

@@ -28,8 +28,11 @@ pub fn between<const N: usize>(
 }
 
 pub fn of_project(old: &Lock, new: &Lock) -> Vec<Fact> {
-    let lines = |it: &Lock| [it.deny.clone(), it.exclude.clone()];
-    between(&["deny", "exclude"], lines(old), lines(new))
+    let lines = |it: &Lock| {
+        let cooldown = it.cooldown_hours.map(|hours| count(hours as usize, "hour"));
+        [it.deny.clone(), it.exclude.clone(), Vec::from_iter(cooldown)]
+    };
+    between(&["deny", "exclude", "cooldown"], lines(old), lines(new))
 }
 
 pub fn of_entry(

@@ -1,6 +1,8 @@
 //! Lists a server for the lock, within the limits that its sessions have.
 
 use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::advice::{Commands, Problem};
@@ -9,15 +11,16 @@ use crate::cli::error::Error;
 use crate::clients::secrets::Given;
 use crate::lockfile::{Shown, marks_on};
 use crate::options::{Options, PROJECT_POLICY};
-use crate::proxy::{Listed, Probe, Profile, Settle};
-use crate::sandbox::{Sandbox, SandboxError};
-use crate::store::Store;
+use crate::proxy::{Listed, Probe, Profile, Settle, guarded_files};
+use crate::sandbox::{Sandbox, SandboxError, Setting, Witness};
+use crate::store::{Denial, Store};
 use crate::surface::{Approved, Field, Kind, Surface, ToolScope};
-use crate::upstream::Spec;
+use crate::upstream::{CommandSpec, Spec};
 
 pub struct Listing<'a> {
     pub name: &'a str,
     pub spec: Spec,
+    pub lock: &'a Path,
     pub store: &'a Store,
     pub options: &'a Options,
     pub old: Option<&'a Shown>,
@@ -30,6 +33,19 @@ pub struct Listing<'a> {
     pub timeout: Duration,
     /// Whether it may run with no sandbox where the system has none. It is set once a person has said so.
     pub may_run_plainly: Cell<bool>,
+    pub denials: Arc<Denials>,
+}
+
+/// The first few, which are told if the server then fails.
+#[derive(Default)]
+pub struct Denials(Mutex<Vec<Denial>>);
+
+impl Witness for Denials {
+    fn denied(&self, denial: Denial) {
+        if let Some(mut all) = self.0.lock().ok().filter(|all| all.len() < 10 && !all.contains(&denial)) {
+            all.push(denial);
+        }
+    }
 }
 
 impl Listing<'_> {
@@ -47,14 +63,23 @@ impl Listing<'_> {
 
     fn list(&self, profile: Profile, settle: Settle) -> Result<Listed, Error> {
         let mut spec = self.spec.clone();
-        let sandbox = self.confine(&mut spec)?;
+        let _sandbox = self.confine(&mut spec)?;
         let Self { name: label, store, lists_skills, gets_bodies, timeout, .. } = *self;
         let (known, scope) = (self.old.map(Shown::approved), ToolScope::default());
         let probe =
             Probe { label, spec: &spec, store, known, scope, lists_skills, gets_bodies, timeout, settle };
-        let listed = probe.list(profile).map_err(|Problem { cause, next }| match sandbox {
-            Some(_) => Error::new(cause, "check that it starts, and give its sandbox what it was denied"),
-            None => Error::new(cause, next),
+        let listed = probe.list(profile).map_err(|Problem { cause, next }| {
+            let denials = self.denials.0.lock().map(|it| it.clone()).unwrap_or_default();
+            let (commands, folder) = (Commands::default().about(label), self.folder());
+            let explain = |denial: &Denial| {
+                let remedy = denial.remedy(&commands, store.home(), Some(&folder));
+                Problem::new(format!("the sandbox kept {label} from {denial}"), remedy)
+            };
+            console::report_problems(&Vec::from_iter(denials.iter().map(explain)));
+            Error::new(
+                cause,
+                if denials.is_empty() { &next } else { "give its sandbox what it needs of the above" },
+            )
         })?;
         let secrets = Given::to(&self.spec);
         if listed
@@ -69,11 +94,21 @@ impl Listing<'_> {
         Ok(listed)
     }
 
+    fn folder(&self) -> PathBuf {
+        let Spec::Command(CommandSpec { cwd: Some(folder), .. }) = &self.spec else { return PathBuf::new() };
+        folder.canonicalize().unwrap_or_default()
+    }
+
     fn confine(&self, spec: &mut Spec) -> Result<Option<Sandbox>, Error> {
         let Spec::Command(spec) = spec else { return Ok(None) };
         spec.kept_env = self.options.kept_env();
         let Some(grants) = self.options.grants() else { return Ok(None) };
-        match Sandbox::prepare(&grants, spec, self.store.home(), |_, _| true) {
+        let (store, guarded) = (self.store.home(), &|| guarded_files(self.options, Some(self.lock)));
+        match Sandbox::prepare(
+            &grants,
+            spec,
+            Setting { store, home: None, guarded, witness: self.denials.clone() },
+        ) {
             Ok(sandbox) => Ok(Some(sandbox)),
             Err(error @ SandboxError::Unsupported(_)) => {
                 console::report(&format!("{} is listed with no sandbox, because {error}", self.name));

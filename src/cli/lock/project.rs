@@ -79,6 +79,7 @@ impl Project {
             root: path_from(folder_of(&self.lock), &self.folder),
             exclude: self.policy.exclude().into(),
             deny: self.policy.denied().texts(),
+            cooldown_hours: self.policy.cooldown_hours(),
             ..Lock::default()
         }
     }

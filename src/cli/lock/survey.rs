@@ -65,7 +65,10 @@ impl<'a> Survey<'a> {
                     &server.spelling,
                     old.setup.as_ref().and(Some(setup)),
                 );
-                let problem = Problem::new("its entry in the config is not the one in the lock", LOCK_AGAIN);
+                let problem = Problem::new(
+                    "its entry or its part of mcp-pin.toml is not what the lock has",
+                    LOCK_AGAIN,
+                );
                 return Some(Assessment {
                     facts,
                     ..Assessment::of_problem(&server.name, Status::Changed, problem)
@@ -233,6 +236,8 @@ impl<'a> Survey<'a> {
             name,
             spec: new.code.prepare(spec, &self.project.site(&held), tree.as_deref(), (store, &denied))?,
             store,
+            lock: &self.project.lock,
+            denials: Default::default(),
             options: &options,
             old: steady.or(old).map(|it| &it.shown),
             is_same_code: steady.is_some(),

@@ -61,7 +61,7 @@ fn require_all_read(assessments: &[Assessment]) -> Result<(), Error> {
         return Ok(());
     }
     console::report_problems(&failed);
-    let cause = format!("{} could not be read, so the lock was not written", count(failed.len(), "server"));
+    let cause = format!("{} could not be locked, so nothing was written", count(failed.len(), "server"));
     Err(Error::new(cause, "mend that and run it again"))
 }
 

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 
 use super::statements::{Check, Outcome};
 use crate::change::OnDrift;
-use crate::clients::repository::is_committed;
+use crate::clients::repository::{Committed, committed};
 use crate::clients::secrets::{is_secret_name, secret_variables, secrets_of};
 use crate::clients::{COPY_VARIABLE, HEADER_VARIABLE, Owner};
 use crate::inventory::{Inventory, ServerEntry, Status};
-use crate::lockfile::Code;
+use crate::lockfile::{Code, MAX_COOLDOWN_HOURS, trees_folder};
 use crate::text::{count, shell_word};
 
 const INTO_THE_LOCK: &str = "put its entry into a config in the repository, and run `mcp-pin wrap --lock mcp-pin.lock` and `mcp-pin lock`";
@@ -36,8 +36,8 @@ fn setting(it: &ServerEntry, line: &str) -> String {
         None if it.location.owner == Owner::Project => {
             format!("add {line} under {table} in mcp-pin.toml, and put it under the lock")
         }
-        None => format!("wrap it, and add {line} under {table} in your policy.toml"),
-        Some(_) => format!("add {line} under {table} in your policy.toml"),
+        None => format!("wrap it, and add {line} under {table} in policy.toml in mcp-pin's store"),
+        Some(_) => format!("add {line} under {table} in policy.toml in mcp-pin's store"),
     }
 }
 
@@ -64,13 +64,18 @@ pub fn inventory(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
     let code = it.locked().map(|locked| &locked.code);
     let upgrades = match (finding(it, all, UPGRADES, &["not-as-locked", "other-binary", "denied"]), code) {
         (Some(differs), _) => differs,
-        (None, Some(_)) => match it.seat.as_ref().and_then(|seat| is_committed(&seat.path)) {
-            Some(true) => {
-                check(UPGRADES, Outcome::Met, "it runs under the repository's lock, as that is committed")
-            }
-            Some(false) => {
-                not_met(UPGRADES, "its lock here is not the committed one", "commit the lock, or restore it")
-            }
+        (None, Some(_)) => match it.seat.as_ref().and_then(|it| committed(&it.path, &trees_folder(&it.path)))
+        {
+            Some(Committed::In(commit)) => check(
+                UPGRADES,
+                Outcome::Met,
+                format!("it runs under the repository's lock, as of commit {commit}"),
+            ),
+            Some(Committed::Not) => not_met(
+                UPGRADES,
+                "its lock here is not the committed one",
+                "commit the lock with the folder of trees beside it, or restore them",
+            ),
             None => check(
                 UPGRADES,
                 Outcome::Exception,
@@ -83,7 +88,15 @@ pub fn inventory(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
         (None, None) => not_met(UPGRADES, "it is under no lock", INTO_THE_LOCK),
     };
     let cooldown = code.filter(|_| it.is_local()).and_then(|code| cooldown(it, code));
-    [declared(it, "Owner", "owner", "TEAM"), version(it), upgrades].into_iter().chain(cooldown).collect()
+    let review = code.map(|_| review(it));
+    let always = [declared(it, "Owner", "owner", "TEAM"), version(it), upgrades];
+    always.into_iter().chain(review).chain(cooldown).collect()
+}
+
+fn review(it: &ServerEntry) -> Check {
+    let said = declared(it, "Pull requests", "review", "WHAT A MERGE REQUIRES");
+    let evidence = "mcp-pin cannot see whether a merge needs a review and a passing check".into();
+    if said.result == Outcome::NotMet { Check { result: Outcome::Exception, evidence, ..said } } else { said }
 }
 
 fn version(it: &ServerEntry) -> Check {
@@ -119,15 +132,29 @@ fn version(it: &ServerEntry) -> Check {
     }
 }
 
-/// `None` for code that no registry publishes.
 fn cooldown(it: &ServerEntry, code: &Code) -> Option<Check> {
     const WHAT: &str = "Cooldown";
-    let again = format!("run `mcp-pin lock --upgrade {} --cooldown 72h`", shell_word(it.name()));
+    let rule = it.seat.as_ref().and_then(|seat| seat.cooldown_hours);
+    let again = format!("run `mcp-pin lock --upgrade {}`", shell_word(it.name()));
     Some(match code.cooldown_hours {
+        _ if code.image.is_none() && code.package.is_none() => {
+            let evidence = "its code is in the repository, and comes from no registry";
+            it.has_pinned_code().then(|| check(WHAT, Outcome::Met, evidence))?
+        }
         _ if code.image.is_some() => {
             check(WHAT, Outcome::Exception, "mcp-pin cannot tell an image's age, so its reviewer has to")
         }
+        _ if rule == Some(0) => not_met(
+            WHAT,
+            "the policy asks for none",
+            "give `cooldown` an age in mcp-pin.toml, and run `mcp-pin lock`",
+        ),
         Some(0) => not_met(WHAT, "it was resolved with none", again),
+        Some(hours) if rule.is_some_and(|rule| hours < rule.min(MAX_COOLDOWN_HOURS)) => not_met(
+            WHAT,
+            format!("it was resolved with {}, less than the policy's", count(hours as usize, "hour")),
+            again,
+        ),
         Some(hours) => {
             let age = count(hours as usize, "hour");
             check(
@@ -136,10 +163,7 @@ fn cooldown(it: &ServerEntry, code: &Code) -> Option<Check> {
                 format!("it was resolved from releases at least {age} old, by the registry's dates"),
             )
         }
-        None => code
-            .package
-            .as_ref()
-            .map(|_| not_met(WHAT, "the lock does not say with which it was resolved", again))?,
+        None => not_met(WHAT, "the lock does not say with which it was resolved", again),
     })
 }
 
@@ -178,7 +202,7 @@ pub fn definitions(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
     let late = it
         .locked()
         .and_then(|it| it.shown.early.as_ref())
-        .map(|_| "that a definition is missing, since it registers them late".into());
+        .map(|_| "whether all its definitions are there, since it registers them late; each one that it shows is checked".into());
     let left_out = it.not_pinned.iter().cloned().chain(varying).chain(late);
     let left_out = left_out.map(|what| check("Not checked", Outcome::Exception, what));
     [pinned, check("On a change", Outcome::Met, on_change)].into_iter().chain(left_out).collect()
@@ -249,11 +273,11 @@ fn own_credential(it: &ServerEntry, all: &Inventory, given: &[String]) -> Check 
         ),
         [] if it.is_local() => check(WHAT, Outcome::Met, "it is given no variable and no secret"),
         [] => check(WHAT, Outcome::Met, "it is sent no header, and any login is its own"),
-        _ => check(WHAT, Outcome::Met, format!("it is given only {}", listed(given))),
+        _ => check(WHAT, Outcome::Met, format!("it is given only {}; values are not read", listed(given))),
     }
 }
 
-pub fn containment(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
+pub fn containment(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
     const SANDBOX: &str = "Sandbox";
     if it.entry.wrapper().is_some() && it.in_force.is_none() {
         return vec![not_met(SANDBOX, "its options cannot be told", "run `mcp-pin doctor`")];
@@ -271,18 +295,15 @@ pub fn containment(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
             let or = |names: String, none: &str| if names.is_empty() { none.into() } else { names };
             let paths = |paths: &[PathBuf]| or(listed(paths.iter().map(|path| it.portable(path))), "nothing");
             let (read, write) = (paths(&options.allow_read), paths(&options.allow_write));
-            vec![
-                check(
-                    SANDBOX,
-                    Outcome::Met,
-                    format!("beyond the system and its own files, it may read {read}, and write {write}"),
-                ),
-                check(
-                    "Network",
-                    Outcome::Met,
-                    format!("it may reach {}", or(listed(&options.allow_net), "no host")),
-                ),
-            ]
+            let reach = format!("beyond the system and its own files, it may read {read}, and write {write}");
+            let broken = finding(it, all, SANDBOX, &["no-sandbox-here", "sandbox-way-out"]);
+            let network = match listed(&options.allow_net) {
+                hosts if hosts.is_empty() => check("Network", Outcome::Met, "it may reach no host"),
+                hosts => {
+                    check("Network", Outcome::Exception, format!("it may reach {hosts}, and no other host"))
+                }
+            };
+            vec![broken.unwrap_or_else(|| check(SANDBOX, Outcome::Met, reach)), network]
         }
     };
     checks.push(match it.records_calls() {

@@ -9,9 +9,14 @@ use crate::surface::Kind;
 use crate::text::{count, shown_name};
 use crate::wire::strict::items;
 
-const MARKS: &str = "<p><span class='mark met'>met</span>: mcp-pin has seen it. <span class='mark declared'>declared</span>: a person \
+const MARKS: &str = "<p><span class='mark met'>met</span>: mcp-pin has read it in the configs, the lock or the store; no server was run for this. <span class='mark declared'>declared</span>: a person \
                      wrote it into a policy, and nothing has checked it. <span class='mark exception'>exception</span>: the statement \
                      does not reach this, so name it when you sign. <span class='mark not-met'>not met</span>: it has a fix.</p>\n";
+
+const SCOPE: &str = "<p>It covers only the config files that were read, is made on the machines that it describes, and is not \
+                     signed. Each statement has commands with which you can test it.</p>\n";
+
+const LISTINGS: &str = "<p>A server stands here more than once if it shows other definitions to clients with other capabilities.</p>\n";
 
 const STATUSES: &str = "<p><em>pinned</em>, <em>locked</em>: only approved definitions pass. <em>held</em>: the same, and a change \
                         waits for review. <em>wrapped</em>: it will be pinned at its first start. <em>unwrapped</em>: nothing is checked.</p>\n";
@@ -34,6 +39,15 @@ fn reach(sandbox: &Value) -> Value {
         _ => row.clone(),
     };
     items(sandbox).iter().map(row).collect()
+}
+
+fn held_code(pin: &Value) -> Value {
+    let (code, by) = match (&pin["lockedCode"], &pin["pinnedCode"]) {
+        (Value::Null, Value::Null) => (&Value::Null, false.into()),
+        (Value::Null, code) => (code, json!("this person's pin")),
+        (code, _) => (code, json!("the lock")),
+    };
+    json!({ "server": pin["server"], "packages": pin["packages"], "code": code, "by": by })
 }
 
 fn definitions(surface: &Value) -> String {
@@ -60,6 +74,18 @@ fn mark(result: &Value) -> String {
     format!("<span class='mark {name}'>{}</span>", name.replace('-', " "))
 }
 
+/// Of a statement or of one server, with what keeps "met" from being the whole truth.
+fn verdict(met: &Value, rows: &[Value]) -> String {
+    let has =
+        |result: &str| rows.iter().flat_map(|row| items(&row["checks"])).any(|it| it["result"] == result);
+    let reserves = [("declared", "partly as declared"), ("exception", "with exceptions")];
+    let reserves = reserves.into_iter().filter(|(result, _)| *met == true && has(result));
+    mark(met)
+        + &String::from_iter(
+            reserves.map(|(class, words)| format!(" <span class='mark {class}'>{words}</span>")),
+        )
+}
+
 /// What a statement's verdict rests on, in a line.
 fn standing(statement: &Value) -> String {
     let rows = items(&statement["servers"]);
@@ -68,9 +94,16 @@ fn standing(statement: &Value) -> String {
         checks.filter(move |(_, check)| check["result"] == result)
     };
     let joined = |names: BTreeSet<String>| (!names.is_empty()).then(|| Vec::from_iter(names).join(", "));
-    let having = |result| {
-        joined(with(result).map(|(row, _)| format!("<code>{}</code>", escaped(&row["server"]))).collect())
+    let named = |row: &Value| {
+        let has_namesakes = rows.iter().filter(|it| it["server"] == row["server"]).count() > 1;
+        let place = match items(&row["in"]) {
+            _ if !has_namesakes => String::new(),
+            [one] => format!(" in {}", escaped(one)),
+            all => format!(" in {}", count(all.len(), "place")),
+        };
+        format!("<code>{}</code>{place}", escaped(&row["server"]))
     };
+    let having = |result| joined(with(result).map(|(row, _)| named(row)).collect());
     let declared =
         joined(with("declared").map(|(_, check)| escaped(&check["what"]).to_lowercase()).collect());
     let obstacles = items(&statement["obstacles"]).len();
@@ -97,7 +130,7 @@ fn by_server(row: &Value) -> String {
     format!(
         "<tr><td><strong>{}</strong> {}<div><small>{}</small></div><code>{}</code><td><div class=checks>{}</div>\n",
         escaped(&row["server"]),
-        mark(&row["met"]),
+        verdict(&row["met"], std::slice::from_ref(row)),
         places(&row["in"]),
         escaped(&row["test"]),
         items(&row["checks"]).iter().map(check).collect::<String>()
@@ -122,7 +155,7 @@ fn statement(it: &Value) -> String {
          <p><strong>Test it.</strong></p>{}<p><strong>This cannot show:</strong> {}</p>\n",
         escaped(&it["number"]),
         escaped(&it["text"]),
-        mark(&it["met"]),
+        verdict(&it["met"], items(&it["servers"])),
         each("obstacles", &obstacle),
         each("servers", &by_server),
         each("tests", &test),
@@ -132,21 +165,21 @@ fn statement(it: &Value) -> String {
 
 fn statements(pack: &Value) -> (&'static str, String) {
     let all = items(&pack["statements"]);
-    let verdict = |it: &Value| {
+    let summary = |it: &Value| {
         format!(
             "<tr><td>{}<td>{}{}<td>{}\n",
             escaped(&it["number"]),
             escaped(&it["text"]),
             standing(it),
-            mark(&it["met"])
+            verdict(&it["met"], items(&it["servers"]))
         )
     };
-    let (verdicts, details): (String, String) = all.iter().map(|it| (verdict(it), statement(it))).unzip();
+    let (verdicts, details): (String, String) = all.iter().map(|it| (summary(it), statement(it))).unzip();
     ("The four statements", format!("<table>{verdicts}</table>\n{MARKS}{details}"))
 }
 
 fn made(pack: &Value, subject: &str) -> String {
-    format!("<p>{subject}. Made by {} at {}.</p>\n", cell(&pack["tool"]), cell(&pack["time"]))
+    format!("<p>{subject}. Made by {} at {}.</p>\n{SCOPE}", cell(&pack["tool"]), cell(&pack["time"]))
 }
 
 pub fn of_many(pack: &Value) -> String {
@@ -210,8 +243,8 @@ pub fn of_machine(pack: &Value) -> String {
         (
             "Version pins",
             table(
-                &pack["versionPins"],
-                "server=Server,packages=Asked for,exact=Exact version,lockedCode=Locked code,pinnedCode=Pinned code",
+                &items(&pack["versionPins"]).iter().map(held_code).collect(),
+                "server=Server,packages=The config asks for,code=It runs exactly,by=Held by",
             ),
         ),
         (
@@ -228,7 +261,13 @@ pub fn of_machine(pack: &Value) -> String {
                 "server=Server,sandboxed=Sandboxed,read=May read,write=May write,hosts=May reach",
             ),
         ),
-        ("Approved definitions", items(&pack["manifest"]).iter().map(definitions).collect()),
+        (
+            "Approved definitions",
+            items(&pack["manifest"])
+                .iter()
+                .map(definitions)
+                .fold(LISTINGS.into(), |all: String, it| all + &it),
+        ),
         (
             "Change record",
             table(&json!([record]), "verified=Verified,entries=Entries,head=Head of the log")
@@ -238,10 +277,9 @@ pub fn of_machine(pack: &Value) -> String {
         ),
     ];
     let subject = format!(
-        "The machine {}: {} configured, {protected} of them limited to approved definitions; {}",
+        "The machine {}: {} configured, {protected} of them limited to approved definitions",
         escaped(&pack["machine"]),
         count(servers.len(), "server entry"),
-        count(items(&pack["gaps"]).len(), "gap"),
     );
     page(&made(pack, &subject), &sections)
 }

@@ -100,7 +100,8 @@ struct Merged {
 pub fn merge(files: &[PathBuf]) -> Result<Value, Error> {
     let (mut merged, mut seen, mut names) = (Merged::default(), HashSet::new(), Vec::<String>::new());
     for path in files {
-        let cannot_read = |error| Error::new(format!("cannot read {}: {error}", path.display()), CHECK_PATH);
+        let next = if path.is_dir() { AS_WRITTEN } else { CHECK_PATH };
+        let cannot_read = |error| Error::new(format!("cannot read {}: {error}", path.display()), next);
         let bytes = std::fs::read(path).map_err(cannot_read)?;
         if !seen.insert(Digest::of(&bytes)) {
             console::report(&format!("{} is the same as an earlier file, and counts once", path.display()));

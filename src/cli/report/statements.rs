@@ -39,6 +39,10 @@ pub const CLAIMS: [Claim; 4] = [
     Claim {
         text: "Every definition is fingerprinted and checked at each connection, and a change is held for review.",
         tests: &[
+            (
+                "mcp-pin lock --check",
+                "In the repository, it starts each local server and exits 0. Reword a tool of one, and it exits 42.",
+            ),
             ("mcp-pin demo", "A bundled server changes a tool, and is held until that is approved."),
             (
                 "mcp-pin verify",
@@ -63,12 +67,19 @@ pub const CLAIMS: [Claim; 4] = [
     },
     Claim {
         text: "Local servers are sandboxed with no network by default, and definitions and calls reach the team's monitoring.",
-        tests: &[(
-            "mcp-pin --home \"$(mktemp -d)\" --sandbox -- bash -c 'ls \"$0\"; : >/dev/tcp/192.0.2.1/80' \"$HOME\" </dev/null",
-            "With a shell in a server's place, both the look at the home folder and the connection fail at once.",
-        )],
+        tests: &[
+            (
+                "sleep 2 | mcp-pin --home \"$(mktemp -d)\" --sandbox -- bash -c 'ls \"$0\"; : >/dev/tcp/127.0.0.1/9' \"$HOME\"",
+                "With a shell in a server's place, it says that the sandbox kept it from reading the home folder and from reaching that port.",
+            ),
+            (
+                "mcp-pin show SERVER",
+                "It prints that server's sandbox and grants as they are in force, each with its source.",
+            ),
+            ("mcp-pin log --calls --json", "After a call, the monitoring has the `hash` of the last entry."),
+        ],
         test_of_server: "mcp-pin log --calls --server",
-        cannot_show: "That the record arrives. Make a call, and look for its `hash` in the monitoring.",
+        cannot_show: "That the record arrives: only the last test does. Nor what a server does within its grants, where it can change code that a person later runs.",
         broken_by: &["store-unusable"],
         check: checks::containment,
     },

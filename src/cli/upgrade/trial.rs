@@ -15,9 +15,9 @@ use crate::clients::secrets::Given;
 use crate::codepin::{CodeError, OwnCode, Person};
 use crate::keychain;
 use crate::lockfile::Request;
-use crate::proxy::{Probe, Profile, Settle};
+use crate::proxy::{Probe, Profile, Settle, guarded_files};
 use crate::runner::words;
-use crate::sandbox::{Grants, Sandbox};
+use crate::sandbox::{Grants, Sandbox, Setting, Unwitnessed};
 use crate::store::{Pin, for_review, in_user_home};
 use crate::surface::{CodePin, Sighting};
 use crate::text::{Style, shorten};
@@ -98,7 +98,10 @@ impl Trial<'_> {
     }
 
     fn confine(&self, grants: &Grants, spec: &mut CommandSpec) -> Result<Sandbox, Problem> {
-        let sandbox = Sandbox::prepare(grants, spec, self.own.store.home(), |_, _| true);
+        let guarded = &|| guarded_files(&self.start.options, None);
+        let setting =
+            Setting { store: self.own.store.home(), home: None, guarded, witness: Arc::new(Unwitnessed) };
+        let sandbox = Sandbox::prepare(grants, spec, setting);
         sandbox.map_err(|error| Problem::of(&error, &Commands::default()))
     }
 

@@ -1,5 +1,6 @@
 //! `mcp-pin wrap` and `mcp-pin unwrap`
 
+mod grants;
 mod install;
 mod overruled;
 mod plan;
@@ -20,12 +21,14 @@ use crate::clients::history::History;
 use crate::clients::repository::{Repository, base_of_lock, find_lock};
 use crate::clients::variables::has_variable;
 use crate::clients::{
-    self, Config, Doubt, Entry, Home, Location, Machine, Names, Part, Step, Survey, Wrapping,
+    self, Config, Doubt, Entry, Home, Location, Machine, Names, Owner, Part, Step, Survey, Wrapping,
 };
 use crate::exit;
+use crate::inventory::locations_here;
 use crate::options::{
-    Layer, Options, Policies, ProjectPolicy, ProxyLine, Recommendation, Spelled, option_name,
+    GRANTS, Layer, Options, Policies, ProjectPolicy, ProxyLine, Recommendation, Spelled, option_name,
 };
+use crate::sandbox::runs_outside;
 use crate::store::Store;
 use crate::text::{did_you_mean, shell_word};
 
@@ -87,7 +90,13 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
             "mcp-pin".into()
         }
     };
-    let survey = read(context, &args.files, &clients::history::locations(&context.store)?)?;
+    let edited = clients::history::locations(&context.store)?;
+    if args.files.config.is_empty() {
+        args.files.config = wrapped_elsewhere(&args.files.server, &edited);
+    }
+    let survey = read(context, &args.files, &edited)?;
+    grants::require_a_sandbox(context, &args.files, &options, &survey.configs)?;
+    let speaks_of_sandbox = options.speaks_of_sandbox();
     let mut names = Names::beside(pinned);
     survey.all().for_each(|config| names.reserve(config));
     let is_for_this_user = !options.has("--lock");
@@ -101,6 +110,7 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
         history: History::read(&context.store)?,
         program,
         options,
+        in_force: &|location, entry| grants::in_force(&context.store, location, entry),
         unset: args.unset,
         home,
         names,
@@ -122,7 +132,30 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     Written { layer: &args.layer, servers: &args.files.server, defaults }
         .tell_what_is_overruled(context, &configs)?;
     overruled::tell_what_awaits_a_lock(context, &configs)?;
-    Ok(if install::ahead(context, &args.files, &configs)? { status } else { exit::FAILURE })
+    let all_installed = install::ahead(context, &args.files, &configs)?;
+    if speaks_of_sandbox {
+        grants::suggest(context, &args.files, &configs)?;
+    }
+    Ok(if all_installed { status } else { exit::FAILURE })
+}
+
+/// The projects' files in which these servers are wrapped, if no file of the user's has one of them. The commands that
+/// a session suggests name only the server.
+fn wrapped_elsewhere(servers: &[String], edited: &[Location]) -> Vec<PathBuf> {
+    let has_one = |location: &Location, is_wanted: fn(&Entry) -> bool| {
+        let is_named = |entry: &Entry| is_wanted(entry) && entry.names().any(|name| servers.contains(&name));
+        Config::read(location).is_ok_and(|config| config.entries().iter().any(is_named))
+    };
+    if servers.is_empty() || clients::user_locations().iter().any(|it| has_one(it, |_| true)) {
+        return Vec::new();
+    }
+    let wrapped_in = |locations: &[Location]| {
+        let projects = locations
+            .iter()
+            .filter(|it| it.owner == Owner::Project && has_one(it, |it| it.wrapper().is_some()));
+        Some(Vec::from_iter(projects.map(|it| it.path.clone()))).filter(|paths| !paths.is_empty())
+    };
+    wrapped_in(&locations_here()).or_else(|| wrapped_in(edited)).unwrap_or_default()
 }
 
 /// Every client's config that has a server, in the project whose lock this is.
@@ -146,13 +179,23 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
     if spelled.has("--secret") && servers.is_empty() {
         return Err(Error::Usage("a secret is one server's: name it with --server SERVER"));
     }
-    if args.unset.iter().any(|name| spelled.without(name) != spelled) {
+    // Grants add up, and this is how to put others in their place.
+    let is_a_grant = |name: &String| GRANTS.contains(&&*format!("--{name}"));
+    if spelled.has("--no-sandbox") && spelled.speaks_of_sandbox() {
+        return Err(Error::Usage("a grant needs the sandbox"));
+    }
+    if args.unset.iter().any(|name| !is_a_grant(name) && spelled.without(name) != spelled) {
         return Err(Error::Usage("an option cannot be both set and taken off"));
     }
     let name = Some(servers.first().cloned().unwrap_or_default());
-    let line = ProxyLine { name, layer: args.layer.clone(), ..ProxyLine::default() };
+    let layer =
+        if spelled.speaks_of_sandbox() { args.layer.clone().with_sandbox() } else { args.layer.clone() };
+    let line = ProxyLine { name, layer, ..ProxyLine::default() };
     let options = Policies::read(Some(&context.store))?.resolve(&line, None)?.options;
-    if let Some(path) = clients::missing_grants(&options).next() {
+    // Whether a guarded file is within a grant depends on each entry's others.
+    if let Some(path) = clients::missing_grants(&options)
+        .find(|path| !(runs_outside(path) && options.allow_write.contains(path)))
+    {
         let cause = format!("{} does not exist, so no sandbox could start", path.display());
         return Err(Error::new(cause, "create it, or correct that option"));
     }

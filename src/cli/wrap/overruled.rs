@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
-use crate::clients::Config;
-use crate::inventory::{awaits_its_lock, options_in_force, store_of};
-use crate::options::{Layer, Recommended, Setting, Source};
+use crate::clients::repository::base_of_lock;
+use crate::clients::{Config, Entry, Location, Wrapper};
+use crate::inventory::{awaits_its_lock, options_in_force, project_of, store_of};
+use crate::options::{Layer, Policies, ProjectPolicy, Recommended, Setting, Source};
 
 /// What was written: options in the entries of `servers`, or of all if it is empty, and defaults in the policy.
 pub struct Written<'a> {
@@ -31,7 +32,8 @@ impl Written<'_> {
                 let Some(wrapper) = entry.wrapper() else { continue };
                 let in_force =
                     options_in_force(&config.location, entry, &wrapper, &store_of(&wrapper, &context.store));
-                let settings = in_force.map(|it| it.settings).unwrap_or_default();
+                let mut settings = in_force.map(|it| it.settings).unwrap_or_default();
+                settings.extend(overruled_by_team(&config.location, entry, &wrapper).unwrap_or_default());
                 for setting in settings.iter().filter(|it| self.is_overruled_by(it, &entry.name)) {
                     let key = (setting.name(), setting.to_string(), why(context, setting));
                     overruled.entry(key).or_default().insert(entry.name.clone());
@@ -45,6 +47,14 @@ impl Written<'_> {
             ))
         })
     }
+}
+
+/// The next lock takes these from `mcp-pin.toml`, whatever the entry says.
+fn overruled_by_team(location: &Location, entry: &Entry, wrapper: &Wrapper) -> Option<Vec<Setting>> {
+    let folder = project_of(location, entry);
+    let line = wrapper.line(&folder).ok()?.ok()?;
+    let project = base_of_lock(&Policies::read(None).ok()?.lock_of(&line)?, &folder);
+    Some(ProjectPolicy::read(&project).ok()?.overruling(&line))
 }
 
 fn why(context: &Context, setting: &Setting) -> String {

@@ -45,6 +45,7 @@ fn wrap_on(machine: &Machine, program: &str, options: Spelled, survey: &Survey) 
         names,
         only: &[],
         are_files_named: false,
+        in_force: &|_, _| None,
     };
     wrapping.apply(survey)
 }
@@ -307,4 +308,12 @@ fn a_file_that_changed_meanwhile_is_left_alone() {
     fs::write(&path, "{}").unwrap();
     let saved = edited.config.save(&Store::at(folder.path().join("store")));
     assert!(matches!(saved, Err(ConfigError::ChangedMeanwhile(_))) && fs::read(&path).unwrap() == b"{}");
+}
+
+#[test]
+fn every_clients_config_in_a_project_is_guarded_in_a_sandbox() {
+    for pattern in super::table::CLIENTS.iter().flat_map(|client| client.project_files) {
+        let path = Path::new("/absent").join(pattern.replace('*', "x"));
+        assert!(path.ancestors().any(crate::sandbox::runs_outside), "{pattern}");
+    }
 }

@@ -20,7 +20,7 @@ pub struct Running {
 struct Watched(PathBuf, Option<(SystemTime, u64)>);
 
 #[derive(Default)]
-pub struct Denial {
+pub struct DenyWatch {
     policies: Vec<Watched>,
     lock: Option<Watched>,
     of_policies: Denied,
@@ -41,7 +41,7 @@ impl Watched {
     }
 }
 
-impl Denial {
+impl DenyWatch {
     /// Each file is watched from before it is read, so that no edit falls in between.
     pub fn watch_policies(&mut self, store: &Store) {
         self.policies = Policies::paths(store).map(Watched::new).into();

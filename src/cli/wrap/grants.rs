@@ -1,0 +1,164 @@
+//! The sandbox's side of `wrap`: whom a grant is for, and which grants an entry's own words ask for.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::Files;
+use crate::advice::Problem;
+use crate::cli::error::Error;
+use crate::cli::{Context, console};
+use crate::clients::variables::fill;
+use crate::clients::{Config, Entry, Location, Owner, slug};
+use crate::inventory::{options_in_force, project_of, store_of};
+use crate::options::{InForce, Policies, ProxyLine, Spelled};
+use crate::runner::{Invocation, is_script, origin};
+use crate::sandbox::{Grants, HostRule, Sandbox, is_system_path};
+use crate::store::{Access, Denial, Store, in_user_home};
+use crate::text::shell_word;
+
+const USUAL_PORTS: [(&str, u16); 7] = [
+    ("http", 80),
+    ("https", 443),
+    ("postgres", 5432),
+    ("postgresql", 5432),
+    ("mysql", 3306),
+    ("redis", 6379),
+    ("mongodb", 27017),
+];
+/// The folder that has one of these holds what a script in it imports.
+const PACKAGE_MARKS: [&str; 2] = ["package.json", "pyproject.toml"];
+
+/// For an entry that is not wrapped, what the policies say of its name.
+pub fn in_force(store: &Store, location: &Location, entry: &Entry) -> Option<InForce> {
+    match entry.wrapper() {
+        Some(wrapper) => options_in_force(location, entry, &wrapper, &store_of(&wrapper, store)).ok(),
+        None => {
+            let line = ProxyLine { name: Some(slug(&entry.name)), ..ProxyLine::default() };
+            Policies::read(Some(store)).ok()?.resolve(&line, None).ok()
+        }
+    }
+}
+
+fn chosen<'a>(files: &'a Files, configs: &'a [Config]) -> impl Iterator<Item = (&'a Location, &'a Entry)> {
+    let entries =
+        configs.iter().flat_map(|config| config.entries().iter().map(|entry| (&config.location, entry)));
+    entries.filter(|(_, it)| {
+        !it.is_remote() && (files.server.is_empty() || it.names().any(|it| files.server.contains(&it)))
+    })
+}
+
+/// A grant with no `--sandbox` is for the entries that have one already.
+pub fn require_a_sandbox(
+    context: &Context,
+    files: &Files,
+    asked: &Spelled,
+    configs: &[Config],
+) -> Result<(), Error> {
+    let has_one =
+        |(location, entry)| in_force(&context.store, location, entry).is_some_and(|it| it.options.sandbox);
+    if asked.speaks_of_sandbox() && !asked.has("--sandbox") && !chosen(files, configs).any(has_one) {
+        return Err(Error::Usage("this also needs --sandbox"));
+    }
+    Ok(())
+}
+
+pub fn suggest(context: &Context, files: &Files, configs: &[Config]) -> Result<(), Error> {
+    if let Err(error) = Sandbox::try_out() {
+        console::report_problems(&[Problem::of(&error, &context.commands)]);
+        return Ok(());
+    }
+    let mut commands = BTreeSet::new();
+    for (location, entry) in chosen(files, configs).filter(|(_, entry)| entry.wrapper().is_some()) {
+        let Some(grants) = in_force(&context.store, location, entry).and_then(|it| it.options.grants())
+        else {
+            continue;
+        };
+        let lacking = lacking(entry, location, &grants, context.store.home());
+        if !lacking.is_empty() {
+            let words = format!("wrap --server {} {}", shell_word(&entry.name), lacking.join(" "));
+            commands.insert(context.commands.spell(&words));
+        }
+    }
+    console::print(|page| {
+        if !commands.is_empty() {
+            page.say("These servers name paths or hosts that their sandboxes keep from them. To grant those, with --allow-read where reading will do:");
+        }
+        commands.iter().for_each(|command| page.command(command));
+    })
+}
+
+/// Each is an option with its value.
+fn lacking(entry: &Entry, location: &Location, grants: &Grants, store: &Path) -> Vec<String> {
+    let command = entry.target().map(|target| target.command().to_vec()).unwrap_or_default();
+    let own = Invocation::of(&command)
+        .filter(|it| it.runs_package)
+        .map_or(command.len().saturating_sub(1), |it| it.arguments);
+    let project = project_of(location, entry);
+    let folder =
+        project.join(entry.cwd.as_deref().and_then(|cwd| fill(cwd, &project).ok()).unwrap_or_default());
+    // Only a project's config says where its servers start.
+    let knows_folder = location.owner == Owner::Project || entry.project.is_some() || entry.cwd.is_some();
+    let values = command[command.len() - own..].iter().chain(entry.env.iter().map(|(_, value)| value));
+    let mut lacking = Vec::new();
+    for word in
+        values.map(|word| word.split_once('=').filter(|_| word.starts_with('-')).map_or(&**word, |it| it.1))
+    {
+        let Some(filled) = fill(word, &project).ok().filter(|it| !it.is_empty()) else { continue };
+        let (option, denial, value) = match host_in(&filled) {
+            Some(host) => ("--allow-net", Denial::new(Access::Net, &host), host),
+            None => {
+                let typed = in_user_home(filled.into());
+                let Some((path, access)) = path_to_grant(&folder.join(&typed), typed.is_absolute()) else {
+                    continue;
+                };
+                let is_as_typed = word.starts_with(['.', '~', '$'])
+                    && folder.join(&typed).canonicalize().is_ok_and(|it| it == path);
+                let real_store = store.canonicalize().unwrap_or(store.into());
+                if is_system_path(&path)
+                    || real_store.starts_with(&path)
+                    || !(typed.is_absolute() || knows_folder || word == ".")
+                {
+                    continue;
+                }
+                let path = path.to_string_lossy().into_owned();
+                let option = if access == Access::Read { "--allow-read" } else { "--allow-write" };
+                // What may be read has been thought of.
+                (option, Denial::new(Access::Read, &path), if is_as_typed { word.into() } else { path })
+            }
+        };
+        let grant = format!("{option} {}", shell_word(&value));
+        if !grants.cover(&denial, &folder) && !lacking.contains(&grant) {
+            lacking.push(grant);
+        }
+    }
+    lacking
+}
+
+fn host_in(word: &str) -> Option<String> {
+    let origin = origin(word)?;
+    let (scheme, host) = origin.split_once("://")?;
+    let usual = USUAL_PORTS
+        .iter()
+        .find(|(name, _)| *name == scheme)
+        .filter(|_| !host.rsplit(']').next().is_some_and(|it| it.contains(':')));
+    let host = usual.map_or(host.into(), |(_, port)| format!("{host}:{port}"));
+    host.parse::<HostRule>().ok().map(|_| host)
+}
+
+/// For a script, the folder that it imports from. For a file that is yet to be made, its folder.
+fn path_to_grant(path: &Path, may_be_missing: bool) -> Option<(PathBuf, Access)> {
+    let Ok(real) = path.canonicalize() else {
+        return path
+            .parent()
+            .filter(|_| may_be_missing)?
+            .canonicalize()
+            .ok()
+            .map(|folder| (folder, Access::Write));
+    };
+    if !is_script(&real.to_string_lossy()) {
+        return Some((real, Access::Write));
+    }
+    let is_a_package = |folder: &&Path| PACKAGE_MARKS.iter().any(|mark| folder.join(mark).exists());
+    let modules = real.ancestors().filter(|it| it.ends_with("node_modules")).last();
+    Some((modules.or(real.ancestors().find(is_a_package)).or(real.parent())?.into(), Access::Read))
+}

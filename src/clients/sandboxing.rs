@@ -1,0 +1,39 @@
+//! What `wrap` makes of the sandbox's options for one entry.
+
+use super::Entry;
+use crate::options::{GRANTS, InForce, Source, Spelled};
+use crate::runner::Invocation;
+
+/// The options that were `asked` for, for an entry that has those `present` and so far comes to `in_force`.
+pub fn for_entry(asked: &Spelled, entry: &Entry, present: &Spelled, in_force: Option<&InForce>) -> Spelled {
+    let has = |switch: fn(&InForce) -> bool| in_force.is_some_and(switch);
+    let mut options = asked.kept(|option| !GRANTS.contains(&option));
+    let is_sandboxed = asked.has("--sandbox") || present.has("--sandbox") || has(|it| it.options.sandbox);
+    for grant in GRANTS.into_iter().filter(|grant| is_sandboxed && asked.has(grant)) {
+        // An entry's list takes the place of a policy's, so it has to begin with that.
+        let of_policy = in_force.iter().flat_map(|it| &it.settings).filter(|it| {
+            it.name() == &grant[2..] && matches!(it.source, Source::Policy { .. }) && !present.has(grant)
+        });
+        let before = of_policy.flat_map(|it| it.values());
+        for value in before.chain(present.values(grant)).chain(asked.values(grant)) {
+            if !options.values(grant).any(|known| known == value) {
+                options.add(grant, Some(value));
+            }
+        }
+    }
+    // A runner could fetch nothing in there, so the server runs from a tree.
+    let runs_package = entry
+        .target()
+        .and_then(|it| Invocation::of(it.command()))
+        .is_some_and(|it| it.runs_npm_or_python_package());
+    let is_decided =
+        ["--lock", "--pin-code", "--no-pin-code"].iter().any(|it| asked.has(it) || present.has(it));
+    if asked.has("--sandbox")
+        && runs_package
+        && !is_decided
+        && !has(|it| it.options.pin_code || it.options.lock.is_some())
+    {
+        options.add("--pin-code", None::<String>);
+    }
+    options
+}

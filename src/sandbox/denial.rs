@@ -1,0 +1,60 @@
+//! A denial in words, and the option that would grant it.
+
+use std::fmt;
+use std::path::Path;
+
+use crate::advice::Commands;
+use crate::store::{Access, Denial};
+use crate::text::{shell_word, shorten};
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subject = shorten(&self.subject, 300);
+        match self.access {
+            Access::Read => write!(f, "reading {subject}"),
+            Access::Write => write!(f, "writing to {subject}"),
+            Access::Guarded => write!(f, "writing to {subject}, which is run or obeyed outside the sandbox"),
+            Access::Move => {
+                write!(f, "moving {subject}, which holds or leads to what is run outside the sandbox")
+            }
+            Access::Net => write!(f, "reaching {subject}"),
+            Access::Detour => write!(f, "reaching {subject}, whose name leads to this machine or its link"),
+            Access::Socket => write!(f, "connecting to the socket {subject}"),
+            Access::Nest => write!(f, "setting up {subject}, as a browser does for its own sandbox"),
+        }
+    }
+}
+
+impl Denial {
+    /// What a person can do, as a next step. `project` is the folder that a locked server starts in.
+    pub fn remedy(&self, commands: &Commands, store: &Path, project: Option<&Path>) -> String {
+        let (subject, store) = (Path::new(&self.subject), store.canonicalize().unwrap_or(store.into()));
+        let (option, warning) = match self.access {
+            Access::Move => return "move it yourself; no grant allows that".into(),
+            Access::Socket => {
+                return "have it connect over TCP, with --allow-net; no grant opens a socket".into();
+            }
+            Access::Detour => {
+                return "if that is meant, give it the address or `localhost`, and grant that".into();
+            }
+            Access::Nest => {
+                return "no grant allows that; to rely on this sandbox alone, end the server's own arguments with --no-sandbox".into();
+            }
+            Access::Net => ("--allow-net", "if it should"),
+            _ if store.starts_with(subject) || subject.starts_with(&store) => {
+                return "grant only what it needs in there, since no grant may show mcp-pin's store".into();
+            }
+            Access::Read => ("--allow-read", "if it should"),
+            Access::Write => ("--allow-write", "if it should"),
+            Access::Guarded => ("--allow-write", "only if it may get out of its sandbox that way"),
+        };
+        // A lock is for every machine.
+        let from = |start: &Path, name: &str| Some(Path::new(name).join(subject.strip_prefix(start).ok()?));
+        let shared =
+            project.and_then(|project| from(project, ".").or_else(|| from(&std::env::home_dir()?, "~")));
+        let value = shared.as_deref().map_or(subject, |it| it.components().as_path()).to_string_lossy();
+        let wrap =
+            commands.run(&format!("wrap --server {} {option} {}", commands.server(), shell_word(&value)));
+        format!("{warning}, {wrap}{}", if project.is_some() { " and `mcp-pin lock`" } else { "" })
+    }
+}

@@ -1,0 +1,83 @@
+//! How a person learns what was denied, and grants it.
+
+use serde_json::Value;
+use serde_json::json;
+
+use super::helpers::*;
+use crate::world::*;
+
+const CONFIG: &str = "home/.cursor/mcp.json";
+
+fn configure(world: &World, command: &str, arguments: &[&str]) {
+    world.write(
+        CONFIG,
+        json!({ "mcpServers": { "demo": { "command": command, "args": arguments } } }).to_string(),
+    );
+}
+
+fn arguments(world: &World) -> Vec<String> {
+    let mut config: Value = serde_json::from_slice(&std::fs::read(world.path(CONFIG)).unwrap()).unwrap();
+    serde_json::from_value(config["mcpServers"]["demo"]["args"].take()).unwrap()
+}
+
+fn start(world: &World) -> Client {
+    let mut client = world.launch(&Vec::from_iter(arguments(world).iter().map(String::as_str)));
+    assert!(client.open().get("result").is_some());
+    client
+}
+
+fn wrap(world: &World, options: &[&str]) -> String {
+    world.ok(&[&["wrap", "--yes", "--server", "demo"], options].concat())
+}
+
+#[test]
+fn a_denial_is_told_with_the_command_that_grants_it_until_that_has_been_run() {
+    let Some(world) = able_world() else { return };
+    let (listing, notes) = (world.path("listing.json").display().to_string(), world.write("notes/a", "text"));
+    configure(&world, &test_server(), &[&listing]);
+    wrap(&world, &["--sandbox", "--allow-read", &listing]);
+    let mut client = start(&world);
+    client.cannot("read notes/a \n write notes/a-secret-in-a-name");
+    let remedy = format!("wrap --server demo --allow-read {notes}");
+    for told in [client.close().stderr, world.run(&["review"]).stdout, world.run(&["doctor"]).stdout] {
+        assert!(told.contains(&remedy) && !told.contains("a-secret"), "{told}");
+    }
+    assert_eq!(world.json(&["doctor"])["sandboxDenied"][0]["subject"], notes);
+    assert_eq!(world.events().iter().filter(|it| *it == "sandbox-denied").count(), 2);
+
+    wrap(&world, &["--allow-write", &world.path("notes").display().to_string()]);
+    start(&world).can("read notes/a \n write notes/b \n read listing.json");
+    assert_eq!(world.json(&["doctor"])["sandboxDenied"], json!([]));
+    assert!(!world.run(&["review"]).stdout.contains("sandbox"));
+    world.ok(&["verify"]);
+}
+
+#[test]
+fn wrap_suggests_grants_from_an_entrys_own_words_and_gives_none() {
+    let Some(world) = able_world() else { return };
+    world.write("notes/a", "");
+    let notes = world.path("notes").display().to_string();
+    configure(
+        &world,
+        &test_server(),
+        &[&format!("--root={notes}"), "postgres://me:hidden@db.test/a", "/usr/share"],
+    );
+    let said = wrap(&world, &["--sandbox"]);
+    assert!(
+        said.contains(&format!("wrap --server demo --allow-write {notes} --allow-net db.test:5432\n")),
+        "{said}"
+    );
+    assert!(!said.contains("hidden") && !arguments(&world).iter().any(|it| it.starts_with("--allow")));
+    assert!(!wrap(&world, &["--allow-read", &notes, "--allow-net", "db.test"]).contains("These servers"));
+}
+
+#[test]
+fn a_grant_needs_a_sandbox_and_one_that_leads_out_is_a_finding() {
+    let Some(world) = able_world() else { return };
+    let hook = world.write("work/.git/hooks/pre-commit", "");
+    configure(&world, &test_server(), &["listing.json"]);
+    assert_eq!(world.run(&["wrap", "--yes", "--allow-write", &hook]).status, 2);
+    wrap(&world, &["--sandbox", "--allow-write", &hook]);
+    let findings = world.json(&["doctor"])["findings"].take();
+    assert!(findings.as_array().unwrap().iter().any(|it| it["kind"] == "sandbox-way-out"), "{findings}");
+}
