@@ -35,10 +35,11 @@ pub fn barred(store: &Store, commands: &Commands) -> Vec<Barred> {
                 grants.is_none_or(|grants| grants.cover(denial, &folder(it).unwrap_or_default()))
             })
         };
-        let (commands, project) = (commands.about(server.handle()), starts.iter().find_map(folder));
+        let project = starts.iter().find_map(folder);
         for Denied { time, denial, .. } in denials {
             if !starts.iter().all(|it| is_settled(&denial, it)) {
-                let remedy = denial.remedy(&commands, store.home(), project.as_deref());
+                let remedy =
+                    denial.remedy(server.name.as_deref(), commands, store.home(), project.as_deref());
                 all.push(Barred { server: server.clone(), time, denial, remedy });
             }
         }

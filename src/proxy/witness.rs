@@ -46,7 +46,12 @@ impl Witness for SessionWitness {
             let _ = store.log_within(Sort::SandboxDenied, &LogEvent::SandboxDenied(denial.clone()));
         }
         if let Some(stderr) = self.stderr.get() {
-            let remedy = denial.remedy(&store.commands, home.home(), self.project.as_deref());
+            let remedy = denial.remedy(
+                store.server.name.as_deref(),
+                &store.commands,
+                home.home(),
+                self.project.as_deref(),
+            );
             stderr.fail(&format!("the sandbox kept {} from {denial}", store.server), &remedy);
         }
     }

@@ -27,7 +27,13 @@ impl fmt::Display for Denial {
 
 impl Denial {
     /// What a person can do, as a next step. `project` is the folder that a locked server starts in.
-    pub fn remedy(&self, commands: &Commands, store: &Path, project: Option<&Path>) -> String {
+    pub fn remedy(
+        &self,
+        name: Option<&str>,
+        commands: &Commands,
+        store: &Path,
+        project: Option<&Path>,
+    ) -> String {
         let (subject, store) = (Path::new(&self.subject), store.canonicalize().unwrap_or(store.into()));
         let (option, warning) = match self.access {
             Access::Move => return "move it yourself; no grant allows that".into(),
@@ -49,12 +55,15 @@ impl Denial {
             Access::Guarded => ("--allow-write", "only if it may get out of its sandbox that way"),
         };
         // A lock is for every machine.
-        let from = |start: &Path, name: &str| Some(Path::new(name).join(subject.strip_prefix(start).ok()?));
+        let from = |start: &Path, mark: &str| Some(Path::new(mark).join(subject.strip_prefix(start).ok()?));
         let shared =
             project.and_then(|project| from(project, ".").or_else(|| from(&std::env::home_dir()?, "~")));
         let value = shared.as_deref().map_or(subject, |it| it.components().as_path()).to_string_lossy();
-        let wrap =
-            commands.run(&format!("wrap --server {} {option} {}", commands.server(), shell_word(&value)));
+        let grant = format!("{option} {}", shell_word(&value));
+        let wrap = match name {
+            Some(name) => commands.run(&format!("wrap --server {} {grant}", shell_word(name))),
+            None => format!("add {grant} to its entry"),
+        };
         format!("{warning}, {wrap}{}", if project.is_some() { " and `mcp-pin lock`" } else { "" })
     }
 }

@@ -17,8 +17,8 @@ mod proxy;
 mod released;
 #[cfg(feature = "remote")]
 mod remote;
-#[cfg(target_os = "linux")]
 mod repository;
+#[cfg(target_os = "linux")]
 mod review;
 mod sandbox;
 mod sdk;

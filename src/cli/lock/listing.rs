@@ -70,9 +70,9 @@ impl Listing<'_> {
             Probe { label, spec: &spec, store, known, scope, lists_skills, gets_bodies, timeout, settle };
         let listed = probe.list(profile).map_err(|Problem { cause, next }| {
             let denials = self.denials.0.lock().map(|it| it.clone()).unwrap_or_default();
-            let (commands, folder) = (Commands::default().about(label), self.folder());
+            let (commands, folder) = (Commands::default(), self.folder());
             let explain = |denial: &Denial| {
-                let remedy = denial.remedy(&commands, store.home(), Some(&folder));
+                let remedy = denial.remedy(Some(label), &commands, store.home(), Some(&folder));
                 Problem::new(format!("the sandbox kept {label} from {denial}"), remedy)
             };
             console::report_problems(&Vec::from_iter(denials.iter().map(explain)));
