@@ -70,15 +70,26 @@ pub fn unshare_user_network_and_ipc() -> std::io::Result<()> {
 
 /// A new network's loopback interface starts out down.
 #[cfg(target_os = "linux")]
-pub fn raise_loopback() -> std::io::Result<()> {
+pub fn raise_loopback(second_address: std::net::Ipv4Addr) -> std::io::Result<()> {
     use std::os::fd::AsRawFd;
-    let socket = std::os::unix::net::UnixDatagram::unbound()?;
+
+    use rustix::net::{AddressFamily, SocketType, socket};
+    let socket = socket(AddressFamily::INET, SocketType::STREAM, None)?;
+    let set = |what: libc::c_ulong, request: &libc::ifreq| {
+        // SAFETY: both requests read one ifreq, which outlives the call.
+        checked(unsafe { libc::ioctl(socket.as_raw_fd(), what as _, request) }.into())
+    };
     // SAFETY: an ifreq is plain data, for which all zeros is valid.
     let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
-    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as _));
     request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
-    // SAFETY: this request reads one ifreq, which outlives the call.
-    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }.into())
+    set(libc::SIOCSIFFLAGS, &request)?;
+    // With only 127.0.0.1, the C library takes the machine to have no IPv4, and resolves no name to it.
+    let mut address = libc::sockaddr { sa_family: libc::AF_INET as _, sa_data: [0; 14] };
+    address.sa_data[2..6].copy_from_slice(&second_address.octets().map(|byte| byte as _));
+    request.ifr_name[2..4].copy_from_slice(&b":1".map(|byte| byte as _));
+    request.ifr_ifru.ifru_addr = address;
+    set(libc::SIOCSIFADDR, &request)
 }
 
 /// A file that a client left open would be a way past the sandbox.

@@ -42,7 +42,7 @@ pub use self::remote::HEADER_VARIABLE;
 pub use self::save::replace_keeping_backup;
 pub use self::survey::{Part, Remedy, Survey};
 pub use self::unwrapping::unwrap_all;
-pub use self::wrapper::{Wrapper, header_from_variable, lock_path, missing_grants, own_path};
+pub use self::wrapper::{Wrapper, grants_showing, header_from_variable, lock_path, missing_grants, own_path};
 pub use self::wrapping::{Home, Wrapping};
 
 #[cfg(test)]

@@ -1,8 +1,20 @@
 //! What `wrap` makes of the sandbox's options for one entry.
 
-use super::Entry;
+use super::variables::has_variable;
+use super::{Entry, Location, Owner};
 use crate::options::{GRANTS, InForce, Source, Spelled};
 use crate::runner::Invocation;
+
+/// A person's own config starts its servers anywhere, so a path from here is made whole. `.` stays each client's folder.
+pub fn placed(asked: &Spelled, location: &Location) -> Spelled {
+    let whole = |path: &str| {
+        let stays =
+            location.owner == Owner::Project || path == "." || path.starts_with('~') || has_variable(path);
+        let whole = std::path::absolute(path).ok().filter(|it| !stays && it.exists());
+        whole.and_then(|it| it.into_os_string().into_string().ok()).unwrap_or(path.into())
+    };
+    asked.mapped("--allow-read", whole).mapped("--allow-write", whole)
+}
 
 /// The options that were `asked` for, for an entry that has those `present` and so far comes to `in_force`.
 pub fn for_entry(asked: &Spelled, entry: &Entry, present: &Spelled, in_force: Option<&InForce>) -> Spelled {

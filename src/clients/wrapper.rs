@@ -8,6 +8,7 @@ use super::variables::{self, has_variable};
 use super::{is_same_file, namesake};
 use crate::options::{Options, OptionsError, ProxyLine, Spelled};
 use crate::runner::program_name;
+use crate::sandbox::shows_store;
 use crate::store::in_user_home;
 
 #[derive(Debug)]
@@ -92,6 +93,14 @@ pub fn missing_grants(options: &Options) -> impl Iterator<Item = &PathBuf> {
         options.allow_read.iter().chain(options.allow_write.iter().filter(move |path| !is_within(path)));
     grants.filter(move |path| {
         !has_variable(&path.to_string_lossy()) && whole(path).is_absolute() && !whole(path).exists()
+    })
+}
+
+/// The sandbox's paths that overlap the store, apart from those that depend on the client.
+pub fn grants_showing<'a>(store: &'a Path, options: &'a Options) -> impl Iterator<Item = &'a PathBuf> {
+    options.allow_read.iter().chain(&options.allow_write).filter(move |path| {
+        let whole = in_user_home(path.to_path_buf());
+        whole.is_absolute() && shows_store(&whole, store)
     })
 }
 

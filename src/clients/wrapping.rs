@@ -312,7 +312,12 @@ impl Wrapping<'_> {
         }
         let cwd = entry.cwd.as_deref().unwrap_or_default();
         let in_force = self.options.speaks_of_sandbox().then(|| (self.in_force)(location, entry)).flatten();
-        let asked = sandboxing::for_entry(&self.options, entry, present, in_force.as_ref());
+        let asked = sandboxing::for_entry(
+            &sandboxing::placed(&self.options, location),
+            entry,
+            present,
+            in_force.as_ref(),
+        );
         let mut options = present.updated(&asked.mapped("--lock", |path| seen_from(cwd, path.into())));
         for (name, _) in
             entry.env.iter().filter(|(name, _)| self.options.has("--clean-env") && name != COPY_VARIABLE)

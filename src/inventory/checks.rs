@@ -12,7 +12,7 @@ use crate::advice::{Advice, Commands, Problem};
 use crate::clients::history::History;
 use crate::clients::secrets::secrets_of;
 use crate::clients::variables::{fill_or_keep, has_variable};
-use crate::clients::{Config, Entry, Part, Survey, Wrapper, missing_grants, plugin_of_copy};
+use crate::clients::{Config, Entry, Part, Survey, Wrapper, grants_showing, missing_grants, plugin_of_copy};
 use crate::options::{Options, Policies, Source};
 use crate::runner::{Ecosystem, Invocation, storable_name, without_prefix};
 use crate::sandbox::{Sandbox, runs_outside};
@@ -182,6 +182,11 @@ impl Inspector<'_> {
                 &format!("it does not start, because {error}"),
                 &error.next_step(self.commands),
             );
+        }
+        let store = it.entry.wrapper().map(|wrapper| store_of(&wrapper, self.store));
+        for path in store.iter().flat_map(|store| grants_showing(store.home(), options)) {
+            let message = format!("it cannot start: {} would show mcp-pin's store", it.portable(path));
+            self.note(it, "bad-options", &message, "grant only the folders in it that the server needs");
         }
         let folder = project_of(&it.location, &it.entry);
         let real =

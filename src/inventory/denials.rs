@@ -8,7 +8,7 @@ use super::locations_here;
 use crate::advice::Commands;
 use crate::clients::history;
 use crate::store::{Denial, Denied, Server, Store};
-use crate::text::{Page, Style, rfc3339};
+use crate::text::{Page, Style, rfc3339, when};
 
 pub struct Barred {
     pub server: Server,
@@ -61,8 +61,8 @@ impl Barred {
                 Style::Warning.of(same[0].server.to_string()),
                 Style::Plain.of(" from:"),
             ]);
-            for Self { denial, remedy, .. } in same {
-                page.wrapped("  ", "    ", &[Style::Plain.of(denial.to_string())]);
+            for Self { denial, remedy, time, .. } in same {
+                page.wrapped("  ", "    ", &[Style::Plain.of(format!("{denial}, last at {}", when(*time)))]);
                 page.line(&[Style::Plain.of("    "), Style::Faint.of(remedy)]);
             }
         }

@@ -5,7 +5,7 @@
 use std::error::Error;
 use std::ffi::OsString;
 use std::fs;
-use std::io::IoSlice;
+use std::io::{IoSlice, Write};
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -22,6 +22,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 use serde::{Deserialize, Serialize};
 
 use super::filter;
+use crate::text::Visible;
 use crate::{exit, sys};
 
 /// `mcp-pin __confine PLAN [COMMAND [ARG]...]`. With no command it only tries.
@@ -72,7 +73,7 @@ pub fn run(arguments: &[OsString]) -> i32 {
             (exit::CANNOT_START, format!("mcp-pin: the server cannot start in the sandbox: {error}"))
         }
     };
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), (cause + "\n").as_bytes());
+    let _ = writeln!(std::io::stderr(), "{cause}");
     status
 }
 
@@ -90,8 +91,7 @@ fn enter(confinement: &Confinement) -> Result<String> {
     drop_capabilities()?;
     // Only now, since the server may have left anything in its home.
     for (link, target) in &confinement.links {
-        let _ = link.parent().map(fs::create_dir_all);
-        let _ = std::os::unix::fs::symlink(target, link);
+        let _ = link_from_home(link, target);
     }
     let calls = filter::apply(confinement.has_namespaces);
     let calls = calls.map_err(|error| format!("it needs seccomp, with no other supervisor ({error})"))?;
@@ -102,6 +102,23 @@ fn enter(confinement: &Confinement) -> Result<String> {
     )?;
     sys::close_other_files_on_exec()?;
     Ok(format!("http://{}", proxy.local_addr()?))
+}
+
+/// What the server had made under that name before the grant would hide it, and is kept beside it.
+fn link_from_home(link: &Path, target: &Path) -> std::io::Result<()> {
+    if link.canonicalize().is_ok_and(|real| target.canonicalize().is_ok_and(|it| it == real)) {
+        return Ok(());
+    }
+    let mut names = (1..).map(|number| link.with_added_extension(format!("before-grant-{number}")));
+    if link.is_symlink() {
+        fs::remove_file(link)?;
+    } else if let Some(aside) = names.find(|it| !it.exists() && !it.is_symlink()).filter(|_| link.exists()) {
+        fs::rename(link, &aside)?;
+        let [target, aside] = [target, &aside].map(|it| Visible(&it.to_string_lossy()).to_string());
+        writeln!(std::io::stderr(), "mcp-pin: the server's own stand-in for {target} is now {aside}")?;
+    }
+    link.parent().map_or(Ok(()), fs::create_dir_all)?;
+    std::os::unix::fs::symlink(target, link)
 }
 
 /// For the thread that calls it, so that root gets no more than its files' modes allow.
@@ -116,7 +133,7 @@ fn own_namespaces() -> Result<()> {
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
     fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
-    Ok(sys::raise_loopback()?)
+    Ok(sys::raise_loopback(GATEWAY)?)
 }
 
 fn send(channel: BorrowedFd, files: [BorrowedFd; 3]) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
+use super::shows_store;
 use crate::advice::Commands;
 use crate::store::{Access, Denial};
 use crate::text::{shell_word, shorten};
@@ -14,6 +15,7 @@ impl fmt::Display for Denial {
             Access::Read => write!(f, "reading {subject}"),
             Access::Write => write!(f, "writing to {subject}"),
             Access::Guarded => write!(f, "writing to {subject}, which is run or obeyed outside the sandbox"),
+            Access::Linked => write!(f, "writing to {subject}, which has a second name by a hard link"),
             Access::Move => {
                 write!(f, "moving {subject}, which holds or leads to what is run outside the sandbox")
             }
@@ -34,7 +36,7 @@ impl Denial {
         store: &Path,
         project: Option<&Path>,
     ) -> String {
-        let (subject, store) = (Path::new(&self.subject), store.canonicalize().unwrap_or(store.into()));
+        let subject = Path::new(&self.subject);
         let (option, warning) = match self.access {
             Access::Move => return "move it yourself; no grant allows that".into(),
             Access::Socket => {
@@ -47,11 +49,12 @@ impl Denial {
                 return "no grant allows that; to rely on this sandbox alone, end the server's own arguments with --no-sandbox".into();
             }
             Access::Net => ("--allow-net", "if it should"),
-            _ if store.starts_with(subject) || subject.starts_with(&store) => {
+            _ if shows_store(subject, store) => {
                 return "grant only what it needs in there, since no grant may show mcp-pin's store".into();
             }
             Access::Read => ("--allow-read", "if it should"),
             Access::Write => ("--allow-write", "if it should"),
+            Access::Linked => ("--allow-write", "if it may change that other file too"),
             Access::Guarded => ("--allow-write", "only if it may get out of its sandbox that way"),
         };
         // A lock is for every machine.

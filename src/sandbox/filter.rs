@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::os::fd::OwnedFd;
 
-use libc::{AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM, SOCK_RAW, SOCK_STREAM};
+use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_DGRAM, SOCK_RAW, SOCK_STREAM};
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
@@ -73,11 +73,13 @@ fn when(conditions: &[(u8, SeccompCmpOp, i32)]) -> Result<SeccompRule> {
 }
 
 fn refused(has_own_namespaces: bool) -> Result<Calls> {
-    // Only a stream has to be connected first, which is where the broker decides.
-    let datagrams = || [SOCK_DGRAM, SOCK_RAW].map(|kind| when(&[(1, KIND, kind)])).into_iter();
+    // Only a stream has to be connected first, which is where the broker decides. By netlink it can list its addresses.
+    let datagrams =
+        || [SOCK_DGRAM, SOCK_RAW].map(|kind| when(&[(0, Ne, AF_NETLINK), (1, KIND, kind)])).into_iter();
     let mut sockets = vec![
-        when(&[(0, Ne, AF_UNIX), (0, Ne, AF_INET), (0, Ne, AF_INET6)]),
+        when(&[(0, Ne, AF_UNIX), (0, Ne, AF_INET), (0, Ne, AF_INET6), (0, Ne, AF_NETLINK)]),
         when(&[(0, Ne, AF_UNIX), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)]),
+        when(&[(0, Eq, AF_NETLINK), (2, Ne, libc::NETLINK_ROUTE)]),
     ];
     sockets.extend(datagrams());
     let other_kinds = (0..16).filter(|kind| ![SOCK_STREAM, SOCK_DGRAM, SOCK_RAW].contains(kind));

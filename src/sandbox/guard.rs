@@ -81,12 +81,27 @@ pub(super) fn leads_to_guarded(path: &Path) -> bool {
 
 /// Whether a server that is granted just this path can get something run outside its sandbox.
 pub fn runs_outside(grant: &Path) -> bool {
-    is_guarded(grant) || grant.parent().is_some_and(|folder| name_of(folder) == "hooks" && is_guarded(folder))
+    // A client keeps more than settings in its folder.
+    let is_whole = |folder: &&Path| !CLIENTS.split_whitespace().any(|client| name_of(folder) == client);
+    let on_path = std::env::var_os("PATH").unwrap_or_default();
+    is_guarded(grant)
+        || grant.ancestors().filter(is_whole).any(is_guarded)
+        || (name_of(grant) == ".git" && !grant.is_dir())
+        || std::env::split_paths(&on_path).any(|it| {
+            it.is_absolute() && (it == grant || Some(&*it) == grant.parent().filter(|_| !grant.is_dir()))
+        })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_grant_within_what_is_guarded_is_a_way_out_too() {
+        let leads_out = |path: &str| runs_outside(&Path::new("/absent").join(path));
+        assert_eq!([".ssh/config", ".husky/a", ".claude/agents/a.md", ".git"].map(leads_out), [true; 4]);
+        assert_eq!([".claude/worktrees/a", "notes"].map(leads_out), [false; 2]);
+    }
 
     #[test]
     fn what_runs_outside_is_told_from_what_only_has_a_like_name() {

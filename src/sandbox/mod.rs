@@ -48,6 +48,17 @@ pub fn is_system_path(path: &Path) -> bool {
     SYSTEM.split(' ').any(|system| path.starts_with(system))
 }
 
+/// No grant may do that, since the store has every approval.
+pub fn shows_store(path: &Path, store: &Path) -> bool {
+    // Before its first use there is no store yet.
+    let real = |path: &Path| {
+        let whole = |known: &Path| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?));
+        path.ancestors().find_map(whole).unwrap_or(path.into())
+    };
+    let (path, store) = (real(path), real(store));
+    store.starts_with(&path) || path.starts_with(&store)
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grants {
     pub read: Vec<PathBuf>,
@@ -89,11 +100,15 @@ impl Grants {
         let holds = |grant: &PathBuf| {
             let grant = folder.join(in_user_home(grant.clone()));
             let grant = grant.canonicalize().unwrap_or(grant);
-            if denial.access == Access::Guarded { grant == subject } else { subject.starts_with(grant) }
+            if matches!(denial.access, Access::Guarded | Access::Linked) {
+                grant == subject
+            } else {
+                subject.starts_with(grant)
+            }
         };
         match denial.access {
             Access::Read => self.read.iter().chain(&self.write).any(holds),
-            Access::Write | Access::Guarded => self.write.iter().any(holds),
+            Access::Write | Access::Guarded | Access::Linked => self.write.iter().any(holds),
             Access::Net => {
                 denial.subject.parse().is_ok_and(|host| self.hosts.iter().any(|it| it.allows(&host)))
             }

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::interpreter::needed_to_run;
 use super::reach::Reach;
-use super::{Grants, SYSTEM, SandboxError, Setting, survey};
+use super::{Grants, SYSTEM, SandboxError, Setting, shows_store, survey};
 use crate::store::in_user_home;
 use crate::upstream::CommandSpec;
 
@@ -32,8 +32,11 @@ pub fn reach(
     let real_path = |path: &PathBuf| {
         let refuse = |cause: String| SandboxError::Path { path: path.clone(), cause };
         let real = whole(path).canonicalize().map_err(|error| refuse(error.to_string()))?;
-        let overlaps = store.starts_with(&real) || real.starts_with(&store);
-        if overlaps { Err(refuse("it would show mcp-pin's store".into())) } else { Ok(real) }
+        if shows_store(&real, &store) {
+            Err(refuse("it would show mcp-pin's store".into()))
+        } else {
+            Ok(real)
+        }
     };
     // A guarded file can be named before it exists.
     let is_to_come = |path: &&PathBuf| {
@@ -63,14 +66,14 @@ pub fn reach(
     }
     let outer: Vec<_> =
         write.iter().filter(|it| !it.steerable).map(|it| (whole(&it.origin), it.path.clone())).collect();
-    let mut write = settled(write, &[])?;
+    let write = settled(write, &[])?;
     let read = settled(read, &write)?;
-    write.extend(grants.write.iter().filter_map(|path| named_within(&whole(path), &outer)));
 
     let mut reach = Reach {
         read,
         homes: own.first().cloned().zip(home),
         own,
+        files: grants.write.iter().filter_map(|path| named_within(&whole(path), &outer)).collect(),
         tree: spec.code.as_ref().and_then(|it| it.canonicalize().ok()),
         ..Reach::default()
     };

@@ -22,7 +22,7 @@ pub struct Reach {
     pub homes: Option<(PathBuf, PathBuf)>,
     /// The broker writes in these for it.
     pub folders: Vec<PathBuf>,
-    /// And these single files, which need not exist.
+    /// And these single files, and whatever is named within a folder above. They need not exist.
     pub files: Vec<PathBuf>,
     /// Its installed code, beside which it may keep data.
     pub tree: Option<PathBuf>,
@@ -34,7 +34,7 @@ pub struct Reach {
 pub enum Zone {
     Own,
     InFolder,
-    /// Only a plain file may be here.
+    /// Granted by its own name. No link may be put here.
     File,
     InTree,
     /// With the path that would have to be granted.
@@ -67,7 +67,9 @@ impl Reach {
             return Zone::File;
         }
         // The nearest grant decides, which is how naming a guarded folder lifts its guard.
-        match self.folders.iter().filter(is_below).max_by_key(|folder| folder.as_os_str().len()) {
+        let lifted = self.files.iter().filter(|it| self.is_in_a_folder(it));
+        match self.folders.iter().chain(lifted).filter(is_below).max_by_key(|folder| folder.as_os_str().len())
+        {
             Some(folder) => self.guard_on(path, folder).map_or(Zone::InFolder, |it| Zone::Guarded(it.into())),
             None if self.is_companion(path) && !is_guarded(path) => Zone::File,
             None => Zone::Outside,
@@ -80,7 +82,7 @@ impl Reach {
         let makes_a_repository = path.file_name().is_some_and(|name| {
             name.eq_ignore_ascii_case(".git") || (name == "HEAD" && git_folder_of(path).is_none())
         });
-        let nearest = path.ancestors().take_while(|it| *it != folder).filter(guarded).last();
+        let nearest = path.ancestors().take_while(|it| *it != folder).find(guarded);
         nearest.or(makes_a_repository.then_some(path))
     }
 

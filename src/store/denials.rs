@@ -21,6 +21,8 @@ pub enum Access {
     Write,
     /// A write inside a grant, to something that runs outside the sandbox.
     Guarded,
+    /// A write inside a grant, to a file that may also be elsewhere.
+    Linked,
     /// A move of a folder or a link that leads to such a thing.
     Move,
     Net,

@@ -12,7 +12,7 @@ use crate::clients::{Config, Entry, Location, Owner, slug};
 use crate::inventory::{options_in_force, project_of, store_of};
 use crate::options::{InForce, Policies, ProxyLine, Spelled};
 use crate::runner::{Invocation, is_script, origin};
-use crate::sandbox::{Grants, HostRule, Sandbox, is_system_path};
+use crate::sandbox::{Grants, HostRule, Sandbox, is_system_path, runs_outside, shows_store};
 use crate::store::{Access, Denial, Store, in_user_home};
 use crate::text::shell_word;
 
@@ -62,17 +62,19 @@ pub fn require_a_sandbox(
     Ok(())
 }
 
-pub fn suggest(context: &Context, files: &Files, configs: &[Config]) -> Result<(), Error> {
+/// Says what each sandbox now allows, and what its server may lack.
+pub fn sum_up(context: &Context, files: &Files, configs: &[Config]) -> Result<(), Error> {
     if let Err(error) = Sandbox::try_out() {
         console::report_problems(&[Problem::of(&error, &context.commands)]);
         return Ok(());
     }
-    let mut commands = BTreeSet::new();
+    let (mut sums, mut commands) = (BTreeSet::new(), BTreeSet::new());
     for (location, entry) in chosen(files, configs).filter(|(_, entry)| entry.wrapper().is_some()) {
         let Some(grants) = in_force(&context.store, location, entry).and_then(|it| it.options.grants())
         else {
             continue;
         };
+        sums.insert(allowed(&entry.name, &grants));
         let lacking = lacking(entry, location, &grants, context.store.home());
         if !lacking.is_empty() {
             let words = format!("wrap --server {} {}", shell_word(&entry.name), lacking.join(" "));
@@ -80,11 +82,31 @@ pub fn suggest(context: &Context, files: &Files, configs: &[Config]) -> Result<(
         }
     }
     console::print(|page| {
+        sums.iter().for_each(|sum| page.say(sum));
         if !commands.is_empty() {
             page.say("These servers name paths or hosts that their sandboxes keep from them. To grant those, with --allow-read where reading will do:");
         }
         commands.iter().for_each(|command| page.command(command));
     })
+}
+
+fn allowed(name: &str, grants: &Grants) -> String {
+    let shown = |path: &PathBuf| path.display().to_string();
+    let listed =
+        |(verb, all): (&str, Vec<String>)| (!all.is_empty()).then(|| format!("{verb} {}", all.join(", ")));
+    let all = [
+        ("read", grants.read.iter().map(shown).collect()),
+        ("write", grants.write.iter().map(shown).collect()),
+        ("reach", grants.hosts.iter().map(ToString::to_string).collect()),
+    ];
+    let all = Vec::from_iter(all.into_iter().filter_map(listed)).join("; ");
+    let way_out = grants.write.iter().find(|path| runs_outside(path)).map(|path| {
+        format!(" It can get out by {}, which is run or obeyed outside the sandbox.", path.display())
+    });
+    match all.is_empty() {
+        true => format!("{name} is sandboxed, with no grants."),
+        false => format!("{name} is sandboxed, and may {all}.{}", way_out.unwrap_or_default()),
+    }
 }
 
 /// Each is an option with its value.
@@ -113,9 +135,8 @@ fn lacking(entry: &Entry, location: &Location, grants: &Grants, store: &Path) ->
                 };
                 let is_as_typed = word.starts_with(['.', '~', '$'])
                     && folder.join(&typed).canonicalize().is_ok_and(|it| it == path);
-                let real_store = store.canonicalize().unwrap_or(store.into());
                 if is_system_path(&path)
-                    || real_store.starts_with(&path)
+                    || shows_store(&path, store)
                     || !(typed.is_absolute() || knows_folder || word == ".")
                 {
                     continue;

@@ -134,7 +134,7 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     overruled::tell_what_awaits_a_lock(context, &configs)?;
     let all_installed = install::ahead(context, &args.files, &configs)?;
     if speaks_of_sandbox {
-        grants::suggest(context, &args.files, &configs)?;
+        grants::sum_up(context, &args.files, &configs)?;
     }
     Ok(if all_installed { status } else { exit::FAILURE })
 }
@@ -198,6 +198,10 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
     {
         let cause = format!("{} does not exist, so no sandbox could start", path.display());
         return Err(Error::new(cause, "create it, or correct that option"));
+    }
+    if let Some(path) = clients::grants_showing(context.store.home(), &options).next() {
+        let cause = format!("{} would show mcp-pin's store, so no sandbox could start", path.display());
+        return Err(Error::new(cause, "grant only the folders in it that the server needs"));
     }
     if let Some(lock) = spelled
         .value("--lock")

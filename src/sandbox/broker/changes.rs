@@ -45,6 +45,11 @@ impl Broker {
 
     pub(super) fn remove(&self, call: &Call, at: At, flags: i32) -> Option<Answer> {
         let place = Self::present(call, at, false)?;
+        // git removes each folder above a file until one is not empty, and that is nothing to tell of.
+        let is_filled = || std::fs::read_dir(&place.path).is_ok_and(|mut names| names.next().is_some());
+        if flags & libc::AT_REMOVEDIR != 0 && place.kind() == Some(FileType::Directory) && is_filled() {
+            return Some(Answer::Done(Err(Errno::NOTEMPTY)));
+        }
         let place = if self.owns_shared_memory(&place) { place } else { self.writable(place)? };
         let is_a_way = place.kind() == Some(FileType::Symlink) && !self.reach.may_redirect(&place.path);
         if is_a_way || self.reach.folders.contains(&place.path) {
@@ -58,6 +63,10 @@ impl Broker {
     fn both(&self, from: Place, to: Place) -> Option<Result<(Place, Place), Errno>> {
         match [&from, &to].map(|place| self.reach.zone(&place.path) == Zone::Own) {
             [true, true] => None,
+            // A file that is granted by name is written whatever other names it has.
+            [false, false] if from.has_other_names() && self.reach.zone(&to.path) == Zone::File => {
+                Some(Err(Errno::ACCESS))
+            }
             [false, false] => Some(Ok((self.writable(from)?, self.writable(to)?))),
             _ => Some(Err(Errno::XDEV)),
         }

@@ -55,7 +55,9 @@ impl Broker {
             _ if !writes && (self.reach.can_read(&place.path) || self.listed.contains(&place.path)) => None,
             // Programs fall back on a file with a name.
             _ if flags.contains(OFlags::TMPFILE) => answer(Err(Errno::OPNOTSUPP)),
-            Zone::InFolder | Zone::File | Zone::InTree => answer(open_plain_file(&place, flags, mode(), 1)?),
+            Zone::File => answer(open_plain_file(&place, flags, mode(), u64::MAX)?),
+            Zone::InFolder if place.has_other_names() => self.deny(&place, true),
+            Zone::InFolder | Zone::InTree => answer(open_plain_file(&place, flags, mode(), 1)?),
             _ if place.is_shared_memory() => answer(self.open_shared_memory(&place, flags, mode())?),
             _ if !writes && is_of_own_process(&place.path, call) => {
                 answer(open_plain_file(&place, flags, mode(), 1)?)
@@ -111,19 +113,22 @@ impl Broker {
     /// guarded, and so of none in which a server could put a secret.
     pub(super) fn deny<T>(&self, place: &Place, writes: bool) -> Option<T> {
         let path = &place.path;
+        let is_a_device = writes && place.kind() == Some(FileType::CharacterDevice) && !path.ends_with("tty");
         let is_in_passing = LOOKED_AT_IN_PASSING.iter().any(|folder| path.starts_with(folder))
             || path.iter().any(|part| part == "__pycache__")
             || self.reach.is_in_tree(path);
+        // One file after another would be denied in these.
+        let outermost = |name: &str| path.ancestors().filter(|it| it.ends_with(name)).last();
+        let repository = outermost(".git").and_then(Path::parent);
         let (access, subject) = match self.reach.zone(path) {
             _ if writes && path.starts_with("/proc") && ID_MAPS.iter().any(|it| path.ends_with(it)) => {
                 (Access::Nest, "a user namespace".into())
             }
+            _ if is_a_device => (Access::Write, path.clone()),
             _ if is_in_passing => return None,
-            // One module after another would be denied.
-            _ if !writes => (
-                Access::Read,
-                path.ancestors().filter(|it| it.ends_with("node_modules")).last().unwrap_or(path).into(),
-            ),
+            _ if !writes => (Access::Read, outermost("node_modules").or(repository).unwrap_or(path).into()),
+            Zone::Outside if let Some(repository) = repository => (Access::Write, repository.into()),
+            Zone::InFolder if place.has_other_names() => (Access::Linked, path.clone()),
             Zone::Guarded(guarded) if guarded == *path && path.is_dir() => (Access::Move, guarded),
             Zone::Guarded(guarded) => (Access::Guarded, guarded),
             Zone::Outside if place.kind() != Some(FileType::RegularFile) => {

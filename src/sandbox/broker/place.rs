@@ -56,6 +56,10 @@ impl Place {
         self.stat().map(|stat| FileType::from_raw_mode(stat.st_mode))
     }
 
+    pub fn has_other_names(&self) -> bool {
+        self.kind() == Some(FileType::RegularFile) && self.stat().is_some_and(|stat| stat.st_nlink > 1)
+    }
+
     pub fn is_shared_memory(&self) -> bool {
         self.path.parent() == Some("/dev/shm".as_ref())
     }

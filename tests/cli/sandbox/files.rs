@@ -193,15 +193,20 @@ fn what_a_guarded_name_leads_to_is_guarded_too() {
          move work/configs work/plain
          write work/twin",
     );
+    sandboxed(&world, &["--allow-write", "work", "--allow-write", "work/named"])
+        .cannot("move work/twin work/named \n link work/twin work/named");
+    assert!(client.close().stderr.contains("twin, which has a second name"));
+    sandboxed(&world, &["--allow-write", "work", "--allow-write", "work/twin"]).can("write work/twin");
 }
 
 #[test]
 fn naming_a_guarded_file_lifts_its_guard_and_no_other() {
     let Some(world) = with_project() else { return };
-    let grants =
-        ["work", "work/.mcp.json", "work/.envrc", "work/.git/hooks"].map(|path| ["--allow-write", path]);
+    let grants = ["work", "work/.mcp.json", "work/.envrc", "work/.git/hooks", "work/.git/rebase-merge"]
+        .map(|path| ["--allow-write", path]);
     let mut client = sandboxed(&world, grants.as_flattened());
     client.can("write work/.mcp.json \n write work/.envrc \n write work/.git/hooks/post-commit");
+    client.can("folder work/.git/rebase-merge \n write work/.git/rebase-merge/todo");
     client.cannot("write work/.git/config \n write work/src/.mcp.json");
 }
 
@@ -230,6 +235,16 @@ fn its_home_lasts_and_leads_to_what_is_granted_of_the_persons() {
     sandboxed(&world, &["--allow-read", "~/.config/notes"])
         .can("read $HOME/state \n read $HOME/.config/notes/token");
     assert!(!world.path("home/state").exists());
+}
+
+#[test]
+fn a_folder_that_it_made_in_its_home_gives_way_to_a_later_grant_and_is_kept() {
+    let Some(world) = able_world() else { return };
+    world.write("home/notes/a", "");
+    sandboxed(&world, &[]).can("folder $HOME/notes \n write $HOME/notes/early");
+    sandboxed(&world, &["--allow-write", "~/notes"])
+        .can("write $HOME/notes/late \n read $HOME/notes.before-grant-1/early");
+    assert!(world.path("home/notes/late").exists());
 }
 
 #[test]

@@ -77,7 +77,17 @@ fn a_grant_needs_a_sandbox_and_one_that_leads_out_is_a_finding() {
     let hook = world.write("work/.git/hooks/pre-commit", "");
     configure(&world, &test_server(), &["listing.json"]);
     assert_eq!(world.run(&["wrap", "--yes", "--allow-write", &hook]).status, 2);
-    wrap(&world, &["--sandbox", "--allow-write", &hook]);
+    assert!(
+        world
+            .run(&["wrap", "--yes", "--sandbox", "--allow-read", &world.path("").display().to_string()])
+            .stderr
+            .contains("store")
+    );
+    assert!(
+        wrap(&world, &["--sandbox", "--allow-write", "work/.git/hooks/pre-commit"])
+            .contains("It can get out")
+    );
+    assert!(arguments(&world).contains(&hook));
     let findings = world.json(&["doctor"])["findings"].take();
     assert!(findings.as_array().unwrap().iter().any(|it| it["kind"] == "sandbox-way-out"), "{findings}");
 }
