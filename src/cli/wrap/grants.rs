@@ -141,10 +141,20 @@ fn lacking(entry: &Entry, location: &Location, grants: &Grants, store: &Path) ->
                 {
                     continue;
                 }
-                let path = path.to_string_lossy().into_owned();
+                // A project's config is for every machine.
+                let inner = folder
+                    .canonicalize()
+                    .ok()
+                    .and_then(|it| Some(Path::new(".").join(path.strip_prefix(it).ok()?)));
+                let value = inner.as_deref().filter(|_| location.owner == Owner::Project).unwrap_or(&path);
+                let value = if is_as_typed {
+                    word.into()
+                } else {
+                    value.components().as_path().to_string_lossy().into()
+                };
                 let option = if access == Access::Read { "--allow-read" } else { "--allow-write" };
                 // What may be read has been thought of.
-                (option, Denial::new(Access::Read, &path), if is_as_typed { word.into() } else { path })
+                (option, Denial::new(Access::Read, path.to_string_lossy()), value)
             }
         };
         let grant = format!("{option} {}", shell_word(&value));

@@ -91,3 +91,14 @@ fn a_grant_needs_a_sandbox_and_one_that_leads_out_is_a_finding() {
     let findings = world.json(&["doctor"])["findings"].take();
     assert!(findings.as_array().unwrap().iter().any(|it| it["kind"] == "sandbox-way-out"), "{findings}");
 }
+
+#[test]
+fn a_grant_that_is_suggested_for_a_projects_config_holds_on_every_machine() {
+    let Some(world) = able_world() else { return };
+    world.write("notes/a", "");
+    world.write(
+        ".mcp.json",
+        json!({ "mcpServers": { "demo": { "command": test_server(), "args": ["notes"] } } }).to_string(),
+    );
+    assert!(wrap(&world, &["--config", ".mcp.json", "--sandbox"]).contains("--allow-write ./notes\n"));
+}
