@@ -153,7 +153,7 @@ impl Egress {
             Some(Errand::LookUp) => self.names.serve(inside),
             Some(Errand::Reach(target)) => {
                 // A proxy is for the web, and on most networks a database is reached without it.
-                let is_web = matches!(target.port, Some(80 | 443)) && !target.is_explicit_loopback();
+                let is_web = matches!(target.port, Some(80 | 443));
                 let scheme = if target.port == Some(80) { "http" } else { "https" };
                 let resolves = || target.to_string().to_socket_addrs().is_ok();
                 let proxy = self.proxy_for(scheme, &target).filter(|_| is_web || !resolves());
@@ -193,7 +193,9 @@ impl Egress {
     }
 
     fn proxy_for(&self, scheme: &str, target: &HostRule) -> Option<Intercept> {
-        self.machines_proxy.intercept(&format!("{scheme}://{target}").parse().ok()?)
+        // To a proxy, `localhost` is its own machine.
+        let uri = format!("{scheme}://{target}").parse().ok().filter(|_| !target.is_explicit_loopback())?;
+        self.machines_proxy.intercept(&uri)
     }
 
     /// A connection on which bytes go to the target as they are.

@@ -53,15 +53,14 @@ fn on_linux(how: &str, first: &str, second: &str) -> Option<io::Result<()>> {
     })
 }
 
-/// Runs a command as on a system that allows no user namespaces.
+/// Runs a command as on a system that does not allow this call.
 #[cfg(target_os = "linux")]
-pub fn run_without_namespaces(command: &[String]) -> ! {
+pub fn run_without(call: i64, command: &[String]) -> ! {
     use std::os::unix::process::CommandExt;
 
     use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
-    let (calls, refusal) =
-        ([(libc::SYS_unshare, Vec::new())].into(), SeccompAction::Errno(libc::EPERM as u32));
+    let (calls, refusal) = ([(call, Vec::new())].into(), SeccompAction::Errno(libc::EPERM as u32));
     let filter =
         SeccompFilter::new(calls, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into().unwrap());
     seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();

@@ -23,7 +23,7 @@ pub fn main() {
         #[cfg(target_os = "linux")]
         "--with-terminal" => run_with_terminal(&arguments[1..]),
         #[cfg(target_os = "linux")]
-        "--without-namespaces" => reach::run_without_namespaces(&arguments[1..]),
+        "--without" => reach::run_without(arguments[1].parse().unwrap(), &arguments[2..]),
         file => serve(file, &arguments[1..]),
     }
 }

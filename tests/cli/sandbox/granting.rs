@@ -102,3 +102,20 @@ fn a_grant_that_is_suggested_for_a_projects_config_holds_on_every_machine() {
     );
     assert!(wrap(&world, &["--config", ".mcp.json", "--sandbox"]).contains("--allow-write ./notes\n"));
 }
+
+#[test]
+fn where_it_cannot_be_enforced_the_server_does_not_start_and_nothing_calls_it_contained() {
+    let world = World::new();
+    configure(&world, &test_server(), &["listing.json"]);
+    for call in [libc::SYS_landlock_create_ruleset, libc::SYS_seccomp] {
+        let run = |arguments: &[&str]| Output::of(&mut without(call, &world.command(arguments)));
+        assert!(run(&["wrap", "--yes", "--sandbox"]).stderr.contains("cannot enforce"));
+        assert!(Client::new(without(call, &world.proxy(&SANDBOX))).refused(REFUSED).0.contains("container"));
+        assert!(run(&["doctor"]).stdout.contains("no-sandbox-here"));
+        run(&["report", "out"]);
+        let report: Value =
+            serde_json::from_slice(&std::fs::read(world.path("out/report.json")).unwrap()).unwrap();
+        let check = &report["statements"][3]["servers"][0]["checks"][0];
+        assert_eq!([&check["what"], &check["result"]], ["Sandbox", "not-met"]);
+    }
+}

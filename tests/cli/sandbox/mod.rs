@@ -17,6 +17,8 @@ fn the_server_does_not_start_where_it_cannot_be_held() {
 
 #[cfg(target_os = "linux")]
 mod helpers {
+    use std::process::Command;
+
     use serde_json::json;
 
     use super::*;
@@ -37,6 +39,20 @@ mod helpers {
 
     pub fn sandboxed(world: &World, options: &[&str]) -> Client {
         world.opened(&[&SANDBOX, options].concat())
+    }
+
+    /// As on a system that does not allow this call.
+    pub fn without(call: i64, mcp_pin: &Command) -> Command {
+        let mut command = Command::new(test_server());
+        command.args(["--without", &call.to_string()]).arg(mcp_pin.get_program()).args(mcp_pin.get_args());
+        for (name, value) in mcp_pin.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.current_dir(mcp_pin.get_current_dir().unwrap());
+        command
     }
 
     impl Client {

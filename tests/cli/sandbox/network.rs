@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::UnixListener;
-use std::process::Command;
 
 use serde_json::json;
 
@@ -30,14 +29,6 @@ fn listener() -> String {
     address
 }
 
-fn without_namespaces(proxy: &Command) -> Command {
-    let mut command = Command::new(test_server());
-    command.arg("--without-namespaces").arg(proxy.get_program()).args(proxy.get_args());
-    command.envs(proxy.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.current_dir(proxy.get_current_dir().unwrap());
-    command
-}
-
 #[test]
 fn only_its_own_sockets_and_allowed_hosts_are_within_reach_with_or_without_namespaces() {
     let Some(world) = able_world() else { return };
@@ -46,7 +37,7 @@ fn only_its_own_sockets_and_allowed_hosts_are_within_reach_with_or_without_names
     let others = format!("tcp {other} \n udp {} \n unix home/agent", udp.local_addr().unwrap());
     world.opened(&[]).can(&others);
     let proxy = world.proxy(&[&SANDBOX[..], &["--allow-write", "home", "--allow-net", &allowed]].concat());
-    for (command, may_have_a_network) in [(without_namespaces(&proxy), false), (proxy, true)] {
+    for (command, may_have_a_network) in [(without(libc::SYS_unshare, &proxy), false), (proxy, true)] {
         let mut client = Client::new(command);
         client.open();
         client.can("own-unix $TMPDIR/socket \n symlink /absent $TMPDIR/link");
@@ -76,8 +67,9 @@ fn hosts_are_reached_through_the_proxy_and_logged() {
 #[test]
 fn a_name_is_reached_through_the_machines_proxy_by_a_server_that_knows_of_none() {
     let Some(world) = able_world() else { return };
-    let mut command =
-        world.proxy(&[&SANDBOX[..], &["--allow-net", "api.test", "--allow-net", "*.cdn.test:443"]].concat());
+    let hosts = ["api.test", "*.cdn.test:443", "localhost"].map(|host| ["--allow-net", host]);
+    let mut command = world.proxy(&[&SANDBOX, hosts.as_flattened()].concat());
+    command.env_remove("NO_PROXY").env_remove("no_proxy");
     for variable in ["HTTP_PROXY", "HTTPS_PROXY"] {
         command.env(variable, format!("http://me:hidden@{}", listener()));
     }
@@ -93,6 +85,8 @@ fn a_name_is_reached_through_the_machines_proxy_by_a_server_that_knows_of_none()
     }
     let heard = client.call(json!({ "proxy": "GET http://api.test/a HTTP/1.1\r\n\r\n" }));
     assert!(heard.starts_with("got GET http://api.test/a HTTP/1.1|") && heard.contains(login), "{heard}");
+    let heard = client.call(json!({ "proxy": format!("GET http://{}/a HTTP/1.1\r\n\r\n", listener()) }));
+    assert!(heard.starts_with("got GET /a "), "{heard}");
     assert!(!client.call(json!({ "env": "HTTP_PROXY" })).contains("hidden"));
     assert!(
         client.call(json!({ "proxy": "CONNECT a.cdn.test:22 HTTP/1.1\r\n\r\n" })).starts_with("HTTP/1.1 403")
