@@ -29,8 +29,8 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let named = Server::named(&args.server);
-    let starts = starts_of(&named, &locations_here(), &context.store);
+    let (named, locations) = (Server::named(&args.server), locations_here());
+    let starts = starts_of(&named, &locations, &context.store);
     let has_pin = || context.store.read(|now| now.pin(&named.id)).is_ok_and(|pin| pin.is_some());
     // A script that asks for a pin goes on getting it.
     if args.at.is_none() && starts.iter().all(|it| it.seat.is_some()) && !(args.json && has_pin()) {
@@ -42,8 +42,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     };
     let server = pin.server().clone();
     // No record says which options were in force at an earlier time.
-    let starts =
-        if args.at.is_some() { Vec::new() } else { starts_of(&server, &locations_here(), &context.store) };
+    let starts = if args.at.is_some() { Vec::new() } else { starts_of(&server, &locations, &context.store) };
     if args.json {
         let (launches, variants) = (&pin.trust().launches, &pin.trust().variants);
         let (id, name) = (server.id, server.name);

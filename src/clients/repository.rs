@@ -12,6 +12,8 @@ use super::locate::matches_in;
 use super::table::CLIENTS;
 use super::{Location, Owner, is_same_file};
 
+/// All that a lock of format 1 covers, unless another config is named.
+pub const USUAL_CONFIG: &str = ".mcp.json";
 const ROOT_MARKS: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 /// Where git cannot say what it ignores, these are taken to be.
 const NOT_THE_PROJECTS: [&str; 5] = ["node_modules", "target", ".venv", "venv", "__pycache__"];
@@ -53,6 +55,11 @@ pub fn path_from(base: &Path, path: &Path) -> String {
     way.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
+/// What configs are sorted by, wherever they are listed.
+pub fn config_order(name: &str) -> (bool, String) {
+    (name != USUAL_CONFIG, name.into())
+}
+
 /// The files of a project that its team shares.
 pub struct Repository {
     folder: PathBuf,
@@ -92,7 +99,7 @@ impl Repository {
         let projects: BTreeSet<_> = starts.filter_map(Path::parent).chain([Path::new("")]).collect();
         // git lists a link to a folder, and nothing behind it. `.mcp.json` is locked even where it is ignored.
         let is_shared = |file: &Path| {
-            file == Path::new(".mcp.json") || file.ancestors().any(|path| self.files.contains(path))
+            file == Path::new(USUAL_CONFIG) || file.ancestors().any(|path| self.files.contains(path))
         };
         let mut configs = Vec::new();
         for (project, (client, pattern)) in
@@ -107,7 +114,7 @@ impl Repository {
                 }
             }
         }
-        configs.sort_by(|a, b| (a.0 != ".mcp.json", &a.0).cmp(&(b.0 != ".mcp.json", &b.0)));
+        configs.sort_by_key(|(name, _)| config_order(name));
         configs.dedup_by(|a, b| a.0 == b.0);
         configs
     }

@@ -86,6 +86,10 @@ impl Lock {
         self.servers.iter().flat_map(|(name, all)| all.iter().map(move |it| (name.as_str(), it)))
     }
 
+    pub fn launches_of(&self, name: &str) -> &[Locked] {
+        self.servers.get(name).map_or(&[], Vec::as_slice)
+    }
+
     pub fn denied(&self, path: &Path) -> Denied {
         let source = path.file_name().unwrap_or_default().to_string_lossy();
         self.deny.iter().filter_map(|text| Rule::parse(text, source.to_string()).ok()).collect()

@@ -16,7 +16,7 @@ pub type Sources = BTreeMap<String, Digest>;
 
 /// These change without anyone editing the server.
 fn is_never_code(part: &str) -> bool {
-    [".git", "__pycache__", ".DS_Store", PROJECT_POLICY].contains(&part) || part.starts_with("mcp-pin.lock")
+    [".git", "__pycache__", ".DS_Store", PROJECT_POLICY].contains(&part) || part.starts_with(super::LOCK_FILE)
 }
 
 /// A folder stands for all that is in it.

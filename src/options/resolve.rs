@@ -162,12 +162,16 @@ impl Policies {
 }
 
 impl ProjectPolicy {
+    /// What it comes to above this command line.
+    fn settings_above(&self, line: &ProxyLine) -> Result<Vec<Setting>, OptionsError> {
+        let typed = Rank::of(&line.layer, Source::CommandLine, None);
+        let ranks: Vec<_> = self.0.ranks(line.name.as_deref(), None).chain([typed]).collect();
+        settings_of(&ranks, line.url.is_some())
+    }
+
     /// What it sets otherwise than this command line does.
     pub fn overruling(&self, line: &ProxyLine) -> Vec<Setting> {
-        let typed = || Rank::of(&line.layer, Source::CommandLine, None);
-        let ranks: Vec<_> = self.0.ranks(line.name.as_deref(), None).chain([typed()]).collect();
-        let [mut all, own] =
-            [&ranks[..], &[typed()]].map(|it| settings_of(it, line.url.is_some()).unwrap_or_default());
+        let [mut all, own] = [self, &Self::default()].map(|it| it.settings_above(line).unwrap_or_default());
         all.retain(|it| {
             line.layer.speaks_of(it.name())
                 && !own.iter().any(|own| (own.name(), own.value()) == (it.name(), it.value()))
@@ -182,10 +186,8 @@ impl ProjectPolicy {
         line: &ProxyLine,
         place: impl Fn(&str, bool) -> String,
     ) -> Result<LockedOptions, OptionsError> {
-        let typed = Rank::of(&line.layer, Source::CommandLine, None);
-        let ranks: Vec<_> = self.0.ranks(line.name.as_deref(), None).chain([typed]).collect();
         let mut locked = LockedOptions::default();
-        for setting in settings_of(&ranks, line.url.is_some())? {
+        for setting in self.settings_above(line)? {
             if setting.source != Source::Default && !NOT_IN_A_LOCK.contains(&setting.name()) {
                 locked.add(&setting.choice, |path| place(path, setting.source == Source::CommandLine));
             }

@@ -20,7 +20,7 @@ pub fn diff(old: (&Path, Lock), new: (&Path, Lock), format: Format) -> Outcome {
     let mut assessments = Vec::from_iter(of_project(&old, &new));
     let mut compared = Vec::new();
     for (name, locked) in new.launches() {
-        let kin = old.servers.get(name).map_or(&[][..], Vec::as_slice);
+        let kin = old.launches_of(name);
         let before = before(locked, kin);
         compared.extend(before);
         assessments.push(Assessment::between(name, (before, kin.first()), locked.clone(), contents));

@@ -4,14 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::Args;
 use crate::cli::error::Error;
-use crate::clients::repository::{Repository, base_of_lock, folders_above, path_from};
+use crate::clients::repository::{Repository, USUAL_CONFIG, base_of_lock, folders_above, path_from};
 use crate::clients::{Location, named_locations};
 use crate::lockfile::{Lock, Setup, Site};
 use crate::options::ProjectPolicy;
 use crate::store::disk::folder_of;
-
-/// All that a lock of format 1 covers, unless another config is named.
-const USUAL_CONFIG: &str = ".mcp.json";
 
 pub struct Project {
     /// Real and absolute.

@@ -12,6 +12,7 @@ use super::{Args, facts};
 use crate::advice::Problem;
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
+use crate::clients::repository::config_order;
 use crate::lockfile::{
     Code, Contents, LOCK_AGAIN, LockError, Locked, Resolving, Setup, Shown, swapped, trees_folder,
 };
@@ -35,7 +36,7 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     fn launches_of(&self, name: &str) -> &'a [Locked] {
-        self.project.old.servers.get(name).map_or(&[], Vec::as_slice)
+        self.project.old.launches_of(name)
     }
 
     pub fn compare(&mut self, server: &Configured) -> Assessment {
@@ -200,7 +201,7 @@ impl<'a> Survey<'a> {
         // A run that is of some configs only leaves the launch its others.
         let others = old.filter(|old| server.is_as_in(old)).into_iter().flat_map(|old| &old.configs);
         configs.extend(others.filter(|it| !self.project.covers(it)).cloned());
-        configs.sort_by_key(|it| (it != ".mcp.json", it.clone()));
+        configs.sort_by_key(|it| config_order(it));
         Ok(Locked { configs, spelling, setup: Some(setup.clone()), code, shown: Shown::default() })
     }
 

@@ -7,6 +7,7 @@ use super::survey::Survey;
 use crate::advice::Problem;
 use crate::cli::console;
 use crate::cli::error::{Error, Outcome};
+use crate::clients::repository::config_order;
 use crate::exit;
 use crate::lockfile::{Lock, Locked};
 use crate::text::{count, when};
@@ -75,8 +76,7 @@ fn new_lock(assessments: Vec<Assessment>, project: &Project) -> Lock {
     }
     for (name, old) in project.old.launches() {
         let is_taken = |config: &String| {
-            project.covers(config)
-                || lock.servers.get(name).into_iter().flatten().any(|it| it.configs.contains(config))
+            project.covers(config) || lock.launches_of(name).iter().any(|it| it.configs.contains(config))
         };
         let configs: Vec<_> = old.configs.iter().filter(|it| !is_taken(it)).cloned().collect();
         if !configs.is_empty() {
@@ -84,7 +84,7 @@ fn new_lock(assessments: Vec<Assessment>, project: &Project) -> Lock {
         }
     }
     for launches in lock.servers.values_mut() {
-        launches.sort_by_key(|it| it.configs.first().map(|config| (config != ".mcp.json", config.clone())));
+        launches.sort_by_key(|it| it.configs.first().map(|config| config_order(config)));
     }
     lock
 }

@@ -121,42 +121,35 @@ fn lacking(entry: &Entry, location: &Location, grants: &Grants, store: &Path) ->
     // Only a project's config says where its servers start.
     let knows_folder = location.owner == Owner::Project || entry.project.is_some() || entry.cwd.is_some();
     let values = command[command.len() - own..].iter().chain(entry.env.iter().map(|(_, value)| value));
+    let for_path = |word: &str, filled: String| {
+        let typed = in_user_home(filled.into());
+        let (path, access) = path_to_grant(&folder.join(&typed), typed.is_absolute())?;
+        if is_system_path(&path)
+            || shows_store(&path, store)
+            || !(typed.is_absolute() || knows_folder || word == ".")
+        {
+            return None;
+        }
+        let is_as_typed = word.starts_with(['.', '~', '$'])
+            && folder.join(&typed).canonicalize().is_ok_and(|it| it == path);
+        // A project's config is for every machine.
+        let inner =
+            folder.canonicalize().ok().and_then(|it| Some(Path::new(".").join(path.strip_prefix(it).ok()?)));
+        let value = inner.as_deref().filter(|_| location.owner == Owner::Project).unwrap_or(&path);
+        let value =
+            if is_as_typed { word.into() } else { value.components().as_path().to_string_lossy().into() };
+        let option = if access == Access::Read { "--allow-read" } else { "--allow-write" };
+        // What may be read has been thought of.
+        Some((option, Denial::new(Access::Read, path.to_string_lossy()), value))
+    };
     let mut lacking = Vec::new();
     for word in
         values.map(|word| word.split_once('=').filter(|_| word.starts_with('-')).map_or(&**word, |it| it.1))
     {
         let Some(filled) = fill(word, &project).ok().filter(|it| !it.is_empty()) else { continue };
-        let (option, denial, value) = match host_in(&filled) {
-            Some(host) => ("--allow-net", Denial::new(Access::Net, &host), host),
-            None => {
-                let typed = in_user_home(filled.into());
-                let Some((path, access)) = path_to_grant(&folder.join(&typed), typed.is_absolute()) else {
-                    continue;
-                };
-                let is_as_typed = word.starts_with(['.', '~', '$'])
-                    && folder.join(&typed).canonicalize().is_ok_and(|it| it == path);
-                if is_system_path(&path)
-                    || shows_store(&path, store)
-                    || !(typed.is_absolute() || knows_folder || word == ".")
-                {
-                    continue;
-                }
-                // A project's config is for every machine.
-                let inner = folder
-                    .canonicalize()
-                    .ok()
-                    .and_then(|it| Some(Path::new(".").join(path.strip_prefix(it).ok()?)));
-                let value = inner.as_deref().filter(|_| location.owner == Owner::Project).unwrap_or(&path);
-                let value = if is_as_typed {
-                    word.into()
-                } else {
-                    value.components().as_path().to_string_lossy().into()
-                };
-                let option = if access == Access::Read { "--allow-read" } else { "--allow-write" };
-                // What may be read has been thought of.
-                (option, Denial::new(Access::Read, path.to_string_lossy()), value)
-            }
-        };
+        let for_host = |host: String| ("--allow-net", Denial::new(Access::Net, &host), host);
+        let wanted = host_in(&filled).map(for_host).or_else(|| for_path(word, filled));
+        let Some((option, denial, value)) = wanted else { continue };
         let grant = format!("{option} {}", shell_word(&value));
         if !grants.cover(&denial, &folder) && !lacking.contains(&grant) {
             lacking.push(grant);
