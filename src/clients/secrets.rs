@@ -177,15 +177,13 @@ fn look_in_json(name: &str, value: &Value, depth: usize, found: &mut Vec<String>
         }
         Value::Object(members) => {
             let label = ["name", "key"].iter().find_map(|it| members.get(*it)?.as_str());
+            let holds_several = ["tokens", "apikeys", "secrets", "passwords"]
+                .iter()
+                .any(|it| name.to_lowercase().ends_with(it));
             for (member, value) in members {
                 let name = match label {
                     Some(label) if member == "value" => label,
-                    None if ["tokens", "apikeys", "secrets", "passwords"]
-                        .iter()
-                        .any(|it| name.to_lowercase().ends_with(it)) =>
-                    {
-                        name
-                    }
+                    None if holds_several && !is_secret_name(&in_words(member)) => name,
                     _ => member,
                 };
                 look_in_json(name, value, depth, found);

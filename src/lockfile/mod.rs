@@ -55,6 +55,8 @@ pub enum LockError {
     NoCode,
     #[error("its script {0} is not there")]
     NoScript(String),
+    #[error("{}: this tree is missing", .0.display())]
+    NoTree(PathBuf),
     #[error("no file matches {0}")]
     NoSources(String),
     #[error("{0}")]
@@ -95,6 +97,7 @@ impl Advice for LockError {
                 "if its code is in the repository, name its `files` in mcp-pin.toml; or lock the definitions alone with `mcp-pin lock --definitions-only {server}`"
             ),
             Self::NoScript(_) => "run this in the folder that the client starts the server in".into(),
+            Self::NoTree(_) => "restore it, or have whoever wrote the lock commit that folder with it".into(),
             Self::NoSources(_) => {
                 "correct its `files` in mcp-pin.toml, which start from that file's folder".into()
             }

@@ -28,10 +28,8 @@ impl PackageTree {
     /// From the folder that has the tree files.
     pub fn read_tree(&self, folder: &Path) -> Result<String> {
         let path = folder.join(self.tree_file());
-        let Some(bytes) = disk::if_present(fs::read(&path)).map_err(LockError::io("read", &path))? else {
-            let next = "restore it, or have whoever wrote the lock commit that folder with it";
-            return Err(LockError::File { path, line: None, cause: "this tree is missing".into(), next });
-        };
+        let bytes = disk::if_present(fs::read(&path)).map_err(LockError::io("read", &path))?;
+        let bytes = bytes.ok_or_else(|| LockError::NoTree(path.clone()))?;
         let text = decode(&bytes)
             .ok()
             .map(|text| text.replace("\r\n", "\n"))

@@ -268,6 +268,7 @@ mod tests {
         ] {
             assert!(!spelled(&format!("x {json}"))[1].contains("s3cr3t"), "{json}");
         }
+        assert!(!spelled(r#"x {"tokens":{"password":"20481632"}}"#)[1].contains("20481632"));
         let harmless = r#"{"maxTokens":"100000","env":[{"name":"MODE","value":"careful"}]}"#;
         assert_eq!(spelled(&format!("x {harmless}"))[1], harmless);
     }

@@ -60,7 +60,8 @@ impl DenyWatch {
     }
 
     pub fn admit(&mut self, running: Running) -> Result<(), LockError> {
-        self.running.insert(running).check(&self.of_policies.clone().and(&self.of_lock))
+        let denied = self.denied();
+        self.running.insert(running).check(&denied)
     }
 
     /// Fails if the running server has been denied since the last look. A file that cannot be read, as while it is
@@ -81,7 +82,7 @@ impl DenyWatch {
         };
         match running.check(&self.denied()) {
             // Its tree file has gone with an upgrade, so the version that still runs cannot be told.
-            Err(LockError::Io { .. } | LockError::File { .. }) => {
+            Err(LockError::NoTree(_) | LockError::Io { .. } | LockError::File { .. }) => {
                 self.denied().admit(&running.target, None).map_err(LockError::Denied)
             }
             outcome => outcome,

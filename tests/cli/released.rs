@@ -366,3 +366,13 @@ fn a_pin_and_a_lock_with_a_skill_and_a_body_open_whole() {
     }
     world.ok(&["verify"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_missing_tree_file_makes_a_server_unreadable_and_not_changed() {
+    let world = machine();
+    fs::remove_dir_all(world.path("mcp-pin.lock.d")).unwrap();
+    let output = Output::of(&mut command(&world, "lock --check"));
+    assert_eq!(output.status, 1, "{}", output.stdout);
+    assert!(output.stdout.contains("this tree is missing"), "{}", output.stdout);
+}
