@@ -296,6 +296,22 @@ fn a_pin_with_code_opens_whole_and_can_go_back() {
 }
 
 #[test]
+fn what_a_sandbox_denied_opens_whole() {
+    let world = World::new();
+    copy(&sample("../v2/sandbox"), &world.path("store"));
+    // A denial is shown for only a week.
+    for file in files_in(&world.path("store/denied")).iter().filter(|file| file.is_file()) {
+        let mut denied: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+        denied["time"] = json!(jiff::Timestamp::now());
+        fs::write(file, denied.to_string()).unwrap();
+    }
+    for told in [world.ok(&["review", "demo"]), world.ok(&["log"])] {
+        assert!(told.contains("/home/user/notes.txt"), "{told}");
+    }
+    world.ok(&["verify"]);
+}
+
+#[test]
 fn a_pin_with_marks_opens_whole() {
     let world = World::new();
     copy(&sample("../v2/store"), &world.path("store"));
