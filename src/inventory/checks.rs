@@ -4,19 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::in_force::{Resolved, project_of, resolve, store_of};
+use super::grants::{stale_grants, ways_out};
+use super::in_force::{Resolved, resolve, store_of};
 use super::standing::{check_denied, check_lock, check_pin};
 use super::unwrapped::{explain, wrap_step};
 use super::{CodeStanding, Finding, ServerEntry, Status};
 use crate::advice::{Advice, Commands, Problem};
 use crate::clients::history::History;
 use crate::clients::secrets::secrets_of;
-use crate::clients::variables::{fill_or_keep, has_variable};
-use crate::clients::{Config, Entry, Part, Survey, Wrapper, grants_showing, missing_grants, plugin_of_copy};
+use crate::clients::variables::has_variable;
+use crate::clients::{Config, Entry, Part, Survey, Wrapper, grants_showing, plugin_of_copy};
 use crate::options::{Options, Policies, Source};
 use crate::runner::{Ecosystem, Invocation, storable_name, without_prefix};
-use crate::sandbox::{Sandbox, runs_outside};
-use crate::store::{Store, in_user_home};
+use crate::sandbox::Sandbox;
+use crate::store::Store;
 use crate::text::{did_you_mean, shell_word};
 use crate::upstream::passes_clean_env;
 
@@ -155,9 +156,8 @@ impl Inspector<'_> {
     fn check_options(&mut self, it: &ServerEntry) {
         let Some(in_force) = &it.in_force else { return };
         let options = &in_force.options;
-        for path in missing_grants(options) {
-            let message = format!("its sandbox is granted {}, which does not exist", path.display());
-            self.note(it, "missing-path", &message, "create it, or correct that option");
+        for problem in stale_grants(it.name(), in_force, self.commands) {
+            self.findings.push(Finding::about(it, "missing-path", problem));
         }
         if options.sandbox {
             self.check_sandbox(it, options);
@@ -188,10 +188,7 @@ impl Inspector<'_> {
             let message = format!("it cannot start: {} would show mcp-pin's store", it.portable(path));
             self.note(it, "bad-options", &message, "grant only the folders in it that the server needs");
         }
-        let folder = project_of(&it.location, &it.entry);
-        let real =
-            |path: &PathBuf| folder.join(in_user_home(fill_or_keep(&path.to_string_lossy(), &folder).into()));
-        for path in options.allow_write.iter().filter(|path| runs_outside(&real(path))) {
+        for path in ways_out(&it.location, &it.entry, options) {
             let message =
                 format!("it may write {}, which is run or obeyed outside its sandbox", it.portable(path));
             self.note(

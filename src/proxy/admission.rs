@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::deny_watch::Running;
@@ -16,17 +16,16 @@ use super::stderr::Stderr;
 use super::witness::SessionWitness;
 use crate::advice::Problem;
 use crate::change::{FirstUse, OnDrift, Verdict};
-use crate::clients::all_locations;
 use crate::clients::secrets::Given;
 use crate::clients::variables::expand;
 use crate::gate::{Reason, Refusal};
+use crate::inventory::guarded_files;
 use crate::keychain;
-use crate::lockfile::trees_folder;
 use crate::options::Options;
 use crate::runner::{Invocation, Target, may_hold_arguments, origin};
 use crate::sandbox::{Sandbox, Setting};
 use crate::session::Approvals;
-use crate::store::{Store, in_user_home};
+use crate::store::Store;
 use crate::surface::{Approved, Launch, PackageTree, Sighting};
 use crate::upstream::{CommandSpec, Spec, Upstream, UrlSpec};
 
@@ -164,13 +163,6 @@ impl Starter<'_> {
             false => self.code.exit_step(store),
         }
     }
-}
-
-/// The files that clients and mcp-pin itself act on, under whichever names.
-pub fn guarded_files(options: &Options, lock: Option<&Path>) -> Vec<PathBuf> {
-    let locks = lock.into_iter().flat_map(|lock| [lock.into(), trees_folder(lock)]);
-    let notifier = options.notify.clone().map(in_user_home).filter(|it| it.components().count() > 1);
-    all_locations().into_iter().map(|it| it.path).chain(locks).chain(notifier).collect()
 }
 
 /// What will really be reached or run.

@@ -26,7 +26,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::time::Duration;
 
-pub use self::admission::guarded_files;
 use self::admission::{Admission, Starter};
 pub use self::footing::Footing;
 use self::monitor::{Monitor, Surroundings};

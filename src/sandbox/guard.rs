@@ -71,7 +71,6 @@ pub(super) fn is_guarded(path: &Path) -> bool {
 }
 
 /// Whether something guarded could be below this path by its name, so that no other folder or link may take its place.
-#[cfg(any(target_os = "linux", test))]
 pub(super) fn leads_to_guarded(path: &Path) -> bool {
     let names = last_names(path);
     let starts =
@@ -79,17 +78,13 @@ pub(super) fn leads_to_guarded(path: &Path) -> bool {
     names[0] == ".git" || PATTERNS.iter().any(starts)
 }
 
-/// Whether a server that is granted just this path can get something run outside its sandbox.
+/// Whether, by its name alone, a grant of just this path lets a server get something run outside its sandbox.
 pub fn runs_outside(grant: &Path) -> bool {
     // A client keeps more than settings in its folder.
     let is_whole = |folder: &&Path| !CLIENTS.split_whitespace().any(|client| name_of(folder) == client);
-    let on_path = std::env::var_os("PATH").unwrap_or_default();
     is_guarded(grant)
         || grant.ancestors().filter(is_whole).any(is_guarded)
         || (name_of(grant) == ".git" && !grant.is_dir())
-        || std::env::split_paths(&on_path).any(|it| {
-            it.is_absolute() && (it == grant || Some(&*it) == grant.parent().filter(|_| !grant.is_dir()))
-        })
 }
 
 #[cfg(test)]

@@ -24,7 +24,6 @@ mod names;
 mod paths;
 #[cfg(target_os = "linux")]
 mod reach;
-#[cfg(target_os = "linux")]
 mod survey;
 
 use std::fmt;
@@ -35,6 +34,7 @@ use std::sync::Arc;
 pub use self::guard::runs_outside;
 #[cfg(target_os = "linux")]
 pub use self::linux::Sandbox;
+pub use self::survey::Survey;
 use crate::advice::{Advice, Commands};
 use crate::store::{Access, Denial, in_user_home};
 
@@ -137,7 +137,7 @@ impl Advice for SandboxError {
                 "run the server in a container, as docs/sandbox.md shows, or take the sandbox off with `mcp-pin wrap --no-sandbox --clean-env`".into()
             }
             #[cfg(target_os = "linux")]
-            Self::Path { .. } => "correct that --allow-read or --allow-write".into(),
+            Self::Path { .. } => "correct that --allow-read or --allow-write, as `mcp-pin doctor` shows".into(),
             #[cfg(target_os = "linux")]
             Self::Steered(_) => {
                 "look where it leads, and only if that is right grant that place by its real path".into()

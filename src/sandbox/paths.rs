@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::interpreter::needed_to_run;
 use super::reach::Reach;
-use super::{Grants, SYSTEM, SandboxError, Setting, shows_store, survey};
+use super::{Grants, SYSTEM, SandboxError, Setting, Survey, shows_store};
 use crate::store::in_user_home;
 use crate::upstream::CommandSpec;
 
@@ -86,7 +86,7 @@ pub fn reach(
     }
     if !reach.folders.is_empty() {
         let folders: Vec<_> = reach.folders.iter().map(PathBuf::as_path).collect();
-        reach.anchors = survey::anchors(&folders, (setting.guarded)());
+        reach.anchors = Survey::of(&folders, (setting.guarded)()).anchors(&folders);
     }
     Ok(reach)
 }

@@ -1,39 +1,88 @@
-//! Finds, at a start, what is run or obeyed outside the sandbox under a name that does not say so.
+//! Finds what is run or obeyed outside the sandbox under a name that does not say so.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use walkdir::WalkDir;
 
-use super::guard::{is_guarded, leads_to_guarded};
+use super::guard::{is_guarded, leads_to_guarded, runs_outside};
 
 /// A link such as `apps/web/.cursor/mcp.json` is found, and a start in a large project stays quick.
 const DEPTH: usize = 4;
 const MAX_ENTRIES: usize = 20_000;
 const MAX_LINKS: usize = 40;
 
-/// The real paths within `folders` that `known` paths and guarded links lead to, and each link on the way there.
-pub fn anchors(folders: &[&Path], mut known: Vec<PathBuf>) -> Vec<PathBuf> {
-    known.extend(std::env::current_exe());
-    known.extend(
-        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).filter(|it| it.is_absolute()),
-    );
-    // People keep their start-up files in a repository, and link to them.
-    known.extend(
-        std::env::home_dir().iter().flat_map(|home| guarded_links(home, 2, is_guarded_or_leads_there)),
-    );
-    for folder in folders {
-        known.extend(guarded_links(folder, DEPTH, |path| {
-            !path.ends_with("node_modules") && !path.ends_with(".git/objects")
-        }));
-        known.extend(named_by_git(folder));
+pub struct Survey {
+    /// Each has a guarded name, or is on the way to one.
+    links: Vec<PathBuf>,
+    /// What git, a client or mcp-pin itself is set to act on.
+    named: Vec<PathBuf>,
+}
+
+impl Survey {
+    pub fn of(folders: &[&Path], mut named: Vec<PathBuf>) -> Self {
+        named.extend(std::env::current_exe());
+        // People keep their start-up files in a repository, and link to them.
+        let in_home = |home: PathBuf| guarded_links(&home, 2, is_guarded_or_leads_there);
+        let mut links = std::env::home_dir().map(in_home).unwrap_or_default();
+        for folder in folders {
+            links.extend(guarded_links(folder, DEPTH, |path| {
+                !path.ends_with("node_modules") && !path.ends_with(".git/objects")
+            }));
+            named.extend(named_by_git(folder));
+        }
+        Self { links, named }
     }
-    let mut anchors = Vec::new();
-    known.iter().for_each(|path| trace(path, &mut anchors));
-    anchors.retain(|anchor| folders.iter().any(|folder| anchor.starts_with(folder)));
-    anchors.sort();
-    anchors.dedup();
-    anchors
+
+    /// Of the repository that each grant is in, since a link or a setting there can lead into the grant.
+    pub fn around(grants: &[PathBuf], named: Vec<PathBuf>) -> Self {
+        let around = |grant| repository_of(grant).or(Path::parent(grant));
+        let folders = grants.iter().flat_map(|grant| [Some(grant.as_path()), around(grant)]).flatten();
+        Self::of(&Vec::from_iter(BTreeSet::from_iter(folders)), named)
+    }
+
+    /// The real paths within `folders` that all of this leads to, and each link on the way there.
+    #[cfg(target_os = "linux")]
+    pub fn anchors(self, folders: &[&Path]) -> Vec<PathBuf> {
+        let mut anchors = Vec::new();
+        for path in [self.links, self.named, folders_on_path()].concat() {
+            let real = trace(&path, &mut anchors);
+            anchors.push(real);
+        }
+        anchors.retain(|anchor| folders.iter().any(|folder| anchor.starts_with(folder)));
+        anchors.sort();
+        anchors.dedup();
+        anchors
+    }
+
+    /// Whether a server that may write `grant` can get something run outside its sandbox.
+    pub fn leads_out(&self, grant: &Path) -> bool {
+        let real_path = |path: &Path| trace(path, &mut Vec::new());
+        let real = real_path(grant);
+        // Guards go by real names, so below a link's end they no longer hold.
+        let is_behind = |link: &Path| {
+            let name = real.strip_prefix(real_path(link)).map(|rest| link.join(rest));
+            name.is_ok_and(|name| runs_outside(&name) || leads_to_guarded(&name))
+        };
+        let programs = Some(&*real).filter(|it| it.is_dir()).or(real.parent());
+        runs_outside(grant)
+            || runs_outside(&real)
+            || self.links.iter().any(|link| is_behind(link))
+            || (grant.is_symlink() && is_behind(grant))
+            || self.named.iter().any(|path| real.starts_with(real_path(path)))
+            || folders_on_path().iter().map(|it| real_path(it)).any(|it| it == real || Some(&*it) == programs)
+    }
+}
+
+fn folders_on_path() -> Vec<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .filter(|it| it.is_absolute())
+        .collect()
+}
+
+fn repository_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|it| it.join(".git").exists())
 }
 
 fn is_guarded_or_leads_there(path: &Path) -> bool {
@@ -61,7 +110,7 @@ fn guarded_links(folder: &Path, depth: usize, enters: fn(&Path) -> bool) -> Vec<
 
 /// The hooks' folder with what is in it, and each file that git's config is made of.
 fn named_by_git(folder: &Path) -> Vec<PathBuf> {
-    let Some(root) = folder.ancestors().find(|it| it.join(".git").exists()) else { return Vec::new() };
+    let Some(root) = repository_of(folder) else { return Vec::new() };
     let ask = |git: PathBuf| {
         let arguments = ["config", "--list", "--show-origin", "--includes", "--null"];
         Command::new(git)
@@ -98,8 +147,8 @@ fn named_by_git(folder: &Path) -> Vec<PathBuf> {
     named
 }
 
-/// Follows `path` as the system would, but on through what does not exist yet.
-fn trace(path: &Path, anchors: &mut Vec<PathBuf>) {
+/// Follows `path` as the system would, but on through what does not exist yet, and notes each link that it `passed`.
+fn trace(path: &Path, passed: &mut Vec<PathBuf>) -> PathBuf {
     let parts = |path: &Path| Vec::from_iter(path.iter().rev().map(ToOwned::to_owned));
     let (mut real, mut rest, mut links) =
         (PathBuf::new(), parts(&std::path::absolute(path).unwrap_or_default()), 0);
@@ -110,11 +159,11 @@ fn trace(path: &Path, anchors: &mut Vec<PathBuf>) {
         }
         real.push(part);
         if let Ok(target) = real.read_link() {
-            anchors.push(real.clone());
+            passed.push(real.clone());
             real.pop();
             rest.extend(parts(&target));
             links += 1;
         }
     }
-    anchors.push(real.components().collect());
+    real.components().collect()
 }

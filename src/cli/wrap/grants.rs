@@ -8,9 +8,9 @@ use crate::advice::Problem;
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
 use crate::clients::variables::fill;
-use crate::clients::{Config, Entry, Location, Owner, slug};
-use crate::inventory::{options_in_force, project_of, store_of};
-use crate::options::{InForce, Policies, ProxyLine, Spelled};
+use crate::clients::{Config, Entry, Location, Owner, missing_grants, slug};
+use crate::inventory::{options_in_force, project_of, stale_grants, store_of, ways_out, writable};
+use crate::options::{InForce, Options, Policies, ProxyLine, Spelled};
 use crate::runner::{Invocation, is_script, origin};
 use crate::sandbox::{Grants, HostRule, Sandbox, is_system_path, runs_outside, shows_store};
 use crate::store::{Access, Denial, Store, in_user_home};
@@ -25,6 +25,7 @@ const USUAL_PORTS: [(&str, u16); 7] = [
     ("redis", 6379),
     ("mongodb", 27017),
 ];
+const GIT_CONFIG: &str = "~/.gitconfig";
 /// The folder that has one of these holds what a script in it imports.
 const PACKAGE_MARKS: [&str; 2] = ["package.json", "pyproject.toml"];
 
@@ -62,6 +63,28 @@ pub fn require_a_sandbox(
     Ok(())
 }
 
+/// A path that does not exist can be named only within a writable folder, where that lifts its guard.
+pub fn require_their_paths(
+    context: &Context,
+    files: &Files,
+    given: &Options,
+    configs: &[Config],
+) -> Result<(), Error> {
+    let is_to_come = |path: &PathBuf| {
+        let whole = in_user_home(path.clone());
+        let can_write = |(location, entry)| {
+            let granted =
+                in_force(&context.store, location, entry).map(|it| writable(location, entry, &it.options));
+            granted.iter().flatten().any(|folder| whole.starts_with(folder))
+        };
+        // Under a lock, the folder's own grant may not be in force yet.
+        given.allow_write.contains(path) && (runs_outside(path) || chosen(files, configs).any(can_write))
+    };
+    let Some(path) = missing_grants(given).find(|path| !is_to_come(path)) else { return Ok(()) };
+    let cause = format!("{} does not exist, so no sandbox could start", path.display());
+    Err(Error::new(cause, "create it, or correct that option"))
+}
+
 /// Says what each sandbox now allows, and what its server may lack.
 pub fn sum_up(context: &Context, files: &Files, configs: &[Config]) -> Result<(), Error> {
     if let Err(error) = Sandbox::try_out() {
@@ -70,11 +93,13 @@ pub fn sum_up(context: &Context, files: &Files, configs: &[Config]) -> Result<()
     }
     let (mut sums, mut commands) = (BTreeSet::new(), BTreeSet::new());
     for (location, entry) in chosen(files, configs).filter(|(_, entry)| entry.wrapper().is_some()) {
-        let Some(grants) = in_force(&context.store, location, entry).and_then(|it| it.options.grants())
-        else {
-            continue;
-        };
-        sums.insert(allowed(&entry.name, &grants));
+        let Some(in_force) = in_force(&context.store, location, entry) else { continue };
+        let Some(grants) = in_force.options.grants() else { continue };
+        sums.insert(allowed(&entry.name, &grants, &ways_out(location, entry, &in_force.options)));
+        let of_entry =
+            |it: Problem| Problem::new(format!("{} cannot start: {}", entry.name, it.cause), it.next);
+        let stale = stale_grants(&entry.name, &in_force, &context.commands);
+        console::report_problems(&Vec::from_iter(stale.into_iter().map(of_entry)));
         let lacking = lacking(entry, location, &grants, context.store.home());
         if !lacking.is_empty() {
             let words = format!("wrap --server {} {}", shell_word(&entry.name), lacking.join(" "));
@@ -90,7 +115,7 @@ pub fn sum_up(context: &Context, files: &Files, configs: &[Config]) -> Result<()
     })
 }
 
-fn allowed(name: &str, grants: &Grants) -> String {
+fn allowed(name: &str, grants: &Grants, ways_out: &[&PathBuf]) -> String {
     let shown = |path: &PathBuf| path.display().to_string();
     let listed =
         |(verb, all): (&str, Vec<String>)| (!all.is_empty()).then(|| format!("{verb} {}", all.join(", ")));
@@ -100,7 +125,7 @@ fn allowed(name: &str, grants: &Grants) -> String {
         ("reach", grants.hosts.iter().map(ToString::to_string).collect()),
     ];
     let all = Vec::from_iter(all.into_iter().filter_map(listed)).join("; ");
-    let way_out = grants.write.iter().find(|path| runs_outside(path)).map(|path| {
+    let way_out = ways_out.first().map(|path| {
         format!(" It can get out by {}, which is run or obeyed outside the sandbox.", path.display())
     });
     match all.is_empty() {
@@ -155,7 +180,17 @@ fn lacking(entry: &Entry, location: &Location, grants: &Grants, store: &Path) ->
             lacking.push(grant);
         }
     }
+    if misses_its_author(&command[..command.len() - own], grants, &folder) {
+        lacking.push(format!("--allow-read {GIT_CONFIG}"));
+    }
     lacking
+}
+
+/// A server for git commits without the person's settings too, but under a made-up name.
+fn misses_its_author(launch: &[String], grants: &Grants, folder: &Path) -> bool {
+    let is_for_git = |word: &String| word.split(['-', '_', '@', '=']).any(|part| part == "git");
+    let is_denied = |path: PathBuf| !grants.cover(&Denial::new(Access::Read, path.to_string_lossy()), folder);
+    launch.iter().any(is_for_git) && in_user_home(GIT_CONFIG.into()).canonicalize().is_ok_and(is_denied)
 }
 
 fn host_in(word: &str) -> Option<String> {

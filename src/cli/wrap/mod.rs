@@ -28,7 +28,6 @@ use crate::inventory::locations_here;
 use crate::options::{
     GRANTS, Layer, Options, Policies, ProjectPolicy, ProxyLine, Recommendation, Spelled, option_name,
 };
-use crate::sandbox::runs_outside;
 use crate::store::Store;
 use crate::text::{did_you_mean, shell_word};
 
@@ -74,7 +73,7 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     let pins = context.for_each_server(|ledger, server| ledger.pin(&server.id))?.into_iter().flatten();
     let pinned: HashMap<_, _> =
         pins.filter_map(|pin| Some((pin.server().name.clone()?, pin.trust().launches.clone()))).collect();
-    let program = match &given.lock.filter(|_| options.has("--lock")) {
+    let program = match given.lock.as_ref().filter(|_| options.has("--lock")) {
         None => utf8(
             &clients::own_path()
                 .map_err(Error::cannot("find mcp-pin's own path", "run it by its full path"))?,
@@ -96,6 +95,7 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     }
     let survey = read(context, &args.files, &edited)?;
     grants::require_a_sandbox(context, &args.files, &options, &survey.configs)?;
+    grants::require_their_paths(context, &args.files, &given, &survey.configs)?;
     let speaks_of_sandbox = options.speaks_of_sandbox();
     let mut names = Names::beside(pinned);
     survey.all().for_each(|config| names.reserve(config));
@@ -192,13 +192,6 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
         if spelled.speaks_of_sandbox() { args.layer.clone().with_sandbox() } else { args.layer.clone() };
     let line = ProxyLine { name, layer, ..ProxyLine::default() };
     let options = Policies::read(Some(&context.store))?.resolve(&line, None)?.options;
-    // Whether a guarded file is within a grant depends on each entry's others.
-    if let Some(path) = clients::missing_grants(&options)
-        .find(|path| !(runs_outside(path) && options.allow_write.contains(path)))
-    {
-        let cause = format!("{} does not exist, so no sandbox could start", path.display());
-        return Err(Error::new(cause, "create it, or correct that option"));
-    }
     if let Some(path) = clients::grants_showing(context.store.home(), &options).next() {
         let cause = format!("{} would show mcp-pin's store, so no sandbox could start", path.display());
         return Err(Error::new(cause, "grant only the folders in it that the server needs"));

@@ -1,5 +1,8 @@
 //! How a person learns what was denied, and grants it.
 
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
 use serde_json::Value;
 use serde_json::json;
 
@@ -90,6 +93,70 @@ fn a_grant_needs_a_sandbox_and_one_that_leads_out_is_a_finding() {
     assert!(arguments(&world).contains(&hook));
     let findings = world.json(&["doctor"])["findings"].take();
     assert!(findings.as_array().unwrap().iter().any(|it| it["kind"] == "sandbox-way-out"), "{findings}");
+}
+
+#[test]
+fn a_grant_leads_out_under_any_name_that_a_link_or_gits_config_gives_it() {
+    let Some(world) = able_world() else { return };
+    for file in ["work/direnv", "work/notes/a", "work/checks/a", "dotfiles/config/notes/a", "home/.keep"] {
+        world.write(file, "");
+    }
+    symlink("direnv", world.path("work/.envrc")).unwrap();
+    symlink(world.path("dotfiles/config"), world.path("home/.config")).unwrap();
+    symlink(world.write("work/.husky/a", ""), world.path("alias")).unwrap();
+    let mut cases = vec![
+        ("work/direnv", true),
+        ("home/.config", true),
+        ("dotfiles/config", true),
+        ("alias", true),
+        ("work/notes", false),
+        ("home/.config/notes", false),
+        ("dotfiles", false),
+    ];
+    let git = |line: &str| Command::new("git").args(line.split(' ')).current_dir(world.path("work")).output();
+    if ["init", "config core.hooksPath checks", "config include.path ../more"]
+        .map(git)
+        .iter()
+        .all(Result::is_ok)
+    {
+        cases.extend([("work/checks", true), ("work/checks/a", true), ("work/more", true)]);
+    }
+    for (grant, leads_out) in cases {
+        let [work, path] = ["work", grant].map(|it| world.path(it).display().to_string());
+        configure(&world, &test_server(), &["listing.json"]);
+        assert!(!wrap(&world, &["--sandbox", "--allow-write", &work]).contains("It can get out"));
+        assert_eq!(wrap(&world, &["--allow-write", &path]).contains("It can get out"), leads_out, "{grant}");
+        assert_eq!(world.run(&["doctor"]).stdout.contains("sandbox-way-out"), leads_out, "{grant}");
+    }
+    configure(&world, &test_server(), &["listing.json"]);
+    assert!(wrap(&world, &["--sandbox", "--allow-write", "work/direnv"]).contains("It can get out"));
+}
+
+#[test]
+fn a_grant_whose_path_has_gone_comes_with_the_command_that_takes_it_off() {
+    let Some(world) = able_world() else { return };
+    let (listing, notes) = (world.path("listing.json").display().to_string(), world.write("notes", ""));
+    configure(&world, &test_server(), &[&listing]);
+    wrap(&world, &["--sandbox", "--allow-read", &listing, "--allow-read", &notes]);
+    std::fs::remove_file(notes).unwrap();
+    let remedy = ["--unset", "allow-read", "--allow-read", &listing];
+    let warned = world.run(&["wrap", "--yes", "--server", "demo", "--allow-net", "db.test"]).stderr;
+    for told in [warned, world.json(&["doctor"])["findings"].to_string()] {
+        assert!(told.contains(&format!("wrap --server demo {}`", remedy.join(" "))), "{told}");
+    }
+    wrap(&world, &remedy);
+    start(&world).can("read listing.json");
+}
+
+#[test]
+fn a_server_for_git_is_offered_the_persons_name() {
+    let Some(world) = able_world() else { return };
+    world.write("home/.gitconfig", "");
+    for (program, is_offered) in [("mcp-server-github", false), ("mcp-server-git", true)] {
+        configure(&world, program, &[]);
+        assert_eq!(wrap(&world, &["--sandbox"]).contains("--allow-read ~/.gitconfig"), is_offered);
+    }
+    assert!(!wrap(&world, &["--allow-read", "~/.gitconfig"]).contains("To grant those"));
 }
 
 #[test]
