@@ -58,12 +58,13 @@ impl Inspector<'_> {
             Part::Outdated | Part::Orphaned => self.note_stale_copy(&it, part),
             Part::Starts => {}
         }
-        let wrap = wrap_step(location, self.commands);
+        let commands = self.commands;
+        let wrap = || wrap_step(location, commands);
         match &wrapper {
             Some(wrapper) => {
                 it.status = self.check_wrapped(&mut it, wrapper);
                 if is_missing(wrapper.program, entry) {
-                    self.note(&it, "missing-binary", "mcp-pin is no longer where the entry says", &wrap);
+                    self.note(&it, "missing-binary", "mcp-pin is no longer where the entry says", &wrap());
                 } else if location.users_client().is_none() && !wrapper.is_genuine(&location.project_folder())
                 {
                     it.status = Status::Unknown;
@@ -71,7 +72,7 @@ impl Inspector<'_> {
                         &it,
                         "other-binary",
                         "it is started through a program that is called mcp-pin and is not this one",
-                        &wrap,
+                        &wrap(),
                     );
                 }
             }

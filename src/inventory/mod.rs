@@ -12,6 +12,8 @@ mod server;
 mod standing;
 mod unwrapped;
 
+use std::path::Path;
+
 use serde::Serialize;
 
 use self::checks::Inspector;
@@ -59,16 +61,19 @@ fn store_finding(error: &StoreError) -> &'static str {
 
 /// All that is known from here, with the configs anywhere in a project that has a lock.
 pub fn locations_here() -> Vec<Location> {
-    let (mut all, base) = (all_locations(), base_of_lock(LOCK_FILE.as_ref(), "".as_ref()));
-    if base.join(LOCK_FILE).exists() {
-        let policy = ProjectPolicy::read(&base).unwrap_or_default();
-        let configs =
-            Repository::at(&base, policy.exclude()).configs().into_iter().map(|(_, location)| location);
-        let more: Vec<_> =
-            configs.filter(|it| !all.iter().any(|known| is_same_file(&known.path, &it.path))).collect();
-        all.extend(more);
+    let (all, mut more) = (all_locations(), configs_for_lock("".as_ref()));
+    more.retain(|it| !all.iter().any(|known| is_same_file(&known.path, &it.path)));
+    [all, more].concat()
+}
+
+/// The shared configs of the project that `folder` is in, if that has a lock.
+fn configs_for_lock(folder: &Path) -> Vec<Location> {
+    let base = base_of_lock(LOCK_FILE.as_ref(), folder);
+    if !base.join(LOCK_FILE).exists() {
+        return Vec::new();
     }
-    all
+    let policy = ProjectPolicy::read(&base).unwrap_or_default();
+    Repository::at(&base, policy.exclude()).configs().into_iter().map(|(_, location)| location).collect()
 }
 
 pub struct Inventory {

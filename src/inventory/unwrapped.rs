@@ -1,8 +1,10 @@
 //! What to tell a person of an entry that runs without mcp-pin, and how they can protect it.
 
+use super::configs_for_lock;
 use crate::advice::{Commands, Problem};
 use crate::clients::history::History;
-use crate::clients::{Entry, Location, Namesake, Owner, Remedy};
+use crate::clients::{Entry, Location, Namesake, Owner, Remedy, is_same_file};
+use crate::lockfile::LOCK_FILE;
 use crate::text::shell_word;
 
 /// The command that edits this file, as a next step.
@@ -11,8 +13,14 @@ pub fn wrap_step(location: &Location, commands: &Commands) -> String {
     match location.owner {
         Owner::User => commands.run("wrap"),
         Owner::Administrator => format!("have an administrator {}", Commands::default().run(&by_file)),
+        Owner::Project if is_for_a_lock(location) => commands.run(&format!("{by_file} --lock {LOCK_FILE}")),
         Owner::Project | Owner::Plugin(_) => commands.run(&by_file),
     }
+}
+
+/// Whether it is one of the configs that its project's lock is to cover.
+fn is_for_a_lock(location: &Location) -> bool {
+    configs_for_lock(&location.project_folder()).iter().any(|it| is_same_file(&it.path, &location.path))
 }
 
 pub fn explain(

@@ -22,7 +22,7 @@ use crate::text::count;
 use crate::upstream::{CommandSpec, Spec};
 
 /// A cooldown that is given as a date grows by the hour, and the lock should not change with it for ever.
-pub const MAX_COOLDOWN_HOURS: u32 = 30 * 24;
+const MAX_COOLDOWN_HOURS: u32 = 30 * 24;
 
 pub struct Resolving<'a> {
     /// What the same command came to before.
@@ -146,6 +146,11 @@ impl Code {
             fs::read(&path).map(Digest::of).map_err(LockError::io("read", &path))
         };
         Ok(Self { notifier: site.notifier().map(digest).transpose()?, ..self })
+    }
+
+    /// Whether its tree was resolved with less of a cooldown than these hours.
+    pub fn is_younger_than(&self, rule: Option<u32>) -> bool {
+        self.cooldown_hours.zip(rule).is_some_and(|(hours, rule)| hours < rule.min(MAX_COOLDOWN_HOURS))
     }
 
     /// Whether the two are the same code, however long its releases had waited.

@@ -23,7 +23,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-pub use self::code::{Code, MAX_COOLDOWN_HOURS, Resolving, Site};
+pub use self::code::{Code, Resolving, Site};
 pub use self::file::{LOCK_FILE, Lock};
 pub use self::hidden::require_visible_settings;
 pub use self::locked::{Locked, Shown, marks_on};

@@ -8,6 +8,8 @@ use crate::runner::{
     without_prefix,
 };
 
+const IN_TREE: &str = ", which it would run";
+
 /// The lists of every policy, together.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Denied(pub(super) Vec<Rule>);
@@ -97,7 +99,7 @@ impl Rule {
                 .any(|(name, version)| self.names(tree.ecosystem, name) && self.covers(Some(version)))
         };
         if tree.is_some_and(is_in) {
-            return Some(", which it would run");
+            return Some(IN_TREE);
         }
         let own = Invocation::of(target.command()).filter(|_| tree.is_none());
         let invocations = own.into_iter().chain(invocations_behind(target.command()));
@@ -138,6 +140,9 @@ impl Denied {
         let found = self.0.iter().find_map(|rule| Some((rule, rule.objection(target, tree)?)));
         let Some((rule @ Rule { text, source, .. }, why)) = found else { return Ok(()) };
         let next = match rule.version() {
+            Some(_) if why == IN_TREE => {
+                "upgrade it with another --cooldown or to an exact version that avoids that, or take it out of the config"
+            }
             Some(_) => "move it to an exact version that is not denied, or take it out of the config",
             None => "take it out of the config, or ask whoever keeps that list",
         };

@@ -70,6 +70,10 @@ impl Sandbox {
         };
         let brief = Brief { reach, listed: list, hosts: grants.hosts.clone(), witness: setting.witness };
         let (far_end, entry) = confinement.with_broker(brief).map_err(unsupported)?;
+        // The usual place for the bytecode of pinned files is in the store, which is out of reach.
+        for (_, folder) in spec.env.iter_mut().filter(|(name, _)| name == "PYTHONPYCACHEPREFIX") {
+            *folder = scratch.join("bytecode").into();
+        }
         spec.env.extend([("HOME".into(), home.into()), ("TMPDIR".into(), scratch.into())]);
         // Python would load code from its home, which no pin covers.
         spec.env.push(("PYTHONNOUSERSITE".into(), "1".into()));

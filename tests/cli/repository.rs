@@ -329,8 +329,32 @@ fn a_denied_server_does_not_start_and_a_running_one_stops() {
     assert_eq!(world.json(&["doctor"])["findings"][0]["kind"], "denied");
 
     world.write("store/policy.toml", "");
-    world.edit("mcp-pin.lock", "\"servers\"", "\"deny\": [\"test-server\"], \"servers\"");
+    world.write("mcp-pin.toml", "deny = [\"test-server\"]");
+    assert!(world.run(&["lock"]).stderr.contains("nothing was written"));
+    world.entry_opened(".mcp.json", ".").close();
+    let written = world.run(&["lock", "--yes"]);
+    assert!(
+        written.status == 1 && written.stderr.contains("only what is newly denied"),
+        "{}",
+        written.stderr
+    );
     assert!(world.start_entry(".mcp.json", ".").refused(REFUSED).0.contains("mcp-pin.lock denies"));
+    assert_eq!(world.json(&["doctor"])["findings"][0]["kind"], "denied");
+}
+
+#[test]
+fn a_new_config_is_led_under_the_lock_and_its_secret_is_warned_of() {
+    let world = World::repository("", &[]);
+    let other = entry(&["listing.json", r#"{"apiKey":"s3cr3t-text"}"#]);
+    world.configure(".cursor/mcp.json", json!({ "other": other }));
+    let findings = world.json(&["doctor"])["findings"].take();
+    let unwrapped = findings.as_array().unwrap().iter().find(|it| it["kind"] == "unwrapped").unwrap();
+    assert!(unwrapped["fix"].as_str().unwrap().contains("mcp.json --lock mcp-pin.lock"), "{unwrapped}");
+    for line in [["lock", "--yes"], ["lock", "--check"]] {
+        let Output { status, stderr, .. } = world.run(&line);
+        assert!(status == 0 && stderr.contains(".cursor/mcp.json has a secret of other"), "{stderr}");
+        assert!(!stderr.contains("s3cr3t"));
+    }
 }
 
 #[test]

@@ -6,12 +6,12 @@ use std::net::{TcpListener, TcpStream, UdpSocket};
 
 use serde_json::Value;
 
-/// `asked` has one member, such as `"move": "FROM TO"`. A path may begin with `$HOME` or `$TMPDIR`.
+/// `asked` has one member, such as `"move": "FROM TO"`. A path may begin with a variable such as `$HOME`.
 pub fn attempt(asked: &Value) -> Option<io::Result<String>> {
     let (how, target) = asked.as_object()?.iter().next()?;
     let fill =
         |text: String, name| text.replace(&format!("${name}"), &std::env::var(name).unwrap_or_default());
-    let target = &["HOME", "TMPDIR"].into_iter().fold(target.as_str()?.into(), fill);
+    let target = &["HOME", "TMPDIR", "PYTHONPYCACHEPREFIX"].into_iter().fold(target.as_str()?.into(), fill);
     let (first, second) = target.split_once(' ').unwrap_or((target, ""));
     let tried = match how.as_str() {
         "read" => fs::read(target).map(drop),

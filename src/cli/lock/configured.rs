@@ -7,6 +7,7 @@ use super::project::Project;
 use crate::advice::Problem;
 use crate::cli::console;
 use crate::cli::error::Error;
+use crate::clients::secrets::secrets_of;
 use crate::clients::variables::{as_a_client_has, expand};
 use crate::clients::{Config, Doubt, Entry, Extent, Location, is_same_file, lock_path};
 use crate::lockfile::{InProject, Locked, Setup, Spelling, require_visible_settings};
@@ -103,6 +104,17 @@ impl Place {
 }
 
 impl Configured {
+    /// The lock hides these, but the config goes into the repository too.
+    pub fn plain_secrets(&self) -> impl Iterator<Item = Problem> {
+        self.places.iter().filter(|it| !secrets_of(&it.entry).is_empty()).map(|place| {
+            let cause = format!("{} has a secret of {} in plain text", place.config, self.name);
+            Problem::new(
+                cause,
+                "put a variable in its place before you commit it; `mcp-pin doctor` says where it is",
+            )
+        })
+    }
+
     fn of(entry: &Entry, config: &str, location: &Location, project: &Project) -> Self {
         let placed = InProject::of(entry, location, &project.folder, &project.policy);
         let setup = placed.setup().and_then(|setup| Ok((setup, placed.line()?)));

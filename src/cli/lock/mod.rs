@@ -103,6 +103,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     if args.install {
         return install(context, &project, &policies, &servers);
     }
+    console::report_problems(&Vec::from_iter(servers.iter().flat_map(Configured::plain_secrets)));
     let hours = project.policy.cooldown_hours().unwrap_or(USUAL_COOLDOWN_HOURS);
     let usual =
         || Timestamp::now().saturating_sub(SignedDuration::from_hours(hours.into())).unwrap_or_default();

@@ -1,5 +1,7 @@
 //! Shows what `lock` found, asks, and writes the lock.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::assessment::Assessment;
 use super::project::Project;
 use super::report::Unwrapped;
@@ -14,7 +16,7 @@ use crate::text::{count, when};
 
 pub fn write(assessments: Vec<Assessment>, survey: &Survey) -> Outcome {
     let Survey { args, project, .. } = *survey;
-    require_all_read(&assessments)?;
+    require_all_read(&assessments, survey)?;
     console::print(|page| assessments.iter().for_each(|assessment| assessment.write(page)))?;
     let mut differs = assessments.iter().any(Assessment::differs);
     if project.old.is_format_1 {
@@ -48,10 +50,11 @@ pub fn write(assessments: Vec<Assessment>, survey: &Survey) -> Outcome {
         });
         unwrapped.iter().for_each(|it| it.write(page));
     })?;
+    console::report_problems(too_young(&lock).as_slice());
     Ok(exit::OK)
 }
 
-fn require_all_read(assessments: &[Assessment]) -> Result<(), Error> {
+fn require_all_read(assessments: &[Assessment], survey: &Survey) -> Result<(), Error> {
     let named = |it: &Assessment| {
         it.problem
             .as_ref()
@@ -62,8 +65,37 @@ fn require_all_read(assessments: &[Assessment]) -> Result<(), Error> {
         return Ok(());
     }
     console::report_problems(&failed);
-    let cause = format!("{} could not be locked, so nothing was written", count(failed.len(), "server"));
+    let outcome = match write_denials_alone(survey)? {
+        true => "only what is newly denied was written",
+        false => "nothing was written",
+    };
+    let cause = format!("{} could not be locked, so {outcome}", count(failed.len(), "server"));
     Err(Error::new(cause, "mend that and run it again"))
+}
+
+/// A server that is denied cannot be locked again, and would go on running under the old lock. Says whether it wrote.
+fn write_denials_alone(&Survey { args, project, .. }: &Survey) -> Result<bool, Error> {
+    let mut new = project.new_lock().deny;
+    new.retain(|rule| !project.old.deny.contains(rule));
+    if new.is_empty() || project.old.is_format_1 || project.old.servers.is_empty() {
+        return Ok(false);
+    }
+    console::say(format!("Until the lock denies {}, that does not stop any server.", new.join(", ")))?;
+    let is_wanted = args.yes || (console::is_attended() && console::agrees("Write that alone? [y/N]")?);
+    if is_wanted {
+        let deny = [project.old.deny.clone(), new].concat();
+        Lock { deny, ..project.old.clone() }.write(&project.lock, &BTreeMap::new())?;
+        console::say(format!("Wrote it to {}. Commit it.", project.lock.display()))?;
+    }
+    Ok(is_wanted)
+}
+
+/// A longer cooldown moves no tree by itself.
+fn too_young(lock: &Lock) -> Option<Problem> {
+    let young = lock.launches().filter(|(_, it)| it.code.is_younger_than(lock.cooldown_hours));
+    let names = Vec::from_iter(BTreeSet::from_iter(young.map(|(name, _)| name))).join(", ");
+    let cause = format!("the code of {names} was resolved with less of a cooldown than the policy's");
+    (!names.is_empty()).then(|| Problem::new(cause, "run `mcp-pin lock --upgrade`"))
 }
 
 /// With the launches of any configs that this run is not of, as they were.

@@ -11,7 +11,7 @@ use crate::clients::repository::{Committed, committed};
 use crate::clients::secrets::{is_secret_name, secret_variables, secrets_of};
 use crate::clients::{COPY_VARIABLE, HEADER_VARIABLE, Owner};
 use crate::inventory::{Inventory, ServerEntry, Status};
-use crate::lockfile::{Code, MAX_COOLDOWN_HOURS, trees_folder};
+use crate::lockfile::{Code, trees_folder};
 use crate::text::{count, shell_word};
 
 const INTO_THE_LOCK: &str = "put its entry into a config in the repository, and run `mcp-pin wrap --lock mcp-pin.lock` and `mcp-pin lock`";
@@ -150,7 +150,7 @@ fn cooldown(it: &ServerEntry, code: &Code) -> Option<Check> {
             "give `cooldown` an age in mcp-pin.toml, and run `mcp-pin lock`",
         ),
         Some(0) => not_met(WHAT, "it was resolved with none", again),
-        Some(hours) if rule.is_some_and(|rule| hours < rule.min(MAX_COOLDOWN_HOURS)) => not_met(
+        Some(hours) if code.is_younger_than(rule) => not_met(
             WHAT,
             format!("it was resolved with {}, less than the policy's", count(hours as usize, "hour")),
             again,

@@ -56,10 +56,13 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         })?;
     }
     let gaps = count(pack["gaps"].as_array().map_or(0, Vec::len), "gap");
-    let met = items(&pack["statements"]).iter().filter(|it| it["met"] == true).count();
+    let (met, others): (Vec<_>, Vec<_>) = items(&pack["statements"]).iter().partition(|it| it["met"] == true);
+    let others = Vec::from_iter(others.iter().map(|it| it["number"].to_string())).join(", ");
+    let others = if others.is_empty() { others } else { format!(" Not met: {others}.") };
     console::say(format!(
-        "Wrote report.html and report.json in {}. They state {gaps}, with {met} of the 4 statements met.",
-        args.folder.display()
+        "Wrote report.html and report.json in {}. They have {} of the 4 statements met, counting what is only declared, and list {gaps} besides.{others}",
+        args.folder.display(),
+        met.len()
     ))?;
     Ok(exit::OK)
 }

@@ -186,3 +186,15 @@ fn where_it_cannot_be_enforced_the_server_does_not_start_and_nothing_calls_it_co
         assert_eq!([&check["what"], &check["result"]], ["Sandbox", "not-met"]);
     }
 }
+
+#[test]
+fn pythons_bytecode_for_pinned_files_goes_where_a_sandbox_can_write() {
+    let Some(_) = able_world() else { return };
+    let world = World::repository("", &[]);
+    world.write("server.py", "");
+    world.write("mcp-pin.toml", "[servers.demo]\nsandbox = true\nfiles = [\"server.py\", \"listing.json\"]");
+    world.ok(&["lock", "--yes"]);
+    let mut client = world.start_entry(".mcp.json", ".");
+    client.open();
+    client.can("folder $PYTHONPYCACHEPREFIX");
+}

@@ -89,6 +89,16 @@ def releases_inside_the_cooldown_run_only_when_it_is_lifted(team: Team) -> None:
 
 
 @scenario
+def a_longer_cooldown_asks_for_an_upgrade(team: Team) -> None:
+    author = lock(team)
+    (team.project / "mcp-pin.toml").write_text('cooldown = "4d"')
+    says(author.pin("lock", "--yes"), "less of a cooldown", "mcp-pin lock --upgrade")
+    upgrade = author.pin("lock", "--yes", "--upgrade")
+    runs(upgrade, SERVER, MIDDLE, LEAF)
+    equal("it still asks", "less of a cooldown" in upgrade.output, False)
+
+
+@scenario
 def nothing_is_built_unless_allowed(team: Team) -> None:
     team.registry.pages.clear()
     team.publish(SERVER, MIDDLE, replace(LEAF, builds=True))
