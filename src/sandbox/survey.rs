@@ -30,8 +30,9 @@ impl Survey {
             links.extend(guarded_links(folder, DEPTH, |path| {
                 !path.ends_with("node_modules") && !path.ends_with(".git/objects")
             }));
-            named.extend(named_by_git(folder));
         }
+        let repositories = BTreeSet::from_iter(folders.iter().filter_map(|folder| repository_of(folder)));
+        named.extend(repositories.into_iter().flat_map(named_by_git));
         Self { links, named }
     }
 
@@ -109,8 +110,7 @@ fn guarded_links(folder: &Path, depth: usize, enters: fn(&Path) -> bool) -> Vec<
 }
 
 /// The hooks' folder with what is in it, and each file that git's config is made of.
-fn named_by_git(folder: &Path) -> Vec<PathBuf> {
-    let Some(root) = repository_of(folder) else { return Vec::new() };
+fn named_by_git(root: &Path) -> Vec<PathBuf> {
     let ask = |git: PathBuf| {
         let arguments = ["config", "--list", "--show-origin", "--includes", "--null"];
         Command::new(git)

@@ -16,7 +16,16 @@ use crate::text::{count, when};
 
 pub fn write(assessments: Vec<Assessment>, survey: &Survey) -> Outcome {
     let Survey { args, project, .. } = *survey;
-    require_all_read(&assessments, survey)?;
+    let failed = failures(&assessments);
+    if !failed.is_empty() {
+        console::report_problems(&failed);
+        let outcome = match write_denials_alone(survey)? {
+            true => "only what is newly denied was written",
+            false => "nothing was written",
+        };
+        let cause = format!("{} could not be locked, so {outcome}", count(failed.len(), "server"));
+        return Err(Error::new(cause, "mend that and run it again"));
+    }
     console::print(|page| assessments.iter().for_each(|assessment| assessment.write(page)))?;
     let mut differs = assessments.iter().any(Assessment::differs);
     if project.old.is_format_1 {
@@ -54,23 +63,13 @@ pub fn write(assessments: Vec<Assessment>, survey: &Survey) -> Outcome {
     Ok(exit::OK)
 }
 
-fn require_all_read(assessments: &[Assessment], survey: &Survey) -> Result<(), Error> {
+fn failures(assessments: &[Assessment]) -> Vec<Problem> {
     let named = |it: &Assessment| {
         it.problem
             .as_ref()
             .map(|problem| Problem::new(format!("{}: {}", it.title(), problem.cause), &problem.next))
     };
-    let failed: Vec<_> = assessments.iter().filter(|it| it.failed()).filter_map(named).collect();
-    if failed.is_empty() {
-        return Ok(());
-    }
-    console::report_problems(&failed);
-    let outcome = match write_denials_alone(survey)? {
-        true => "only what is newly denied was written",
-        false => "nothing was written",
-    };
-    let cause = format!("{} could not be locked, so {outcome}", count(failed.len(), "server"));
-    Err(Error::new(cause, "mend that and run it again"))
+    assessments.iter().filter(|it| it.failed()).filter_map(named).collect()
 }
 
 /// A server that is denied cannot be locked again, and would go on running under the old lock. Says whether it wrote.
