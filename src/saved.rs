@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 use crate::advice::{Advice, CHECK_PATH, Commands};
 use crate::store::{Pin, StoreError};
 use crate::surface::{Approved, Definition, DefinitionError, Kind, Surface};
-use crate::text::decode;
-use crate::wire::members;
+use crate::text::{decode, line_after};
+use crate::wire::{members, scan};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SavedError {
@@ -64,7 +64,7 @@ impl Saved {
         for document in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
             let document = document.map_err(|flaw| error(flaw.line(), syntax(&flaw)))?;
             listing.take(document.get(), true).map_err(|(part, cause)| {
-                error(text[..members::span(&text, part).start].matches('\n').count() + 1, cause)
+                error(line_after(&text.as_bytes()[..scan::span(&text, part).start]), cause)
             })?;
         }
         if listing.lists.iter().all(Option::is_none) && listing.instructions.is_none() {

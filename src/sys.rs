@@ -57,6 +57,31 @@ pub fn release_freed_memory() {
     }
 }
 
+/// Unmaps the pages of this program's own code and constants. The system maps them in blocks, so a start brings in
+/// megabytes that a session never uses again. What it does use comes back from the file cache.
+pub fn release_used_code() {
+    #[cfg(target_os = "linux")]
+    {
+        unsafe extern "C" fn release(program: *mut libc::dl_phdr_info, _: usize, _: *mut libc::c_void) -> libc::c_int {
+            // SAFETY: the loader passes a valid record, with that many segments, for the length of this call.
+            let (base, segments) = unsafe {
+                ((*program).dlpi_addr, std::slice::from_raw_parts((*program).dlpi_phdr, (*program).dlpi_phnum.into()))
+            };
+            let page = rustix::param::page_size();
+            for segment in segments.iter().filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_W == 0) {
+                let start = (base + segment.p_vaddr) as usize;
+                let (start, end) = (start.next_multiple_of(page), (start + segment.p_filesz as usize) / page * page);
+                // SAFETY: these whole pages are mapped from the file and never written, so they read the same after.
+                unsafe { libc::madvise(start as _, end.saturating_sub(start), libc::MADV_DONTNEED) };
+            }
+            // The program comes first, and its libraries are left alone.
+            1
+        }
+        // SAFETY: the callback keeps no pointer, and is given none of ours.
+        unsafe { libc::dl_iterate_phdr(Some(release), std::ptr::null_mut()) };
+    }
+}
+
 #[cfg(target_os = "linux")]
 fn checked(status: libc::c_long) -> std::io::Result<()> {
     if status < 0 { Err(std::io::Error::last_os_error()) } else { Ok(()) }

@@ -57,8 +57,8 @@ pub fn only(answer: Message, own: &[&'static str]) -> Result<Message, Fault> {
     let mut is_changed = members::pick_into(answer.body(), &names, &mut vec![None; names.len()]).is_err();
     let mut kept = Vec::new();
     for (name, json) in members::all(answer.body()).ok_or(Fault::UnreadableAnswer)? {
-        match names.contains(&name.as_str()).then(|| tidied(&name, json.get())) {
-            Some(Member::AsSent) => kept.push((name, Cow::from(json.get()))),
+        match names.contains(&name.as_ref()).then(|| tidied(&name, json)) {
+            Some(Member::AsSent) => kept.push((name, Cow::from(json))),
             Some(Member::Replaced(value)) => {
                 kept.push((name, value.to_string().into()));
                 is_changed = true;
@@ -69,8 +69,8 @@ pub fn only(answer: Message, own: &[&'static str]) -> Result<Message, Fault> {
     if !is_changed {
         return Ok(answer);
     }
-    let members: Vec<_> = kept.iter().map(|(name, json)| format!("{}:{json}", json!(name))).collect();
-    Ok(answer.with_body(&format!("{{{}}}", members.join(","))))
+    let body = members::object_of(kept.iter().map(|(name, json)| (name.as_ref(), json.as_ref())));
+    Ok(answer.with_body(&body))
 }
 
 /// With members set to JSON texts, or removed.
@@ -161,10 +161,10 @@ fn server_info(info: Value) -> Value {
 pub fn task(message: Message) -> Message {
     fn cleared(result: &str, is_outermost: bool) -> Option<String> {
         let members = members::all(result)?;
-        let is_stray = |name: &&String| DEFINITIONS.iter().any(|it| members::could_be_taken_for(name, it));
+        let is_stray = |name: &&Cow<str>| DEFINITIONS.iter().any(|it| members::could_be_taken_for(name, it));
         let inner =
-            members.get("result").filter(|_| is_outermost).and_then(|inner| cleared(inner.get(), false));
-        let strays = members.keys().filter(is_stray).map(|name| (name.as_str(), None));
+            members.get("result").filter(|_| is_outermost).and_then(|inner| cleared(inner, false));
+        let strays = members.keys().filter(is_stray).map(|name| (name.as_ref(), None));
         let edits: Vec<_> = strays.chain(inner.as_deref().map(|inner| ("result", Some(inner)))).collect();
         members::edit(result, &edits).filter(|_| !edits.is_empty())
     }

@@ -7,7 +7,7 @@ use crate::clients::variables::{self, fills, has_variable};
 use crate::clients::{Entry, HEADER_VARIABLE};
 use crate::runner::{Target, origin, without_prefix};
 use crate::surface::Digest;
-use crate::wire::members::span;
+use crate::wire::scan::span;
 
 /// Stands for a secret, and matches any, so that one can be rotated.
 pub const HIDDEN: &str = "${hidden}";

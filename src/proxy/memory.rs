@@ -17,8 +17,12 @@ impl Memory {
         if buffered > LARGE {
             self.release_at = Some(now + QUIET);
         }
-        // The arguments, the pin and the first listing take most of the memory that a session ever needs.
+        // The arguments, the pin and the first listing take most of the memory and code that a session ever needs.
         let has_just_opened = is_cleared && buffered == 0 && !std::mem::replace(&mut self.has_opened, true);
+        #[cfg(unix)]
+        if has_just_opened {
+            crate::sys::release_used_code();
+        }
         if has_just_opened || self.release_at.take_if(|at| *at <= now).is_some() {
             #[cfg(unix)]
             crate::sys::release_freed_memory();

@@ -16,8 +16,9 @@ use crate::wire::{Id, Message, members};
 
 const BATCH: usize = 128;
 const BATCH_BYTES: usize = 256 << 10;
-const MAX_BATCH_BYTES: usize = 32 << 20;
 const DELAY: Duration = Duration::from_millis(500);
+/// Calls that follow a write this closely share the next one, since a sync costs as much as hundreds of calls.
+const BETWEEN_WRITES: Duration = Duration::from_millis(100);
 /// How long the thread waits for the lock at a time, and how long after a failure it tries again.
 const PATIENCE: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_millis(250);
@@ -90,11 +91,9 @@ impl Recorder {
         self.batch_bytes += request.text().len() + end.as_ref().map_or(0, |answer| answer.text().len());
         self.batch.push(Ended { request, began, end, took: now - began, in_force: self.in_force.clone() });
         self.due.get_or_insert(now + DELAY);
-        // Hashing a large result now would compete with sending it, so that waits for the next poll.
-        if self.batch.len() >= BATCH || self.batch_bytes >= MAX_BATCH_BYTES {
+        // A large result goes at once, so that its memory is free for the next one.
+        if self.batch.len() >= BATCH || self.batch_bytes >= BATCH_BYTES {
             let _ = self.flush();
-        } else if self.batch_bytes >= BATCH_BYTES {
-            self.due = Some(now + DELAY / 5);
         }
     }
 
@@ -104,7 +103,7 @@ impl Recorder {
 
     /// Hands over what is due, and tells when calls have begun to pile up for another cause than a held lock.
     pub fn poll(&mut self, now: Instant) -> Option<StoreError> {
-        let is_due = self.batch_bytes >= BATCH_BYTES || self.due.is_some_and(|due| due <= now);
+        let is_due = self.due.is_some_and(|due| due <= now);
         is_due
             .then(|| self.flush().err())
             .flatten()
@@ -151,7 +150,8 @@ fn write(
 ) -> Result<(), StoreError> {
     let (mut next_try, mut has_reported) = (Instant::now(), false);
     loop {
-        let batch = match backlog.recv_timeout(if unwritten.is_empty() { Duration::MAX } else { RETRY }) {
+        let wait = if unwritten.is_empty() { Duration::MAX } else { next_try.saturating_duration_since(Instant::now()) };
+        let batch = match backlog.recv_timeout(wait) {
             Ok(batch) => batch,
             Err(RecvTimeoutError::Timeout) => Vec::new(),
             Err(RecvTimeoutError::Disconnected) => return unwritten.finish(),
@@ -166,7 +166,7 @@ fn write(
             continue;
         }
         match unwritten.write(PATIENCE) {
-            Ok(()) => has_reported = false,
+            Ok(()) => (next_try, has_reported) = (Instant::now() + BETWEEN_WRITES, false),
             Err(error) => {
                 next_try = Instant::now() + RETRY;
                 if !matches!(error, StoreError::Busy { .. }) && !std::mem::replace(&mut has_reported, true) {
@@ -231,6 +231,6 @@ fn argument_types(arguments: &str) -> BTreeMap<String, String> {
         .into_iter()
         .flatten()
         .take(64)
-        .map(|(name, json)| (shorten(&name, 64), kind(json.get()).into()))
+        .map(|(name, json)| (shorten(&name, 64), kind(json).into()))
         .collect()
 }

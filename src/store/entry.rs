@@ -1,6 +1,5 @@
 //! One line of a chain: drafted, sealed, and read back.
 
-use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::path::Path;
 
@@ -99,14 +98,16 @@ impl Draft {
     /// Its line, and its place as the entry that follows `head`.
     pub fn seal(&self, head: Place) -> (String, Place) {
         let (seq, prev) = ((head.seq + 1).to_string(), format!("\"{}\"", head.hash));
-        let drafted = members::all(&self.0).unwrap_or_default();
-        let mut members: BTreeMap<_, _> =
-            drafted.iter().map(|(name, json)| (name.as_str(), json.get())).collect();
-        members.extend([("seq", seq.as_str()), ("prev", &prev)]);
-        let hash = Digest::of(object_of(&members));
-        let quoted = format!("\"{hash}\"");
-        members.insert("hash", &quoted);
-        let line = object_of(&members) + "\n";
+        let mut members = members::all(&self.0).unwrap_or_default();
+        members.extend([("seq".into(), seq.as_str()), ("prev".into(), &prev)]);
+        let after_hash = members.split_off("hash");
+        let [before, after] = [members, after_hash]
+            .map(|half| members::object_of(half.iter().map(|(name, json)| (name.as_ref(), *json))));
+        // `event` is in the first half and `seq` in the second, so a comma joins them.
+        let mut line = [&before[..before.len() - 1], ",", &after[1..]].concat();
+        let hash = Digest::of(&line);
+        line.insert_str(before.len(), &hash_member(hash));
+        line.push('\n');
         let place = Place { seq: head.seq + 1, hash, start: head.end, end: head.end + line.len() as u64 };
         (line, place)
     }
@@ -118,13 +119,8 @@ impl Draft {
     }
 }
 
-/// Our members' names are plain ASCII, so this is RFC 8785 text if each value is.
-fn object_of(members: &BTreeMap<&str, &str>) -> String {
-    let mut text = String::from("{");
-    for (name, json) in members {
-        text.extend([if text.len() > 1 { ",\"" } else { "\"" }, name, "\":", json]);
-    }
-    text + "}"
+fn hash_member(hash: Digest) -> String {
+    format!("\"hash\":\"{hash}\",")
 }
 
 /// An entry whose hash is right, without its [`Bulk`].
@@ -240,6 +236,6 @@ impl Deref for WholeEntry {
 
 /// What stands before and after an entry's `hash` member. Joined, they are the text that was hashed.
 pub fn around_hash(text: &[u8], hash: Digest) -> Option<(&[u8], &[u8])> {
-    let member = format!("\"hash\":\"{hash}\",");
+    let member = hash_member(hash);
     memchr::memmem::find(text, member.as_bytes()).map(|at| (&text[..at], &text[at + member.len()..]))
 }

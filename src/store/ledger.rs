@@ -18,7 +18,7 @@ use super::snapshot::Snapshot;
 use super::torn::Ending;
 use super::{Mend, Pin, Server, ServerId, Store, skim};
 
-/// The index is saved before the tail that every start must read grows past this.
+/// The index is saved before the tail that every start must read, from the index's own last entry, grows past this.
 const MAX_TAIL_BYTES: u64 = 4 << 10;
 /// A larger pin would take too much of another server's memory, and is left to whoever reads it next.
 const MAX_SETTLED_FOR_OTHERS: u64 = 512 << 10;
@@ -165,7 +165,8 @@ impl<'s> Ledger<'s> {
     }
 
     fn save_index_if_due(&mut self) {
-        if self.index.head.end - self.saved.unwrap_or(0) > MAX_TAIL_BYTES {
+        if self.saved.is_none_or(|saved| saved.end < self.index.head.end)
+            && self.index.head.end - self.saved.map_or(0, |saved| saved.start) > MAX_TAIL_BYTES {
             self.save_index();
         }
     }
@@ -173,7 +174,7 @@ impl<'s> Ledger<'s> {
     /// A failure costs only time, since the log has everything. The index must never be ahead of the disk.
     fn save_index(&mut self) {
         if disk::sync(&self.log).is_ok() && self.index.save(&self.store.index_path()).is_ok() {
-            self.snapshot.saved = Some(self.index.head.end);
+            self.snapshot.saved = Some(self.index.head);
         }
     }
 }

@@ -27,8 +27,8 @@ pub struct Snapshot<'s> {
     log: Option<File>,
     pub(super) ending: Option<Ending>,
     pub(super) index: Index,
-    /// How much of the log the saved index covers, if there is one.
-    pub(super) saved: Option<u64>,
+    /// The last entry that the saved index covers, if there is one.
+    pub(super) saved: Option<Place>,
     /// Servers that were decided on after the index was saved. A writer that was killed then may have left
     /// their pin files behind the log.
     pub(super) unsettled: BTreeSet<ServerId>,
@@ -72,7 +72,7 @@ impl<'s> Snapshot<'s> {
     /// file cannot be written, so it is left out while that file lags and `another_writes`.
     pub(super) fn take(store: &'s Store, another_writes: impl FnOnce() -> bool) -> Result<Self> {
         let (path, saved) = (store.log_path(), Index::load(&store.index_path())?);
-        let (saved, mut index) = (saved.as_ref().map(|index| index.head.end), saved.unwrap_or_default());
+        let (saved, mut index) = (saved.as_ref().map(|index| index.head), saved.unwrap_or_default());
         let (log, mut ending, mut unsettled) = (disk::open_to_read(&path)?, None, BTreeSet::new());
         if let Some(log) = &log {
             let end = ending.insert(Ending::of(Chain::Log, log, &path)?).readable;

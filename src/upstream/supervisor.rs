@@ -59,6 +59,7 @@ pub fn run(arguments: &[OsString]) -> i32 {
     let _ = lifeline.write_all(&report.to_ne_bytes());
     let Ok(server) = started else { return exit::CANNOT_START };
     thread::spawn(move || obey(lifeline, server));
+    sys::release_used_code();
     let status = wait_for(server.pid);
     sweep(server);
     status

@@ -1,12 +1,9 @@
 //! Reads chosen members of a JSON object as text, and skips the rest without building it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::Range;
 
-use serde::Deserializer as _;
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+use super::scan;
 
 /// Why an object cannot be read in only one way. It holds no text from the object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,8 +30,14 @@ pub fn pick_into<'a>(
     found: &mut [Option<&'a str>],
 ) -> Result<(), Ambiguity> {
     let mut twin = None;
-    let read = walk(object, Picker { names, found, twin: Some(&mut twin) });
-    twin.map_or(read, |name| Err(Ambiguity::Twin(name)))
+    let read = scan::members(object, |key, json| {
+        let twin_of = match names.iter().position(|name| *name == key) {
+            Some(index) => found[index].replace(json).map(|_| names[index]),
+            None => names.iter().copied().find(|name| could_be_taken_for(&key, name)),
+        };
+        twin = twin.or(twin_of);
+    });
+    twin.map_or(read.map_err(|_| Ambiguity::NotAnObject), |name| Err(Ambiguity::Twin(name)))
 }
 
 /// The last member called exactly `name`, for members that carry nothing to the model.
@@ -45,7 +48,11 @@ pub fn find<'a>(object: &'a str, name: &'static str) -> Option<&'a str> {
 /// As [`find`], for several members in one pass.
 pub fn find_each<'a, const N: usize>(object: &'a str, names: [&'static str; N]) -> [Option<&'a str>; N] {
     let mut found = [None; N];
-    let read = walk(object, Picker { names: &names, found: &mut found, twin: None });
+    let read = scan::members(object, |key, json| {
+        if let Some(index) = names.iter().position(|name| *name == key) {
+            found[index] = Some(json);
+        }
+    });
     found.map(|value| value.filter(|value| read.is_ok() && *value != "null"))
 }
 
@@ -55,36 +62,47 @@ pub fn find_text(object: &str, name: &'static str) -> Option<String> {
 
 /// The items of a JSON array, up to one more than `limit`.
 pub fn items(array: &str, limit: usize) -> Option<Vec<&str>> {
-    let mut reader = serde_json::Deserializer::from_str(array);
-    let items = reader.deserialize_seq(Items { limit }).ok()?;
-    reader.end().ok().map(|()| items)
+    let mut items = Vec::new();
+    let read = scan::items(array, |item| {
+        if items.len() <= limit {
+            items.push(item);
+        }
+    });
+    read.ok().map(|()| items)
 }
 
-pub fn all(object: &str) -> Option<BTreeMap<String, &RawValue>> {
-    serde_json::from_str(object).ok()
+/// Of two members with one name, the last.
+pub fn all(object: &str) -> Option<BTreeMap<Cow<'_, str>, &str>> {
+    let mut members = BTreeMap::new();
+    scan::members(object, |name, json| _ = members.insert(name, json)).ok().map(|()| members)
+}
+
+/// An object of names and JSON texts. It is RFC 8785 text if each value is, and the names are ASCII and in order.
+pub fn object_of<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let mut text = Vec::with_capacity(512);
+    text.push(b'{');
+    for (name, json) in members {
+        if text.len() > 1 {
+            text.push(b',');
+        }
+        serde_json::to_writer(&mut text, name).expect("a Vec takes any text");
+        text.push(b':');
+        text.extend(json.as_bytes());
+    }
+    text.push(b'}');
+    String::from_utf8(text).expect("every part is text")
 }
 
 /// The object with members set to JSON texts, or removed. Every other value keeps its bytes.
 pub fn edit(object: &str, edits: &[(&str, Option<&str>)]) -> Option<String> {
     let mut members = all(object)?;
-    for (name, json) in edits {
+    for &(name, json) in edits {
         match json {
-            Some(json) => members.insert((*name).into(), serde_json::from_str(json).ok()?),
-            None => members.remove(*name),
+            Some(json) => members.insert(name.into(), json),
+            None => members.remove(name),
         };
     }
-    serde_json::to_string(&members).ok()
-}
-
-/// Where `part`, a slice of `whole`, lies in it.
-pub fn span(whole: &str, part: &str) -> Range<usize> {
-    let start = part.as_ptr() as usize - whole.as_ptr() as usize;
-    start..start + part.len()
-}
-
-fn walk<'a>(object: &'a str, picker: Picker<'_, 'a>) -> Result<(), Ambiguity> {
-    let mut reader = serde_json::Deserializer::from_str(object);
-    reader.deserialize_map(picker).and_then(|()| reader.end()).map_err(|_| Ambiguity::NotAnObject)
+    Some(object_of(members.iter().map(|(name, json)| (name.as_ref(), *json))))
 }
 
 /// Whether some parser reads a member called `key` as `name`.
@@ -102,90 +120,4 @@ fn folded(name: &str) -> impl Iterator<Item = char> + '_ {
         '\u{130}' | '\u{131}' => 'i',
         _ => c.to_ascii_lowercase(),
     })
-}
-
-enum Key {
-    Exact(usize),
-    Resembles(&'static str),
-    Other,
-}
-
-struct KeyAmong<'p>(&'p [&'static str]);
-
-impl<'de> DeserializeSeed<'de> for KeyAmong<'_> {
-    type Value = Key;
-
-    fn deserialize<D: de::Deserializer<'de>>(self, reader: D) -> Result<Key, D::Error> {
-        reader.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for KeyAmong<'_> {
-    type Value = Key;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a member name")
-    }
-
-    fn visit_str<E>(self, key: &str) -> Result<Key, E> {
-        if let Some(index) = self.0.iter().position(|name| *name == key) {
-            return Ok(Key::Exact(index));
-        }
-        let resembled = self.0.iter().find(|name| could_be_taken_for(key, name));
-        Ok(resembled.map_or(Key::Other, |name| Key::Resembles(name)))
-    }
-}
-
-struct Picker<'p, 'a> {
-    names: &'p [&'static str],
-    found: &'p mut [Option<&'a str>],
-    twin: Option<&'p mut Option<&'static str>>,
-}
-
-impl<'a> Visitor<'a> for Picker<'_, 'a> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<(), M::Error> {
-        while let Some(key) = map.next_key_seed(KeyAmong(self.names))? {
-            let twin_of = match key {
-                Key::Exact(index) => self.found[index].replace("").map(|_| self.names[index]),
-                Key::Resembles(name) => Some(name),
-                Key::Other => None,
-            };
-            if let (Some(name), Some(twin)) = (twin_of, &mut self.twin) {
-                twin.get_or_insert(name);
-            }
-            match key {
-                Key::Exact(index) => self.found[index] = Some(map.next_value::<&RawValue>()?.get()),
-                _ => drop(map.next_value::<IgnoredAny>()?),
-            }
-        }
-        Ok(())
-    }
-}
-
-struct Items {
-    limit: usize,
-}
-
-impl<'a> Visitor<'a> for Items {
-    type Value = Vec<&'a str>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an array")
-    }
-
-    fn visit_seq<S: SeqAccess<'a>>(self, mut array: S) -> Result<Self::Value, S::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = array.next_element::<&RawValue>()? {
-            if items.len() <= self.limit {
-                items.push(item.get());
-            }
-        }
-        Ok(items)
-    }
 }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Id;
-use super::abridge::Abridged;
+use super::{Id, scan};
 use super::members::{self, Ambiguity};
 
 const MAX_BATCH: usize = 100_000;
@@ -78,25 +77,10 @@ pub fn read_line(line: String, mut take: impl FnMut(Result<Message, Unreadable>)
 
 impl Message {
     pub fn parse(text: String) -> Result<Self, Unreadable> {
-        match Abridged::of(&text).and_then(Self::outline) {
-            Some((shape, id, body)) => Ok(Self { shape, id, body, line: Arc::new(text + "\n") }),
-            None => Self::parse_whole(text),
-        }
-    }
-
-    /// The shape, the id and the body, if all that was left out lies in the body.
-    fn outline(mut abridged: Abridged) -> Option<(Shape, Range<usize>, Range<usize>)> {
-        let short = Self::parse_whole(std::mem::take(&mut abridged.text)).ok()?;
-        abridged
-            .leaves_out_only_from(&short.body)
-            .then(|| (short.shape, abridged.in_line(short.id), abridged.in_line(short.body)))
-    }
-
-    pub fn parse_whole(text: String) -> Result<Self, Unreadable> {
         let mut found = [None; 6];
         let read =
             members::pick_into(&text, &["jsonrpc", "id", "method", "params", "result", "error"], &mut found);
-        let span = |part: Option<&str>| part.map_or(0..0, |part| members::span(&text, part));
+        let span = |part: Option<&str>| part.map_or(0..0, |part| scan::span(&text, part));
         let [version, id, method, _, result, error] = found;
         let cause = match read.map_err(Cause::from).and_then(|()| classify(found)) {
             Ok(_) if memchr::memchr(b'\r', text.as_bytes()).is_some() => Cause::CarriageReturn,

@@ -1,11 +1,11 @@
 //! Lines, JSON-RPC envelopes and strict JSON.
 
-mod abridge;
 pub mod framing;
 mod id;
 mod lines;
 pub mod members;
 mod message;
+pub mod scan;
 pub mod strict;
 
 pub use id::Id;

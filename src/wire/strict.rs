@@ -55,7 +55,23 @@ pub fn items(array: &Value) -> &[Value] {
 
 /// The RFC 8785 text of a value.
 pub fn canonical(value: &Value) -> String {
-    serde_json_canonicalizer::to_string(value).expect("a Value has string keys and finite numbers")
+    // The canonicalizer buffers and sorts every member, which takes ten times as long.
+    let write = if is_written_alike(value) { serde_json::to_string } else { serde_json_canonicalizer::to_string };
+    write(value).expect("a Value has string keys and finite numbers")
+}
+
+/// Whether serde_json's own text is that of RFC 8785. They differ in numbers that a double would print another way,
+/// and in the order of names where UTF-16 sorts otherwise than UTF-8.
+fn is_written_alike(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.as_i64().is_some_and(|whole| whole.unsigned_abs() < 1 << 53),
+        Value::Array(items) => items.iter().all(is_written_alike),
+        Value::Object(members) => {
+            members.keys().is_sorted_by(|a, b| a.encode_utf16().lt(b.encode_utf16()))
+                && members.values().all(is_written_alike)
+        }
+        Value::Null | Value::Bool(_) | Value::String(_) => true,
+    }
 }
 
 #[derive(Clone, Copy)]

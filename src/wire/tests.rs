@@ -136,35 +136,49 @@ fn a_value_that_the_reader_would_refuse_can_still_be_sent_back() {
 }
 
 #[test]
-fn leaving_long_runs_out_changes_no_verdict_and_no_part() {
+fn the_scan_reads_exactly_what_serde_json_reads() {
     let mut random = fastrand::Rng::with_seed(1);
-    let frames = [
-        r#"{"jsonrpc":"2.0","id":1,"result":{"a":"@"}}"#,
-        r#"{"result":["@","@"],"jsonrpc":"2.0","id":"a"}"#,
-        r#"{"jsonrpc":"2.0","id":1,"result":[@]}"#,
-        r#"{"jsonrpc":"2.0","id":"@","result":{}}"#,
-        r#"{"jsonrpc":"2.0","method":"@","params":"@"}"#,
-        r#"{"jsonrpc":"2.0","id":1,"result":{},"re@sult":1}"#,
+    let frames = [r#"{"a":"@","b":[@]}"#, r#" ["@",{"@":1}] "#, r#"{"@":{"b":"@"}}"#, "[@]", "{@}", "{}@", "[[@],@]"];
+    let fillers = ["x", "é", "😀", "1,", " ", r"\\", r"\n", r"\u00e9", r#""a":1,"#];
+    let intruders = [
+        "", "", "", "1", "\"", "\\", r"\u", r"\u00", r#"\u",""#, r"\\u", r"\ud83d", r"\x", "\r", "\u{1}", "\u{7f}", "-", "01",
+        "1.", "1e", "-0.5E+3", "1e999", "tru", "null", "NaN", "]", "}", "[]", r#""a":1"#, "\u{a0}", "\u{c}",
     ];
-    let fillers = ["x", "_", "é", "😀", "1,", " ", "~"];
-    let (intruders, mut read) = (["", "", "", "1", "\"", "\\", "\\n", "\\u00", "\r", "\u{1}", "\u{7f}"], 0);
-    for _ in 0..5000 {
+    let mut read = 0;
+    for _ in 0..20_000 {
         let (frame, filler) = (random.choice(frames).unwrap(), random.choice(fillers).unwrap());
-        let run = [
-            filler.repeat(random.usize(..150)),
-            random.choice(intruders).unwrap().into(),
-            filler.repeat(random.usize(..150)),
-        ];
-        let line = frame.replace('@', &run.concat());
-        let parts = |message: Result<Message, Unreadable>| {
-            let renamed = |it: Message| it.with_id(&Id::Integer(7)).text().to_owned();
-            message
-                .map(|it| (it.shape().clone(), it.body().to_owned(), renamed(it)))
-                .map_err(|line| line.cause)
-        };
-        let whole = parts(Message::parse_whole(line.clone()));
-        read += usize::from(whole.is_ok() && abridge::Abridged::of(&line).is_some());
-        assert_eq!(parts(Message::parse(line.clone())), whole, "{line}");
+        let mut run = || filler.repeat(if random.bool() { 0 } else { random.usize(..70) });
+        let text = frame.replace('@', &[run(), run()].join(random.choice(intruders).unwrap()));
+        read += usize::from(scan::assert_read_as_by_serde(&text));
+        scan::assert_read_as_by_serde(&text[..text.floor_char_boundary(random.usize(..text.len()))]);
     }
     assert!(read > 1000, "{read}");
+}
+
+#[test]
+fn a_result_may_nest_to_any_depth() {
+    let deep = "[".repeat(1_000_000) + &"]".repeat(1_000_000);
+    let message = Message::parse(format!(r#"{{"jsonrpc":"2.0","id":1,"result":{deep}}}"#)).unwrap();
+    assert!(message.body() == deep);
+}
+
+#[test]
+fn canonical_text_is_that_of_rfc_8785_for_any_value() {
+    fn value(random: &mut fastrand::Rng, depth: u8) -> serde_json::Value {
+        let letters = ['a', 'B', '"', '\\', '/', '\n', '\u{1}', '\u{7f}', 'é', '\u{2028}', '\u{d7ff}', '\u{e000}', '😀'];
+        let text = |random: &mut fastrand::Rng| String::from_iter((0..random.usize(..3)).filter_map(|_| random.choice(letters)));
+        match random.u8(..if depth == 0 { 5 } else { 8 }) {
+            0 => text(random).into(),
+            1 => (random.i64(..) >> random.u32(..64)).into(),
+            2 => (random.u64(..) >> random.u32(..64)).into(),
+            3 => random.choice([-0.0, 1.0, 0.1, 1e21, 1e-7]).into(),
+            4 => random.choice([None, Some(true)]).flatten().into(),
+            5 => (0..random.usize(..3)).map(|_| value(random, depth - 1)).collect(),
+            _ => (0..random.usize(..4)).map(|_| (text(random), value(random, depth - 1))).collect(),
+        }
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    for value in (0..10_000).map(|_| value(&mut random, 2)) {
+        assert_eq!(strict::canonical(&value), serde_json_canonicalizer::to_string(&value).unwrap());
+    }
 }

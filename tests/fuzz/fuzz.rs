@@ -49,11 +49,7 @@ fn lines(bytes: &[u8]) {
 
 /// What we take for a message, a parser that keeps the last member reads as the same message.
 fn envelope(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
-    let parts = |message: wire::Message| (message.shape().clone(), message.body().to_owned());
-    let [abridged, whole] = [wire::Message::parse, wire::Message::parse_whole]
-        .map(|parse| parse(text.to_string()).ok().map(parts));
-    assert_eq!(abridged, whole);
+    wire::scan::assert_read_as_by_serde(&String::from_utf8_lossy(bytes));
     wire::read_line(String::from_utf8_lossy(bytes).into(), |message| {
         let Ok(message) = message else { return };
         assert!(!message.text().contains('\r'));
@@ -74,6 +70,7 @@ fn envelope(bytes: &[u8]) {
 /// A digest survives storing, and a diff of anything can be shown, with nothing hidden in it.
 fn strict(bytes: &[u8]) {
     let Ok(value) = wire::strict::parse(bytes, 99) else { return };
+    assert_eq!(wire::strict::canonical(&value), serde_json_canonicalizer::to_string(&value).unwrap());
     let surface_of = |part: &Value| {
         let definition =
             surface::Definition::from_value(&json!({ "name": "a", "inputSchema": part })).unwrap();
