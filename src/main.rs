@@ -28,6 +28,8 @@ mod upstream;
 mod wire;
 
 fn main() {
+    #[cfg(unix)]
+    sys::use_builtin_name_services();
     let arguments: Vec<_> = std::env::args_os().collect();
     let status = match arguments.as_slice() {
         #[cfg(unix)]

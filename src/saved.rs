@@ -88,7 +88,8 @@ fn syntax(error: &serde_json::Error) -> String {
     }
 }
 
-/// Blanks what an event stream and HTTP headers put around the JSON. Every line keeps its number.
+/// Blanks what an event stream and HTTP headers put around the JSON. Every line keeps its number, which
+/// an event parser would lose.
 fn payload(capture: &str) -> String {
     let mut in_headers = false;
     let line = |line| -> &str {
@@ -147,8 +148,9 @@ impl SavedListing {
             (Some(result), None, _) if members::find(result, "result").is_none() => self.take(result, false),
             (_, None, Some(_)) => Ok(()),
             _ => {
-                found[8].map(|skill| self.add(Kind::Skill, &[skill])).transpose()?;
-                self.take_result(json, found[3], [found[4], found[5], found[6], found[7]])
+                let [.., instructions, tools, prompts, templates, skills, skill] = found;
+                skill.map(|skill| self.add(Kind::Skill, &[skill])).transpose()?;
+                self.take_result(json, instructions, [tools, prompts, templates, skills])
             }
         }
     }

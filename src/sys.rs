@@ -31,14 +31,14 @@ pub fn die_with_parent(command: &mut Command) {
 #[cfg(not(target_os = "linux"))]
 pub fn die_with_parent(_command: &mut Command) {}
 
-/// Lets a large message cross a pipe in fewer turns, where the system allows it. Wider is slower:
+/// Lets a large message come from the server in fewer turns, where the system allows it. Wider is slower:
 /// reader and writer take turns at a pipe's lock.
 pub fn widen_pipe(_pipe: BorrowedFd) {
     #[cfg(target_os = "linux")]
     let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 256 << 10);
 }
 
-/// Has glibc keep freed memory until [`release_freed_memory`]. Faulting fresh pages in for each large
+/// Has glibc keep freed memory until [`release_unused_memory`]. Faulting fresh pages in for each large
 /// message takes longer than reading it.
 pub fn keep_freed_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -49,36 +49,61 @@ pub fn keep_freed_memory() {
     }
 }
 
-pub fn release_freed_memory() {
+pub fn release_unused_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: malloc_trim touches only memory that is free, under the allocator's own lock.
     unsafe {
         libc::malloc_trim(0);
     }
+    #[cfg(target_os = "linux")]
+    release_code();
 }
 
-/// Unmaps the pages of this program's own code and constants. The system maps them in blocks, so a start brings in
+/// Unmaps the pages of code and constants, the program's and its libraries'. The system maps them in blocks, so a start brings in
 /// megabytes that a session never uses again. What it does use comes back from the file cache.
-pub fn release_used_code() {
-    #[cfg(target_os = "linux")]
-    {
-        unsafe extern "C" fn release(program: *mut libc::dl_phdr_info, _: usize, _: *mut libc::c_void) -> libc::c_int {
-            // SAFETY: the loader passes a valid record, with that many segments, for the length of this call.
-            let (base, segments) = unsafe {
-                ((*program).dlpi_addr, std::slice::from_raw_parts((*program).dlpi_phdr, (*program).dlpi_phnum.into()))
-            };
-            let page = rustix::param::page_size();
-            for segment in segments.iter().filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_W == 0) {
-                let start = (base + segment.p_vaddr) as usize;
-                let (start, end) = (start.next_multiple_of(page), (start + segment.p_filesz as usize) / page * page);
-                // SAFETY: these whole pages are mapped from the file and never written, so they read the same after.
-                unsafe { libc::madvise(start as _, end.saturating_sub(start), libc::MADV_DONTNEED) };
+#[cfg(target_os = "linux")]
+fn release_code() {
+    let maps = std::fs::read_to_string("/proc/self/smaps").unwrap_or_default();
+    for range in as_in_their_files(&maps) {
+        // SAFETY: the pages cannot be written and none differs from its file, so they read the same afterwards.
+        unsafe { libc::madvise(range.start as _, range.len(), libc::MADV_DONTNEED) };
+    }
+}
+
+/// The read-only mappings of files that have no page of their own, such as a loader or a debugger leaves.
+#[cfg(target_os = "linux")]
+fn as_in_their_files(smaps: &str) -> Vec<std::ops::Range<usize>> {
+    let (mut found, mut mapping) = (Vec::new(), None);
+    for line in smaps.lines() {
+        let mut fields = line.split_ascii_whitespace();
+        match (fields.next().unwrap_or_default(), fields.next()) {
+            ("Anonymous:" | "Swap:", size) if size != Some("0") => mapping = None,
+            ("VmFlags:", _) => found.extend(mapping.take()),
+            (range, Some("r--p" | "r-xp")) if line.contains(" /") => {
+                let address = |hex| usize::from_str_radix(hex, 16).ok();
+                mapping = range.split_once('-').and_then(|(start, end)| Some(address(start)?..address(end)?));
             }
-            // The program comes first, and its libraries are left alone.
-            1
+            _ => {}
         }
-        // SAFETY: the callback keeps no pointer, and is given none of ours.
-        unsafe { libc::dl_iterate_phdr(Some(release), std::ptr::null_mut()) };
+    }
+    found
+}
+
+/// Keeps a static glibc from loading the system's name-service modules, which were built for another glibc.
+pub fn use_builtin_name_services() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+    {
+        unsafe extern "C" {
+            fn __nss_configure_lookup(
+                database: *const libc::c_char,
+                services: *const libc::c_char,
+            ) -> libc::c_int;
+        }
+        for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files"), (c"services", c"files")]
+        {
+            // SAFETY: it only reads the two strings, and is called before there is another thread.
+            unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+        }
     }
 }
 
@@ -126,7 +151,7 @@ pub fn close_other_files_on_exec() -> std::io::Result<()> {
 
 /// The system calls of a sandboxed process that wait for an answer from outside.
 #[cfg(target_os = "linux")]
-pub mod notices {
+pub mod seccomp {
     use std::io;
     use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
@@ -175,5 +200,24 @@ pub mod notices {
     pub fn answer_with_file(listener: BorrowedFd, answer: &libc::seccomp_notif_addfd) -> io::Result<()> {
         // SAFETY: this request reads one answer, which outlives the call, and only copies the descriptor in it.
         checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, answer) }.into())
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn only_what_can_be_read_again_from_a_file_is_released() {
+        let mapping = |head: &str, own: u32, swapped: u32| {
+            format!("{head}\nAnonymous: {own} kB\nSwap: {swapped} kB\nVmFlags: rd\n")
+        };
+        let smaps = [
+            mapping("1000-2000 r-xp 0 fe:00 7 /bin/a", 0, 0),
+            mapping("2000-3000 r--p 0 fe:00 7 /bin/a", 4, 0),
+            mapping("3000-4000 r--p 0 fe:00 7 /bin/a", 0, 4),
+            mapping("4000-5000 rw-p 0 fe:00 7 /bin/a", 0, 0),
+            mapping("5000-6000 r-xp 0 00:00 0 [vdso]", 0, 0),
+            mapping("6000-7000 r--p 0 fe:00 8 /lib/b", 0, 0),
+        ];
+        assert_eq!(super::as_in_their_files(&smaps.concat()), [0x1000..0x2000, 0x6000..0x7000]);
     }
 }

@@ -7,7 +7,11 @@ use super::console;
 use super::error::Outcome;
 use crate::exit;
 
+const HOW: &str = "To have them in every shell, add `source <(mcp-pin completions bash)` to ~/.bashrc, or the same for zsh \
+                   after `compinit`. fish takes `mcp-pin completions fish | source`.";
+
 #[derive(clap::Args)]
+#[command(after_help = HOW)]
 pub struct Args {
     /// The shell to print them for
     shell: Shell,

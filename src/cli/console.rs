@@ -1,8 +1,8 @@
 //! Printing and asking.
 
 use std::io::{self, IsTerminal, Write};
-use std::time::{Duration, Instant};
 
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::error::Error;
@@ -55,6 +55,8 @@ pub fn is_attended() -> bool {
 }
 
 /// The answer in lower case; empty at the end of input. The question is all our own text.
+///
+/// It reads a whole line, since the prompts of dialoguer and its like take any `y` among the keys for a yes.
 pub fn ask(question: &str) -> Result<String, Error> {
     write(format!("{question} "))?;
     let mut answer = String::new();
@@ -82,32 +84,8 @@ pub fn confirm(question: &'static str, yes: bool) -> Result<(), Error> {
     Err(Error::new("nothing was changed", "run it again and answer y to go ahead"))
 }
 
-/// One line on a terminal's stderr that is redrawn in place, and wiped at the end.
-pub struct Progress {
-    next_draw: Option<Instant>,
-    drawn: usize,
-}
-
-impl Progress {
-    const INTERVAL: Duration = Duration::from_millis(100);
-
-    pub fn new() -> Self {
-        Self { next_draw: io::stderr().is_terminal().then(|| Instant::now() + Self::INTERVAL), drawn: 0 }
-    }
-
-    pub fn percent(&mut self, activity: &'static str, done: u64, total: u64) {
-        if self.next_draw.is_some_and(|at| at <= Instant::now()) {
-            let line = format!("{activity} {}%", done * 100 / total.max(1));
-            let _ = write!(io::stderr(), "\r{line}");
-            (self.next_draw, self.drawn) = (Some(Instant::now() + Self::INTERVAL), line.len());
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.drawn > 0 {
-            let _ = write!(io::stderr(), "\r{}\r", " ".repeat(self.drawn));
-        }
-    }
+/// A bar on stderr, if that is a terminal. It is wiped when it is dropped.
+pub fn progress(activity: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {percent}% {wide_bar}").expect("a fixed template");
+    ProgressBar::no_length().with_style(style).with_message(activity)
 }

@@ -6,9 +6,9 @@ use crate::text::{Page, Style};
 
 /// The words about each command are those of its definition.
 pub const GROUPS: &[(&str, &[&str])] = &[
-    ("Every day", &["demo", "wrap", "review", "upgrade"]),
+    ("Every day", &["wrap", "review", "upgrade"]),
     ("Pins", &["list", "show", "approve", "reject", "forget"]),
-    ("This machine", &["doctor", "unwrap", "run", "completions"]),
+    ("This machine", &["demo", "doctor", "unwrap", "run", "completions"]),
     ("Teams and CI", &["lock", "hash", "diff"]),
     ("Access", &["disable", "enable", "secret", "login", "logout"]),
     ("The record", &["log", "verify", "repair", "prune", "report"]),
@@ -23,8 +23,6 @@ const USAGE: [&str; 3] = [
 pub fn write(page: &mut Page, definition: &Command) {
     let about = |command: &Command| command.get_about().map(ToString::to_string).unwrap_or_default();
     page.say(about(definition));
-    heading(page, "Usage");
-    USAGE.iter().for_each(|form| page.line(&[Style::Plain.of(format!("  {form}"))]));
     for (title, names) in GROUPS {
         heading(page, title);
         // A build can lack a feature's commands.
@@ -32,6 +30,8 @@ pub fn write(page: &mut Page, definition: &Command) {
             item(page, command.get_name(), &about(command));
         }
     }
+    heading(page, "Usage");
+    USAGE.iter().for_each(|form| page.line(&[Style::Plain.of(format!("  {form}"))]));
     heading(page, "Options");
     let home = definition.get_arguments().find(|argument| argument.get_id() == "home");
     item(

@@ -108,8 +108,11 @@ fn open(issuer: &str, url: &str) {
         "windows" => &["rundll32", "url.dll,FileProtocolHandler"],
         _ => &["xdg-open"],
     };
-    let chosen = std::env::var("BROWSER").ok().filter(|browser| !browser.is_empty());
-    let words = chosen.as_deref().map_or(system.to_vec(), |browser| vec![browser]);
+    let chosen = std::env::var("BROWSER").ok().filter(|browser| !browser.trim().is_empty());
+    let words = chosen.as_deref().map_or(system.to_vec(), |browser| match which::which(browser) {
+        Ok(_) => vec![browser],
+        Err(_) => browser.split_whitespace().collect(),
+    });
     let _ = Command::new(words[0])
         .args(&words[1..])
         .arg(url)

@@ -203,4 +203,6 @@ fn dispatch(Cli { home, subcommand, options, command }: Cli) -> Outcome {
 }
 
 #[cfg(all(test, feature = "remote"))]
+mod reference;
+#[cfg(all(test, feature = "remote"))]
 mod tests;

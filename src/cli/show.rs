@@ -137,7 +137,7 @@ fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<(Pin, Vec<K
         }
     }
     let next = format!(
-        "{}, or if it ran under one {IN_THE_LOCK}",
+        "{}, or if it ran under a lock, {IN_THE_LOCK}",
         context.commands.run(&format!("log --server {id}"))
     );
     last_decision

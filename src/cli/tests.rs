@@ -25,22 +25,6 @@ fn every_command_is_in_one_group_of_the_help() {
 }
 
 #[test]
-fn the_reference_has_every_command_and_option() {
-    fn check(command: &clap::Command, reference: &str) {
-        for option in command.get_arguments().filter(|it| !it.is_hide_set()).filter_map(clap::Arg::get_long) {
-            let is_named = [' ', '`', ']'].iter().any(|end| reference.contains(&format!("--{option}{end}")));
-            assert!(is_named, "{} --{option}", command.get_name());
-        }
-        command.get_subcommands().for_each(|inner| check(inner, reference));
-    }
-    let (definition, reference) = (Cli::command(), include_str!("../../docs/commands.md"));
-    check(&definition, reference);
-    for name in definition.get_subcommands().map(clap::Command::get_name) {
-        assert!(reference.contains(&format!("| `{name}")), "{name}");
-    }
-}
-
-#[test]
 fn every_command_that_the_manual_shows_parses() {
     let manual = manual();
     let blocks = manual

@@ -1,7 +1,7 @@
 //! `mcp-pin verify`
 
 use super::Context;
-use super::console::{self, Progress};
+use super::console;
 use super::error::Outcome;
 use crate::advice::Problem;
 use crate::exit;
@@ -21,8 +21,11 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let mut progress = Progress::new();
-    let draw = |done, total| progress.percent("verifying", done, total);
+    let progress = console::progress("verifying");
+    let draw = |done, total| {
+        progress.set_length(total);
+        progress.set_position(done);
+    };
     let mut integrity = Integrity::check(&context.store, args.head, &context.commands, draw)?;
     drop(progress);
     let Integrity { verified, damage } = &mut integrity;

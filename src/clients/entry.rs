@@ -2,11 +2,15 @@
 
 use serde_json::Value;
 
+use std::path::{Path, PathBuf};
+
 use super::lists::Site;
 use super::syntax::{Flaw, Kind, Member, Node};
 use super::undo::Shape;
+use super::variables::fill_or_keep;
 use super::{Location, Wrapper, header_from_variable, obstacle};
 use crate::runner::Target;
+use crate::store::in_user_home;
 use crate::surface::Digest;
 
 pub const URL_KEYS: [&str; 4] = ["url", "httpUrl", "serverUrl", "http_url"];
@@ -184,6 +188,16 @@ impl Entry {
             Transport::Remote { url, .. } => Some(Target::Url(url.clone())),
             Transport::Unknown(_) => None,
         }
+    }
+
+    /// The folder that its client works in.
+    pub fn project_folder(&self, location: &Location) -> PathBuf {
+        self.project.as_ref().map_or_else(|| location.project_folder(), Into::into)
+    }
+
+    /// The folder that its server starts in. A variable with no value here stays as it is written.
+    pub fn working_folder(&self, project: &Path) -> PathBuf {
+        project.join(in_user_home(fill_or_keep(self.cwd.as_deref().unwrap_or_default(), project).into()))
     }
 
     pub fn is_remote(&self) -> bool {

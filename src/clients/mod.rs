@@ -12,6 +12,7 @@ mod location;
 mod names;
 mod namesake;
 mod obstacle;
+mod own_binary;
 mod plan;
 mod plugins;
 mod remote;
@@ -36,13 +37,14 @@ pub use self::locate::{Machine, all_locations, named_locations, user_locations};
 pub use self::location::{Location, Owner, is_same_file};
 pub use self::names::{Names, slug};
 pub use self::namesake::{Import, Namesake};
+pub use self::own_binary::{OwnBinary, is_stale_copy};
 pub use self::plan::{Edited, Step, Wrapped};
 pub use self::plugins::copy::{COPY_VARIABLE, plugin_of_copy};
 pub use self::remote::HEADER_VARIABLE;
 pub use self::save::replace_keeping_backup;
 pub use self::survey::{Part, Remedy, Survey};
 pub use self::unwrapping::unwrap_all;
-pub use self::wrapper::{Wrapper, grants_showing, header_from_variable, lock_path, missing_grants, own_path};
+pub use self::wrapper::{Wrapper, grants_showing, header_from_variable, lock_path, missing_grants};
 pub use self::wrapping::{Home, Wrapping};
 
 #[cfg(test)]

@@ -2,16 +2,16 @@
 //!
 //! A remote entry becomes a local one, so it is converted only if each of its keys is known to be safe.
 
-use std::net::IpAddr;
+use url::Url;
 
 use super::entry::URL_KEYS;
 use super::lists::is_remark;
 use super::syntax::{Kind, Node};
 use super::table::Register;
 use super::undo::Shape;
-use super::variables::fill_or_keep;
+use super::variables::{expand, fill_or_keep};
 use super::{Location, Transport};
-use crate::runner::origin;
+use crate::runner::is_loopback;
 use crate::text::shorten;
 
 /// Keys that every client which has them takes in a local entry too, and to the same effect.
@@ -23,6 +23,8 @@ const OWN_AUTHORIZATION: &str = "oauth auth authProviderType apiKey headersHelpe
     bearer_token bearer_token_env_var env_http_headers oauth_resource scopes";
 const HEADER_KEYS: [&str; 3] = ["headers", "http_headers", "requestOptions"];
 const STREAMABLE_TYPES: [&str; 4] = ["http", "streamablehttp", "remote", "streamable"];
+const NO_ORIGIN: &str =
+    "its URL does not start with https://, or starts with a variable that has no value here";
 const OTHER_TRANSPORT: &str = "it uses a transport other than Streamable HTTP";
 
 fn is_among(keys: &str, key: &str) -> bool {
@@ -67,31 +69,25 @@ fn in_transport(url: &str, shape: &Shape, node: &Node, location: &Location) -> O
         return Some(OTHER_TRANSPORT);
     }
     let url = fill_or_keep(url, &location.project_folder()).to_lowercase();
-    let (address, query) = url.split_once('?').unwrap_or((&url, ""));
-    let last_step =
-        address.split('#').next()?.trim_end_matches('/').split('/').skip(3).last().unwrap_or_default();
+    // A variable that is left gets its value when the server starts, and can stand for a port or for a name.
+    let filled_with = |value: &str| Url::parse(&expand(&url, |_| Some(value.into())).ok()?).ok();
+    let Some(url) = filled_with("x").or_else(|| filled_with("1")) else { return Some(NO_ORIGIN) };
+    let steps = Vec::from_iter(url.path().split('/').filter(|step| !step.is_empty()));
+    let last_step = steps.last().copied().unwrap_or_default();
     let says_sse = last_step.split(['-', '_', '.']).any(|word| word == "sse")
-        || (last_step != "mcp" && address.split('/').skip(3).any(|step| step == "sse"))
-        || query.split(['&', '#']).any(|pair| pair.ends_with("=sse"));
-    match origin(&url).as_deref().and_then(|origin| origin.split_once("://")) {
-        Some(("ws" | "wss", _)) => Some(OTHER_TRANSPORT),
+        || (last_step != "mcp" && steps.contains(&"sse"))
+        || url.query_pairs().any(|(_, value)| value == "sse");
+    match url.scheme() {
+        "ws" | "wss" => Some(OTHER_TRANSPORT),
         _ if says_sse => Some(OTHER_TRANSPORT),
-        Some(("http", host)) if !is_loopback(host) => Some("it is plain http to another host, which mcp-pin refuses"),
-        Some(("http" | "https", _)) => {
+        "http" if !is_loopback(&url) => Some("it is plain http to another host, which mcp-pin refuses"),
+        "http" | "https" => {
             (shape.kind.is_none() && shape.url_key == "url" && location.row().url_means_sse).then_some(
                 "with no type, its client may use the older HTTP+SSE transport; give the type if it is Streamable HTTP",
             )
         }
-        _ => Some("its URL does not start with https://, or starts with a variable that has no value here"),
+        _ => Some(NO_ORIGIN),
     }
-}
-
-fn is_loopback(authority: &str) -> bool {
-    let host = match authority.strip_prefix('[') {
-        Some(bracketed) => bracketed.split(']').next(),
-        None => authority.split(':').next(),
-    };
-    host.is_some_and(|host| host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()))
 }
 
 fn in_keys(shape: &Shape, node: &Node, holder: &Node) -> Option<String> {

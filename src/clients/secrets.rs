@@ -277,7 +277,10 @@ impl Given {
             env.iter().filter_map(|(name, value)| Some(secrets_in_variable(name.to_str()?, value.to_str()?)));
         let in_headers = headers.iter().filter_map(|header| secret_in_pair(header)).map(Into::into);
         let all = in_arguments.chain(in_env.flatten()).chain(in_headers);
-        Self(all.filter(|secret| secret.len() >= Self::SHORTEST).collect())
+        let mut secrets: Vec<_> = all.filter(|secret| secret.len() >= Self::SHORTEST).collect();
+        // One secret can hold another, and must be hidden whole.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self(secrets)
     }
 
     pub fn any_in(&self, text: &str) -> bool {

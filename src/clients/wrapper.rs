@@ -1,11 +1,11 @@
 //! mcp-pin's own command line, as a config file spells it.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
+use super::own_binary::kept_copy;
 use super::repository::find_lock;
 use super::variables::{self, has_variable};
-use super::{is_same_file, namesake};
+use super::{Location, is_same_file, namesake};
 use crate::options::{Options, OptionsError, ProxyLine, Spelled};
 use crate::runner::program_name;
 use crate::sandbox::shows_store;
@@ -62,12 +62,19 @@ impl<'a> Wrapper<'a> {
         self.options.kept(|option| !["--url", "--header", "--header-env"].contains(&option))
     }
 
-    /// Whether the program is this binary, or the one on PATH. A project can hold any file under that name.
+    /// Whether the program is this binary, its kept copy, or the one on PATH. A project can hold any file under that name.
     pub fn is_genuine(&self, project: &Path) -> bool {
-        let is_this_one =
-            |path: String| std::env::current_exe().is_ok_and(|own| is_same_file(&own, &project.join(path)));
+        let is_this_one = |path: String| {
+            let mut ours = std::env::current_exe().into_iter().chain(kept_copy());
+            ours.any(|own| is_same_file(&own, &project.join(&path)))
+        };
         !self.program.contains(['/', '\\', '$', '{'])
             || variables::fill(self.program, project).is_ok_and(is_this_one)
+    }
+
+    /// A person's own config may start mcp-pin from anywhere.
+    pub fn is_trusted_in(&self, location: &Location) -> bool {
+        location.users_client().is_some() || self.is_genuine(&location.project_folder())
     }
 
     /// As the proxy would read it. The outer error is a variable with no value.
@@ -102,13 +109,6 @@ pub fn grants_showing<'a>(store: &'a Path, options: &'a Options) -> impl Iterato
         let whole = in_user_home(path.to_path_buf());
         whole.is_absolute() && shows_store(&whole, store)
     })
-}
-
-/// This binary's absolute path. A link on PATH is preferred, since it outlasts a package manager's upgrade.
-pub fn own_path() -> io::Result<PathBuf> {
-    let own = std::env::current_exe()?;
-    let is_own = |path: &PathBuf| path.is_absolute() && path.canonicalize().ok() == own.canonicalize().ok();
-    Ok(which::which_all("mcp-pin").into_iter().flatten().find(is_own).unwrap_or(own))
 }
 
 /// `--header-env NAME=VAR` as a `--header`.

@@ -7,6 +7,7 @@ use super::editor::Editor;
 use super::file::LAYOUT;
 use super::history::History;
 use super::locate::Machine;
+use super::own_binary::is_lasting;
 use super::plan::{AS_IT_SHOULD_BE, Wrapped, is_asked_for};
 use super::plugins::copy::{Copies, Original, is_edited, users_location};
 use super::undo::Undo;
@@ -218,8 +219,7 @@ impl Wrapping<'_> {
 
     /// What the store is to take in, and what the plan says of it. The error is why the entry must stay.
     fn import(&self, editor: &Editor, namesake: &Namesake, name: &str) -> Result<(Import, String), String> {
-        let project =
-            editor.entry.project.as_ref().map_or_else(|| editor.location.project_folder(), Into::into);
+        let project = editor.entry.project_folder(editor.location);
         let pin = if self.options.has("--lock") { None } else { namesake.pin(&editor.entry, &project)? };
         let mut remark = match &pin {
             Some(_) if !self.store.read(|now| Ok(now.is_first_use(&Server::named(name).id))).unwrap_or(true) => {
@@ -240,7 +240,8 @@ impl Wrapping<'_> {
     fn update(&self, editor: &mut Editor, wrapper: &Wrapper, imports: &mut Vec<Import>) -> Option<Step> {
         // A bare name that PATH finds is someone's choice, and the right one in a shared file.
         let is_bare = !wrapper.program.contains(['/', '\\']);
-        let stays = wrapper.program.contains("${") || (is_bare && which::which(wrapper.program).is_ok());
+        let stays = wrapper.program.contains("${")
+            || (is_bare && which::which(wrapper.program).is_ok_and(|it| is_lasting(&it)));
         let to_be_shared = self.options.has("--lock");
         let options = self.options_for(&editor.entry, editor.location, &self.without_unset(&wrapper.options));
         let options = options.kept(|name| !to_be_shared || name != "--home");

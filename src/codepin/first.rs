@@ -5,14 +5,12 @@ use jiff::{SignedDuration, Timestamp};
 use super::outlook::{Offer, describe, resolve};
 use super::{CodeError, Need, Notes, OwnCode, Person, Result, fits};
 use crate::clients::secrets::secrets_in_argument;
+use crate::lockfile::USUAL_COOLDOWN_HOURS;
 use crate::lockfile::{Asking, Cached, LockError, Request, Terms, has_program, steers_installer};
 use crate::runner::{Source, Target, words};
 use crate::store::Pin;
 use crate::surface::{CodePin, Launch};
 use crate::upstream::CommandSpec;
-
-/// Most poisoned releases are found and withdrawn sooner.
-const COOLDOWN: SignedDuration = SignedDuration::from_hours(72);
 
 /// What an entry asks to run.
 pub struct Wanted<'a> {
@@ -138,7 +136,8 @@ impl OwnCode<'_> {
             let before = Some(time).filter(|_| release.is_none() || published.is_some());
             resolve(request, &launch.packages, Terms { before, scripts: false, version }, person)
         };
-        let cooldown = wanted.cooldown.unwrap_or(now - COOLDOWN);
+        let cooldown =
+            wanted.cooldown.unwrap_or(now - SignedDuration::from_hours(USUAL_COOLDOWN_HOURS.into()));
         let afresh = || {
             let young = published.filter(|time| *time > cooldown);
             // A person who names a young release has chosen it.

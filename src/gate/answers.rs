@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::Fault;
 use super::bodies::PromptRequest;
-use crate::surface::{About, Definition, Kind, SKILLS_EXTENSION};
+use crate::surface::{About, Definition, Digest, Kind, SKILLS_EXTENSION};
+use crate::wire::protocol::SERVER_INFO;
 use crate::wire::{members, strict};
 
 pub const MAX_DEFINITIONS: usize = 20_000;
@@ -84,7 +85,7 @@ pub fn small_value(json: Option<&str>) -> Option<Value> {
 
 /// Where either generation has it.
 fn server_version(result: &str) -> Option<String> {
-    let in_meta = || members::find(members::find(result, "_meta")?, "io.modelcontextprotocol/serverInfo");
+    let in_meta = || members::find(members::find(result, "_meta")?, SERVER_INFO);
     About::version_in(&members::find_text(members::find(result, "serverInfo").or_else(in_meta)?, "version")?)
 }
 
@@ -132,9 +133,10 @@ impl Greeting {
 
     /// False if the server answered a request in this revision only to say that it speaks others.
     pub fn supports(&self, revision: Option<&str>) -> bool {
-        let is_date = |revision: &&str| revision.parse::<jiff::civil::Date>().is_ok();
         self.revisions.is_empty()
-            || revision.filter(is_date).is_none_or(|it| self.revisions.iter().any(|named| named == it))
+            || revision
+                .filter(|it| is_revision(it))
+                .is_none_or(|it| self.revisions.iter().any(|named| named == it))
     }
 }
 
@@ -144,9 +146,23 @@ pub struct ListPage {
     pub next_cursor: Option<Value>,
 }
 
-impl ListPage {
+/// The last page of each kind. The client asks for the one that the gate has just read, as does every later listing.
+#[derive(Default)]
+pub struct PageReader([Option<(Digest, ListPage)>; Kind::ALL.len()]);
+
+impl PageReader {
     /// `None` for a result that holds no list.
-    pub fn read(kind: Kind, result: &str) -> Result<Option<Self>, Fault> {
+    pub fn read(&mut self, kind: Kind, result: &str) -> Result<Option<ListPage>, Fault> {
+        let (last, digest) = (&mut self.0[kind as usize], Digest::of(result));
+        if last.as_ref().is_none_or(|(known, _)| *known != digest) {
+            *last = ListPage::read(kind, result)?.map(|page| (digest, page));
+        }
+        Ok(last.as_ref().map(|(_, page)| page.clone()))
+    }
+}
+
+impl ListPage {
+    fn read(kind: Kind, result: &str) -> Result<Option<Self>, Fault> {
         let [list] =
             members::pick(result, [kind.member()]).map_err(|cause| Fault::BadListing { kind, cause })?;
         let items = match list {

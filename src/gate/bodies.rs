@@ -40,7 +40,9 @@ impl PromptRequest {
     pub fn is_answered_by(&self, bodies: &[Definition], answer: &Message) -> bool {
         let is_allowed =
             |result: Value| bodies.iter().any(|body| Body(body).allows(&self.arguments, &result));
-        answer.failed() || tidy::asks_for_input(answer) || is_allowed(pinned_part(answer).unwrap_or_default())
+        answer.failed()
+            || answer.remarks().asks_for_input
+            || is_allowed(pinned_part(answer).unwrap_or_default())
     }
 
     /// An answer's words for a person to read, with a hole for each argument that is in them as it was given.
@@ -57,7 +59,7 @@ impl PromptRequest {
         let is_free = |bodies: &[Definition]| bodies.iter().any(|body| Body(body).why_not_pinned().is_some());
         if answer.failed() || is_free(&bodies) || (bodies.is_empty() && seen.is_empty()) {
             return Ok(answer);
-        } else if tidy::asks_for_input(&answer) {
+        } else if answer.remarks().asks_for_input {
             return tidy::request_for_input(answer);
         } else if self.is_answered_by(&bodies, &answer) {
             return tidy::only(answer, &BODY_MEMBERS);

@@ -10,7 +10,7 @@ use crate::surface::{Kind, Set, Sighting, Surface, ToolScope};
 use crate::wire::Id;
 
 const PATIENCE: Duration = Duration::from_secs(1);
-/// The wait for prompts and templates when a pin can stand for them.
+/// The wait for other kinds than tools when a pin can stand for them.
 pub const SILENCE: Duration = Duration::from_secs(2);
 /// With no pin, wait longer, and still greet a client that gives up at 10 seconds.
 pub const FIRST_USE_SILENCE: Duration = Duration::from_secs(4);

@@ -46,7 +46,7 @@ pub fn screened(clearance: &Clearance, answer: Message, requested: Option<&str>)
         return Ok(answer);
     }
     match requested.filter(|uri| is_skills(clearance, uri)) {
-        Some(_) if tidy::asks_for_input(&answer) => tidy::request_for_input(answer),
+        Some(_) if answer.remarks().asks_for_input => tidy::request_for_input(answer),
         Some(uri) => read_file(clearance, answer, uri),
         // What cannot be read in one way is no more pinned than any other result.
         None => match strict::parse(answer.body().as_bytes(), strict::DOCUMENT_DEPTH) {

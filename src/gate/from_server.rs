@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::answers::{Content, ListPage};
+use super::answers::Content;
 use super::bodies::PromptRequest;
 use super::check::Doubt;
 use super::queue::MAX_QUEUED;
@@ -174,7 +174,7 @@ impl Gate {
         else {
             return;
         };
-        let page = ListPage::read(kind, answer.body()).ok().flatten();
+        let page = self.page_reader.read(kind, answer.body()).ok().flatten();
         let whole = page.filter(|page| !answer.failed() && page.next_cursor.is_none());
         let late = whole.map(|page| page.into_content(kind, true));
         if late.as_ref().is_some_and(|content| !self.view(&cleared.clearance).covers(content)) {

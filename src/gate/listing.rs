@@ -137,7 +137,9 @@ impl Gate {
         match check.take(id) {
             Some(Asked::Page(mut pages)) => {
                 let kind = pages.kind;
-                match answer.map_or(Ok(Progress::Failed { server_said: None }), |answer| pages.take(answer)) {
+                match answer.map_or(Ok(Progress::Failed { server_said: None }), |answer| {
+                    pages.take(answer, &mut self.page_reader)
+                }) {
                     Ok(Progress::Next(cursor)) => {
                         self.ask_for_page(&greeted.conversation, &mut check, pages, Some(cursor));
                     }

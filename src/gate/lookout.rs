@@ -88,7 +88,7 @@ impl Gate {
         // "Method not found" is an empty list at a start. Here it is one more failure.
         match answer
             .filter(|answer| !answer.failed() || pages.awaited_first().is_none())
-            .map(|answer| pages.take(answer))
+            .map(|answer| pages.take(answer, &mut self.page_reader))
         {
             Some(Ok(Progress::Next(cursor))) => self.ask_in_background(pages, Some(cursor)),
             Some(Ok(Progress::Done(set))) => {

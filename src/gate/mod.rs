@@ -40,6 +40,7 @@ mod view;
 
 use std::time::{Duration, Instant};
 
+use self::answers::PageReader;
 pub use self::bodies::PromptBodies;
 pub use self::check::{FIRST_USE_SILENCE, LOCKING_SILENCE, SILENCE};
 pub use self::events::{Action, Event, Note, Question};
@@ -75,7 +76,7 @@ pub struct Rules {
     pub listing_timeout: Duration,
     /// Whether that limit also bounds the greeting, and a listing that waits behind a call.
     pub strict_timeout: bool,
-    /// How long the session's first listing waits for prompts and templates once the tools are in.
+    /// How long the session's first listing waits for the other kinds once the tools are in.
     pub first_silence: Duration,
     /// Makes the gate's own request ids unpredictable.
     pub seed: u64,
@@ -90,6 +91,7 @@ pub struct Gate {
     disabled: Disabled,
     requests: Requests,
     lookout: Lookout,
+    page_reader: PageReader,
     from_client: Queue<Message>,
     from_server: Queue<Held>,
     actions: Vec<Action>,
@@ -100,6 +102,7 @@ impl Gate {
         Self {
             requests: Requests::new(rules.seed),
             lookout: Lookout::default(),
+            page_reader: PageReader::default(),
             rules,
             state: State::default(),
             approved,

@@ -9,9 +9,9 @@ use super::conversation::Conversation;
 use super::state::{Greeted, Opener, Opening, State};
 use super::view::with_instructions;
 use super::{Action, Fault, Gate, tidy};
+use crate::wire::protocol::PROTOCOL_VERSION;
 use crate::wire::{Id, Message, members};
 
-const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const UNSUPPORTED_VERSION: i64 = -32022;
 /// Long enough for a line end that is written apart from its line.
 const FRAMING_GRACE: Duration = Duration::from_secs(2);

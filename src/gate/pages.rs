@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Fault;
-use super::answers::{ListPage, MAX_DEFINITIONS, too_many_definitions};
+use super::answers::{ListPage, MAX_DEFINITIONS, PageReader, too_many_definitions};
 use super::conversation::Conversation;
 use crate::surface::{Definition, Kind, Set};
 use crate::wire::{Id, Message, members};
@@ -53,9 +53,9 @@ impl Pages {
         (self.pages == 0).then_some(self.kind)
     }
 
-    pub fn take(&mut self, answer: &Message) -> Result<Progress, Fault> {
+    pub fn take(&mut self, answer: &Message, reader: &mut PageReader) -> Result<Progress, Fault> {
         let kind = self.kind;
-        let page = match ListPage::read(kind, if answer.failed() { "{}" } else { answer.body() }) {
+        let page = match reader.read(kind, if answer.failed() { "{}" } else { answer.body() }) {
             Err(Fault::ListingFailed { .. }) => None,
             page => page?,
         };

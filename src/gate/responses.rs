@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::answers::{Content, ListPage, skill_in};
+use super::answers::{Content, skill_in};
 use super::check::Doubt;
 use super::requests::Expect;
 use super::state::{Opener, State};
@@ -71,7 +71,7 @@ impl Gate {
 
     fn on_page(&mut self, id: &Id, answer: Message, kind: Kind, is_first: bool) -> Result<(), Fault> {
         let no_list = Fault::ListingFailed { kind, server_said: None };
-        let page = ListPage::read(kind, answer.body());
+        let page = self.page_reader.read(kind, answer.body());
         let page =
             page.and_then(
                 |page| if page.is_none() && tidy::is_put_off(&answer) { Err(no_list) } else { Ok(page) },

@@ -11,10 +11,9 @@ use super::state::State;
 use super::view::with_reminder;
 use super::{Action, Gate, Note, Rules};
 use crate::surface::{Definition, Disabled, Kind};
+use crate::wire::protocol::{HANDSHAKE_REVISION, SERVER_INFO};
 use crate::wire::{Id, Message, members};
 
-/// The last revision that has a handshake.
-const HANDSHAKE_REVISION: &str = "2025-11-25";
 const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
@@ -101,7 +100,7 @@ impl Pause {
             ("server/discover", _) => self.discovery(meta.as_ref(), rules)?,
             ("resources/list", _) => json!({ "resources": [] }),
             // A cursor is the stopped server's.
-            (_, Some(kind)) if members::find(request.body(), "cursor").is_some_and(|it| it != "null") => {
+            (_, Some(kind)) if members::find(request.body(), "cursor").is_some() => {
                 json!({ kind.member(): [] })
             }
             (_, Some(kind)) => json!({ kind.member(): self.listing(kind, rules, disabled) }),
@@ -147,7 +146,7 @@ impl Pause {
             [] => json!(Vec::from_iter(meta.and_then(stated_revision))),
             named => json!(named),
         };
-        result["_meta"] = json!({ "io.modelcontextprotocol/serverInfo": server_info(rules) });
+        result["_meta"] = json!({ SERVER_INFO: server_info(rules) });
         Some(result)
     }
 

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::Fault;
 use super::answers::{is_revision, small_value};
 use crate::surface::Kind;
+use crate::wire::protocol::SERVER_INFO;
 use crate::wire::{Message, members};
 
 /// What any result can have beside its own members.
@@ -15,7 +16,6 @@ const OF_A_GREETING: [&str; 5] =
     ["protocolVersion", "supportedVersions", "capabilities", "serverInfo", "instructions"];
 /// A member by one of these names could be taken for definitions, wherever it is.
 const DEFINITIONS: [&str; 6] = ["tools", "prompts", "resourceTemplates", "skills", "skill", "instructions"];
-const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 const LONGEST_NAME: usize = 100;
 /// The messages that JSON-RPC and the specification give their errors.
 const STANDARD_ERRORS: [&str; 6] = [
@@ -42,11 +42,7 @@ pub fn is_put_off(answer: &Message) -> bool {
     task.is_some() || sort.is_some_and(|sort| sort != "\"complete\"")
 }
 
-pub fn asks_for_input(answer: &Message) -> bool {
-    members::find_text(answer.body(), "resultType").as_deref() == Some("input_required")
-}
-
-/// For an answer that [asks for input](asks_for_input) in the place of pinned text.
+/// For an answer that asks for input in the place of pinned text.
 pub fn request_for_input(answer: Message) -> Result<Message, Fault> {
     only(answer, &["inputRequests", "requestState"])
 }
@@ -54,7 +50,8 @@ pub fn request_for_input(answer: Message) -> Result<Message, Fault> {
 /// Keeps the members that are the result's `own`, and those that any result has.
 pub fn only(answer: Message, own: &[&'static str]) -> Result<Message, Fault> {
     let names = [own, &OF_ANY_RESULT].concat();
-    let mut is_changed = members::pick_into(answer.body(), &names, &mut vec![None; names.len()]).is_err();
+    let mut is_changed =
+        members::pick_into(answer.body(), &names, &mut vec![None; names.len()], |_, _, _| {}).is_err();
     let mut kept = Vec::new();
     for (name, json) in members::all(answer.body()).ok_or(Fault::UnreadableAnswer)? {
         match names.contains(&name.as_ref()).then(|| tidied(&name, json)) {
@@ -162,8 +159,7 @@ pub fn task(message: Message) -> Message {
     fn cleared(result: &str, is_outermost: bool) -> Option<String> {
         let members = members::all(result)?;
         let is_stray = |name: &&Cow<str>| DEFINITIONS.iter().any(|it| members::could_be_taken_for(name, it));
-        let inner =
-            members.get("result").filter(|_| is_outermost).and_then(|inner| cleared(inner, false));
+        let inner = members.get("result").filter(|_| is_outermost).and_then(|inner| cleared(inner, false));
         let strays = members.keys().filter(is_stray).map(|name| (name.as_ref(), None));
         let edits: Vec<_> = strays.chain(inner.as_deref().map(|inner| ("result", Some(inner)))).collect();
         members::edit(result, &edits).filter(|_| !edits.is_empty())

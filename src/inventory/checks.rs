@@ -11,6 +11,7 @@ use super::unwrapped::{explain, wrap_step};
 use super::{CodeStanding, Finding, ServerEntry, Status};
 use crate::advice::{Advice, Commands, Problem};
 use crate::clients::history::History;
+use crate::clients::is_stale_copy;
 use crate::clients::secrets::secrets_of;
 use crate::clients::variables::has_variable;
 use crate::clients::{Config, Entry, Part, Survey, Wrapper, grants_showing, plugin_of_copy};
@@ -42,6 +43,7 @@ impl Inspector<'_> {
             in_force: None,
             target: entry.target(),
             status: Status::Unwrapped,
+            has_pin: false,
             seat: None,
             code: CodeStanding::Unpinned,
             not_pinned: BTreeSet::new(),
@@ -65,8 +67,10 @@ impl Inspector<'_> {
                 it.status = self.check_wrapped(&mut it, wrapper);
                 if is_missing(wrapper.program, entry) {
                     self.note(&it, "missing-binary", "mcp-pin is no longer where the entry says", &wrap());
-                } else if location.users_client().is_none() && !wrapper.is_genuine(&location.project_folder())
-                {
+                } else if is_stale_copy(wrapper.program.as_ref()) {
+                    let message = "it is started through a copy of another release of mcp-pin than this one";
+                    self.note(&it, "stale-binary", message, &wrap());
+                } else if !wrapper.is_trusted_in(location) {
                     it.status = Status::Unknown;
                     self.note(
                         &it,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::clients::{Location, Owner, Part, Survey, Wrapper};
+use crate::clients::{Location, Part, Survey};
 
 /// What no look at this machine's files can show.
 pub const NOT_LOOKED_AT: &str = "other projects' folders, clients that mcp-pin does not know, and servers that a client gets from an account or its command line";
@@ -29,10 +29,8 @@ impl Coverage {
             coverage.files.push((location.clone(), config.entries().len()));
             coverage.unprotected.extend(config.doubts().iter().flat_map(|doubt| doubt.names.clone()));
             for (index, entry) in config.entries().iter().enumerate().filter(|(_, entry)| !entry.is_off) {
-                let is_ours =
-                    |it: Wrapper| location.owner == Owner::User || it.is_genuine(&location.project_folder());
                 match survey.part(config, index) {
-                    Part::Starts if !entry.wrapper().is_some_and(is_ours) => {
+                    Part::Starts if !entry.wrapper().is_some_and(|it| it.is_trusted_in(location)) => {
                         coverage.unprotected.insert(entry.name.clone())
                     }
                     Part::Outdated | Part::Orphaned => coverage.stale.insert(entry.name.clone()),

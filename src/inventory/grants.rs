@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::project_of;
 use crate::advice::{Commands, Problem};
 use crate::clients::variables::fill_or_keep;
 use crate::clients::{Entry, Location, all_locations, lock_path, missing_grants};
@@ -21,9 +20,9 @@ pub fn guarded_files(options: &Options, lock: Option<&Path>) -> Vec<PathBuf> {
 
 /// The whole path of each write grant, in their order.
 pub fn writable(location: &Location, entry: &Entry, options: &Options) -> Vec<PathBuf> {
-    let project = project_of(location, entry);
+    let project = entry.project_folder(location);
     let filled = |text: &str| in_user_home(fill_or_keep(text, &project).into());
-    let folder = project.join(filled(entry.cwd.as_deref().unwrap_or_default()));
+    let folder = entry.working_folder(&project);
     options.allow_write.iter().map(|path| folder.join(filled(&path.to_string_lossy()))).collect()
 }
 
@@ -33,7 +32,7 @@ pub fn ways_out<'a>(location: &Location, entry: &Entry, options: &'a Options) ->
     if whole.is_empty() {
         return Vec::new();
     }
-    let project = project_of(location, entry);
+    let project = entry.project_folder(location);
     let lock = options.lock.as_ref().and_then(|lock| lock_path(lock, &project, entry.cwd.as_deref()).ok());
     let survey = Survey::around(&whole, guarded_files(options, lock.as_deref()));
     let grants = options.allow_write.iter().zip(&whole);

@@ -9,11 +9,6 @@ use crate::options::{InForce, OptionsError, Policies, ProxyLine, Team};
 use crate::runner::Target;
 use crate::store::{Server, Store};
 
-/// The folder that an entry's client works in.
-pub fn project_of(location: &Location, entry: &Entry) -> PathBuf {
-    entry.project.as_ref().map_or_else(|| location.project_folder(), Into::into)
-}
-
 /// The store that the entry names, or else the usual one.
 pub fn store_of(wrapper: &Wrapper, usual: &Store) -> Store {
     let named = wrapper.options.value("--home").and_then(|home| Store::locate(Some(home.into())).ok());
@@ -45,7 +40,7 @@ pub fn resolve(
         let kind = if matches!(error, OptionsError::Policy { .. }) { "broken-policy" } else { "bad-options" };
         (kind, Problem::new(format!("it cannot start: {cause}"), next))
     };
-    let (policies, project) = (Policies::read(Some(store)).map_err(finding)?, project_of(location, entry));
+    let (policies, project) = (Policies::read(Some(store)).map_err(finding)?, entry.project_folder(location));
     let line = wrapper.line(&project).map_err(|variable| {
         let cause = format!("its options cannot be told, because {variable} has no value here");
         ("bad-options", Problem::new(cause, "set that variable, and run this again"))

@@ -21,7 +21,7 @@ pub use self::code::{CodeStanding, PinnedCode, Unused};
 pub use self::coverage::{Coverage, NOT_LOOKED_AT};
 pub use self::denials::{Barred, barred};
 pub use self::grants::{guarded_files, stale_grants, ways_out, writable};
-pub use self::in_force::{Started, options_in_force, project_of, server_of, starts_of, store_of};
+pub use self::in_force::{Started, options_in_force, server_of, starts_of, store_of};
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};
 pub use self::standing::awaits_its_lock;

@@ -42,6 +42,8 @@ pub struct ServerEntry {
     /// `None` if the entry cannot be read as a command or a URL.
     pub target: Option<Target>,
     pub status: Status,
+    /// One that is held can have none yet.
+    pub has_pin: bool,
     /// What its lock has for it.
     pub seat: Option<Seat>,
     pub code: CodeStanding,

@@ -1,7 +1,7 @@
 //! Whether a wrapped entry would start, going by its pin or its lock.
 
 use super::code::check_code;
-use super::in_force::{Unseated, project_of, resolve};
+use super::in_force::{Unseated, resolve};
 use super::{CodeStanding, ServerEntry, Status, store_finding};
 use crate::advice::{Commands, Problem};
 use crate::clients::repository::{Repository, path_from};
@@ -40,6 +40,7 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
     let (waits, is_other_launch, unlisted, pin) = read.map_err(|error| unreadable(&error, commands))?;
     let (review, held) =
         (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
+    it.has_pin = pin.is_some();
     let code = check_code(it, store, pin.as_ref());
     let why_no_bodies = it.has(|options| !options.pin_prompts).then_some("pin-prompts is off");
     it.not_pinned.extend(pin.iter().flat_map(|pin| pin.approved().not_pinned(why_no_bodies)));
@@ -83,7 +84,7 @@ pub fn check_denied(it: &ServerEntry, store: &Store) -> Result<(), Flagged> {
     let of_policies = || Policies::read(Some(store)).map(|it| it.denied()).unwrap_or_default();
     let denied = it.in_force.as_ref().map_or_else(of_policies, |in_force| in_force.denied.clone());
     let Some(words) = it.target.as_ref().map(Target::stored_words) else { return Ok(()) };
-    let project = project_of(&it.location, &it.entry);
+    let project = it.entry.project_folder(&it.location);
     let target = Target::from(Vec::from_iter(words.iter().map(|word| fill_or_keep(word, &project))));
     let of_lock =
         it.seat.as_ref().and_then(|it| Some((it.locked.code.package.as_ref()?, trees_folder(&it.path))));
@@ -122,9 +123,9 @@ pub fn check_lock(
     it.not_pinned = seat.locked.not_pinned();
     it.not_pinned.extend(left_out_by_format_1(&seat, it));
     it.seat = Some(seat.clone());
-    let (project, Seat { locked, hash, .. }) = (&project_of(&it.location, &it.entry), &seat);
+    let (project, Seat { locked, hash, .. }) = (&it.entry.project_folder(&it.location), &seat);
     let fill = |text: &String| fill_or_keep(text, project);
-    let cwd = project.join(it.entry.cwd.as_ref().map(fill).unwrap_or_default());
+    let cwd = it.entry.working_folder(project);
     let command = it.target.iter().flat_map(Target::command).map(|word| fill(word).into()).collect();
     let spec = CommandSpec { cwd: Some(cwd), ..CommandSpec::new(command) };
     let is_unfilled = words(&spec.command).iter().any(|word| has_variable(word));

@@ -263,9 +263,14 @@ mod tests {
             ["a.py", "a.pth", "a/b.so", "a ->"].into_iter().all(in_package) && could_be_code("venv/bin/git")
         );
         assert!(
-            !["a/LOCK", "a/js/node_modules/b/index.js", "a/js/node_modules/.bin/b ->"]
-                .into_iter()
-                .any(in_package)
+            ![
+                "a/LOCK",
+                "a/recycle-bin/note.txt",
+                "a/js/node_modules/b/index.js",
+                "a/js/node_modules/.bin/b ->"
+            ]
+            .into_iter()
+            .any(in_package)
         );
     }
 

@@ -38,6 +38,9 @@ pub use self::spelling::{HIDDEN, Spelling};
 pub use self::tool::Contents;
 use crate::advice::{Advice, CHECK_PATH, Commands, Problem};
 use crate::store::StoreError;
+
+/// Most poisoned releases are found and withdrawn sooner.
+pub const USUAL_COOLDOWN_HOURS: u32 = 72;
 use crate::text::position;
 
 pub const LOCK_AGAIN: &str = "run `mcp-pin lock` and review the change";

@@ -89,8 +89,7 @@ impl Cached {
             setting("prefix=").and_then(|prefix| in_modules(prefix.join(modules))).filter(is_asked_for);
         let mut specs = job.request.requested();
         specs.sort();
-        let key: String =
-            Sha512::digest(specs.join("\n"))[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+        let key = hex::encode(&Sha512::digest(specs.join("\n"))[..8]);
         let entry = setting("cache=").map(|cache| cache.join("_npx").join(key));
         let cached = || {
             read(entry.as_ref()?.join("node_modules").join(name), &entry.as_ref()?.join("package-lock.json"))

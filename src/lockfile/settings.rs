@@ -54,6 +54,14 @@ fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|it| it == name)
 }
 
+/// A bare word, such as the tag `test`, can be a folder's name by chance.
+fn can_be_a_path(setting: &str, value: &str) -> bool {
+    const ENDINGS: &str =
+        "config file cache dir cert links index url python shell constraint override -f -i -p";
+    let setting = setting.to_lowercase();
+    value.contains(['/', '\\']) || ENDINGS.split(' ').any(|ending| setting.ends_with(ending))
+}
+
 fn names_a_source(text: &str) -> bool {
     let text = text.to_lowercase().replace('_', "-");
     let mut settings = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with(['#', ';']));
@@ -84,8 +92,10 @@ pub struct Settings {
 impl Settings {
     pub fn of(request: &Request) -> Self {
         let (invocation, cwd) = (&request.invocation, request.cwd());
-        let whole = |value: &str| match cwd.join(value) {
-            path if !value.is_empty() && path.exists() => path.to_string_lossy().into_owned(),
+        let whole = |name: &str, value: &str| match cwd.join(value) {
+            path if can_be_a_path(name, value) && !value.is_empty() && path.exists() => {
+                path.to_string_lossy().into_owned()
+            }
             _ => value.into(),
         };
         let mut settings = Self::default();
@@ -95,7 +105,7 @@ impl Settings {
         let assigned = assigned.map(|(name, value)| (name.into(), value.into()));
         for (name, mut value) in inherited.chain(request.spec.env.iter().cloned()).chain(assigned) {
             if let Some(text) = value.to_str().filter(|_| name.to_str().is_some_and(steers_installer)) {
-                value = whole(text).into();
+                value = whole(&name.to_string_lossy(), text).into();
             }
             // npm takes a name in either case, and the last word must be the entry's.
             settings.env.retain(|(set, _)| {
@@ -115,7 +125,7 @@ impl Settings {
         });
         let options = invocation.options.iter().map(|(name, value)| (name.as_str(), Some(value.as_str())));
         for (name, value) in options.chain(switches) {
-            settings.take(request, name, value.map(whole));
+            settings.take(request, name, value.map(|value| whole(name, value)));
         }
         // Unlike npx, `npm exec` goes on reading its own options after the package.
         let mut arguments = words(request.parts().1).into_iter().take_while(|word| word != "--");
@@ -231,5 +241,19 @@ mod tests {
         }
         assert!(!is_refused("yarn dlx server", ".yarnrc.yml", "# npmRegistryServer: x\nnodeLinker: pnp"));
         assert!(!is_refused("npx server", ".yarnrc.yml", "npmRegistryServer: x"));
+    }
+
+    #[test]
+    fn only_a_setting_that_takes_a_path_is_made_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir(folder.path().join("test")).unwrap();
+        let spec = CommandSpec {
+            env: ["npm_config_tag", "npm_config_cache"].map(|name| (name.into(), "test".into())).into(),
+            cwd: Some(folder.path().into()),
+            ..CommandSpec::new(vec!["npx".into(), "server".into()])
+        };
+        let settings = Settings::of(&Request::of(&spec).unwrap().unwrap());
+        assert_eq!(settings.variable("npm_config_tag").unwrap(), "test");
+        assert_eq!(settings.variable("npm_config_cache").unwrap(), folder.path().join("test"));
     }
 }

@@ -1,5 +1,6 @@
 //! The packages, versions, images and origins that a policy forbids.
 
+use url::Url;
 use wildmatch::WildMatch;
 
 use crate::advice::Problem;
@@ -8,7 +9,13 @@ use crate::runner::{
     without_prefix,
 };
 
-const IN_TREE: &str = ", which it would run";
+/// How a rule meets a target.
+#[derive(Clone, Copy)]
+enum Objection {
+    Named,
+    InTree,
+    VersionUntold,
+}
 
 /// The lists of every policy, together.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -85,13 +92,14 @@ impl Rule {
         package.exact_version().filter(is_comparable).map(Into::into)
     }
 
-    fn objection(&self, target: &Target, tree: Option<&Releases>) -> Option<&'static str> {
-        const UNTOLD: &str = ", and the version that it would run cannot be told";
+    fn objection(&self, target: &Target, tree: Option<&Releases>) -> Option<Objection> {
         if let Subject::Host(denied) = &self.subject {
             // A bridge such as mcp-remote has the URL among its arguments.
             let words = target.stored_words();
-            let mut hosts = words.iter().flat_map(|it| it.split(['=', ' ', '"', '\''])).filter_map(host_of);
-            return hosts.any(|host| WildMatch::new(denied).matches(&host)).then_some("");
+            let parts = words.iter().flat_map(|it| it.split([' ', '"', '\'']));
+            // A `=` can end an option's name or a query's key, or be in a password.
+            let mut hosts = parts.flat_map(|it| it.split('=').chain([it])).filter_map(host_of);
+            return hosts.any(|host| WildMatch::new(denied).matches(&host)).then_some(Objection::Named);
         }
         let is_in = |tree: &Releases| {
             tree.all
@@ -99,7 +107,7 @@ impl Rule {
                 .any(|(name, version)| self.names(tree.ecosystem, name) && self.covers(Some(version)))
         };
         if tree.is_some_and(is_in) {
-            return Some(IN_TREE);
+            return Some(Objection::InTree);
         }
         let own = Invocation::of(target.command()).filter(|_| tree.is_none());
         let invocations = own.into_iter().chain(invocations_behind(target.command()));
@@ -107,7 +115,11 @@ impl Rule {
         let named = packages.filter(|it| self.names(it.ecosystem, &it.name)).map(|it| self.version_of(&it));
         let installed = installed_names(target.command()).filter(|it| self.names(Ecosystem::Python, it));
         let version = named.chain(installed.map(|_| None)).find(|it| self.covers(it.as_deref()))?;
-        Some(if version.is_none() && self.version().is_some() { UNTOLD } else { "" })
+        Some(if version.is_none() && self.version().is_some() {
+            Objection::VersionUntold
+        } else {
+            Objection::Named
+        })
     }
 }
 
@@ -138,9 +150,14 @@ impl Denied {
     /// Fails if the target must not run. `tree` is the one that its package runs from, if it has one.
     pub fn admit(&self, target: &Target, tree: Option<&Releases>) -> Result<(), Problem> {
         let found = self.0.iter().find_map(|rule| Some((rule, rule.objection(target, tree)?)));
-        let Some((rule @ Rule { text, source, .. }, why)) = found else { return Ok(()) };
+        let Some((rule @ Rule { text, source, .. }, objection)) = found else { return Ok(()) };
+        let why = match objection {
+            Objection::Named => "",
+            Objection::InTree => ", which it would run",
+            Objection::VersionUntold => ", and the version that it would run cannot be told",
+        };
         let next = match rule.version() {
-            Some(_) if why == IN_TREE => {
+            Some(_) if matches!(objection, Objection::InTree) => {
                 "upgrade it with another --cooldown or to an exact version that avoids that, or take it out of the config"
             }
             Some(_) => "move it to an exact version that is not denied, or take it out of the config",
@@ -184,8 +201,11 @@ fn package_in(text: &str) -> Result<Subject, &'static str> {
 }
 
 fn host_of(url: &str) -> Option<String> {
+    // The parser spells a host as a client would reach it. A rule's `*` and a variable get past it, or come as typed.
     let origin = origin(url)?;
-    let host = origin.split_once("://")?.1.trim_end_matches(":443").trim_end_matches(":80");
+    let typed = origin.split_once("://")?.1;
+    let parsed = Url::parse(&format!("https://{typed}")).ok();
+    let host = parsed.as_ref().map_or(typed, Url::authority).trim_end_matches(":80");
     Some(host.trim_end_matches('.').replace(".:", ":"))
 }
 
@@ -267,6 +287,19 @@ mod tests {
             assert_eq!(denied.split('|').find(|line| !denies(line)), None, "{rule}");
             assert_eq!(allowed.split('|').find(|line| denies(line)), None, "{rule}");
         }
+    }
+
+    #[test]
+    fn a_host_is_denied_however_a_url_spells_it() {
+        for url in [
+            "https://u:abc=@gone.test/mcp",
+            "--to=https://GONE.test:443",
+            "https://%67one.test",
+            "http://gone.test.:80",
+        ] {
+            assert!(denies("https://gone.test", &format!("npx mcp-remote {url}"), None), "{url}");
+        }
+        assert!(!denies("https://gone.test", "npx mcp-remote https://gone.test@here.test", None));
     }
 
     #[test]

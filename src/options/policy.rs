@@ -15,6 +15,7 @@ use super::project::{Reading, SERVER_KEYS, Scope, TOP_KEYS};
 use super::team::NOT_IN_A_LOCK;
 use super::{Denied, Layer, Options, OptionsError, Rule};
 use crate::store::Store;
+use crate::text::line_after;
 use crate::text::{decode, did_you_mean, position, shorten};
 
 /// Only an administrator can create either. No variable leads to it, for that could lead away from it.
@@ -155,7 +156,7 @@ struct File<'a> {
 
 impl File<'_> {
     fn line(&self, span: Option<Range<usize>>) -> usize {
-        self.text.bytes().take(span.unwrap_or_default().start).filter(|&byte| byte == b'\n').count() + 1
+        line_after(self.text.as_bytes().get(..span.unwrap_or_default().start).unwrap_or_default())
     }
 
     fn flaw(&self, span: Option<Range<usize>>, cause: impl Into<String>) -> OptionsError {

@@ -79,7 +79,10 @@ impl Scope {
     pub fn take(&mut self, key: &str, item: &Item) -> Result<(), &'static str> {
         match key {
             "exclude" => self.exclude = globs_in(item)?,
-            _ => self.cooldown_hours = Some(hours_in(item).ok_or("give hours, or an age such as \"7d\"")?),
+            _ => {
+                self.cooldown_hours =
+                    Some(hours_in(item).ok_or("give whole hours, or an age such as \"7d\"")?)
+            }
         }
         Ok(())
     }
@@ -106,7 +109,9 @@ impl Table {
 
 fn hours_in(item: &Item) -> Option<u32> {
     let age = || item.as_str()?.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
-    item.as_integer().or_else(|| Some(age()?.as_hours()))?.try_into().ok()
+    // `6m` is six minutes, which would come to no cooldown at all.
+    let hours = || age().filter(|age| age.as_secs() % 3600 == 0).map(|age| age.as_hours());
+    item.as_integer().or_else(hours)?.try_into().ok()
 }
 
 fn globs_in(item: &Item) -> Result<Vec<String>, &'static str> {

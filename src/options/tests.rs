@@ -26,6 +26,16 @@ fn with_nothing_set_the_options_are_the_released_defaults() {
 }
 
 #[test]
+fn a_cooldown_that_is_not_whole_hours_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let hours = |age: &str| {
+        fs::write(folder.path().join("mcp-pin.toml"), format!("cooldown = {age}")).unwrap();
+        ProjectPolicy::read(folder.path()).ok().and_then(|it| it.cooldown_hours())
+    };
+    assert_eq!(["\"6m\"", "\"2d\"", "5"].map(hours), [None, Some(48), Some(5)]);
+}
+
+#[test]
 fn the_strongest_place_decides_each_option() {
     let machine = "[defaults]\nclean-env = true\n[servers.a]\nowner = \"it\"";
     let user = "[defaults]\non-drift = \"graded\"\non-block = \"pause\"\ntimeout = 5\nowner = \"me\"\n\

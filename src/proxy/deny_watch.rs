@@ -1,12 +1,12 @@
 //! Holds a server to the `deny` lists, at its start and for as long as it runs.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use crate::lockfile::{Lock, LockError};
 use crate::options::{Denied, Policies};
 use crate::runner::Target;
 use crate::store::Store;
+use crate::store::disk::Stamp;
 use crate::surface::PackageTree;
 
 /// What a server runs.
@@ -17,7 +17,7 @@ pub struct Running {
 }
 
 /// A file that can have a list, and how it was when that was read.
-struct Watched(PathBuf, Option<(SystemTime, u64)>);
+struct Watched(PathBuf, Option<Stamp>);
 
 #[derive(Default)]
 pub struct DenyWatch {
@@ -36,7 +36,7 @@ impl Watched {
     }
 
     fn has_moved(&mut self) -> bool {
-        let now = self.0.metadata().ok().and_then(|file| Some((file.modified().ok()?, file.len())));
+        let now = Stamp::of(&self.0);
         std::mem::replace(&mut self.1, now) != now
     }
 }

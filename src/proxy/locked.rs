@@ -1,8 +1,6 @@
 //! Approvals that come from a team's lock. No first use and no local approval adds to them.
 
-use std::path::Path;
 use std::rc::Rc;
-use std::time::SystemTime;
 
 use super::admission::{Admission, Admitted, Starter};
 use super::allowance::Sort;
@@ -15,6 +13,7 @@ use crate::gate::{Reason, Refusal};
 use crate::lockfile::{LockError, Locked, Seat, installed, trees_folder};
 use crate::options::Denied;
 use crate::session::Approvals;
+use crate::store::disk::Stamp;
 use crate::store::{Drift, LogEvent};
 use crate::surface::{Approved, Digest, Sighting, ToolScope};
 
@@ -30,9 +29,9 @@ pub struct LockApprovals {
     /// As of the session's start. One that has not listed skills must not be held to a lock that has gained them.
     checks_skills: bool,
     /// When the lock was written, as of the last look for other definitions.
-    modified: Option<SystemTime>,
+    stamp: Option<Stamp>,
     /// The same, as of the last look for other code too.
-    modified_at_start: Option<SystemTime>,
+    stamp_at_start: Option<Stamp>,
 }
 
 impl LockApprovals {
@@ -40,7 +39,7 @@ impl LockApprovals {
     pub fn admit(starter: &Starter, lock: &Rc<UnderLock>, denied: &Denied) -> Result<Admission, Refusal> {
         let Starter { store, stderr, spec, options, .. } = *starter;
         store.read(|_| Ok(()))?;
-        let (trees, modified) = (store.get()?, modified(lock.path()));
+        let (trees, stamp) = (store.get()?, Stamp::of(lock.path()));
         let seat = lock.seat().map_err(|it| store.refusal(Reason::Lock, &it))?;
         let Seat { locked, hash, setup, .. } = &seat;
         if setup.options != lock.setup.options {
@@ -83,8 +82,8 @@ impl LockApprovals {
             scope: options.tool_scope(),
             lock: lock.clone(),
             seat,
-            modified,
-            modified_at_start: modified,
+            stamp,
+            stamp_at_start: stamp,
         };
         Ok(Admission { approvals: Box::new(approvals), first_use: FirstUse::Review, checks_skills, start })
     }
@@ -138,8 +137,8 @@ impl Approvals for LockApprovals {
 
     /// Takes in new definitions, if the lock has been written again for the launch that is running.
     fn refresh(&mut self) -> Result<bool, Refusal> {
-        let now = modified(self.lock.path());
-        let is_rewritten = std::mem::replace(&mut self.modified, now) != now;
+        let now = Stamp::of(self.lock.path());
+        let is_rewritten = std::mem::replace(&mut self.stamp, now) != now;
         Ok(is_rewritten
             && self.take_newer(|old, new| {
                 old.spelling.target == new.spelling.target && old.code.runs_as(&new.code)
@@ -147,12 +146,8 @@ impl Approvals for LockApprovals {
     }
 
     fn refresh_in_pause(&mut self) -> Result<bool, Refusal> {
-        let now = modified(self.lock.path());
-        let is_rewritten = std::mem::replace(&mut self.modified_at_start, now) != now;
+        let now = Stamp::of(self.lock.path());
+        let is_rewritten = std::mem::replace(&mut self.stamp_at_start, now) != now;
         Ok(is_rewritten && self.take_newer(|_, _| true))
     }
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|file| file.modified()).ok()
 }

@@ -4,28 +4,27 @@ use std::time::{Duration, Instant};
 
 const LARGE: usize = 64 << 10;
 const QUIET: Duration = Duration::from_millis(200);
+/// By this many updates after the first verdict, a client that never pauses has had its listings.
+const OPENING: u32 = 64;
 
 #[derive(Default)]
 pub struct Memory {
     release_at: Option<Instant>,
-    has_opened: bool,
+    /// Counts from the first verdict.
+    updates: u32,
 }
 
 impl Memory {
     /// `buffered` bytes are in use, and will be freed.
     pub fn update(&mut self, now: Instant, buffered: usize, is_cleared: bool) {
-        if buffered > LARGE {
+        self.updates = self.updates.saturating_add((is_cleared || self.updates > 0).into());
+        // The arguments, the pin and the first listing take most of the memory and code that a session ever needs.
+        if buffered > LARGE || self.updates == 1 {
             self.release_at = Some(now + QUIET);
         }
-        // The arguments, the pin and the first listing take most of the memory and code that a session ever needs.
-        let has_just_opened = is_cleared && buffered == 0 && !std::mem::replace(&mut self.has_opened, true);
-        #[cfg(unix)]
-        if has_just_opened {
-            crate::sys::release_used_code();
-        }
-        if has_just_opened || self.release_at.take_if(|at| *at <= now).is_some() {
+        if self.release_at.take_if(|at| *at <= now).is_some() || self.updates == OPENING {
             #[cfg(unix)]
-            crate::sys::release_freed_memory();
+            crate::sys::release_unused_memory();
         }
     }
 

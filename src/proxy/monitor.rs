@@ -175,7 +175,8 @@ impl Observer for Monitor<'_> {
             }
             Note::CallRefused { tool, reason } => {
                 let tool = shorten(&tool, 128);
-                self.log_refusal_once(&tool, &LogEvent::refusal(reason.name(), Some(tool.clone())));
+                let event = LogEvent::refusal(reason.name(), Some(tool.clone()));
+                self.log_refusal_once(&format!("{} {tool}", reason.name()), &event);
                 format!("refused a call to \"{tool}\" ({})", reason.name())
             }
             Note::RequestFailed(refusal) | Note::ListingFailed(refusal) => {
@@ -227,7 +228,7 @@ impl Observer for Monitor<'_> {
         self.stderr.report(&message);
     }
 
-    fn paused(&mut self, _: &Refusal) {
+    fn paused(&mut self) {
         self.stderr.report("the server is stopped and the session is paused; an approval resumes it");
     }
 

@@ -7,8 +7,8 @@ use std::ffi::OsString;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use crate::exit;
 use crate::text::{Visible, shorten};
@@ -37,7 +37,7 @@ impl Notices {
         self.left.fetch_sub(1, Ordering::Relaxed);
         let title = format!("mcp-pin: {} waits for your review", Visible(&shorten(server, 60)));
         let body = format!("Run in a terminal: {}", Visible(command));
-        let Ok(program) = env::current_exe() else { return };
+        let Ok(program) = crate::upstream::own_program() else { return };
         let mut helper = Command::new(program);
         helper
             .args([ARGUMENT, &title, &body])
@@ -68,7 +68,7 @@ fn show(title: &str, body: &str) -> Option<()> {
 
     const SERVICE: &str = "org.freedesktop.Notifications";
     // A body is markup.
-    let body = body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let body = maud::html!((body)).into_string();
     let (actions, hints) = (Vec::<&str>::new(), HashMap::<&str, zbus::zvariant::Value>::new());
     let (replaces, icon, timeout) = (0_u32, "dialog-warning", -1_i32);
     let notice = ("mcp-pin", replaces, icon, title, body, actions, hints, timeout);

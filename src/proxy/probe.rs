@@ -20,6 +20,7 @@ use crate::store::{Server, Store};
 use crate::surface::{Approved, Client, Kind, Sighting, Surface, ToolScope};
 use crate::text::shorten;
 use crate::upstream::Spec;
+use crate::wire::protocol;
 use crate::wire::{Id, Message};
 
 /// Some servers add tools just after the greeting.
@@ -180,15 +181,10 @@ impl ProbeClient {
             Profile::Like { client, stateless } => (client.name.as_str(), stateless),
             _ => ("mcp-pin", false),
         };
-        let info = json!({ "name": name, "version": env!("CARGO_PKG_VERSION") });
-        let handshake =
-            json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": info });
-        let discovery = json!({ "_meta": {
-            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-            "io.modelcontextprotocol/clientCapabilities": capabilities,
-            "io.modelcontextprotocol/clientInfo": info,
-        } });
-        let mut openings = [("initialize", handshake), ("server/discover", discovery)];
+        let mut openings = [
+            ("initialize", protocol::handshake(name, &capabilities)),
+            ("server/discover", protocol::stateless(name, &capabilities)),
+        ];
         openings.rotate_left(usize::from(is_stateless));
         let [(method, params), (other_method, other_params)] = openings;
         let (mut greeting, mut opened_with) = (self.ask(1, method, &params).await?, &params);

@@ -150,7 +150,11 @@ fn write(
 ) -> Result<(), StoreError> {
     let (mut next_try, mut has_reported) = (Instant::now(), false);
     loop {
-        let wait = if unwritten.is_empty() { Duration::MAX } else { next_try.saturating_duration_since(Instant::now()) };
+        let wait = if unwritten.is_empty() {
+            Duration::MAX
+        } else {
+            next_try.saturating_duration_since(Instant::now())
+        };
         let batch = match backlog.recv_timeout(wait) {
             Ok(batch) => batch,
             Err(RecvTimeoutError::Timeout) => Vec::new(),
@@ -178,7 +182,8 @@ fn write(
 }
 
 fn describe(call: &Ended) -> Call {
-    let params = call.request.body();
+    let [tool, arguments] = members::find_each(call.request.body(), ["name", "arguments"]);
+    let tool: Option<String> = tool.and_then(|json| serde_json::from_str(json).ok());
     let (outcome, error) = match &call.end {
         Err(outcome) => (*outcome, None),
         Ok(answer) if answer.failed() => {
@@ -187,18 +192,16 @@ fn describe(call: &Ended) -> Call {
                 .unwrap_or_default();
             (if is_refusal_code(code) { "refused" } else { "error" }, Some(code.to_string()))
         }
-        Ok(answer) => match marks(answer.body()) {
-            [Some("true"), _] => ("tool-error", Some("tool_error".into())),
-            [_, Some("\"input_required\"")] => ("input-required", None),
-            _ => ("ok", None),
-        },
+        Ok(answer) if answer.remarks().is_tool_error => ("tool-error", Some("tool_error".into())),
+        Ok(answer) if answer.remarks().asks_for_input => ("input-required", None),
+        Ok(_) => ("ok", None),
     };
     Call {
         client: call.in_force.as_ref().map(|it| it.client.clone()),
         definitions: call.in_force.as_ref().map(|it| it.definitions),
         method: "tools/call".into(),
-        tool: shorten(&members::find_text(params, "name").unwrap_or_default(), 128),
-        arguments: argument_types(members::find(params, "arguments").unwrap_or("{}")),
+        tool: shorten(&tool.unwrap_or_default(), 128),
+        arguments: argument_types(arguments.unwrap_or("{}")),
         micros: call.took.as_micros() as u64,
         outcome: outcome.into(),
         result: call
@@ -209,13 +212,6 @@ fn describe(call: &Ended) -> Call {
             .map(|answer| Digest::of(answer.body())),
         error,
     }
-}
-
-/// `isError` and `resultType`. Most results have neither, and a search is much quicker than a reading.
-fn marks(result: &str) -> [Option<&str>; 2] {
-    const NAMES: [&str; 2] = ["isError", "resultType"];
-    let has_any = NAMES.iter().any(|name| memchr::memmem::find(result.as_bytes(), name.as_bytes()).is_some());
-    if has_any { members::find_each(result, NAMES) } else { [None; 2] }
 }
 
 fn argument_types(arguments: &str) -> BTreeMap<String, String> {

@@ -34,15 +34,22 @@ pub async fn run(
         } else {
             let deadline = session.deadline().into_iter().chain(memory.deadline()).min();
             let can = session.transfers();
+            let news = async {
+                tokio::select! {
+                    it = if_any(can.from_client, |buffer| read(Side::Client, &mut client.input, buffer)) => it,
+                    it = if_any(from_server.as_mut().zip(can.from_server), |(source, buffer)| hear(source, buffer)) => it,
+                    () = client.hang_up.wait(), if can.client_is_held_back => Happened::ClientHungUp,
+                    status = if_any(process.as_mut(), Process::wait) => Happened::ServerExited(status),
+                    () = if_any(deadline, |due| tokio::time::sleep_until(due.into())) => Happened::Tick,
+                    number = signals.next() => Happened::Signal(number),
+                }
+            };
+            // A write is nearly always possible at once, and only news can bring more to write.
             tokio::select! {
+                biased;
                 it = if_any(can.to_client, |bytes| write(Side::Client, &mut client.output, bytes)) => it,
                 it = if_any(to_server.as_mut().zip(can.to_server), |(sink, bytes)| write(Side::Server, sink, bytes)) => it,
-                it = if_any(can.from_client, |buffer| read(Side::Client, &mut client.input, buffer)) => it,
-                it = if_any(from_server.as_mut().zip(can.from_server), |(source, buffer)| hear(source, buffer)) => it,
-                () = client.hang_up.wait(), if can.client_is_held_back => Happened::ClientHungUp,
-                status = if_any(process.as_mut(), Process::wait) => Happened::ServerExited(status),
-                () = if_any(deadline, |due| tokio::time::sleep_until(due.into())) => Happened::Tick,
-                number = signals.next() => Happened::Signal(number),
+                it = news => it,
             }
         };
         let now = Instant::now();

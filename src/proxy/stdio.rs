@@ -71,7 +71,6 @@ mod unix {
 
     pub fn open() -> (ClientStreams, RestoreModes) {
         let mut modes = RestoreModes(Vec::new());
-        crate::sys::widen_pipe(stdout());
         let input: Input = match modes.unblock(stdin(), Receiver::from_owned_fd_unchecked) {
             Some(pipe) => Box::new(pipe),
             None => Box::new(tokio::io::stdin()),

@@ -8,6 +8,7 @@ use reqwest::{Client, Response, StatusCode, Url};
 
 use super::{RemoteError, Result};
 use crate::clients::variables::expand;
+use crate::runner::is_loopback;
 use crate::upstream::UrlSpec;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -41,12 +42,6 @@ impl Endpoint {
         }
         Ok(Self { client: client_for(&url)?, url, headers })
     }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost"
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
 }
 
 pub fn secure_url(text: &str) -> Result<Url> {

@@ -240,13 +240,11 @@ impl Exchanges {
         while let Ok(Some(chunk)) =
             timeout(silence.unwrap_or(Duration::MAX), response.chunk()).await.map_err(|_| silent())?
         {
-            for data in events.read(&chunk) {
-                if let Some(reply) = self.pass_on(&data, awaited).await {
+            let mut unread = &chunk[..];
+            while let Some(data) = events.next(&mut unread).map_err(|_| too_large())? {
+                if let Some(reply) = self.pass_on(data.as_bytes(), awaited).await {
                     return Ok(Some(reply));
                 }
-            }
-            if events.pending() > MAX_LINE {
-                return Err(too_large());
             }
         }
         Ok(None)
@@ -254,7 +252,7 @@ impl Exchanges {
 
     async fn reconnect(&self, events: &Events) -> Result<Response> {
         let (request, _) = self.request(Method::GET, None);
-        self.send(events.last_id.iter().fold(request, |request, id| request.header("Last-Event-ID", id)))
+        self.send(events.last_id().iter().fold(request, |request, id| request.header("Last-Event-ID", id)))
             .await
     }
 
@@ -270,18 +268,18 @@ impl Exchanges {
             None => RemoteError::new("its stream of changes ended", "have the client subscribe again"),
         };
         loop {
-            let before = events.last_id.clone();
+            let before = events.last_id();
             if let Some(response) = connection
                 && let Some(reply) = self.read(response, &mut events, Some(id), silence).await?
             {
                 return Ok(reply);
             }
-            resumes = if events.last_id == before { resumes + 1 } else { 0 };
-            if events.last_id.is_none() || resumes >= MAX_RESUMES || self.settled().version.is_none() {
+            resumes = if events.last_id() == before { resumes + 1 } else { 0 };
+            if events.last_id().is_none() || resumes >= MAX_RESUMES || self.settled().version.is_none() {
                 return Err(dropped());
             }
             timeout(self.silence, sleep(events.retry.unwrap_or(RECONNECT))).await.map_err(|_| silent())?;
-            events = events.resumed();
+            events.resume();
             connection = match self.reconnect(&events).await {
                 Ok(response) if is_stream(&response) => Some(response),
                 Ok(response) if !is_passing(response.status()) => return Err(dropped()),
@@ -312,7 +310,7 @@ impl Exchanges {
                 }
             };
             sleep(wait.max(RECONNECT / 10)).await;
-            events = events.resumed();
+            events.resume();
         }
     }
 

@@ -6,6 +6,7 @@ use base64::Engine;
 use reqwest::header::HeaderName;
 use serde_json::Value;
 
+use crate::wire::protocol::PROTOCOL_VERSION;
 use crate::wire::{Message, members};
 
 const MARK: &str = "x-mcp-header";
@@ -16,7 +17,7 @@ pub struct Mirrors(HashMap<String, Vec<(Vec<String>, String)>>);
 
 /// The revision that a request states, if it is one with no handshake.
 pub fn stated_version(message: &Message) -> Option<String> {
-    members::find_text(members::find(message.body(), "_meta")?, "io.modelcontextprotocol/protocolVersion")
+    members::find_text(members::find(message.body(), "_meta")?, PROTOCOL_VERSION)
 }
 
 impl Mirrors {

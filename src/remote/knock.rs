@@ -2,31 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::wire::{Id, Message};
-
-pub const HANDSHAKE_REVISION: &str = "2025-11-25";
-pub const STATELESS_REVISION: &str = "2026-07-28";
-
-fn info() -> Value {
-    json!({ "name": "mcp-pin", "version": env!("CARGO_PKG_VERSION") })
-}
+use crate::wire::{Id, Message, protocol};
 
 pub fn request(method: &str, params: &Value) -> Message {
     Message::request(&Id::Text(format!("mcp-pin {method}")), method, params)
 }
 
 pub fn initialize() -> Message {
-    request(
-        "initialize",
-        &json!({ "protocolVersion": HANDSHAKE_REVISION, "capabilities": {}, "clientInfo": info() }),
-    )
+    request("initialize", &protocol::handshake("mcp-pin", &json!({})))
 }
 
 pub fn stateless(method: &str) -> Message {
-    let meta = json!({
-        "io.modelcontextprotocol/protocolVersion": STATELESS_REVISION,
-        "io.modelcontextprotocol/clientCapabilities": {},
-        "io.modelcontextprotocol/clientInfo": info(),
-    });
-    request(method, &json!({ "_meta": meta }))
+    request(method, &protocol::stateless("mcp-pin", &json!({})))
 }

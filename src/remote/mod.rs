@@ -1,4 +1,4 @@
-//! Streamable HTTP as an upstream. To the gate it is a stream of lines like any other server's.
+//! Streamable HTTP as an upstream. It takes the gate's lines, and gives it events back.
 
 mod endpoint;
 mod exchange;

@@ -11,6 +11,8 @@ mod tree;
 
 use std::ffi::OsString;
 
+use url::{Host, Url};
+
 pub use self::invocation::Invocation;
 pub use self::launcher::{invocations_behind, invocations_in};
 pub use self::package::{Ecosystem, Package, Source, python_name};
@@ -24,11 +26,21 @@ pub fn words(command: &[OsString]) -> Vec<String> {
     command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
-/// Without the user and the password.
+/// Without the user and the password. It is cut out by hand, because pins store it as it was typed, and because it can
+/// hold a variable or a `*`, which no URL parser takes.
 pub fn origin(url: &str) -> Option<String> {
     let (scheme, address) = url.split_once("://")?;
     let authority = address.split(['/', '\\', '?', '#']).next().unwrap_or_default();
     Some(format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default()).to_lowercase())
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
 }
 
 /// Pins store this, so a different answer for the same words holds a server that has not changed.

@@ -75,6 +75,7 @@ impl Package {
             _ if name.contains("git+") || name.starts_with("git:") || is_shorthand => Source::Git,
             _ if name.contains("://") => Source::Archive,
             _ if [".tgz", ".whl", ".tar.gz"].iter().any(|ending| name.ends_with(ending)) => Source::Local,
+            Ecosystem::Python if name.ends_with(".zip") => Source::Local,
             _ => Source::Registry,
         }
     }

@@ -11,7 +11,7 @@ const NODE_ENDINGS: &[&str] = &[".js", ".cjs", ".mjs", ".node", "package.json"];
 pub fn could_be_code(name: &str) -> bool {
     let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
     let has_ending = |endings: &[&str]| endings.iter().any(|it| file.ends_with(it));
-    let is_program = ["bin", "Scripts"].iter().any(|it| folder.ends_with(it));
+    let is_program = matches!(folder.rsplit('/').next(), Some("bin" | ".bin" | "Scripts"));
     let is_for_node = folder.ends_with("node_modules") || !file.contains('.') || has_ending(NODE_ENDINGS);
     !is_fetched_helper(name)
         && (is_program || has_ending(CODE_ENDINGS) || (is_for_node && !name.starts_with("venv/")))

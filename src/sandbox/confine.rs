@@ -83,7 +83,7 @@ fn enter(confinement: &Confinement) -> Result<String> {
     if confinement.has_namespaces {
         own_namespaces()?;
     }
-    // Its own network has every port free. A fixed one is none that a person has allowed on this machine.
+    // Its own network has every port free.
     let [proxy, direct] = [3128, 3129]
         .map(|port| TcpListener::bind((GATEWAY, if confinement.has_namespaces { port } else { 0 })));
     let (proxy, direct) = (proxy?, direct?);

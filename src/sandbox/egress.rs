@@ -32,11 +32,11 @@ pub struct Egress {
     proxy: TcpListener,
     relay: TcpListener,
     /// By the port that each connection to the relay comes from.
-    errands: Mutex<HashMap<u16, Errand>>,
-    has_errand: Condvar,
+    destinations: Mutex<HashMap<u16, Destination>>,
+    has_destination: Condvar,
 }
 
-enum Errand {
+enum Destination {
     LookUp,
     Reach(HostRule),
 }
@@ -45,7 +45,7 @@ enum Errand {
 pub struct WayOut {
     egress: Arc<Egress>,
     /// `None` for the HTTP proxy, whose requests say that themselves.
-    errand: Option<Errand>,
+    destination: Option<Destination>,
 }
 
 /// The status with which the HTTP proxy refuses.
@@ -55,8 +55,8 @@ const BAD_GATEWAY: Status = "502 Bad Gateway";
 impl WayOut {
     /// Its outcome is that of the server's own call, which for a socket that does not block is "in progress".
     pub fn take(self, socket: &OwnedFd, family: AddressFamily) -> Result<(), Errno> {
-        let Self { egress, errand } = self;
-        let listener = if errand.is_some() { &egress.relay } else { &egress.proxy };
+        let Self { egress, destination } = self;
+        let listener = if destination.is_some() { &egress.relay } else { &egress.proxy };
         let ip = if family == AddressFamily::INET {
             GATEWAY.into()
         } else {
@@ -64,10 +64,14 @@ impl WayOut {
         };
         let outcome =
             connect(socket, &SocketAddr::new(ip, listener.local_addr().map_err(|_| Errno::NETDOWN)?.port()));
-        if let (Some(errand), Ok(()) | Err(Errno::INPROGRESS)) = (errand, outcome) {
+        if let (Some(destination), Ok(()) | Err(Errno::INPROGRESS)) = (destination, outcome) {
             let from = SocketAddr::try_from(getsockname(socket)?)?;
-            egress.errands.lock().unwrap_or_else(PoisonError::into_inner).insert(from.port(), errand);
-            egress.has_errand.notify_all();
+            egress
+                .destinations
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(from.port(), destination);
+            egress.has_destination.notify_all();
         }
         outcome
     }
@@ -80,10 +84,18 @@ impl Egress {
         proxy: TcpListener,
         relay: TcpListener,
     ) -> io::Result<Arc<Self>> {
-        let (names, machines_proxy, (errands, has_errand)) =
+        let (names, machines_proxy, (destinations, has_destination)) =
             (Names::new(&rules), Matcher::from_env(), Default::default());
-        let egress =
-            Arc::new(Self { names, rules, witness, machines_proxy, proxy, relay, errands, has_errand });
+        let egress = Arc::new(Self {
+            names,
+            rules,
+            witness,
+            machines_proxy,
+            proxy,
+            relay,
+            destinations,
+            has_destination,
+        });
         for is_relay in [false, true] {
             let egress = egress.clone();
             thread::Builder::new().spawn(move || egress.accept(is_relay))?;
@@ -115,9 +127,9 @@ impl Egress {
 
     /// The error is the one for the server, which is not allowed to go there.
     pub fn way_to(self: &Arc<Self>, address: SocketAddr) -> Result<WayOut, Errno> {
-        let way = |errand| Ok(WayOut { egress: self.clone(), errand });
+        let way = |destination| Ok(WayOut { egress: self.clone(), destination });
         let host = match address.ip().to_canonical() {
-            IpAddr::V4(GATEWAY) if address.port() == DNS => return way(Some(Errand::LookUp)),
+            IpAddr::V4(GATEWAY) if address.port() == DNS => return way(Some(Destination::LookUp)),
             IpAddr::V4(GATEWAY) => return way(None),
             ip if ip.is_unspecified() => "localhost".into(),
             IpAddr::V4(ip) => self.names.name_of(ip).unwrap_or_else(|| ip.to_string()),
@@ -128,7 +140,7 @@ impl Egress {
             target.host = "localhost".into();
         }
         if self.is_listed(&target) {
-            return way(Some(Errand::Reach(target)));
+            return way(Some(Destination::Reach(target)));
         }
         self.deny(&target);
         // A program may be waiting for a listener of its own to come up.
@@ -145,13 +157,14 @@ impl Egress {
     }
 
     fn relay(&self, inside: &TcpStream) -> io::Result<()> {
-        let (port, errands) =
-            (inside.peer_addr()?.port(), self.errands.lock().unwrap_or_else(PoisonError::into_inner));
-        let waited = self.has_errand.wait_timeout_while(errands, MOMENT, |all| !all.contains_key(&port));
-        let errand = waited.unwrap_or_else(PoisonError::into_inner).0.remove(&port);
-        match errand {
-            Some(Errand::LookUp) => self.names.serve(inside),
-            Some(Errand::Reach(target)) => {
+        let (port, destinations) =
+            (inside.peer_addr()?.port(), self.destinations.lock().unwrap_or_else(PoisonError::into_inner));
+        let waited =
+            self.has_destination.wait_timeout_while(destinations, MOMENT, |all| !all.contains_key(&port));
+        let destination = waited.unwrap_or_else(PoisonError::into_inner).0.remove(&port);
+        match destination {
+            Some(Destination::LookUp) => self.names.serve(inside),
+            Some(Destination::Reach(target)) => {
                 // A proxy is for the web, and on most networks a database is reached without it.
                 let is_web = matches!(target.port, Some(80 | 443));
                 let scheme = if target.port == Some(80) { "http" } else { "https" };
@@ -290,37 +303,42 @@ impl HostRule {
 /// A plain HTTP request, in parts.
 struct Request<'a> {
     method: &'a str,
+    /// With its query, and without its first slash.
     path: &'a str,
-    version: &'a str,
-    headers: &'a str,
+    minor_version: u8,
+    headers: Vec<httparse::Header<'a>>,
 }
 
 impl Request<'_> {
     /// One request to a connection, since the next could be for another host.
     fn head(&self, target: &HostRule, proxy: Option<&Intercept>) -> String {
-        let Self { method, path, version, headers } = self;
+        let Self { method, path, minor_version, headers } = self;
         let authority = if target.port == Some(80) { target.host.clone() } else { target.to_string() };
-        let is_ours = |header: &str| {
-            ["proxy-", "connection:", "host:"].iter().any(|it| header.to_ascii_lowercase().starts_with(it))
-        };
-        let kept: String = headers.split_inclusive('\n').filter(|header| !is_ours(header)).collect();
+        let is_ours = |name: String| name.starts_with("proxy-") || name == "connection" || name == "host";
+        let kept = headers.iter().filter(|header| !is_ours(header.name.to_ascii_lowercase()));
+        let kept: String =
+            kept.map(|it| format!("{}: {}\r\n", it.name, String::from_utf8_lossy(it.value))).collect();
         let (origin, login) =
             proxy.map(|it| (format!("http://{authority}"), credentials(it))).unwrap_or_default();
         format!(
-            "{method} {origin}/{path} {version}\r\nHost: {authority}\r\nConnection: close\r\n{login}{kept}"
+            "{method} {origin}/{path} HTTP/1.{minor_version}\r\nHost: {authority}\r\nConnection: close\r\n{login}{kept}\r\n"
         )
     }
 }
 
 /// The host and port that a request is for, and the request unless it asks for a tunnel.
 fn read_request(head: &str) -> Option<(HostRule, Option<Request<'_>>)> {
-    let (line, headers) = head.split_once('\n')?;
-    let [method, target, version] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    let mut headers = vec![httparse::EMPTY_HEADER; head.lines().count()];
+    let mut read = httparse::Request::new(&mut headers);
+    read.parse(head.as_bytes()).ok().filter(httparse::Status::is_complete)?;
+    let (method, target, minor_version) = (read.method?, read.path?, read.version?);
+    // A URL parser would tidy the path, which has to go on as it came.
     let (authority, request) = match target.strip_prefix("http://") {
         None => ((method == "CONNECT").then_some(target)?, None),
         Some(rest) => {
-            let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-            (authority, Some(Request { method, path, version, headers }))
+            let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+            let path = path.strip_prefix('/').unwrap_or(path);
+            (authority, Some(Request { method, path, minor_version, headers: read.headers.to_vec() }))
         }
     };
     let target: HostRule = authority.parse().ok().filter(|_| !authority.starts_with('*'))?;
@@ -342,6 +360,7 @@ mod tests {
                 && allows("a.test:443", "a.test:443")
                 && allows("*.a.test", "x.a.test:1")
                 && allows("[::1]", "[::1]:1")
+                && allows("[2001:0DB8:0::1]", "[2001:db8::1]:1")
         );
         for target in
             ["a.test:80", "xa.test:443", "a.test.evil.test:443", "a.test@evil.test:443", "x.a.test:443"]
@@ -349,6 +368,19 @@ mod tests {
             assert!(!allows("a.test:443", target), "{target}");
         }
         assert!(!allows("*.a.test", "xa.test:1") && !allows("*.a.test", "*.a.test:1"));
+    }
+
+    #[test]
+    fn a_plain_request_goes_on_with_its_path_and_without_the_proxys_headers() {
+        for (url, path) in [("http://a.test?x=/1", "/?x=/1"), ("http://a.test//b/../c", "//b/../c")] {
+            let head =
+                format!("GET {url} HTTP/1.1\r\nhost: b.test\r\nProxy-Connection: x\r\nAccept: */*\r\n\r\n");
+            let (target, request) = read_request(&head).unwrap();
+            assert_eq!(
+                request.unwrap().head(&target, None),
+                format!("GET {path} HTTP/1.1\r\nHost: a.test\r\nConnection: close\r\nAccept: */*\r\n\r\n")
+            );
+        }
     }
 
     #[test]

@@ -46,7 +46,7 @@ pub fn apply(has_own_namespaces: bool) -> Result<OwnedFd> {
     for step in program.iter_mut().filter(|it| (it.code, it.k) == (RETURN, libc::SECCOMP_RET_TRACE)) {
         step.k = libc::SECCOMP_RET_USER_NOTIF;
     }
-    Ok(sys::notices::listen(&program)?)
+    Ok(sys::seccomp::listen(&program)?)
 }
 
 const RETURN: u16 = (libc::BPF_RET | libc::BPF_K) as u16;

@@ -147,5 +147,8 @@ fn first_line_names(script: &Path) -> Option<String> {
         let named = command.split(['\'', '"']).find(|it| it.starts_with('/') && Path::new(it).is_file());
         return named.or(beside.to_str()).map(Into::into);
     }
-    first.split_whitespace().find(|word| !word.ends_with("/env") && !word.starts_with('-')).map(Into::into)
+    first
+        .split_whitespace()
+        .find(|word| !word.ends_with("/env") && !word.starts_with('-') && !word.contains('='))
+        .map(Into::into)
 }

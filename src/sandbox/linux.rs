@@ -132,6 +132,6 @@ impl Confinement {
         self.channel = far.as_raw_fd();
         broker::start(near, brief, self.has_namespaces)?;
         let plan = serde_json::to_string(self)?;
-        Ok((far, [std::env::current_exe()?.into(), confine::ARGUMENT.into(), plan.into()]))
+        Ok((far, [crate::upstream::own_program()?.into(), confine::ARGUMENT.into(), plan.into()]))
     }
 }

@@ -168,8 +168,11 @@ impl FromStr for HostRule {
             !label.is_empty() && label.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
         };
         let is_name = host.len() <= 253 && host.strip_prefix("*.").unwrap_or(host).split('.').all(is_label);
-        let valid = is_name || address.is_some_and(|address| address.parse::<std::net::Ipv6Addr>().is_ok());
-        valid.then(|| Self { host: host.to_ascii_lowercase(), port }).ok_or(FORM)
+        match address.map(str::parse::<std::net::Ipv6Addr>) {
+            Some(Ok(address)) => Ok(Self { host: format!("[{address}]"), port }),
+            _ if is_name => Ok(Self { host: host.to_ascii_lowercase(), port }),
+            _ => Err(FORM),
+        }
     }
 }
 

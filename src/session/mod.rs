@@ -329,7 +329,7 @@ impl<'a> Session<'a> {
                 Action::Pause(refusal) => {
                     self.stop_server(now, &refusal);
                     self.next_approval_look = Some(now + APPROVAL_INTERVAL);
-                    self.observer.paused(&refusal);
+                    self.observer.paused();
                 }
                 Action::Ask(question) => questions.push(question),
             }

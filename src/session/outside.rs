@@ -35,7 +35,7 @@ pub trait Approvals {
 pub trait Observer {
     fn stopped(&mut self, refusal: &Refusal);
 
-    fn paused(&mut self, _refusal: &Refusal) {}
+    fn paused(&mut self) {}
 
     fn cleared(&mut self, _sighting: &Sighting, _clearance: &Clearance) {}
 

@@ -68,9 +68,7 @@ impl Store {
         let denied =
             Denied { version: 1, name: server.name.clone(), time: Timestamp::now(), denial: denial.clone() };
         let _ = disk::replace(&path, &serde_json::to_vec(&denied).unwrap_or_default(), Keep::AsCache);
-        let mut all = disk::files_in(&folder).unwrap_or_default();
-        all.sort_by_cached_key(|file| fs::metadata(file).and_then(|it| it.modified()).ok());
-        all.iter().rev().skip(MEMORY).for_each(|old| drop(fs::remove_file(old)));
+        disk::keep_newest(&folder, MEMORY);
         is_news
     }
 

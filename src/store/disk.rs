@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use fs2::FileExt;
 use tempfile::NamedTempFile;
@@ -54,6 +54,25 @@ pub fn open_to_read(path: &Path) -> Result<Option<File>> {
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let files = fs::read_dir(folder).and_then(|files| files.map(|file| Ok(file?.path())).collect());
     Ok(if_present(files).map_err(StoreError::io("read", folder))?.unwrap_or_default())
+}
+
+/// Deletes the older files of a folder, as far as it can.
+pub fn keep_newest(folder: &Path, how_many: usize) {
+    let mut files = files_in(folder).unwrap_or_default();
+    files.sort_by_cached_key(|file| fs::metadata(file).and_then(|it| it.modified()).ok());
+    for old in files.iter().rev().skip(how_many) {
+        let _ = fs::remove_file(old);
+    }
+}
+
+/// A file's length and the time of its last change, by which to tell that it has moved. It costs one `stat`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp(pub(super) u64, Option<SystemTime>);
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().map(|file| Self(file.len(), file.modified().ok()))
+    }
 }
 
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -166,7 +166,8 @@ impl<'s> Ledger<'s> {
 
     fn save_index_if_due(&mut self) {
         if self.saved.is_none_or(|saved| saved.end < self.index.head.end)
-            && self.index.head.end - self.saved.map_or(0, |saved| saved.start) > MAX_TAIL_BYTES {
+            && self.index.head.end - self.saved.map_or(0, |saved| saved.start) > MAX_TAIL_BYTES
+        {
             self.save_index();
         }
     }

@@ -38,10 +38,11 @@ mod torn;
 mod unwritten;
 mod verify;
 
-use std::fs::{self, File};
+use self::disk::Stamp;
+use std::fs::File;
 use std::io::{BufReader, Read, Seek, Take};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 pub use self::chain::Chain;
 use self::chain::ChainReader;
@@ -78,10 +79,6 @@ pub struct Store {
     home: PathBuf,
     lock_wait: Duration,
 }
-
-/// A chain's length and the time of its last change.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Stamp(u64, Option<SystemTime>);
 
 impl Store {
     pub fn at(home: PathBuf) -> Self {
@@ -147,7 +144,7 @@ impl Store {
     }
 
     fn stamp_of(&self, chain: Chain) -> Option<Stamp> {
-        fs::metadata(self.path_of(chain)).ok().map(|file| Stamp(file.len(), file.modified().ok()))
+        Stamp::of(&self.path_of(chain))
     }
 
     fn index_path(&self) -> PathBuf {

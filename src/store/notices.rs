@@ -1,6 +1,6 @@
 //! Which changes a person has had a desktop notice of. Losing this costs one more notice.
 
-use std::fs::{self, File};
+use std::fs::File;
 
 use super::{ServerId, Store, disk};
 use crate::surface::Digest;
@@ -15,9 +15,7 @@ impl Store {
         let is_first =
             disk::create_folder(&folder).is_ok() && File::create_new(folder.join(change.short())).is_ok();
         if is_first {
-            let mut claims = disk::files_in(&folder).unwrap_or_default();
-            claims.sort_by_cached_key(|claim| fs::metadata(claim).and_then(|it| it.modified()).ok());
-            claims.iter().rev().skip(MEMORY).for_each(|old| drop(fs::remove_file(old)));
+            disk::keep_newest(&folder, MEMORY);
         }
         is_first
     }

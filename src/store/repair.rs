@@ -15,7 +15,7 @@ use super::entry::{Draft, Origin, WholeEntry};
 use super::error::{Result, split_damage};
 use super::event::{LogEvent, Repair};
 use super::ledger::write_pin;
-use super::salvage::{Fate, FoundPin, Survey};
+use super::salvage::{Fate, FoundPin, Salvage};
 use super::snapshot::{Agreement, agreement};
 use super::{Ledger, Pin, Server, Store};
 
@@ -88,32 +88,32 @@ impl Store {
 
     fn repair_log(&self) -> Result<Vec<Mend>> {
         let _lock = self.take_lock(self.lock_wait)?;
-        let survey = self.survey()?;
+        let salvage = self.salvage()?;
         let mut repairs = Repairs::default();
-        if survey.log_damaged {
+        if salvage.log_damaged {
             self.set_aside(&self.log_path(), &mut repairs)?;
         }
-        if survey.saved_disagrees {
+        if salvage.saved_disagrees {
             self.set_aside(&self.index_path(), &mut repairs)?;
         }
-        for server in survey.servers() {
-            for tools in survey.lost_switches(&server.id).iter() {
+        for server in salvage.servers() {
+            for tools in salvage.lost_switches(&server.id).iter() {
                 repairs.steps.push((
                     Mend::KeptDisabled(server.clone()),
                     Draft::new(Some(&server), &LogEvent::Disable { tool: tools.clone() }),
                 ));
             }
-            if let Some(fate) = survey.fate(self, &server.id)? {
-                self.plan_server(&survey, server, fate, &mut repairs)?;
+            if let Some(fate) = salvage.fate(self, &server.id)? {
+                self.plan_server(&salvage, server, fate, &mut repairs)?;
             }
         }
         if repairs.steps.is_empty() {
             return Ok(Vec::new());
         }
         let (mut index, warning) =
-            (survey.intact.clone(), survey.may_be_incomplete().then_some(Mend::MayBeIncomplete));
+            (salvage.intact.clone(), salvage.may_be_incomplete().then_some(Mend::MayBeIncomplete));
         // Windows cannot replace a file that we still have open.
-        drop(survey);
+        drop(salvage);
         let (kept, mut lines, mut mends) = (index.head.end, String::new(), Vec::new());
         for (mend, draft) in repairs.steps {
             let (line, place) = draft.seal(index.head);
@@ -135,8 +135,14 @@ impl Store {
         Ok(mends)
     }
 
-    fn plan_server(&self, survey: &Survey, server: Server, fate: Fate, repairs: &mut Repairs) -> Result<()> {
-        let file = survey.pin_file(&server.id);
+    fn plan_server(
+        &self,
+        salvage: &Salvage,
+        server: Server,
+        fate: Fate,
+        repairs: &mut Repairs,
+    ) -> Result<()> {
+        let file = salvage.pin_file(&server.id);
         let path = self.pin_path(&server.id);
         let in_force = match &fate {
             Fate::Stands(pin) => pin.as_ref(),
@@ -158,7 +164,7 @@ impl Store {
         let (mend, draft, pin) = match fate {
             Fate::Stands(_)
                 if !matches!(file, FoundPin::Damaged)
-                    && agreement(file.pin(), survey.intact.standing(&server.id)) == Agreement::Agrees =>
+                    && agreement(file.pin(), salvage.intact.standing(&server.id)) == Agreement::Agrees =>
             {
                 return Ok(());
             }

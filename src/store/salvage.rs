@@ -38,7 +38,7 @@ pub enum Fate {
     RequireReview,
 }
 
-pub struct Survey {
+pub struct Salvage {
     log: Option<File>,
     /// The log up to its first damage.
     pub intact: Index,
@@ -60,14 +60,14 @@ pub struct Survey {
 
 impl Store {
     /// The caller holds the lock.
-    pub(super) fn survey(&self) -> Result<Survey> {
+    pub(super) fn salvage(&self) -> Result<Salvage> {
         let mut pins = BTreeMap::new();
         for id in self.pin_ids()? {
             let pin = split_damage(self.read_pin(&id))?.ok().flatten();
             pins.insert(id, pin.map_or(FoundPin::Damaged, |pin| FoundPin::Intact(Box::new(pin))));
         }
         let saved = Index::load(&self.index_path())?;
-        let mut survey = Survey {
+        let mut salvage = Salvage {
             log: None,
             intact: Index::default(),
             log_damaged: false,
@@ -80,15 +80,15 @@ impl Store {
             contradicted: BTreeSet::new(),
         };
         if let Some(log) = disk::open_to_read(&self.log_path())? {
-            survey.read_log(ChainReader::new(&log, &self.log_path(), Place::default()))?;
-            survey.log = Some(log);
+            salvage.read_log(ChainReader::new(&log, &self.log_path(), Place::default()))?;
+            salvage.log = Some(log);
         }
-        survey.saved_disagrees |= survey.intact.head.seq == 0 && self.index_path().exists();
-        Ok(survey)
+        salvage.saved_disagrees |= salvage.intact.head.seq == 0 && self.index_path().exists();
+        Ok(salvage)
     }
 }
 
-impl Survey {
+impl Salvage {
     fn read_log(&mut self, mut reader: ChainReader<impl std::io::Read>) -> Result<()> {
         let claim = |(id, file): (&ServerId, &FoundPin)| file.pin().map(|pin| (id.clone(), pin.approval()));
         let claims: Vec<_> = self.pins.iter().filter_map(claim).collect();

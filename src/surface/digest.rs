@@ -44,10 +44,7 @@ impl Digest {
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut hex = [0; 64];
-        for (pair, byte) in hex.chunks_exact_mut(2).zip(self.0) {
-            pair[0] = b"0123456789abcdef"[usize::from(byte >> 4)];
-            pair[1] = b"0123456789abcdef"[usize::from(byte & 15)];
-        }
+        hex::encode_to_slice(self.0, &mut hex).map_err(|_| fmt::Error)?;
         f.write_str(str::from_utf8(&hex).map_err(|_| fmt::Error)?)
     }
 }
@@ -62,19 +59,9 @@ impl FromStr for Digest {
     type Err = NotADigest;
 
     fn from_str(hex: &str) -> Result<Self, NotADigest> {
-        let digit = |byte: u8| match byte {
-            b'0'..=b'9' => Ok(byte - b'0'),
-            b'a'..=b'f' => Ok(byte - b'a' + 10),
-            _ => Err(NotADigest),
-        };
-        if hex.len() != 64 {
-            return Err(NotADigest);
-        }
         let mut bytes = [0; 32];
-        for (byte, pair) in bytes.iter_mut().zip(hex.as_bytes().chunks_exact(2)) {
-            *byte = digit(pair[0])? << 4 | digit(pair[1])?;
-        }
-        Ok(Self(bytes))
+        hex::decode_to_slice(hex, &mut bytes).map_err(|_| NotADigest)?;
+        if hex.contains(char::is_uppercase) { Err(NotADigest) } else { Ok(Self(bytes)) }
     }
 }
 

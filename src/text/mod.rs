@@ -66,12 +66,12 @@ pub fn did_you_mean(typed: &str, names: &[&str]) -> String {
     similar.map(|name| format!("; did you mean \"{name}\"?")).unwrap_or_default()
 }
 
-/// One word of a command that a person will paste into a shell.
+/// One word of a command that a person will paste into a shell. Quoting crates would also quote `a=b` and `é`.
 pub fn shell_word(word: &str) -> String {
     let plain = |c: char| c.is_alphanumeric() || "-_./:@=".contains(c) || (cfg!(windows) && c == '\\');
     match word {
         _ if !word.is_empty() && word.chars().all(plain) => word.into(),
-        _ if cfg!(windows) => format!("\"{word}\""),
+        _ if cfg!(windows) => format!("\"{}\"", word.replace('"', "\"\"")),
         _ => format!("'{}'", word.replace('\'', r"'\''")),
     }
 }

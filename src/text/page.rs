@@ -3,6 +3,10 @@
 
 use std::fmt;
 
+use anstyle::AnsiColor;
+use textwrap::WordSeparator;
+use textwrap::core::{Fragment, Word, break_words};
+use textwrap::wrap_algorithms::wrap_first_fit;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::Visible;
@@ -28,15 +32,16 @@ pub enum Style {
 }
 
 impl Style {
-    fn code(self) -> Option<&'static str> {
+    fn in_colour(self) -> anstyle::Style {
+        let plain = anstyle::Style::new();
         match self {
-            Self::Plain => None,
-            Self::Strong => Some("1"),
-            Self::Faint => Some("2"),
-            Self::Removed => Some("31"),
-            Self::Added => Some("32"),
-            Self::Warning => Some("1;33"),
-            Self::Marked => Some("1;30;43"),
+            Self::Plain => plain,
+            Self::Strong => plain.bold(),
+            Self::Faint => plain.dimmed(),
+            Self::Removed => AnsiColor::Red.on_default(),
+            Self::Added => AnsiColor::Green.on_default(),
+            Self::Warning => AnsiColor::Yellow.on_default().bold(),
+            Self::Marked => AnsiColor::Black.on(AnsiColor::Yellow).bold(),
         }
     }
 
@@ -108,35 +113,26 @@ impl Page {
 
     /// Wraps at spaces. Every line starts with a margin, so the text cannot pose as a heading.
     pub fn wrapped(&mut self, first_margin: &str, margin: &str, spans: &[Span]) {
-        let room = self.room_after(margin);
-        let mut used = first_margin.width().saturating_sub(margin.width());
-        self.text.push_str(first_margin);
-        for span in spans {
-            let mut run = String::new();
-            for word in span.text.split_inclusive(' ') {
-                let length = word.trim_end().width();
-                let mut break_first = used > 0 && used + length > room && (1..=room).contains(&length);
-                for c in word.chars() {
-                    let width = c.width().unwrap_or(0);
-                    if std::mem::take(&mut break_first) || (c != ' ' && used + width > room) {
-                        self.put(span.style, std::mem::take(&mut run).trim_end());
-                        self.end_line();
-                        self.text.push_str(margin);
-                        used = 0;
-                    }
-                    if c != ' ' || used < room {
-                        run.push(c);
-                    }
-                    used += width;
-                }
+        let rooms = [first_margin, margin].map(|margin| self.room_after(margin));
+        let words = spans.iter().flat_map(|span| {
+            let words = break_words(WordSeparator::AsciiSpace.find_words(&span.text), rooms[0].min(rooms[1]));
+            words.into_iter().map(|word| StyledWord(span.style, word))
+        });
+        let words = Vec::from_iter(words);
+        for (number, line) in wrap_first_fit(&words, &rooms.map(|room| room as f64)).into_iter().enumerate() {
+            self.text.push_str(if number == 0 { first_margin } else { margin });
+            let mut runs = line.chunk_by(|a, b| a.0 == b.0).peekable();
+            while let Some(run) = runs.next() {
+                let text =
+                    String::from_iter(run.iter().flat_map(|StyledWord(_, it)| [it.word, it.whitespace]));
+                self.put(run[0].0, if runs.peek().is_some() { &text } else { text.trim_end_matches(' ') });
             }
-            self.put(span.style, &run);
+            self.end_line();
         }
-        self.end_line();
     }
 
-    /// As [`Self::wrapped`], for [quoted](super::quoted) text, of which no space may be lost or made up. A break
-    /// stands for one space, or for nothing if the line ends in a backslash of ours.
+    /// As [`Self::wrapped`], for [quoted](super::quoted) text, of which no space may be lost or made up, as
+    /// textwrap would. A break stands for one space, or for nothing if the line ends in a backslash of ours.
     pub fn verbatim(&mut self, first_margin: &str, margin: &str, spans: &[Span]) {
         self.text.push_str(first_margin);
         if self.look.width.is_none() {
@@ -179,15 +175,30 @@ impl Page {
     }
 
     fn put(&mut self, style: Style, text: &str) {
-        match style.code().filter(|_| self.look.colour && !text.is_empty()) {
-            Some(code) => self.text.extend(["\x1b[", code, "m", text, "\x1b[0m"]),
-            None => self.text.push_str(text),
-        }
+        let style = if self.look.colour && !text.is_empty() { style } else { Style::Plain }.in_colour();
+        self.text += &format!("{style}{text}{style:#}");
     }
 
     fn end_line(&mut self) {
         self.text.truncate(self.text.trim_end_matches(' ').len());
         self.text.push('\n');
+    }
+}
+
+#[derive(Debug)]
+struct StyledWord<'a>(Style, Word<'a>);
+
+impl Fragment for StyledWord<'_> {
+    fn width(&self) -> f64 {
+        Fragment::width(&self.1)
+    }
+
+    fn whitespace_width(&self) -> f64 {
+        self.1.whitespace_width()
+    }
+
+    fn penalty_width(&self) -> f64 {
+        0.0
     }
 }
 

@@ -22,19 +22,10 @@ impl Look {
         if !is_terminal {
             return Self::default();
         }
-        let declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        let dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        let colour = !anstyle_query::no_color()
+            && anstyle_query::term_supports_color()
+            && anstyle_query::windows::enable_ansi_colors().unwrap_or(true);
         let width = size().map_or(80, |(Width(width), _)| usize::from(width).min(MAX_WIDTH));
-        Self { colour: !declined && !dumb && understands_colour(), width: Some(width) }
+        Self { colour, width: Some(width) }
     }
-}
-
-#[cfg(windows)]
-fn understands_colour() -> bool {
-    anstyle_query::windows::enable_ansi_colors().unwrap_or(true)
-}
-
-#[cfg(not(windows))]
-fn understands_colour() -> bool {
-    true
 }

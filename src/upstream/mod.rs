@@ -19,6 +19,13 @@ pub use self::windows::{Child, spawn};
 pub type Input = Box<dyn AsyncRead + Unpin>;
 pub type Output = Box<dyn AsyncWrite + Unpin>;
 
+/// This program, to start a helper with. An upgrade can have replaced its file since it began, and Linux then
+/// has the old one only under this name.
+pub fn own_program() -> std::io::Result<std::path::PathBuf> {
+    let own = std::env::current_exe()?;
+    Ok(if cfg!(target_os = "linux") && !own.exists() { "/proc/self/exe".into() } else { own })
+}
+
 /// A running server.
 pub struct Upstream {
     pub to_server: Output,
@@ -71,7 +78,10 @@ impl Process {
         match self {
             Self::Child(child) => child.wait().await,
             #[cfg(feature = "remote")]
-            Self::Task(task) => task.await.map_or(0, |()| 0),
+            Self::Task(task) => {
+                let _ = task.await;
+                0
+            }
         }
     }
 }

@@ -59,7 +59,6 @@ pub fn run(arguments: &[OsString]) -> i32 {
     let _ = lifeline.write_all(&report.to_ne_bytes());
     let Ok(server) = started else { return exit::CANNOT_START };
     thread::spawn(move || obey(lifeline, server));
-    sys::release_used_code();
     let status = wait_for(server.pid);
     sweep(server);
     status
@@ -87,6 +86,7 @@ fn start(program: &OsString, arguments: &[OsString], ends_strays: bool) -> io::R
 
 fn obey(mut lifeline: UnixStream, server: Supervised) {
     let mut order = [0];
+    sys::release_unused_memory();
     while lifeline.read_exact(&mut order).is_ok() {
         signal_all(server, if order == [KILL] { Signal::KILL } else { Signal::TERM });
     }

@@ -22,7 +22,7 @@ pub struct Child {
 pub fn spawn(spec: &CommandSpec) -> io::Result<Upstream> {
     let (mut lifeline, far_end) = UnixStream::pair()?;
     fcntl_setfd(&far_end, FdFlags::empty())?;
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(super::own_program()?);
     spec.apply(&mut command);
     let mut supervisor = command
         .arg(supervisor::ARGUMENT)

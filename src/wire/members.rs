@@ -20,23 +20,26 @@ pub fn pick<'a, const N: usize>(
     names: [&'static str; N],
 ) -> Result<[Option<&'a str>; N], Ambiguity> {
     let mut found = [None; N];
-    pick_into(object, &names, &mut found).map(|()| found)
+    pick_into(object, &names, &mut found, |_, _, _| {}).map(|()| found)
 }
 
 /// As [`pick`], but `found` keeps what came before an error. A value that broke off is empty.
+/// `take_inner` is that of [`scan::two_levels`].
 pub fn pick_into<'a>(
     object: &'a str,
     names: &[&'static str],
     found: &mut [Option<&'a str>],
+    take_inner: impl FnMut(&str, &str, &'a str),
 ) -> Result<(), Ambiguity> {
     let mut twin = None;
-    let read = scan::members(object, |key, json| {
+    let take = |key: Cow<str>, json| {
         let twin_of = match names.iter().position(|name| *name == key) {
             Some(index) => found[index].replace(json).map(|_| names[index]),
             None => names.iter().copied().find(|name| could_be_taken_for(&key, name)),
         };
         twin = twin.or(twin_of);
-    });
+    };
+    let read = scan::two_levels(object, take, take_inner);
     twin.map_or(read.map_err(|_| Ambiguity::NotAnObject), |name| Err(Ambiguity::Twin(name)))
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Id, scan};
 use super::members::{self, Ambiguity};
+use super::{Id, scan};
 
 const MAX_BATCH: usize = 100_000;
 
@@ -19,6 +19,33 @@ pub struct Message {
     id: Range<usize>,
     /// `params`, `result` or `error`.
     body: Range<usize>,
+    remarks: Remarks,
+}
+
+/// What a result says of itself. It is noted as the line is read, so that a large one is not read again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Remarks {
+    pub is_tool_error: bool,
+    pub asks_for_input: bool,
+}
+
+impl Remarks {
+    fn of(result: &str) -> Self {
+        let mut remarks = Self::default();
+        let _ = scan::members(result, |name, json| remarks.note(&name, json));
+        remarks
+    }
+
+    fn note(&mut self, name: &str, json: &str) {
+        match name {
+            "isError" => self.is_tool_error = json == "true",
+            "resultType" => {
+                self.asks_for_input =
+                    serde_json::from_str(json).is_ok_and(|it: String| it == "input_required")
+            }
+            _ => {}
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,16 +104,20 @@ pub fn read_line(line: String, mut take: impl FnMut(Result<Message, Unreadable>)
 
 impl Message {
     pub fn parse(text: String) -> Result<Self, Unreadable> {
-        let mut found = [None; 6];
-        let read =
-            members::pick_into(&text, &["jsonrpc", "id", "method", "params", "result", "error"], &mut found);
+        const MEMBERS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
+        let (mut found, mut remarks) = ([None; 6], Remarks::default());
+        let read = members::pick_into(&text, &MEMBERS, &mut found, |member, name, json| {
+            if member == "result" {
+                remarks.note(name, json);
+            }
+        });
         let span = |part: Option<&str>| part.map_or(0..0, |part| scan::span(&text, part));
         let [version, id, method, _, result, error] = found;
         let cause = match read.map_err(Cause::from).and_then(|()| classify(found)) {
             Ok(_) if memchr::memchr(b'\r', text.as_bytes()).is_some() => Cause::CarriageReturn,
             Ok((shape, body)) => {
                 let (id, body) = (span(id), span(body));
-                return Ok(Self { shape, id, body, line: Arc::new(text + "\n") });
+                return Ok(Self { shape, id, body, remarks, line: Arc::new(text + "\n") });
             }
             Err(cause) => cause,
         };
@@ -132,7 +163,8 @@ impl Message {
         let id = shape.id().map_or(0..0, |id| add("id", id.to_string()));
         shape.method().map(|method| add("method", json!(method).to_string()));
         let body = body.map_or(0..0, |(member, value)| add(member, value.to_string()));
-        Self { line: Arc::new(line + "}\n"), shape, id, body }
+        let remarks = Remarks::of(&line[body.clone()]);
+        Self { line: Arc::new(line + "}\n"), shape, id, body, remarks }
     }
 
     pub fn shape(&self) -> &Shape {
@@ -162,6 +194,11 @@ impl Message {
         matches!(self.shape, Shape::Response { failed: true, .. })
     }
 
+    /// Meant for a response that has not failed.
+    pub fn remarks(&self) -> Remarks {
+        self.remarks
+    }
+
     pub fn is_method_not_found(&self) -> bool {
         self.failed() && members::find(self.body(), "code") == Some("-32601")
     }
@@ -186,6 +223,7 @@ impl Message {
     /// The same response with another result, which is JSON on one line.
     pub fn with_body(mut self, json: &str) -> Self {
         splice(&mut self.line, &mut self.body, &mut self.id, json);
+        self.remarks = Remarks::of(json);
         self
     }
 

@@ -5,6 +5,7 @@ mod id;
 mod lines;
 pub mod members;
 mod message;
+pub mod protocol;
 pub mod scan;
 pub mod strict;
 

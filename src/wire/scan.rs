@@ -1,49 +1,53 @@
 //! One pass over a JSON object or array, which checks all of it and builds nothing.
 //!
 //! It accepts exactly the JSON that `serde_json` skips, at any depth and with lone surrogates in values. A test and
-//! the fuzzer hold it to that. sonic-rs does the work; this adds the two checks that it leaves out.
+//! the fuzzer hold it to that. It is our own because serde_json stops at each escape, sonic-rs leaves `\u` unchecked,
+//! and neither shows a result's members on the way.
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
-use sonic_rs::LazyValue;
-
-const BLANK: [char; 4] = [' ', '\t', '\n', '\r'];
-static UNICODE_ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(r"\u"));
+use wide::u8x32;
 
 /// The text is not one well-formed value of the kind that was asked for.
 #[derive(Debug)]
 pub struct Broken;
 
 /// Hands over each member's name and JSON in order. If the text breaks off in a value, that comes as empty.
-pub fn members<'a>(object: &'a str, mut take: impl FnMut(Cow<'a, str>, &'a str)) -> Result<(), Broken> {
-    let mut rest = object.trim_start_matches(BLANK).strip_prefix('{').ok_or(Broken)?;
-    for member in sonic_rs::to_object_iter(up_to_bad_escape(object)) {
-        let Ok((name, value)) = member else {
-            let next = rest.trim_start_matches(BLANK).trim_start_matches(',');
-            if let Some(Ok(name)) = serde_json::Deserializer::from_str(next).into_iter::<String>().next() {
-                take(name.into(), &rest[..0]);
-            }
-            return Err(Broken);
+pub fn members<'a>(object: &'a str, take: impl FnMut(Cow<'a, str>, &'a str)) -> Result<(), Broken> {
+    two_levels(object, take, |_, _, _| {})
+}
+
+/// As [`members`]. Where a member is an object, `take_inner` first gets that member's name with each of its own.
+pub fn two_levels<'a>(
+    object: &'a str,
+    mut take: impl FnMut(Cow<'a, str>, &'a str),
+    mut take_inner: impl FnMut(&str, &str, &'a str),
+) -> Result<(), Broken> {
+    let text = Text(object.as_bytes());
+    let end = text.object(text.after_blank(0), |name, start| {
+        let name = unquoted(&object[name])?;
+        let end = match text.at(start) {
+            b'{' => text.object(start, |inner, start| {
+                let end = text.value(start)?;
+                if let Some(inner) = unquoted(&object[inner]) {
+                    take_inner(&name, &inner, &object[start..end]);
+                }
+                Some(end)
+            }),
+            _ => text.value(start),
         };
-        let json = text_of(&value)?;
-        rest = &object[span(object, json).end..];
-        take(name, json);
-    }
-    ends_with_only("}", rest)
+        take(name, &object[start..end.unwrap_or(start)]);
+        end
+    });
+    text.require_end(end)
 }
 
 /// Hands over each item's JSON in order.
 pub fn items<'a>(array: &'a str, mut take: impl FnMut(&'a str)) -> Result<(), Broken> {
-    let mut rest = array.trim_start_matches(BLANK).strip_prefix('[').ok_or(Broken)?;
-    for item in sonic_rs::to_array_iter(up_to_bad_escape(array)) {
-        let json = text_of(&item.map_err(|_| Broken)?)?;
-        rest = &array[span(array, json).end..];
-        take(json);
-    }
-    ends_with_only("]", rest)
+    let text = Text(array.as_bytes());
+    let item = |start| text.value(start).inspect(|&end| take(&array[start..end]));
+    text.require_end(text.list(text.after_blank(0), *b"[]", item))
 }
 
 /// Where `part`, a slice of `whole`, lies in it.
@@ -52,23 +56,175 @@ pub fn span(whole: &str, part: &str) -> Range<usize> {
     start..start + part.len()
 }
 
-fn text_of<'a>(value: &LazyValue<'a>) -> Result<&'a str, Broken> {
-    // Only a source that sonic-rs owns gives an owned part.
-    if let Cow::Borrowed(json) = value.as_raw_cow() { Ok(json) } else { Err(Broken) }
+fn unquoted(string: &str) -> Option<Cow<'_, str>> {
+    match string.contains('\\') {
+        true => serde_json::from_str::<String>(string).ok().map(Into::into),
+        false => Some(string[1..string.len() - 1].into()),
+    }
 }
 
-/// sonic-rs stops at the closing bracket, and some clients would read on.
-fn ends_with_only(bracket: &str, rest: &str) -> Result<(), Broken> {
-    if rest.trim_matches(BLANK) == bracket { Ok(()) } else { Err(Broken) }
-}
+/// A method that is named for a part of JSON takes the place where that starts, and returns the place after it.
+#[derive(Clone, Copy)]
+struct Text<'a>(&'a [u8]);
 
-/// sonic-rs skips the four characters after `\u` unread, and a quote could hide among them.
-fn up_to_bad_escape(text: &str) -> &str {
-    let bytes = text.as_bytes();
-    let is_whole = |at: usize| bytes.get(at + 2..at + 6).is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit));
-    let is_escaped = |at: usize| bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
-    let bad = UNICODE_ESCAPE.find_iter(bytes).find(|&at| !is_whole(at) && !is_escaped(at));
-    bad.map_or(text, |at| &text[..at])
+/// How many bytes of a string are looked at together.
+const BLOCK: usize = 64;
+
+impl Text<'_> {
+    /// Past the end it is zero, which can stand nowhere in JSON.
+    fn at(self, place: usize) -> u8 {
+        self.0.get(place).copied().unwrap_or(0)
+    }
+
+    fn after_blank(self, mut place: usize) -> usize {
+        while matches!(self.at(place), b' ' | b'\t' | b'\n' | b'\r') {
+            place += 1;
+        }
+        place
+    }
+
+    fn require_end(self, end: Option<usize>) -> Result<(), Broken> {
+        if end.is_some_and(|end| self.after_blank(end) == self.0.len()) { Ok(()) } else { Err(Broken) }
+    }
+
+    fn list(
+        self,
+        start: usize,
+        [open, close]: [u8; 2],
+        mut part: impl FnMut(usize) -> Option<usize>,
+    ) -> Option<usize> {
+        let mut place = (self.at(start) == open).then(|| self.after_blank(start + 1))?;
+        if self.at(place) == close {
+            return Some(place + 1);
+        }
+        loop {
+            place = self.after_blank(part(place)?);
+            match self.at(place) {
+                b',' => place = self.after_blank(place + 1),
+                byte => return (byte == close).then_some(place + 1),
+            }
+        }
+    }
+
+    /// `value` gets the place of a name with its quotes, and the start of its value.
+    fn object(
+        self,
+        start: usize,
+        mut value: impl FnMut(Range<usize>, usize) -> Option<usize>,
+    ) -> Option<usize> {
+        self.list(start, *b"{}", |name| {
+            let end = self.string(name)?;
+            value(name..end, self.colon(end)?)
+        })
+    }
+
+    fn colon(self, start: usize) -> Option<usize> {
+        let place = self.after_blank(start);
+        (self.at(place) == b':').then(|| self.after_blank(place + 1))
+    }
+
+    /// It does not call itself, so no depth can overflow the stack.
+    fn value(self, mut place: usize) -> Option<usize> {
+        let mut closers = Vec::new();
+        loop {
+            let mut has_ended = true;
+            place = match self.at(place) {
+                b'"' => self.string(place)?,
+                open @ (b'[' | b'{') => {
+                    let (close, inside) =
+                        (if open == b'[' { b']' } else { b'}' }, self.after_blank(place + 1));
+                    closers.push(close);
+                    has_ended = self.at(inside) == close;
+                    inside
+                }
+                b't' => self.word(place, b"true")?,
+                b'f' => self.word(place, b"false")?,
+                b'n' => self.word(place, b"null")?,
+                _ => self.number(place)?,
+            };
+            while has_ended {
+                let Some(&close) = closers.last() else { return Some(place) };
+                place = self.after_blank(place) + 1;
+                match self.at(place - 1) {
+                    b',' => (place, has_ended) = (self.after_blank(place), false),
+                    byte if byte == close => _ = closers.pop(),
+                    _ => return None,
+                }
+            }
+            if closers.last() == Some(&b'}') {
+                place = self.colon(self.string(place)?)?;
+            }
+        }
+    }
+
+    fn word<const N: usize>(self, start: usize, word: &[u8; N]) -> Option<usize> {
+        (self.0.get(start..)?.first_chunk()? == word).then_some(start + N)
+    }
+
+    fn number(self, start: usize) -> Option<usize> {
+        let digits =
+            |start: usize| (start..).find(|&it| !self.at(it).is_ascii_digit()).filter(|&end| end > start);
+        let mut place = start + usize::from(self.at(start) == b'-');
+        place = if self.at(place) == b'0' { place + 1 } else { digits(place)? };
+        if self.at(place) == b'.' {
+            place = digits(place + 1)?;
+        }
+        if matches!(self.at(place), b'e' | b'E') {
+            place = digits(place + 1 + usize::from(matches!(self.at(place + 1), b'+' | b'-')))?;
+        }
+        Some(place)
+    }
+
+    #[inline(always)]
+    fn string(self, start: usize) -> Option<usize> {
+        let mut block = (self.at(start) == b'"').then_some(start + 1)?;
+        loop {
+            let (mut marks, mut next) = (self.marks(block), block + BLOCK);
+            while marks != 0 {
+                let place = block + marks.trailing_zeros() as usize;
+                match self.at(place) {
+                    b'"' => return Some(place + 1),
+                    b'\\' if self.is_escape(place + 1) => {}
+                    _ => return None,
+                }
+                // The character after a backslash means nothing by itself, even if it is in the next block.
+                let backslash = marks & marks.wrapping_neg();
+                marks &= !(backslash | backslash << 1);
+                next = next.max(place + 2);
+            }
+            block = next;
+        }
+    }
+
+    #[inline(always)]
+    fn is_escape(self, place: usize) -> bool {
+        const SHORT: [bool; 256] = {
+            let (mut table, mut letters) = ([false; 256], b"\"\\/bfnrt".as_slice());
+            while let [letter, rest @ ..] = letters {
+                (table[*letter as usize], letters) = (true, rest);
+            }
+            table
+        };
+        // A table, since the processor could not predict a branch on the letter.
+        SHORT[usize::from(self.at(place))]
+            || (self.at(place) == b'u' && (1..=4).all(|digit| self.at(place + digit).is_ascii_hexdigit()))
+    }
+
+    /// A bit for each quote, backslash and control character in the block at `start`, the lowest for the first byte.
+    #[inline(always)]
+    fn marks(self, start: usize) -> u64 {
+        let (rest, mut padded) = (self.0.get(start..).unwrap_or_default(), [0; BLOCK]);
+        let block = rest.first_chunk::<BLOCK>().unwrap_or_else(|| {
+            padded[..rest.len()].copy_from_slice(rest);
+            &padded
+        });
+        block.as_chunks().0.iter().rev().fold(0, |marks, half| {
+            let bytes = u8x32::from(*half);
+            let is = |byte| bytes.simd_eq(u8x32::splat(byte));
+            let is_control = bytes.min(u8x32::splat(0x1f)).simd_eq(bytes);
+            marks << 32 | u64::from((is(b'"') | is(b'\\') | is_control).to_bitmask())
+        })
+    }
 }
 
 /// Panics unless this module and `serde_json` read `text` alike. Says whether it was an object or an array.
@@ -82,7 +238,11 @@ pub fn assert_read_as_by_serde(text: &str) -> bool {
     let named = members(text, |name, json| _ = named.insert(name.into_owned(), json)).map(|()| named).ok();
     let listed = items(text, |json| listed.push(json)).map(|()| listed).ok();
     let by_serde = serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok();
-    assert_eq!(named, by_serde.map(|it| it.into_iter().map(|(name, json)| (name, json.get())).collect()), "{text}");
+    assert_eq!(
+        named,
+        by_serde.map(|it| it.into_iter().map(|(name, json)| (name, json.get())).collect()),
+        "{text}"
+    );
     let by_serde = serde_json::from_str::<Vec<&RawValue>>(text).ok();
     assert_eq!(listed, by_serde.map(|it| it.into_iter().map(RawValue::get).collect()), "{text}");
     named.is_some() || listed.is_some()

@@ -56,7 +56,8 @@ pub fn items(array: &Value) -> &[Value] {
 /// The RFC 8785 text of a value.
 pub fn canonical(value: &Value) -> String {
     // The canonicalizer buffers and sorts every member, which takes ten times as long.
-    let write = if is_written_alike(value) { serde_json::to_string } else { serde_json_canonicalizer::to_string };
+    let write =
+        if is_written_alike(value) { serde_json::to_string } else { serde_json_canonicalizer::to_string };
     write(value).expect("a Value has string keys and finite numbers")
 }
 

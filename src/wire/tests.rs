@@ -138,11 +138,13 @@ fn a_value_that_the_reader_would_refuse_can_still_be_sent_back() {
 #[test]
 fn the_scan_reads_exactly_what_serde_json_reads() {
     let mut random = fastrand::Rng::with_seed(1);
-    let frames = [r#"{"a":"@","b":[@]}"#, r#" ["@",{"@":1}] "#, r#"{"@":{"b":"@"}}"#, "[@]", "{@}", "{}@", "[[@],@]"];
+    let frames =
+        [r#"{"a":"@","b":[@]}"#, r#" ["@",{"@":1}] "#, r#"{"@":{"b":"@"}}"#, "[@]", "{@}", "{}@", "[[@],@]"];
     let fillers = ["x", "é", "😀", "1,", " ", r"\\", r"\n", r"\u00e9", r#""a":1,"#];
     let intruders = [
-        "", "", "", "1", "\"", "\\", r"\u", r"\u00", r#"\u",""#, r"\\u", r"\ud83d", r"\x", "\r", "\u{1}", "\u{7f}", "-", "01",
-        "1.", "1e", "-0.5E+3", "1e999", "tru", "null", "NaN", "]", "}", "[]", r#""a":1"#, "\u{a0}", "\u{c}",
+        "", "", "", "1", "\"", "\\", r"\u", r"\u00", r#"\u",""#, r"\\u", r"\ud83d", r"\x", "\r", "\u{1}",
+        "\u{7f}", "-", "01", "1.", "1e", "-0.5E+3", "1e999", "tru", "null", "NaN", "]", "}", "[]",
+        r#""a":1"#, "\u{a0}", "\u{c}",
     ];
     let mut read = 0;
     for _ in 0..20_000 {
@@ -156,6 +158,18 @@ fn the_scan_reads_exactly_what_serde_json_reads() {
 }
 
 #[test]
+fn what_a_result_says_of_itself_is_read_from_its_own_members_only() {
+    let remarks = |rest: &str| {
+        let message = Message::parse(format!(r#"{{"jsonrpc":"2.0","id":1,{rest}}}"#)).unwrap();
+        assert_eq!(message.clone().with_body(message.body()).remarks(), message.remarks());
+        (message.remarks().is_tool_error, message.remarks().asks_for_input)
+    };
+    assert_eq!(remarks(r#""result":{"\ud83d":1,"is\u0045rror":true}"#), (true, false));
+    assert_eq!(remarks(r#""result":{"isError":false,"resultType":"input_required"}"#), (false, true));
+    assert_eq!(remarks(r#""result":{"a":{"isError":true}},"other":{"isError":true}"#), (false, false));
+}
+
+#[test]
 fn a_result_may_nest_to_any_depth() {
     let deep = "[".repeat(1_000_000) + &"]".repeat(1_000_000);
     let message = Message::parse(format!(r#"{{"jsonrpc":"2.0","id":1,"result":{deep}}}"#)).unwrap();
@@ -165,8 +179,12 @@ fn a_result_may_nest_to_any_depth() {
 #[test]
 fn canonical_text_is_that_of_rfc_8785_for_any_value() {
     fn value(random: &mut fastrand::Rng, depth: u8) -> serde_json::Value {
-        let letters = ['a', 'B', '"', '\\', '/', '\n', '\u{1}', '\u{7f}', 'é', '\u{2028}', '\u{d7ff}', '\u{e000}', '😀'];
-        let text = |random: &mut fastrand::Rng| String::from_iter((0..random.usize(..3)).filter_map(|_| random.choice(letters)));
+        let letters = [
+            'a', 'B', '"', '\\', '/', '\n', '\u{1}', '\u{7f}', 'é', '\u{2028}', '\u{d7ff}', '\u{e000}', '😀',
+        ];
+        let text = |random: &mut fastrand::Rng| {
+            String::from_iter((0..random.usize(..3)).filter_map(|_| random.choice(letters)))
+        };
         match random.u8(..if depth == 0 { 5 } else { 8 }) {
             0 => text(random).into(),
             1 => (random.i64(..) >> random.u32(..64)).into(),

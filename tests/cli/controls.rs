@@ -258,3 +258,14 @@ fn the_report_states_gaps_and_holds_no_secret_or_live_markup() {
     );
     assert_eq!(pack["manifest"][0]["tools"], world.json(&["hash", "listing.json"])["tools"]);
 }
+
+#[test]
+fn a_tool_that_is_refused_for_another_reason_is_logged_again() {
+    let world = World::pinned();
+    let mut client = world.opened(&["--only-tools", "none"]);
+    assert_eq!(reason(&mut client, "tools/call"), "unapproved-tool");
+    world.ok(&["disable", "demo"]);
+    assert_eq!([(); 2].map(|()| reason(&mut client, "tools/call")), ["disabled", "disabled"]);
+    client.close();
+    assert_eq!(world.events().iter().filter(|it| *it == "refuse").count(), 2);
+}

@@ -143,3 +143,15 @@ fn a_sandbox_with_a_way_out_is_not_met_and_its_hosts_are_exceptions() {
     assert!(having(&report, "not-met").contains(&"4 demo Sandbox".into()));
     assert_eq!(having(&report, "exception"), ["4 demo Network"]);
 }
+
+#[test]
+fn a_server_that_is_held_at_its_first_use_is_not_called_fingerprinted() {
+    let world = World::new();
+    let entry = json!({ "command": test_server(), "args": [world.path("listing.json")] });
+    crate::configs::config(&world, "home/.cursor/mcp.json", json!({ "demo": entry }));
+    world.ok(&["wrap", "--yes"]);
+    world.blocked(&["--first-use", "review"]);
+    assert!(having(&report(&world, &["out"]), "not-met").contains(&"2 demo Fingerprinted".into()));
+    world.ok(&["approve", "demo", "--yes"]);
+    assert!(having(&report(&world, &["out"]), "met").contains(&"2 demo Fingerprinted".into()));
+}

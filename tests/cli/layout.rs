@@ -46,6 +46,33 @@ fn a_module_uses_only_those_below_it_on_the_architecture_page() {
 }
 
 #[test]
+fn every_link_in_the_manual_leads_to_a_page_and_a_heading() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let anchor = |line: &str| {
+        let words = line.strip_prefix('#')?.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        Some(words.replace(|c: char| !c.is_alphanumeric() && c != '-', ""))
+    };
+    let mut checked = 0;
+    for page in
+        files_in(&root.join("docs")).into_iter().chain([root.join("README.md"), root.join("CHANGELOG.md")])
+    {
+        for link in
+            fs::read_to_string(&page).unwrap().split("](").skip(1).filter_map(|it| it.split(')').next())
+        {
+            let (file, heading) = link.split_once('#').map_or((link, None), |(file, it)| (file, Some(it)));
+            let text =
+                fs::read_to_string(if file.is_empty() { page.clone() } else { page.with_file_name(file) });
+            let leads_there = text.is_ok_and(|text| {
+                heading.is_none_or(|heading| text.lines().filter_map(anchor).any(|it| it == heading))
+            });
+            assert!(leads_there, "{}: {link}", page.display());
+            checked += 1;
+        }
+    }
+    assert!(checked > 50);
+}
+
+#[test]
 fn every_test_that_the_threat_model_names_exists() {
     let code = [sources("src"), sources("tests/cli")].concat().concat();
     let names: Vec<_> = named_in(include_str!("../../docs/threat-model.md"), 3)

@@ -7,6 +7,8 @@ mod content;
 mod controls;
 mod ending;
 mod evidence;
+#[cfg(unix)]
+mod install;
 mod layout;
 mod lock;
 mod namesake;

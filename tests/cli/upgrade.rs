@@ -226,6 +226,14 @@ fn one_servers_failure_does_not_stop_the_rest_and_hidden_settings_ask_no_registr
 }
 
 #[test]
+fn a_named_server_whose_config_cannot_be_read_gets_that_as_the_cause() {
+    let machine = Machine::pinned();
+    machine.0.write("home/.cursor/mcp.json", "{");
+    let output = machine.0.run(&["upgrade", "demo", "--yes"]);
+    assert!(output.status == 1 && output.stderr.contains("mcp.json:1"), "{}", output.stderr);
+}
+
+#[test]
 fn other_runners_of_npm_packages_start_from_a_tree() {
     for (runner, words) in
         [("bunx", "server"), ("pnpm", "dlx server"), ("yarn", "dlx server"), ("npm", "exec server")]

@@ -6,12 +6,30 @@
 mod advice;
 #[path = "../../src/change/mod.rs"]
 mod change;
+#[path = "../../src/clients/mod.rs"]
+mod clients;
+#[path = "../../src/exit.rs"]
+mod exit;
+#[path = "../../src/gate/mod.rs"]
+mod gate;
+#[path = "../../src/options/mod.rs"]
+mod options;
+#[path = "../../src/runner/mod.rs"]
+mod runner;
+#[path = "../../src/sandbox/mod.rs"]
+mod sandbox;
+#[path = "../../src/saved.rs"]
+mod saved;
 #[path = "../../src/store/mod.rs"]
 mod store;
 #[path = "../../src/surface/mod.rs"]
 mod surface;
+#[path = "../../src/sys.rs"]
+mod sys;
 #[path = "../../src/text/mod.rs"]
 mod text;
+#[path = "../../src/upstream/mod.rs"]
+mod upstream;
 #[path = "../../src/wire/mod.rs"]
 mod wire;
 
@@ -25,7 +43,11 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("envelope") => envelope,
     Ok("strict") => strict,
     Ok("store") => store,
-    _ => panic!("set FUZZ_TARGET to lines, envelope, strict or store"),
+    Ok("config") => config,
+    Ok("policy") => policy,
+    Ok("listing") => listing,
+    Ok("command") => command,
+    _ => panic!("set FUZZ_TARGET to one of those that `run` lists"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
@@ -86,6 +108,49 @@ fn strict(bytes: &[u8]) {
         change::Comparison::new(Some(&part.clone().into()), &new).write(&mut page);
         assert!(!page.to_string().chars().any(|c| c != '\n' && text::is_hidden(c)));
     }
+}
+
+/// A config that can be read keeps its text, and each entry has a launch.
+fn config(bytes: &[u8]) {
+    static PLACES: LazyLock<Vec<clients::Location>> = LazyLock::new(|| {
+        clients::named_locations(["c.json", "c.toml", "c.yaml", "c.md"].map(Into::into).into())
+    });
+    for config in PLACES.iter().filter_map(|place| clients::Config::parse(place, bytes).ok()) {
+        assert!(!config.is_edited());
+        for entry in config.entries() {
+            drop((entry.target().map(|it| it.launch()), clients::secrets::secrets_of(entry)));
+        }
+    }
+}
+
+/// A policy is read or refused, as the user's and as a project's.
+fn policy(bytes: &[u8]) {
+    static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+    for name in ["policy.toml", options::PROJECT_POLICY] {
+        fs::write(FOLDER.path().join(name), bytes).unwrap();
+    }
+    let line = options::ProxyLine { name: Some("a".into()), ..Default::default() };
+    let policies = options::Policies::read(Some(&store::Store::at(FOLDER.path().into())));
+    drop((policies.and_then(|it| it.resolve(&line, None)), options::ProjectPolicy::read(FOLDER.path())));
+}
+
+/// A saved listing is read or refused.
+fn listing(bytes: &[u8]) {
+    drop(saved::Saved::parse(bytes, "listing".as_ref()));
+}
+
+/// The first line is a `deny` rule, and the others are a command's words. Its launch survives storing.
+fn command(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (rule, words) = text.split_once('\n').unwrap_or_default();
+    let target = runner::Target::from(Vec::from_iter(words.lines().map(String::from)));
+    let launch = target.launch();
+    assert_eq!(serde_json::from_value::<surface::Launch>(json!(launch)).unwrap(), launch);
+    drop(
+        options::Denied::from_iter(options::Rule::parse(rule, String::new()).ok())
+            .admit_with_any_tree(&target),
+    );
+    drop((rule.parse::<sandbox::HostRule>(), clients::secrets::fit_to_store(words)));
 }
 
 /// The input is a list of edits to a real store. None may approve anything, and repair mends them all.

@@ -8,7 +8,7 @@ use crate::cli::error::Error;
 use crate::clients::variables;
 use crate::clients::{Config, Entry, Location, Owner};
 use crate::codepin::{OwnCode, Wanted};
-use crate::inventory::{options_in_force, project_of, server_of, store_of};
+use crate::inventory::{options_in_force, server_of, store_of};
 use crate::lockfile::{Request, require_visible_settings};
 use crate::options::Options;
 use crate::runner::Target;
@@ -70,22 +70,18 @@ impl Start {
             return Ok(None);
         };
         let options = options_in_force(location, entry, &wrapper, store).map_err(|(_, it)| it)?.options;
-        let is_users = location.users_client().is_some();
-        if !options.pin_code
-            || options.lock.is_some()
-            || !(is_users || wrapper.is_genuine(&location.project_folder()))
-        {
+        if !options.pin_code || options.lock.is_some() || !wrapper.is_trusted_in(location) {
             return Ok(None);
         }
         // Never the folder that we happen to be in, which could be a stranger's repository with its own .npmrc.
         let usual = || OwnCode { store, server }.notes().ok()?.cwd.filter(|it| it.is_dir());
         let project = match location.owner != Owner::Project && entry.project.is_none() {
             true => usual().or_else(std::env::home_dir).unwrap_or_default(),
-            false => project_of(location, entry),
+            false => entry.project_folder(location),
         };
         let fill = |text: &str| variables::fill(text, &project).ok();
         let or_as_written = |text: &String| fill(text).unwrap_or_else(|| text.clone());
-        let cwd = project.join(entry.cwd.as_ref().map(or_as_written).unwrap_or_default());
+        let cwd = entry.working_folder(&project);
         let spec = CommandSpec {
             env: entry
                 .env

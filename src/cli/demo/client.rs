@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{SERVER, server};
 use crate::cli::error::Error;
 use crate::store::Store;
+use crate::wire::protocol;
 
 pub fn surprise(what: &str) -> Error {
     Error::new(
@@ -94,9 +95,7 @@ impl DemoClient {
     }
 
     pub fn open(&mut self) -> Result<Answer, Error> {
-        let info = json!({ "name": "demo-client", "version": "1" });
-        let params = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info });
-        let answer = self.request("initialize", params)?;
+        let answer = self.request("initialize", protocol::handshake("demo-client", &json!({})))?;
         self.send(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))?;
         Ok(answer)
     }

@@ -23,16 +23,15 @@ use self::configured::{Configured, configured};
 use self::project::Project;
 pub use self::report::Format;
 use self::report::Report;
-use self::survey::Survey;
+use self::survey::Locking;
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::advice::Problem;
 use crate::exit;
+use crate::lockfile::USUAL_COOLDOWN_HOURS;
 use crate::lockfile::{LOCK_AGAIN, LOCK_FILE, Locked, installed};
 use crate::options::{PROJECT_POLICY, Policies};
 use crate::text::{count, did_you_mean, shell_word};
-
-const USUAL_COOLDOWN_HOURS: u32 = 72;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -108,7 +107,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let usual =
         || Timestamp::now().saturating_sub(SignedDuration::from_hours(hours.into())).unwrap_or_default();
     let (cooldown, trees, read) = (args.cooldown.unwrap_or_else(usual), BTreeMap::new(), Vec::new());
-    let mut survey = Survey { args: &args, context, project: &project, policies, cooldown, trees, read };
+    let mut survey = Locking { args: &args, context, project: &project, policies, cooldown, trees, read };
     let mut assessments =
         Vec::from_iter(Assessment::of_project(facts::of_project(&project.old, &project.new_lock())));
     for (number, server) in servers.iter().enumerate() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::assessment::{Assessment, Status};
@@ -146,14 +147,9 @@ fn sarif(assessments: &[Assessment], lock: &Path, is_diff: bool) -> Value {
         (Status::Unwrapped, "The config starts a server without the lock"),
         (Status::Unreadable, "A server could not be read"),
     ];
-    let encode = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-            char::from(byte).into()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
-    let uri: String = lock.to_string_lossy().replace('\\', "/").bytes().map(encode).collect();
+    const IN_A_PATH: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let uri = utf8_percent_encode(&lock.to_string_lossy().replace('\\', "/"), IN_A_PATH).to_string();
     let text = std::fs::read_to_string(lock).unwrap_or_default();
     let result = |assessment: &Assessment| {
         let line = text

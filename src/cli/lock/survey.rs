@@ -21,7 +21,7 @@ use crate::runner::Invocation;
 use crate::surface::{Digest, Kind, PackageTree, Surface};
 use crate::upstream::Spec;
 
-pub struct Survey<'a> {
+pub struct Locking<'a> {
     pub args: &'a Args,
     pub context: &'a Context,
     pub project: &'a Project,
@@ -34,7 +34,7 @@ pub struct Survey<'a> {
     pub read: Vec<(String, Locked)>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Locking<'a> {
     fn launches_of(&self, name: &str) -> &'a [Locked] {
         self.project.old.launches_of(name)
     }

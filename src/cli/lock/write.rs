@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::assessment::Assessment;
 use super::project::Project;
 use super::report::Unwrapped;
-use super::survey::Survey;
+use super::survey::Locking;
 use crate::advice::Problem;
 use crate::cli::console;
 use crate::cli::error::{Error, Outcome};
@@ -14,8 +14,8 @@ use crate::exit;
 use crate::lockfile::{Lock, Locked};
 use crate::text::{count, when};
 
-pub fn write(assessments: Vec<Assessment>, survey: &Survey) -> Outcome {
-    let Survey { args, project, .. } = *survey;
+pub fn write(assessments: Vec<Assessment>, survey: &Locking) -> Outcome {
+    let Locking { args, project, .. } = *survey;
     let failed = failures(&assessments);
     if !failed.is_empty() {
         console::report_problems(&failed);
@@ -73,7 +73,7 @@ fn failures(assessments: &[Assessment]) -> Vec<Problem> {
 }
 
 /// A server that is denied cannot be locked again, and would go on running under the old lock. Says whether it wrote.
-fn write_denials_alone(&Survey { args, project, .. }: &Survey) -> Result<bool, Error> {
+fn write_denials_alone(&Locking { args, project, .. }: &Locking) -> Result<bool, Error> {
     let mut new = project.new_lock().deny;
     new.retain(|rule| !project.old.deny.contains(rule));
     if new.is_empty() || project.old.is_format_1 || project.old.servers.is_empty() {

@@ -187,6 +187,9 @@ pub fn definitions(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
                 format!("in the lock: {} (digest {})", surface.summary(), surface.digest().short()),
             )
         }
+        (Status::Held, None) if !it.has_pin => {
+            not_met(WHAT, "it is held, and nothing is pinned yet", "run `mcp-pin doctor`")
+        }
         (Status::Held, None) => check(WHAT, Outcome::Met, "in this person's own pin; it is being held now"),
         (_, None) => check(WHAT, Outcome::Met, "in this person's own pin"),
     };

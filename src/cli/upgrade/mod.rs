@@ -122,7 +122,8 @@ fn choose(
         console::report_problems(&Vec::from_iter(unfound.map(|server| no_entry(server))));
         return Ok(found);
     }
-    problems.clear();
+    // What could not be read matters only if it may be why a server that was named is not found.
+    let unread = std::mem::take(problems);
     let mut chosen = Vec::<Configured>::new();
     for typed in &args.servers {
         let in_entries =
@@ -143,6 +144,9 @@ fn choose(
                 ),
             )),
         }
+    }
+    if !problems.is_empty() {
+        problems.splice(..0, unread);
     }
     Ok(chosen)
 }

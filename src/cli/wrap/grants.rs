@@ -4,27 +4,22 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Files;
+use url::Url;
+
 use crate::advice::Problem;
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
 use crate::clients::variables::fill;
 use crate::clients::{Config, Entry, Location, Owner, missing_grants, slug};
-use crate::inventory::{options_in_force, project_of, stale_grants, store_of, ways_out, writable};
+use crate::inventory::{options_in_force, stale_grants, store_of, ways_out, writable};
 use crate::options::{InForce, Options, Policies, ProxyLine, Spelled};
-use crate::runner::{Invocation, is_script, origin};
+use crate::runner::{Invocation, is_script};
 use crate::sandbox::{Grants, HostRule, Sandbox, is_system_path, runs_outside, shows_store};
 use crate::store::{Access, Denial, Store, in_user_home};
 use crate::text::shell_word;
 
-const USUAL_PORTS: [(&str, u16); 7] = [
-    ("http", 80),
-    ("https", 443),
-    ("postgres", 5432),
-    ("postgresql", 5432),
-    ("mysql", 3306),
-    ("redis", 6379),
-    ("mongodb", 27017),
-];
+const USUAL_PORTS: [(&str, u16); 5] =
+    [("postgres", 5432), ("postgresql", 5432), ("mysql", 3306), ("redis", 6379), ("mongodb", 27017)];
 const GIT_CONFIG: &str = "~/.gitconfig";
 /// The folder that has one of these holds what a script in it imports.
 const PACKAGE_MARKS: [&str; 2] = ["package.json", "pyproject.toml"];
@@ -140,9 +135,8 @@ fn lacking(entry: &Entry, location: &Location, grants: &Grants, store: &Path) ->
     let own = Invocation::of(&command)
         .filter(|it| it.runs_package)
         .map_or(command.len().saturating_sub(1), |it| it.arguments);
-    let project = project_of(location, entry);
-    let folder =
-        project.join(entry.cwd.as_deref().and_then(|cwd| fill(cwd, &project).ok()).unwrap_or_default());
+    let project = entry.project_folder(location);
+    let folder = entry.working_folder(&project);
     // Only a project's config says where its servers start.
     let knows_folder = location.owner == Owner::Project || entry.project.is_some() || entry.cwd.is_some();
     let values = command[command.len() - own..].iter().chain(entry.env.iter().map(|(_, value)| value));
@@ -194,13 +188,10 @@ fn misses_its_author(launch: &[String], grants: &Grants, folder: &Path) -> bool 
 }
 
 fn host_in(word: &str) -> Option<String> {
-    let origin = origin(word)?;
-    let (scheme, host) = origin.split_once("://")?;
-    let usual = USUAL_PORTS
-        .iter()
-        .find(|(name, _)| *name == scheme)
-        .filter(|_| !host.rsplit(']').next().is_some_and(|it| it.contains(':')));
-    let host = usual.map_or(host.into(), |(_, port)| format!("{host}:{port}"));
+    let url = Url::parse(word).ok()?;
+    let usual = || USUAL_PORTS.iter().find(|(scheme, _)| *scheme == url.scheme()).map(|(_, port)| *port);
+    let port = url.port_or_known_default().or_else(usual).map(|port| format!(":{port}"));
+    let host = url.host_str()?.to_lowercase() + &port.unwrap_or_default();
     host.parse::<HostRule>().ok().map(|_| host)
 }
 

@@ -11,12 +11,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use self::overruled::Written;
-use self::plan::carry_out;
+use self::plan::{Beside, carry_out};
 use self::stray_data::StrayData;
 use super::error::{Error, Outcome};
 use super::values::OPPOSITES_HELP;
 use super::{Context, console};
 use crate::advice::Problem;
+use crate::clients::OwnBinary;
 use crate::clients::history::History;
 use crate::clients::repository::{Repository, base_of_lock, find_lock};
 use crate::clients::variables::has_variable;
@@ -70,14 +71,13 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     let is_default = Some(home) == Store::default_home().as_deref()
         && Store::locate(None).is_ok_and(|it| it.home() == home);
     let home = Home { path: utf8(home)?, is_default };
-    let pins = context.for_each_server(|ledger, server| ledger.pin(&server.id))?.into_iter().flatten();
+    let pins = context.for_each_server(|now, server| now.pin(&server.id))?.into_iter().flatten();
     let pinned: HashMap<_, _> =
         pins.filter_map(|pin| Some((pin.server().name.clone()?, pin.trust().launches.clone()))).collect();
+    let own =
+        OwnBinary::find().map_err(Error::cannot("find mcp-pin's own path", "run it by its full path"))?;
     let program = match given.lock.as_ref().filter(|_| options.has("--lock")) {
-        None => utf8(
-            &clients::own_path()
-                .map_err(Error::cannot("find mcp-pin's own path", "run it by its full path"))?,
-        )?,
+        None => utf8(&own.path)?,
         Some(lock) => {
             let here = std::env::current_dir()
                 .map_err(Error::cannot("find the working directory", "run it in the project's folder"))?;
@@ -118,8 +118,8 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
         are_files_named: !args.files.config.is_empty(),
     };
     let (plan, recommended) = (wrapping.apply(&survey), args.recommended.then_some(&recommendation));
-    let (status, configs) =
-        carry_out(context, &args.files, plan, recommended, &strays, is_all_read(&survey))?;
+    let beside = Beside { recommendation: recommended, strays: &strays, own: Some(&own) };
+    let (status, configs) = carry_out(context, &args.files, plan, beside, is_all_read(&survey))?;
     if args.files.config.is_empty() && args.files.server.is_empty() {
         write_left_to_others(context, &survey)?;
     }
@@ -179,11 +179,11 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
     if spelled.has("--secret") && servers.is_empty() {
         return Err(Error::Usage("a secret is one server's: name it with --server SERVER"));
     }
-    // Grants add up, and this is how to put others in their place.
-    let is_a_grant = |name: &String| GRANTS.contains(&&*format!("--{name}"));
     if spelled.has("--no-sandbox") && spelled.speaks_of_sandbox() {
         return Err(Error::Usage("a grant needs the sandbox"));
     }
+    // Grants add up, and this is how to put others in their place.
+    let is_a_grant = |name: &String| GRANTS.contains(&&*format!("--{name}"));
     if args.unset.iter().any(|name| !is_a_grant(name) && spelled.without(name) != spelled) {
         return Err(Error::Usage("an option cannot be both set and taken off"));
     }
@@ -214,7 +214,8 @@ pub fn unwrap(context: &Context, files: Files) -> Outcome {
     let plan: Vec<_> = survey.configs.iter().map(unwrap).collect();
     let all_possible =
         !plan.iter().flat_map(|edited| &edited.steps).any(|step| matches!(step, Step::Cannot(_)));
-    let (status, _) = carry_out(context, &files, plan, None, &strays, is_all_read(&survey) && all_possible)?;
+    let beside = Beside { recommendation: None, strays: &strays, own: None };
+    let (status, _) = carry_out(context, &files, plan, beside, is_all_read(&survey) && all_possible)?;
     if files.config.is_empty() && files.server.is_empty() {
         write_still_wrapped(context, &survey)?;
     }

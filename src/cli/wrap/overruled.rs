@@ -6,7 +6,7 @@ use crate::cli::error::Error;
 use crate::cli::{Context, console};
 use crate::clients::repository::base_of_lock;
 use crate::clients::{Config, Entry, Location, Wrapper};
-use crate::inventory::{awaits_its_lock, options_in_force, project_of, store_of};
+use crate::inventory::{awaits_its_lock, options_in_force, store_of};
 use crate::options::{Layer, Policies, ProjectPolicy, Recommended, Setting, Source};
 
 /// What was written: options in the entries of `servers`, or of all if it is empty, and defaults in the policy.
@@ -17,8 +17,8 @@ pub struct Written<'a> {
 }
 
 impl Written<'_> {
-    fn is_overruled_by(&self, setting: &Setting, server: &String) -> bool {
-        let is_chosen = self.servers.is_empty() || self.servers.contains(server);
+    fn is_overruled_by(&self, setting: &Setting, entry: &Entry) -> bool {
+        let is_chosen = self.servers.is_empty() || entry.names().any(|name| self.servers.contains(&name));
         if is_chosen && self.layer.speaks_of(setting.name()) {
             return matches!(setting.source, Source::Policy { .. });
         }
@@ -34,7 +34,7 @@ impl Written<'_> {
                     options_in_force(&config.location, entry, &wrapper, &store_of(&wrapper, &context.store));
                 let mut settings = in_force.map(|it| it.settings).unwrap_or_default();
                 settings.extend(overruled_by_team(&config.location, entry, &wrapper).unwrap_or_default());
-                for setting in settings.iter().filter(|it| self.is_overruled_by(it, &entry.name)) {
+                for setting in settings.iter().filter(|it| self.is_overruled_by(it, entry)) {
                     let key = (setting.name(), setting.to_string(), why(context, setting));
                     overruled.entry(key).or_default().insert(entry.name.clone());
                 }
@@ -51,7 +51,7 @@ impl Written<'_> {
 
 /// The next lock takes these from `mcp-pin.toml`, whatever the entry says.
 fn overruled_by_team(location: &Location, entry: &Entry, wrapper: &Wrapper) -> Option<Vec<Setting>> {
-    let folder = project_of(location, entry);
+    let folder = entry.project_folder(location);
     let line = wrapper.line(&folder).ok()?.ok()?;
     let project = base_of_lock(&Policies::read(None).ok()?.lock_of(&line)?, &folder);
     Some(ProjectPolicy::read(&project).ok()?.overruling(&line))

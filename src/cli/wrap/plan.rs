@@ -7,26 +7,40 @@ use super::{Files, policy};
 use crate::advice::Problem;
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
-use crate::clients::{Config, ConfigError, Edited, Entry, Location, Step, Wrapped};
+use crate::clients::{Config, ConfigError, Edited, Entry, Location, OwnBinary, Step, Wrapped};
 use crate::exit;
 use crate::options::Recommendation;
 use crate::text::{Page, Style, count};
+
+/// What a plan has beside its edits of configs.
+pub struct Beside<'a> {
+    pub recommendation: Option<&'a Recommendation>,
+    pub strays: &'a [StrayData],
+    pub own: Option<&'a OwnBinary>,
+}
 
 /// Returns the exit status, and the configs as they are afterwards.
 pub fn carry_out(
     context: &Context,
     files: &Files,
     plan: Vec<Edited>,
-    recommendation: Option<&Recommendation>,
-    strays: &[StrayData],
+    Beside { recommendation, strays, own }: Beside,
     mut all_well: bool,
 ) -> Result<(i32, Vec<Config>), Error> {
     let edited: Vec<_> = plan.iter().filter(|edited| edited.config.is_edited()).collect();
     let mut failed = Vec::new();
     let new_policy = recommendation.filter(|it| !it.additions.is_empty());
-    let files_to_change = edited.len() + usize::from(new_policy.is_some());
+    let is_named = |own: &OwnBinary| {
+        let mut wrappers = plan.iter().flat_map(|it| it.config.entries()).filter_map(Entry::wrapper);
+        wrappers.any(|it| own.path.as_os_str() == it.program)
+    };
+    let new_copy = own.filter(|own| own.needs_copying() && is_named(own));
+    let files_to_change = edited.len() + usize::from(new_policy.is_some()) + usize::from(new_copy.is_some());
     console::print(|page| {
         recommendation.into_iter().for_each(|it| policy::write_plan(page, it));
+        if let Some(own) = new_copy {
+            write_copy(page, own);
+        }
         let shown: Vec<_> =
             plan.iter().filter(|edited| edited.steps.iter().any(|step| *step != Step::Skip)).collect();
         shown.iter().for_each(|edited| write_plan(page, edited));
@@ -53,6 +67,7 @@ pub fn carry_out(
         console::say(format!("This would change {}.", count(files_to_change, "file")))?;
     } else if files_to_change > 0 {
         console::confirm("Go ahead? [y/N]", files.yes)?;
+        new_copy.map(OwnBinary::keep).transpose()?;
         new_policy.map(|it| policy::save(context, it)).transpose()?;
         let mut saved = Vec::new();
         for Edited { config, imports, .. } in edited {
@@ -83,6 +98,19 @@ fn apps<'a>(configs: impl Iterator<Item = &'a Config>) -> Option<String> {
     let names = Vec::from_iter(names);
     let (last, others) = names.split_last()?;
     Some(if others.is_empty() { (*last).into() } else { format!("{} and {last}", others.join(", ")) })
+}
+
+fn write_copy(page: &mut Page, own: &OwnBinary) {
+    page.line(&[Style::Strong.of(own.path.to_string_lossy())]);
+    let why = "a copy of this mcp-pin for your clients to start, since the folder that it runs from may not last; \
+               run `mcp-pin wrap` again after you upgrade mcp-pin";
+    page.wrapped("  ", "  ", &[Style::Plain.of(why)]);
+    if OwnBinary::is_only_in_a_cache() {
+        let how =
+            "You will need the command for `mcp-pin review`, so install it or put that folder on your PATH.";
+        page.wrapped("  ", "  ", &[Style::Warning.of(how)]);
+    }
+    page.blank();
 }
 
 fn write_plan(page: &mut Page, Edited { config, entries, steps, .. }: &Edited) {

@@ -75,3 +75,13 @@ fn secrets_are_found_within_json_connection_strings_and_a_shells_string() {
         assert_eq!(found(word), [None, None], "{word}");
     }
 }
+
+#[test]
+fn a_secret_that_holds_another_is_hidden_whole() {
+    use crate::upstream::{CommandSpec, Spec};
+
+    let mut spec = Spec::Command(CommandSpec::new(vec!["server".into()]));
+    spec.set_variable("A_TOKEN", "s3cr3t-0123456789");
+    spec.set_variable("B_TOKEN", "s3cr3t-0123456789-and-more");
+    assert_eq!(secrets::Given::to(&spec).hidden_in("bad s3cr3t-0123456789-and-more"), "bad [secret]");
+}

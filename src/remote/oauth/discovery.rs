@@ -5,10 +5,12 @@ use serde_json::{Value, json};
 
 use super::challenge::Challenge;
 use super::{TIMEOUT, canonical, json_of};
-use crate::remote::endpoint::{client_for, is_loopback, is_passing, secure_url};
+use crate::remote::endpoint::{client_for, is_passing, secure_url};
 use crate::remote::headers::{Mirrors, stated_version};
 use crate::remote::{Endpoint, RemoteError, Result, knock};
+use crate::runner::is_loopback;
 use crate::wire::Message;
+use crate::wire::protocol::HANDSHAKE_REVISION;
 
 pub struct Discovered {
     pub resource: String,
@@ -91,7 +93,7 @@ async fn send(endpoint: &Endpoint, message: Option<&Message>, session: Option<&s
             headers.push(("MCP-Protocol-Version".into(), revision));
         }
         None if message.is_some_and(|it| it.method() == Some("initialize")) => {}
-        None => headers.push(("MCP-Protocol-Version".into(), knock::HANDSHAKE_REVISION.into())),
+        None => headers.push(("MCP-Protocol-Version".into(), HANDSHAKE_REVISION.into())),
     }
     let mut request = endpoint.client.request(method, endpoint.url.clone()).timeout(TIMEOUT);
     for (name, value) in headers {

@@ -12,7 +12,7 @@ use rustix::fs::Mode;
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use crate::sys::notices;
+use crate::sys::seccomp;
 
 /// Nearly every path is shorter than the first.
 const PATH_LENGTHS: [usize; 2] = [512, libc::PATH_MAX as usize];
@@ -86,7 +86,7 @@ impl Call {
 
     /// What was got by the caller's id is another's if the caller has gone meanwhile.
     fn if_still_its<T>(&self, found: T) -> Option<T> {
-        notices::still_waits(self.listener.as_fd(), self.notice.id).then_some(found)
+        seccomp::still_waits(self.listener.as_fd(), self.notice.id).then_some(found)
     }
 
     /// At most `length` bytes of its memory.
@@ -155,7 +155,7 @@ impl Call {
             Answer::Opened { file, closes_on_exec } => {
                 let (srcfd, flags) = (file.as_raw_fd() as u32, libc::SECCOMP_ADDFD_FLAG_SEND as u32);
                 let newfd_flags = if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 };
-                match notices::answer_with_file(
+                match seccomp::answer_with_file(
                     listener,
                     &libc::seccomp_notif_addfd { id, flags, srcfd, newfd: 0, newfd_flags },
                 ) {
@@ -165,6 +165,6 @@ impl Call {
             }
         };
         // This fails only if the caller has been killed.
-        let _ = notices::answer(listener, &libc::seccomp_notif_resp { id, val: 0, error: -error, flags });
+        let _ = seccomp::answer(listener, &libc::seccomp_notif_resp { id, val: 0, error: -error, flags });
     }
 }

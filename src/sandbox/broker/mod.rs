@@ -28,7 +28,7 @@ use super::confine::drop_capabilities;
 use super::egress::Egress;
 use super::reach::Reach;
 use super::{HostRule, Witness};
-use crate::sys::notices;
+use crate::sys::seccomp;
 
 pub struct Brief {
     pub reach: Reach,
@@ -154,7 +154,7 @@ fn receive_listeners(channel: &UnixStream) -> Option<[OwnedFd; 3]> {
 
 impl Broker {
     fn serve(&mut self, listener: &Arc<OwnedFd>) {
-        notices::hurry(listener.as_fd());
+        seccomp::hurry(listener.as_fd());
         loop {
             let mut waiting = [PollFd::new(listener, PollFlags::IN)];
             if retry_on_intr(|| poll(&mut waiting, None)).is_err()
@@ -163,7 +163,7 @@ impl Broker {
                 return;
             }
             // This fails if the caller was interrupted meanwhile.
-            if let Ok(notice) = notices::receive(listener.as_fd()) {
+            if let Ok(notice) = seccomp::receive(listener.as_fd()) {
                 let call = Call::new(listener.clone(), notice);
                 let answer = self.answer(&call);
                 call.answer(answer);

@@ -15,6 +15,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, connect};
 use super::Broker;
 use super::call::{Answer, Call};
 use super::place::{Place, link_to};
+use crate::sandbox::confine::GATEWAY;
 use crate::sandbox::reach::Zone;
 use crate::store::{Access, Denial};
 
@@ -22,7 +23,7 @@ const MAX_ADDRESS: usize = 128;
 /// Connections that wait for their listener to accept them.
 const MAX_WAITING: usize = 256;
 /// The C library and runtimes ask these, and do without.
-const ASKED_IN_PASSING: [&str; 5] = ["nscd", "systemd", "dbus", "/bus", "/dev/log"];
+const ASKED_IN_PASSING: [&str; 5] = ["/nscd/", "/systemd/", "/dbus/", "/bus/", "/dev/log/"];
 
 impl Broker {
     pub(super) fn connect(&self, call: &Call) -> Result<Answer, Errno> {
@@ -66,7 +67,7 @@ impl Broker {
         )?;
         if self.reach.zone(&place.path) != Zone::Own {
             let subject = place.path.to_string_lossy();
-            if !ASKED_IN_PASSING.iter().any(|it| subject.contains(it)) {
+            if !ASKED_IN_PASSING.iter().any(|it| format!("{subject}/").contains(it)) {
                 self.witness.denied(Denial::new(Access::Socket, subject));
             }
             return Err(Errno::ACCESS);
@@ -109,9 +110,11 @@ fn internet_address(family: AddressFamily, rest: &[u8]) -> Option<SocketAddr> {
 fn is_own_listener(call: &Call, address: SocketAddr) -> bool {
     const LISTENING: &str = "0A";
     let (ip, port) = (address.ip().to_canonical(), format!(":{:04X}", address.port()));
+    // What listens there is mcp-pin, on ports that a person may have granted on this machine.
+    let gateway = format!("{:08X}", u32::from_ne_bytes(GATEWAY.octets()));
     let listens = |line: &str| {
         let fields: Vec<_> = line.split_whitespace().take(4).collect();
-        matches!(fields[..], [_, local, _, LISTENING] if local.ends_with(&port))
+        matches!(fields[..], [_, local, _, LISTENING] if local.strip_suffix(&port).is_some_and(|it| it != gateway))
     };
     let table =
         |name| std::fs::read_to_string(format!("/proc/{}/net/{name}", call.thread())).unwrap_or_default();

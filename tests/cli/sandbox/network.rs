@@ -51,6 +51,14 @@ fn only_its_own_sockets_and_allowed_hosts_are_within_reach_with_or_without_names
 }
 
 #[test]
+fn a_port_that_mcp_pin_uses_inside_the_sandbox_is_this_machines_to_the_server() {
+    let Some(world) = able_world() else { return };
+    let mut client = sandboxed(&world, &[]);
+    client.cannot("tcp 127.0.0.1:3128");
+    assert!(client.close().stderr.contains(":3128"));
+}
+
+#[test]
 fn hosts_are_reached_through_the_proxy_and_logged() {
     let Some(world) = able_world() else { return };
     let (host, other_host) = (listener(), listener());
