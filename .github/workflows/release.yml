@@ -1,4 +1,4 @@
-# Tests every change on each system. A tag such as v0.1.0 also builds the binaries and drafts a release.
+# Tests every change on each system. A tag such as v0.2.0 also builds the packages and drafts a release.
 name: test and release
 
 on:
@@ -50,45 +50,32 @@ jobs:
       - run: cargo package --locked
       - run: cargo install --locked cargo-deny@0.19.0
       - run: cargo deny --locked check
-      - run: .ci/notices >target/THIRD-PARTY.txt
-      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: notices
-          path: target/THIRD-PARTY.txt
-          if-no-files-found: error
 
   build:
     if: github.ref_type == 'tag'
     needs: [test, source]
     strategy:
       matrix:
-        include:
-          # Debian 12's older glibc lets the binary run on more systems than the runner's would.
-          - { os: ubuntu-24.04, container: "rust:1.95.0-bookworm" }
-          - { os: ubuntu-24.04-arm, container: "rust:1.95.0-bookworm" }
-          - { os: macos-15, container: "" }
-          - { os: macos-15-intel, container: "" }
-          - { os: windows-2025, container: "" }
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
     runs-on: ${{ matrix.os }}
-    container: ${{ matrix.container }}
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --no-self-update --profile minimal
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: notices
-          path: target
       - run: .ci/package "$GITHUB_REF_NAME"
-        env:
-          # Not every Windows has the Visual C++ runtime.
-          CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -Ctarget-feature=+crt-static
+      - name: Run the demo from the wheel
+        run: |
+          python3 -m pip install --no-index --target "$RUNNER_TEMP/wheel" target/dist/*.whl
+          "$RUNNER_TEMP/wheel/bin/mcp-pin" demo
+      - name: Keep one copy of the npm package that is the same everywhere
+        if: matrix.os != 'ubuntu-24.04'
+        run: rm target/dist/mcp-pin-cli-[0-9]*.tgz
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: binary-${{ matrix.os }}
-          path: target/dist/*.tar.gz
+          path: target/dist/*
           if-no-files-found: error
 
   # The only job that can write. It runs none of the project's code.
@@ -106,13 +93,13 @@ jobs:
         with:
           pattern: binary-*
           merge-multiple: true
-      - run: sha256sum mcp-pin-*.tar.gz >SHA256SUMS
+      - run: sha256sum mcp[-_]pin* >SHA256SUMS
       - uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
         with:
           subject-checksums: SHA256SUMS
       - run: >-
           gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes "CHANGELOG.md says what changed."
-          mcp-pin-*.tar.gz SHA256SUMS
+          mcp[-_]pin* SHA256SUMS
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}
