@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Usage: proxy.py BINARY   What the proxy costs. It needs Linux; docs/performance.md has the method."""
+"""Usage: proxy.py BINARY   What the proxy costs, on Linux. docs/performance.md has the method."""
 
 import base64
 import hashlib
@@ -19,7 +19,13 @@ HERE = Path(__file__).resolve().parent
 ROUNDS = 11
 RELAY = ["sh", "-c", 'cat | "$@" | cat', "sh"]
 # How many calls of each kind a round times.
-CALLS = {"small": 2000, "50 KB of source": 200, "4 MB image": 5, "4 MB of source": 5, "4 MB of rows": 3}
+CALLS = {
+    "small": 2000,
+    "50 KB of source": 200,
+    "4 MB image": 5,
+    "4 MB of source": 5,
+    "4 MB of rows": 3,
+}
 
 
 def listing(tools: int) -> object:
@@ -29,16 +35,28 @@ def listing(tools: int) -> object:
         if depth == 0:
             return {"type": "string", "description": 'The id of a "page".', "maxLength": 64}
         fields = {f"field_{n}": schema(depth - 1) for n in range(6)}
-        return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+        return {
+            "type": "object",
+            "properties": fields,
+            "required": list(fields),
+            "additionalProperties": False,
+        }
 
     about = "Reads a page of the workspace.\nErrors: 400, 404. " * 4
-    return {"tools": [{"name": f"t{n}", "description": about, "inputSchema": schema(2)} for n in range(tools)]}
+    return {
+        "tools": [
+            {"name": f"t{n}", "description": about, "inputSchema": schema(2)} for n in range(tools)
+        ]
+    }
 
 
 def results() -> dict[str, object]:
     source = "".join(path.read_text() for path in sorted((HERE.parent / "src").rglob("*.rs"))) * 3
     pixels = base64.b64encode(random.Random(0).randbytes(3_000_000)).decode()
-    rows = [{"n": n, "city": f"city {n}", "rain": n / 3, "days": ["mo", "tu"], "dry": n % 3 == 0} for n in range(48_000)]
+    rows = [
+        {"n": n, "city": f"city {n}", "rain": n / 3, "days": ["mo", "tu"], "dry": n % 3 == 0}
+        for n in range(48_000)
+    ]
 
     def text(words: str) -> object:
         return {"content": [{"type": "text", "text": words}], "isError": False}
@@ -68,7 +86,9 @@ class Session:
     def __init__(self, command: list[str]) -> None:
         began = time.perf_counter()
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=1 << 16)
+        self.process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=1 << 16
+        )
         self.requests = 0
         self.ask("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}})
         self.ask("tools/list", {})
@@ -99,7 +119,9 @@ class Setup:
         folder.mkdir()
         greeting = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
         for name, answer in {"initialize": greeting, **answers}.items():
-            (folder / name).write_text(json.dumps(answer, ensure_ascii=False, separators=(",", ":")))
+            (folder / name).write_text(
+                json.dumps(answer, ensure_ascii=False, separators=(",", ":"))
+            )
         self.log = folder / "store/log.ndjson"
         self.mcp_pin = [binary, "--home", str(self.log.parent)]
         self.proxy = [*self.mcp_pin, "--name", "bench", "--"]
@@ -151,12 +173,14 @@ def traffic(setup: Setup) -> None:
     print(f"{'':24}{'direct':>9}{'relay':>9}{'mcp-pin':>9}{'ratio':>7}")
     for title in rounds[0][0]:
         columns = "".join(f"{median(it[route][title] for it in rounds):9.3f}" for route in range(3))
-        print(f"{title:24}{columns}{median(proxy[title] / relay[title] for _, relay, proxy in rounds):7.2f}")
+        ratio = median(proxy[title] / relay[title] for _, relay, proxy in rounds)
+        print(f"{title:24}{columns}{ratio:7.2f}")
     with setup.session(setup.proxy) as session:
         for kind, times in (("small", 100_000), ("4 MB image", 1)):
             session.call_ms(kind, times)
             time.sleep(1)
-            print(f"a second after {times} of {kind}: {memory_mb(session.process.pid, 'VmRSS'):.1f} MB")
+            resident = memory_mb(session.process.pid, "VmRSS")
+            print(f"a second after {times} of {kind}: {resident:.1f} MB")
 
 
 def long_log(short: Setup, long: Setup) -> None:
@@ -171,7 +195,9 @@ def long_log(short: Setup, long: Setup) -> None:
     print(f"verify a million entries: {time.perf_counter() - began:.1f} s, at most {peak:.1f} MB")
     # mcp-pin did not write these entries, so one start has to index them.
     long.start_ms(1)
-    few, many = map(median, zip(*[(short.start_ms(1), long.start_ms(1)) for _ in range(ROUNDS)], strict=True))
+    few, many = map(
+        median, zip(*[(short.start_ms(1), long.start_ms(1)) for _ in range(ROUNDS)], strict=True)
+    )
     print(f"start with about ten entries: {few:.1f} ms; with a million: {many:.1f} ms")
 
 

@@ -54,8 +54,9 @@ class Machine(unittest.TestCase):
         return path
 
     def sh(self, *command, status=0, given="", **env):
+        place = {"cwd": self.home, "env": self.env | env}
         done = subprocess.run(
-            command, cwd=self.home, env=self.env | env, input=given, capture_output=True, text=True
+            command, **place, input=given, capture_output=True, text=True, check=False
         )
         self.assertEqual(done.returncode, status, f"{command}: {done.stdout}{done.stderr}")
         return done.stdout
