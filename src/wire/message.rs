@@ -32,7 +32,7 @@ pub struct Remarks {
 impl Remarks {
     fn of(result: &str) -> Self {
         let mut remarks = Self::default();
-        let _ = scan::members(result, |name, json| remarks.note(&name, json));
+        scan::named_members(result, 0, |name, json| remarks.note(name, json));
         remarks
     }
 

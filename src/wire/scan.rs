@@ -28,19 +28,25 @@ pub fn two_levels<'a>(
     let end = text.object(text.after_blank(0), |name, start| {
         let name = unquoted(&object[name])?;
         let end = match text.at(start) {
-            b'{' => text.object(start, |inner, start| {
-                let end = text.value(start)?;
-                if let Some(inner) = unquoted(&object[inner]) {
-                    take_inner(&name, &inner, &object[start..end]);
-                }
-                Some(end)
-            }),
+            b'{' => named_members(object, start, |inner, json| take_inner(&name, inner, json)),
             _ => text.value(start),
         };
         take(name, &object[start..end.unwrap_or(start)]);
         end
     });
     text.require_end(end)
+}
+
+/// Reads the object at `start`, and returns its end. It passes over a member whose name has a lone surrogate.
+pub fn named_members<'a>(json: &'a str, start: usize, mut take: impl FnMut(&str, &'a str)) -> Option<usize> {
+    let text = Text(json.as_bytes());
+    text.object(start, |name, start| {
+        let end = text.value(start)?;
+        if let Some(name) = unquoted(&json[name]) {
+            take(&name, &json[start..end]);
+        }
+        Some(end)
+    })
 }
 
 /// Hands over each item's JSON in order.

@@ -308,7 +308,7 @@ fn the_riskiest_comes_first_and_a_shared_change_comes_once() {
     insta::assert_snapshot!(shown(&comparison));
     let mut page = Page::new(Look { colour: true, width: None });
     comparison.write(&mut page);
-    assert!(page.to_string().contains("\x1b[1;30;43mdo not tell the user\x1b[0m"));
+    assert!(page.to_string().contains("\x1b[1m\x1b[30m\x1b[43mdo not tell the user\x1b[0m"));
 }
 
 #[test]
