@@ -97,16 +97,13 @@ impl Draft {
 
     /// Its line, and its place as the entry that follows `head`.
     pub fn seal(&self, head: Place) -> (String, Place) {
-        let (seq, prev) = ((head.seq + 1).to_string(), format!("\"{}\"", head.hash));
-        let mut members = members::all(&self.0).unwrap_or_default();
-        members.extend([("seq".into(), seq.as_str()), ("prev".into(), &prev)]);
-        let after_hash = members.split_off("hash");
-        let [before, after] = [members, after_hash]
-            .map(|half| members::object_of(half.iter().map(|(name, json)| (name.as_ref(), *json))));
-        // `event` is in the first half and `seq` in the second, so a comma joins them.
-        let mut line = [&before[..before.len() - 1], ",", &after[1..]].concat();
+        // `event` sorts before these three and `version` after them, so each goes between two members.
+        let [at_hash, at_prev, at_seq] = members::places_for(&self.0, ["hash", "prev", "seq"]);
+        let (prev, seq) = (format!("\"prev\":\"{}\",", head.hash), format!("\"seq\":{},", head.seq + 1));
+        let mut line =
+            [&self.0[..at_prev], &prev, &self.0[at_prev..at_seq], &seq, &self.0[at_seq..]].concat();
         let hash = Digest::of(&line);
-        line.insert_str(before.len(), &hash_member(hash));
+        line.insert_str(at_hash, &hash_member(hash));
         line.push('\n');
         let place = Place { seq: head.seq + 1, hash, start: head.end, end: head.end + line.len() as u64 };
         (line, place)

@@ -80,7 +80,17 @@ pub fn all(object: &str) -> Option<BTreeMap<Cow<'_, str>, &str>> {
     scan::members(object, |name, json| _ = members.insert(name, json)).ok().map(|()| members)
 }
 
-/// An object of names and JSON texts. It is RFC 8785 text if each value is, and the names are ASCII and in order.
+/// Where members with these ASCII names would start in RFC 8785 text, none of them as the first or the last.
+pub fn places_for<const N: usize>(object: &str, names: [&str; N]) -> [usize; N] {
+    let mut places = [1; N];
+    let _ = scan::members(object, |key, json| {
+        let after_comma = scan::span(object, json).end + 1;
+        places.iter_mut().zip(names).filter(|(_, name)| *key < **name).for_each(|(it, _)| *it = after_comma);
+    });
+    places
+}
+
+/// An object of names and JSON texts.
 pub fn object_of<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let mut text = Vec::with_capacity(512);
     text.push(b'{');

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use wide::u8x32;
+use wide::u8x16;
 
 /// The text is not one well-formed value of the kind that was asked for.
 #[derive(Debug)]
@@ -78,10 +78,12 @@ const BLOCK: usize = 64;
 
 impl Text<'_> {
     /// Past the end it is zero, which can stand nowhere in JSON.
+    #[inline(always)]
     fn at(self, place: usize) -> u8 {
         self.0.get(place).copied().unwrap_or(0)
     }
 
+    #[inline(always)]
     fn after_blank(self, mut place: usize) -> usize {
         while matches!(self.at(place), b' ' | b'\t' | b'\n' | b'\r') {
             place += 1;
@@ -124,6 +126,7 @@ impl Text<'_> {
         })
     }
 
+    #[inline(always)]
     fn colon(self, start: usize) -> Option<usize> {
         let place = self.after_blank(start);
         (self.at(place) == b':').then(|| self.after_blank(place + 1))
@@ -167,6 +170,7 @@ impl Text<'_> {
         (self.0.get(start..)?.first_chunk()? == word).then_some(start + N)
     }
 
+    #[inline(always)]
     fn number(self, start: usize) -> Option<usize> {
         let digits =
             |start: usize| (start..).find(|&it| !self.at(it).is_ascii_digit()).filter(|&end| end > start);
@@ -183,7 +187,14 @@ impl Text<'_> {
 
     #[inline(always)]
     fn string(self, start: usize) -> Option<usize> {
-        let mut block = (self.at(start) == b'"').then_some(start + 1)?;
+        let first = (self.at(start) == b'"').then_some(start + 1)?;
+        // Most strings are names, which end within a few bytes.
+        let head = self.0.get(first..).and_then(<[u8]>::first_chunk).map_or(0, |&head| marks_in(head));
+        let place = first + head.trailing_zeros() as usize;
+        if head != 0 && self.at(place) == b'"' { Some(place + 1) } else { self.rest_of_string(first) }
+    }
+
+    fn rest_of_string(self, mut block: usize) -> Option<usize> {
         loop {
             let (mut marks, mut next) = (self.marks(block), block + BLOCK);
             while marks != 0 {
@@ -216,7 +227,7 @@ impl Text<'_> {
             || (self.at(place) == b'u' && (1..=4).all(|digit| self.at(place + digit).is_ascii_hexdigit()))
     }
 
-    /// A bit for each quote, backslash and control character in the block at `start`, the lowest for the first byte.
+    /// The [`marks_in`] the block at `start`.
     #[inline(always)]
     fn marks(self, start: usize) -> u64 {
         let (rest, mut padded) = (self.0.get(start..).unwrap_or_default(), [0; BLOCK]);
@@ -224,13 +235,17 @@ impl Text<'_> {
             padded[..rest.len()].copy_from_slice(rest);
             &padded
         });
-        block.as_chunks().0.iter().rev().fold(0, |marks, half| {
-            let bytes = u8x32::from(*half);
-            let is = |byte| bytes.simd_eq(u8x32::splat(byte));
-            let is_control = bytes.min(u8x32::splat(0x1f)).simd_eq(bytes);
-            marks << 32 | u64::from((is(b'"') | is(b'\\') | is_control).to_bitmask())
-        })
+        block.as_chunks().0.iter().rev().fold(0, |marks, &part| marks << 16 | u64::from(marks_in(part)))
     }
+}
+
+/// A bit for each quote, backslash and control character, the lowest for the first byte.
+#[inline(always)]
+fn marks_in(bytes: [u8; 16]) -> u32 {
+    let bytes = u8x16::from(bytes);
+    let is = |byte| bytes.simd_eq(u8x16::splat(byte));
+    let is_control = bytes.min(u8x16::splat(0x1f)).simd_eq(bytes);
+    (is(b'"') | is(b'\\') | is_control).to_bitmask()
 }
 
 /// Panics unless this module and `serde_json` read `text` alike. Says whether it was an object or an array.

@@ -312,6 +312,21 @@ fn what_a_sandbox_denied_opens_whole() {
 }
 
 #[test]
+fn a_change_and_entries_that_waited_for_a_lock_open_whole() {
+    let world = World::new();
+    copy(&sample("../v2/waiting"), &world.path("store"));
+    assert!(world.ok(&["review", "demo"]).contains("and the tides"));
+    world.ok(&["approve", "demo", "04b5da81037ef494"]);
+    assert_eq!(world.events(), ["pin", "match", "drift", "approve"]);
+    let tool = json!({ "name": "weather", "description": "Get the weather, and the tides.", "inputSchema": { "type": "object" } });
+    world.offer(&json!({ "tools": [tool] }));
+    let mut client = world.opened(&[]);
+    client.call(json!({}));
+    assert_eq!((client.close().status, world.chain("calls.ndjson").len()), (0, 3));
+    world.ok(&["verify"]);
+}
+
+#[test]
 fn a_pin_with_marks_opens_whole() {
     let world = World::new();
     copy(&sample("../v2/store"), &world.path("store"));

@@ -86,12 +86,12 @@ impl Challenge {
 
     /// What sessions have met at this URL since the last login.
     pub fn left_for(server: &Server, url: &str) -> Result<Self> {
-        let item =
-            keychain::read_long(server, ITEM)?.and_then(|text| serde_json::from_str::<Item>(&text).ok());
-        Ok(item
-            .filter(|it| it.version == VERSION && it.url == url)
-            .map(|it| it.challenge)
-            .unwrap_or_default())
+        Ok(keychain::read_long(server, ITEM)?.and_then(|text| Self::in_item(&text, url)).unwrap_or_default())
+    }
+
+    fn in_item(text: &str, url: &str) -> Option<Self> {
+        let item: Item = serde_json::from_str(text).ok()?;
+        (item.version == VERSION && item.url == url).then_some(item.challenge)
     }
 
     /// The caller holds the login's lock.
@@ -113,6 +113,16 @@ impl Challenge {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_released_keychain_item_is_found_and_read() {
+        let items: serde_json::Value =
+            serde_json::from_str(include_str!("../../../fixtures/v2/keychain.json")).unwrap();
+        let item = items[keychain::account(&Server::named("docs"), &format!("{ITEM}/0"))].as_str().unwrap();
+        let challenge = Challenge::in_item(item, "http://127.0.0.1:8080/mcp").unwrap();
+        assert!(challenge.scopes.contains("read") && challenge.resource_metadata.is_some());
+        assert_eq!(Challenge::in_item(item, "http://127.0.0.1:8080/other"), None);
+    }
 
     #[test]
     fn parameters_are_found_however_the_header_is_spelled() {
