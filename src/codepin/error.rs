@@ -49,7 +49,9 @@ impl CodeError {
     /// What a person should know about an installer's failure, beside its own message.
     pub fn usual_cause(task: Task) -> &'static str {
         match task {
-            Task::Resolve => "check the package's name, and that its registry can be reached",
+            Task::Resolve => {
+                "check the package's name, that its registry can be reached, and that npm or uv is not set to be offline"
+            }
             Task::Install => "a hash mismatch means that the registry serves other bytes than were pinned",
         }
     }

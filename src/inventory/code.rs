@@ -84,10 +84,9 @@ impl PinnedCode {
     }
 
     pub fn summary(&self) -> String {
-        let checked =
-            self.checked.map_or("never checked".into(), |time| format!("checked {} ago", age(time)));
+        let checked = self.checked.map_or("unchecked".into(), |time| format!("checked {} ago", age(time)));
         let warning = self.warning.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
-        format!("{}{warning}, {checked}", shorten(&self.code.package.version, 40))
+        format!("{}{warning}, upgrades {checked}", shorten(&self.code.package.version, 40))
     }
 
     pub fn to_json(&self) -> Value {

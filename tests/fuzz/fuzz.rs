@@ -113,7 +113,7 @@ fn strict(bytes: &[u8]) {
 /// A config that can be read keeps its text, and each entry has a launch.
 fn config(bytes: &[u8]) {
     static PLACES: LazyLock<Vec<clients::Location>> = LazyLock::new(|| {
-        clients::named_locations(["c.json", "c.toml", "c.yaml", "c.md"].map(Into::into).into())
+        clients::named_locations(["c.json", "c.toml", "c.yaml", "c.md"].map(Into::into))
     });
     for config in PLACES.iter().filter_map(|place| clients::Config::parse(place, bytes).ok()) {
         assert!(!config.is_edited());

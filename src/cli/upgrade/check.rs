@@ -102,7 +102,7 @@ impl<'a> Checked<'a> {
                 Style::Strong.of("newer dependencies")
             }
             (_, Some((version, release))) => Style::Strong.of(dated(version, release)),
-            (_, None) => Style::Plain.of("-"),
+            (_, None) => Style::Plain.of(if current.is_some() { "unknown" } else { "-" }),
         };
         vec![
             Style::Plain.of(self.server.handle()),

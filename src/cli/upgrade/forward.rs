@@ -1,5 +1,7 @@
 //! One server's upgrade: resolve, show, try, show again, and ask.
 
+use std::path::Path;
+
 use super::trial::Trial;
 use super::{Args, approve, shown};
 use crate::cli::code_pins::{Asker, Configured};
@@ -14,6 +16,8 @@ struct Upgrade<'a> {
     context: &'a Context,
     args: &'a Args,
     configured: &'a Configured,
+    /// The file with the entry that bounds the upgrade.
+    config: &'a Path,
     own: OwnCode<'a>,
     request: Request,
     current: CodePin,
@@ -42,7 +46,7 @@ pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<()
         }
     };
     let Some((request, current)) = tree else { return Ok(()) };
-    Upgrade { context, args, configured, own, request, current }.run(pin.as_ref())
+    Upgrade { context, args, configured, config: &start.config, own, request, current }.run(pin.as_ref())
 }
 
 impl Upgrade<'_> {
@@ -114,18 +118,21 @@ impl Upgrade<'_> {
 
     fn say_up_to_date(&self, outlook: &Outlook) -> Result<(), Error> {
         let version = &self.current.package.version;
-        let newer = outlook.beyond(version).map(|newest| {
-            let is_young = newest.published > Some(self.args.cooldown);
-            let why = if is_young {
-                "is inside the cooldown"
-            } else {
-                "takes an edit of its entry, which asks for another"
-            };
-            format!(" {} {why}.", shown::dated(&newest.version, Some(newest)))
-        });
+        let (server, dated) = (self.own.server, shown::dated(version, outlook.current.as_ref()));
+        let newer = outlook.beyond(version).map(|it| (shown::dated(&it.version, Some(it)), it.published));
+        let sentences = match newer {
+            None => format!("{server} is up to date at {dated}."),
+            Some((newer, published)) if published > Some(self.args.cooldown) => {
+                format!("{server} is up to date at {dated}. {newer} is inside the cooldown.")
+            }
+            Some((newer, _)) => format!(
+                "{server} stays at {dated}, the newest that its entry allows. For {newer}, take the version out of \
+                 its entry in {}, and run this again.",
+                self.config.display()
+            ),
+        };
         console::print(|page| {
-            let dated = shown::dated(version, outlook.current.as_ref());
-            page.say(format!("{} is up to date at {dated}.{}", self.own.server, newer.unwrap_or_default()));
+            page.say(sentences);
             shown::warning(outlook.current.as_ref()).iter().for_each(|text| shown::write_warning(page, text));
         })
     }

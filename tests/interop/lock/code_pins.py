@@ -71,9 +71,10 @@ def a_pinned_server_moves_only_with_upgrade_and_back(team: Team) -> None:
     says(person.upgrade(), "up to date", "2.1.0 (2 days old) is inside the cooldown")
     team.registry.stop()
     refuses(person.pin("upgrade", "--check"), "can be reached")
+    says(person.pin("upgrade", "--check"), "unknown")
     runs(person.upgrade("--back", NAME))
     serves(person.session(), *FIRST)
-    says(person.pin("list"), "1.0.0, checked")
+    says(person.pin("list"), "1.0.0, upgrades checked")
     runs(person.pin("verify"))
 
 
@@ -147,6 +148,7 @@ def an_entry_for_another_version_waits_for_upgrade(team: Team) -> None:
     ask_for(team, "1.0.0")
     runs(person.wrap())
     serves(person.session(), *FIRST)
+    says(person.upgrade("--cooldown", "0"), "the newest that its entry allows", ".mcp.json")
     ask_for(team, "2.0.0")
     refuses(person.wrap(), f"mcp-pin upgrade {NAME}")
     held = person.session()
