@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::text::shell_word;
 
 pub const CHECK_PATH: &str = "check the path and its permissions";
+pub const SEE_LOG: &str = "look for the server's own message in the client's log";
 
 /// An error whose `Display` is the cause.
 pub trait Advice: fmt::Display {

@@ -126,7 +126,8 @@ impl OwnCode<'_> {
     ) -> Result<CodePin> {
         self.denied()?.admit_with_any_tree(&request.target()).map_err(LockError::Denied)?;
         let cached = request.cached()?;
-        person.tell(&format!("resolving {}", request.main().name));
+        let in_use = cached.as_ref().map(|it| format!(" {}, which this machine already runs", it.version));
+        person.tell(&format!("resolving {}{}", request.main().name, in_use.unwrap_or_default()));
         let (now, launch) = (Timestamp::now(), wanted.launch());
         let exact = request.main().exact_version();
         let known_version = cached.as_ref().map(|it| it.version.as_str()).or(exact);
@@ -159,7 +160,10 @@ impl OwnCode<'_> {
                     |it: &Result<Offer>| matches!(it, Err(CodeError::Install(LockError::Installer { .. })));
                 let mut outcome = resolve_at(time, Some(version.as_str()));
                 if failed(&outcome) {
-                    person.tell("trying again with later dependencies");
+                    person.tell(&format!(
+                        "trying again with later dependencies than its runner has; if {version} does not start with \
+                         them, run `mcp-pin upgrade`"
+                    ));
                     outcome = resolve_at(time.max(cooldown), Some(version.as_str()));
                 }
                 if failed(&outcome) {

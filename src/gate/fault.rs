@@ -1,6 +1,7 @@
 //! What the gate itself finds wrong with a server or a client.
 
 use super::refusal::{Reason, Refusal};
+use crate::advice::SEE_LOG;
 use crate::surface::{DefinitionError, Kind};
 use crate::wire::members::Ambiguity;
 
@@ -71,7 +72,6 @@ impl Fault {
     /// `review_step` is how a person gets to see a change.
     pub fn refusal(&self, cost: Cost, label: &str, review_step: &str) -> Refusal {
         const SERVER_FAULT: &str = "report this to the server's maintainers";
-        const SEE_LOG: &str = "look for the server's own message in the client's log";
         let (reason, next) = match self {
             Self::NoGreeting | Self::ListingTimeout => {
                 (Reason::Timeout, "raise --timeout if the server is only slow")

@@ -3,7 +3,7 @@
 use super::code::check_code;
 use super::in_force::{Unseated, resolve};
 use super::{CodeStanding, ServerEntry, Status, store_finding};
-use crate::advice::{Commands, Problem};
+use crate::advice::{Commands, Problem, SEE_LOG};
 use crate::clients::repository::{Repository, path_from};
 use crate::clients::variables::{fill_or_keep, has_variable};
 use crate::clients::{Config, Entry, Location, is_same_file};
@@ -11,7 +11,7 @@ use crate::codepin::OwnCode;
 use crate::lockfile::{InProject, LOCK_AGAIN, LockError, Seat, trees_folder};
 use crate::options::{Policies, ProjectPolicy};
 use crate::runner::{Invocation, Target, invocations_behind, may_hold_arguments, without_prefix, words};
-use crate::store::{Cause, Store, StoreError};
+use crate::store::{Cause, Server, Store, StoreError};
 use crate::surface::Launch;
 use crate::upstream::CommandSpec;
 
@@ -57,6 +57,15 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
             Err((Status::Pinned, "no-tools", problem))
         }
         Some(_) => Ok(Status::Pinned),
+        None if has_exited(store, server) => {
+            let mut next = format!("{SEE_LOG}, and restart it");
+            if it.code.pinned().is_some() {
+                let upgrade = commands.run(&format!("upgrade {}", commands.about(server.handle()).server()));
+                next += &format!("; if it needs a newer release, {upgrade}");
+            }
+            let problem = Problem::new("at its last start it exited before it had listed anything", next);
+            Err((Status::Wrapped, "did-not-start", problem))
+        }
         None => Ok(Status::Wrapped),
     }?;
     let has_tree = pin.zip(it.launch()).is_some_and(|(pin, launch)| pin.code_for(&launch).is_some());
@@ -64,6 +73,11 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
         let problem = Problem::of(&error, &commands.about(server.handle()));
         if has_tree { (Status::Held, "held", problem) } else { (status, "code-not-pinned", problem) }
     })
+}
+
+fn has_exited(store: &Store, server: &Server) -> bool {
+    let troubles = store.read(|now| Ok(now.troubles())).unwrap_or_default();
+    troubles.iter().any(|(it, trouble)| it.id == server.id && trouble.is_an_exit())
 }
 
 /// `None` where only the client can tell, by filling a variable in.

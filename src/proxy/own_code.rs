@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::admission::Admitted;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
-use crate::advice::Advice;
+use crate::advice::{Advice, SEE_LOG};
 use crate::codepin::{CodeError, Need, OwnCode, Person, Wanted};
 use crate::gate::{Reason, Refusal};
 use crate::lockfile::LockError;
@@ -86,11 +86,16 @@ impl RunningCode {
         matches!(&*self.0.borrow(), State::Held { first } if first_tree(store).is_some_and(|now| Some(now) != *first))
     }
 
-    /// A server that lacks what its install scripts would have built often exits without a useful word.
+    /// A server often exits without a useful word when it lacks what its install scripts would have built, or when its
+    /// release is too old for its dependencies or its service.
     pub fn exit_step(&self, store: &ServerStore) -> Option<String> {
-        self.tree().filter(|code| !code.skipped_scripts().is_empty())?;
-        let upgrade = store.commands.spell(&format!("upgrade --allow-scripts {}", store.commands.server()));
-        Some(format!("run `{upgrade}` if it needs its install scripts, which were not run"))
+        let upgrade = |options| store.commands.run(&format!("upgrade {options}{}", store.commands.server()));
+        Some(match self.tree()?.skipped_scripts() {
+            [] => format!("{SEE_LOG}, and {} if it needs a newer release", upgrade("")),
+            _ => {
+                format!("{} if it needs its install scripts, which were not run", upgrade("--allow-scripts "))
+            }
+        })
     }
 }
 

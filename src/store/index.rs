@@ -87,6 +87,10 @@ pub struct Waiting {
 }
 
 impl Trouble {
+    pub fn is_an_exit(&self) -> bool {
+        self.cause == Cause::Refused("server-exited".into())
+    }
+
     pub fn is_with_lock(&self) -> bool {
         matches!(&self.cause, Cause::Drift(_)) || self.cause == Cause::Refused("lock".into())
     }

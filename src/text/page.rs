@@ -113,9 +113,19 @@ impl Page {
 
     /// Wraps at spaces. Every line starts with a margin, so the text cannot pose as a heading.
     pub fn wrapped(&mut self, first_margin: &str, margin: &str, spans: &[Span]) {
+        self.fill(first_margin, margin, spans, WordSeparator::AsciiSpace);
+    }
+
+    /// With commas between the items, each of which stays on one line if it can.
+    pub fn list(&mut self, margin: &str, style: Style, items: &[String]) {
+        let at_commas = WordSeparator::Custom(|text| Box::new(text.split_inclusive(", ").map(Word::from)));
+        self.fill(margin, margin, &[style.of(items.join(", "))], at_commas);
+    }
+
+    fn fill(&mut self, first_margin: &str, margin: &str, spans: &[Span], separator: WordSeparator) {
         let rooms = [first_margin, margin].map(|margin| self.room_after(margin));
         let words = spans.iter().flat_map(|span| {
-            let words = break_words(WordSeparator::AsciiSpace.find_words(&span.text), rooms[0].min(rooms[1]));
+            let words = break_words(separator.find_words(&span.text), rooms[0].min(rooms[1]));
             words.into_iter().map(|word| StyledWord(span.style, word))
         });
         let words = Vec::from_iter(words);
@@ -251,6 +261,13 @@ mod tests {
         let shown = page.to_string();
         assert!(shown.lines().all(|line| line.width() <= 30 && line.starts_with("  + ")), "{shown}");
         assert_eq!(shown.replace([' ', '\n', '+'], ""), text.replace(' ', ""));
+    }
+
+    #[test]
+    fn a_list_breaks_between_its_items() {
+        let mut page = Page::new(Look { colour: false, width: Some(30) });
+        page.list("~ ", Style::Plain, &["one 1.0 -> 1.1".into(), "two 2.0 -> 2.1".into()]);
+        assert_eq!(page.to_string(), "~ one 1.0 -> 1.1,\n~ two 2.0 -> 2.1\n");
     }
 
     #[test]

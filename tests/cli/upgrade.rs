@@ -197,6 +197,44 @@ fn a_first_install_that_failed_is_a_finding_until_one_succeeds() {
 }
 
 #[test]
+fn a_first_tree_that_does_not_start_is_a_finding_and_names_the_upgrade() {
+    let machine = Machine::new();
+    fs::remove_file(machine.0.path("1.0.0.json")).unwrap();
+    let mut client = machine.connect(&["--pin-code"], "server");
+    let greeting = client.open().to_string();
+    assert!(greeting.contains("mcp-pin upgrade demo"), "{greeting}");
+    client.close();
+    assert_eq!(machine.findings(), ["did-not-start"]);
+    machine.publish("2.0.0", "Second.");
+    assert!(machine.0.ok(&["upgrade", "--yes"]).contains("--back cannot undo this"));
+    machine.opened(&["--pin-code"], "server").close();
+    assert!(machine.findings().is_empty());
+}
+
+#[test]
+fn a_release_that_an_entry_rules_out_is_named_with_the_config() {
+    let machine = Machine::new();
+    machine.opened(&["--pin-code"], "server@1.0.0").close();
+    machine.publish("2.0.0", "Second.");
+    for how in ["--check", "--yes"] {
+        let said = machine.0.ok(&["upgrade", how]);
+        assert!(
+            said.contains("For 2.0.0, first take the version out") && said.contains("mcp.json"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn wrap_asks_for_the_restart_once_the_code_is_installed() {
+    let machine = Machine::new();
+    let entry = json!({ "command": machine.0.path("bin/npx"), "args": ["server"] });
+    machine.0.write("home/.cursor/mcp.json", json!({ "mcpServers": { "demo": entry } }).to_string());
+    let said = machine.0.ok(&["wrap", "--pin-code", "--yes"]);
+    assert!(said.ends_with("demo runs server 1.0.0\nRestart Cursor.\n"), "{said}");
+}
+
+#[test]
 fn every_way_out_of_a_tree_says_where_its_data_is_before_it_asks() {
     let machine = Machine::pinned();
     let home = fs::read_dir(machine.0.path("store/code")).unwrap().next().unwrap().unwrap().path();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::shown::{dated, warning, write_warning};
+use super::shown::{dated, held_back, warning, write_warning};
 use super::{Args, problem_of};
 use crate::advice::Problem;
 use crate::cli::code_pins::{Asker, Configured};
@@ -21,6 +21,7 @@ struct Checked<'a> {
     outlook: Outlook,
     /// The inner `None` is for a tree that is up to date.
     offer: Option<Option<Offer>>,
+    why_held_back: Option<String>,
     problem: Option<Problem>,
 }
 
@@ -45,8 +46,8 @@ fn write(page: &mut Page, context: &Context, all: &[Checked]) {
             write_warning(page, &format!("{}: {warning}", it.server));
         }
     }
-    if all.iter().any(|it| it.held_back().is_some()) {
-        page.say("A release that is held back is inside the cooldown, or is not what the entry asks for.");
+    for it in all {
+        it.why_held_back.iter().for_each(|why| page.say(format!("{}: {why}", it.server)));
     }
     if all.iter().any(|it| matches!(it.offer, Some(Some(_)))) {
         page.say("To review what is available, and take it:");
@@ -57,8 +58,14 @@ fn write(page: &mut Page, context: &Context, all: &[Checked]) {
 impl<'a> Checked<'a> {
     fn of(context: &Context, args: &Args, configured: &'a Configured) -> Self {
         let server = &configured.server;
-        let mut checked =
-            Self { server, code: None, outlook: Outlook::default(), offer: None, problem: None };
+        let mut checked = Self {
+            server,
+            code: None,
+            outlook: Outlook::default(),
+            offer: None,
+            why_held_back: None,
+            problem: None,
+        };
         checked.problem =
             checked.fill(context, args, configured).err().map(|it| problem_of(context, server, &it));
         checked
@@ -78,6 +85,8 @@ impl<'a> Checked<'a> {
             Err(CodeError::NeedsConsent(_)) => None,
             outcome => Some(outcome?),
         };
+        self.why_held_back =
+            self.held_back().map(|newest| held_back(newest, args.cooldown, request.main(), &start.config));
         Ok(own.note_check(&self.outlook)?)
     }
 

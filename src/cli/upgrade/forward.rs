@@ -8,7 +8,7 @@ use crate::cli::code_pins::{Asker, Configured};
 use crate::cli::error::Error;
 use crate::cli::{Context, console, pager};
 use crate::codepin::{CodeError, Need, Offer, Outlook, OwnCode, Person, Wanted, fits};
-use crate::lockfile::{Request, swapped};
+use crate::lockfile::{Release, Request, swapped};
 use crate::store::{Move, OTHER_LAUNCH, Pin};
 use crate::surface::CodePin;
 
@@ -80,6 +80,7 @@ impl Upgrade<'_> {
                 (current, outlook.current.as_ref()),
                 (&code, release.as_ref()),
             );
+            outlook.beyond(&code.package.version).iter().for_each(|newest| page.say(self.held_back(newest)));
             before
                 .iter()
                 .for_each(|before| shown::write_dependencies(page, &code.package.name, before, &after));
@@ -119,22 +120,21 @@ impl Upgrade<'_> {
     fn say_up_to_date(&self, outlook: &Outlook) -> Result<(), Error> {
         let version = &self.current.package.version;
         let (server, dated) = (self.own.server, shown::dated(version, outlook.current.as_ref()));
-        let newer = outlook.beyond(version).map(|it| (shown::dated(&it.version, Some(it)), it.published));
-        let sentences = match newer {
+        let sentences = match outlook.beyond(version) {
             None => format!("{server} is up to date at {dated}."),
-            Some((newer, published)) if published > Some(self.args.cooldown) => {
-                format!("{server} is up to date at {dated}. {newer} is inside the cooldown.")
+            Some(newest) if newest.published > Some(self.args.cooldown) && self.request.main().is_open() => {
+                format!("{server} is up to date at {dated}. {}", self.held_back(newest))
             }
-            Some((newer, _)) => format!(
-                "{server} stays at {dated}, the newest that its entry allows. For {newer}, take the version out of \
-                 its entry in {}, and run this again.",
-                self.config.display()
-            ),
+            Some(newest) => format!("{server} stays at {dated}. {}", self.held_back(newest)),
         };
         console::print(|page| {
             page.say(sentences);
             shown::warning(outlook.current.as_ref()).iter().for_each(|text| shown::write_warning(page, text));
         })
+    }
+
+    fn held_back(&self, newest: &Release) -> String {
+        shown::held_back(newest, self.args.cooldown, self.request.main(), self.config)
     }
 
     /// A client can have registry settings in its environment that this terminal lacks.
@@ -202,7 +202,9 @@ impl Upgrade<'_> {
 
     /// With no pin there is nothing to compare with. Its next start is a first use, as it would have been.
     fn replace_first(&self, code: CodePin) -> Result<bool, Error> {
-        console::say("No definitions are approved for it yet, so those are left to its next start.")?;
+        console::say(
+            "It has never started under mcp-pin, so there are no definitions to compare, and --back cannot undo this.",
+        )?;
         let is_taken =
             self.args.yes || console::agrees(&format!("Upgrade {}? [y/N]", self.own.server.handle()))?;
         if is_taken {

@@ -1,10 +1,13 @@
 //! A move from one tree to another, as a person reads it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
 
 use crate::change::Comparison;
 use crate::lockfile::{Contents, Release, Warning};
+use crate::runner::Package;
 use crate::store::Server;
 use crate::surface::{Approved, CodePin, Surface};
 use crate::text::{Page, Style, age, shorten};
@@ -13,6 +16,18 @@ use crate::text::{Page, Style, age, shorten};
 pub fn dated(version: &str, release: Option<&Release>) -> String {
     let published = release.and_then(|it| it.published);
     published.map_or(version.into(), |time| format!("{version} ({} old)", age(time)))
+}
+
+/// Why an upgrade does not take the newest release. `config` has the entry that `asked` is from.
+pub fn held_back(newest: &Release, cooldown: Timestamp, asked: &Package, config: &Path) -> String {
+    let dated = dated(&newest.version, Some(newest));
+    if newest.published > Some(cooldown) && asked.exact_version().is_none() {
+        format!("{dated} is inside the cooldown.")
+    } else if asked.is_open() {
+        format!("Its installer passes over {dated}, which may need a newer runtime or a build.")
+    } else {
+        format!("For {dated}, first take the version out of its entry in {}.", config.display())
+    }
 }
 
 /// The registry's word against a release, as a sentence.
@@ -81,7 +96,7 @@ pub fn write_dependencies(page: &mut Page, main: &str, before: &Contents, after:
         [("  + ", Style::Added, added), ("  ~ ", Style::Plain, changed), ("  - ", Style::Removed, removed)]
     {
         if !list.is_empty() {
-            page.wrapped(margin, margin, &[style.of(list.join(", "))]);
+            page.list(margin, style, &list);
         }
     }
 }

@@ -52,12 +52,13 @@ impl Trial<'_> {
             outcome => return outcome,
         };
         asker.tell(&format!("it cannot list that way: {failure}"));
+        asker.tell("it may need a secret or the network, or this release may be broken");
         if !self.args.yes
-            && !console::agrees("Run the new version as its client would, with its secrets? [y/N]")?
+            && !console::agrees("Run the new version as its client would, with any secrets? [y/N]")?
         {
             return Err(Error::new(
                 "it stays as it is, because the new version was not listed",
-                "run this again and answer y to go on",
+                "if it needs a secret or the network, run this again and answer y",
             ));
         }
         asker.tell("listing it as its client would start it");

@@ -119,7 +119,8 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     };
     let (plan, recommended) = (wrapping.apply(&survey), args.recommended.then_some(&recommendation));
     let beside = Beside { recommendation: recommended, strays: &strays, own: Some(&own) };
-    let (status, configs) = carry_out(context, &args.files, plan, beside, is_all_read(&survey))?;
+    let done = carry_out(context, &args.files, plan, beside, is_all_read(&survey))?;
+    let (status, configs) = (done.status, &done.configs);
     if args.files.config.is_empty() && args.files.server.is_empty() {
         write_left_to_others(context, &survey)?;
     }
@@ -130,12 +131,13 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
         args.recommended || (is_for_this_user && !args.files.yes && policy::offer(context, &recommendation)?);
     let defaults = if is_taken { recommendation.additions.as_slice() } else { &[] };
     Written { layer: &args.layer, servers: &args.files.server, defaults }
-        .tell_what_is_overruled(context, &configs)?;
-    overruled::tell_what_awaits_a_lock(context, &configs)?;
-    let all_installed = install::ahead(context, &args.files, &configs)?;
+        .tell_what_is_overruled(context, configs)?;
+    overruled::tell_what_awaits_a_lock(context, configs)?;
+    let all_installed = install::ahead(context, &args.files, configs)?;
     if speaks_of_sandbox {
-        grants::sum_up(context, &args.files, &configs)?;
+        grants::sum_up(context, &args.files, configs)?;
     }
+    done.ask_for_restart()?;
     Ok(if all_installed { status } else { exit::FAILURE })
 }
 
@@ -215,11 +217,12 @@ pub fn unwrap(context: &Context, files: Files) -> Outcome {
     let all_possible =
         !plan.iter().flat_map(|edited| &edited.steps).any(|step| matches!(step, Step::Cannot(_)));
     let beside = Beside { recommendation: None, strays: &strays, own: None };
-    let (status, _) = carry_out(context, &files, plan, beside, is_all_read(&survey) && all_possible)?;
+    let done = carry_out(context, &files, plan, beside, is_all_read(&survey) && all_possible)?;
+    done.ask_for_restart()?;
     if files.config.is_empty() && files.server.is_empty() {
         write_still_wrapped(context, &survey)?;
     }
-    Ok(status)
+    Ok(done.status)
 }
 
 /// Projects' files are edited only by name, and their servers would not start once mcp-pin is gone.

@@ -19,16 +19,30 @@ pub struct Beside<'a> {
     pub own: Option<&'a OwnBinary>,
 }
 
-/// Returns the exit status, and the configs as they are afterwards.
+pub struct Done {
+    pub status: i32,
+    /// As they are afterwards.
+    pub configs: Vec<Config>,
+    /// The clients whose files were changed.
+    apps: Option<String>,
+}
+
+impl Done {
+    /// It comes last, since a client that is restarted during the installs would wait for them.
+    pub fn ask_for_restart(&self) -> Result<(), Error> {
+        self.apps.iter().try_for_each(|apps| console::say(format!("Restart {apps}.")))
+    }
+}
+
 pub fn carry_out(
     context: &Context,
     files: &Files,
     plan: Vec<Edited>,
     Beside { recommendation, strays, own }: Beside,
     mut all_well: bool,
-) -> Result<(i32, Vec<Config>), Error> {
+) -> Result<Done, Error> {
     let edited: Vec<_> = plan.iter().filter(|edited| edited.config.is_edited()).collect();
-    let mut failed = Vec::new();
+    let (mut failed, mut to_restart) = (Vec::new(), None);
     let new_policy = recommendation.filter(|it| !it.additions.is_empty());
     let is_named = |own: &OwnBinary| {
         let mut wrappers = plan.iter().flat_map(|it| it.config.entries()).filter_map(Entry::wrapper);
@@ -82,15 +96,16 @@ pub fn carry_out(
                 }
             }
         }
-        if let Some(apps) = apps(saved.iter().copied()) {
+        to_restart = apps(saved.iter().copied());
+        if !saved.is_empty() {
             let (files, backups) = (count(saved.len(), "file"), context.store.backups_folder());
             console::say(format!("Changed {files}, with backups in {}", backups.display()))?;
-            console::say(format!("Restart {apps}."))?;
         }
     }
     let configs =
         plan.into_iter().map(|edited| edited.config).filter(|it| !failed.contains(&it.location.path));
-    Ok((if all_well { exit::OK } else { exit::FAILURE }, configs.collect()))
+    let status = if all_well { exit::OK } else { exit::FAILURE };
+    Ok(Done { status, configs: configs.collect(), apps: to_restart })
 }
 
 fn apps<'a>(configs: impl Iterator<Item = &'a Config>) -> Option<String> {
