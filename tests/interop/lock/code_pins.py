@@ -148,7 +148,7 @@ def an_entry_for_another_version_waits_for_upgrade(team: Team) -> None:
     ask_for(team, "1.0.0")
     runs(person.wrap())
     serves(person.session(), *FIRST)
-    says(person.upgrade("--cooldown", "0"), "the newest that its entry allows", ".mcp.json")
+    says(person.upgrade("--cooldown", "0"), "take the version out of its entry", ".mcp.json")
     ask_for(team, "2.0.0")
     refuses(person.wrap(), f"mcp-pin upgrade {NAME}")
     held = person.session()
