@@ -11,7 +11,7 @@ use crate::codepin::OwnCode;
 use crate::lockfile::{InProject, LOCK_AGAIN, LockError, Seat, trees_folder};
 use crate::options::{Policies, ProjectPolicy};
 use crate::runner::{Invocation, Target, invocations_behind, may_hold_arguments, without_prefix, words};
-use crate::store::{Cause, Server, Store, StoreError};
+use crate::store::{Cause, Store, StoreError, Trouble};
 use crate::surface::Launch;
 use crate::upstream::CommandSpec;
 
@@ -33,11 +33,13 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
         Ok((
             now.waiting(server)?.is_some(),
             pin.as_ref().zip(launch.as_ref()).is_some_and(is_other),
+            now.trouble(server).is_some_and(Trouble::is_an_exit),
             unlisted,
             pin,
         ))
     });
-    let (waits, is_other_launch, unlisted, pin) = read.map_err(|error| unreadable(&error, commands))?;
+    let (waits, is_other_launch, has_exited, unlisted, pin) =
+        read.map_err(|error| unreadable(&error, commands))?;
     let (review, held) =
         (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
     it.has_pin = pin.is_some();
@@ -57,7 +59,7 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
             Err((Status::Pinned, "no-tools", problem))
         }
         Some(_) => Ok(Status::Pinned),
-        None if has_exited(store, server) => {
+        None if has_exited => {
             let mut next = format!("{SEE_LOG}, and restart it");
             if it.code.pinned().is_some() {
                 let upgrade = commands.run(&format!("upgrade {}", commands.about(server.handle()).server()));
@@ -73,11 +75,6 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
         let problem = Problem::of(&error, &commands.about(server.handle()));
         if has_tree { (Status::Held, "held", problem) } else { (status, "code-not-pinned", problem) }
     })
-}
-
-fn has_exited(store: &Store, server: &Server) -> bool {
-    let troubles = store.read(|now| Ok(now.troubles())).unwrap_or_default();
-    troubles.iter().any(|(it, trouble)| it.id == server.id && trouble.is_an_exit())
 }
 
 /// `None` where only the client can tell, by filling a variable in.
@@ -154,8 +151,8 @@ pub fn check_lock(
         held => held,
     })?;
     let drift = Cause::Drift(*hash);
-    let troubles = store.read(|now| Ok(now.troubles())).map_err(|error| unreadable(&error, commands))?;
-    if troubles.iter().any(|(server, trouble)| server.id == it.server().id && trouble.cause == drift) {
+    let has_drifted = store.read(|now| Ok(now.trouble(&it.server()).is_some_and(|it| it.cause == drift)));
+    if has_drifted.map_err(|error| unreadable(&error, commands))? {
         return Err(held(Problem::new(
             "at its last start, its definitions were not those in the lock",
             format!("{LOCK_AGAIN}, then restart the server"),

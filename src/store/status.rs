@@ -52,6 +52,10 @@ impl Snapshot<'_> {
         })
     }
 
+    pub fn trouble(&self, server: &Server) -> Option<&Trouble> {
+        self.known(&server.id)?.trouble.as_ref()
+    }
+
     /// Also of servers that never got as far as a pin.
     pub fn troubles(&self) -> Vec<(Server, Trouble)> {
         self.index
