@@ -236,7 +236,9 @@ fn secrets_in_connection_string(text: &str) -> impl Iterator<Item = &str> {
             ["accountkey", "accesskey", "accesssignature"].iter().any(|it| name.to_lowercase().ends_with(it));
         secret_in(if is_key { "key" } else { name }, value)
     });
-    let login = LOGIN.captures(text).and_then(|found| found.iter().skip(1).flatten().next());
+    // Every form has both signs. Most commands lack one, and their start is spared compiling the pattern.
+    let found = (text.contains(':') && text.contains('@')).then(|| LOGIN.captures(text)).flatten();
+    let login = found.and_then(|found| found.iter().skip(1).flatten().next());
     by_name.chain(login.map(|it| it.as_str()).filter(|it| !has_variable(it)))
 }
 

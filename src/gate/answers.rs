@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Fault;
 use super::bodies::PromptRequest;
-use crate::surface::{About, Definition, Digest, Kind, SKILLS_EXTENSION};
+use crate::surface::{About, Approved, Definition, Kind, SKILLS_EXTENSION, Set, Surface};
 use crate::wire::protocol::SERVER_INFO;
 use crate::wire::{members, strict};
 
@@ -146,23 +146,34 @@ pub struct ListPage {
     pub next_cursor: Option<Value>,
 }
 
-/// The last page of each kind. The client asks for the one that the gate has just read, as does every later listing.
-#[derive(Default)]
-pub struct PageReader([Option<(Digest, ListPage)>; Kind::ALL.len()]);
+/// Reads pages, and spares the work for what it has met before, byte for byte. That decides nothing.
+pub struct PageReader {
+    /// What was approved at the start, which is what most listings hold.
+    expected: Surface,
+    /// For each kind, with its text. The client asks for the page that the gate has just read, as does every later listing.
+    last: [Option<(Box<str>, ListPage)>; Kind::ALL.len()],
+}
 
 impl PageReader {
+    pub fn new(approved: Option<&Approved>) -> Self {
+        Self {
+            expected: approved.map(Approved::newest).cloned().unwrap_or_default(),
+            last: Default::default(),
+        }
+    }
+
     /// `None` for a result that holds no list.
     pub fn read(&mut self, kind: Kind, result: &str) -> Result<Option<ListPage>, Fault> {
-        let (last, digest) = (&mut self.0[kind as usize], Digest::of(result));
-        if last.as_ref().is_none_or(|(known, _)| *known != digest) {
-            *last = ListPage::read(kind, result)?.map(|page| (digest, page));
+        let last = &mut self.last[kind as usize];
+        if last.as_ref().is_none_or(|(text, _)| **text != *result) {
+            *last = ListPage::read(kind, result, &self.expected[kind])?.map(|page| (result.into(), page));
         }
         Ok(last.as_ref().map(|(_, page)| page.clone()))
     }
 }
 
 impl ListPage {
-    fn read(kind: Kind, result: &str) -> Result<Option<Self>, Fault> {
+    fn read(kind: Kind, result: &str, expected: &Set) -> Result<Option<Self>, Fault> {
         let [list] =
             members::pick(result, [kind.member()]).map_err(|cause| Fault::BadListing { kind, cause })?;
         let items = match list {
@@ -175,8 +186,10 @@ impl ListPage {
         if items.len() > MAX_DEFINITIONS {
             return Err(too_many_definitions(kind));
         }
-        let definitions =
-            items.into_iter().map(|item| Definition::parse_as(kind, item)).collect::<Result<_, _>>();
+        let definitions = items
+            .into_iter()
+            .map(|item| Definition::parse_beside(expected, kind, item))
+            .collect::<Result<_, _>>();
         let definitions = definitions.map_err(|cause| Fault::BadDefinition { kind, cause })?;
         let next_cursor =
             members::find(result, "nextCursor").and_then(|json| strict::parse(json.as_bytes(), 4).ok());

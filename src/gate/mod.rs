@@ -102,7 +102,7 @@ impl Gate {
         Self {
             requests: Requests::new(rules.seed),
             lookout: Lookout::default(),
-            page_reader: PageReader::default(),
+            page_reader: PageReader::new(approved.as_ref()),
             rules,
             state: State::default(),
             approved,

@@ -209,7 +209,7 @@ fn describe(call: &Ended) -> Call {
             .as_ref()
             .ok()
             .filter(|answer| !answer.failed())
-            .map(|answer| Digest::of(answer.body())),
+            .map(|answer| Digest::of_large(answer.body())),
         error,
     }
 }

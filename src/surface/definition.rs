@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::{Digest, Kind};
+use super::{Digest, Kind, Set};
 use crate::wire::strict;
 
 pub const MAX_DEPTH: usize = 100;
@@ -36,7 +36,12 @@ impl Definition {
     }
 
     pub fn parse_as(kind: Kind, json: &str) -> Result<Self, DefinitionError> {
-        Self::of(kind, &strict::parse(json.as_bytes(), MAX_DEPTH)?)
+        Self::parse_beside(&Set::default(), kind, json)
+    }
+
+    /// One whose text is in `known` is shared with that, and is not hashed again.
+    pub fn parse_beside(known: &Set, kind: Kind, json: &str) -> Result<Self, DefinitionError> {
+        Self::beside(known, kind, &strict::parse(json.as_bytes(), MAX_DEPTH)?)
     }
 
     /// For any kind that goes by `name`.
@@ -46,10 +51,18 @@ impl Definition {
 
     /// `value` must come from the strict reader.
     pub fn of(kind: Kind, value: &Value) -> Result<Self, DefinitionError> {
+        Self::beside(&Set::default(), kind, value)
+    }
+
+    fn beside(known: &Set, kind: Kind, value: &Value) -> Result<Self, DefinitionError> {
         let name =
-            value.get(kind.key()).and_then(Value::as_str).ok_or(DefinitionError::Unnamed(kind.key()))?.into();
+            value.get(kind.key()).and_then(Value::as_str).ok_or(DefinitionError::Unnamed(kind.key()))?;
         let text = strict::canonical(value);
-        Ok(Self(Arc::new(Parts { name, digest: Digest::of(&text), text, unordered_digest: OnceLock::new() })))
+        if let Some(same) = known.named(name).first().filter(|it| it.text() == text) {
+            return Ok(same.clone());
+        }
+        let (name, digest) = (name.into(), Digest::of(&text));
+        Ok(Self(Arc::new(Parts { name, text, digest, unordered_digest: OnceLock::new() })))
     }
 
     pub fn name(&self) -> &str {

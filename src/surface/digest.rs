@@ -22,6 +22,17 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// The same digest, for what can be megabytes. Without SHA instructions ring takes little over half of sha2's time.
+    pub fn of_large(bytes: impl AsRef<[u8]>) -> Self {
+        cfg_select! {
+            all(feature = "fast-hash", target_os = "linux") => {
+                let digest = ring::digest::digest(&ring::digest::SHA256, bytes.as_ref());
+                Self(digest.as_ref().try_into().expect("SHA-256 has 32 bytes"))
+            }
+            _ => Self::of(bytes),
+        }
+    }
+
     pub fn of_reader(mut source: impl Read) -> io::Result<Self> {
         let (mut hasher, mut buffer) = (Sha256::new(), [0; 8 << 10]);
         while let length @ 1.. = source.read(&mut buffer)? {

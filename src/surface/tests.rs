@@ -23,6 +23,33 @@ fn a_digest_is_of_the_rfc_8785_text() {
 }
 
 #[test]
+fn every_way_to_hash_gives_the_same_digest() {
+    let mut random = fastrand::Rng::with_seed(1);
+    // Each length of padding, and many blocks.
+    for length in (0..200).chain([100_000]) {
+        let bytes: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(length).collect();
+        assert_eq!(Digest::of_large(&bytes), Digest::of(&bytes), "{length}");
+        assert_eq!(Digest::of_reader(bytes.as_slice()).unwrap(), Digest::of(&bytes), "{length}");
+    }
+}
+
+#[test]
+fn a_known_definition_stands_in_only_for_its_very_text() {
+    let known = set(&[json!({"name": "a", "inputSchema": {"required": ["x", "y"]}})]);
+    let known_text = known.named("a")[0].text();
+    for (json, is_shared) in [
+        (r#"{ "name": "\u0061", "inputSchema": {"required": ["x", "y"]} }"#, true),
+        (r#"{"name":"a","inputSchema":{"required":["y","x"]}}"#, false),
+        (r#"{"name":"a","inputSchema":{"required":["x","z"]}}"#, false),
+        (r#"{"name":"b","inputSchema":{"required":["x","y"]}}"#, false),
+    ] {
+        let (read, alone) = (Definition::parse_beside(&known, Kind::Tool, json).unwrap(), definition(json));
+        assert_eq!((read.text(), read.digest()), (alone.text(), alone.digest()), "{json}");
+        assert_eq!(std::ptr::eq(read.text(), known_text), is_shared, "{json}");
+    }
+}
+
+#[test]
 fn a_set_is_sorted_by_utf16_name_and_then_digest() {
     let items = [json!({"name": "\u{fb33}"}), json!({"name": "😀", "n": 1}), json!({"name": "😀", "n": 2})];
     let line = |item: &Value| format!("{}:{}", item["name"].as_str().unwrap(), Digest::of_json(item));
