@@ -22,6 +22,14 @@ pub struct Edit {
     pub new: Option<Value>,
 }
 
+pub fn verb(old: Option<&Value>, new: Option<&Value>) -> &'static str {
+    match (old, new) {
+        (None, _) => "added",
+        (_, None) => "removed",
+        _ => "changed",
+    }
+}
+
 impl Edit {
     /// `inputSchema.properties["a b"].anyOf[0]`
     pub fn path_text(&self) -> String {
@@ -40,11 +48,7 @@ impl Edit {
     }
 
     pub fn verb(&self) -> &'static str {
-        match (&self.old, &self.new) {
-            (None, _) => "added",
-            (_, None) => "removed",
-            _ => "changed",
-        }
+        verb(self.old.as_ref(), self.new.as_ref())
     }
 
     /// Puts the new value in the old one's place, if `whole` has that place.

@@ -123,11 +123,7 @@ impl Difference {
     }
 
     fn verb(&self) -> &'static str {
-        match (&self.old, &self.new) {
-            (None, _) => "added",
-            (_, None) => "removed",
-            _ => "changed",
-        }
+        edit::verb(self.old.as_ref(), self.new.as_ref())
     }
 }
 
