@@ -12,6 +12,8 @@ use crate::text::{Look, Page};
 
 /// Lines that are left for the question that follows.
 const MARGIN: usize = 2;
+/// For less, unless the person has a prompt of their own. Its bare `:` does not tell how to get to the question.
+const PROMPT: &str = "-Ps?eThat is all:Space for more., q to go on$";
 
 /// Says whether a pager showed it, which may have taken it off the screen again. If the pager fails, the text
 /// is printed, for a person is about to be asked about it.
@@ -32,11 +34,18 @@ fn page_through(text: &str) -> Option<()> {
     let (shell, runs) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let mut command = Command::new(shell);
     command.arg(runs).arg(Some(chosen).filter(|chosen| !chosen.is_empty())?);
-    // Whatever else the person has set: colours pass, long lines are not cut, the text stays on the screen, and
-    // Ctrl-C, which ends mcp-pin, leaves no pager behind.
-    command.env("LESS", format!("{} -RXK -+S", env::var("LESS").unwrap_or_default()));
+    command.env("LESS", less_options(&env::var("LESS").unwrap_or_default()));
     let mut pager = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     // A person can leave before the end.
     let _ = pager.stdin.take().map(|mut input| input.write_all(text.as_bytes()));
     pager.wait().ok()?.success().then_some(())
+}
+
+/// Whatever else the person has set: colours pass, long lines are not cut, the text stays on the screen, and
+/// Ctrl-C, which ends mcp-pin, leaves no pager behind.
+pub fn less_options(theirs: &str) -> String {
+    // A value runs on to the next `$`, and a long option's name to the next space.
+    let last = theirs.rsplit([' ', '$']).next().unwrap_or_default();
+    let end = if last.starts_with("--") && !last.contains('=') { "" } else { "$" };
+    format!("{PROMPT} {theirs}{end} -RXK -+S")
 }

@@ -53,3 +53,15 @@ fn a_wrapped_entry_is_read_as_the_proxy_reads_it() {
         assert_eq!((wrapper.command, wrapper.options.value(&name)), (&words[words.len() - 1..], value));
     }
 }
+
+#[test]
+fn no_option_that_a_person_has_for_less_swallows_ours() {
+    for (theirs, ended) in [
+        ("-Psmine", "-Psmine$"),
+        ("--use-color -Dd+r$Du+b", "--use-color -Dd+r$Du+b$"),
+        ("-i --mouse", "-i --mouse"),
+    ] {
+        let options = super::pager::less_options(theirs);
+        assert!(options.ends_with(&format!("$ {ended} -RXK -+S")), "{options}");
+    }
+}

@@ -94,3 +94,16 @@ fn a_tall_diff_goes_to_the_pager_and_is_printed_if_that_fails() {
         terminal.review.wait().unwrap();
     }
 }
+
+#[test]
+fn less_is_set_to_say_how_to_get_to_the_question() {
+    let world = after_upgrades();
+    let mut terminal = Terminal::review(&world, 5, "printenv LESS > settings");
+    terminal.read();
+    let settings = fs::read_to_string(world.path("settings")).unwrap();
+    let parts: Vec<_> = settings.split('$').map(str::trim).collect();
+    assert!(parts[0].starts_with("-Ps") && parts[0].ends_with("q to go on"), "{settings}");
+    assert_eq!(parts.last(), Some(&"-RXK -+S"));
+    terminal.review.kill().unwrap();
+    terminal.review.wait().unwrap();
+}
