@@ -33,7 +33,7 @@ const RECOMMENDED: [Recommended; 6] = [
     Recommended {
         key: "pin-code",
         value: None,
-        effect: "an npx or uvx server keeps its version until you run `mcp-pin upgrade`",
+        effect: "an npx or uvx server is installed once, and stays as it is until you run `mcp-pin upgrade`",
     },
     Recommended {
         key: "pin-prompts",
