@@ -7,6 +7,7 @@ mod clients;
 mod codepin;
 mod exit;
 mod gate;
+mod git;
 mod inventory;
 mod keychain;
 mod lockfile;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use glob::{MatchOptions, Pattern};
 use walkdir::WalkDir;
@@ -129,9 +128,7 @@ impl Repository {
 
 /// What it prints. `None` if there is no git, or no repository of its.
 fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
-    let mut git = Command::new(which::which_global("git").ok()?);
-    git.args(["--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]).args(arguments);
-    let output = git.current_dir(Path::new(".").join(folder)).stdin(Stdio::null()).output().ok()?;
+    let output = crate::git::ask(folder, arguments)?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
 }
 

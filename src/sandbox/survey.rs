@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use walkdir::WalkDir;
 
@@ -111,17 +110,8 @@ fn guarded_links(folder: &Path, depth: usize, enters: fn(&Path) -> bool) -> Vec<
 
 /// The hooks' folder with what is in it, and each file that git's config is made of.
 fn named_by_git(root: &Path) -> Vec<PathBuf> {
-    let ask = |git: PathBuf| {
-        let arguments = ["config", "--list", "--show-origin", "--includes", "--null"];
-        Command::new(git)
-            .args(arguments)
-            .current_dir(root)
-            .stdin(Stdio::null())
-            .stderr(Stdio::null())
-            .output()
-            .ok()
-    };
-    let listed = which::which_global("git").ok().and_then(ask).map(|it| it.stdout).unwrap_or_default();
+    let listed = crate::git::ask(root, &["config", "--list", "--show-origin", "--includes", "--null"]);
+    let listed = listed.map(|it| it.stdout).unwrap_or_default();
     let listed = String::from_utf8_lossy(&listed);
     let (fields, mut named) = (Vec::from_iter(listed.split('\0')), Vec::new());
     for pair in fields.chunks_exact(2) {

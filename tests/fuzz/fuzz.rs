@@ -12,6 +12,8 @@ mod clients;
 mod exit;
 #[path = "../../src/gate/mod.rs"]
 mod gate;
+#[path = "../../src/git.rs"]
+mod git;
 #[path = "../../src/options/mod.rs"]
 mod options;
 #[path = "../../src/runner/mod.rs"]

@@ -1,0 +1,11 @@
+//! Asks the user's git about a folder.
+
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+/// `None` if there is no git. The repository's config cannot make it start a file monitor, and it takes no lock.
+pub fn ask(folder: &Path, arguments: &[&str]) -> Option<Output> {
+    let mut git = Command::new(which::which_global("git").ok()?);
+    git.args(["--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]).args(arguments);
+    git.current_dir(Path::new(".").join(folder)).stdin(Stdio::null()).output().ok()
+}
