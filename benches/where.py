@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Usage: where.py BINARY   Where the proxy's processor time goes, for each kind of traffic.
 
-It needs `perf`, and a release binary that was built with CARGO_PROFILE_RELEASE_STRIP=false.
+It needs `perf`, and a binary with its symbols:
+`cargo build --release --config profile.release.package.mcp-pin.strip=false`.
 Each figure is a percentage of the time that the client and the server take in the same run.
 """
 
