@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use crate::text::shell_word;
 
 pub const CHECK_PATH: &str = "check the path and its permissions";
@@ -15,7 +17,7 @@ pub trait Advice: fmt::Display {
 }
 
 /// A failure that nothing needs to tell from others.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{cause}")]
 pub struct Problem {
     pub cause: String,

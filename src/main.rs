@@ -39,6 +39,11 @@ fn main() {
         [_, role, rest @ ..] if role == sandbox::confine::ARGUMENT => sandbox::confine::run(rest),
         [_, role, rest @ ..] if role == cli::demo::server::ARGUMENT => cli::demo::server::run(rest),
         [_, role, rest @ ..] if role == proxy::notices::ARGUMENT => proxy::notices::run(rest),
+        [_, role, rest @ ..] if role == codepin::FIRST_TREE => codepin::first_tree_in_background(rest),
+        [_, role, rest @ ..] if role == lockfile::INSTALL => lockfile::install_in_background(rest),
+        [_, role, rest @ ..] if role == lockfile::data::HAND_BACK_LATER => {
+            lockfile::data::hand_back_later(rest)
+        }
         _ => cli::run(arguments),
     };
     std::process::exit(status);

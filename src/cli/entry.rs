@@ -33,6 +33,9 @@ pub fn details(entry: &WholeEntry) -> Vec<String> {
         }
         LogEvent::SandboxDenied(denial) => vec![denial.to_string()],
         LogEvent::ListChanged { kind } => vec![kind.member().into()],
+        LogEvent::PutBack { files } => {
+            vec![format!("{} of its code that it had changed", count(*files as usize, "file"))]
+        }
         LogEvent::Repair(repair @ (Repair::SetAside { file, .. } | Repair::TornLine { file, .. })) => {
             vec![repair.action().into(), file.clone()]
         }

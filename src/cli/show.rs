@@ -9,11 +9,12 @@ use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::change::{Subject, write_definition};
 use crate::exit;
-use crate::inventory::{PinnedCode, Started, Unused, locations_here, starts_of};
+use crate::inventory::{FETCHED_CODE, PinnedCode, Started, Unused, locations_here, starts_of};
 use crate::lockfile::Seat;
+use crate::lockfile::installed::{Owner, has_fetched_code};
 use crate::options::{InForce, Setting};
 use crate::store::{Chain, Pin, Server, Status};
-use crate::surface::{Digest, Kind, Skill, Surface};
+use crate::surface::{Digest, Kind, PackageTree, Skill, Surface};
 use crate::text::{Page, Style, shown_name, when};
 
 #[derive(clap::Args)]
@@ -34,7 +35,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let has_pin = || context.store.read(|now| now.pin(&named.id)).is_ok_and(|pin| pin.is_some());
     // A script that asks for a pin goes on getting it.
     if args.at.is_none() && starts.iter().all(|it| it.seat.is_some()) && !(args.json && has_pin()) {
-        return show_locked(&named, &starts, args.json);
+        return show_locked(context, &named, &starts, args.json);
     }
     let (pin, unlisted) = match args.at {
         Some(time) => pin_at(context, &args.server, time)?,
@@ -43,6 +44,12 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let server = pin.server().clone();
     // No record says which options were in force at an earlier time.
     let starts = if args.at.is_some() { Vec::new() } else { starts_of(&server, &locations, &context.store) };
+    let mut not_pinned = not_pinned(&pin, &starts);
+    let package = pin.trust().code.as_ref().filter(|_| args.at.is_none()).map(|code| &code.package);
+    not_pinned.extend(fetched_code(
+        Owner { store: &context.store, server: &server, is_under_lock: false },
+        package,
+    ));
     if args.json {
         let (launches, variants) = (&pin.trust().launches, &pin.trust().variants);
         let (id, name) = (server.id, server.name);
@@ -53,7 +60,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             "launches": launches,
             "variants": variants,
             "unlisted": unlisted,
-            "notPinned": not_pinned(&pin, &starts),
+            "notPinned": not_pinned,
             "code": pin.trust().code,
             "varying": pin.trust().varying,
             "starts": Value::from_iter(starts.iter().map(start_to_json)),
@@ -61,13 +68,13 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     } else {
         let code = PinnedCode::in_pin(&context.store, &pin).filter(|_| args.at.is_none());
         let unused = code.and_then(|code| code.unused(&context.store, &server));
-        console::print(|page| write_pin(page, &pin, &unlisted, unused, &starts))?;
+        console::print(|page| write_pin(page, &pin, (&unlisted, not_pinned), unused, &starts))?;
     }
     Ok(exit::OK)
 }
 
 /// For a server that every config here starts under a lock.
-fn show_locked(server: &Server, starts: &[Started], is_json: bool) -> Outcome {
+fn show_locked(context: &Context, server: &Server, starts: &[Started], is_json: bool) -> Outcome {
     let seats: Vec<_> = starts.iter().flat_map(|it| &it.seat).collect();
     let each = |describe: &dyn Fn(&Seat) -> Vec<String>| {
         BTreeSet::from_iter(seats.iter().flat_map(|it| describe(it)))
@@ -75,7 +82,9 @@ fn show_locked(server: &Server, starts: &[Started], is_json: bool) -> Outcome {
     let surfaces = seats.iter().flat_map(|it| it.locked.shown.surfaces());
     let surfaces: BTreeMap<_, _> = surfaces.map(|surface| (surface.digest(), surface)).collect();
     let launches: BTreeSet<_> = seats.iter().map(|it| it.locked.spelling.target.launch()).collect();
-    let not_pinned = each(&|it| it.locked.not_pinned().into_iter().collect());
+    let owner = Owner { store: &context.store, server, is_under_lock: true };
+    let fetched = |it: &Seat| fetched_code(owner, it.locked.code.package.as_ref());
+    let not_pinned = each(&|it| it.locked.not_pinned().into_iter().chain(fetched(it)).collect());
     let locks = each(&|it| vec![it.path.display().to_string()]);
     if is_json {
         let variants: Value =
@@ -114,6 +123,10 @@ fn show_locked(server: &Server, starts: &[Started], is_json: bool) -> Outcome {
     Ok(exit::OK)
 }
 
+fn fetched_code(owner: Owner, package: Option<&PackageTree>) -> Option<String> {
+    has_fetched_code(owner, package?).then(|| FETCHED_CODE.into())
+}
+
 const IN_THE_LOCK: &str = "run this in its project, or read the team's lock and its history";
 
 fn current_pin(context: &Context, typed: &str) -> Result<(Pin, Vec<Kind>), Error> {
@@ -145,7 +158,13 @@ fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<(Pin, Vec<K
         .ok_or_else(|| Error::new(format!("nothing was approved here for {typed} at {}", when(time)), next))
 }
 
-fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind], unused: Option<Unused>, starts: &[Started]) {
+fn write_pin(
+    page: &mut Page,
+    pin: &Pin,
+    (unlisted, not_pinned): (&[Kind], BTreeSet<String>),
+    unused: Option<Unused>,
+    starts: &[Started],
+) {
     let fact = |name: &str, value: String| vec![Style::Faint.of(name), Style::Plain.of(value)];
     let mut facts = vec![fact("server", pin.server().to_string()), fact("id", pin.server().id.to_string())];
     facts.extend(pin.trust().launches.iter().map(|launch| fact("launch", launch.to_string())));
@@ -162,7 +181,7 @@ fn write_pin(page: &mut Page, pin: &Pin, unlisted: &[Kind], unused: Option<Unuse
             format!("{}s, until the server answers {}", kind.noun(), kind.list_method()),
         ));
     }
-    facts.extend(not_pinned(pin, starts).into_iter().map(|it| fact("not pinned", it)));
+    facts.extend(not_pinned.into_iter().map(|it| fact("not pinned", it)));
     facts.extend(pin.trust().varying.iter().map(|mark| fact("varying", mark.to_string())));
     page.table(&facts);
     write_options(page, starts);

@@ -1,21 +1,22 @@
 //! What is remembered about a server's code beside its pin. None of it approves anything.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::data::Whereabouts;
 use super::{Outlook, OwnCode, Result};
-use crate::lockfile::Release;
 use crate::lockfile::installed::WAIT_FOR_INSTALL;
+use crate::lockfile::{InstallerFailure, Release, data};
 use crate::store::disk::{self, Keep};
 use crate::store::{Pin, require_known_version};
 use crate::surface::{CodePin, Launch};
 use crate::text::readable_json;
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,8 +34,19 @@ pub struct Notes {
     pub warnings: BTreeMap<String, String>,
     /// The folder that a client first started it in.
     pub cwd: Option<PathBuf>,
-    /// By package, since another package under the same name is not given this one's data.
-    pub(super) data: BTreeMap<String, Whereabouts>,
+    #[serde(rename = "failedTry")]
+    pub(super) failed_try: Option<FailedTry>,
+    /// Where format 1 had the server's data. It stays until that has a record of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) data: Option<Value>,
+}
+
+/// A first tree that could not be installed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct FailedTry {
+    pub requested: Vec<String>,
+    pub time: Timestamp,
+    pub failure: InstallerFailure,
 }
 
 impl Notes {
@@ -50,23 +62,32 @@ impl OwnCode<'_> {
         self.folder().join("notes.json")
     }
 
-    /// Damaged ones count as empty. A server then starts with the data that its own tree has.
+    /// Damaged ones count as empty.
     pub fn notes(&self) -> Result<Notes> {
         let bytes = disk::read(&self.notes_path())?.unwrap_or_default();
         require_known_version(&bytes, VERSION, &self.notes_path())?;
         Ok(serde_json::from_slice(&bytes).unwrap_or_default())
     }
 
-    /// One process at a time does this for a server. What `work` has changed is kept even if it then fails.
-    pub fn edit_notes<T>(&self, work: impl FnOnce(&mut Notes) -> Result<T>) -> Result<T> {
+    /// One process at a time changes a server's notes.
+    pub(super) fn lock_notes(&self) -> Result<File> {
         disk::create_folder(&self.folder())?;
-        let _lock = disk::lock(&self.folder().join("lock"), WAIT_FOR_INSTALL)?;
-        let before = self.notes()?;
+        Ok(disk::lock(&self.folder().join("lock"), WAIT_FOR_INSTALL)?)
+    }
+
+    pub(super) fn save_notes(&self, notes: &Notes) -> Result<()> {
+        let data = notes.data.clone().filter(|_| !data::has_ledger(self.store, self.server));
+        let text = readable_json(&Notes { version: VERSION, data, ..notes.clone() });
+        Ok(disk::replace(&self.notes_path(), text.as_bytes(), Keep::Durably)?)
+    }
+
+    /// What `work` has changed is kept even if it then fails.
+    pub fn edit_notes<T>(&self, work: impl FnOnce(&mut Notes) -> Result<T>) -> Result<T> {
+        let (_lock, before) = (self.lock_notes()?, self.notes()?);
         let mut notes = before.clone();
         let outcome = work(&mut notes);
         if notes != before {
-            let text = readable_json(&Notes { version: VERSION, ..notes });
-            disk::replace(&self.notes_path(), text.as_bytes(), Keep::Durably)?;
+            self.save_notes(&notes)?;
         }
         outcome
     }

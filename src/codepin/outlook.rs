@@ -3,10 +3,10 @@
 
 use jiff::Timestamp;
 
-use super::{CodeError, Person, Result, fits, require_build};
-use crate::lockfile::{Asking, LockError, Release, Request, Terms, Warning};
+use super::{OwnCode, Result, require_build};
+use crate::lockfile::{Asking, LockError, Person, Predecessor, Release, Request, Terms, Warning, fits};
 use crate::runner::Source;
-use crate::surface::CodePin;
+use crate::surface::{CodePin, PackageTree};
 
 /// A tree that has been resolved, and nothing more.
 pub struct Offer {
@@ -37,23 +37,24 @@ impl Outlook {
         Ok(Self { current, newest: describe(request, None, Asking::OnlyTheRegistry)? })
     }
 
-    /// The newest release, unless that is `version`.
-    pub fn beyond(&self, version: &str) -> Option<&Release> {
-        self.newest.as_ref().filter(|newest| newest.version != version)
+    /// The newest release, unless that is this one or a lower one.
+    pub fn beyond(&self, package: &PackageTree) -> Option<&Release> {
+        self.newest.as_ref().filter(|newest| package.installer.is_lower(&package.version, &newest.version))
     }
 
     /// `None` if the pinned tree is the one to keep.
     pub fn offer(
         &self,
+        own: OwnCode,
         request: &Request,
         code: &CodePin,
         cooldown: Timestamp,
         person: &dyn Person,
     ) -> Result<Option<Offer>> {
-        let still_fits = fits(request, &code.package);
+        let old = Predecessor { package: &code.package, is_denied: own.is_denied(request, &code.package)? };
+        let may_stay = fits(request, old.package) && !old.is_denied;
         // What is past the cooldown is then older than what runs.
-        let is_young = |it: &Release| it.published > Some(cooldown) && it.warning.is_none();
-        if still_fits && self.current.as_ref().is_some_and(is_young) {
+        if may_stay && self.current.as_ref().is_some_and(|it| it.published > Some(cooldown)) {
             return Ok(None);
         }
         if let Some(version) = request.main().exact_version().filter(|it| *it != code.package.version)
@@ -61,7 +62,7 @@ impl Outlook {
                 describe(request, Some(version), Asking::OnlyTheRegistry)?.and_then(|it| it.published)
             && published > cooldown
         {
-            return Err(CodeError::TooYoung(published));
+            return Err(request.too_young(Some(published)).into());
         }
         // Without builds uv would pass over every release that needs one, and might offer an older tree.
         let builds = code.package.install_scripts && code.scripted.is_empty();
@@ -70,11 +71,16 @@ impl Outlook {
         }
         let has_dates = self.newest.as_ref().is_none_or(|it| it.published.is_some());
         let terms = Terms { before: has_dates.then_some(cooldown), scripts: builds, version: None };
-        let mut offer = resolve(request, &code.launched, terms, person)?;
+        let Some(resolved) =
+            with_builds_if_allowed(terms, person, |terms| request.resolve_after(old, terms))?
+        else {
+            return Ok(None);
+        };
+        let mut offer = Offer::of(resolved, request, &code.launched, terms)?;
         let (old, new) = (&code.package, &offer.code.package);
         let is_no_step_forward =
             new.tree == old.tree || (new.version == old.version && code.as_of > offer.code.as_of);
-        if still_fits && is_no_step_forward {
+        if may_stay && is_no_step_forward {
             return Ok(None);
         }
         let known = [&self.current, &self.newest].into_iter().flatten().find(|it| it.version == new.version);
@@ -101,16 +107,39 @@ pub(super) fn resolve(
     terms: Terms,
     person: &dyn Person,
 ) -> Result<Offer> {
-    let (package, tree) = match request.resolve(terms) {
+    Offer::of(
+        with_builds_if_allowed(terms, person, |terms| request.resolve(terms))?,
+        request,
+        launched,
+        terms,
+    )
+}
+
+fn with_builds_if_allowed<T>(
+    terms: Terms,
+    person: &dyn Person,
+    resolve: impl Fn(Terms) -> std::result::Result<T, LockError>,
+) -> Result<T> {
+    match resolve(terms) {
         Err(LockError::NeedsScripts(reason)) => {
-            require_build(person, reason)?;
-            request.resolve(Terms { scripts: true, ..terms })?
+            require_build(person, &reason)?;
+            Ok(resolve(Terms { scripts: true, ..terms })?)
         }
-        outcome => outcome?,
-    };
-    let time = terms.before.unwrap_or_else(Timestamp::now);
-    let as_of = Timestamp::from_second(time.as_second()).unwrap_or(time);
-    let scripted = package.scripted(&tree);
-    let code = CodePin { package, launched: launched.into(), as_of, origin: None, scripted };
-    Ok(Offer { code, tree, release: None })
+        outcome => Ok(outcome?),
+    }
+}
+
+impl Offer {
+    fn of(
+        (package, tree): (PackageTree, String),
+        request: &Request,
+        launched: &[String],
+        terms: Terms,
+    ) -> Result<Self> {
+        let time = request.cooldown(terms.before.unwrap_or_else(Timestamp::now))?;
+        let as_of = Timestamp::from_second(time.as_second()).unwrap_or(time);
+        let scripted = package.scripted(&tree);
+        let code = CodePin { package, launched: launched.into(), as_of, origin: None, scripted };
+        Ok(Self { code, tree, release: None })
+    }
 }

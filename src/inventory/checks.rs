@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::grants::{stale_grants, ways_out};
 use super::in_force::{Resolved, resolve, store_of};
 use super::standing::{check_denied, check_lock, check_pin};
+use super::tree::check_tree;
 use super::unwrapped::{explain, wrap_step};
 use super::{CodeStanding, Finding, ServerEntry, Status};
 use crate::advice::{Advice, Commands, Problem};
@@ -89,6 +90,7 @@ impl Inspector<'_> {
                     self.commands,
                 );
                 self.findings.push(Finding::about(&it, "unwrapped", problem));
+                self.findings.extend(check_tree(&mut it, self.store, commands));
                 if let Err((_, kind, Problem { cause, next })) = check_denied(&it, self.store) {
                     self.note(
                         &it,
@@ -152,6 +154,7 @@ impl Inspector<'_> {
             None => check_pin(it, store, &commands),
         };
         let checked = check_denied(it, store).and(checked);
+        self.findings.extend(check_tree(it, store, &commands));
         checked.unwrap_or_else(|(status, kind, problem)| {
             self.findings.push(Finding::about(it, kind, problem));
             status

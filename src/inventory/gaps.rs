@@ -1,6 +1,6 @@
 //! What a security reviewer is told is open: every finding, and every control that is off.
 
-use super::{Finding, Inventory, ServerEntry, Status};
+use super::{FETCHED_CODE, Finding, Inventory, ServerEntry, Status};
 use crate::advice::Problem;
 
 /// The most serious first, after any that is not listed.
@@ -58,7 +58,14 @@ fn controls_off(it: &ServerEntry) -> Vec<Finding> {
             "wrap it with --pin-code if npx or uvx starts it, or put it under a lock with `mcp-pin lock`",
         );
     }
-    for what in &it.not_pinned {
+    if it.fetches_code() {
+        note(
+            "code-not-pinned",
+            &format!("not pinned: {FETCHED_CODE}"),
+            "wrap it with --sandbox, where it cannot add code",
+        );
+    }
+    for what in it.not_pinned.iter().filter(|what| *what != FETCHED_CODE) {
         let fix = "use --pin-prompts and a new lock where that is the reason; text that a server makes anew cannot be pinned";
         note("text-not-pinned", &format!("not pinned: {what}"), fix);
     }

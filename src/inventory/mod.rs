@@ -10,6 +10,7 @@ mod in_force;
 mod integrity;
 mod server;
 mod standing;
+mod tree;
 mod unwrapped;
 
 use std::path::Path;
@@ -25,6 +26,7 @@ pub use self::in_force::{Started, options_in_force, server_of, starts_of, store_
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};
 pub use self::standing::awaits_its_lock;
+pub use self::tree::FETCHED_CODE;
 use crate::advice::{Commands, Problem};
 use crate::clients::history::History;
 use crate::clients::repository::{Repository, base_of_lock};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::CodeStanding;
 use super::in_force::server_of;
+use super::{CodeStanding, FETCHED_CODE};
 use crate::clients::{Entry, Location};
 use crate::lockfile::{Locked, Seat};
 use crate::options::{InForce, Options};
@@ -47,7 +47,7 @@ pub struct ServerEntry {
     /// What its lock has for it.
     pub seat: Option<Seat>,
     pub code: CodeStanding,
-    /// Text of its that stands as instructions and passes unchecked, with the reasons.
+    /// Text of its that stands as instructions and passes unchecked, with the reasons, and any code that it fetches.
     pub not_pinned: BTreeSet<String>,
 }
 
@@ -93,6 +93,10 @@ impl ServerEntry {
     /// No tree holds a package that is behind a launcher.
     pub fn has_pinned_code(&self) -> bool {
         self.has_pinned_tree() && self.packages_behind().is_empty()
+    }
+
+    pub fn fetches_code(&self) -> bool {
+        self.not_pinned.contains(FETCHED_CODE)
     }
 
     /// By a lock, or by the person's own pin.

@@ -8,15 +8,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::installed::Owner;
 use super::local::{LocalFile, local_files};
 use super::package::trees_folder;
 use super::request::{Request, Terms, require_known_package};
 use super::sources::{self, Sources};
-use super::{LockError, Result, Setup, installed, python};
+use super::{LockError, Person, Predecessor, Result, Setup, TreeStart, python};
 use crate::clients::variables::has_variable;
 use crate::options::Denied;
 use crate::runner::{Ecosystem, Invocation, words};
-use crate::store::Store;
+use crate::store::{Server, Store};
 use crate::surface::{Digest, Installer, PackageTree};
 use crate::text::count;
 use crate::upstream::{CommandSpec, Spec};
@@ -28,6 +29,8 @@ pub struct Resolving<'a> {
     /// What the same command came to before.
     pub old: Option<&'a Code>,
     pub upgrade: bool,
+    /// Whether a `deny` rules the old tree out.
+    pub is_old_denied: bool,
     pub install_scripts: bool,
     /// Nothing published after this is taken.
     pub published_before: Timestamp,
@@ -40,26 +43,45 @@ impl Resolving<'_> {
     fn package_for(self, request: &Request) -> Result<(PackageTree, Option<u32>)> {
         let (install_scripts, old) = (self.install_scripts, self.old.and_then(|it| it.package.as_ref()));
         let old_cooldown = self.old.and_then(|it| it.cooldown_hours);
-        match old.filter(|_| !self.upgrade) {
-            Some(old) if old.requested == request.requested() => {
-                let program = request.program().unwrap_or(&old.program).into();
-                Ok((
-                    PackageTree { install_scripts, program, python: request.python(), ..old.clone() },
-                    old_cooldown,
-                ))
-            }
-            Some(_) => Err(LockError::NeedsUpgrade),
-            None => {
-                let hours = u32::try_from(Timestamp::now().duration_since(self.published_before).as_hours());
-                let terms =
-                    Terms { before: Some(self.published_before), scripts: install_scripts, version: None };
-                let (package, tree) = request.resolve(terms)?;
-                self.trees.insert(package.tree, tree);
-                let hours = Some(hours.unwrap_or(0).min(MAX_COOLDOWN_HOURS));
-                let passed = old_cooldown.filter(|_| old.is_some_and(|old| old.tree == package.tree));
-                Ok((package, hours.max(passed)))
-            }
-        }
+        let kept = |old: &PackageTree| {
+            let (program, requested) =
+                (request.program().unwrap_or(&old.program).into(), request.requested());
+            Ok((
+                PackageTree { install_scripts, program, requested, python: request.python(), ..old.clone() },
+                old_cooldown,
+            ))
+        };
+        let terms = Terms { before: Some(self.published_before), scripts: install_scripts, version: None };
+        let (package, tree) = match old {
+            Some(old) if !self.upgrade && old.requested == request.requested() => return kept(old),
+            Some(_) if !self.upgrade => return Err(LockError::NeedsUpgrade),
+            Some(old) => match request
+                .resolve_after(Predecessor { package: old, is_denied: self.is_old_denied }, terms)?
+            {
+                Some(resolved) => resolved,
+                None => return kept(old),
+            },
+            None => request.resolve(terms)?,
+        };
+        self.trees.insert(package.tree, tree);
+        let hours = u32::try_from(Timestamp::now().duration_since(self.published_before).as_hours());
+        let passed = old_cooldown.filter(|_| old.is_some_and(|old| old.tree == package.tree));
+        Ok((package, Some(hours.unwrap_or(0).min(MAX_COOLDOWN_HOURS)).max(passed)))
+    }
+}
+
+/// Where, and for whom, locked code is made ready to run.
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub store: &'a Store,
+    pub server: &'a Server,
+    pub denied: &'a Denied,
+    pub person: &'a dyn Person,
+}
+
+impl<'a> Host<'a> {
+    pub fn owner(&self) -> Owner<'a> {
+        Owner { store: self.store, server: self.server, is_under_lock: true }
     }
 }
 
@@ -194,13 +216,9 @@ impl Code {
     }
 
     /// The launch that runs exactly this code. `tree` is for a package that is not in the lock's folder yet.
-    pub fn prepare(
-        &self,
-        spec: Spec,
-        site: &Site,
-        tree: Option<&str>,
-        (store, denied): (&Store, &Denied),
-    ) -> Result<Spec> {
+    /// Only a client's session is given the server's data.
+    pub fn prepare(&self, spec: Spec, site: &Site, tree: Option<&str>, host: Host) -> Result<Spec> {
+        let Host { store, denied, person, .. } = host;
         self.check_notifier(site)?;
         let target = spec.target();
         if self.package.is_none() {
@@ -217,11 +235,12 @@ impl Code {
         let Some(package) = &self.package else { return Ok(Spec::Command(spec)) };
         let request =
             Request::of(&spec)?.ok_or_else(|| LockError::Changed("the command names no package".into()))?;
-        let tree =
+        let mut tree =
             || tree.map_or_else(|| package.read_tree(&trees_folder(site.lock)), |tree| Ok(tree.into()));
         package.require_allowed(denied, &target, tree)?;
-        let folder = request.install(package, &installed::home_of(store, None, package), tree)?;
-        Ok(Spec::Command(request.launch(package, folder)))
+        let start = TreeStart { owner: host.owner(), request: &request, package, person };
+        if person.is_a_client() { start.launch(&mut tree) } else { start.install(&mut tree) }
+            .map(Spec::Command)
     }
 
     /// What its `Display` leaves out, for a review.

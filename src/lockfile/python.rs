@@ -1,6 +1,5 @@
 //! Resolves and installs through uv. A tree is a requirements file with hashes, for every platform.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Output;
@@ -12,12 +11,23 @@ use toml_edit::{DocumentMut, Item};
 use super::release::{Asking, Release, Warning};
 use super::request::Request;
 use super::tool::{Contents, Job, Resolved};
-use super::{LockError, Result, Task};
+use super::{Cause, LockError, Result, Task};
 use crate::clients::secrets::secret_in;
 use crate::runner::{Invocation, Package, Source, origin, python_name};
 
 pub const PROGRAMS: &str = if cfg!(windows) { "venv/Scripts" } else { "venv/bin" };
 const PYTHON_OPTIONS: &[&str] = &["-p", "--python"];
+/// Starts the first line of a tree that needs a newer Python than uv takes unasked.
+const NEEDS_PYTHON: &str = "# python ";
+/// Parts of uv's messages about the way to a registry.
+const OF_REGISTRY: [&str; 6] = [
+    "Failed to fetch",
+    "error sending request",
+    "was not found in",
+    "network was disabled",
+    "HTTP status",
+    "timed out",
+];
 
 pub fn asked_for(invocation: &Invocation) -> Option<String> {
     invocation
@@ -51,8 +61,45 @@ fn pip(job: &Job, arguments: &[&str], mut more: Vec<String>) -> Result<Output> {
 }
 
 /// uv wraps its messages.
+fn unwrapped(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 fn said(output: &Output) -> String {
-    String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" ")
+    unwrapped(&String::from_utf8_lossy(&output.stderr))
+}
+
+pub fn cause_of(said: &str) -> Cause {
+    match unwrapped(said) {
+        said if said.to_lowercase().contains("hash mismatch") => Cause::Hash,
+        said if OF_REGISTRY.iter().any(|it| said.contains(it)) => Cause::Registry,
+        _ => Cause::Other,
+    }
+}
+
+/// As uvx does, it turns to a newer Python if the usual one is too old for the package, and then returns its version.
+fn compile(job: &Job, arguments: &[&str], options: &[String]) -> Result<(Output, Option<String>)> {
+    let arguments = [&["compile", "--universal", "wanted.in"], arguments].concat();
+    let first = pip(job, &arguments, [options, &python_option(job)].concat())?;
+    let is_ours_to_choose = !first.status.success() && job.request.python().is_none();
+    for version in newer_pythons(&said(&first)).filter(|_| is_ours_to_choose) {
+        let output = pip(job, &arguments, [options, &[format!("--python-version={version}")]].concat())?;
+        if output.status.success() {
+            return Ok((output, Some(version)));
+        }
+    }
+    Ok((first, None))
+}
+
+/// From the one after that which uv has tried, up to the newest that its message asks for.
+fn newer_pythons(said: &str) -> impl Iterator<Item = String> + use<> {
+    let minors = |start: &'static str| {
+        let minor = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u8>().ok();
+        said.split(start).skip(1).filter_map(minor).collect::<Vec<_>>()
+    };
+    let tried = [minors("Python version (3."), minors("Python version (>=3.")].concat().into_iter().min();
+    let range = tried.zip(minors("Python>=3.").into_iter().max()).map(|(tried, asked)| tried..asked);
+    range.into_iter().flatten().take(8).map(|minor| format!("3.{}", minor + 1))
 }
 
 /// uvx also takes `name@1.0` and `name@latest`.
@@ -80,13 +127,13 @@ pub fn resolve(job: &Job, before: Option<Timestamp>, version: Option<&str>) -> R
     let wanted = wanted.chain(version.map(|version| format!("{}=={version}", asked.name)));
     job.write("wanted.in", wanted.map(|line| line + "\n").collect::<String>())?;
     let arguments =
-        ["compile", "--quiet", "--universal", "--generate-hashes", "--no-header", "--no-annotate"];
-    let (files, mut options) = (["wanted.in", "--output-file", "tree.txt"], python_option(job));
-    options.extend(before.map(|before| format!("--exclude-newer={before:.0}")));
-    job.require_success(pip(job, &[&arguments[..], &files].concat(), options)?, Task::Resolve)?;
+        ["--quiet", "--generate-hashes", "--no-header", "--no-annotate", "--output-file", "tree.txt"];
+    let limit = Vec::from_iter(before.map(|before| format!("--exclude-newer={before:.0}")));
+    let (output, python) = compile(job, &arguments, &limit)?;
+    job.require_success(output, Task::Resolve)?;
+    let mut tree = python.map(|version| format!("{NEEDS_PYTHON}>={version}\n")).unwrap_or_default();
     // uv can be set to write its indexes into the file, credentials and all.
-    let tree: String =
-        job.read("tree.txt")?.split_inclusive('\n').filter(|line| !line.starts_with('-')).collect();
+    tree.extend(job.read("tree.txt")?.split_inclusive('\n').filter(|line| !line.starts_with('-')));
     if let Some((name, _)) = requirements(&tree).find(|(_, source)| secret_in("", source).is_some()) {
         return Err(LockError::Unpinnable(format!("the address of {name} holds a secret")));
     }
@@ -113,13 +160,13 @@ pub fn has_program(environment: &Path, program: &str) -> bool {
     which::which_in(program, Some(programs), environment).is_ok()
 }
 
-pub fn describe(job: &Job, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
-    let name = &job.request.main().name;
-    job.write("wanted.in", version.map_or(name.clone(), |version| format!("{name}=={version}")))?;
-    let arguments = ["compile", "--no-deps", "--universal", "wanted.in", "--output-file", "pylock.toml"];
-    let mut options = python_option(job);
+pub fn describe(job: &Job, name: &str, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
+    job.write("wanted.in", version.map_or(name.into(), |version| format!("{name}=={version}")))?;
+    // The person's own limit would hide a young release, which would then pass for withdrawn.
+    let has_limit = job.request.own_settings()?.limit.is_some();
+    let mut options = Vec::from_iter(has_limit.then(|| format!("--exclude-newer={:.0}", Timestamp::now())));
     options.extend((asking == Asking::OnlyTheRegistry).then(|| format!("--refresh-package={name}")));
-    let output = pip(job, &arguments, options)?;
+    let (output, _) = compile(job, &["--no-deps", "--output-file", "pylock.toml"], &options)?;
     let said = said(&output);
     let is_unlisted = ["there is no version of", "was not found in"].iter().any(|it| said.contains(it));
     if !output.status.success() && is_unlisted && !said.contains("network was disabled") {
@@ -144,10 +191,14 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     // A git source has a commit in place of a hash, and uv will not mix the two.
     let (from_git, hashed): (Vec<_>, Vec<_>) =
         tree.split_inclusive('\n').partition(|line| line.contains(" @ git+"));
-    job.require_success(
-        run(job, &["venv", "--quiet", "--no-project", "venv"], &python_option(job))?,
-        Task::Install,
-    )?;
+    let needed = tree
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix(NEEDS_PYTHON))
+        .filter(|it| it.starts_with(">="));
+    let python =
+        Vec::from_iter(job.request.python().as_deref().or(needed).map(|it| format!("--python={it}")));
+    job.require_success(run(job, &["venv", "--quiet", "--no-project", "venv"], &python)?, Task::Install)?;
     let install = [
         "install",
         "--quiet",
@@ -196,12 +247,10 @@ pub fn records(site_packages: &Path) -> Vec<PathBuf> {
     inside.filter(|path| path.extension().is_some_and(|ending| ending == "dist-info")).collect()
 }
 
-/// The files that the packages came with.
-pub fn shipped_files(site_packages: &Path) -> BTreeSet<PathBuf> {
-    let lists =
-        records(site_packages).into_iter().filter_map(|it| fs::read_to_string(it.join("RECORD")).ok());
-    let file = |line: &str| Some(site_packages.join(line.rsplitn(3, ',').last()?.trim_matches('"')));
-    lists.flat_map(|list| list.lines().filter_map(file).collect::<Vec<_>>()).collect()
+/// The files that a package came with, from `site-packages`.
+pub fn listed_files(record: &Path) -> Vec<String> {
+    let list = fs::read_to_string(record.join("RECORD")).unwrap_or_default();
+    list.lines().filter_map(|line| Some(line.rsplitn(3, ',').last()?.trim_matches('"').into())).collect()
 }
 
 /// The name and the version that such a folder is for.
@@ -220,4 +269,17 @@ pub fn contents(tree: &str) -> Contents {
         ))
     };
     tree.replace("\\\n", "").lines().filter_map(describe).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_python_up_to_the_one_that_is_asked_for_is_tried() {
+        let said =
+            "Because the current Python version (3.11.7) does not satisfy Python>=3.13 and a==1 depends on";
+        assert_eq!(Vec::from_iter(newer_pythons(said)), ["3.12", "3.13"]);
+        assert_eq!(newer_pythons("Because there is no version of a==1").count(), 0);
+    }
 }

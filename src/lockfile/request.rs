@@ -2,12 +2,14 @@
 //!
 //! A team's lock and a person's code pin both go through here.
 
+use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::release::{Asking, Cached, Release};
+use super::cooldown::OwnSettings;
+use super::release::{Asking, Release};
 use super::settings::Settings;
 use super::tool::{Job, Resolved};
 use super::{LockError, Result, installed, npm, python};
@@ -15,10 +17,14 @@ use crate::runner::{self, Ecosystem, Invocation, Source, Target, program_name, w
 use crate::surface::{Digest, Installer, PackageTree};
 use crate::upstream::CommandSpec;
 
+#[derive(Clone)]
 pub struct Request {
     pub installer: Installer,
     pub(super) invocation: Invocation,
     pub(super) spec: CommandSpec,
+    /// The place of the server's own package.
+    main: usize,
+    pub(super) own_settings: OnceCell<OwnSettings>,
 }
 
 /// The bounds of one resolution.
@@ -47,16 +53,28 @@ impl Request {
         if invocation.packages.iter().any(|package| package.source() == Source::Local) {
             return unpinnable("its package is a local folder or archive");
         }
-        Ok(Some(Self { installer, invocation, spec: spec.clone() }))
+        Ok(Some(Self { installer, invocation, spec: spec.clone(), main: 0, own_settings: OnceCell::new() }))
     }
 
-    /// The one that is run comes first.
     pub fn packages(&self) -> &[runner::Package] {
         &self.invocation.packages
     }
 
+    /// The server's own package. Of several it is the first, until [`Self::with_main`] says otherwise.
     pub fn main(&self) -> &runner::Package {
-        &self.invocation.packages[0]
+        &self.invocation.packages[self.main]
+    }
+
+    pub fn with_main(&self, name: &str) -> Self {
+        let main = self.packages().iter().position(|it| it.installed_name() == name);
+        Self { main: main.unwrap_or(self.main), ..self.clone() }
+    }
+
+    /// Of several npm packages, the server's own is the one that has the program. Only their registry can tell.
+    pub fn with_main_from_registry(&self) -> Self {
+        let is_in_doubt = self.installer == Installer::Npm && self.packages().len() > 1;
+        let resolved = is_in_doubt.then(|| self.in_scratch(false, |job| npm::resolve(job, None, None)).ok());
+        self.with_main(&resolved.flatten().map(|it| it.name).unwrap_or_default())
     }
 
     pub fn target(&self) -> Target {
@@ -79,7 +97,7 @@ impl Request {
     /// Whether the command, or npm's settings, say that no install script is to run.
     pub fn forbids_scripts(&self) -> Result<bool> {
         Ok(self.invocation.switches.iter().any(|switch| switch == "--ignore-scripts")
-            || (self.installer == Installer::Npm && self.in_scratch(false, npm::ignores_scripts)?))
+            || self.own_settings()?.ignores_scripts())
     }
 
     /// The command in two: the runner with its options and packages, and the server's own arguments.
@@ -111,7 +129,7 @@ impl Request {
         Settings::of(self).require_known_options(self)
     }
 
-    fn in_scratch<T>(&self, scripts: bool, work: impl FnOnce(&Job) -> Result<T>) -> Result<T> {
+    pub(super) fn in_scratch<T>(&self, scripts: bool, work: impl FnOnce(&Job) -> Result<T>) -> Result<T> {
         let scratch = tempfile::tempdir().map_err(LockError::io("create", &std::env::temp_dir()))?;
         let job = Job::new(self, scratch.path(), scripts);
         job.settings.require_known_options(self)?;
@@ -125,7 +143,7 @@ impl Request {
             if self.packages().iter().any(|package| package.source() == Source::Git) {
                 job.require_scripts("a git source is built as it is installed")?;
             }
-            let before = job.settings.own_limit.into_iter().chain(terms.before).min();
+            let before = self.own_settings()?.limit.into_iter().chain(terms.before).min();
             match self.installer {
                 Installer::Npm => npm::resolve(job, before, terms.version),
                 Installer::Uv => python::resolve(job, before, terms.version),
@@ -144,79 +162,41 @@ impl Request {
         Ok((package, tree))
     }
 
-    /// What the registry says of one release of the main package, or of its newest. `None` if it has no such
-    /// release, or the package comes from elsewhere.
+    /// What the registry says of one release of the main package, or else of the newest under the entry's tag. `None`
+    /// if it has no such release, or the package comes from elsewhere.
     pub fn describe(&self, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
         if self.main().source() != Source::Registry {
             return Ok(None);
         }
-        self.in_scratch(false, |job| match self.installer {
-            Installer::Npm => npm::describe(job, version, asking),
-            Installer::Uv => python::describe(job, version, asking),
-        })
+        let version = version.or(self.main().tag());
+        self.describe_package(self.main().published_name(), version, asking)
     }
 
-    /// What the runner has installed for this command already, where that can be told. It asks no registry.
-    pub fn cached(&self) -> Result<Option<Cached>> {
-        if self.main().source() != Source::Registry {
-            return Ok(None);
-        }
-        self.in_scratch(false, |job| match self.invocation.runner.as_str() {
-            "npx" | "npm" => Cached::by_npx(job),
-            "uvx" | "uv" => Cached::by_uvx(job),
-            _ => Ok(None),
-        })
-    }
-
-    /// The folder in `home` that holds the tree. `tree` is asked for its text only if it has to be installed.
-    pub fn install(
+    pub(super) fn describe_package(
         &self,
-        package: &PackageTree,
-        home: &Path,
-        tree: impl FnOnce() -> Result<String>,
-    ) -> Result<PathBuf> {
-        if package.program.contains(['/', '\\']) {
-            return Err(LockError::Unpinnable("the program that it runs is not one of its package's".into()));
-        }
-        installed::ensure(home, |folder| {
-            let (job, tree) = (Job::new(self, folder, package.install_scripts), tree()?);
+        name: &str,
+        version: Option<&str>,
+        asking: Asking,
+    ) -> Result<Option<Release>> {
+        self.in_scratch(false, |job| match self.installer {
+            Installer::Npm => npm::describe(job, name, version.unwrap_or("latest"), asking),
+            Installer::Uv => python::describe(job, name, version, asking),
+        })
+    }
+
+    /// Installs the tree with this text in `home`, unless it is there.
+    pub(super) fn install(&self, package: &PackageTree, home: &Path, tree: &str) -> Result<()> {
+        installed::install(home, package.installer, |folder| {
+            let job = Job::new(self, folder, package.install_scripts);
             match package.installer {
-                Installer::Npm => npm::install(&job, &tree),
-                Installer::Uv => python::install(&job, &tree),
+                Installer::Npm => npm::install(&job, tree).map(|()| job.scripts.then(|| self.node_kind())?),
+                Installer::Uv => python::install(&job, tree).map(|()| None),
             }
         })
-    }
-
-    /// The launch that runs the tree in `folder`, with the command's own variables and arguments.
-    pub fn launch(&self, package: &PackageTree, folder: PathBuf) -> CommandSpec {
-        let (mut spec, programs) = (self.spec.clone(), programs_in(&folder, package.installer));
-        let mut arguments = self.parts().1.to_vec();
-        // `npm exec` takes the first `--` for itself.
-        if let Some(at) = arguments.iter().position(|word| word == "--" && self.invocation.runner == "npm") {
-            arguments.remove(at);
-        }
-        spec.command = [self.prefix(), &[programs.join(&package.program).into()], &arguments].concat();
-        // A runner that is named by its path may have its Node or Bun beside it, and nowhere on a client's PATH.
-        spec.extend_path(&programs, self.runners_folder().as_deref());
-        if package.installer == Installer::Uv {
-            // New bytecode would look like altered code.
-            spec.env.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
-        }
-        spec.code = Some(folder);
-        spec
     }
 }
 
 pub(super) fn require_known_package(invocation: &Invocation) -> Result<()> {
     let cause = "its runner has an option that mcp-pin does not know; write that as --option=value";
     if invocation.unsure.is_empty() { Ok(()) } else { Err(LockError::Unpinnable(cause.into())) }
-}
-
-pub fn has_program(folder: &Path, package: &PackageTree) -> bool {
-    which::which_in(&package.program, Some(programs_in(folder, package.installer)), folder).is_ok()
-}
-
-/// Where an installed tree has its programs.
-fn programs_in(folder: &Path, installer: Installer) -> PathBuf {
-    folder.join(if installer == Installer::Npm { npm::PROGRAMS } else { python::PROGRAMS })
 }

@@ -4,19 +4,18 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
 
+use super::cooldown::limit_in;
 use super::request::Request;
 use super::{LockError, Result};
 use crate::runner::words;
 use crate::surface::Installer;
 
 const HARMLESS: &str = "-y --yes --no -q --quiet -s --silent -v --verbose --loglevel --color --no-progress --no-fund \
-    --no-audit --no-update-notifier --ignore-scripts --ignore-existing --allow-build --prefer-offline --prefer-online \
+    --no-audit --no-update-notifier --ignore-scripts --ignore-existing --allow-build --allow-scripts --prefer-offline --prefer-online \
     -U --upgrade -P --upgrade-package --refresh --refresh-package --reinstall --reinstall-package --isolated -n \
     --no-cache --cache-dir --link-mode --compile-bytecode --preview --no-env-file --no-build";
 /// npm takes any of its settings as an option. These would change what is run, or how.
@@ -28,7 +27,7 @@ const FOR_UV: &str = "--config-file --no-config --offline --native-tls --system-
 const FOR_UV_PIP: &str = "-i --index --index-url --default-index --extra-index-url --index-strategy -f --find-links \
     --no-index --keyring-provider --prerelease --resolution";
 const PYTHON: &str = "-p --python";
-const DATE_LIMITS: &str = "--before --exclude-newer";
+const DATE_LIMITS: &str = "--before --min-release-age --exclude-newer";
 
 /// A runner whose own settings npm and uv do not read.
 struct Foreign {
@@ -113,7 +112,12 @@ impl Settings {
             });
             settings.env.push((name, value));
         }
-        settings.program = settings.find_installer(request, &cwd);
+        // npm 12 takes this from npx, and refuses it for an install in a folder. An empty variable counts as unset.
+        let allows_scripts =
+            settings.env.iter_mut().filter(|(name, _)| name.eq_ignore_ascii_case("npm_config_allow_scripts"));
+        allows_scripts.for_each(|(_, value)| value.clear());
+        let installer = request.installer.program();
+        settings.program = settings.find_beside_runner(request, installer).unwrap_or(installer.into());
 
         let switches = invocation.switches.iter().map(|switch| match switch.split_at_checked(2) {
             Some((letter @ ("-i" | "-f"), value))
@@ -138,8 +142,9 @@ impl Settings {
     fn take(&mut self, request: &Request, name: &str, value: Option<String>) {
         let word = value.as_ref().map_or(name.into(), |value| format!("{name}={value}"));
         let is_npm = matches!(request.invocation.runner.as_str(), "npx" | "npm");
-        match (request.installer, value.as_deref().and_then(date)) {
-            (_, Some(limit)) if is_among(name, DATE_LIMITS) => self.own_limit = Some(limit),
+        match (request.installer, value.as_deref().and_then(|it| limit_in(name.trim_start_matches('-'), it)))
+        {
+            (_, Some(limit)) => self.own_limit = Some(limit),
             _ if is_among(name, HARMLESS) => {}
             (Installer::Npm, _) if name == "--registry" => self.for_all.push(word),
             (Installer::Npm, _) if is_npm && !is_among(name, NOT_FOR_NPM) && !is_among(name, DATE_LIMITS) => {
@@ -156,16 +161,15 @@ impl Settings {
         }
     }
 
-    fn variable(&self, wanted: &str) -> Option<OsString> {
+    pub fn variable(&self, wanted: &str) -> Option<OsString> {
         let own = self.env.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(wanted));
         own.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(wanted))
     }
 
-    fn find_installer(&self, request: &Request, cwd: &Path) -> PathBuf {
-        let name = request.installer.program();
+    /// In the runner's folder, or else on the entry's PATH.
+    pub fn find_beside_runner(&self, request: &Request, name: &str) -> Option<PathBuf> {
         let paths = [request.runners_folder().map(Into::into), self.variable("PATH")];
-        let found = paths.into_iter().find_map(|path| which::which_in(name, path, cwd).ok());
-        found.unwrap_or(name.into())
+        paths.into_iter().find_map(|path| which::which_in(name, path, request.cwd()).ok())
     }
 
     pub fn require_known_options(&self, request: &Request) -> Result<()> {
@@ -195,8 +199,12 @@ impl Settings {
         }
     }
 
+    pub fn home(&self) -> PathBuf {
+        self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default()
+    }
+
     fn setting_folders(&self, request: &Request) -> Vec<PathBuf> {
-        let home = self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
+        let home = self.home();
         let in_home =
             ["", ".config", "Library/Preferences", "Library/Application Support"].map(|it| home.join(it));
         let named =
@@ -206,10 +214,6 @@ impl Settings {
         folders.extend(in_home.into_iter().chain(named.into_iter().flatten().map(Into::into)).chain(system));
         folders
     }
-}
-
-fn date(text: &str) -> Option<Timestamp> {
-    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<Date>().ok()?.into()).ok())
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::process::{Command, Output, Stdio};
 
 use super::request::Request;
 use super::settings::Settings;
-use super::{LockError, Result, Task};
+use super::{InstallerFailure, LockError, Result, Task, npm, python};
 use crate::clients::secrets::Given;
 use crate::surface::Installer;
 use crate::text::Visible;
@@ -56,9 +56,8 @@ impl<'a> Job<'a> {
             }
         }
         command.args(arguments).args(more).args(for_all).envs(env.iter().cloned());
-        let program = self.request.installer.program();
         let output = command.current_dir(folder).stdin(Stdio::null()).output();
-        output.map_err(|source| LockError::NoInstaller { program, source })
+        output.map_err(|error| LockError::NoInstaller(self.request.installer, error.to_string()))
     }
 
     /// Its stdout if it succeeded. Otherwise its own account of the failure goes to stderr.
@@ -67,10 +66,20 @@ impl<'a> Job<'a> {
             return Ok(String::from_utf8_lossy(&output.stdout).into());
         }
         let secrets = Given::to(&Spec::Command(self.request.spec.clone()));
-        for line in secrets.hidden_in(&String::from_utf8_lossy(&output.stderr)).lines() {
+        let (said, installer) = (String::from_utf8_lossy(&output.stderr), self.request.installer);
+        for line in secrets.hidden_in(&said).lines() {
             let _ = writeln!(io::stderr(), "{}", Visible(line));
         }
-        Err(LockError::Installer { program: self.request.installer.program(), status: output.status, task })
+        let cause = match installer {
+            Installer::Npm => npm::cause_of(&said),
+            Installer::Uv => python::cause_of(&said),
+        };
+        Err(LockError::Installer(InstallerFailure {
+            installer,
+            status: output.status.to_string(),
+            task,
+            cause,
+        }))
     }
 
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> Result<()> {
@@ -83,7 +92,7 @@ impl<'a> Job<'a> {
         fs::read_to_string(&path).map(|text| text.replace("\r\n", "\n")).map_err(LockError::io("read", &path))
     }
 
-    pub fn require_scripts(&self, reason: &'static str) -> Result<()> {
-        if self.scripts { Ok(()) } else { Err(LockError::NeedsScripts(reason)) }
+    pub fn require_scripts(&self, reason: &str) -> Result<()> {
+        if self.scripts { Ok(()) } else { Err(LockError::NeedsScripts(reason.into())) }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::deny_watch::Running;
 use super::footing::{Footing, UnderLock};
 use super::locked::LockApprovals;
-use super::own_code::RunningCode;
+use super::own_code::{RunningCode, hand_data_back};
 use super::pinned::PinApprovals;
 use super::server_store::ServerStore;
 use super::start::{cannot_start, start};
@@ -107,6 +107,10 @@ impl Starter<'_> {
         self.add_secrets(&mut admitted)?;
         self.secrets.replace(Given::to(&admitted));
         if let Spec::Command(command) = &mut admitted {
+            // In the sandbox a runner has another home, and must not be run outside it.
+            if command.code.is_none() && !self.options.sandbox {
+                hand_data_back(self.store, self.stderr, command, self.footing.lock.is_some());
+            }
             (self.sandbox, self.claim) = (self.confine(command)?, command.claim.take());
         }
         start(self.store, &admitted, &self.spec.target().launch().program, self.options.timeout)

@@ -10,7 +10,7 @@ use super::stderr::Stderr;
 use crate::advice::Problem;
 use crate::change::{Comparison, FirstUse, Label, OnDrift, Verdict};
 use crate::gate::{Reason, Refusal};
-use crate::lockfile::{LockError, Locked, Seat, installed, trees_folder};
+use crate::lockfile::{Host, LockError, Locked, Seat, trees_folder};
 use crate::options::Denied;
 use crate::session::Approvals;
 use crate::store::disk::Stamp;
@@ -50,11 +50,8 @@ impl LockApprovals {
             if !locked.allows(&spec.target()) {
                 return Err(LockError::Changed("its command is not the one in the lock".into()));
             }
-            let home = locked.code.package.as_ref().map(|package| installed::home_of(trees, None, package));
-            if home.is_some_and(|home| !installed::is_installed(&home)) {
-                stderr.report(&format!("installing {}", locked.code));
-            }
-            locked.code.prepare(spec.clone(), &seat.site(), None, (trees, denied))
+            let host = Host { store: trees, server: &store.server, denied, person: stderr };
+            locked.code.prepare(spec.clone(), &seat.site(), None, host)
         };
         let start = match prepare() {
             Ok(spec) => {

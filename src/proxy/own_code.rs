@@ -6,10 +6,12 @@ use std::rc::Rc;
 use super::admission::Admitted;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
-use crate::advice::{Advice, SEE_LOG};
-use crate::codepin::{CodeError, Need, OwnCode, Person, Wanted};
+use crate::advice::{Advice, Problem, SEE_LOG};
+use crate::codepin::{CodeError, OwnCode, Wanted};
 use crate::gate::{Reason, Refusal};
-use crate::lockfile::LockError;
+use crate::lockfile::data::HandedBack;
+use crate::lockfile::installed::Owner;
+use crate::lockfile::{LockError, Person, Request};
 use crate::options::Options;
 use crate::store::Pin;
 use crate::surface::{CodePin, Digest};
@@ -36,8 +38,8 @@ impl Person for Stderr {
         self.report(news);
     }
 
-    fn allows(&self, _: &Need) -> Option<bool> {
-        None
+    fn is_a_client(&self) -> bool {
+        true
     }
 }
 
@@ -96,6 +98,21 @@ impl RunningCode {
                 format!("{} if it needs its install scripts, which were not run", upgrade("--allow-scripts "))
             }
         })
+    }
+}
+
+/// For a start that is left to the runner, after some from a tree. The server starts even if this fails.
+pub fn hand_data_back(store: &ServerStore, stderr: &Stderr, spec: &CommandSpec, is_under_lock: bool) {
+    let Ok(trees) = store.get() else { return };
+    let owner = Owner { store: trees, server: &store.server, is_under_lock };
+    let Some(Ok(Some(request))) = owner.may_have_data().then(|| Request::of(spec)) else { return };
+    match owner.data_for(&request).hand_back(&request, stderr) {
+        Ok(HandedBack::NoPlace(tree)) => stderr.report(&HandedBack::no_place(&tree)),
+        Ok(_) => {}
+        Err(error) => {
+            let Problem { cause, next } = Problem::of(&error, &store.commands);
+            stderr.fail(&format!("it will not see its data yet, which is safe in the store: {cause}"), &next);
+        }
     }
 }
 

@@ -6,10 +6,10 @@ use super::table::{RUNNERS, Runner};
 use crate::surface::Digest;
 
 /// A command line that fetches code and runs it.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invocation {
     pub runner: String,
-    /// The one that is run comes first.
+    /// Those that are only added, as by `--with`, come last.
     pub packages: Vec<Package>,
     /// False for `uv run`, which runs a project and only adds packages to it.
     pub runs_package: bool,

@@ -58,6 +58,16 @@ impl Package {
         }
     }
 
+    /// The `a` of npm's alias `a@npm:b`.
+    pub fn installed_name(&self) -> &str {
+        self.name.split("@npm:").next().unwrap_or_default()
+    }
+
+    /// The `b` of that.
+    pub fn published_name(&self) -> &str {
+        self.name.rsplit("@npm:").next().unwrap_or_default()
+    }
+
     pub fn source(&self) -> Source {
         let name = self.name.as_str();
         let is_path = name.starts_with(['.', '/', '~', '$'])
@@ -109,6 +119,16 @@ impl Package {
     /// Whether it asks for no version in particular.
     pub fn is_open(&self) -> bool {
         self.source() == Source::Registry && matches!(self.version.as_deref(), None | Some("latest" | "*"))
+    }
+
+    /// npm's, such as `latest` or `alpha`. It takes none that could be read as a range.
+    pub fn tag(&self) -> Option<&str> {
+        let is_a_tag = |text: &&str| {
+            text.trim_start_matches('v').starts_with(|c: char| c.is_ascii_alphabetic())
+                && !text.eq_ignore_ascii_case("x")
+        };
+        let can_have_one = self.ecosystem == Ecosystem::Npm && self.source() == Source::Registry;
+        self.version.as_deref().filter(|it| can_have_one && is_a_tag(it))
     }
 
     pub fn exact_version(&self) -> Option<&str> {

@@ -44,9 +44,9 @@ const NPX: Runner = Runner {
     package_options: &["-p", "--package"],
     extra_package_options: &[],
     switches: "-y --yes -q --quiet -s --silent --no --offline --prefer-offline --prefer-online --ignore-scripts \
-               --ignore-existing --legacy-peer-deps --force -f --bun --verbose",
+               --ignore-existing --legacy-peer-deps --force -f --bun --verbose --dangerously-allow-all-scripts",
     valued: "-c --call --registry --cache --userconfig --prefix --loglevel --node-options -w --workspace --before \
-             --allow-build",
+             --min-release-age --allow-build --allow-scripts --allow-git --allow-remote",
 };
 
 const UVX: Runner = Runner {

@@ -61,7 +61,7 @@ impl Finder<'_> {
     fn find(&mut self, name: &str) -> Option<(Wanted, bool)> {
         let found = self.named(which::which_in(name, Some(self.spec.path()), self.folder).ok()?);
         let Some(real) = self.behind_shim(&found) else { return Some((found, false)) };
-        self.spec.extend_path(real.parent()?, None);
+        self.spec.extend_path([real.parent()?.into()], []);
         Some((Wanted { origin: found.origin, ..self.named(real) }, true))
     }
 

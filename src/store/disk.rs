@@ -56,12 +56,12 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(if_present(files).map_err(StoreError::io("read", folder))?.unwrap_or_default())
 }
 
-/// Deletes the older files of a folder, as far as it can.
+/// Deletes the older files or folders in a folder, as far as it can.
 pub fn keep_newest(folder: &Path, how_many: usize) {
     let mut files = files_in(folder).unwrap_or_default();
     files.sort_by_cached_key(|file| fs::metadata(file).and_then(|it| it.modified()).ok());
     for old in files.iter().rev().skip(how_many) {
-        let _ = fs::remove_file(old);
+        let _ = fs::remove_file(old).or_else(|_| fs::remove_dir_all(old));
     }
 }
 
@@ -237,10 +237,14 @@ pub fn sync_folder_of(path: &Path) -> Result<()> {
     operation("sync folder").and_then(|()| sync()).map_err(StoreError::io("sync", folder))
 }
 
+/// The time, as a file's name.
+pub fn stamp() -> String {
+    jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.9fZ").to_string()
+}
+
 /// A name for a copy of `file` that no earlier copy has.
 pub fn stamped_name(file: &Path) -> String {
-    let stamp = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.9fZ");
-    format!("{stamp}-{}", file.file_name().unwrap_or_default().to_string_lossy())
+    format!("{}-{}", stamp(), file.file_name().unwrap_or_default().to_string_lossy())
 }
 
 pub fn folder_of(path: &Path) -> &Path {

@@ -68,6 +68,10 @@ pub enum LogEvent {
     ListChanged {
         kind: Kind,
     },
+    /// The server had changed this many files of its approved code, and they were put back.
+    PutBack {
+        files: u64,
+    },
     Repair(Repair),
     /// This many events of the name `what` happened, and were over a limit on what is logged.
     Omitted {
@@ -221,7 +225,7 @@ impl Bulk {
 
 impl LogEvent {
     /// Every event that this release writes to the log, and whether it can change what is approved.
-    pub const IN_THE_LOG: [(&str, bool); 16] = [
+    pub const IN_THE_LOG: [(&str, bool); 17] = [
         ("pin", true),
         ("approve", true),
         ("forget", true),
@@ -237,6 +241,7 @@ impl LogEvent {
         ("egress", false),
         ("sandbox-denied", false),
         ("list-changed", false),
+        ("put-back", false),
         ("omitted", false),
     ];
 
@@ -263,6 +268,7 @@ impl LogEvent {
                 | Self::Egress { .. }
                 | Self::SandboxDenied(_)
                 | Self::ListChanged { .. }
+                | Self::PutBack { .. }
                 | Self::Omitted { .. }
                 | Self::Call(_)
         )

@@ -1,5 +1,6 @@
 //! Reaching a server.
 
+pub mod session_mark;
 mod spec;
 #[cfg(unix)]
 pub mod supervisor;

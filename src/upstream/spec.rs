@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::runner::{Target, words};
@@ -43,6 +43,8 @@ pub struct CommandSpec {
     pub sources: Vec<PathBuf>,
     /// Keeps the folder of its code from being cleaned up, for as long as it is open.
     pub claim: Option<Arc<File>>,
+    /// The folder in which each session from that code leaves its [mark](super::session_mark).
+    pub marks: Option<PathBuf>,
     /// Takes what it writes to stderr, in place of ours.
     pub stderr: Option<Arc<File>>,
     /// Whether a process that the server has detached may outlive it.
@@ -88,10 +90,15 @@ impl CommandSpec {
         own.or_else(|| std::env::var_os("PATH")).unwrap_or_default()
     }
 
-    pub fn extend_path(&mut self, first: &Path, last: Option<&Path>) {
+    pub fn extend_path(
+        &mut self,
+        first: impl IntoIterator<Item = PathBuf>,
+        last: impl IntoIterator<Item = PathBuf>,
+    ) {
         let path = self.path();
-        let folders =
-            [first.into()].into_iter().chain(std::env::split_paths(&path)).chain(last.map(Into::into));
+        // A folder whose name has the separator in it cannot be on a PATH.
+        let folders = first.into_iter().chain(std::env::split_paths(&path)).chain(last);
+        let folders = folders.filter(|it| std::env::join_paths([it]).is_ok());
         self.env.extend(std::env::join_paths(folders).map(|path| ("PATH".into(), path)));
     }
 

@@ -20,6 +20,7 @@ use rustix::process::{
     Pid, Signal, WaitOptions, kill_process, kill_process_group, test_kill_process_group, wait,
 };
 
+use super::session_mark;
 use crate::{exit, sys};
 
 /// `mcp-pin __supervise LIFELINE_FD descendants|group COMMAND [ARG]...`
@@ -28,6 +29,8 @@ pub const ARGUMENT: &str = "__supervise";
 pub const DESCENDANTS: &str = "descendants";
 /// Ends the server's process group, and leaves what has left it.
 pub const GROUP: &str = "group";
+/// Names the session's mark, which the supervisor ends once the server is gone. The server does not get it.
+pub const MARK_VARIABLE: &str = "MCP_PIN_SESSION_MARK";
 pub const TERMINATE: u8 = b'T';
 pub const KILL: u8 = b'K';
 
@@ -61,6 +64,9 @@ pub fn run(arguments: &[OsString]) -> i32 {
     thread::spawn(move || obey(lifeline, server));
     let status = wait_for(server.pid);
     sweep(server);
+    if let Some(mark) = std::env::var_os(MARK_VARIABLE) {
+        session_mark::end(mark.as_ref());
+    }
     status
 }
 
@@ -72,7 +78,7 @@ fn start(program: &OsString, arguments: &[OsString], ends_strays: bool) -> io::R
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     }
     let mut command = Command::new(program);
-    command.args(arguments).process_group(0);
+    command.args(arguments).env_remove(MARK_VARIABLE).process_group(0);
     sys::die_with_parent(&mut command);
     let server = Supervised { pid: Pid::from_child(&command.spawn()?), ends_strays };
     // After the spawn, which would pass this on.

@@ -1,17 +1,19 @@
 //! Starts a server in a job object, which Windows empties when its last handle closes.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Once;
 
 use tokio::process::Command;
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::{CommandSpec, Upstream};
+use super::{CommandSpec, Upstream, session_mark};
 
 pub struct Child {
     child: tokio::process::Child,
     job: Option<Job>,
+    mark: Option<PathBuf>,
 }
 
 fn job() -> io::Result<Job> {
@@ -41,6 +43,7 @@ pub fn spawn(spec: &CommandSpec) -> io::Result<Upstream> {
     }
     let mut command = Command::new(program);
     spec.apply(&mut command);
+    let mark = session_mark::begin(spec)?;
     let mut child =
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
     let joined = child
@@ -53,7 +56,7 @@ pub fn spawn(spec: &CommandSpec) -> io::Result<Upstream> {
     let (Some(to_server), Some(from_server)) = (child.stdin.take(), child.stdout.take()) else {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
-    let child = Child { child, job };
+    let child = Child { child, job, mark };
     Ok(Upstream::of(Box::new(to_server), Box::new(from_server), child))
 }
 
@@ -73,6 +76,7 @@ impl Child {
     pub async fn wait(&mut self) -> i32 {
         let status = self.child.wait().await;
         self.kill();
+        self.mark.iter().for_each(|it| session_mark::end(it));
         status.ok().and_then(|status| status.code()).unwrap_or(1)
     }
 }

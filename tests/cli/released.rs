@@ -267,10 +267,10 @@ fn the_small_files_of_a_later_release_are_refused_and_left_alone() {
         let world = machine();
         let is_named = |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with(name);
         let files: Vec<_> = files_in(&world.path("store")).into_iter().filter(is_named).collect();
-        files.iter().for_each(|file| fs::write(file, r#"{"version": 2}"#).unwrap());
+        files.iter().for_each(|file| fs::write(file, r#"{"version": 3}"#).unwrap());
         let output = Output::of(&mut command(&world, line));
         assert!(output.status == 1 && (output.stdout + &output.stderr).contains("upgrade"), "{name}");
-        assert!(files.iter().all(|file| fs::read(file).unwrap() == br#"{"version": 2}"#));
+        assert!(files.iter().all(|file| fs::read(file).unwrap() == br#"{"version": 3}"#));
     }
 }
 

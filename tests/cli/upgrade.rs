@@ -1,16 +1,18 @@
 //! Code pins through the binary, with a script in the place of npm. `tests/interop/lock/` has the real installers.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use crate::world::*;
 
 /// Its newest release is in the file `newest`. Version V lists `V.json`, and has scripts if there is a file `scripted`.
-/// It fails while there is a file `down`.
+/// The registry is out of reach while there is a file `down`. An install fails with the code in the file `broken`.
 const NPM: &str = r#"#!/bin/sh
 newest=$(cat "WORLD/newest") scripted=$(cat "WORLD/scripted" 2>/dev/null || echo false)
-[ -e "WORLD/down" ] && exit 1
+[ -e "WORLD/down" ] && [ "$1" != config ] && echo "npm error code ECONNREFUSED" >&2 && exit 1
+[ -e "WORLD/broken" ] && [ "$1" = ci ] && echo "npm error code $(cat "WORLD/broken")" >&2 && exit 1
 for word; do case $word in server@[0-9]*) newest=${word#*@} ;; esac; done
 case $1 in
 view) echo "{\"version\": \"$newest\"}" ;;
@@ -21,8 +23,8 @@ END
     ;;
 ci) mkdir -p node_modules/server node_modules/.bin
     cp package-lock.json node_modules/.package-lock.json
-    version=$(sed -n 's/.*"version": "\([^"]*\)".*/\1/p' package-lock.json)
-    printf '#!/bin/sh\nexec "SERVER" "WORLD/%s.json"\n' "$version" >node_modules/.bin/server
+    version=$(sed -n 's/.*"version": *"\([^"]*\)".*/\1/p' package-lock.json)
+    printf '#!/bin/sh\nenv 2>&- >"WORLD/environment"\nexec "SERVER" "WORLD/%s.json"\n' "$version" >node_modules/.bin/server
     [ "$scripted $2" = "true --ignore-scripts" ] && printf '#!/bin/sh\nexit 3\n' >node_modules/.bin/server
     chmod +x node_modules/.bin/server ;;
 esac
@@ -74,6 +76,15 @@ impl Machine {
 
     fn code(&self) -> Value {
         self.0.json(&["list"])[0]["code"].take()
+    }
+
+    /// In the tree that is pinned now.
+    fn package_folder(&self) -> PathBuf {
+        let tree = self.code()["tree"].as_str().unwrap()[..8].to_owned();
+        let is_its_program =
+            |it: &PathBuf| it.ends_with(".bin/server") && it.to_str().unwrap().contains(&tree);
+        let program = files_in(&self.0.path("store/code")).into_iter().find(is_its_program).unwrap();
+        program.ancestors().nth(2).unwrap().join("server")
     }
 
     fn findings(&self) -> Vec<String> {
@@ -235,12 +246,122 @@ fn wrap_asks_for_the_restart_once_the_code_is_installed() {
 }
 
 #[test]
-fn every_way_out_of_a_tree_says_where_its_data_is_before_it_asks() {
+fn where_only_our_installer_fails_the_runner_starts_it_and_it_is_reported_as_not_pinned() {
+    let machine = Machine::new();
+    machine.0.write("broken", "EUSAGE");
+    let first = machine.opened(&["--pin-code"], "server").close().stderr;
+    assert!(first.contains("its code is not pinned") && first.contains("EUSAGE"), "{first}");
+    assert!(machine.code().is_null() && machine.findings().contains(&"code-not-pinned".into()));
+    let second = machine.opened(&["--pin-code"], "server").close().stderr;
+    assert!(second.contains("its code is not pinned") && !second.contains("EUSAGE"), "{second}");
+    fs::remove_file(machine.0.path("broken")).unwrap();
+    machine.0.ok(&["wrap", "--yes"]);
+    assert!(machine.code()["version"] == "1.0.0" && machine.findings().is_empty());
+}
+
+#[test]
+fn a_wrong_hash_or_a_denied_release_is_never_left_to_the_runner() {
+    let machine = Machine::new();
+    machine.0.write("broken", "EINTEGRITY");
+    let (message, _) = machine.connect(&["--pin-code"], "server").refused(REFUSED);
+    assert!(message.contains("other bytes"), "{message}");
+    machine.0.write("broken", "EUSAGE");
+    machine.0.write("store/policy.toml", "deny = [\"server@1.0.0\"]");
+    let (message, _) = machine.connect(&["--pin-code"], "server").refused(REFUSED);
+    assert!(message.contains("denies server@1.0.0"), "{message}");
+}
+
+#[test]
+fn an_upgrade_goes_to_a_lower_version_only_if_the_entry_or_a_deny_asks_for_it() {
     let machine = Machine::pinned();
-    let home = fs::read_dir(machine.0.path("store/code")).unwrap().next().unwrap().unwrap().path();
-    let tree = fs::read_dir(home).unwrap().map(|it| it.unwrap().path()).find(|it| it.is_dir()).unwrap();
-    fs::write(tree.join("node_modules/server/notes.txt"), "mine").unwrap();
-    let tells = |words: &[&str]| machine.0.ok(&[words, &["--dry-run"]].concat()).contains("notes.txt");
+    let upgraded = || {
+        machine.0.ok(&["upgrade", "--yes"]);
+        machine.code()["version"].take()
+    };
+    machine.publish("0.9.0", "Earlier.");
+    assert_eq!(upgraded(), "1.0.0");
+    machine.0.write("store/policy.toml", "deny = [\"server@1.0.0\"]");
+    assert_eq!(upgraded(), "0.9.0");
+    machine.publish("0.8.0", "Earliest.");
+    machine.opened(&PAUSING, "server@0.8.0").close();
+    assert_eq!(upgraded(), "0.8.0");
+}
+
+#[test]
+fn a_server_gets_what_npx_gives_it_and_a_project_does_not_choose_its_node() {
+    let machine = Machine::new();
+    machine.0.write("package.json", r#"{"name": "project"}"#);
+    machine.0.write_program("node_modules/.bin/tool", "#!/bin/sh\n");
+    let seen = || {
+        machine.opened(&["--pin-code"], "--registry=http://127.0.0.1:9 -y server").close();
+        fs::read_to_string(machine.0.path("environment")).unwrap()
+    };
+    let (here, environment) = (machine.0.path("").canonicalize().unwrap().display().to_string(), seen());
+    let expected = ["npm_command=exec", "npm_package_name=project", "npm_config_registry=http://127.0.0.1:9"];
+    for line in expected.iter().chain([&format!("INIT_CWD={here}").as_str()]) {
+        assert!(environment.lines().any(|it| it == *line), "{line} is not in {environment}");
+    }
+    let place = |environment: &str| {
+        let path = environment.lines().find_map(|it| it.strip_prefix("PATH=")).unwrap();
+        let place = path.split(':').position(|it| it == format!("{here}/node_modules/.bin")).unwrap();
+        (place, path.split(':').count() - 1 - place)
+    };
+    assert_eq!(place(&environment).0, 1);
+    machine.0.write_program("node_modules/.bin/node", "#!/bin/sh\n");
+    assert_eq!(place(&seen()).1, 0);
+}
+
+#[test]
+fn a_projects_own_version_is_named_at_the_start_and_by_doctor() {
+    let machine = Machine::pinned();
+    machine.0.write("node_modules/server/package.json", r#"{"version": "0.9.0"}"#);
+    assert!(machine.opened(&["--pin-code"], "server").close().stderr.contains("this project's own 0.9.0"));
+    assert_eq!(machine.findings(), ["project-has-other-version"]);
+    machine.opened(&["--pin-code"], "server@1.0.0").close();
+    assert!(machine.findings().is_empty());
+}
+
+#[test]
+fn fetched_code_is_shown_as_not_pinned_until_the_next_upgrade() {
+    let machine = Machine::pinned();
+    let running = machine.opened(&["--pin-code"], "server");
+    fs::write(machine.package_folder().join("plugin.js"), "").unwrap();
+    running.close();
+    machine.opened(&["--pin-code"], "server").close();
+    let is_said = |words: &[&str]| machine.0.ok(words).contains("code that it fetches for itself");
+    assert!(is_said(&["show", "demo"]) && is_said(&["doctor"]) && machine.findings().is_empty());
+    machine.publish("2.0.0", "Second.");
+    machine.0.ok(&["upgrade", "--yes"]);
+    assert!(!is_said(&["show", "demo"]) && !is_said(&["doctor"]));
+}
+
+#[test]
+fn two_copies_of_its_data_are_told_at_the_start_and_by_doctor_until_one_is_deleted() {
+    let machine = Machine::pinned();
+    let (old, old_folder) = (machine.opened(&["--pin-code"], "server"), machine.package_folder());
+    machine.publish("2.0.0", "Second.");
+    machine.0.ok(&["upgrade", "--yes"]);
+    machine.opened(&["--pin-code"], "server").close();
+    fs::write(machine.package_folder().join("notes.txt"), "new").unwrap();
+    fs::write(old_folder.join("notes.txt"), "old").unwrap();
+    old.close();
+    assert_eq!(machine.findings(), ["two-copies"]);
+    assert!(machine.opened(&["--pin-code"], "server").close().stderr.contains("both are kept"));
+    assert_eq!(machine.findings(), ["two-copies"]);
+    let mut kept = files_in(&machine.0.path("store/code.d"));
+    kept.retain(|it| it.ends_with("notes.txt"));
+    assert_eq!(Vec::from_iter(kept.iter().map(|it| fs::read_to_string(it).unwrap())), ["old"]);
+    fs::remove_dir_all(kept[0].ancestors().nth(3).unwrap()).unwrap();
+    assert!(machine.findings().is_empty());
+}
+
+#[test]
+fn every_way_out_of_a_tree_says_what_becomes_of_its_data_before_it_asks() {
+    let machine = Machine::pinned();
+    let tells =
+        |words: &[&str]| machine.0.ok(&[words, &["--dry-run"]].concat()).contains("copy of that data");
+    assert!(!tells(&["unwrap"]));
+    fs::write(machine.package_folder().join("notes.txt"), "mine").unwrap();
     assert!(
         tells(&["unwrap"]) && tells(&["wrap", "--no-pin-code"]) && tells(&["wrap", "--unset", "pin-code"])
     );

@@ -33,6 +33,15 @@ provide() {
     echo "$stamp" >"$cache/$name/stamp"
 }
 
+# provide_npm VERSION...: npm bundles all that it needs, so its version is its whole tree.
+provide_npm() {
+    local version
+    for version; do
+        [[ -x $cache/npm-$version/node_modules/.bin/npx ]] ||
+            npm install --prefix "$cache/npm-$version" --ignore-scripts --no-audit --no-fund --loglevel=error "npm@$version"
+    done
+}
+
 require() {
     local program
     for program; do

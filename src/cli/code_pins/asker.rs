@@ -1,7 +1,7 @@
 //! The person at the terminal, as an install needs them.
 
 use crate::cli::console;
-use crate::codepin::{Need, Person};
+use crate::lockfile::{Need, Person};
 
 #[derive(Clone, Copy)]
 pub struct Asker<'a> {
@@ -9,6 +9,13 @@ pub struct Asker<'a> {
     /// Whether an option has allowed install scripts and builds already.
     pub is_allowed: bool,
     pub may_ask: bool,
+}
+
+impl<'a> Asker<'a> {
+    /// One that only tells.
+    pub fn about(server: &'a str) -> Self {
+        Self { server, is_allowed: false, may_ask: false }
+    }
 }
 
 impl Person for Asker<'_> {

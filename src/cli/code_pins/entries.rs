@@ -12,7 +12,7 @@ use crate::inventory::{options_in_force, server_of, store_of};
 use crate::lockfile::{Request, require_visible_settings};
 use crate::options::Options;
 use crate::runner::Target;
-use crate::store::Server;
+use crate::store::{Server, Store};
 use crate::surface::Launch;
 use crate::upstream::CommandSpec;
 
@@ -57,22 +57,15 @@ pub fn find(context: &Context, configs: &[Config]) -> (Vec<Configured>, Vec<Prob
     (found, problems)
 }
 
-impl Start {
-    fn of(
-        context: &Context,
-        location: &Location,
-        entry: &Entry,
-        server: &Server,
-    ) -> Result<Option<Self>, Problem> {
-        let store = &context.store;
-        let wrapper = entry.wrapper().filter(|it| store_of(it, store).home() == store.home());
-        let (Some(wrapper), Some(Target::Command(words))) = (wrapper, entry.target()) else {
-            return Ok(None);
-        };
-        let options = options_in_force(location, entry, &wrapper, store).map_err(|(_, it)| it)?.options;
-        if !options.pin_code || options.lock.is_some() || !wrapper.is_trusted_in(location) {
-            return Ok(None);
-        }
+/// An entry's command, as its client starts it.
+pub struct Launched {
+    pub spec: CommandSpec,
+    pub project: PathBuf,
+}
+
+impl Launched {
+    pub fn of(store: &Store, location: &Location, entry: &Entry, server: &Server) -> Option<Self> {
+        let Target::Command(words) = entry.target()? else { return None };
         // Never the folder that we happen to be in, which could be a stranger's repository with its own .npmrc.
         let usual = || OwnCode { store, server }.notes().ok()?.cwd.filter(|it| it.is_dir());
         let project = match location.owner != Owner::Project && entry.project.is_none() {
@@ -90,6 +83,29 @@ impl Start {
                 .collect(),
             cwd: Some(std::path::absolute(&cwd).unwrap_or(cwd)),
             ..CommandSpec::new(words.iter().map(|word| or_as_written(word).into()).collect())
+        };
+        Some(Self { spec, project })
+    }
+}
+
+impl Start {
+    fn of(
+        context: &Context,
+        location: &Location,
+        entry: &Entry,
+        server: &Server,
+    ) -> Result<Option<Self>, Problem> {
+        let store = &context.store;
+        let wrapper = entry.wrapper().filter(|it| store_of(it, store).home() == store.home());
+        let (Some(wrapper), Some(Target::Command(_))) = (wrapper, entry.target()) else {
+            return Ok(None);
+        };
+        let options = options_in_force(location, entry, &wrapper, store).map_err(|(_, it)| it)?.options;
+        if !options.pin_code || options.lock.is_some() || !wrapper.is_trusted_in(location) {
+            return Ok(None);
+        }
+        let Some(Launched { spec, project }) = Launched::of(store, location, entry, server) else {
+            return Ok(None);
         };
         let runs_package = !matches!(Request::of(&spec), Ok(None));
         Ok(runs_package.then(|| Self {

@@ -4,4 +4,4 @@ mod asker;
 mod entries;
 
 pub use self::asker::Asker;
-pub use self::entries::{Configured, Start, find};
+pub use self::entries::{Configured, Launched, Start, find};

@@ -24,13 +24,14 @@ use self::project::Project;
 pub use self::report::Format;
 use self::report::Report;
 use self::survey::Locking;
+use super::code_pins::Asker;
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::advice::Problem;
 use crate::exit;
-use crate::lockfile::USUAL_COOLDOWN_HOURS;
-use crate::lockfile::{LOCK_AGAIN, LOCK_FILE, Locked, installed};
+use crate::lockfile::{Host, LOCK_AGAIN, LOCK_FILE, Locked, USUAL_COOLDOWN_HOURS, installed};
 use crate::options::{PROJECT_POLICY, Policies};
+use crate::store::Server;
 use crate::text::{count, did_you_mean, shell_word};
 
 #[derive(clap::Args)]
@@ -173,7 +174,8 @@ fn install(context: &Context, project: &Project, policies: &Policies, servers: &
     let (denied, mut trees) = (policies.denied().and(&project.old.denied(&project.lock)), Vec::new());
     for (name, locked) in project.old.launches() {
         let is_asked_for = locked.configs.is_empty() || locked.configs.iter().any(|it| project.covers(it));
-        let Some(package) = locked.code.package.as_ref().filter(|it| is_asked_for && !trees.contains(it))
+        let Some(package) =
+            locked.code.package.as_ref().filter(|it| is_asked_for && !trees.contains(&(name, *it)))
         else {
             continue;
         };
@@ -181,10 +183,15 @@ fn install(context: &Context, project: &Project, policies: &Policies, servers: &
         let server = server.ok_or_else(|| {
             Error::new(format!("the config and the lock disagree on {name}"), "run `mcp-pin lock`")
         })?;
-        console::report(&format!("installing {name}: {}", locked.code));
         let setup = locked.setup.clone().unwrap_or_default();
-        locked.code.prepare(server.spec(true)?, &project.site(&setup), None, (&context.store, &denied))?;
-        trees.push(package);
+        let host = Host {
+            store: &context.store,
+            server: &Server::named(name),
+            denied: &denied,
+            person: &Asker::about(name),
+        };
+        locked.code.prepare(server.spec(true)?, &project.site(&setup), None, host)?;
+        trees.push((name, package));
     }
     let home = context.store.home().display();
     console::say(format!("{} installed in {home}.", count(trees.len(), "package tree")))?;

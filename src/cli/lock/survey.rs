@@ -10,16 +10,20 @@ use super::listing::Listing;
 use super::project::Project;
 use super::{Args, facts};
 use crate::advice::Problem;
+use crate::cli::code_pins::Asker;
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
 use crate::clients::repository::config_order;
+use crate::lockfile::data::ServerData;
 use crate::lockfile::{
-    Code, Contents, LOCK_AGAIN, LockError, Locked, Resolving, Setup, Shown, swapped, trees_folder,
+    Code, Contents, Host, LOCK_AGAIN, LockError, Locked, Request, Resolving, Setup, Shown, swapped,
+    trees_folder,
 };
-use crate::options::{InForce, Policies, ProxyLine};
+use crate::options::{Denied, InForce, Policies, ProxyLine};
 use crate::runner::Invocation;
+use crate::store::Server;
 use crate::surface::{Digest, Kind, PackageTree, Surface};
-use crate::upstream::Spec;
+use crate::upstream::{CommandSpec, Spec};
 
 pub struct Locking<'a> {
     pub args: &'a Args,
@@ -133,7 +137,7 @@ impl<'a> Locking<'a> {
         &mut self,
         server: &Configured,
         setup: &Setup,
-        spec: &Spec,
+        (spec, denied): (&Spec, &Denied),
         old: Option<&Locked>,
     ) -> Result<Code, Error> {
         let Spec::Command(spec) = spec else { return Ok(Code::none()) };
@@ -161,7 +165,14 @@ impl<'a> Locking<'a> {
         }
         let had_scripts =
             allowed.and_then(|code| code.package.as_ref()).is_some_and(|package| package.install_scripts);
+        let is_denied = |package: &PackageTree| {
+            matches!(
+                package.require_allowed(denied, target, || self.tree(package)),
+                Err(LockError::Denied(_))
+            )
+        };
         let resolving = Resolving {
+            is_old_denied: old.and_then(|old| old.code.package.as_ref()).is_some_and(is_denied),
             old: old.map(|old| &old.code),
             upgrade,
             install_scripts: is_named(&args.allow_scripts) || had_scripts,
@@ -184,7 +195,7 @@ impl<'a> Locking<'a> {
         &mut self,
         server: &Configured,
         setup: &Setup,
-        spec: &Spec,
+        (spec, denied): (&Spec, &Denied),
         old: Option<&Locked>,
     ) -> Result<Locked, Error> {
         let spelling = server.spelling.clone();
@@ -196,7 +207,7 @@ impl<'a> Locking<'a> {
             let cause = format!("its argument {word} cannot be locked without the secret in it");
             return Err(Error::new(cause, "put a variable in the secret's place"));
         }
-        let code = self.code(server, setup, spec, old)?.with_notifier(&self.project.site(setup))?;
+        let code = self.code(server, setup, (spec, denied), old)?.with_notifier(&self.project.site(setup))?;
         let mut configs = server.configs();
         // A run that is of some configs only leaves the launch its others.
         let others = old.filter(|old| server.is_as_in(old)).into_iter().flat_map(|old| &old.configs);
@@ -212,7 +223,7 @@ impl<'a> Locking<'a> {
         let InForce { options, denied, .. } =
             self.in_force(checked.map_or(Some(setup), |it| it.setup.as_ref()), line)?;
         denied.admit_with_any_tree(&spec.target()).map_err(LockError::Denied)?;
-        let new = checked.cloned().map_or_else(|| self.pin(server, setup, &spec, old), Ok)?;
+        let new = checked.cloned().map_or_else(|| self.pin(server, setup, (&spec, &denied), old), Ok)?;
         let before = old.and_then(|old| self.contents(&old.code)).unwrap_or_default();
         let after = self.contents(&new.code).unwrap_or_default();
         if let Some(release) = swapped(&before, &after) {
@@ -227,15 +238,22 @@ impl<'a> Locking<'a> {
             new.code.package.as_ref().zip(tree.as_ref()).filter(|_| before != after)
         {
             mention_skipped_scripts(name, package, tree);
+            if let Spec::Command(spec) = &spec
+                && let Some(request) = Request::of(spec)?
+            {
+                let lowered = request.why_lowered(&package.name, &before, &after, self.cooldown);
+                lowered.iter().for_each(|why| console::report(&format!("{name}: {why}")));
+            }
         }
         let (store, held) = (&self.context.store, new.setup.clone().unwrap_or_default());
         // A launch that was read a moment ago stands for the old one, so that text which varies is locked once.
         let twin = self.read.iter().find(|(read, it)| read == name && it.code == new.code).map(|(_, it)| it);
         let is_same_code = |it: &&Locked| it.code.runs_as(&new.code) && !self.is_upgraded(name);
         let steady = old.filter(is_same_code).or(twin);
+        let host = Host { store, server: &Server::named(name), denied: &denied, person: &Asker::about(name) };
         let listing = Listing {
             name,
-            spec: new.code.prepare(spec, &self.project.site(&held), tree.as_deref(), (store, &denied))?,
+            spec: new.code.prepare(spec, &self.project.site(&held), tree.as_deref(), host)?,
             store,
             lock: &self.project.lock,
             denials: Default::default(),
@@ -250,7 +268,13 @@ impl<'a> Locking<'a> {
             timeout: args.timeout,
             may_run_plainly: (args.yes || args.check).into(),
         };
-        let mut shown = listing.shown()?;
+        let mut shown = match (&new.code.package, &listing.spec) {
+            (Some(package), Spec::Command(CommandSpec { code: Some(tree), .. })) => {
+                ServerData { owner: host.owner(), package: &package.name }
+                    .leaving_no_data(tree, || listing.shown())??
+            }
+            _ => listing.shown()?,
+        };
         // Whether a start is seen to be late is a matter of timing, and no difference unless it shows other text.
         let is_news =
             |early: &Surface| new.knows_skills() && Kind::CORE.iter().any(|&kind| !early[kind].is_empty());

@@ -109,6 +109,11 @@ fn version(it: &ServerEntry) -> Check {
             Outcome::Exception,
             format!("it is remote, and whoever runs {launch} chooses its code"),
         ),
+        _ if it.fetches_code() => not_met(
+            WHAT,
+            "its package is pinned, and not the code that it fetches for itself",
+            "ask its maintainers to ship that code, or use a server that does",
+        ),
         (Some(code), _) if code.is_only_a_file() => not_met(
             WHAT,
             format!("one {code} is pinned, and not what that imports"),

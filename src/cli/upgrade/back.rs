@@ -4,7 +4,9 @@ use super::{Args, approve, shown};
 use crate::cli::code_pins::Configured;
 use crate::cli::error::Error;
 use crate::cli::{Context, console, pager};
-use crate::codepin::{OwnCode, fits};
+use crate::codepin::OwnCode;
+use crate::lockfile::fits;
+use crate::lockfile::installed::Tree;
 
 pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<(), Error> {
     let (store, server) = (&context.store, &configured.server);
@@ -21,14 +23,15 @@ pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<()
     let own = OwnCode { store, server };
     let contents =
         [&from, &to].map(|code| own.tree_text(&code.package).map(|text| code.package.contents(&text)));
-    let split = own.split_data(&to.package)?;
+    let tree = Tree::in_home(&own.owner().home(&to.package)).ok().flatten();
+    let data = tree.map(|it| own.data(&to.package).preview(&it.folder)).transpose()?.unwrap_or_default();
     pager::show(|page| {
         shown::write_versions(page, server, (&from, None), (&to, None));
         if let [Some(before), Some(after)] = &contents {
             shown::write_dependencies(page, &to.package.name, before, after);
         }
         shown::write_definitions(page, pin.approved(), step.trust().variants.iter().map(|it| &it.surface));
-        shown::write_split_data(page, &split);
+        shown::write_data(page, &data);
     })?;
     if !approve(context, args, &pin, step, "Go back? [y/N]")? {
         return Ok(());

@@ -77,16 +77,18 @@ impl<'a> Checked<'a> {
         let start = configured.leading(|launch| notes.code_for(pin.as_ref(), launch).is_some());
         self.code = notes.code_for(pin.as_ref(), &start.launch()).cloned();
         let Some(code) = &self.code else { return Ok(()) };
-        let request = start.wanted()?.request()?.ok_or(CodeError::OtherVersion)?;
+        let request =
+            start.wanted()?.request()?.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);
+        let cooldown = request.cooldown(args.cooldown).map_err(CodeError::from)?;
         self.outlook = Outlook::of(&request, code)?;
-        let asker = Asker { server: self.server.handle(), is_allowed: false, may_ask: false };
-        self.offer = match self.outlook.offer(&request, code, args.cooldown, &asker) {
+        let asker = Asker::about(self.server.handle());
+        self.offer = match self.outlook.offer(own, &request, code, cooldown, &asker) {
             // It has said why. What is available cannot be told without a build.
             Err(CodeError::NeedsConsent(_)) => None,
             outcome => Some(outcome?),
         };
         self.why_held_back =
-            self.held_back().map(|newest| held_back(newest, args.cooldown, request.main(), &start.config));
+            self.held_back().map(|newest| held_back(newest, cooldown, request.main(), &start.config));
         Ok(own.note_check(&self.outlook)?)
     }
 
@@ -99,8 +101,8 @@ impl<'a> Checked<'a> {
     }
 
     fn held_back(&self) -> Option<&Release> {
-        self.outlook
-            .beyond(self.available().map_or(&self.code.as_ref()?.package.version, |(version, _)| version))
+        let offered = self.offer.as_ref().and_then(Option::as_ref).map(|it| &it.code);
+        self.outlook.beyond(&offered.or(self.code.as_ref())?.package)
     }
 
     fn row(&self) -> Vec<Span> {

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
+
 use super::trial::Trial;
 use super::{Args, approve, shown};
 use crate::cli::code_pins::{Asker, Configured};
 use crate::cli::error::Error;
 use crate::cli::{Context, console, pager};
-use crate::codepin::{CodeError, Need, Offer, Outlook, OwnCode, Person, Wanted, fits};
-use crate::lockfile::{Release, Request, swapped};
+use crate::codepin::{CodeError, Offer, Outlook, OwnCode, Wanted};
+use crate::lockfile::{Need, Person, Release, Request, fits, swapped};
 use crate::store::{Move, OTHER_LAUNCH, Pin};
 use crate::surface::CodePin;
 
@@ -21,6 +23,8 @@ struct Upgrade<'a> {
     own: OwnCode<'a>,
     request: Request,
     current: CodePin,
+    /// Its end, by the stricter of --cooldown and the installer's own settings.
+    cooldown: Timestamp,
 }
 
 pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<(), Error> {
@@ -37,7 +41,7 @@ pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<()
     }
     let wanted = Wanted { cooldown: Some(args.cooldown), ..start.wanted()? };
     let tree = match pin.as_ref().and_then(|pin| pin.code_for(&start.launch())) {
-        Some(code) => wanted.request()?.map(|request| (request, code.clone())),
+        Some(code) => wanted.request()?.map(|request| (request.with_main(&code.package.name), code.clone())),
         // Its runner would have run a first tree's scripts.
         None => {
             let asker =
@@ -46,7 +50,9 @@ pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<()
         }
     };
     let Some((request, current)) = tree else { return Ok(()) };
-    Upgrade { context, args, configured, config: &start.config, own, request, current }.run(pin.as_ref())
+    let cooldown = request.cooldown(args.cooldown).map_err(CodeError::from)?;
+    Upgrade { context, args, configured, config: &start.config, own, request, current, cooldown }
+        .run(pin.as_ref())
 }
 
 impl Upgrade<'_> {
@@ -64,7 +70,7 @@ impl Upgrade<'_> {
     fn run(&self, pin: Option<&Pin>) -> Result<(), Error> {
         let Self { own, request, current, .. } = self;
         let outlook = Outlook::of(request, current)?;
-        let offer = outlook.offer(request, current, self.args.cooldown, &self.asker(&[]))?;
+        let offer = outlook.offer(*own, request, current, self.cooldown, &self.asker(&[]))?;
         own.note_check(&outlook)?;
         let Some(Offer { mut code, tree, release }) = offer.or_else(|| self.with_its_scripts(&outlook))
         else {
@@ -73,6 +79,8 @@ impl Upgrade<'_> {
         };
         let before = own.tree_text(&current.package).map(|text| current.package.contents(&text));
         let after = code.package.contents(&tree);
+        let why_lowered = |before| request.why_lowered(&code.package.name, before, &after, self.cooldown);
+        let lowered = before.as_ref().map(why_lowered).unwrap_or_default();
         console::print(|page| {
             shown::write_versions(
                 page,
@@ -80,10 +88,11 @@ impl Upgrade<'_> {
                 (current, outlook.current.as_ref()),
                 (&code, release.as_ref()),
             );
-            outlook.beyond(&code.package.version).iter().for_each(|newest| page.say(self.held_back(newest)));
+            outlook.beyond(&code.package).iter().for_each(|newest| page.say(self.held_back(newest)));
             before
                 .iter()
                 .for_each(|before| shown::write_dependencies(page, &code.package.name, before, &after));
+            lowered.iter().for_each(|why| page.say(why));
         })?;
         self.require_same_origin(&code)?;
         if let Some(release) = before.as_ref().and_then(|before| swapped(before, &after)) {
@@ -97,10 +106,10 @@ impl Upgrade<'_> {
         code.package.install_scripts = self.runs_scripts(&code)?;
         own.keep_tree_text(&code.package, &tree)?;
         // While this is held, no other command cleans the tree up.
-        let _installed = own.install_new(request, &mut code, &self.asker(&[]))?;
+        let installed = own.install_new(request, &mut code, &self.asker(&[]))?;
         let version = code.package.version.clone();
         let is_taken = match pin.filter(|pin| pin.trust().code.is_some()) {
-            Some(pin) => self.review(pin, code)?,
+            Some(pin) => self.review(pin, code, &installed.code.clone().unwrap_or_default())?,
             None => self.replace_first(code)?,
         };
         if is_taken {
@@ -120,9 +129,9 @@ impl Upgrade<'_> {
     fn say_up_to_date(&self, outlook: &Outlook) -> Result<(), Error> {
         let version = &self.current.package.version;
         let (server, dated) = (self.own.server, shown::dated(version, outlook.current.as_ref()));
-        let sentences = match outlook.beyond(version) {
+        let sentences = match outlook.beyond(&self.current.package) {
             None => format!("{server} is up to date at {dated}."),
-            Some(newest) if newest.published > Some(self.args.cooldown) && self.request.main().is_open() => {
+            Some(newest) if newest.published > Some(self.cooldown) && self.request.main().floats() => {
                 format!("{server} is up to date at {dated}. {}", self.held_back(newest))
             }
             Some(newest) => format!("{server} stays at {dated}. {}", self.held_back(newest)),
@@ -134,7 +143,7 @@ impl Upgrade<'_> {
     }
 
     fn held_back(&self, newest: &Release) -> String {
-        shown::held_back(newest, self.args.cooldown, self.request.main(), self.config)
+        shown::held_back(newest, self.cooldown, self.request.main(), self.config)
     }
 
     /// A client can have registry settings in its environment that this terminal lacks.
@@ -181,20 +190,20 @@ impl Upgrade<'_> {
             return Ok(new.package.install_scripts);
         }
         let answer = self.asker(&new.scripted).allows(&Need::Scripts(&new.scripted));
-        Ok(answer.ok_or(CodeError::NeedsConsent("it has new install scripts"))?)
+        Ok(answer.ok_or(CodeError::NeedsConsent("it has new install scripts".into()))?)
     }
 
-    fn review(&self, pin: &Pin, code: CodePin) -> Result<bool, Error> {
+    fn review(&self, pin: &Pin, code: CodePin, tree: &Path) -> Result<bool, Error> {
         let Self { context, args, own, .. } = *self;
         let mut sightings = Vec::new();
         let is_new_code = !code.package.installs_as(&self.current.package);
         for start in self.configured.starts.iter().filter(|it| is_new_code && code.is_for(&it.launch())) {
             sightings.extend(Trial { args, own, start, pin, code: &code }.list()?);
         }
-        let split = own.split_data(&code.package)?;
+        let data = own.data(&code.package).preview(tree)?;
         pager::show(|page| {
             shown::write_definitions(page, pin.approved(), sightings.iter().map(|it| &it.surface));
-            shown::write_split_data(page, &split);
+            shown::write_data(page, &data);
         })?;
         let question = format!("Upgrade {}? [y/N]", own.server.handle());
         approve(context, args, pin, Move::forward(pin, code, &sightings), &question)

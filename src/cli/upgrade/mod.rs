@@ -155,14 +155,14 @@ fn problem_of(context: &Context, server: &Server, error: &Error) -> Problem {
     let commands = context.commands.about(server.handle());
     let Problem { cause, next } = Problem::of(error, &commands);
     let next = match error {
-        Error::Code(CodeError::NeedsConsent(_)) => {
+        Error::Code(CodeError::NeedsConsent(_) | CodeError::Install(LockError::NeedsScripts(_))) => {
             format!(
                 "to allow that, {}",
                 commands.run(&format!("upgrade --allow-scripts {}", commands.server()))
             )
         }
-        Error::Code(CodeError::Install(LockError::Installer { task, .. })) => {
-            format!("read its message above; {}", CodeError::usual_cause(*task))
+        Error::Code(CodeError::Install(LockError::Installer(failure))) => {
+            format!("read its message above; {}", failure.hint())
         }
         _ => next,
     };

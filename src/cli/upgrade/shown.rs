@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use crate::change::Comparison;
+use crate::lockfile::data::{Overlap, Preview};
 use crate::lockfile::{Contents, Release, Warning};
 use crate::runner::Package;
 use crate::store::Server;
@@ -23,7 +24,7 @@ pub fn held_back(newest: &Release, cooldown: Timestamp, asked: &Package, config:
     let dated = dated(&newest.version, Some(newest));
     if newest.published > Some(cooldown) && asked.exact_version().is_none() {
         format!("{dated} is inside the cooldown.")
-    } else if asked.is_open() {
+    } else if asked.is_open() || asked.tag().is_some() {
         format!("Its installer passes over {dated}, which may need a newer runtime or a build.")
     } else {
         format!("For {dated}, first take the version out of its entry in {}.", config.display())
@@ -41,12 +42,23 @@ pub fn write_warning(page: &mut Page, text: &str) {
     page.wrapped("  ! ", "  ! ", &[Style::Warning.of(text)]);
 }
 
-pub fn write_split_data(page: &mut Page, split: &[[PathBuf; 2]]) {
-    for files in split {
-        let text =
-            "Its data has two names. A version may read only one, and miss what was added to the other:";
+pub fn write_data(page: &mut Page, Preview { converted, overlaps }: &Preview) {
+    let mut write = |text: &str, files: [&PathBuf; 2]| {
         write_warning(page, text);
+        // A path is not wrapped, so that it can be copied.
         files.iter().for_each(|file| page.line(&[Style::Plain.of(format!("    {}", file.display()))]));
+    };
+    for [own, theirs] in converted {
+        write(
+            "Its data has two forms. A version may read only one, and miss what was added to the other:",
+            [own, theirs],
+        );
+    }
+    for Overlap { own, shipped } in overlaps {
+        write(
+            "This release ships a file that the server has written to. Its own copy is used, and both are kept:",
+            [own, shipped],
+        );
     }
 }
 

@@ -12,10 +12,10 @@ use crate::cli::code_pins::{Asker, Start};
 use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::secrets::Given;
-use crate::codepin::{CodeError, OwnCode, Person};
+use crate::codepin::{CodeError, OwnCode};
 use crate::inventory::guarded_files;
 use crate::keychain;
-use crate::lockfile::Request;
+use crate::lockfile::{Person, Request};
 use crate::proxy::{Probe, Profile, Settle};
 use crate::runner::words;
 use crate::sandbox::{Grants, Sandbox, Setting, Unwitnessed};
@@ -38,7 +38,7 @@ pub struct Trial<'a> {
 impl Trial<'_> {
     /// What each client that the pin knows is shown, as it is put to a person.
     pub fn list(&self) -> Result<Vec<Sighting>, Error> {
-        let asker = Asker { server: self.own.server.handle(), is_allowed: false, may_ask: false };
+        let asker = Asker::about(self.own.server.handle());
         let mut spec = self.in_tree(&without_secrets(self.start), &asker)?;
         spec.kept_env = Some(Vec::new());
         let grants = Grants { read: self.paths_in_arguments(), ..Grants::default() };
@@ -127,7 +127,7 @@ impl Trial<'_> {
         let said = Arc::new(tempfile::tempfile().map_err(Error::no_resources)?);
         spec.stderr = Some(said.clone());
         let (tree, spec) = (spec.code.clone().unwrap_or_default(), Spec::Command(spec));
-        let listed = self.own.leaving_no_data(&self.code.package, &tree, || self.probe(&spec))?;
+        let listed = self.own.data(&self.code.package).leaving_no_data(&tree, || self.probe(&spec))?;
         listed.inspect_err(|_| show_last_words(&said, &Given::to(&spec)))
     }
 

@@ -1,7 +1,6 @@
 //! Installs the trees of servers under `pin-code` ahead of time, so that no client's start-up limit is met.
 
 use super::Files;
-use super::stray_data::StrayData;
 use crate::advice::Problem;
 use crate::cli::code_pins::{Asker, Configured, find};
 use crate::cli::error::Error;
@@ -53,10 +52,9 @@ fn install(context: &Context, configured: &Configured, asker: Asker) -> Result<O
     let start =
         configured.leading(|launch| pin.as_ref().is_none_or(|pin| pin.trust().launches.contains(launch)));
     let Some((request, code)) = own.tree_for(&start.wanted()?, &mut pin, &asker)? else { return Ok(None) };
-    own.install(&request, &code, &asker)?;
-    own.clean_up()?;
-    if let Some(stray) = own.data_with_runner(&code.package, || request.cached().ok()?)? {
-        console::print(|page| StrayData::with_runner(&configured.server, stray).write(page))?;
+    if let Some(tree) = &own.install(&request, &code, &asker)?.code {
+        own.data(&code.package).bring_ahead(tree, request.cached().ok().flatten(), &asker)?;
     }
+    own.clean_up()?;
     Ok(Some(code))
 }

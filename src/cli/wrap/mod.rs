@@ -1,18 +1,18 @@
 //! `mcp-pin wrap` and `mcp-pin unwrap`
 
 mod grants;
+mod hand_back;
 mod install;
 mod overruled;
 mod plan;
 mod policy;
-mod stray_data;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use self::hand_back::leavers;
 use self::overruled::Written;
 use self::plan::{Beside, carry_out};
-use self::stray_data::StrayData;
 use super::error::{Error, Outcome};
 use super::values::OPPOSITES_HELP;
 use super::{Context, console};
@@ -100,10 +100,6 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     let mut names = Names::beside(pinned);
     survey.all().for_each(|config| names.reserve(config));
     let is_for_this_user = !options.has("--lock");
-    let is_switched = options.has("--no-pin-code") || args.unset.iter().any(|name| name == "pin-code");
-    let leaves_trees = !is_for_this_user || (is_switched && !given.pin_code);
-    let strays =
-        if leaves_trees { StrayData::in_trees(context, &args.files, &survey.configs) } else { Vec::new() };
     let mut wrapping = Wrapping {
         machine: &Machine::this(),
         store: &context.store,
@@ -118,7 +114,8 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
         are_files_named: !args.files.config.is_empty(),
     };
     let (plan, recommended) = (wrapping.apply(&survey), args.recommended.then_some(&recommendation));
-    let beside = Beside { recommendation: recommended, strays: &strays, own: Some(&own) };
+    let leavers = if args.recommended { Vec::new() } else { leavers(context, &args.files, &plan, false) };
+    let beside = Beside { recommendation: recommended, leavers: &leavers, own: Some(&own) };
     let done = carry_out(context, &args.files, plan, beside, is_all_read(&survey))?;
     let (status, configs) = (done.status, &done.configs);
     if args.files.config.is_empty() && args.files.server.is_empty() {
@@ -211,12 +208,12 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
 
 pub fn unwrap(context: &Context, files: Files) -> Outcome {
     let survey = read(context, &files, &clients::history::locations(&context.store).unwrap_or_default())?;
-    let strays = StrayData::in_trees(context, &files, &survey.configs);
     let unwrap = |config: &Config| clients::unwrap_all(config.clone(), &files.server, &context.store);
     let plan: Vec<_> = survey.configs.iter().map(unwrap).collect();
     let all_possible =
         !plan.iter().flat_map(|edited| &edited.steps).any(|step| matches!(step, Step::Cannot(_)));
-    let beside = Beside { recommendation: None, strays: &strays, own: None };
+    let leavers = leavers(context, &files, &plan, true);
+    let beside = Beside { recommendation: None, leavers: &leavers, own: None };
     let done = carry_out(context, &files, plan, beside, is_all_read(&survey) && all_possible)?;
     done.ask_for_restart()?;
     if files.config.is_empty() && files.server.is_empty() {

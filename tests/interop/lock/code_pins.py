@@ -23,7 +23,8 @@ class Person(Machine):
     def entry(self, *variables: str) -> subprocess.Popen[str]:
         entry = json.loads((self.team.project / ".mcp.json").read_text())["mcpServers"][NAME]
         own = [f"{name}={value}" for name, value in entry["env"].items()]
-        return self.spawn("env", *own, *variables, entry["command"], *entry["args"])
+        program = self.team.binary if entry["command"] == "mcp-pin" else entry["command"]
+        return self.spawn("env", *own, *variables, program, *entry["args"])
 
     def session(self, *variables: str) -> Outcome:
         process = self.entry(*variables)
@@ -85,7 +86,6 @@ def the_first_tree_is_what_the_runner_ran_with_its_data(team: Team) -> None:
     team.publish(replace(SECOND, hours_old=100))
     runs(person.wrap())
     serves(person.session(), *FIRST, "note old")
-    says(person.pin("unwrap", "--config", ".mcp.json", "--yes"), "copy or merge")
 
 
 @scenario
@@ -117,7 +117,7 @@ def data_outlives_upgrades_repairs_and_cleaning_up(team: Team) -> None:
     runs(person.upgrade("--back", NAME))
     as_it_was = (SECOND, MIDDLE, LEAF, "note a", "note b")
     serves(person.session(), *as_it_was)
-    for file in person.store.glob(f"code/*/tree-*/{team.ecosystem.leaf_file}"):
+    for file in person.installed(team.ecosystem.leaf_file):
         file.write_text("altered")
     refuses(person.session(), "altered")
     runs(person.pin("repair"))
@@ -232,7 +232,7 @@ def an_entrys_own_registry_is_the_only_one_asked(team: Team) -> None:
         serves(person.session(), *own)
         runs(person.upgrade())
         equal("what the default registry was asked", team.registry.asked, [])
-        kept = [*team.lock_files(), *person.store.glob("code.d/*/*"), person.store / "log.ndjson"]
+        kept = [*team.lock_files(), *person.store.glob("code.d/*/*.*"), person.store / "log.ndjson"]
         leaks = [file for file in kept if b"a-long-password" in file.read_bytes()]
         equal("files with the password", leaks, [])
         for file in team.lock_files():

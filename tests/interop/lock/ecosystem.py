@@ -3,6 +3,7 @@
 There are three packages: the server needs `middle`, which needs `leaf`. Whenever a release's code
 is loaded or built, it says so in a journal, so a test sees what ran and not only what was listed.
 The server adds the variable NOTE to a file beside its code, and repeats that file in the journal.
+If the variable WRITE names another file there, it adds a line to that.
 """
 
 import io
@@ -33,6 +34,9 @@ class Release:
     alone: bool = False
     # Why it is deprecated, or yanked.
     warning: str = ""
+    # For npm: the tag that leads to it, and an optional dependency.
+    tag: str = "latest"
+    optional: str = ""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}{' swapped' if self.swapped else ''}"
@@ -65,6 +69,10 @@ class Ecosystem(ABC):
     works_unbuilt: bool
     # Where the installed leaf's code is, as a glob.
     leaf_file: str
+    # The name of the server's own code.
+    server_file: str
+    # A file of the user's, from their home, and what it says.
+    ten_day_cooldown: tuple[str, str]
     # What the installer says of a download that fails its hash.
     hash_failure: str
 

@@ -10,8 +10,10 @@ from ecosystem import Ecosystem, Files, Release, tarball
 KEEP_NOTES = """
 const fs = require("fs"), notes = __dirname + "/notes.txt";
 if (process.env.NOTE) fs.appendFileSync(notes, `note ${process.env.NOTE}\\n`);
+if (process.env.WRITE) fs.appendFileSync(`${__dirname}/${process.env.WRITE}`, "throw 1;\\n");
 if (fs.existsSync(notes)) fs.appendFileSync(JOURNAL, fs.readFileSync(notes));
 """
+BUILD = 'require("fs").writeFileSync("addon.node", `for ${process.versions.modules}`);'
 SERVE = """
 require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);
@@ -38,6 +40,8 @@ class Npx(Ecosystem):
     )
     works_unbuilt = True
     leaf_file = "node_modules/leaf/index.js"
+    server_file = "index.js"
+    ten_day_cooldown = (".npmrc", "min-release-age=10")
     hash_failure = "EINTEGRITY"
 
     def settings(self) -> dict[str, str]:
@@ -58,6 +62,8 @@ class Npx(Ecosystem):
             "version": release.version,
             "dependencies": dict.fromkeys(needs, "*"),
         }
+        if release.optional:
+            manifest["optionalDependencies"] = {release.optional: "1.0.0"}
         code = "" if release.alone else self.record(str(release))
         code += "".join(f'require("{name}");\n' for name in needs)
         if release.name == "server":
@@ -71,7 +77,7 @@ class Npx(Ecosystem):
         return {
             "package.json": json.dumps(manifest).encode(),
             "index.js": code.encode(),
-            "build.js": self.record(f"built {release}").encode(),
+            "build.js": (self.record(f"built {release}") + BUILD).encode(),
         }
 
     def publish(self, release: Release) -> None:
@@ -82,7 +88,8 @@ class Npx(Ecosystem):
             "integrity": "sha512-" + base64.b64encode(hashlib.sha512(content).digest()).decode(),
         }
         _, listed = self.registry.pages.get(f"/{name}", ("", b'{"versions": {}, "time": {}}'))
-        page = json.loads(listed) | {"name": name, "dist-tags": {"latest": version}}
+        page = json.loads(listed) | {"name": name}
+        page["dist-tags"] = page.get("dist-tags", {}) | {release.tag: version}
         page["versions"][version] = json.loads(files["package.json"]) | {"dist": dist}
         if release.warning:
             page["versions"][version]["deprecated"] = release.warning

@@ -13,11 +13,17 @@ from team import NAME, Machine, Team, lists_tools
 
 SERVER, MIDDLE, LEAF = FIRST = tuple(Release(it, "1.0.0") for it in ("server", "middle", "leaf"))
 SCENARIOS: dict[str, Callable[[Team], None]] = {}
+ONLY_FOR_NPM: set[str] = set()
 
 
 def scenario(function: Callable[[Team], None]) -> Callable[[Team], None]:
     SCENARIOS[function.__name__.replace("_", " ")] = function
     return function
+
+
+def npm_scenario(function: Callable[[Team], None]) -> Callable[[Team], None]:
+    ONLY_FOR_NPM.add(function.__name__.replace("_", " "))
+    return scenario(function)
 
 
 def lock(team: Team) -> Machine:
@@ -121,7 +127,7 @@ def racing_first_launches_all_work(team: Team) -> None:
         equal("tools were listed", list(pool.map(lists_tools, launches)), [True] * len(launches))
     equal("what ran", team.take_journal(), set(map(str, FIRST)))
     equal("exit statuses", {teammate.finish(launch).status for launch in launches}, {0})
-    equal("installs", len(list(teammate.store.glob("code/*/tree-*"))), 1)
+    equal("installs", len(teammate.installed("")), 1)
     runs(teammate.pin("verify"))
 
 
@@ -135,11 +141,12 @@ def a_launch_works_after_one_was_killed_while_installing(team: Team) -> None:
     equal("a download began", registry.download_began.wait(60), True)
     killed.kill()
     killed.wait()
-    equal("installs begun", len(list(teammate.store.glob("code/*/tree-*"))), 1)
+    equal("installs begun", len(teammate.installed("")), 1)
     equal("installs finished", list(teammate.store.glob("code/*/installed.json")), [])
-    # Its installer lives on, and now competes with the next launch.
+    # Its install goes on, and the next launch waits for that.
     registry.downloads_flow.set()
     serves(teammate.start(), *FIRST)
+    equal("installs", len(teammate.installed("")), 1)
     equal("what the killed launch ran", teammate.finish(killed).ran, set())
     serves(teammate.start(), *FIRST)
     runs(teammate.pin("verify"))
@@ -160,7 +167,7 @@ def an_installed_server_starts_without_the_registry(team: Team) -> None:
 def altered_files_are_noticed_and_mended(team: Team) -> None:
     author = lock(team)
     runs(author.pin("verify"))
-    [file] = author.store.glob(f"code/*/tree-*/{team.ecosystem.leaf_file}")
+    [file] = author.installed(team.ecosystem.leaf_file)
     file.write_text(file.read_text().replace(str(LEAF), "leaf 6.6.6"))
     refuses(author.start(), "altered")
     refuses(author.pin("verify"), "altered")

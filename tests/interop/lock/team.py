@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -79,13 +80,13 @@ class Machine:
         self.home = Path(tempfile.mkdtemp(prefix="home-", dir=team.folder))
         self.store = self.home / "store"
 
-    def spawn(self, *command: str) -> subprocess.Popen[str]:
+    def spawn(self, *command: str, stdin: int = subprocess.PIPE) -> subprocess.Popen[str]:
         own = {"PATH": os.environ["PATH"], "HOME": str(self.home), "MCP_PIN_HOME": str(self.store)}
         return subprocess.Popen(
             command,
             cwd=self.team.project,
             env=own | self.team.ecosystem.settings(),
-            stdin=subprocess.PIPE,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -98,6 +99,17 @@ class Machine:
 
     def pin(self, *arguments: str) -> Outcome:
         return self.finish(self.spawn(self.team.binary, *arguments))
+
+    def at_terminal(self, arguments: list[str], typed: str) -> Outcome:
+        keyboard, terminal = pty.openpty()
+        os.write(keyboard, typed.encode())
+        return self.finish(self.spawn(self.team.binary, *arguments, stdin=terminal))
+
+    def installed(self, pattern: str) -> list[Path]:
+        """What matches in any tree. An empty pattern gives the trees."""
+        trees = [*self.store.glob("code/*/tree-*"), *self.store.glob("code/*/_npx/tree-*")]
+        trees = [tree for tree in trees if tree.is_dir()]
+        return [path for tree in trees for path in tree.glob(pattern)] if pattern else trees
 
     def launch(self) -> subprocess.Popen[str]:
         options = ("--lock", "mcp-pin.lock", "--name", NAME)

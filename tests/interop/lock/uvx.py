@@ -14,6 +14,8 @@ import os, pathlib
 notes = pathlib.Path(__file__).with_name("notes.txt")
 if "NOTE" in os.environ:
     with notes.open("a") as file: file.write(f"note {os.environ['NOTE']}\\n")
+if "WRITE" in os.environ:
+    with notes.with_name(os.environ["WRITE"]).open("a") as file: file.write("raise 1\\n")
 if notes.exists():
     with open(JOURNAL, "a") as file: file.write(notes.read_text())
 """
@@ -63,6 +65,8 @@ class Uvx(Ecosystem):
     )
     works_unbuilt = False
     leaf_file = "venv/lib/*/site-packages/leaf.py"
+    server_file = "server.py"
+    ten_day_cooldown = (".config/uv/uv.toml", 'exclude-newer = "10 days"')
     hash_failure = "Hash mismatch"
 
     def settings(self) -> dict[str, str]:

@@ -1,0 +1,117 @@
+//! Gives the runner the data of each server that leaves its pinned tree.
+
+use super::Files;
+use crate::advice::{Commands, Problem};
+use crate::cli::code_pins::{Asker, Launched};
+use crate::cli::error::Error;
+use crate::cli::{Context, console};
+use crate::clients::{Edited, Entry, Location, Step};
+use crate::inventory::{options_in_force, server_of, store_of};
+use crate::lockfile::data::HandedBack;
+use crate::lockfile::installed::Owner;
+use crate::lockfile::{Request, require_visible_settings};
+use crate::options::{Options, Policies};
+use crate::store::{Server, Store};
+use crate::text::Page;
+
+/// A server with data in a tree, whose entry is started by its runner once the plan is carried out.
+pub struct Leaver {
+    store: Store,
+    server: Server,
+    was_under_lock: bool,
+    location: Location,
+    entry: Entry,
+    launched: Launched,
+    request: Request,
+}
+
+/// With `are_all_meant`, an entry counts that the plan leaves as it is. So `unwrap` can be run again after a failure.
+pub fn leavers(context: &Context, files: &Files, plan: &[Edited], are_all_meant: bool) -> Vec<Leaver> {
+    let mut leavers = Vec::<Leaver>::new();
+    for Edited { config, entries, steps, .. } in plan {
+        for (before, step) in entries.iter().zip(steps) {
+            let is_chosen =
+                files.server.is_empty() || before.names().any(|name| files.server.contains(&name));
+            let is_changed =
+                matches!(step, Step::Wrap(_) | Step::Update { .. } | Step::Unwrap | Step::Remove);
+            let after =
+                config.entries().iter().find(|it| (&it.name, &it.project) == (&before.name, &before.project));
+            let has_a_tree = |it: &Options| it.pin_code || it.lock.is_some() || it.sandbox;
+            let stays = after.is_some_and(|it| {
+                it.wrapper().is_some()
+                    && options_of(context, &config.location, it).is_none_or(|it| has_a_tree(&it))
+            });
+            if is_chosen && (is_changed || are_all_meant) && !stays {
+                let leaver = Leaver::of(context, &config.location, before);
+                leavers.extend(leaver.filter(|new| !leavers.iter().any(|it| it.server.id == new.server.id)));
+            }
+        }
+    }
+    leavers
+}
+
+fn options_of(context: &Context, location: &Location, entry: &Entry) -> Option<Options> {
+    let wrapper = entry.wrapper()?;
+    options_in_force(location, entry, &wrapper, &store_of(&wrapper, &context.store)).ok().map(|it| it.options)
+}
+
+/// Says whether all went well. One server's failure does not stop the rest.
+pub fn hand_back(context: &Context, leavers: &[Leaver], saved: impl Fn(&Location) -> bool) -> bool {
+    let failure = |leaver: &Leaver| {
+        let Problem { cause, next } = Problem::of(&leaver.hand_back().err()?, &context.commands);
+        Some(Problem::new(
+            format!("{} will not see its data yet, which is safe in the store: {cause}", leaver.server),
+            format!("{next}; then run this again"),
+        ))
+    };
+    let problems: Vec<_> = leavers.iter().filter(|it| saved(&it.location)).filter_map(failure).collect();
+    console::report_problems(&problems);
+    problems.is_empty()
+}
+
+impl Leaver {
+    fn of(context: &Context, location: &Location, entry: &Entry) -> Option<Self> {
+        let wrapper = entry.wrapper();
+        let store = wrapper.as_ref().map_or(context.store.clone(), |it| store_of(it, &context.store));
+        let server = if wrapper.is_some() { server_of(entry) } else { Server::named(&entry.name) };
+        let was_under_lock = options_of(context, location, entry).is_some_and(|it| it.lock.is_some());
+        let launched = Launched::of(&store, location, entry, &server)?;
+        let request = Request::of(&launched.spec).ok()??;
+        let (location, entry) = (location.clone(), entry.clone());
+        let leaver = Self { store, server, was_under_lock, location, entry, launched, request };
+        let owner = leaver.owner();
+        // If that cannot be told, the try says why.
+        let has_data =
+            owner.may_have_data() && owner.data_for(&leaver.request).has_to_be_handed_back().unwrap_or(true);
+        has_data.then_some(leaver)
+    }
+
+    fn owner(&self) -> Owner<'_> {
+        Owner { store: &self.store, server: &self.server, is_under_lock: self.was_under_lock }
+    }
+
+    pub fn write_plan(&self, page: &mut Page) {
+        page.say(format!(
+            "{} has data beside its pinned code. Its runner will install the release that it would start, and get a \
+             copy of that data.",
+            self.server
+        ));
+        page.blank();
+    }
+
+    fn hand_back(&self) -> Result<(), Error> {
+        let Self { server, request, .. } = self;
+        require_visible_settings(&self.entry, &self.launched.project)?;
+        let policies =
+            Policies::read(Some(&self.store)).map_err(|it| Problem::of(&it, &Commands::default()))?;
+        policies.denied().admit(&request.target(), None)?;
+        let asker = Asker::about(server.handle());
+        match self.owner().data_for(request).hand_back(request, &asker)? {
+            HandedBack::Nothing => Ok(()),
+            HandedBack::Done => {
+                console::say(format!("{server} has its data with its runner. The store keeps a copy."))
+            }
+            HandedBack::NoPlace(tree) => console::say(format!("{server}: {}", HandedBack::no_place(&tree))),
+        }
+    }
+}

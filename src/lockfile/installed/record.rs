@@ -1,0 +1,158 @@
+//! `installed.json`: what a tree had when it was installed, and what its server has fetched since.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::ops::Bound;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::kinds::{is_code_by_content, is_code_by_name, split};
+use super::{TreeFile, home_of_tree};
+use crate::lockfile::{LockError, Result};
+use crate::store::disk::{self, Keep};
+use crate::store::require_known_version;
+use crate::surface::Digest;
+
+pub(super) const VERSION: u64 = 2;
+const RECORD: &str = "installed.json";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Record {
+    pub(super) version: u64,
+    /// From its home.
+    folder: String,
+    pub files: BTreeMap<String, Digest>,
+    /// The files that are code by their content, whatever their names.
+    #[serde(default)]
+    programs: BTreeSet<String>,
+    /// The code that the server has added, and what came with it.
+    #[serde(default)]
+    pub fetched: BTreeMap<String, Digest>,
+    /// The Node that its native modules were built for, if they work with no other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+}
+
+pub struct Tree {
+    pub folder: PathBuf,
+    pub record: Record,
+}
+
+pub(super) fn record_path(home: &Path) -> PathBuf {
+    home.join(RECORD)
+}
+
+pub fn is_installed(home: &Path) -> bool {
+    record_path(home).exists()
+}
+
+/// A tree that is out of use keeps its record here, by which its data is still told from what it came with.
+pub(super) fn retired_record_path(folder: &Path) -> PathBuf {
+    folder.with_extension("json")
+}
+
+impl Record {
+    fn read(path: &Path) -> Result<Option<Self>> {
+        let Some(bytes) = disk::read(path)? else { return Ok(None) };
+        match serde_json::from_slice::<Self>(&bytes) {
+            Ok(record) if record.version == VERSION => Ok(Some(record)),
+            Ok(record) if record.version == 1 => Ok(Some(record.with_what_format_1_lacks(path))),
+            _ => {
+                require_known_version(&bytes, VERSION, path)?;
+                Err(LockError::Altered(format!("{} cannot be read", path.display())))
+            }
+        }
+    }
+
+    /// It has no word on which files are programs, or on which Node built them.
+    fn with_what_format_1_lacks(mut self, path: &Path) -> Self {
+        let may_be_a_program = |name: &&String| !split(name).1.contains('.') || name.contains(".so.");
+        self.programs = self.files.keys().filter(may_be_a_program).cloned().collect();
+        let was_built = disk::folder_of(path).to_string_lossy().ends_with("-built");
+        self.node =
+            (was_built && self.files.keys().any(|it| it.ends_with(".node"))).then(|| "unknown".into());
+        self
+    }
+
+    pub(super) fn write(&self, path: &Path) -> Result<()> {
+        let bytes = serde_json::to_vec(&Self { version: VERSION, ..self.clone() });
+        let bytes = bytes.map_err(|error| LockError::io("write", path)(error.into()))?;
+        Ok(disk::replace(path, &bytes, Keep::Durably)?)
+    }
+
+    pub fn is_code(&self, name: &str) -> bool {
+        is_code_by_name(name) || self.programs.contains(name)
+    }
+
+    /// The installed files whose names start so.
+    pub(super) fn names_from<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+        let from_there = self.files.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        from_there.map(|(name, _)| name.as_str()).take_while(move |name| name.starts_with(prefix))
+    }
+
+    pub fn has_folder(&self, folder: &str) -> bool {
+        folder.is_empty() || self.names_from(&format!("{folder}/")).next().is_some()
+    }
+
+    pub(super) fn has_code_in(&self, folder: &str) -> bool {
+        self.names_from(&format!("{folder}/")).any(|name| self.is_code(name))
+    }
+}
+
+impl Tree {
+    /// `None` if nothing is installed there.
+    pub fn in_home(home: &Path) -> Result<Option<Self>> {
+        let in_home =
+            |record: Record| Self { folder: home.join(PathBuf::from_iter(record.folder.split('/'))), record };
+        Ok(Record::read(&record_path(home))?.map(in_home))
+    }
+
+    /// Whether it is in use or not. `None` if its record is lost.
+    pub fn at(folder: &Path) -> Option<Self> {
+        let in_use = Self::in_home(home_of_tree(folder)).ok().flatten().filter(|it| it.folder == folder);
+        let retired = || Record::read(&retired_record_path(folder)).ok()?;
+        in_use.or_else(|| Some(Self { folder: folder.into(), record: retired()? }))
+    }
+
+    pub(super) fn of_fresh_install(
+        folder: &Path,
+        files: &[TreeFile],
+        node: Option<String>,
+    ) -> io::Result<Self> {
+        let from_home = folder.strip_prefix(home_of_tree(folder)).unwrap_or(folder);
+        let mut record =
+            Record { folder: from_home.to_string_lossy().replace(MAIN_SEPARATOR, "/"), ..Record::default() };
+        for file in files {
+            let (name, content) = (&file.name, file.content()?);
+            if !is_code_by_name(name) && is_code_by_content(name, &content) {
+                record.programs.insert(name.clone());
+            }
+            // A module that goes through Node-API works with any Node.
+            if name.ends_with(".node") && memchr::memmem::find(&content, b"napi_").is_none() {
+                record.node.clone_from(&node);
+            }
+            record.files.insert(name.clone(), Digest::of(content));
+        }
+        Ok(Self { folder: folder.into(), record })
+    }
+
+    pub fn home(&self) -> &Path {
+        home_of_tree(&self.folder)
+    }
+
+    /// `checked` is when its files were seen to be as recorded, if that is not now.
+    pub(super) fn save_as_of(&self, checked: Option<SystemTime>) -> Result<()> {
+        let path = record_path(self.home());
+        self.record.write(&path)?;
+        let dated = checked.map(|time| disk::open(&path).map(|file| file.set_modified(time))).transpose()?;
+        dated.unwrap_or(Ok(())).map_err(LockError::io("write", &path))
+    }
+
+    /// After this its home counts as empty. Its files stay, since the server's data is among them.
+    pub(super) fn retire(&self) -> Result<()> {
+        self.record.write(&retired_record_path(&self.folder))?;
+        Ok(disk::remove(&record_path(self.home()))?)
+    }
+}
