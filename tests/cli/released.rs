@@ -295,6 +295,28 @@ fn a_pin_with_code_opens_whole_and_can_go_back() {
     world.ok(&["verify"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn installed_trees_open_whole_and_their_data_follows_the_server() {
+    for folder in ["../v2/trees", "../v3/trees"] {
+        let world = World::new();
+        copy(&sample(folder), &world.path("."));
+        world.ok(&["verify"]);
+        // Each sample was left after an upgrade, with the data still in the tree before.
+        assert_eq!(start(&world, "--name notes --pin-code -- npx server"), None, "{folder}");
+        let mut notes = files_in(&world.path("store/code"));
+        notes.retain(|it| it.ends_with("notes.txt"));
+        assert_eq!(
+            Vec::from_iter(notes.iter().map(|it| fs::read_to_string(it).unwrap())),
+            ["mine\n", "mine\n"]
+        );
+        world.ok(&["upgrade", "--back", "notes", "--yes"]);
+        assert_eq!(start(&world, "--name notes --pin-code -- npx server"), None, "{folder}");
+        assert_eq!(world.ok(&["show", "notes"]).contains("fetches for itself"), folder.contains("v3"));
+        world.ok(&["verify"]);
+    }
+}
+
 #[test]
 fn what_a_sandbox_denied_opens_whole() {
     let world = World::new();

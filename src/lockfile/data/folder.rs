@@ -5,6 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::lockfile::installed::{Tree, TreeFile, files_in, is_code_by_name, sort_added};
@@ -164,6 +165,13 @@ impl DataFolder {
 
     pub fn put_back_original(&self, name: &str) -> Option<()> {
         self.tree.as_ref()?.originals().ok()?.put_back(&self.layout.own_name(name)).ok()
+    }
+
+    pub fn written_until(mut self, time: Timestamp) -> Snapshot {
+        self.files.retain(|name, _| {
+            self.layout.path(name).and_then(|it| modified(&it)).is_some_and(|it| it <= time)
+        });
+        self.files
     }
 
     pub fn last_write(&self) -> Option<SystemTime> {

@@ -28,7 +28,7 @@ struct Ledger {
     packages: BTreeMap<String, DataLocation>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DataLocation {
     /// The tree with the current data, from the store's folder, which a person may move.
@@ -36,6 +36,9 @@ pub struct DataLocation {
     /// The server has been started by its runner since, or is about to be.
     pub is_with_runner: bool,
     pub others: Vec<OtherCopy>,
+    /// 0.2.0 has taken in what the runner's copy had by this time, and kept no list of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taken_until: Option<Timestamp>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -173,7 +176,9 @@ impl ServerData<'_> {
                 false => self.as_seen(place, data, time)?,
             });
         }
-        Ok(Some(DataLocation { tree: self.noted_path(&tree), is_with_runner: false, others }))
+        // That file was made with the first tree, and is never written to.
+        let taken_until = last_used.and_then(|_| modified(&self.folder().join("lock")));
+        Ok(Some(DataLocation { tree: self.noted_path(&tree), is_with_runner: false, others, taken_until }))
     }
 
     /// A Python tree whose installed files were cleaned up no longer says which package it had.

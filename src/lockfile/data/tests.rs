@@ -228,6 +228,23 @@ fn data_goes_to_the_runner_and_comes_back_with_what_was_written_there() {
 }
 
 #[test]
+fn what_0_2_0_took_from_the_runner_is_not_taken_again_and_what_came_later_is() {
+    let scratch = Scratch::new();
+    scratch.install_for_runner("1");
+    write(&scratch.in_runners("memory.jsonl"), &lines("a deleted"));
+    let (tree, folder) = (scratch.install(&code("1").package, &[]), scratch.data().folder());
+    let noted =
+        serde_json::json!({ "data": { "server": { "now": { "tree": scratch.data().noted_path(&tree) } } } });
+    write(&folder.join("notes.json"), &noted.to_string());
+    write(&folder.join("lock"), "");
+    let_the_clock_pass(&folder.join("lock"));
+    write(&tree.join(SERVER).join("memory.jsonl"), &lines("a b"));
+    write(&scratch.in_runners("later.txt"), "later");
+    let seen = ["memory.jsonl", "later.txt"].map(|name| scratch.seen_by("1", name));
+    assert_eq!(seen, [Some(lines("a b")), Some("later".into())]);
+}
+
+#[test]
 fn a_runner_that_wipes_its_copy_has_deleted_nothing() {
     let scratch = Scratch::new();
     scratch.install_for_runner("1");

@@ -48,7 +48,7 @@ impl ServerData<'_> {
         person: &dyn Person,
     ) -> Result<()> {
         let (_lock, current, here) = (self.lock()?, Tree::at(tree), self.noted_path(tree));
-        let fresh = || DataLocation { tree: here.clone(), is_with_runner: false, others: Vec::new() };
+        let fresh = || DataLocation { tree: here.clone(), ..DataLocation::default() };
         let mut location = self.location(current.as_ref())?.unwrap_or_else(fresh);
         if !self.whole_path(&location.tree).exists() {
             location.tree.clone_from(&here);
@@ -190,6 +190,11 @@ impl Journey<'_> {
         let mut current = read_current()?;
         for other in location.others.iter_mut().filter(|it| it.may_have_news()) {
             let time = Timestamp::now();
+            if let (Place::Runner(_), Some(until)) = (&other.place, location.taken_until)
+                && other.seen.is_empty()
+            {
+                other.seen = self.read(&other.place, &other.seen)?.written_until(until);
+            }
             let (theirs, steps) = self.news_in(other, &current)?;
             if !steps.is_empty() {
                 self.carry_out(&theirs, &current, &steps)?;
