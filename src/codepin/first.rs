@@ -7,6 +7,7 @@ use super::{CodeError, OwnCode, Result};
 use crate::lockfile::{
     Asking, Cached, Cause, LockError, Need, Person, Request, Terms, USUAL_COOLDOWN_HOURS, has_program,
 };
+use crate::runner::Source;
 use crate::surface::{CodePin, Launch};
 
 pub(super) struct FirstTree<'a> {
@@ -32,6 +33,8 @@ impl<'a> FirstTree<'a> {
         let (request, launch) = (request.with_main_from_registry(), request.target().launch());
         let usual = Timestamp::now() - SignedDuration::from_hours(USUAL_COOLDOWN_HOURS.into());
         let (cached, cooldown) = (request.cached()?, request.cooldown(cooldown.unwrap_or(usual))?);
+        // A git source's commit says which code it is.
+        let cached = cached.filter(|_| request.main().source() == Source::Registry);
         let mut first = Self { own, request, launch, person, cached, cooldown, objection: None };
         first.resolve_and_install().map_err(|error| first.outcome_of(error))
     }
@@ -107,14 +110,14 @@ impl<'a> FirstTree<'a> {
     ) -> Result<Offer> {
         let time = *installed.max(&dates.published.unwrap_or_default()) + SignedDuration::from_secs(1);
         let mut outcome = self.resolve_at(time, Some(version), dates);
-        if has_no_solution(&outcome) && time < self.cooldown {
+        if installer_failed(&outcome) && time < self.cooldown {
             self.person.tell(&format!(
                 "trying again with later dependencies than its runner has; if {version} does not start with them, run \
                  `mcp-pin upgrade`"
             ));
             outcome = self.resolve_at(self.cooldown, Some(version), dates);
         }
-        if has_no_solution(&outcome) {
+        if installer_failed(&outcome) {
             self.person.tell(&format!("its runner has {version}, which does not resolve; trying the newest"));
             outcome = self.afresh(dates);
         }
@@ -129,8 +132,8 @@ impl<'a> FirstTree<'a> {
         let resolves_now =
             || self.request.resolve(Terms { before: Some(now), scripts: false, version: None }).is_ok();
         match self.request.too_young(young) {
-            error @ LockError::TooYoungForInstaller(_) if has_no_solution(&outcome) => Err(error.into()),
-            error if has_no_solution(&outcome) && !is_chosen && resolves_now() => Err(error.into()),
+            error @ LockError::TooYoungForInstaller(_) if installer_failed(&outcome) => Err(error.into()),
+            error if installer_failed(&outcome) && !is_chosen && resolves_now() => Err(error.into()),
             _ => outcome,
         }
     }
@@ -144,6 +147,7 @@ struct Dates {
     are_given: bool,
 }
 
-fn has_no_solution(outcome: &Result<Offer>) -> bool {
+/// Other than by a wrong hash, which no second try may get past.
+fn installer_failed(outcome: &Result<Offer>) -> bool {
     matches!(outcome, Err(CodeError::Install(LockError::Installer(failure))) if failure.cause != Cause::Hash)
 }

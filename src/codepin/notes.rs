@@ -45,6 +45,8 @@ pub struct Notes {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct FailedTry {
     pub requested: Vec<String>,
+    /// What the policies denied then.
+    pub denied: Vec<String>,
     pub time: Timestamp,
     pub failure: InstallerFailure,
 }

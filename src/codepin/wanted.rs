@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::first::FirstTree;
 use super::notes::FailedTry;
 use super::{CodeError, Notes, OwnCode, Result};
 use crate::clients::secrets::secrets_in_argument;
+use crate::lockfile::installed::BETWEEN_TRIES;
 use crate::lockfile::{
     Addressee, Cause, CommandLine, Listener, LockError, Person, Request, fits, run_in_background, serve,
     steers_installer,
@@ -20,8 +21,6 @@ use crate::upstream::CommandSpec;
 
 /// The first argument by which mcp-pin knows that it is to give a server its first tree.
 pub const FIRST_TREE: &str = "__first-tree";
-/// An install that fails takes as long as one that works, so not every start waits for one.
-const BETWEEN_TRIES: SignedDuration = SignedDuration::from_hours(24);
 
 /// What an entry asks to run.
 pub struct Wanted<'a> {
@@ -108,7 +107,7 @@ impl OwnCode<'_> {
             ));
         }
         let is_a_start = person.is_a_client();
-        let outcome = match self.notes()?.outcome_for(&request, is_a_start) {
+        let outcome = match self.earlier_outcome(&self.notes()?, &request, is_a_start) {
             Some(outcome) => outcome,
             None if is_a_start => {
                 let job = FirstTreeJob {
@@ -131,7 +130,7 @@ impl OwnCode<'_> {
     ) -> Result<CodePin> {
         let (_lock, mut notes) = (self.lock_notes()?, self.notes()?);
         // Another start may have been at it meanwhile.
-        if let Some(outcome) = notes.outcome_for(request, is_a_start) {
+        if let Some(outcome) = self.earlier_outcome(&notes, request, is_a_start) {
             return outcome;
         }
         // This is what `doctor` finds if the process is killed.
@@ -145,6 +144,7 @@ impl OwnCode<'_> {
         notes.failed_try = match error {
             Some(CodeError::LeftToRunner(failure)) if failure.cause == Cause::Other => Some(FailedTry {
                 requested: request.requested(),
+                denied: self.denied()?.texts(),
                 time: Timestamp::now(),
                 failure: failure.clone(),
             }),
@@ -152,20 +152,18 @@ impl OwnCode<'_> {
         };
         self.save_notes(&notes).and(outcome)
     }
-}
 
-impl Notes {
-    /// What an earlier try at a first tree came to, if that stands.
-    fn outcome_for(&self, request: &Request, is_a_start: bool) -> Option<Result<CodePin>> {
-        let first = self.code_for(None, &request.target().launch()).filter(|it| fits(request, &it.package));
+    /// What an earlier try at a first tree came to, if that stands. Only a new try can hold its tree to a new `deny`.
+    fn earlier_outcome(&self, notes: &Notes, request: &Request, is_a_start: bool) -> Option<Result<CodePin>> {
+        let first = notes.code_for(None, &request.target().launch()).filter(|it| fits(request, &it.package));
         let stands = |it: &&FailedTry| {
-            is_a_start
+            let is_recent = Timestamp::now().duration_since(it.time).unsigned_abs() < BETWEEN_TRIES;
+            is_recent
                 && it.requested == request.requested()
-                && Timestamp::now().duration_since(it.time) < BETWEEN_TRIES
+                && self.denied().is_ok_and(|now| now.texts() == it.denied)
         };
-        let failure =
-            || self.failed_try.as_ref().filter(stands).map(|it| CodeError::LeftToRunner(it.failure.clone()));
-        first.cloned().map(Ok).or_else(|| failure().map(Err))
+        let failed = || notes.failed_try.as_ref().filter(|_| is_a_start).filter(stands);
+        first.cloned().map(Ok).or_else(|| Some(Err(CodeError::LeftToRunner(failed()?.failure.clone()))))
     }
 }
 

@@ -62,7 +62,7 @@ fn controls_off(it: &ServerEntry) -> Vec<Finding> {
         note(
             "code-not-pinned",
             &format!("not pinned: {FETCHED_CODE}"),
-            "wrap it with --sandbox, where it cannot add code",
+            "ask its maintainers to ship that code, or use a server that does",
         );
     }
     for what in it.not_pinned.iter().filter(|what| *what != FETCHED_CODE) {

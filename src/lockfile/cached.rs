@@ -15,7 +15,7 @@ use super::installed::files_in;
 use super::tool::Job;
 use super::versions::is_within;
 use super::{LockError, Person, Request, Result, Task, npm, python};
-use crate::runner::{Source, python_name};
+use crate::runner::{Package, Source, python_name};
 use crate::surface::{Installer, PackageTree};
 
 /// A package that came this long after the server's own was installed by the server.
@@ -25,7 +25,7 @@ const LONGEST_INSTALL: SignedDuration = SignedDuration::from_mins(10);
 pub struct Cached {
     kind: Kind,
     pub root: PathBuf,
-    package: String,
+    pub(super) package: String,
     pub version: String,
     /// When its install ended.
     pub installed: Timestamp,
@@ -89,6 +89,10 @@ impl Cached {
         Self::read(Kind::Npx, entry, package)
     }
 
+    fn of_uv(environment: &Path, asked: &Package) -> Option<Self> {
+        Self::read(Kind::Uv, &environment.canonicalize().ok()?, &python::name_in(environment, asked)?)
+    }
+
     pub(super) fn layout(&self) -> Layout {
         match self.kind {
             Kind::Npx => Layout::new(&self.root, ""),
@@ -127,7 +131,10 @@ impl Cached {
         let mut specs = job.request.requested();
         specs.sort();
         let key = hex::encode(&Sha512::digest(specs.join("\n"))[..8]);
-        let in_cache = || Self::of_npx(&setting("cache=")?.join("_npx").join(key), name);
+        let in_cache = || {
+            let entry = setting("cache=")?.join("_npx").join(key);
+            Self::of_npx(&entry, &npm::name_in(&entry, main)?)
+        };
         Ok(global.filter(is_asked_for).or_else(in_cache))
     }
 
@@ -139,9 +146,11 @@ impl Cached {
             Ok(job.require_success(python::run(job, &[command, "dir"], &[])?, Task::Resolve)?.trim().into())
         };
         let read = |environment: PathBuf| {
-            let cached = Self::read(Kind::Uv, &environment.canonicalize().ok()?, &main.name)?;
-            let has_program = python::has_program(&environment, &python::program(job.request, &main.name));
-            (has_program && is_within(main, &cached.version)).then_some(cached)
+            let cached = Self::of_uv(&environment, main)?;
+            let has_program =
+                python::has_program(&environment, &python::program(job.request, &cached.package));
+            (has_program && (main.source() == Source::Git || is_within(main, &cached.version)))
+                .then_some(cached)
         };
         let tool =
             read(folder_of("tool")?.join(&main.name)).filter(|_| main.version.as_deref() != Some("latest"));
@@ -154,7 +163,7 @@ impl Cached {
 impl Request {
     /// Other runners' copies last for a run, or for some days.
     fn has_a_lasting_copy(&self) -> bool {
-        self.main().source() == Source::Registry
+        self.main().source() != Source::Archive
             && ["npx", "npm", "uvx", "uv"].contains(&&*self.invocation.runner)
     }
 
@@ -188,10 +197,7 @@ impl Request {
         });
         match (printed, self.installer) {
             (Ok(_), Installer::Npm) => self.cached(),
-            (Ok(environment), Installer::Uv) => {
-                let environment = Path::new(environment.trim()).canonicalize().unwrap_or_default();
-                Ok(Cached::read(Kind::Uv, &environment, &self.main().name))
-            }
+            (Ok(environment), Installer::Uv) => Ok(Cached::of_uv(environment.trim().as_ref(), self.main())),
             (Err(error), _) => before.map(Some).ok_or(error),
         }
     }

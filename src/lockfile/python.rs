@@ -247,6 +247,20 @@ pub fn records(site_packages: &Path) -> Vec<PathBuf> {
     inside.filter(|path| path.extension().is_some_and(|ending| ending == "dist-info")).collect()
 }
 
+/// What a package is called in an environment. A git source's address does not say that.
+pub fn name_in(environment: &Path, asked: &Package) -> Option<String> {
+    let Some(commit) = asked.version.as_ref().filter(|_| asked.source() == Source::Git) else {
+        return Some(asked.name.clone());
+    };
+    let has_commit = |record: &PathBuf| {
+        fs::read_to_string(record.join("direct_url.json")).is_ok_and(|it| it.contains(commit))
+    };
+    records(&site_packages(environment)?)
+        .into_iter()
+        .find(has_commit)
+        .map(|it| python_name(&release_of(&it).0))
+}
+
 /// The files that a package came with, from `site-packages`.
 pub fn listed_files(record: &Path) -> Vec<String> {
     let list = fs::read_to_string(record.join("RECORD")).unwrap_or_default();

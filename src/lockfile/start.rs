@@ -45,13 +45,14 @@ impl<'a> TreeStart<'a> {
         }
         let home = self.owner.home(self.package);
         let Some(node) = self.other_node(&home) else { return self.in_home(&home, tree) };
-        match self.in_home(&self.owner.home_for_node(self.package, &node), tree) {
+        let for_node = self.owner.home_for_node(self.package, &node);
+        match (!installed::has_failed_lately(&for_node)).then(|| self.in_home(&for_node, tree)) {
             // Many servers can do without their native modules.
-            Err(LockError::Installer(_)) => {
+            None | Some(Err(LockError::Installer(_))) => {
                 self.person.tell("its native modules could not be built for this Node, so it has another's");
                 self.in_home(&home, tree)
             }
-            outcome => outcome,
+            Some(outcome) => outcome,
         }
     }
 

@@ -9,7 +9,7 @@ use super::stderr::Stderr;
 use crate::advice::{Advice, Problem, SEE_LOG};
 use crate::codepin::{CodeError, OwnCode, Wanted};
 use crate::gate::{Reason, Refusal};
-use crate::lockfile::data::HandedBack;
+use crate::lockfile::data::{HandedBack, ServerData};
 use crate::lockfile::installed::Owner;
 use crate::lockfile::{LockError, Person, Request};
 use crate::options::Options;
@@ -106,7 +106,8 @@ pub fn hand_data_back(store: &ServerStore, stderr: &Stderr, spec: &CommandSpec, 
     let Ok(trees) = store.get() else { return };
     let owner = Owner { store: trees, server: &store.server, is_under_lock };
     let Some(Ok(Some(request))) = owner.may_have_data().then(|| Request::of(spec)) else { return };
-    match owner.data_for(&request).hand_back(&request, stderr) {
+    let package = &owner.package_with_data(&request);
+    match (ServerData { owner, package }).hand_back(&request, stderr) {
         Ok(HandedBack::NoPlace(tree)) => stderr.report(&HandedBack::no_place(&tree)),
         Ok(_) => {}
         Err(error) => {

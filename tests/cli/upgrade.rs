@@ -266,9 +266,10 @@ fn a_wrong_hash_or_a_denied_release_is_never_left_to_the_runner() {
     let (message, _) = machine.connect(&["--pin-code"], "server").refused(REFUSED);
     assert!(message.contains("other bytes"), "{message}");
     machine.0.write("broken", "EUSAGE");
+    machine.opened(&["--pin-code"], "server").close();
     machine.0.write("store/policy.toml", "deny = [\"server@1.0.0\"]");
     let (message, _) = machine.connect(&["--pin-code"], "server").refused(REFUSED);
-    assert!(message.contains("denies server@1.0.0"), "{message}");
+    assert!(message.contains("denies server@1.0.0, which it would run"), "{message}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::cli::error::Error;
 use crate::cli::{Context, console};
 use crate::clients::{Edited, Entry, Location, Step};
 use crate::inventory::{options_in_force, server_of, store_of};
-use crate::lockfile::data::HandedBack;
+use crate::lockfile::data::{HandedBack, ServerData};
 use crate::lockfile::installed::Owner;
 use crate::lockfile::{Request, require_visible_settings};
 use crate::options::{Options, Policies};
@@ -23,10 +23,11 @@ pub struct Leaver {
     entry: Entry,
     launched: Launched,
     request: Request,
+    package: String,
 }
 
-/// With `are_all_meant`, an entry counts that the plan leaves as it is. So `unwrap` can be run again after a failure.
-pub fn leavers(context: &Context, files: &Files, plan: &[Edited], are_all_meant: bool) -> Vec<Leaver> {
+/// With `includes_unchanged`, an entry counts that the plan leaves as it is. So `unwrap` can be run again after a failure.
+pub fn leavers(context: &Context, files: &Files, plan: &[Edited], includes_unchanged: bool) -> Vec<Leaver> {
     let mut leavers = Vec::<Leaver>::new();
     for Edited { config, entries, steps, .. } in plan {
         for (before, step) in entries.iter().zip(steps) {
@@ -41,7 +42,7 @@ pub fn leavers(context: &Context, files: &Files, plan: &[Edited], are_all_meant:
                 it.wrapper().is_some()
                     && options_of(context, &config.location, it).is_none_or(|it| has_a_tree(&it))
             });
-            if is_chosen && (is_changed || are_all_meant) && !stays {
+            if is_chosen && (is_changed || includes_unchanged) && !stays {
                 let leaver = Leaver::of(context, &config.location, before);
                 leavers.extend(leaver.filter(|new| !leavers.iter().any(|it| it.server.id == new.server.id)));
             }
@@ -78,16 +79,16 @@ impl Leaver {
         let launched = Launched::of(&store, location, entry, &server)?;
         let request = Request::of(&launched.spec).ok()??;
         let (location, entry) = (location.clone(), entry.clone());
-        let leaver = Self { store, server, was_under_lock, location, entry, launched, request };
-        let owner = leaver.owner();
+        let owner = Owner { store: &store, server: &server, is_under_lock: was_under_lock };
+        let package = owner.may_have_data().then(|| owner.package_with_data(&request))?;
+        let leaver = Self { store, server, was_under_lock, location, entry, launched, request, package };
         // If that cannot be told, the try says why.
-        let has_data =
-            owner.may_have_data() && owner.data_for(&leaver.request).has_to_be_handed_back().unwrap_or(true);
-        has_data.then_some(leaver)
+        leaver.data().has_to_be_handed_back().unwrap_or(true).then_some(leaver)
     }
 
-    fn owner(&self) -> Owner<'_> {
-        Owner { store: &self.store, server: &self.server, is_under_lock: self.was_under_lock }
+    fn data(&self) -> ServerData<'_> {
+        let owner = Owner { store: &self.store, server: &self.server, is_under_lock: self.was_under_lock };
+        ServerData { owner, package: &self.package }
     }
 
     pub fn write_plan(&self, page: &mut Page) {
@@ -106,7 +107,7 @@ impl Leaver {
             Policies::read(Some(&self.store)).map_err(|it| Problem::of(&it, &Commands::default()))?;
         policies.denied().admit(&request.target(), None)?;
         let asker = Asker::about(server.handle());
-        match self.owner().data_for(request).hand_back(request, &asker)? {
+        match self.data().hand_back(request, &asker)? {
             HandedBack::Nothing => Ok(()),
             HandedBack::Done => {
                 console::say(format!("{server} has its data with its runner. The store keeps a copy."))

@@ -87,8 +87,13 @@ impl ServerData<'_> {
         Ok(serde_json::from_slice(&bytes).unwrap_or_default())
     }
 
+    /// Those of each package that the server has run.
+    pub(super) fn noted_locations(&self) -> Result<BTreeMap<String, DataLocation>> {
+        Ok(self.ledger()?.packages)
+    }
+
     pub(super) fn noted_location(&self) -> Result<Option<DataLocation>> {
-        Ok(self.ledger()?.packages.remove(self.package))
+        Ok(self.noted_locations()?.remove(self.package))
     }
 
     /// One process at a time moves a server's data.

@@ -1,6 +1,6 @@
 //! Files with one JSON object to a line, such as server-memory's. Two copies of one can often be joined.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -40,12 +40,24 @@ impl JsonLines {
 
     /// With the lines that `theirs` has gained and lost since `base`. `None` if both have changed one line.
     pub fn joined(&self, theirs: &Self, base: &Self) -> Option<String> {
-        let [in_ours, in_theirs, in_base] = [self, theirs, base].map(|it| BTreeSet::from_iter(it.lines()));
-        if in_base.iter().any(|line| !in_ours.contains(line) && !in_theirs.contains(line)) {
-            return None;
+        let mut counts = BTreeMap::<&str, [usize; 3]>::new();
+        for (side, file) in [self, theirs, base].into_iter().enumerate() {
+            file.lines().for_each(|line| counts.entry(line).or_default()[side] += 1);
         }
-        let kept = self.lines().filter(|line| in_theirs.contains(line) || !in_base.contains(line));
-        let gained = theirs.lines().filter(|line| !in_ours.contains(line) && !in_base.contains(line));
-        Some(kept.chain(gained).flat_map(|line| [line, "\n"]).collect())
+        let mut left = BTreeMap::new();
+        for (line, [ours, theirs, base]) in counts {
+            let count = match (ours, theirs) {
+                (0, 0) => return None,
+                // The same line on both sides is one entry.
+                _ if ours > base && theirs > base => ours.max(theirs),
+                _ => (ours + theirs).saturating_sub(base),
+            };
+            left.insert(line, count);
+        }
+        let mut is_wanted =
+            |line: &&str| left.get_mut(*line).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+        Some(
+            self.lines().chain(theirs.lines()).filter(&mut is_wanted).flat_map(|line| [line, "\n"]).collect(),
+        )
     }
 }

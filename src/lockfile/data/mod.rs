@@ -9,6 +9,7 @@ mod ledger;
 mod lines;
 mod plan;
 mod preview;
+mod renamed;
 mod runner;
 mod transfer;
 mod travel;

@@ -7,10 +7,9 @@ use std::path::Path;
 
 use super::folder::{Content, DataFolder, Snapshot};
 use super::lines::JsonLines;
+use super::renamed::{converted_files, renamed_files};
 
 const JOURNALS: [&str; 2] = ["-wal", "-journal"];
-/// Such a file goes with a data file of its name, and is no other form of it.
-const COMPANIONS: [&str; 7] = ["wal", "journal", "lock", "bak", "backup", "tmp", "log"];
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
@@ -43,20 +42,17 @@ pub fn mirror(from: &DataFolder, to: &DataFolder) -> Vec<Step> {
 
 /// Gives `to` what has changed in `from` since it had `before`. `bases` has copies of files by their digests.
 pub fn catch_up(from: &DataFolder, before: &Snapshot, to: &DataFolder, bases: &Path) -> Vec<Step> {
-    let renamed: BTreeMap<_, _> = other_names(from, to)
-        .filter(|[own, theirs]| has_same_form(to, own, from, theirs))
-        .map(|[a, b]| (b, a))
-        .collect();
+    let renamed = renamed_files(from, to);
     let mut groups = BTreeMap::<&str, BTreeSet<&str>>::new();
     for name in from.files.keys().chain(before.keys()).chain(to.files.keys()) {
-        if !renamed.values().any(|it| *it == name) {
+        if !renamed.values().any(|it| it == name) {
             groups.entry(group_of(name, [from, to])).or_default().insert(name);
         }
     }
     let mut steps = Vec::new();
     for names in groups.values() {
         let file = |&name: &&str| {
-            let target = renamed.get(name).copied().unwrap_or(name);
+            let target = renamed.get(name).map_or(name, String::as_str);
             let base = before.get(name).or(before.get(target)).copied();
             Versions { name: name.into(), target: target.into(), theirs: from.content(name), base }
         };
@@ -134,35 +130,4 @@ fn is_sqlite(folder: &DataFolder, name: &str) -> bool {
     let mut start = [0; 6];
     let file = folder.path(name).and_then(|path| File::open(path).ok());
     file.is_some_and(|mut file| file.read_exact(&mut start).is_ok()) && start == *b"SQLite"
-}
-
-/// Pairs such as `memory.json` and `memory.jsonl`: a file that only `to` has, and then one that only `from` has.
-fn other_names<'a>(from: &'a DataFolder, to: &'a DataFolder) -> impl Iterator<Item = [&'a str; 2]> {
-    let mut by_stem = BTreeMap::<&str, [Vec<&str>; 2]>::new();
-    for (side, (folder, other)) in [(to, from), (from, to)].into_iter().enumerate() {
-        for name in folder.files.keys().filter(|it| folder.is_written(it) && !other.has(it)) {
-            let split =
-                name.rsplit_once('.').filter(|(stem, ending)| !stem.ends_with('/') && !ending.contains('/'));
-            if let Some((stem, _)) =
-                split.filter(|(_, ending)| !COMPANIONS.iter().any(|it| ending.ends_with(it)))
-            {
-                by_stem.entry(stem).or_default()[side].push(name);
-            }
-        }
-    }
-    by_stem.into_values().filter_map(|[own, theirs]| match (&own[..], &theirs[..]) {
-        (&[own], &[theirs]) => Some([own, theirs]),
-        _ => None,
-    })
-}
-
-fn has_same_form(to: &DataFolder, own: &str, from: &DataFolder, theirs: &str) -> bool {
-    let read = |folder: &DataFolder, name| JsonLines::read(&folder.path(name)?);
-    read(to, own).zip(read(from, theirs)).is_some_and(|(own, theirs)| own.is_like(&theirs))
-}
-
-/// Those pairs whose content differs in form too.
-pub fn converted_files(from: &DataFolder, to: &DataFolder) -> Vec<[String; 2]> {
-    let converted = other_names(from, to).filter(|[own, theirs]| !has_same_form(to, own, from, theirs));
-    converted.map(|pair| pair.map(Into::into)).collect()
 }

@@ -14,7 +14,7 @@ use super::{ServerData, folder_of};
 use crate::lockfile::background::{self, Addressee};
 use crate::lockfile::installed::{Owner, Tree, home_of_tree, is_in_use, wait_until_unused};
 use crate::lockfile::{Cached, Nobody, Person, Request, Result};
-use crate::runner::Package;
+use crate::runner::Source;
 
 /// The first argument by which mcp-pin knows that it is to wait for a session, and hand its last writes back.
 pub const HAND_BACK_LATER: &str = "__hand-back";
@@ -47,14 +47,13 @@ impl Owner<'_> {
         self.is_under_lock || folder_of(self.store, self.server).exists()
     }
 
-    /// The data of that package of the command's which the server has run from a tree.
-    pub fn data_for<'a>(&'a self, request: &'a Request) -> ServerData<'a> {
-        let data = |package: &'a Package| ServerData { owner: *self, package: package.installed_name() };
-        let is_in_a_tree =
-            |it: &ServerData| it.noted_location().is_ok_and(|it| it.is_some_and(|it| !it.is_with_runner));
-        let is_noted = |it: &ServerData| it.noted_location().is_ok_and(|it| it.is_some());
-        let all = || request.packages().iter().map(data);
-        all().find(is_in_a_tree).or_else(|| all().find(is_noted)).unwrap_or(data(request.main()))
+    /// That package of the command's which the server has run from a tree. A git source can be any that it has.
+    pub fn package_with_data(&self, request: &Request) -> String {
+        let is_asked_for = |name: &str| request.packages().iter().any(|it| it.installed_name() == name);
+        let mut noted = ServerData { owner: *self, package: "" }.noted_locations().unwrap_or_default();
+        noted.retain(|name, _| is_asked_for(name) || request.main().source() == Source::Git);
+        let best = noted.into_iter().min_by_key(|(_, location)| location.is_with_runner);
+        best.map_or(request.main().installed_name().into(), |(name, _)| name)
     }
 }
 
@@ -83,7 +82,7 @@ impl ServerData<'_> {
         let request = request.with_main(self.package);
         let outcome = match self.has_to_be_handed_back()? {
             false => self.give_to(None, person).map(|()| HandedBack::Nothing)?,
-            true => match request.cached_afresh(person)? {
+            true => match request.cached_afresh(person)?.filter(|it| it.package == self.package) {
                 Some(cached) => self.give_to(Some(cached), person).map(|()| HandedBack::Done)?,
                 None => HandedBack::NoPlace(self.whole_path(&location.tree)),
             },

@@ -96,14 +96,14 @@ fn a_download_stays_behind_with_its_marker_and_data_beside_it_does_not() {
     let scratch = Scratch::new();
     let first = scratch.run("1");
     for (name, text) in
-        [("bin/tool", "\x7fELF"), ("bin/LICENSE", "text"), (".version", "1"), ("bin/notes.db", "mine")]
+        [("bin/tool", "\x7fELF"), ("bin/LICENSE", "text"), (".setup-done", "1"), ("bin/notes.db", "mine")]
     {
         write(&first.path(name), text);
     }
     first.end();
     let second = scratch.run("2");
     assert_eq!(
-        ["bin/tool", "bin/LICENSE", ".version", "bin/notes.db"].map(|it| second.path(it).exists()),
+        ["bin/tool", "bin/LICENSE", ".setup-done", "bin/notes.db"].map(|it| second.path(it).exists()),
         [false, false, false, true]
     );
 }
@@ -128,6 +128,16 @@ fn a_file_that_a_release_renames_goes_back_under_its_old_name() {
     assert_eq!(scratch.seen_by("1", "memory.json"), Some(lines("a b c")));
     scratch.note("1", "memory.json", &lines("a b c d"));
     assert_eq!(scratch.seen_by("2", "memory.jsonl"), Some(lines("a b c d")));
+}
+
+#[test]
+fn a_release_that_never_wrote_its_list_gets_it_under_the_name_in_its_code() {
+    let scratch = Scratch::new();
+    scratch.note("2", "memory.jsonl", &lines("a"));
+    scratch.install(&code("1").package, &[("node_modules/server/index.js", "open('memory.json')")]);
+    assert_eq!(scratch.seen_by("1", "memory.json"), Some(lines("a")));
+    scratch.note("1", "memory.json", &lines("a b"));
+    assert_eq!(scratch.seen_by("2", "memory.jsonl"), Some(lines("a b")));
 }
 
 #[test]
@@ -175,9 +185,9 @@ fn lists_that_two_sessions_have_changed_are_joined() {
     let old = scratch.run("1");
     write(&old.path("memory.jsonl"), &lines("a b"));
     scratch.note("2", "memory.jsonl", &lines("a b new"));
-    write(&old.path("memory.jsonl"), &lines("b old"));
+    write(&old.path("memory.jsonl"), &lines("b old b"));
     old.end();
-    assert_eq!(scratch.seen_by("2", "memory.jsonl"), Some(lines("b new old")));
+    assert_eq!(scratch.seen_by("2", "memory.jsonl"), Some(lines("b new b old")));
     assert!(scratch.conflicting_texts().is_empty());
 }
 

@@ -44,7 +44,7 @@ impl ServerData<'_> {
         &self,
         tree: &Path,
         runners: Option<Cached>,
-        runner_runs: bool,
+        may_runner_still_write: bool,
         person: &dyn Person,
     ) -> Result<()> {
         let (_lock, current, here) = (self.lock()?, Tree::at(tree), self.noted_path(tree));
@@ -69,7 +69,7 @@ impl ServerData<'_> {
             location.others.push(self.as_seen(Place::Tree(location.tree.clone()), &left, time)?);
         }
         for other in location.others.iter_mut().filter(|it| matches!(it.place, Place::Runner(_))) {
-            other.is_watched = runner_runs;
+            other.is_watched = may_runner_still_write;
         }
         location.others.retain(|other| other.is_watched || self.may_be_used_again(other));
         self.save(&DataLocation { tree: here, is_with_runner: false, ..location })

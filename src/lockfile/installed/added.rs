@@ -10,10 +10,12 @@ use super::TreeFile;
 use super::kinds::{has_ending, is_code_by_content, is_code_by_name, is_native, split, start_of};
 
 /// Files that follow each other within this time were written in one go.
-const PAUSE: Duration = Duration::from_secs(2);
+pub(super) const PAUSE: Duration = Duration::from_secs(2);
 /// A folder with one of these is a package.
 const PACKAGE_FILES: [&str; 2] = ["package.json", "__init__.py"];
-const IN_A_MARKERS_NAME: [&str; 5] = ["version", "install", "download", "checksum", "sha256"];
+const IN_A_MARKERS_NAME: &str =
+    "version install download checksum sha256 setup done ready complete stamp marker built";
+const LONGEST_MARKER: u64 = 4096;
 const STORE_ENDINGS: &str = "db db-wal db-journal sqlite sqlite-wal sqlite3 sqlite3-wal jsonl ndjson";
 
 #[derive(Default)]
@@ -22,6 +24,17 @@ pub struct Added {
     /// What came with that code.
     pub companions: Vec<TreeFile>,
     pub data: Vec<TreeFile>,
+}
+
+/// Such a file is never taken for part of a package.
+pub(super) fn is_a_store(name: &str) -> bool {
+    has_ending(name, STORE_ENDINGS)
+}
+
+/// One that says that a download is there.
+fn is_a_marker(file: &TreeFile) -> bool {
+    let (name, size) = (split(&file.name).1.to_lowercase(), file.path.metadata().map_or(0, |it| it.len()));
+    size == 0 || (size <= LONGEST_MARKER && IN_A_MARKERS_NAME.split(' ').any(|it| name.contains(it)))
 }
 
 /// `is_shipped_folder` says whether the install made a folder, and `was_fetched` whether a name was code before.
@@ -43,15 +56,14 @@ pub fn sort_added(
         is_code_by_name(&file.name) || is_code_by_content(name, &start)
     };
     let files: Vec<_> = files.into_iter().map(|file| (is_code(&file), file)).collect();
-    let is_part_of_a_download = |name: &str| {
+    let is_part_of_a_download = |file: &TreeFile| {
+        let name = &file.name;
         let mut folders = name.match_indices('/').map(|(at, _)| &name[..at]);
         let is_downloaded = |folder: &str| {
             (download_folders.contains(folder) || folder.ends_with("/node_modules"))
                 && !is_shipped_folder(folder)
         };
-        let file = split(name).1.to_lowercase();
-        !has_ending(name, STORE_ENDINGS)
-            && (folders.any(is_downloaded) || IN_A_MARKERS_NAME.iter().any(|it| file.contains(it)))
+        !is_a_store(name) && (folders.any(is_downloaded) || is_a_marker(file))
     };
     let bursts =
         files.chunk_by(|(_, a), (_, b)| b.changed.duration_since(a.changed).is_ok_and(|it| it <= PAUSE));
@@ -61,7 +73,7 @@ pub fn sort_added(
     for ((is_code, file), came_with_code) in files.into_iter().zip(came_with_code) {
         match is_code {
             true => added.code.push(file),
-            false if came_with_code && is_part_of_a_download(&file.name) => added.companions.push(file),
+            false if came_with_code && is_part_of_a_download(&file) => added.companions.push(file),
             false => added.data.push(file),
         }
     }

@@ -11,6 +11,8 @@ const CODE_ENDINGS: &str = "js cjs mjs jsx ts cts mts tsx node wasm py pyc pyw p
 const MANIFESTS: &str = "package.json package-lock.json .package-lock.json npm-shrinkwrap.json pyvenv.cfg";
 /// These come first on the server's PATH.
 const PROGRAM_FOLDERS: [&str; 3] = ["node_modules/.bin", "venv/bin", "venv/Scripts"];
+const OF_JAVASCRIPT: [&str; 9] =
+    ["require(", "exports", "import ", "export ", "function", "=>", "process.", "console.", "global"];
 /// ELF, Mach-O in its three forms, and WebAssembly.
 const NATIVE_STARTS: [&[u8]; 5] =
     [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm"];
@@ -48,7 +50,13 @@ pub(super) fn is_code_by_content(name: &str, start: &[u8]) -> bool {
     is_native(name, start) || (start.starts_with(b"#!") && !has_ending(name, "md txt"))
 }
 
-/// As much of a file as those two need.
+/// Node loads a file with no ending as JavaScript.
+pub(super) fn is_a_bare_script(name: &str, content: &[u8]) -> bool {
+    let has = |word: &&str| memchr::memmem::find(content, word.as_bytes()).is_some();
+    !name.starts_with("venv/") && !split(name).1.contains('.') && OF_JAVASCRIPT.iter().any(has)
+}
+
+/// As much of an added file as is read to tell what it is.
 pub(super) fn start_of(path: &Path) -> Vec<u8> {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));

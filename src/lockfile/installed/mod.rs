@@ -42,6 +42,10 @@ use crate::surface::Installer;
 
 /// Marks a folder whose install has not finished.
 const UNFINISHED: &str = ".unfinished";
+/// In a home. Its time is that of the last install that failed there.
+const FAILED: &str = "failed";
+/// An install that fails takes as long as one that works, so not every start waits for one that it can do without.
+pub const BETWEEN_TRIES: Duration = Duration::from_secs(24 * 3600);
 pub const WAIT_FOR_INSTALL: Duration = Duration::from_secs(600);
 
 /// Has `fill` install a tree in `home`, unless another process has. `fill` returns the Node that it built for, if it
@@ -62,7 +66,7 @@ pub fn install(
     let attempt = attempt.map_err(LockError::io("create", home))?;
     let (folder, marker) = (attempt.path().to_owned(), attempt.path().join(UNFINISHED));
     disk::open(&marker)?;
-    let node = fill(&folder)?;
+    let node = fill(&folder).inspect_err(|_| drop(fs::write(home.join(FAILED), "")))?;
     let mut files = files_in(&folder, None).map_err(LockError::io("read", &folder))?;
     files.retain(|file| file.name != UNFINISHED);
     let tree = Tree::of_fresh_install(&folder, &files, node).map_err(LockError::io("read", &folder))?;
@@ -72,6 +76,11 @@ pub fn install(
     disk::remove(&marker)?;
     let _ = attempt.keep();
     tree.save_as_of(None)
+}
+
+pub fn has_failed_lately(home: &Path) -> bool {
+    let failed = fs::metadata(home.join(FAILED)).and_then(|it| it.modified());
+    !is_installed(home) && failed.is_ok_and(|time| time.elapsed().is_ok_and(|it| it < BETWEEN_TRIES))
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! Undoes what a server has done to its approved code.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::Path;
 
-use serde_json::Value;
-
+use super::added::{PAUSE, is_a_store};
 use super::kinds::split;
-use super::{Tree, files_in};
+use super::{Tree, TreeFile, files_in, originals};
 use crate::lockfile::python;
 use crate::runner::LINK;
 use crate::store::disk;
@@ -20,17 +20,11 @@ impl Tree {
     /// Takes each of these files away, and puts the original there if the tree came with one.
     pub(super) fn put_back(&self, names: &[String]) -> io::Result<()> {
         let aside = self.home().join(SET_ASIDE).join(disk::stamp());
+        let before = files_in(&self.folder, None)?;
+        let before: BTreeMap<_, _> = before.iter().map(|file| (file.name.as_str(), file)).collect();
         self.replace_with_originals(names, &aside)?;
-        // A package that was swapped for another release has that one's documents and settings too.
-        let swapped: Vec<_> = names.iter().flat_map(|name| self.files_if_swapped(name, &aside)).collect();
-        if !swapped.is_empty() {
-            let present = files_in(&self.folder, None)?;
-            let is_intact = |name: &String| {
-                present.iter().any(|file| file.name == *name && file.has_digest(self.record.files.get(name)))
-            };
-            let changed: Vec<_> = swapped.into_iter().filter(|name| !is_intact(name)).collect();
-            self.replace_with_originals(&changed, &aside)?;
-        }
+        let swapped: Vec<_> = names.iter().flat_map(|name| self.swapped_data(name, &before)).collect();
+        self.replace_with_originals(&swapped, &aside)?;
         disk::keep_newest(&self.home().join(SET_ASIDE), TIMES_KEPT);
         Ok(())
     }
@@ -54,15 +48,36 @@ impl Tree {
         originals.iter_mut().try_for_each(|it| shipped.iter().try_for_each(|name| it.put_back(name)))
     }
 
-    /// The data files of a package, if `name` is its manifest, and the server had left none of the same version.
-    fn files_if_swapped(&self, name: &str, aside: &Path) -> Vec<String> {
-        let version = |root: &Path| {
-            serde_json::from_slice::<Value>(&fs::read(root.join(name)).ok()?).ok()?.get("version").cloned()
+    /// A package that was swapped for another release has that one's documents and settings too. They are told from
+    /// the server's own data by having come together with all of its code. `before` is the tree as the server left it.
+    fn swapped_data(&self, manifest: &str, before: &BTreeMap<&str, &TreeFile>) -> Vec<String> {
+        let (code, mut data): (Vec<_>, Vec<_>) =
+            self.files_of_package(manifest).into_iter().partition(|name| self.record.is_code(name));
+        let times = || code.iter().filter_map(|name| before.get(name.as_str())).map(|file| file.changed);
+        let installed = fs::metadata(originals::path_for(&self.folder)).and_then(|it| it.modified()).ok();
+        let is_swapped = installed.is_some_and(|installed| times().all(|time| time > installed));
+        let came_with_code = |file: &TreeFile| {
+            times().any(|time| time.duration_since(file.changed).unwrap_or_else(|it| it.duration()) <= PAUSE)
         };
-        let files: Vec<_> = match split(name) {
-            _ if !self.record.files.contains_key(name) => Vec::new(),
-            (package, "package.json") if !package.is_empty() && version(aside) != version(&self.folder) => {
-                self.record.names_from(&format!("{package}/")).map(Into::into).collect()
+        let is_of_another_release = |file: &&TreeFile| {
+            !is_a_store(&file.name)
+                && came_with_code(file)
+                && !file.has_digest(self.record.files.get(&file.name))
+        };
+        data.retain(|name| is_swapped && before.get(name.as_str()).is_none_or(is_of_another_release));
+        data
+    }
+
+    /// What a package came with, if this is its manifest.
+    fn files_of_package(&self, manifest: &str) -> Vec<String> {
+        let mut files = match split(manifest) {
+            (package, "package.json") if !package.is_empty() => {
+                let prefix = format!("{package}/");
+                let own = self
+                    .record
+                    .names_from(&prefix)
+                    .filter(|it| !it[prefix.len()..].contains("node_modules/"));
+                own.map(Into::into).collect()
             }
             (record, "METADATA") => {
                 let listed = python::listed_files(&self.folder.join(record));
@@ -70,9 +85,7 @@ impl Tree {
             }
             _ => Vec::new(),
         };
+        files.retain(|name| self.record.files.contains_key(manifest) && self.record.files.contains_key(name));
         files
-            .into_iter()
-            .filter(|it| self.record.files.contains_key(it) && !self.record.is_code(it))
-            .collect()
     }
 }

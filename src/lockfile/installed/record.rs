@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{is_code_by_content, is_code_by_name, split};
+use super::kinds::{is_a_bare_script, is_code_by_content, is_code_by_name, split};
 use super::{TreeFile, home_of_tree};
 use crate::lockfile::{LockError, Result};
 use crate::store::disk::{self, Keep};
@@ -126,7 +126,9 @@ impl Tree {
             Record { folder: from_home.to_string_lossy().replace(MAIN_SEPARATOR, "/"), ..Record::default() };
         for file in files {
             let (name, content) = (&file.name, file.content()?);
-            if !is_code_by_name(name) && is_code_by_content(name, &content) {
+            if !is_code_by_name(name)
+                && (is_code_by_content(name, &content) || is_a_bare_script(name, &content))
+            {
                 record.programs.insert(name.clone());
             }
             // A module that goes through Node-API works with any Node.

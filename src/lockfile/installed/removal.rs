@@ -6,7 +6,7 @@ use std::path::Path;
 use super::check::fault_of;
 use super::home::{IN_USE, LOCK, claim_alone, homes};
 use super::record::{record_path, retired_record_path};
-use super::{Tree, TreeFile, UNFINISHED, files_in, marks_in, originals, tree_folders};
+use super::{FAILED, Tree, TreeFile, UNFINISHED, files_in, marks_in, originals, tree_folders};
 use crate::lockfile::{LockError, Result};
 use crate::store::{Mend, Store, disk};
 
@@ -40,7 +40,7 @@ pub fn uninstall_unless_in_use(home: &Path) -> Result<bool> {
     remove_unfinished(home);
     tree_folders(home).filter_map(|folder| Tree::at(&folder)).try_for_each(strip)?;
     let _ = fs::remove_dir_all(marks_in(home));
-    [LOCK, IN_USE].iter().try_for_each(|name| disk::remove(&home.join(name)))?;
+    [FAILED, LOCK, IN_USE].iter().try_for_each(|name| disk::remove(&home.join(name)))?;
     remove_empty_folders(home);
     Ok(false)
 }

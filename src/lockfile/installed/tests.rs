@@ -13,7 +13,8 @@ use crate::surface::samples::code;
 use crate::upstream::session_mark;
 
 pub const SERVER: &str = "node_modules/server";
-const SHIPPED: [(&str, &str); 9] = [
+const SHIPPED: [(&str, &str); 10] = [
+    ("node_modules/server/helper", "module.exports = 1"),
     ("node_modules/server/index.js", "code"),
     ("node_modules/server/package.json", r#"{"version": "1"}"#),
     ("node_modules/server/lib/index.js", "code"),
@@ -128,8 +129,9 @@ const ADDED_CODE: [(&str, &str); 5] = [
 ];
 
 /// Approved code, and files that would be loaded in its place or at every start.
-const CHANGED_CODE: [&str; 11] = [
+const CHANGED_CODE: [&str; 12] = [
     "node_modules/server/index.js",
+    "node_modules/server/helper",
     "node_modules/server/package.json",
     "node_modules/server/engine",
     "node_modules/server/lib.js",
@@ -222,6 +224,7 @@ fn a_killed_session_answers_only_for_the_time_until_the_next_start() {
 fn a_release_that_the_server_has_installed_over_itself_is_undone_whole() {
     let scratch = Scratch::new();
     let session = scratch.start();
+    let_the_clock_pass(&originals::path_for(&session.tree));
     fs::remove_dir_all(session.path("")).unwrap();
     for (name, text) in [("package.json", r#"{"version": "2"}"#), ("index.js", "new"), ("README.md", "new")] {
         write(&session.path(name), text);
@@ -231,6 +234,16 @@ fn a_release_that_the_server_has_installed_over_itself_is_undone_whole() {
     SHIPPED
         .iter()
         .for_each(|(name, text)| assert_eq!(read(tree.join(name)).as_deref(), Some(*text), "{name}"));
+}
+
+#[test]
+fn an_update_of_some_of_its_code_leaves_its_data_alone() {
+    let scratch = Scratch::new();
+    let session = scratch.start();
+    write(&session.path("README.md"), "its notes");
+    write(&session.path("package.json"), r#"{"version": "2"}"#);
+    session.end();
+    assert_eq!(read(scratch.start().path("README.md")).as_deref(), Some("its notes"));
 }
 
 #[test]
@@ -266,5 +279,5 @@ fn an_install_that_fails_leaves_nothing_and_one_that_is_cut_off_is_seen() {
         Err(LockError::NoCode)
     };
     assert!(install(&home, Installer::Npm, fill).is_err());
-    assert!(tree_folders(&home).count() == 0 && !is_installed(&home));
+    assert!(tree_folders(&home).count() == 0 && has_failed_lately(&home));
 }

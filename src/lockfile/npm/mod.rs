@@ -5,7 +5,7 @@ mod tree;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Output;
 
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ use super::release::{Asking, Release, Warning};
 use super::tool::{Job, Resolved};
 use super::{Cause, LockError, Result, Task};
 use crate::clients::secrets::secret_in;
-use crate::runner::origin;
+use crate::runner::{Package, Source, origin};
 
 pub const PROGRAMS: &str = "node_modules/.bin";
 /// Without the registry's address, a tree installs from whichever mirror a machine uses, and holds no credential.
@@ -202,6 +202,15 @@ pub fn describe(job: &Job, name: &str, version: &str, asking: Asking) -> Result<
             .filter(|it| !it.is_empty())
             .map(|it| Warning::Deprecated(it.into())),
     }))
+}
+
+/// What a package is called in a folder that npm has installed it in. A git source's address does not say that.
+pub fn name_in(folder: &Path, asked: &Package) -> Option<String> {
+    if asked.source() == Source::Registry {
+        return Some(asked.installed_name().into());
+    }
+    let lock: Value = serde_json::from_slice(&fs::read(folder.join("package-lock.json")).ok()?).ok()?;
+    entry_of(&lock, asked).map(|(name, _)| name.into())
 }
 
 /// From the line in which npm names its error.

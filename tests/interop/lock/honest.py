@@ -76,6 +76,19 @@ def data_goes_to_a_runner_that_has_moved_on_and_comes_back(team: Team) -> None:
 
 
 @scenario
+def a_git_sources_data_follows_it_too(team: Team) -> None:
+    server = Release("server", "3.0.0")
+    team.configure(team.ecosystem.git_command(*team.commit(server)), {"npm_config_allow_git": "all"})
+    person = Person(team)
+    for step, notes in (("", "a"), ("wrap", "ab"), ("unwrap", "abc")):
+        options = ("--pin-code",) if step == "wrap" else ()
+        if step:
+            equal("exit status", person.pin(step, "--config", ".mcp.json", "--yes", *options).status, 0)
+        ran = person.session(f"NOTE={notes[-1]}").ran
+        equal("notes", {it for it in ran if it.startswith("note")}, {f"note {it}" for it in notes})
+
+
+@scenario
 def a_start_without_the_option_finds_the_data_too(team: Team) -> None:
     person = pinned(team, "NOTE=a")
     edited = person.spawn(team.binary, "--name", NAME, "--", *team.command)
@@ -139,6 +152,7 @@ def a_young_tag_gives_way_to_its_own_line(team: Team) -> None:
     team.publish(replace(second, hours_old=5))
     refuses(Person(team).wrap(), "only 5 hours old")
     team.publish(first, replace(second, hours_old=5))
+    team.configure(team.command)
     person = pinned(team)
     says(person.upgrade(), "2.0.0-alpha.2 (5 hours old) is inside the cooldown")
     serves(person.session(), first, MIDDLE, LEAF)

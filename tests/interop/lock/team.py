@@ -80,20 +80,20 @@ class Machine:
         self.home = Path(tempfile.mkdtemp(prefix="home-", dir=team.folder))
         self.store = self.home / "store"
 
-    def spawn(self, *command: str, stdin: int = subprocess.PIPE) -> subprocess.Popen[str]:
+    def spawn(self, *command: str, terminal: int | None = None) -> subprocess.Popen[str]:
         own = {"PATH": os.environ["PATH"], "HOME": str(self.home), "MCP_PIN_HOME": str(self.store)}
         return subprocess.Popen(
             command,
             cwd=self.team.project,
             env=own | self.team.ecosystem.settings(),
-            stdin=stdin,
-            stdout=subprocess.PIPE,
+            stdin=terminal or subprocess.PIPE,
+            stdout=terminal or subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
         )
 
     def finish(self, process: subprocess.Popen[str], listed: bool = False) -> Outcome:
-        output = "".join(process.communicate())
+        output = "".join(filter(None, process.communicate()))
         print(f"{self.home.name}$ {process.args!r}\n{output}exit {process.returncode}", flush=True)
         return Outcome(process.returncode, output, self.team.take_journal(), listed)
 
@@ -103,7 +103,7 @@ class Machine:
     def at_terminal(self, arguments: list[str], typed: str) -> Outcome:
         keyboard, terminal = pty.openpty()
         os.write(keyboard, typed.encode())
-        return self.finish(self.spawn(self.team.binary, *arguments, stdin=terminal))
+        return self.finish(self.spawn(self.team.binary, *arguments, terminal=terminal))
 
     def installed(self, pattern: str) -> list[Path]:
         """What matches in any tree. An empty pattern gives the trees."""
