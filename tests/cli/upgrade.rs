@@ -17,7 +17,8 @@ for word; do case $word in server@[0-9]*) newest=${word#*@} ;; esac; done
 case $1 in
 view) echo "{\"version\": \"$newest\"}" ;;
 install) cat >package-lock.json <<END
-{"packages": {"": {"dependencies": {"server": "*"}}, "node_modules/server":
+{"packages": {"": {"dependencies": {"server": "*"}},
+  "node_modules/idle": {"integrity": "sha512-idle", "extraneous": true}, "node_modules/server":
   {"version": "$newest", "integrity": "sha512-$newest", "bin": {"server": "run"}, "hasInstallScript": $scripted}}}
 END
     ;;

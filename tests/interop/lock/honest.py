@@ -77,15 +77,18 @@ def data_goes_to_a_runner_that_has_moved_on_and_comes_back(team: Team) -> None:
 
 @scenario
 def a_git_sources_data_follows_it_too(team: Team) -> None:
-    server = Release("server", "3.0.0")
-    team.configure(team.ecosystem.git_command(*team.commit(server)), {"npm_config_allow_git": "all"})
+    command = team.ecosystem.git_command(*team.commit(Release("server", "3.0.0")))
+    team.configure(command, {"npm_config_allow_git": "all"})
     person = Person(team)
-    for step, notes in (("", "a"), ("wrap", "ab"), ("unwrap", "abc")):
-        options = ("--pin-code",) if step == "wrap" else ()
-        if step:
-            equal("exit status", person.pin(step, "--config", ".mcp.json", "--yes", *options).status, 0)
-        ran = person.session(f"NOTE={notes[-1]}").ran
-        equal("notes", {it for it in ran if it.startswith("note")}, {f"note {it}" for it in notes})
+
+    def notes_after(note: str) -> list[str]:
+        return sorted(it for it in person.session(f"NOTE={note}").ran if it.startswith("note"))
+
+    equal("notes", notes_after("a"), ["note a"])
+    equal("exit status", person.wrap().status, 0)
+    equal("notes", notes_after("b"), ["note a", "note b"])
+    equal("exit status", person.pin("unwrap", "--config", ".mcp.json", "--yes").status, 0)
+    equal("notes", notes_after("c"), ["note a", "note b", "note c"])
 
 
 @scenario

@@ -19,7 +19,9 @@ from team import Team
 from uvx import Uvx
 
 ECOSYSTEMS: dict[str, type[Ecosystem]] = {"npx": Npx, "uvx": Uvx}
-BY_NPM_VERSION = "scripts|built|build|git source|own stricter|young tag|swapped download never|moved on"
+BY_NPM_VERSION = (
+    "scripts|built|build|git source|own stricter|young tag|swapped download never|moved on"
+)
 
 
 def play(binary: str, parent: str, runner: str, title: str) -> None:
