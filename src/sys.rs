@@ -12,6 +12,13 @@ pub fn adopt(descriptor: RawFd) -> Option<OwnedFd> {
     open.then(|| unsafe { OwnedFd::from_raw_fd(descriptor) })
 }
 
+/// All but the standard three. Call it before this process has opened any file of its own.
+pub fn close_inherited_files() {
+    let listed = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let numbers: Vec<RawFd> = listed.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
+    numbers.into_iter().filter_map(adopt).for_each(drop);
+}
+
 pub fn ignore_stop_signals() {
     for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
         // SAFETY: ignoring a signal runs no code of ours.

@@ -106,6 +106,8 @@ pub fn serve<Job: DeserializeOwned, T: Serialize>(
 
 #[cfg(unix)]
 fn start_second_process(role: &str) -> io::Result<Child> {
+    // Whoever waits for the end of a pipe that we were given would otherwise wait for the job too.
+    crate::sys::close_inherited_files();
     rustix::process::setsid()?;
     Command::new(own_program()?).args([role, SECOND_PROCESS]).spawn()
 }

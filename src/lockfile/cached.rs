@@ -7,7 +7,6 @@ use std::process::{Command, Stdio};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use sha2::{Digest as _, Sha512};
 
 use super::data::Layout;
@@ -50,8 +49,7 @@ pub fn modified(path: &Path) -> Option<Timestamp> {
 }
 
 fn version_in(package_folder: &Path) -> Option<String> {
-    let manifest = fs::read(package_folder.join("package.json")).ok()?;
-    Some(serde_json::from_slice::<Value>(&manifest).ok()?["version"].as_str()?.into())
+    npm::member_of(&package_folder.join("package.json"), "version")
 }
 
 impl Cached {

@@ -1,11 +1,8 @@
 //! The launch that runs an installed tree, with what the runner would have given the server.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-
-use serde_json::Value;
 
 use super::settings::Settings;
 use super::{Request, npm, python};
@@ -117,8 +114,7 @@ fn npm_script(program: &Path) -> Option<PathBuf> {
 
 /// No variable can hold a NUL.
 fn member(manifest: &Path, name: &str) -> Option<String> {
-    let manifest: Value = serde_json::from_slice(&fs::read(manifest).ok()?).ok()?;
-    manifest[name].as_str().filter(|it| it.len() < 256 && !it.contains('\0')).map(Into::into)
+    npm::member_of(manifest, name).filter(|it| it.len() < 256 && !it.contains('\0'))
 }
 
 pub fn has_program(folder: &Path, package: &PackageTree) -> bool {

@@ -292,7 +292,7 @@ fn an_upgrade_goes_to_a_lower_version_only_if_the_entry_or_a_deny_asks_for_it() 
 #[test]
 fn a_server_gets_what_npx_gives_it_and_a_project_does_not_choose_its_node() {
     let machine = Machine::new();
-    machine.0.write("package.json", r#"{"name": "project"}"#);
+    machine.0.write("package.json", "\u{feff}{\"name\": \"project\"}\r\n");
     machine.0.write_program("node_modules/.bin/tool", "#!/bin/sh\n");
     let seen = || {
         machine.opened(&["--pin-code"], "--registry=http://127.0.0.1:9 -y server").close();

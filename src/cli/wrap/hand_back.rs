@@ -109,9 +109,9 @@ impl Leaver {
         let asker = Asker::about(server.handle());
         match self.data().hand_back(request, &asker)? {
             HandedBack::Nothing => Ok(()),
-            HandedBack::Done => {
-                console::say(format!("{server} has its data with its runner. The store keeps a copy."))
-            }
+            HandedBack::Done => console::say(format!(
+                "{server} has its data with its runner, which erases it when it installs a newer release. The store keeps a copy."
+            )),
             HandedBack::NoPlace(tree) => console::say(format!("{server}: {}", HandedBack::no_place(&tree))),
         }
     }

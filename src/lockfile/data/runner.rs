@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::folder::Snapshot;
-use super::ledger::{DataLocation, Place};
+use super::ledger::{DataLocation, OtherCopy, Place};
 use super::plan::mirror;
 use super::travel::Journey;
 use super::{ServerData, folder_of};
@@ -75,9 +75,12 @@ impl ServerData<'_> {
 
     /// The runner installs what it would at its next start, since that would wipe an older copy with the data in it.
     pub fn hand_back(&self, request: &Request, person: &dyn Person) -> Result<HandedBack> {
-        let Some(location) = self.location(None)?.filter(|it| !it.is_with_runner) else {
-            return Ok(HandedBack::Nothing);
-        };
+        let Some(location) = self.location(None)? else { return Ok(HandedBack::Nothing) };
+        if location.is_with_runner {
+            let has_news = location.others.iter().any(OtherCopy::may_have_news);
+            return if has_news { self.copy_from_runner(person) } else { Ok(()) }
+                .map(|()| HandedBack::Nothing);
+        }
         let is_running = self.is_running(&Place::Tree(location.tree.clone()));
         let request = request.with_main(self.package);
         let outcome = match self.has_to_be_handed_back()? {
@@ -91,10 +94,20 @@ impl ServerData<'_> {
             let runners = request.cached().ok().flatten();
             let job =
                 (LaterJob { addressee: Addressee::of(self.owner), package: self.package.into() }, runners);
+            person.tell("a session of it still runs; what that writes is handed over when it ends");
             background::leave(HAND_BACK_LATER, &job);
         }
         self.tell_of_conflicts(person);
         Ok(outcome)
+    }
+
+    /// The runner may be about to wipe its copy for a new release, so the store's is brought up to date.
+    pub(super) fn copy_from_runner(&self, person: &dyn Person) -> Result<()> {
+        let _lock = self.lock()?;
+        let Some(mut location) = self.noted_location()? else { return Ok(()) };
+        let Some(tree) = Tree::at(&self.whole_path(&location.tree)) else { return Ok(()) };
+        Journey { data: *self, current: Some(&tree), person }.gather(&mut location)?;
+        self.save(&location)
     }
 
     pub(super) fn give_to(&self, runners: Option<Cached>, person: &dyn Person) -> Result<()> {

@@ -260,8 +260,10 @@ fn a_runner_that_wipes_its_copy_has_deleted_nothing() {
     scratch.install_for_runner("1");
     scratch.note("1", "notes.txt", "mine");
     scratch.hand_back();
+    write(&scratch.in_runners("notes.txt"), "newer");
+    scratch.data().copy_from_runner(&Nobody).unwrap();
     scratch.install_for_runner("2");
-    assert_eq!(scratch.seen_by("1", "notes.txt").as_deref(), Some("mine"));
+    assert_eq!(scratch.seen_by("1", "notes.txt").as_deref(), Some("newer"));
 }
 
 #[test]

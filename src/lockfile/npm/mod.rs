@@ -18,6 +18,7 @@ use super::tool::{Job, Resolved};
 use super::{Cause, LockError, Result, Task};
 use crate::clients::secrets::secret_in;
 use crate::runner::{Package, Source, origin};
+use crate::text::decode;
 
 pub const PROGRAMS: &str = "node_modules/.bin";
 /// Without the registry's address, a tree installs from whichever mirror a machine uses, and holds no credential.
@@ -202,6 +203,12 @@ pub fn describe(job: &Job, name: &str, version: &str, asking: Asking) -> Result<
             .filter(|it| !it.is_empty())
             .map(|it| Warning::Deprecated(it.into())),
     }))
+}
+
+/// One text of a `package.json`.
+pub fn member_of(manifest: &Path, name: &str) -> Option<String> {
+    let manifest: Value = serde_json::from_str(&decode(&fs::read(manifest).ok()?).ok()?).ok()?;
+    manifest[name].as_str().map(Into::into)
 }
 
 /// What a package is called in a folder that npm has installed it in. A git source's address does not say that.

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from dataclasses import replace
 
 from code_pins import SECOND, Person, pinned
@@ -89,6 +90,20 @@ def a_git_sources_data_follows_it_too(team: Team) -> None:
     equal("notes", notes_after("b"), ["note a", "note b"])
     equal("exit status", person.pin("unwrap", "--config", ".mcp.json", "--yes").status, 0)
     equal("notes", notes_after("c"), ["note a", "note b", "note c"])
+
+
+@scenario
+def what_a_session_writes_after_unwrap_reaches_the_runner(team: Team) -> None:
+    person = pinned(team)
+    running = person.entry("NOTE=a")
+    equal("tools were listed", lists_tools(running), True)
+    says(person.pin("unwrap", "--config", ".mcp.json", "--yes"), "still runs")
+    [notes] = person.installed("**/notes.txt")
+    notes.write_text("note late\n")
+    person.finish(running)
+    deadline = time.monotonic() + 60
+    while "note late" not in person.session().ran:
+        equal("it is in time", time.monotonic() < deadline, True)
 
 
 @scenario
