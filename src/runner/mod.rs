@@ -19,7 +19,9 @@ pub use self::package::{Ecosystem, Package, Source, python_name};
 pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
 pub use self::script::{Dialect, commands_in};
 pub use self::target::Target;
-pub use self::tree::{LINK, could_be_code, is_fetched_helper};
+#[cfg(target_os = "linux")]
+pub use self::tree::is_fetched_helper;
+pub use self::tree::{LINK, could_be_code};
 use crate::surface::Launch;
 
 pub fn words(command: &[OsString]) -> Vec<String> {
