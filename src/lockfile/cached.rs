@@ -193,10 +193,11 @@ impl Request {
             let output = output.map_err(|error| LockError::NoInstaller(self.installer, error.to_string()))?;
             job.require_success(output, Task::Install)
         });
-        match (printed, self.installer) {
-            (Ok(_), Installer::Npm) => self.cached(),
-            (Ok(environment), Installer::Uv) => Ok(Cached::of_uv(environment.trim().as_ref(), self.main())),
-            (Err(error), _) => before.map(Some).ok_or(error),
+        // An older copy will not do: the install that has just failed would wipe it when it does work.
+        let printed = printed?;
+        match self.installer {
+            Installer::Npm => self.cached(),
+            Installer::Uv => Ok(Cached::of_uv(printed.trim().as_ref(), self.main())),
         }
     }
 

@@ -164,6 +164,20 @@ def a_build_for_another_platform_need_not_be_published(team: Team) -> None:
 
 
 @npm_scenario
+def unwrap_says_if_the_runner_cannot_take_the_data_yet(team: Team) -> None:
+    person, unwrap = Person(team), ("unwrap", "--config", ".mcp.json", "--yes")
+    serves(person.start_unlocked("NOTE=a"), *FIRST, "note a")
+    runs(person.wrap())
+    serves(person.session("NOTE=b"), *FIRST, "note a", "note b")
+    team.publish(SECOND)
+    del team.registry.pages["/server/-/server-2.0.0.tgz"]
+    refuses(person.pin(*unwrap), "will not see its data yet")
+    team.publish(SECOND)
+    runs(person.pin(*unwrap))
+    serves(person.session(), SECOND, MIDDLE, LEAF, "note a", "note b")
+
+
+@npm_scenario
 def a_young_tag_gives_way_to_its_own_line(team: Team) -> None:
     first, second = (Release("server", f"2.0.0-alpha.{it}", tag="alpha") for it in (1, 2))
     team.configure(("npx", "-y", "server@alpha"))
