@@ -27,7 +27,7 @@ const FOR_UV: &str = "--config-file --no-config --offline --native-tls --system-
 const FOR_UV_PIP: &str = "-i --index --index-url --default-index --extra-index-url --index-strategy -f --find-links \
     --no-index --keyring-provider --prerelease --resolution";
 const PYTHON: &str = "-p --python";
-const DATE_LIMITS: &str = "--before --min-release-age --exclude-newer";
+const DATE_LIMITS: &str = "--before --exclude-newer";
 
 /// A runner whose own settings npm and uv do not read.
 struct Foreign {
@@ -245,6 +245,13 @@ mod tests {
         }
         assert!(!is_refused("yarn dlx server", ".yarnrc.yml", "# npmRegistryServer: x\nnodeLinker: pnp"));
         assert!(!is_refused("npx server", ".yarnrc.yml", "npmRegistryServer: x"));
+    }
+
+    #[test]
+    fn an_entry_that_lifts_npms_own_limit_has_that_passed_on() {
+        let spec = CommandSpec::new(["npx", "--min-release-age=0", "server"].map(Into::into).into());
+        let settings = Settings::of(&Request::of(&spec).unwrap().unwrap());
+        assert_eq!((settings.unfollowed, settings.for_all), (None, vec!["--min-release-age=0".into()]));
     }
 
     #[test]
