@@ -49,16 +49,14 @@ impl<'a> OwnCode<'a> {
         ServerData { owner: self.owner(), package: &package.name }
     }
 
-    fn denied(&self) -> Result<Denied> {
+    pub fn denied(&self) -> Result<Denied> {
         let unreadable = |error| LockError::Denied(Problem::of(&error, &Commands::default()));
         Ok(Policies::read(Some(self.store)).map_err(unreadable)?.denied())
     }
 
     /// Whether a `deny` rules this tree out.
     pub fn is_denied(&self, request: &Request, package: &PackageTree) -> Result<bool> {
-        let allowed =
-            package.require_allowed(&self.denied()?, &request.target(), || package.read_tree(&self.folder()));
-        Ok(matches!(allowed, Err(LockError::Denied(_))))
+        Ok(package.is_denied(&self.denied()?, &request.target(), || package.read_tree(&self.folder())))
     }
 
     /// `None` if the file is lost.

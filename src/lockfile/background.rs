@@ -47,16 +47,19 @@ impl Addressee {
 pub struct CommandLine {
     command: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
+    kept_env: Option<Vec<String>>,
     cwd: Option<OsString>,
 }
 
 impl CommandLine {
     pub fn of(spec: &CommandSpec) -> Self {
-        Self { command: spec.command.clone(), env: spec.env.clone(), cwd: spec.cwd.clone().map(Into::into) }
+        let CommandSpec { command, env, kept_env, cwd, .. } = spec.clone();
+        Self { command, env, kept_env, cwd: cwd.map(Into::into) }
     }
 
     pub fn into_spec(self) -> CommandSpec {
-        CommandSpec { env: self.env, cwd: self.cwd.map(PathBuf::from), ..CommandSpec::new(self.command) }
+        let Self { command, env, kept_env, cwd } = self;
+        CommandSpec { env, kept_env, cwd: cwd.map(PathBuf::from), ..CommandSpec::new(command) }
     }
 }
 

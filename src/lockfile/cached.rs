@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -187,7 +187,7 @@ impl Request {
         let printed = self.in_scratch(false, |job| {
             let command = self.idle_command();
             let program = which::which_in(&command[0], Some(self.spec.path()), self.cwd());
-            let mut runner = Command::new(program.unwrap_or(command[0].clone().into()));
+            let mut runner = self.spec.command_for(program.unwrap_or(command[0].clone().into()));
             runner.args(&command[1..]).envs(self.spec.env.iter().cloned()).current_dir(self.cwd());
             let output = runner.stdin(Stdio::null()).output();
             let output = output.map_err(|error| LockError::NoInstaller(self.installer, error.to_string()))?;

@@ -66,6 +66,11 @@ impl PackageTree {
         denied.admit(target, Some(&Releases { ecosystem, all })).map_err(LockError::Denied)
     }
 
+    /// False also if that cannot be told.
+    pub fn is_denied(&self, denied: &Denied, target: &Target, tree: impl FnOnce() -> Result<String>) -> bool {
+        matches!(self.require_allowed(denied, target, tree), Err(LockError::Denied(_)))
+    }
+
     /// The names of the packages that have install scripts.
     pub fn scripted(&self, tree: &str) -> Vec<String> {
         if self.installer == Installer::Npm { npm::scripted(tree) } else { Vec::new() }

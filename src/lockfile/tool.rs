@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Output, Stdio};
 
 use super::request::Request;
 use super::settings::Settings;
@@ -47,7 +47,7 @@ impl<'a> Job<'a> {
     /// Runs the installer in `folder`. What it prints is kept, since stdout may be the client's.
     pub fn run_in(&self, folder: &Path, arguments: &[&str], more: &[String]) -> Result<Output> {
         let Settings { program, env, for_all, .. } = &self.settings;
-        let mut command = Command::new(program);
+        let mut command = self.request.spec.command_for(program);
         for (name, _) in std::env::vars_os() {
             if env.iter().any(|(set, _)| {
                 set.eq_ignore_ascii_case(&name) && super::steers_installer(&set.to_string_lossy())

@@ -107,6 +107,7 @@ impl Starter<'_> {
         self.add_secrets(&mut admitted)?;
         self.secrets.replace(Given::to(&admitted));
         if let Spec::Command(command) = &mut admitted {
+            (command.kept_env, command.allow_daemon) = (self.options.kept_env(), self.options.allow_daemon);
             // In the sandbox a runner has another home, and must not be run outside it.
             if command.code.is_none() && !self.options.sandbox {
                 hand_data_back(self.store, self.stderr, command, self.footing.lock.is_some());
@@ -131,7 +132,6 @@ impl Starter<'_> {
 
     fn confine(&self, spec: &mut CommandSpec) -> Result<Option<Sandbox>, Refusal> {
         let Self { store, stderr, options, footing, .. } = *self;
-        (spec.kept_env, spec.allow_daemon) = (options.kept_env(), options.allow_daemon);
         let Some(grants) = options.grants() else { return Ok(None) };
         let (home, lock) = (store.get()?, footing.lock.as_deref());
         let project = lock.map(|lock| lock.project.join(lock.setup.folder.as_deref().unwrap_or_default()));

@@ -1,8 +1,9 @@
 //! How a server is to be started.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 
 use crate::runner::{Target, words};
@@ -102,11 +103,22 @@ impl CommandSpec {
         self.env.extend(std::env::join_paths(folders).map(|path| ("PATH".into(), path)));
     }
 
-    pub(super) fn apply(&self, command: &mut tokio::process::Command) {
+    /// A command for the server or for its installer, with only those of our variables that the server may have.
+    pub fn command_for(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        self.clean_env_of(&mut command);
+        command
+    }
+
+    fn clean_env_of(&self, command: &mut Command) {
         if let Some(kept) = &self.kept_env {
             let passes = |name: &OsString| name.to_str().is_some_and(|name| passes_clean_env(name, kept));
             command.env_clear().envs(std::env::vars_os().filter(|(name, _)| passes(name)));
         }
+    }
+
+    pub(super) fn apply(&self, command: &mut tokio::process::Command) {
+        self.clean_env_of(command.as_std_mut());
         command.envs(self.env.iter().cloned());
         if let Some(folder) = &self.cwd {
             command.current_dir(folder);

@@ -371,6 +371,19 @@ fn every_way_out_of_a_tree_says_what_becomes_of_its_data_before_it_asks() {
 }
 
 #[test]
+fn a_clean_environment_holds_for_the_runners_install_that_takes_its_data_back() {
+    let machine = Machine::pinned();
+    fs::write(machine.package_folder().join("notes.txt"), "mine").unwrap();
+    let (seen, listing) = (machine.0.path("seen"), machine.0.path("1.0.0.json"));
+    let script = format!("#!/bin/sh\nenv >>{seen:?}\nexec {:?} {listing:?}\n", test_server());
+    machine.0.write_program("bin/npx", &script);
+    machine.0.run(&["wrap", "--no-pin-code", "--clean-env", "--yes"]);
+    machine.opened(&["--no-pin-code", "--clean-env"], "server").close();
+    let seen = fs::read_to_string(seen).unwrap();
+    assert!(seen.matches("\nPATH=").count() > 1 && !seen.contains("MCP_PIN_HOME"), "{seen}");
+}
+
+#[test]
 fn one_servers_failure_does_not_stop_the_rest_and_hidden_settings_ask_no_registry() {
     let machine = Machine::pinned();
     machine.publish("2.0.0", "Second.");

@@ -165,12 +165,7 @@ impl<'a> Locking<'a> {
         }
         let had_scripts =
             allowed.and_then(|code| code.package.as_ref()).is_some_and(|package| package.install_scripts);
-        let is_denied = |package: &PackageTree| {
-            matches!(
-                package.require_allowed(denied, target, || self.tree(package)),
-                Err(LockError::Denied(_))
-            )
-        };
+        let is_denied = |package: &PackageTree| package.is_denied(denied, target, || self.tree(package));
         let resolving = Resolving {
             is_old_denied: old.and_then(|old| old.code.package.as_ref()).is_some_and(is_denied),
             old: old.map(|old| &old.code),

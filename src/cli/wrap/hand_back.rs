@@ -1,18 +1,20 @@
 //! Gives the runner the data of each server that leaves its pinned tree.
 
 use super::Files;
-use crate::advice::{Commands, Problem};
+use crate::advice::Problem;
 use crate::cli::code_pins::{Asker, Launched};
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
 use crate::clients::{Edited, Entry, Location, Step};
+use crate::codepin::OwnCode;
 use crate::inventory::{options_in_force, server_of, store_of};
 use crate::lockfile::data::{HandedBack, ServerData};
 use crate::lockfile::installed::Owner;
 use crate::lockfile::{Request, require_visible_settings};
-use crate::options::{Options, Policies};
+use crate::options::Options;
 use crate::store::{Server, Store};
 use crate::text::Page;
+use crate::upstream::CommandSpec;
 
 /// A server with data in a tree, whose entry is started by its runner once the plan is carried out.
 pub struct Leaver {
@@ -38,12 +40,12 @@ pub fn leavers(context: &Context, files: &Files, plan: &[Edited], includes_uncha
             let after =
                 config.entries().iter().find(|it| (&it.name, &it.project) == (&before.name, &before.project));
             let has_a_tree = |it: &Options| it.pin_code || it.lock.is_some() || it.sandbox;
-            let stays = after.is_some_and(|it| {
-                it.wrapper().is_some()
-                    && options_of(context, &config.location, it).is_none_or(|it| has_a_tree(&it))
-            });
+            let options = after.and_then(|it| options_of(context, &config.location, it));
+            let stays =
+                after.is_some_and(|it| it.wrapper().is_some()) && options.as_ref().is_none_or(has_a_tree);
             if is_chosen && (is_changed || includes_unchanged) && !stays {
-                let leaver = Leaver::of(context, &config.location, before);
+                let leaver =
+                    Leaver::of(context, &config.location, before, options.and_then(|it| it.kept_env()));
                 leavers.extend(leaver.filter(|new| !leavers.iter().any(|it| it.server.id == new.server.id)));
             }
         }
@@ -71,13 +73,19 @@ pub fn hand_back(context: &Context, leavers: &[Leaver], saved: impl Fn(&Location
 }
 
 impl Leaver {
-    fn of(context: &Context, location: &Location, entry: &Entry) -> Option<Self> {
+    /// `kept_env` is as its runner will be started with.
+    fn of(
+        context: &Context,
+        location: &Location,
+        entry: &Entry,
+        kept_env: Option<Vec<String>>,
+    ) -> Option<Self> {
         let wrapper = entry.wrapper();
         let store = wrapper.as_ref().map_or(context.store.clone(), |it| store_of(it, &context.store));
         let server = if wrapper.is_some() { server_of(entry) } else { Server::named(&entry.name) };
         let was_under_lock = options_of(context, location, entry).is_some_and(|it| it.lock.is_some());
         let launched = Launched::of(&store, location, entry, &server)?;
-        let request = Request::of(&launched.spec).ok()??;
+        let request = Request::of(&CommandSpec { kept_env, ..launched.spec.clone() }).ok()??;
         let (location, entry) = (location.clone(), entry.clone());
         let owner = Owner { store: &store, server: &server, is_under_lock: was_under_lock };
         let package = owner.may_have_data().then(|| owner.package_with_data(&request))?;
@@ -103,9 +111,7 @@ impl Leaver {
     fn hand_back(&self) -> Result<(), Error> {
         let Self { server, request, .. } = self;
         require_visible_settings(&self.entry, &self.launched.project)?;
-        let policies =
-            Policies::read(Some(&self.store)).map_err(|it| Problem::of(&it, &Commands::default()))?;
-        policies.denied().admit(&request.target(), None)?;
+        OwnCode { store: &self.store, server }.denied()?.admit(&request.target(), None)?;
         let asker = Asker::about(server.handle());
         match self.data().hand_back(request, &asker)? {
             HandedBack::Nothing => Ok(()),
