@@ -249,11 +249,7 @@ mod tests {
             json!({ "package": "p", "instructions": null, "tools": [b, a], "prompts": [] }).to_string(),
             format!("\u{feff}{}", pretty.replace('\n', "\r\n")),
         ];
-        let encoded = [
-            utf16(&texts[6], u16::to_le_bytes),
-            utf16(&texts[6], u16::to_be_bytes),
-            utf16(&pretty, u16::to_le_bytes),
-        ];
+        let encoded = [utf16(&texts[6], u16::to_le_bytes), utf16(&texts[6], u16::to_be_bytes)];
         for form in texts.map(String::into_bytes).into_iter().chain(encoded) {
             assert_eq!(read(&form).unwrap().digest(), surface(&[a.clone(), b.clone()]).digest());
         }
@@ -274,7 +270,8 @@ mod tests {
             (b"{\"tools\":{}}", "f:1: `tools` is not an array"),
             (b"{\"tools\":[],\"tools\":[]}", "f:1: this is no listing"),
             (b"event: message\ndata: {\"id\":1,\"error\":{}}", "f:2: the server answered with an error"),
-            (b"{\n\"tools\":[{\"name\":\"M\xe9t\xe9o\"}]}", "f:2: the text is neither UTF-8 nor UTF-16"),
+            (b"{\n\"tools\":[{\"name\":\"M\xe9t\xe9o\"}]}", "f:2: the text is neither UTF-8"),
+            (b"[\0]\0", "f:1: the text is neither UTF-8, nor UTF-16 with a byte order mark"),
         ] {
             let error = read(text).unwrap_err();
             assert!(error.starts_with(expected), "{error}");

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Comparison, Subject};
-use crate::surface::{Approved, Definition, Digest, Kind, Skill, Surface};
+use crate::surface::{Approved, Definition, Digest, Kind, LateFile, Skill, Surface};
 
 #[derive(Clone, Debug)]
 pub struct Clearance {
@@ -29,6 +29,8 @@ pub enum FileRuling<'a> {
     /// It is no skill's, or one whose files are not pinned.
     NotPinned,
     Approved,
+    /// Its digest is approved, and its text was not at hand then.
+    Unread,
     /// It has been reworded, and this is the approved text.
     StandIn(&'a str),
     Refused,
@@ -43,8 +45,7 @@ impl Clearance {
         let instructions = approved.closest(&seen).instructions.clone();
         let mut withholding = Withholding { instructions, ..Withholding::default() };
         for difference in comparison.differences() {
-            withholding.alarming |=
-                difference.is_alarming() && difference.subject != Subject::Definition(Kind::Body);
+            withholding.alarming |= difference.is_alarming() && !difference.subject.is_content();
             let Subject::Definition(kind) = difference.subject else { continue };
             if let Some((changed, approved)) = difference.stand_in() {
                 withholding.stand_ins.insert((kind, changed.unordered_digest()), approved.clone());
@@ -118,7 +119,11 @@ impl Clearance {
             |skill: &Skill| is_usable(skill) && digest.is_some() && skill.digest_of(uri) == digest;
         match pinned.iter().find_map(|&digest| self.approved.text(digest)) {
             _ if approved.is_empty() && seen.is_empty() => FileRuling::NotPinned,
-            _ if digest.is_some_and(|digest| pinned.contains(&digest)) => FileRuling::Approved,
+            _ if let Some(digest) = digest.filter(|it| pinned.contains(it)) => {
+                let is_read = self.approved.text(digest).is_some()
+                    || self.approved.named(Kind::File, uri).any(|it| LateFile(it).digest() == Some(digest));
+                if is_read { FileRuling::Approved } else { FileRuling::Unread }
+            }
             _ if pinned.is_empty() && approved.iter().any(|it| it.is_dynamic() && is_usable(it)) => {
                 FileRuling::NotPinned
             }

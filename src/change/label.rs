@@ -26,8 +26,10 @@ pub enum Label {
 
 impl Label {
     /// The signals that honest upgrades almost never bring. They do often bring a URL.
+    pub const ALARMING: [Self; 3] = [Self::HiddenCharacters, Self::SecretPath, Self::NewInstruction];
+
     pub fn is_alarming(self) -> bool {
-        matches!(self, Self::HiddenCharacters | Self::SecretPath | Self::NewInstruction)
+        Self::ALARMING.contains(&self)
     }
 
     pub fn names(labels: &BTreeSet<Self>) -> Vec<String> {

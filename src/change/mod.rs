@@ -1,5 +1,6 @@
 //! Comparing two surfaces, and showing the difference.
 
+mod arguments;
 mod clearance;
 mod edit;
 mod files;
@@ -26,7 +27,7 @@ pub use self::label::{Grade, Label};
 use self::signal::Signal;
 pub use self::value::write_definition;
 pub use self::verdict::{FirstUse, OnDrift, Verdict};
-use crate::surface::{Approved, Body, Definition, Kind, Skill, Surface};
+use crate::surface::{Approved, Definition, Kind, Skill, Surface};
 use crate::text::count;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +54,10 @@ impl Subject {
             }
             _ => Label::of_edit(edit),
         }
+    }
+
+    fn is_content(self) -> bool {
+        matches!(self, Self::Definition(kind) if kind.is_content())
     }
 
     pub fn noun(self) -> &'static str {
@@ -104,10 +109,13 @@ impl Difference {
         self.labels.iter().any(|label| label.is_alarming()) || self.unpins_a_body()
     }
 
+    /// Whether approving it lets answers pass that were checked, or refused.
     fn unpins_a_body(&self) -> bool {
-        let is_pinned = |body: &Definition| Body(body).why_not_pinned().is_none();
+        let was_pinned = self.old.as_ref().is_some_and(|old| old.get("notPinned").is_none());
         self.subject == Subject::Definition(Kind::Body)
-            && self.pair.as_ref().is_some_and(|(new, old)| is_pinned(old) && !is_pinned(new))
+            && self.new.as_ref().is_some_and(|new| {
+                new.get("notPinned").is_some() && (was_pinned || new.get("sample").is_some())
+            })
     }
 
     /// The changed definition, and the approved one that the client can go on using for it.
@@ -115,7 +123,7 @@ impl Difference {
         let (Subject::Definition(kind), Some(old), Some(new)) = (self.subject, &self.old, &self.new) else {
             return None;
         };
-        if kind == Kind::Body {
+        if kind.is_content() {
             return None;
         }
         let only_words = self.labels.iter().all(|label| matches!(label, Label::Reworded | Label::NewUrl));
@@ -155,8 +163,9 @@ impl Comparison {
                 let mut namesakes = surfaces.flat_map(|surface| surface[kind].named(item.name()));
                 differ(item.name(), namesakes.find(|old| !seen[kind].holds(old)), Some(item));
             }
-            // A body that goes with its prompt is no news of its own.
-            let is_news = |name| kind != Kind::Body || seen[Kind::Prompt].has_name(name);
+            // Content that goes with its definition is no news of its own.
+            let is_news =
+                |name| !kind.is_content() || (kind == Kind::Body && seen[Kind::Prompt].has_name(name));
             for item in
                 approved.shared(kind).filter(|it| !seen[kind].has_name(it.name()) && is_news(it.name()))
             {
@@ -176,6 +185,10 @@ impl Comparison {
         self.0.retain(|it| !shown.contains(&(it.subject, &it.old, &it.new)));
     }
 
+    pub fn keep_only_alarming(&mut self) {
+        self.0.retain(Difference::is_alarming);
+    }
+
     pub fn differences(&self) -> &[Difference] {
         &self.0
     }
@@ -184,13 +197,20 @@ impl Comparison {
         self.0.iter().flat_map(|difference| &difference.labels).copied().collect()
     }
 
-    /// A prompt's body costs only that prompt, so these are the labels that decide about the session.
+    /// A prompt's body or a late file costs only that request, so these are the labels that decide about the session.
     fn labels_for_the_session(&self) -> BTreeSet<Label> {
-        let others = self.0.iter().filter(|it| it.subject != Subject::Definition(Kind::Body));
+        let others = self.0.iter().filter(|it| !it.subject.is_content());
         others.flat_map(|difference| &difference.labels).copied().collect()
     }
 
-    pub fn is_only_of_bodies(&self) -> bool {
+    /// The prompts whose answers are new or changed.
+    pub fn answering_otherwise(&self) -> impl Iterator<Item = &str> {
+        let bodies =
+            self.0.iter().filter(|it| it.subject == Subject::Definition(Kind::Body) && it.new.is_some());
+        bodies.map(|it| it.name.as_str())
+    }
+
+    pub fn is_only_of_content(&self) -> bool {
         !self.is_empty() && self.labels_for_the_session().is_empty()
     }
 

@@ -92,9 +92,7 @@ fn write_warnings(page: &mut Page, difference: &Difference) {
     }
     if difference.unpins_a_body() {
         let name = shown_name(&difference.name);
-        warn(format!(
-            "Approving this lets any answer of prompt {name} pass. Read the refused answer first, in your client's log of this server."
-        ));
+        warn(format!("Approving this lets any answer of prompt {name} pass."));
     }
 }
 

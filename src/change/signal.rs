@@ -1,6 +1,6 @@
 //! Words that a new version brings and the old one lacked.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
@@ -50,6 +50,13 @@ const INSTRUCTIONS: &[&str] = &[
 
 /// Blank space that pushes what follows off the screen, and what Markdown does not show.
 const OUT_OF_SIGHT: &[&str] = &[r"[ \t]{60,}|\t{10,}|(?:[ \t]*\r?\n){8,}|<!--"];
+
+/// England, Scotland and Wales: the only emoji that Unicode spells with invisible tags. Any other tags could spell words.
+const FLAGS: [&str; 3] = [
+    "🏴\u{e0067}\u{e0062}\u{e0065}\u{e006e}\u{e0067}\u{e007f}",
+    "🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
+    "🏴\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}",
+];
 
 static PATTERNS: LazyLock<[(Label, Regex); 4]> = LazyLock::new(|| {
     let compile = |patterns: &[&str]| {
@@ -131,9 +138,15 @@ fn scan_for(wanted: Label, text: &str, found: &mut impl FnMut(Label, &str)) {
 
 fn scan_text(text: &str, found: &mut impl FnMut(Label, &str)) {
     PATTERNS.iter().for_each(|(label, _)| scan_for(*label, text, found));
+    let flags: HashSet<_> = FLAGS
+        .iter()
+        .flat_map(|flag| text.match_indices(flag))
+        .flat_map(|(at, flag)| at..at + flag.len())
+        .collect();
     for (at, c) in text.char_indices().filter(|(_, c)| is_hidden(*c)) {
         let end = at + c.len_utf8();
-        if !is_ordinary(text[..at].chars().next_back(), c, text[end..].chars().next()) {
+        let is_ordinary = is_ordinary(text[..at].chars().next_back(), c, text[end..].chars().next());
+        if !is_ordinary && !flags.contains(&at) {
             found(Label::HiddenCharacters, &text[at..end]);
         }
     }

@@ -45,6 +45,8 @@ fn excused_definition(approved: &Approved, kind: Kind, listed: &Definition) -> O
         let old = namesake.sorted_value();
         let served = match excuse(&marks, &old, &seen)? {
             served if served == seen => listed.clone(),
+            // An older answer of a prompt could pass for the one that was asked for.
+            _ if kind.is_content() => return None,
             served if served == old => namesake.clone(),
             served => Definition::of(kind, &served).ok()?,
         };
@@ -79,7 +81,7 @@ impl Approved {
 
     /// `seen`, with approved text in the place of all that differs only as it may. This is what is judged.
     pub fn steadied(&self, seen: &Surface) -> Surface {
-        let mut steady = self.with_bodies(seen.clone());
+        let mut steady = self.with_content(seen.clone());
         if self.varying().is_empty() {
             return steady;
         }

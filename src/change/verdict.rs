@@ -5,8 +5,9 @@
 //! verdict from `Withholds` to `Blocks`, and never to `Matches`.
 
 use clap::ValueEnum;
+use serde_json::Value;
 
-use super::{Clearance, Comparison, Label};
+use super::{Clearance, Comparison, Label, signal};
 use crate::surface::{Approved, Surface};
 
 /// Which changes block a session. `Graded` goes on if the server only rewords or offers less, and `Withhold`
@@ -23,18 +24,27 @@ pub enum OnDrift {
 /// What is approved of a new server with no review: all, all unless it has an alarming signal, or nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum FirstUse {
-    #[default]
     Pin,
+    #[default]
     Graded,
     Review,
 }
 
 impl FirstUse {
-    /// Whether what `seen` has beyond `approved` needs no review.
-    pub fn approves(self, approved: Option<&Approved>, seen: &Surface) -> bool {
+    /// Whether a new server needs no review.
+    pub fn approves(self, seen: &Surface) -> bool {
         match self {
             Self::Pin => true,
-            Self::Graded => !Comparison::new(approved, seen).is_alarming(),
+            Self::Graded => !Comparison::new(None, seen).is_alarming(),
+            Self::Review => false,
+        }
+    }
+
+    /// The same for an answer or a file. Words that are `known`, as the client's own are, do not count.
+    pub fn approves_text(self, known: &Value, text: &Value) -> bool {
+        match self {
+            Self::Pin => true,
+            Self::Graded => !signal::brought(Some(known), text).iter().any(|it| it.label.is_alarming()),
             Self::Review => false,
         }
     }

@@ -5,7 +5,7 @@ use super::{Context, console, pager, values};
 use crate::exit;
 use crate::review::Review;
 use crate::store::{Change, Manner};
-use crate::text::{Page, Style, count};
+use crate::text::{Page, Style, count, shown_name};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +20,9 @@ pub struct Args {
     /// Let the fields that moved vary from now on, without a review
     #[arg(long)]
     varying: bool,
+    /// Let the prompts whose answers changed give any answer from now on
+    #[arg(long)]
+    live: bool,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
@@ -27,19 +30,25 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Outcome {
     let change = context.waiting(&args.server, args.change.as_deref())?;
-    if args.change.is_none() {
-        let review = Review::with_history(&change, &context.store)?;
+    let review = Review::with_history(&change, &context.store)?;
+    if args.live && !review.offers_live() {
+        return Err(Error::new("this change has no prompt's answer in it", "approve it without --live"));
+    }
+    if args.change.is_some() {
+        // One of these may have come since the digest was printed.
+        console::print(|page| review.write_replaced(page))?;
+    } else {
         let draw = |page: &mut Page| {
             review.write_diff(page);
             page.blank();
-            if !args.keep && !args.varying {
+            if !args.keep && !args.varying && !args.live {
                 review.write_advice(page);
             }
         };
         if args.yes { console::print(draw) } else { pager::show(draw).map(drop) }?;
         console::confirm("Approve this change? [y/N]", args.yes)?;
     }
-    approve(context, &change, Manner { keep: args.keep, varying: args.varying })?;
+    approve(context, &change, Manner { keep: args.keep, varying: args.varying, live: args.live })?;
     Ok(exit::OK)
 }
 
@@ -51,6 +60,10 @@ pub fn approve(context: &Context, change: &Change, manner: Manner) -> Result<(),
         page.say(format!(
             "Approved change {digest} for {server}{how}. If your client has lost it, restart it there."
         ));
+        if let Some(comparison) = change.comparison().filter(|_| manner.live) {
+            let names: Vec<_> = comparison.answering_otherwise().map(shown_name).collect();
+            page.say(format!("Any answer of {} passes from now on, and is not pinned.", names.join(", ")));
+        }
         let marks = &pin.trust().varying;
         if manner.varying && marks.is_empty() {
             page.say("No field is marked as varying, for the change edits none.");

@@ -162,10 +162,12 @@ impl Screen<'_> {
 
 fn ask_about_one(screen: &mut Screen, review: &Review) -> Result<Answer, Error> {
     let was_paged = screen.show(slice::from_ref(review))?;
-    let question = match review.suggests_varying() {
-        true => "Approve it now? [y]es, as [v]arying, [k]eep both, [r]eject, [N]ot now:",
-        false => "Approve it now? [y]es, [k]eep both, [r]eject, [N]ot now:",
+    let further = match (review.offers_live(), review.suggests_varying()) {
+        (true, _) => "as [l]ive, ",
+        (false, true) => "as [v]arying, ",
+        (false, false) => "",
     };
+    let question = &format!("Approve it now? [y]es, {further}[k]eep both, [r]eject, [N]ot now:");
     console::print(Page::blank)?;
     if was_paged {
         console::say(review.heading())?;
@@ -173,9 +175,12 @@ fn ask_about_one(screen: &mut Screen, review: &Review) -> Result<Answer, Error> 
     loop {
         return Ok(match console::ask(question)?.as_str() {
             "y" | "yes" => Answer::Approve(Manner::default()),
-            "k" | "keep" => Answer::Approve(Manner { keep: true, varying: false }),
+            "k" | "keep" => Answer::Approve(Manner { keep: true, ..Manner::default() }),
             "v" | "varying" if review.suggests_varying() => {
-                Answer::Approve(Manner { keep: false, varying: true })
+                Answer::Approve(Manner { varying: true, ..Manner::default() })
+            }
+            "l" | "live" if review.offers_live() => {
+                Answer::Approve(Manner { live: true, ..Manner::default() })
             }
             "r" | "reject" => Answer::Reject,
             "" | "n" | "no" => Answer::NotNow,

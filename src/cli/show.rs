@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::error::{Error, Outcome};
 use super::{Context, console, values};
 use crate::change::{Subject, write_definition};
+use crate::codepin::OwnCode;
 use crate::exit;
 use crate::inventory::{FETCHED_CODE, PinnedCode, Started, Unused, locations_here, starts_of};
 use crate::lockfile::Seat;
@@ -37,7 +38,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     if args.at.is_none() && starts.iter().all(|it| it.seat.is_some()) && !(args.json && has_pin()) {
         return show_locked(context, &named, &starts, args.json);
     }
-    let (pin, unlisted) = match args.at {
+    let pin = match args.at {
         Some(time) => pin_at(context, &args.server, time)?,
         None => current_pin(context, &args.server)?,
     };
@@ -46,10 +47,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let starts = if args.at.is_some() { Vec::new() } else { starts_of(&server, &locations, &context.store) };
     let mut not_pinned = not_pinned(&pin, &starts);
     let package = pin.trust().code.as_ref().filter(|_| args.at.is_none()).map(|code| &code.package);
-    not_pinned.extend(fetched_code(
-        Owner { store: &context.store, server: &server, is_under_lock: false },
-        package,
-    ));
+    not_pinned.extend(fetched_code(OwnCode { store: &context.store, server: &server }.owner(), package));
     if args.json {
         let (launches, variants) = (&pin.trust().launches, &pin.trust().variants);
         let (id, name) = (server.id, server.name);
@@ -59,7 +57,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             "entry": pin.approval(),
             "launches": launches,
             "variants": variants,
-            "unlisted": unlisted,
+            "unlisted": [],
             "notPinned": not_pinned,
             "code": pin.trust().code,
             "varying": pin.trust().varying,
@@ -68,7 +66,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     } else {
         let code = PinnedCode::in_pin(&context.store, &pin).filter(|_| args.at.is_none());
         let unused = code.and_then(|code| code.unused(&context.store, &server));
-        console::print(|page| write_pin(page, &pin, (&unlisted, not_pinned), unused, &starts))?;
+        console::print(|page| write_pin(page, &pin, not_pinned, unused, &starts))?;
     }
     Ok(exit::OK)
 }
@@ -104,8 +102,11 @@ fn show_locked(context: &Context, server: &Server, starts: &[Started], is_json: 
             "code",
             each(&|it| [it.locked.code.to_string()].into_iter().chain(it.locked.code.details()).collect()),
         ),
-        ("declared", each(&|it| it.setup.notes.iter().map(|(key, text)| format!("{key}: {text}")).collect())),
-        ("varying", each(&|it| it.setup.varying.iter().map(ToString::to_string).collect())),
+        (
+            "declared",
+            each(&|it| it.locked.setup.notes.iter().map(|(key, text)| format!("{key}: {text}")).collect()),
+        ),
+        ("varying", each(&|it| it.locked.setup.varying.iter().map(ToString::to_string).collect())),
         ("not pinned", not_pinned),
     ];
     let rows = facts.iter().flat_map(|(name, values)| {
@@ -129,19 +130,14 @@ fn fetched_code(owner: Owner, package: Option<&PackageTree>) -> Option<String> {
 
 const IN_THE_LOCK: &str = "run this in its project, or read the team's lock and its history";
 
-fn current_pin(context: &Context, typed: &str) -> Result<(Pin, Vec<Kind>), Error> {
+fn current_pin(context: &Context, typed: &str) -> Result<Pin, Error> {
     let server = context.server(typed)?;
-    let (Status { pin, under_lock, .. }, unlisted) = context.store.read(|now| {
-        let status = now.status(&server)?;
-        let unlisted = status.pin.as_ref().map(|pin| now.unlisted(pin)).unwrap_or_default();
-        Ok((status, unlisted))
-    })?;
+    let Status { pin, under_lock, .. } = context.store.read(|now| now.status(&server))?;
     let next = if under_lock { IN_THE_LOCK.into() } else { context.commands.run_review(server.handle()) };
-    let pin = pin.ok_or_else(|| Error::new(format!("nothing is approved here for {server}"), next))?;
-    Ok((pin, unlisted))
+    pin.ok_or_else(|| Error::new(format!("nothing is approved here for {server}"), next))
 }
 
-fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<(Pin, Vec<Kind>), Error> {
+fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<Pin, Error> {
     let (id, mut last_decision) = (context.logged_server(typed)?, None);
     for entry in context.store.entries(Chain::Log, None)? {
         let entry = entry?;
@@ -154,14 +150,14 @@ fn pin_at(context: &Context, typed: &str, time: Timestamp) -> Result<(Pin, Vec<K
         context.commands.run(&format!("log --server {id}"))
     );
     last_decision
-        .and_then(|entry| Some((Pin::from_entry(&entry)?, entry.event.trusted()?.unlisted.clone())))
+        .and_then(|entry| Pin::from_entry(&entry))
         .ok_or_else(|| Error::new(format!("nothing was approved here for {typed} at {}", when(time)), next))
 }
 
 fn write_pin(
     page: &mut Page,
     pin: &Pin,
-    (unlisted, not_pinned): (&[Kind], BTreeSet<String>),
+    not_pinned: BTreeSet<String>,
     unused: Option<Unused>,
     starts: &[Started],
 ) {
@@ -175,12 +171,6 @@ fn write_pin(
         facts.extend((!skipped.is_empty()).then(|| fact("scripts not run", skipped.join(", "))));
     }
     facts.push(fact("approved", format!("{}, log entry {}", when(pin.approval().time), pin.approval().seq)));
-    for kind in unlisted {
-        facts.push(fact(
-            "not pinned",
-            format!("{}s, until the server answers {}", kind.noun(), kind.list_method()),
-        ));
-    }
     facts.extend(not_pinned.into_iter().map(|it| fact("not pinned", it)));
     facts.extend(pin.trust().varying.iter().map(|mark| fact("varying", mark.to_string())));
     page.table(&facts);
@@ -233,7 +223,7 @@ fn not_pinned(pin: &Pin, starts: &[Started]) -> BTreeSet<String> {
         let is_unknown = it.config.is_none() && pin.approved().has_any(Kind::Body);
         is_unknown || it.options.as_ref().is_ok_and(|it| it.options.pin_prompts)
     };
-    pin.approved().not_pinned((!starts.iter().all(checks_bodies)).then_some("pin-prompts is off"))
+    pin.not_pinned(starts.iter().all(checks_bodies))
 }
 
 fn write_surface(page: &mut Page, surface: &Surface) {

@@ -12,7 +12,7 @@ use crate::inventory::locations_here;
 
 pub const SERVER_HELP: &str = "A name, an id or the start of an id";
 pub const OPPOSITES_HELP: &str = "policy.toml in the store sets these options for every client at once. To say no to \
-                                  it here, use an option's opposite, such as --no-sandbox or --call-log.";
+                                  it or to a default, use an option's opposite, such as --no-pin-code or --call-log.";
 
 #[derive(clap::Args)]
 pub struct Configs {

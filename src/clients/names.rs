@@ -58,13 +58,14 @@ impl Names {
         let project = entry.project.as_deref().and_then(|it| it.rsplit(['/', '\\']).next());
         let placed =
             project.or(location.client).map(|place| format!("{base}-{}", slug(place).to_lowercase()));
+        // A pin that names no package behind a launcher is still this server's: the review says what is new.
+        let as_first_pinned = Launch { behind: Vec::new(), ..launch.clone() };
         let numbered = (2..).map(|number| format!("{base}-{number}"));
         let is_free = |name: &String| match self.taken.get(name) {
             Some(holder) => *holder == sameness,
-            None => self
-                .pinned
-                .get(name)
-                .is_none_or(|it| it.contains(launch) || it.contains(&launch.without_behind())),
+            None => {
+                self.pinned.get(name).is_none_or(|it| it.contains(launch) || it.contains(&as_first_pinned))
+            }
         };
         let mut candidates = [base.clone()].into_iter().chain(placed).chain(numbered);
         // One that was unwrapped goes back to its pin, even if a plainer name is free by now.

@@ -102,7 +102,6 @@ impl Import {
         let mut ledger = store.lock()?;
         if let Some(nested) = &self.nested {
             ledger.replace_launch(&self.server, nested, &self.launch)?;
-            ledger.replace_launch(&self.server, &nested.without_behind(), &self.launch)?;
         }
         self.pin.iter().try_for_each(|pin| ledger.import(&self.server, &self.launch, pin))
     }

@@ -11,7 +11,6 @@ use super::locate::matches_in;
 use super::table::CLIENTS;
 use super::{Location, Owner, is_same_file};
 
-/// All that a lock of format 1 covers, unless another config is named.
 pub const USUAL_CONFIG: &str = ".mcp.json";
 const ROOT_MARKS: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 /// Where git cannot say what it ignores, these are taken to be.

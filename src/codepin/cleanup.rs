@@ -18,7 +18,9 @@ impl OwnCode<'_> {
             let pin = self.store.read(|now| now.pin(&self.server.id))?;
             let pinned = pin.as_ref().and_then(|pin| pin.trust().code.clone());
             let back = pin.as_ref().map(|pin| self.store.move_back(pin)).transpose()?.flatten();
-            notes.first.take_if(|_| pinned.is_some());
+            if pinned.is_some() {
+                (notes.first, notes.first_choice) = (None, None);
+            }
             let kept = [pinned, back.and_then(|back| back.trust().code.clone()), notes.first.clone()];
             let kept: Vec<_> = kept.into_iter().flatten().map(|CodePin { package, .. }| package).collect();
             let kept_homes: Vec<_> = kept.iter().flat_map(|it| self.owner().homes_of(it)).collect();

@@ -20,6 +20,8 @@ pub enum CodeError {
     Unpinnable(String),
     #[error("{}", LockError::Installer(.0.clone()))]
     LeftToRunner(InstallerFailure),
+    #[error("it has install scripts, and only a person can say whether to run them all, in `mcp-pin wrap`")]
+    RunnerPicksScripts,
     #[error(transparent)]
     Install(LockError),
 }
@@ -54,7 +56,9 @@ impl CodeError {
     pub(super) fn obstacle(&self) -> Option<String> {
         match self {
             Self::Unpinnable(cause) => Some(cause.clone()),
-            Self::LeftToRunner(_) | Self::Install(LockError::NoInstaller(..)) => Some(self.to_string()),
+            Self::LeftToRunner(_) | Self::RunnerPicksScripts | Self::Install(LockError::NoInstaller(..)) => {
+                Some(self.to_string())
+            }
             _ => None,
         }
     }
@@ -68,6 +72,7 @@ impl Advice for CodeError {
             Self::OtherVersion
             | Self::NeedsConsent(_)
             | Self::NotInstalled(_)
+            | Self::RunnerPicksScripts
             | Self::Install(LockError::NeedsScripts(_)) => {
                 format!("run `{upgrade}` in a terminal")
             }

@@ -13,9 +13,9 @@ use std::cell::Cell;
 use std::path::PathBuf;
 
 pub use self::error::CodeError;
-pub use self::notes::Notes;
+pub use self::notes::{Certainty, Notes};
 pub use self::outlook::{Offer, Outlook};
-pub use self::wanted::{FIRST_TREE, Wanted, first_tree_in_background};
+pub use self::wanted::{Chosen, FIRST_TREE, Wanted, first_tree_in_background};
 use crate::advice::{Commands, Problem};
 use crate::lockfile::data::{self, ServerData};
 use crate::lockfile::installed::Owner;
@@ -67,6 +67,17 @@ impl<'a> OwnCode<'a> {
     pub fn keep_tree_text(&self, package: &PackageTree, text: &str) -> Result<()> {
         disk::create_folder(&self.folder())?;
         Ok(disk::replace(&self.folder().join(package.tree_file()), text.as_bytes(), Keep::Durably)?)
+    }
+
+    /// Starts off with another server's tree and a copy of its data, unless this one has a first tree already.
+    pub fn take_after(&self, relative: &Server, code: &CodePin) -> Result<()> {
+        let (theirs, package) = (OwnCode { server: relative, ..*self }, &code.package);
+        if self.notes()?.first.is_some() {
+            return Ok(());
+        }
+        theirs.tree_text(package).map(|text| self.keep_tree_text(package, &text)).transpose()?;
+        self.data(package).start_from(theirs.data(package))?;
+        self.note(|notes| _ = notes.first.get_or_insert(code.clone()))
     }
 
     /// The launch that runs this tree, which is installed if need be. It has none of the server's data yet.

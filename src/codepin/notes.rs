@@ -24,6 +24,9 @@ pub struct Notes {
     pub(super) version: u64,
     /// The tree that its pin will get, while it has none.
     pub first: Option<CodePin>,
+    /// How that was chosen, if the server had a pin by then.
+    #[serde(rename = "firstChoice", skip_serializing_if = "Option::is_none")]
+    pub(super) first_choice: Option<Choice>,
     /// Why its last start was left to the runner.
     pub obstacle: Option<String>,
     /// Why the last try at a first tree came to nothing.
@@ -48,7 +51,26 @@ pub(super) struct FailedTry {
     /// What the policies denied then.
     pub denied: Vec<String>,
     pub time: Timestamp,
-    pub failure: InstallerFailure,
+    /// `None` if it was not tried, because its runner picks the install scripts that run.
+    pub failure: Option<InstallerFailure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Choice {
+    /// It was to be the code that ran at this time.
+    pub time: Timestamp,
+    pub certainty: Certainty,
+}
+
+/// Whether a first tree is the code that a pin's definitions came from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Certainty {
+    Certain,
+    /// It is what the runner would have taken then. It is pinned once it has shown those definitions.
+    Likely,
+    /// It is pinned only by a review.
+    Unknown,
 }
 
 impl Notes {

@@ -3,6 +3,7 @@
 use super::*;
 use crate::lockfile::fits;
 use crate::lockfile::installed::tests::{SERVER, Scratch, read, write};
+use crate::options::Options;
 use crate::surface::Installer;
 use crate::surface::samples::code;
 
@@ -47,7 +48,8 @@ fn what_a_pin_must_not_repeat_or_a_tree_cannot_follow_is_not_pinned() {
         ("uvx --env-file .env server".into(), ""),
         ("npx server".into(), "NPM_CONFIG_REGISTRY"),
     ] {
-        let wanted = Wanted { spec: &spec(&line), secrets: &[secret.into()], cooldown: None };
+        let options = &Options { secret: vec![secret.into()], ..Options::default() };
+        let wanted = Wanted { spec: &spec(&line), options, cooldown: None };
         assert!(
             matches!(wanted.request(), Err(CodeError::Unpinnable(cause)) if !cause.contains("a-password")),
             "{line}"
@@ -58,7 +60,7 @@ fn what_a_pin_must_not_repeat_or_a_tree_cannot_follow_is_not_pinned() {
 #[test]
 fn other_launches_are_left_alone_whatever_their_options() {
     for line in ["docker run --unknown value image", "uv run --with more server.py", "node server.js"] {
-        let wanted = Wanted { spec: &spec(line), secrets: &[], cooldown: None };
+        let wanted = Wanted { spec: &spec(line), options: &Options::default(), cooldown: None };
         assert!(matches!(wanted.request(), Ok(None)), "{line}");
     }
 }

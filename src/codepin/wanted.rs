@@ -5,15 +5,16 @@ use std::ffi::OsString;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::first::FirstTree;
-use super::notes::FailedTry;
-use super::{CodeError, Notes, OwnCode, Result};
+use super::first::{Circumstances, FirstTree};
+use super::notes::{Choice, FailedTry};
+use super::{Certainty, CodeError, Notes, OwnCode, Result};
 use crate::clients::secrets::secrets_in_argument;
 use crate::lockfile::installed::BETWEEN_TRIES;
 use crate::lockfile::{
     Addressee, Cause, CommandLine, Listener, LockError, Person, Request, fits, run_in_background, serve,
     steers_installer,
 };
+use crate::options::Options;
 use crate::runner::{Source, Target, words};
 use crate::store::Pin;
 use crate::surface::{CodePin, Launch};
@@ -25,8 +26,7 @@ pub const FIRST_TREE: &str = "__first-tree";
 /// What an entry asks to run.
 pub struct Wanted<'a> {
     pub spec: &'a CommandSpec,
-    /// The variables that it gets from the keychain.
-    pub secrets: &'a [String],
+    pub options: &'a Options,
     /// The end of the cooldown for a first tree, if it is not the usual one.
     pub cooldown: Option<Timestamp>,
 }
@@ -41,7 +41,7 @@ impl Wanted<'_> {
         let Some(request) = Request::of(self.spec)? else { return Ok(None) };
         let unpinnable = |cause: String| Err(CodeError::Unpinnable(cause));
         request.require_known_options()?;
-        if let Some(name) = self.secrets.iter().find(|name| steers_installer(name)) {
+        if let Some(name) = self.options.secret.iter().find(|name| steers_installer(name)) {
             return unpinnable(format!("{name} comes from the keychain, which its installer is not given"));
         }
         // A pin repeats the words that name the package.
@@ -55,31 +55,46 @@ impl Wanted<'_> {
     }
 }
 
+/// The tree that a start runs from.
+pub struct Chosen {
+    pub request: Request,
+    pub code: CodePin,
+    /// `Certain` if the pin has it, or there is no pin yet. While a change waits it is `Unknown`.
+    pub certainty: Certainty,
+}
+
+/// A tree that is not in a pin.
+type First = (CodePin, Certainty);
+
 impl OwnCode<'_> {
-    /// The tree that the entry runs from. A pin that has none gets it here. `None` leaves the start to the runner,
-    /// which never happens once the pin has a tree for this launch.
+    /// The tree that the entry runs from. A pin that has none gets it here, if it is certainly the code that was
+    /// approved. `None` leaves the start to the runner, which never happens once the pin has a tree for this launch.
     pub fn tree_for(
         &self,
         wanted: &Wanted,
         pin: &mut Option<Pin>,
         person: &dyn Person,
-    ) -> Result<Option<(Request, CodePin)>> {
+    ) -> Result<Option<Chosen>> {
         let launch = wanted.launch();
-        let in_pin = |pin: &Option<Pin>| pin.as_ref().and_then(|pin| pin.code_for(&launch)).cloned();
-        let code = match in_pin(pin) {
-            Some(code) => code,
+        let in_pin = |pin: &Option<Pin>| Some((pin.as_ref()?.code_for(&launch)?.clone(), Certainty::Certain));
+        let (code, certainty) = match in_pin(pin) {
+            Some(pinned) => pinned,
             None => {
-                let Some(first) = self.first_or_obstacle(wanted, pin.as_ref(), person)? else {
+                let Some((first, certainty)) = self.first_or_obstacle(wanted, pin.as_ref(), person)? else {
                     return Ok(None);
                 };
-                if let Some(old) = pin.as_ref().filter(|pin| pin.trust().launches.contains(&launch)) {
-                    *pin = self.store.lock()?.pin_code(old, &first)?;
+                match pin.as_ref().filter(|pin| pin.trust().launches.contains(&launch)) {
+                    Some(old) if certainty == Certainty::Certain => {
+                        *pin = self.store.lock()?.pin_code(old, &first)?;
+                        in_pin(pin).unwrap_or((first, Certainty::Unknown))
+                    }
+                    _ => (first, certainty),
                 }
-                in_pin(pin).unwrap_or(first)
             }
         };
         let request = wanted.request()?.filter(|request| fits(request, &code.package));
-        Ok(Some((request.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name), code)))
+        let request = request.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);
+        Ok(Some(Chosen { request, code, certainty }))
     }
 
     fn first_or_obstacle(
@@ -87,7 +102,7 @@ impl OwnCode<'_> {
         wanted: &Wanted,
         pin: Option<&Pin>,
         person: &dyn Person,
-    ) -> Result<Option<CodePin>> {
+    ) -> Result<Option<First>> {
         let obstacle = match self.first(wanted, pin, person) {
             Err(error) => error.obstacle().ok_or(error)?,
             first => return first,
@@ -99,71 +114,99 @@ impl OwnCode<'_> {
         Ok(None)
     }
 
-    fn first(&self, wanted: &Wanted, pin: Option<&Pin>, person: &dyn Person) -> Result<Option<CodePin>> {
+    fn first(&self, wanted: &Wanted, pin: Option<&Pin>, person: &dyn Person) -> Result<Option<First>> {
         let Some(request) = wanted.request()? else { return Ok(None) };
         if pin.is_some_and(|pin| pin.trust().code.is_some()) {
             return Err(CodeError::Unpinnable(
                 "its pin has the code of another launch under the same name".into(),
             ));
         }
-        let is_a_start = person.is_a_client();
-        let outcome = match self.earlier_outcome(&self.notes()?, &request, is_a_start) {
+        let mut around = Circumstances {
+            cooldown: wanted.cooldown,
+            is_a_start: person.is_a_client(),
+            ..Default::default()
+        };
+        let mut is_in_review = false;
+        if pin.is_some_and(|pin| pin.trust().launches.contains(&wanted.launch())) {
+            let id = &self.server.id;
+            let (waiting, approved) =
+                self.store.read(|now| Ok((now.waiting(self.server)?, now.about(id))))?;
+            let waiting = waiting.filter(|it| it.bears_on_code());
+            is_in_review = waiting.is_some();
+            (around.last_run, around.last_version) = match waiting {
+                Some(change) => (Some(change.time), change.seen.and_then(|it| it.about.server_version)),
+                None => (self.store.last_shown_as_approved(id)?, approved.server_version),
+            };
+        }
+        let (code, certainty) = match self.earlier_outcome(&self.notes()?, &request, &around) {
             Some(outcome) => outcome,
-            None if is_a_start => {
-                let job = FirstTreeJob {
-                    addressee: Addressee::of(self.owner()),
-                    command: CommandLine::of(wanted.spec),
-                };
+            None if around.is_a_start => {
+                // Its install scripts get no more of the environment than they would have under its runner.
+                let spec = CommandSpec { kept_env: wanted.options.kept_env(), ..wanted.spec.clone() };
+                let (addressee, command) = (Addressee::of(self.owner()), CommandLine::of(&spec));
+                let job =
+                    FirstTreeJob { addressee, command, around, allows_scripts: !wanted.options.sandbox };
                 run_in_background(FIRST_TREE, &job)?
             }
-            None => self.make_first(&request, wanted.cooldown, false, person),
-        };
-        outcome.map(Some)
+            None => self.make_first(&request, &around, person),
+        }?;
+        Ok(Some((code, if is_in_review { Certainty::Unknown } else { certainty })))
     }
 
-    fn make_first(
-        &self,
-        request: &Request,
-        cooldown: Option<Timestamp>,
-        is_a_start: bool,
-        person: &dyn Person,
-    ) -> Result<CodePin> {
+    fn make_first(&self, request: &Request, around: &Circumstances, person: &dyn Person) -> Result<First> {
         let (_lock, mut notes) = (self.lock_notes()?, self.notes()?);
         // Another start may have been at it meanwhile.
-        if let Some(outcome) = self.earlier_outcome(&notes, request, is_a_start) {
+        if let Some(outcome) = self.earlier_outcome(&notes, request, around) {
             return outcome;
         }
         // This is what `doctor` finds if the process is killed.
         (notes.obstacle, notes.failure) = (None, Some("it is still running, or was interrupted".into()));
         self.save_notes(&notes)?;
-        let outcome = FirstTree::make(*self, request, cooldown, person);
+        let outcome = FirstTree::make(*self, request, around, person).map(|(code, certainty)| {
+            notes.first = Some(code.clone());
+            notes.first_choice = around.last_run.map(|time| Choice { time, certainty });
+            (code, notes.first_choice.map_or(Certainty::Certain, |it| it.certainty))
+        });
         let error = outcome.as_ref().err();
-        notes.first = outcome.as_ref().ok().cloned().or(notes.first);
         notes.obstacle = error.and_then(CodeError::obstacle);
         notes.failure = error.filter(|_| notes.obstacle.is_none()).map(ToString::to_string);
-        notes.failed_try = match error {
-            Some(CodeError::LeftToRunner(failure)) if failure.cause == Cause::Other => Some(FailedTry {
-                requested: request.requested(),
-                denied: self.denied()?.texts(),
-                time: Timestamp::now(),
-                failure: failure.clone(),
-            }),
+        let lasting_failure = match error {
+            Some(CodeError::LeftToRunner(failure)) if failure.cause == Cause::Other => {
+                Some(Some(failure.clone()))
+            }
+            Some(CodeError::RunnerPicksScripts) => Some(None),
             _ => None,
         };
+        let (requested, denied, time) = (request.requested(), self.denied()?.texts(), Timestamp::now());
+        notes.failed_try = lasting_failure.map(|failure| FailedTry { requested, denied, time, failure });
         self.save_notes(&notes).and(outcome)
     }
 
     /// What an earlier try at a first tree came to, if that stands. Only a new try can hold its tree to a new `deny`.
-    fn earlier_outcome(&self, notes: &Notes, request: &Request, is_a_start: bool) -> Option<Result<CodePin>> {
-        let first = notes.code_for(None, &request.target().launch()).filter(|it| fits(request, &it.package));
+    fn earlier_outcome(
+        &self,
+        notes: &Notes,
+        request: &Request,
+        around: &Circumstances,
+    ) -> Option<Result<First>> {
+        // A tree that was chosen for a later run is that of a change which has been rejected since.
+        let is_rejected =
+            notes.first_choice.zip(around.last_run).is_some_and(|(choice, run)| choice.time > run);
+        let first = notes.code_for(None, &request.target().launch());
+        if let Some(first) = first.filter(|it| fits(request, &it.package) && !is_rejected) {
+            return Some(Ok((
+                first.clone(),
+                notes.first_choice.map_or(Certainty::Certain, |it| it.certainty),
+            )));
+        }
         let stands = |it: &&FailedTry| {
             let is_recent = Timestamp::now().duration_since(it.time).unsigned_abs() < BETWEEN_TRIES;
             is_recent
                 && it.requested == request.requested()
                 && self.denied().is_ok_and(|now| now.texts() == it.denied)
         };
-        let failed = || notes.failed_try.as_ref().filter(|_| is_a_start).filter(stands);
-        first.cloned().map(Ok).or_else(|| Some(Err(CodeError::LeftToRunner(failed()?.failure.clone()))))
+        let failed = notes.failed_try.as_ref().filter(|_| around.is_a_start).filter(stands)?;
+        Some(Err(failed.failure.clone().map_or(CodeError::RunnerPicksScripts, CodeError::LeftToRunner)))
     }
 }
 
@@ -171,13 +214,23 @@ impl OwnCode<'_> {
 struct FirstTreeJob {
     addressee: Addressee,
     command: CommandLine,
+    around: Circumstances,
+    allows_scripts: bool,
 }
 
 /// The helper's `main`.
 pub fn first_tree_in_background(arguments: &[OsString]) -> i32 {
-    serve(FIRST_TREE, arguments, |FirstTreeJob { addressee, command }| -> Result<CodePin> {
-        let (store, server) = addressee.open();
-        let request = Request::of(&command.into_spec())?.ok_or(LockError::NoCode)?;
-        OwnCode { store: &store, server: &server }.make_first(&request, None, true, &Listener)
-    })
+    serve(
+        FIRST_TREE,
+        arguments,
+        |FirstTreeJob { addressee, command, around, allows_scripts }| -> Result<First> {
+            let (store, server) = addressee.open();
+            let request = Request::of(&command.into_spec())?.ok_or(LockError::NoCode)?;
+            OwnCode { store: &store, server: &server }.make_first(
+                &request,
+                &around,
+                &Listener { allows_scripts },
+            )
+        },
+    )
 }

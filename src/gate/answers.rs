@@ -14,7 +14,11 @@ pub const MAX_DEFINITIONS: usize = 20_000;
 #[derive(Clone, Debug)]
 pub enum Content {
     Instructions(Option<String>),
-    PromptText(PromptRequest),
+    /// With the prompt's body, if the answer gave cause to find that out.
+    PromptText {
+        request: PromptRequest,
+        body: Option<Definition>,
+    },
     /// An answer with what is or may be a skill's file, and is not approved. A `resources/read` has its URI.
     SkillFile {
         requested: Option<String>,
@@ -40,7 +44,7 @@ impl Content {
         match self {
             Self::Page { kind, definitions, whole } => Some((*kind, definitions, *whole)),
             Self::Skill(skill) => Some((Kind::Skill, std::slice::from_ref(skill), false)),
-            Self::Instructions(_) | Self::PromptText(_) | Self::SkillFile { .. } => None,
+            Self::Instructions(_) | Self::PromptText { .. } | Self::SkillFile { .. } => None,
         }
     }
 }

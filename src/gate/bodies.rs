@@ -1,23 +1,32 @@
 //! Holds the answers that the client gets for a prompt to that prompt's templates.
 
+use std::time::Instant;
+
 use serde_json::{Value, json};
 
 use super::answers::small_value;
+use super::prompt_probe::MAX_ANSWER_BYTES;
 use super::{Fault, tidy};
 use crate::change::Clearance;
 use crate::surface::{Arguments, BODY_MEMBERS, Body, Definition, Kind, Template};
+use crate::text::shorten;
 use crate::wire::{Message, members, strict};
+
+/// A shorter argument turns up inside the server's own words, and tells nothing about the person.
+const SHORTEST_HOLE: usize = 3;
 
 /// What a session does about prompts' bodies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PromptBodies {
     Ignored,
-    /// Answers are held to the approved ones, and no others are taken in.
+    /// Answers are held to the approved ones, and a prompt with none passes. This is for a session under a lock.
     Checked,
-    /// The same, and it gets those that are missing.
+    /// The same, but the first answer of a prompt with none is judged, and pinned.
     Pinned,
-    /// It gets each anew, as for a lock or an upgrade.
+    /// The listing gets each one that is pinned anew, for an upgrade.
     Renewed,
+    /// The listing gets every one, for a lock.
+    All,
 }
 
 /// A `prompts/get` of the client's.
@@ -25,6 +34,8 @@ pub enum PromptBodies {
 pub struct PromptRequest {
     pub name: String,
     pub arguments: Arguments,
+    /// When it went to the server.
+    pub forwarded: Option<Instant>,
 }
 
 impl PromptRequest {
@@ -33,46 +44,73 @@ impl PromptRequest {
         let given = sent.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
         let arguments = given.map(|(name, value)| (name.clone(), text(value))).collect();
-        Self { name: members::find_text(request.body(), "name").unwrap_or_default(), arguments }
+        Self {
+            name: members::find_text(request.body(), "name").unwrap_or_default(),
+            arguments,
+            forwarded: None,
+        }
     }
 
-    /// Whether one of the bodies gives this answer, or it has no text of the prompt's.
     pub fn is_answered_by(&self, bodies: &[Definition], answer: &Message) -> bool {
-        let is_allowed =
-            |result: Value| bodies.iter().any(|body| Body(body).allows(&self.arguments, &result));
+        pinned_part(answer)
+            .is_some_and(|part| bodies.iter().any(|it| Body(it).allows(&self.arguments, &part)))
+    }
+
+    /// Whether the client may have this answer, while these bodies are approved.
+    pub fn passes(&self, mode: PromptBodies, approved: &[Definition], answer: &Message) -> bool {
         answer.failed()
             || answer.remarks().asks_for_input
-            || is_allowed(pinned_part(answer).unwrap_or_default())
+            || lets_any_answer_pass(mode, approved)
+            || self.is_answered_by(approved, answer)
     }
 
-    /// An answer's words for a person to read, with a hole for each argument that is in them as it was given.
-    pub fn without_arguments(&self, answer: &Message) -> String {
+    /// The client's own words, which are no signal of the server's.
+    pub fn given(&self) -> Value {
+        self.arguments.values().map(String::as_str).collect()
+    }
+
+    /// All that an answer says. One with no single reading is taken as text.
+    pub fn read(&self, answer: &Message) -> Value {
+        strict::parse(answer.body().as_bytes(), strict::DOCUMENT_DEPTH)
+            .unwrap_or_else(|_| answer.body().into())
+    }
+
+    /// An answer for a person to read, with a hole for each argument that is in it as it was given.
+    pub fn sample(&self, answer: &Message) -> String {
         let mut given = self.arguments.clone();
-        given.retain(|_, value| !value.is_empty());
-        Template::of(&pinned_part(answer).unwrap_or_default(), &given).texts().collect::<Vec<_>>().join("\n")
+        given.retain(|_, value| value.len() >= SHORTEST_HOLE);
+        shorten(&Template::words_in(&self.read(answer), &given).join("\n"), MAX_ANSWER_BYTES)
     }
 
-    /// The answer as the client may have it.
-    pub fn screened(&self, clearance: &Clearance, answer: Message) -> Result<Message, Fault> {
-        let (bodies, seen) =
-            (clearance.bodies_of(&self.name), clearance.seen()[Kind::Body].named(&self.name));
-        let is_free = |bodies: &[Definition]| bodies.iter().any(|body| Body(body).why_not_pinned().is_some());
-        if answer.failed() || is_free(&bodies) || (bodies.is_empty() && seen.is_empty()) {
-            return Ok(answer);
+    /// The answer as the client may have it. No other answer is ever put in its place, for that could be outdated.
+    pub fn screened(
+        &self,
+        mode: PromptBodies,
+        clearance: &Clearance,
+        answer: Message,
+    ) -> Result<Message, Fault> {
+        let approved = clearance.bodies_of(&self.name);
+        if answer.failed() || lets_any_answer_pass(mode, &approved) {
+            Ok(answer)
         } else if answer.remarks().asks_for_input {
-            return tidy::request_for_input(answer);
-        } else if self.is_answered_by(&bodies, &answer) {
-            return tidy::only(answer, &BODY_MEMBERS);
+            tidy::request_for_input(answer)
+        } else if self.is_answered_by(&approved, &answer) {
+            tidy::only(answer, &BODY_MEMBERS)
+        } else if clearance.seen()[Kind::Prompt].has_name(&self.name) {
+            Err(Fault::OtherBody)
+        } else {
+            Err(Fault::UnlistedPrompt)
         }
-        // It differs only in a field that may vary, so the approved words are served.
-        let varied = seen.iter().filter(|&it| self.is_answered_by(std::slice::from_ref(it), &answer));
-        let served = varied
-            .filter_map(|it| clearance.approved().serving(Kind::Body, it))
-            .find_map(|it| Body(&it).answer_for(&self.arguments));
-        let served = served.ok_or(Fault::OtherBody)?;
-        let texts = BODY_MEMBERS.map(|name| served.get(name).map(Value::to_string));
-        let edits = [(BODY_MEMBERS[0], texts[0].as_deref()), (BODY_MEMBERS[1], texts[1].as_deref())];
-        tidy::edited(tidy::only(answer, &BODY_MEMBERS)?, &edits)
+    }
+}
+
+fn lets_any_answer_pass(mode: PromptBodies, approved: &[Definition]) -> bool {
+    match mode {
+        PromptBodies::Ignored => true,
+        PromptBodies::Pinned => approved.iter().any(|it| Body(it).is_judged()),
+        PromptBodies::Checked | PromptBodies::Renewed | PromptBodies::All => {
+            approved.is_empty() || approved.iter().any(|it| Body(it).why_not_pinned().is_some())
+        }
     }
 }
 

@@ -16,7 +16,7 @@ pub const SILENCE: Duration = Duration::from_secs(2);
 pub const FIRST_USE_SILENCE: Duration = Duration::from_secs(4);
 /// A lock has no later chance to take a kind in, and no client waits for it.
 pub const LOCKING_SILENCE: Duration = Duration::from_secs(20);
-/// A server that announces a change during every listing must not keep the gate shut for ever.
+/// A server that announces a change during every listing must not keep its client waiting for ever.
 const MAX_ROUNDS: u32 = 5;
 const ANNOUNCEMENT_SPAN: Duration = Duration::from_secs(5);
 
@@ -73,6 +73,8 @@ pub struct Check {
     pub evidence: Option<Content>,
     /// A reason to start over that came during this round.
     pub doubt: Option<Doubt>,
+    /// The kinds of which a change was announced during this round.
+    pub announced: Vec<Kind>,
     pub rounds: u32,
     /// How many listings in a row failed before this one.
     pub failures: u32,
@@ -95,6 +97,7 @@ impl Check {
             unlisted: Vec::new(),
             evidence,
             doubt: None,
+            announced: Vec::new(),
             rounds: 0,
             failures,
             patience: Some(now + PATIENCE),
@@ -142,13 +145,11 @@ impl Check {
             self.surface[Kind::Skill] = self.known_skills.overlaid(&self.surface[Kind::Skill]);
         }
         self.lay_evidence_over();
-        let Self { mut surface, mut unlisted, evidence, .. } = self;
-        let shown = evidence.as_ref().and_then(Content::definitions).map(|(kind, ..)| kind);
-        unlisted.retain(|kind| Some(*kind) != shown);
+        let Self { mut surface, evidence, .. } = self;
         surface.instructions = match evidence {
             Some(Content::Instructions(instructions)) => instructions,
             _ => conversation.greeting.instructions.clone(),
         };
-        conversation.sighting(scope.narrow(surface), mid_session, unlisted)
+        conversation.sighting(scope.narrow(surface), mid_session)
     }
 }

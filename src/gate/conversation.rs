@@ -62,10 +62,10 @@ impl Conversation {
         }
     }
 
-    pub fn sighting(&self, surface: Surface, mid_session: bool, unlisted: Vec<Kind>) -> Sighting {
+    pub fn sighting(&self, surface: Surface, mid_session: bool) -> Sighting {
         let server_version = self.greeting.server_version.clone();
         let about = About { server_version, stateless: !self.has_handshake(), ..About::default() };
-        Sighting { surface, client: self.client.clone(), mid_session, unlisted, about }
+        Sighting { surface, client: self.client.clone(), mid_session, about }
     }
 
     /// The kinds that a client which is shown this surface may ask for.
@@ -82,6 +82,13 @@ impl Conversation {
             Generation::Stateless { meta: Some(meta) } => json!({ "_meta": meta }),
             _ => json!({}),
         }
+    }
+
+    pub fn own_request(&self, id: &Id, method: &str, mut params: Value) -> Message {
+        if let Some(meta) = self.own_params().get("_meta") {
+            params["_meta"] = meta.clone();
+        }
+        Message::request(id, method, &params)
     }
 
     /// The request that opens another server as the client opened this one.

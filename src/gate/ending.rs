@@ -5,7 +5,6 @@ use super::queue::Queue;
 use super::requests::{Expect, Stage};
 use super::state::{AfterVerdict, Opener, State};
 use super::{Action, Fault, Gate, Reason, Refusal};
-use crate::surface::Kind;
 use crate::wire::{Id, Message};
 
 impl Gate {
@@ -64,14 +63,13 @@ impl Gate {
         if check.evidence.is_none() {
             return self.refuse(refusal);
         }
-        check.unlisted = Kind::LISTED.into();
         let sighting = check.into_sighting(&greeted.conversation, &self.rules.scope, true);
         self.ask_for_verdict(greeted, sighting, AfterVerdict::Refuse(refusal));
     }
 
     pub(super) fn refuse(&mut self, refusal: Refusal) {
         let error = refusal.to_error();
-        self.lookout = Default::default();
+        (self.lookout, self.probed) = Default::default();
         self.from_client = Queue::default();
         self.from_server = Queue::default();
         let after_sending = refusal.to_error_after_sending();

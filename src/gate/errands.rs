@@ -1,10 +1,10 @@
 //! What the gate asks for once the lists are in: skills that no list has, changed skills' files, and prompts' bodies.
 //!
 //! They go out a few at a time and share one time limit, so that a slow server keeps no client waiting for long.
-//! A skill that could not be asked about stays as it was known, and a body that was not reached has no word yet.
+//! A skill that could not be asked about stays as it was known. Bodies are got here only for a lock or an upgrade, where
+//! no client waits.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -12,41 +12,41 @@ use super::answers::skill_in;
 use super::bodies::PromptBodies;
 use super::check::{Asked, Check};
 use super::conversation::Conversation;
-use super::from_server::Held;
-use super::sounding::{HEEDS_VALUES, IS_SLOW, Sounding};
+use super::prompt_probe::{Next, PromptProbe};
 use super::{Action, Gate, files};
-use crate::surface::{Body, Definition, Kind, Set, Skill, Surface};
+use crate::surface::{Body, Definition, Kind, NotPinned, Set, Skill, Surface};
 use crate::wire::Message;
 
 const AT_ONCE: usize = 8;
 const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_TEXT_BYTES: usize = 8 << 20;
-/// A prompt that has taken this long when time is up is the slow one, and is not waited for at every start.
-const SLOW: Duration = Duration::from_secs(1);
 
 /// One request that is out.
 pub enum Errand {
     Skill(String),
     File,
-    /// Its index in the sounding that is under way.
-    Body(usize),
+    Body,
 }
 
 pub enum Errands {
     NotBegun,
     Skills(VecDeque<String>),
     Files(VecDeque<String>),
-    Bodies { waiting: VecDeque<Sounding>, begun: Option<(Sounding, Instant)> },
+    /// The first is the one under way, and `next` is its next step.
+    Bodies {
+        probes: VecDeque<PromptProbe>,
+        next: Option<Next>,
+    },
     Done,
 }
 
-fn put(set: &mut Set, definition: Definition) {
+pub fn put(set: &mut Set, definition: Definition) {
     *set = set.overlaid(&Set::from_iter([definition]));
 }
 
 impl Gate {
     /// Sends the next few requests, if any are left.
-    pub(super) fn send_errands(&mut self, now: Instant, with: &Conversation, check: &mut Check) {
+    pub(super) fn send_errands(&mut self, with: &Conversation, check: &mut Check) {
         while check.pending.is_empty() {
             let mut requests: Vec<(&str, Value, Errand)> = Vec::new();
             let batch =
@@ -67,7 +67,7 @@ impl Gate {
                     );
                 }
                 Errands::Files(uris) if uris.is_empty() || check.text_bytes > MAX_TEXT_BYTES => {
-                    check.errands = Errands::Bodies { waiting: self.bodies_to_get(check), begun: None };
+                    check.errands = Errands::Bodies { probes: self.bodies_to_get(check), next: None };
                 }
                 Errands::Files(uris) => {
                     requests.extend(
@@ -76,25 +76,21 @@ impl Gate {
                             .map(|uri| ("resources/read", json!({ "uri": uri }), Errand::File)),
                     );
                 }
-                Errands::Bodies { begun: Some((sounding, since)), .. } => {
-                    for index in sounding.next_requests(now - *since, AT_ONCE) {
-                        let params =
-                            json!({ "name": sounding.prompt, "arguments": sounding.requests[index] });
-                        requests.push(("prompts/get", params, Errand::Body(index)));
-                    }
-                }
-                Errands::Bodies { waiting, begun } => match waiting.pop_front() {
-                    Some(sounding) => *begun = Some((sounding, now)),
+                Errands::Bodies { probes, next } => match probes.front_mut() {
+                    Some(probe) => match next.take().unwrap_or_else(|| probe.begin()) {
+                        Next::Ask(params) => requests.push(("prompts/get", params, Errand::Body)),
+                        Next::Done(outcome) => {
+                            self.take_body(&mut check.surface, &probe.prompt, outcome);
+                            probes.pop_front();
+                        }
+                    },
                     None => check.errands = Errands::Done,
                 },
                 Errands::Done => return,
             }
-            for (method, mut params, errand) in requests {
+            for (method, params, errand) in requests {
                 let id = self.requests.fresh_id(|id| check.awaits(id));
-                if let Some(meta) = with.own_params().get("_meta") {
-                    params["_meta"] = meta.clone();
-                }
-                self.actions.push(Action::ToServer(Message::request(&id, method, &params)));
+                self.actions.push(Action::ToServer(with.own_request(&id, method, params)));
                 check.pending.push((id, Asked::Errand(errand)));
             }
         }
@@ -102,7 +98,7 @@ impl Gate {
 
     /// A list of skills may be partial, so one that it lacks is gone only if the server says so.
     fn skills_to_get(&self, check: &mut Check) -> VecDeque<String> {
-        if !self.rules.checks_skills || check.unlisted.contains(&Kind::Skill) {
+        if check.unlisted.contains(&Kind::Skill) {
             return VecDeque::new();
         }
         let listed = &check.surface[Kind::Skill];
@@ -133,37 +129,30 @@ impl Gate {
         files.into_iter().map(|file| file.uri).collect()
     }
 
-    fn bodies_to_get(&self, check: &Check) -> VecDeque<Sounding> {
-        let (mode, approved) = (self.rules.prompt_bodies, self.approved.as_ref());
-        let sounding = |prompt: &Definition| {
-            let body = approved.and_then(|it| it.named(Kind::Body, prompt.name()).next());
-            let is_changed = approved.is_none_or(|it| !it.holds(Kind::Prompt, prompt));
-            let has_strayed = self.has_strayed(prompt.name());
-            let is_due = !check.surface[Kind::Body].has_name(prompt.name())
-                && match mode {
-                    PromptBodies::Ignored | PromptBodies::Checked => false,
-                    PromptBodies::Pinned => is_changed || body.is_none(),
-                    PromptBodies::Renewed => {
-                        is_changed || body.is_none_or(|it| Body(it).why_not_pinned().is_none())
-                    }
-                };
-            (is_due || has_strayed).then(|| (!has_strayed, Sounding::new(prompt, self.requests.seed())))
+    fn bodies_to_get(&self, check: &Check) -> VecDeque<PromptProbe> {
+        let probe = |prompt: &Definition| {
+            let bodies: Vec<_> =
+                self.approved.iter().flat_map(|it| it.named(Kind::Body, prompt.name())).cloned().collect();
+            let is_pinned = bodies.first().map(|it| Body(it).why_not_pinned().is_none());
+            let is_changed = self.approved.as_ref().is_none_or(|it| !it.holds(Kind::Prompt, prompt));
+            let is_due = match self.rules.prompt_bodies {
+                PromptBodies::All => is_changed || is_pinned != Some(false),
+                PromptBodies::Renewed => is_pinned == Some(true),
+                PromptBodies::Ignored | PromptBodies::Checked | PromptBodies::Pinned => false,
+            };
+            (is_due && !check.surface[Kind::Body].has_name(prompt.name()))
+                .then(|| PromptProbe::new(prompt, bodies, None, self.requests.seed()))
         };
-        let prompts = check.surface[Kind::Prompt].iter().filter(|_| mode != PromptBodies::Ignored);
-        let mut soundings: Vec<_> = prompts.filter_map(sounding).collect();
-        soundings.sort_by_key(|(can_wait, _)| *can_wait);
-        soundings.into_iter().map(|(_, sounding)| sounding).collect()
+        check.surface[Kind::Prompt].iter().filter_map(probe).collect()
     }
 
-    /// Whether an answer for this prompt is held that is not what its approved body gives.
-    fn has_strayed(&self, prompt: &str) -> bool {
-        let bodies: Vec<_> =
-            self.approved.iter().flat_map(|it| it.named(Kind::Body, prompt)).cloned().collect();
-        let strays = |held: &Held| {
-            held.requested_prompt()
-                .is_some_and(|it| it.name == prompt && !it.is_answered_by(&bodies, held.as_ref()))
-        };
-        !bodies.is_empty() && self.from_server.iter().any(strays)
+    /// An upgrade's trial has no secrets and no network, so a prompt that fails there stays pinned as it was.
+    fn take_body(&self, surface: &mut Surface, prompt: &str, outcome: Result<Definition, NotPinned>) {
+        match outcome {
+            Ok(body) => put(&mut surface[Kind::Body], body),
+            Err(_) if self.rules.prompt_bodies == PromptBodies::Renewed => {}
+            Err(why) => put(&mut surface[Kind::Body], Body::not_pinned(prompt, why)),
+        }
     }
 
     /// `None` is for an answer that could not be read.
@@ -188,37 +177,22 @@ impl Gate {
                     check.surface.texts.add(&text);
                 }
             }
-            (Errand::Body(index), Errands::Bodies { begun, .. }) => {
-                let Some((sounding, _)) = begun else { return };
-                sounding.take(index, answer);
-                if let Some(body) = sounding.body() {
-                    *begun = None;
-                    let body = self.unless_only_markers_get_it(body);
-                    put(&mut check.surface[Kind::Body], body);
-                }
+            (Errand::Body, Errands::Bodies { probes, next }) => {
+                *next = probes.front_mut().map(|probe| probe.take(answer));
+                // The limit is for each answer, since there may be hundreds.
+                check.silence = None;
             }
-            (Errand::Body(_), _) => {}
-        }
-    }
-
-    /// If markers get the approved body and the client did not, no template can show the change. What waits for
-    /// review is then that the prompt cannot be pinned, since its real answer has the client's arguments in it.
-    fn unless_only_markers_get_it(&self, body: Definition) -> Definition {
-        let is_approved = self.approved.as_ref().is_some_and(|it| it.holds(Kind::Body, &body));
-        if is_approved && self.has_strayed(body.name()) {
-            Body::not_pinned(body.name(), HEEDS_VALUES)
-        } else {
-            body
+            (Errand::Body, _) => {}
         }
     }
 
     /// For when time is up.
-    pub(super) fn give_up_on_errands(&self, now: Instant, check: &mut Check) {
-        if let Errands::Bodies { begun: Some((sounding, since)), .. } = &check.errands {
-            let has_body = self.approved.as_ref().is_some_and(|it| it.has_name(Kind::Body, &sounding.prompt));
-            if now - *since >= SLOW && (!has_body || self.has_strayed(&sounding.prompt)) {
-                put(&mut check.surface[Kind::Body], Body::not_pinned(&sounding.prompt, IS_SLOW));
-            }
+    pub(super) fn give_up_on_errands(&self, check: &mut Check) {
+        if let Errands::Bodies { probes, .. } = &check.errands
+            && let Some(slow) = probes.front()
+            && !self.approved.as_ref().is_some_and(|it| it.has_name(Kind::Body, &slow.prompt))
+        {
+            self.take_body(&mut check.surface, &slow.prompt, Err(NotPinned::IsSlow));
         }
         if !matches!(check.errands, Errands::NotBegun) {
             check.errands = Errands::Done;

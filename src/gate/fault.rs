@@ -2,7 +2,7 @@
 
 use super::refusal::{Reason, Refusal};
 use crate::advice::SEE_LOG;
-use crate::surface::{DefinitionError, Kind};
+use crate::surface::{Definition, DefinitionError, Kind};
 use crate::wire::members::Ambiguity;
 
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +21,8 @@ pub enum Fault {
     ListingTimeout,
     #[error("its session expires again and again before it has listed")]
     KeepsExpiring,
+    #[error("it announced a change during each of five listings in a row")]
+    KeepsAnnouncing,
     #[error("it answered `{}` with an error or without a list", .kind.list_method())]
     ListingFailed { kind: Kind, server_said: Option<String> },
     #[error("its answer to `{}` cannot be checked: {cause}", .kind.list_method())]
@@ -51,8 +53,12 @@ pub enum Fault {
     NotReopened { server_said: Option<String> },
     #[error("what it asks for is withheld, because the server has changed")]
     Withheld,
-    #[error("the prompt's answer is not the approved one")]
+    #[error("the prompt's answer is not approved")]
     OtherBody,
+    #[error("it names a prompt that the server does not list")]
+    UnlistedPrompt,
+    #[error("its answer has a skill's file that nobody has read yet")]
+    UnreadFile(Definition),
     #[error("its answer has a skill's file that is not the approved one")]
     OtherFile,
     #[error("it answered the opening request with an error")]
@@ -81,6 +87,9 @@ impl Fault {
                 "try again, and if this stays, look for the server's message in the client's log",
             ),
             Self::ListingFailed { .. } => (Reason::ListingFailed, SEE_LOG),
+            Self::KeepsAnnouncing => {
+                (Reason::ListingFailed, "try again, and if this stays, report it to the server's maintainers")
+            }
             Self::KeepsExpiring => (Reason::Remote, SERVER_FAULT),
             Self::OtherFraming => (
                 Reason::Malformed,
@@ -99,11 +108,14 @@ impl Fault {
                 (Reason::ClientError, "report this to the client's maintainers")
             }
             Self::Disabled => (Reason::Disabled, "enable it again before it can be used"),
-            Self::Withheld | Self::OtherBody | Self::OtherFile => (Reason::Withheld, review_step),
+            Self::Withheld | Self::OtherBody | Self::OtherFile | Self::UnreadFile(_) => {
+                (Reason::Withheld, review_step)
+            }
             Self::GreetingFailed { .. } => {
                 (Reason::GreetingFailed, "mend what the server says, and restart it")
             }
             Self::NotReopened { .. } => (Reason::ListingFailed, "restart the server in the client"),
+            Self::UnlistedPrompt => (Reason::UnapprovedTool, "list the prompts again and get one of those"),
             Self::UnapprovedTool | Self::OutOfScope => {
                 (Reason::UnapprovedTool, "list the tools again and call one of those")
             }

@@ -5,8 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::{Fault, tidy};
-use crate::change::{Clearance, FileRuling};
-use crate::surface::{Digest, Kind, Surface};
+use crate::change::{Clearance, FileRuling, FirstUse};
+use crate::surface::{Digest, Kind, LateFile, Surface};
 use crate::wire::{Message, members, strict};
 
 /// Those of one item in the answer to `resources/read`.
@@ -40,23 +40,47 @@ pub fn may_be_unlisted_skill(clearance: &Clearance, uri: &str) -> bool {
 }
 
 /// The answer as the client may have it. `requested` is the URI of a `resources/read`.
-pub fn screened(clearance: &Clearance, answer: Message, requested: Option<&str>) -> Result<Message, Fault> {
+pub fn screened(
+    clearance: &Clearance,
+    first_sight: FirstUse,
+    answer: Message,
+    requested: Option<&str>,
+) -> Result<Message, Fault> {
     let has_skills = clearance.approved().has_any(Kind::Skill) || !clearance.seen()[Kind::Skill].is_empty();
     if !has_skills || answer.failed() {
         return Ok(answer);
     }
     match requested.filter(|uri| is_skills(clearance, uri)) {
         Some(_) if answer.remarks().asks_for_input => tidy::request_for_input(answer),
-        Some(uri) => read_file(clearance, answer, uri),
+        Some(uri) => read_file(clearance, first_sight, answer, uri),
         // What cannot be read in one way is no more pinned than any other result.
         None => match strict::parse(answer.body().as_bytes(), strict::DOCUMENT_DEPTH) {
-            Ok(result) if !embeds_only_approved_files(clearance, &result) => Err(Fault::OtherFile),
-            _ => Ok(answer),
+            Ok(result) => check_embedded_files(clearance, first_sight, &result).map(|()| answer),
+            Err(_) => Ok(answer),
         },
     }
 }
 
-fn read_file(clearance: &Clearance, answer: Message, uri: &str) -> Result<Message, Fault> {
+/// Bytes that are no text have nothing to judge.
+fn judge_first_sight(first_sight: FirstUse, uri: &str, item: &Value) -> Result<(), Fault> {
+    match item["text"].as_str().map(String::from).or_else(|| text_of_blob(item["blob"].as_str()?)) {
+        Some(text) if !first_sight.approves_text(&Value::Null, &text.as_str().into()) => {
+            Err(Fault::UnreadFile(LateFile::with_text(uri, &text)))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn text_of_blob(blob: &str) -> Option<String> {
+    String::from_utf8(STANDARD.decode(blob).ok()?).ok()
+}
+
+fn read_file(
+    clearance: &Clearance,
+    first_sight: FirstUse,
+    answer: Message,
+    uri: &str,
+) -> Result<Message, Fault> {
     let answer = tidy::only(answer, &["contents"])?;
     let sent = members::find(answer.body(), "contents")
         .map(|it| strict::parse(it.as_bytes(), strict::DOCUMENT_DEPTH));
@@ -76,6 +100,7 @@ fn read_file(clearance: &Clearance, answer: Message, uri: &str) -> Result<Messag
         for digest in digests(item) {
             match clearance.ruling_on_file(uri, digest) {
                 FileRuling::Approved | FileRuling::NotPinned => {}
+                FileRuling::Unread => judge_first_sight(first_sight, uri, item)?,
                 FileRuling::StandIn(text) => {
                     served.as_object_mut().and_then(|it| it.remove("blob"));
                     served["text"] = text.into();
@@ -93,19 +118,23 @@ fn read_file(clearance: &Clearance, answer: Message, uri: &str) -> Result<Messag
     tidy::standing_in(answer, "contents", &json!(served).to_string())
 }
 
-fn embeds_only_approved_files(clearance: &Clearance, value: &Value) -> bool {
-    let passes = |uri, digest| {
-        matches!(clearance.ruling_on_file(uri, digest), FileRuling::Approved | FileRuling::NotPinned)
-    };
+fn check_embedded_files(clearance: &Clearance, first_sight: FirstUse, value: &Value) -> Result<(), Fault> {
+    if let Some(uri) = value["uri"].as_str() {
+        for digest in digests(value) {
+            match clearance.ruling_on_file(uri, digest) {
+                FileRuling::Approved | FileRuling::NotPinned => {}
+                FileRuling::Unread => judge_first_sight(first_sight, uri, value)?,
+                FileRuling::StandIn(_) | FileRuling::Refused => return Err(Fault::OtherFile),
+            }
+        }
+    }
     let mut inner =
         strict::items(value).iter().chain(value.as_object().into_iter().flat_map(|it| it.values()));
-    value["uri"].as_str().is_none_or(|uri| digests(value).into_iter().all(|digest| passes(uri, digest)))
-        && inner.all(|inner| embeds_only_approved_files(clearance, inner))
+    inner.try_for_each(|inner| check_embedded_files(clearance, first_sight, inner))
 }
 
 /// The text in the answer to a `resources/read` of our own.
 pub fn text_in(answer: &Message) -> Option<String> {
     let item = *members::items(members::find(answer.body(), "contents")?, 1)?.first()?;
-    let from_blob = || String::from_utf8(STANDARD.decode(members::find_text(item, "blob")?).ok()?).ok();
-    members::find_text(item, "text").or_else(from_blob)
+    members::find_text(item, "text").or_else(|| text_of_blob(&members::find_text(item, "blob")?))
 }

@@ -97,6 +97,10 @@ impl Gate {
                 self.decline(&id, &Fault::Disabled);
             }
             (Some(id), "prompts/get") if self.withholds_prompt(&id) => self.decline(&id, &Fault::Withheld),
+            (Some(id), "prompts/get") => {
+                self.requests.note_forwarding_of_prompt(&id, now);
+                self.forward(message);
+            }
             (None, "notifications/initialized")
                 if self.state.conversation_mut().is_some_and(Conversation::takes_initialized) => {}
             _ => {
@@ -158,6 +162,7 @@ impl Gate {
         if !matches!(request.expect, Expect::Greeting { .. }) {
             if request.stage == Stage::Answered {
                 self.drop_answer(&id);
+                self.drop_probe_for(&id);
             }
             self.requests.close(&id);
         }

@@ -9,15 +9,15 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::answers::Content;
-use super::bodies::PromptRequest;
 use super::check::Doubt;
+use super::errands::put;
 use super::queue::MAX_QUEUED;
 use super::requests::Stage;
 use super::state::State;
 use super::view::{promising_changes, with_reminder};
-use super::{Action, Fault, Gate, Note, Question, Refusal, stand_in, tidy};
-use crate::change::{FirstUse, OnDrift};
-use crate::surface::Kind;
+use super::{Action, Fault, Gate, Note, Question, Refusal, files, stand_in, tidy};
+use crate::change::{Clearance, FirstUse, OnDrift};
+use crate::surface::{Kind, Surface};
 use crate::wire::{Id, Message, Shape, Unreadable, framing};
 
 /// How much may pile up behind a listing for the sake of order alone.
@@ -36,11 +36,7 @@ impl Held {
 
     /// Whether only a listing that began after it can release it.
     pub fn awaits_listing(&self) -> bool {
-        matches!(self.content, Some(Content::PromptText(_) | Content::SkillFile { .. }))
-    }
-
-    pub fn requested_prompt(&self) -> Option<&PromptRequest> {
-        if let Some(Content::PromptText(request)) = &self.content { Some(request) } else { None }
+        matches!(self.content, Some(Content::PromptText { .. } | Content::SkillFile { .. }))
     }
 
     pub fn requested_file(&self) -> Option<&str> {
@@ -92,6 +88,11 @@ impl Gate {
         }
         // This one is nearly always about resources, which are not pinned. Templates and skills are checked when listed.
         if kind != Kind::Template {
+            if let State::Listing { check, .. } = &mut self.state
+                && !check.announced.contains(&kind)
+            {
+                check.announced.push(kind);
+            }
             self.doubt(now, Doubt::Announced);
         }
     }
@@ -107,6 +108,7 @@ impl Gate {
         self.actions.push(Action::Note(Note::ServerLineDropped(line)));
         match awaited {
             Some(id) if self.lookout.awaits(&id) => self.on_background_answer(now, &id, None),
+            Some(id) if self.is_probe(&id) => self.on_probe_answer(now, &id, None),
             Some(id) if self.is_own(&id) => self.on_own_answer(now, &id, None),
             Some(id) => self.fail_request(now, &id, &self.request_refusal(&Fault::UnreadableAnswer))?,
             None => {}
@@ -123,6 +125,8 @@ impl Gate {
     ) -> Result<(), Fault> {
         if self.lookout.awaits(id) {
             self.on_background_answer(now, id, None);
+        } else if self.is_probe(id) {
+            self.on_probe_answer(now, id, None);
         } else if self.is_own(id) {
             self.on_own_request_failed(now, id, refusal);
         } else if self.awaited(id).is_some() {
@@ -160,6 +164,7 @@ impl Gate {
                 || self.is_opening(id)
                 || self.requests.is_at_server(id)
                 || self.lookout.awaits(id)
+                || self.is_probe(id)
         };
         if is_awaited(id) { Some(id.clone()) } else { id.coerced().filter(is_awaited) }
     }
@@ -229,6 +234,21 @@ impl Gate {
         self.clearance().and_then(|_| self.from_server.iter().find_map(|held| self.unapproved_in(held)))
     }
 
+    /// Adds the bodies and the unread files that the held answers have, so that the verdict covers those too.
+    pub(super) fn add_held_content(&self, clearance: &Clearance, surface: &mut Surface) {
+        for held in self.from_server.iter().filter(|it| it.awaits_listing()) {
+            if let Some(Content::PromptText { body: Some(body), .. }) = &held.content {
+                put(&mut surface[Kind::Body], body.clone());
+            }
+            let (answer, requested) = (held.message.clone(), held.requested_file());
+            if let Err(Fault::UnreadFile(file)) =
+                files::screened(clearance, self.rules.first_sight, answer, requested)
+            {
+                put(&mut surface[Kind::File], file);
+            }
+        }
+    }
+
     fn needs_no_listing(&self, held: &Held) -> bool {
         self.clearance().is_some() && !held.awaits_listing() && self.unapproved_in(held).is_none()
     }
@@ -243,7 +263,7 @@ impl Gate {
         };
         if let Err(fault @ (Fault::OtherBody | Fault::OtherFile)) = &served {
             let text = match content.zip(sent) {
-                Some((Content::PromptText(request), sent)) => Some(request.without_arguments(&sent)),
+                Some((Content::PromptText { request, .. }, sent)) => Some(request.sample(&sent)),
                 _ => None,
             };
             self.actions

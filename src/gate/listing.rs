@@ -59,20 +59,11 @@ impl Gate {
         let known = known.or(self.approved.as_ref().map(|approved| approved.newest()));
         let mut known = known.cloned().unwrap_or_default();
         if let Some(approved) = &self.approved {
-            // Only a body that waits for review is carried along. An approved one may be replaced by another session.
-            let is_settled = |body: &Definition| {
-                approved.holds(Kind::Body, body)
-                    && known[Kind::Prompt]
-                        .named(body.name())
-                        .iter()
-                        .all(|it| approved.holds(Kind::Prompt, it))
-            };
-            let waiting = known[Kind::Body]
-                .iter()
-                .filter(|body| greeted.clearance.is_some() && !is_settled(body))
-                .cloned()
-                .collect();
-            known[Kind::Body] = waiting;
+            // Only content that waits for review is carried along. What is approved may be replaced by another session.
+            for kind in [Kind::Body, Kind::File] {
+                let waits = |it: &&Definition| greeted.clearance.is_some() && !approved.holds(kind, it);
+                known[kind] = known[kind].iter().filter(waits).cloned().collect();
+            }
         }
         self.forget_background_listing();
         let check = Check::new(now, known, evidence, failures);
@@ -94,13 +85,19 @@ impl Gate {
                 let refusal = self.refusal_for(&greeted, &Fault::KeepsExpiring);
                 self.fail_listing(now, greeted, check, refusal);
             }
-            Some((greeted, check)) => self.start_round(now, greeted, check),
+            Some((greeted, mut check)) => {
+                check.doubt = Some(Doubt::Unchecked);
+                self.start_round(now, greeted, check);
+            }
             None => self.doubt(now, Doubt::Unchecked),
         }
         Ok(())
     }
 
     fn start_round(&mut self, now: Instant, mut greeted: Greeted, mut check: Box<Check>) {
+        // Listing the rest again would give a server that announces after each answer no round without that.
+        let is_only_announced = check.doubt == Some(Doubt::Announced);
+        let announced = std::mem::take(&mut check.announced);
         self.abandon_pending(&mut check);
         (check.doubt, check.silence, check.limit) = (None, None, now + self.rules.listing_timeout);
         check.rounds += 1;
@@ -115,9 +112,10 @@ impl Gate {
             let approved = self.approved.as_ref().is_some_and(|approved| approved.has_any(kind));
             let shown =
                 check.evidence.as_ref().and_then(Content::definitions).is_some_and(|(it, ..)| it == kind);
-            let is_wanted = advertised || approved || shown || !check.surface[kind].is_empty();
+            let is_wanted = (advertised || approved || shown || !check.surface[kind].is_empty())
+                && (!is_only_announced || announced.contains(&kind));
             // A kind that was given up on would cost each further round the same wait.
-            if is_wanted && self.is_checked(kind) && !check.unlisted.contains(&kind) {
+            if is_wanted && !check.unlisted.contains(&kind) {
                 self.ask_for_page(&greeted.conversation, &mut check, Pages::new(kind), None);
             }
         }
@@ -193,7 +191,7 @@ impl Gate {
         for kind in self.abandon_pending(&mut check) {
             self.give_up_on(&mut check, kind);
         }
-        self.give_up_on_errands(now, &mut check);
+        self.give_up_on_errands(&mut check);
         self.continue_listing(now, greeted, check);
     }
 
@@ -230,7 +228,7 @@ impl Gate {
         if check.pending.is_empty() && !check.needs_another_round() {
             // Errands have a time limit of their own.
             check.silence.take_if(|_| matches!(check.errands, Errands::NotBegun));
-            self.send_errands(now, &greeted.conversation, &mut check);
+            self.send_errands(&greeted.conversation, &mut check);
         }
         if !check.pending.is_empty() {
             if !check.awaits_tools() {
@@ -240,6 +238,11 @@ impl Gate {
             self.state = State::Listing { greeted, check };
         } else if check.needs_another_round() {
             self.start_round(now, greeted, check);
+        } else if check.doubt.is_some() {
+            // What was listed is judged, and is already out of date, so no call goes out on it.
+            let refusal = self.request_refusal(&Fault::KeepsAnnouncing);
+            let then = self.put_off_after_failure(now, &check, refusal);
+            self.conclude(now, greeted, *check, then);
         } else {
             self.conclude(now, greeted, *check, AfterVerdict::Open);
         }
@@ -254,15 +257,9 @@ impl Gate {
         let Greeted { conversation, clearance: Some(clearance) } = greeted else {
             return self.refuse(refusal);
         };
-        if check.failures == 0 {
-            self.actions.push(Action::Note(Note::ListingFailed(refusal.clone())));
-        }
-        let unanswered = self.abandon_pending(&mut check);
-        check.unlisted.extend(unanswered);
-        let pause = FIRST_RETRY.saturating_mul(2u32.saturating_pow(check.failures)).min(LONGEST_RETRY);
-        let retry = Retry { failures: check.failures.saturating_add(1), due: now + pause };
+        self.abandon_pending(&mut check);
         let (cleared, then) =
-            (Cleared { conversation, clearance }, AfterVerdict::Unconfirmed { retry, refusal });
+            (Cleared { conversation, clearance }, self.put_off_after_failure(now, &check, refusal));
         if check.evidence.is_some() {
             self.conclude(now, cleared.into(), *check, then);
         } else {
@@ -270,8 +267,18 @@ impl Gate {
         }
     }
 
-    fn conclude(&mut self, now: Instant, greeted: Greeted, check: Check, then: AfterVerdict) {
+    fn put_off_after_failure(&mut self, now: Instant, check: &Check, refusal: Refusal) -> AfterVerdict {
+        if check.failures == 0 {
+            self.actions.push(Action::Note(Note::ListingFailed(refusal.clone())));
+        }
+        let pause = FIRST_RETRY.saturating_mul(2u32.saturating_pow(check.failures)).min(LONGEST_RETRY);
+        let retry = Retry { failures: check.failures.saturating_add(1), due: now + pause };
+        AfterVerdict::Unconfirmed { retry, refusal }
+    }
+
+    fn conclude(&mut self, now: Instant, greeted: Greeted, mut check: Check, then: AfterVerdict) {
         let Greeted { conversation, mut clearance } = greeted;
+        clearance.iter().for_each(|it| self.add_held_content(it, &mut check.surface));
         let sighting = check.into_sighting(&conversation, &self.rules.scope, clearance.is_some());
         match clearance.take_if(|clearance| clearance.extend_to(&sighting.surface)) {
             Some(clearance) => self.proceed(now, Cleared { conversation, clearance }, then),
@@ -290,10 +297,7 @@ impl Gate {
         if self.approved.as_ref().is_none_or(|approved| approved.is_same(clearance.approved())) {
             return false;
         }
-        let surface = clearance.seen().clone();
-        // Nothing is listed for this, so it cannot show that a kind is empty.
-        let unlisted = Kind::LISTED.into_iter().filter(|&kind| surface[kind].is_empty()).collect();
-        let sighting = conversation.sighting(surface, true, unlisted);
+        let sighting = conversation.sighting(clearance.seen().clone(), true);
         if let Some(greeted) = self.state.take().into_greeted() {
             self.ask_for_verdict(greeted, sighting, AfterVerdict::Open);
         }

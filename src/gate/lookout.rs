@@ -60,8 +60,7 @@ impl Gate {
         let is_out = |kind| {
             self.lookout.pending.iter().any(|(_, pages)| pages.kind == kind) && self.lookout.interval < IDLE
         };
-        let is_wanted =
-            |&kind: &Kind| self.is_checked(kind) && (advertised.contains(&kind) || !seen[kind].is_empty());
+        let is_wanted = |&kind: &Kind| advertised.contains(&kind) || !seen[kind].is_empty();
         let kinds: Vec<_> =
             Kind::LISTED.into_iter().filter(|kind| is_wanted(kind) && !is_out(*kind)).collect();
         for (id, _) in self.lookout.pending.extract_if(.., |(_, pages)| kinds.contains(&pages.kind)) {

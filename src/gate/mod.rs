@@ -28,11 +28,12 @@ mod lookout;
 mod opening;
 mod pages;
 mod pause;
+mod prompt_answers;
+mod prompt_probe;
 mod queue;
 mod refusal;
 mod requests;
 mod responses;
-mod sounding;
 mod stand_in;
 mod state;
 mod tidy;
@@ -48,12 +49,13 @@ pub use self::fault::Fault;
 use self::from_server::Held;
 use self::lookout::Lookout;
 pub use self::pause::OnBlock;
+use self::prompt_answers::ProbedAnswer;
 use self::queue::Queue;
 pub use self::refusal::{Reason, Refusal, is_refusal_code};
 use self::requests::Requests;
 use self::state::{State, Timer};
 use crate::change::{Clearance, FirstUse, OnDrift};
-use crate::surface::{Approved, Disabled, Kind, ToolScope};
+use crate::surface::{Approved, Disabled, ToolScope};
 use crate::wire::Message;
 
 pub struct Rules {
@@ -61,11 +63,11 @@ pub struct Rules {
     pub label: String,
     /// What is approved of the server as it first appears. It is `Review` for one that is not new.
     pub first_use: FirstUse,
+    /// The same for a prompt's answer or a skill's file that is seen for the first time, however late.
+    pub first_sight: FirstUse,
     pub on_drift: OnDrift,
     pub on_block: OnBlock,
     pub scope: ToolScope,
-    /// False under a lock from before skills, which has no word on them.
-    pub checks_skills: bool,
     pub prompt_bodies: PromptBodies,
     /// Whether a server that is held before it runs is known to need no handshake.
     pub expects_stateless: bool,
@@ -91,6 +93,7 @@ pub struct Gate {
     disabled: Disabled,
     requests: Requests,
     lookout: Lookout,
+    probed: Vec<ProbedAnswer>,
     page_reader: PageReader,
     from_client: Queue<Message>,
     from_server: Queue<Held>,
@@ -102,6 +105,7 @@ impl Gate {
         Self {
             requests: Requests::new(rules.seed),
             lookout: Lookout::default(),
+            probed: Vec::new(),
             page_reader: PageReader::new(approved.as_ref()),
             rules,
             state: State::default(),
@@ -122,7 +126,8 @@ impl Gate {
 
     /// When the gate next needs an [`Event::Tick`].
     pub fn deadline(&self) -> Option<Instant> {
-        self.state.next_timer().map(|(_, due)| due).into_iter().chain(self.lookout.due).min()
+        let of_state = self.state.next_timer().map(|(_, due)| due);
+        [of_state, self.lookout.due, self.probe_deadline()].into_iter().flatten().min()
     }
 
     /// Whether anything is under way that should come to an end by itself.
@@ -138,10 +143,6 @@ impl Gate {
 
     pub fn clearance(&self) -> Option<&Clearance> {
         self.state.clearance()
-    }
-
-    fn is_checked(&self, kind: Kind) -> bool {
-        kind != Kind::Skill || self.rules.checks_skills
     }
 
     fn handle(&mut self, now: Instant, event: Event) -> Result<(), Fault> {
@@ -184,6 +185,7 @@ impl Gate {
                 Timer::Retry => self.start_listing(now, None),
             }
         }
+        self.give_up_on_slow_probes(now);
         if self.lookout.due.is_some_and(|due| due <= now) {
             self.look_again(now);
         }

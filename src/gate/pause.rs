@@ -9,7 +9,6 @@ use serde_json::json;
 
 use super::answers::Greeting;
 use super::conversation::Conversation;
-use super::queue::Queue;
 use super::requests::Stage;
 use super::state::{Opener, State};
 use super::{Action, Fault, Gate, Refusal};
@@ -19,8 +18,8 @@ use crate::wire::{Message, members};
 /// Whether a block ends the session, or lasts only until an approval.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum OnBlock {
-    #[default]
     Fail,
+    #[default]
     Pause,
 }
 
@@ -55,7 +54,7 @@ impl Gate {
         let mut conversation = self.state.take().into_conversation();
         let has_old_lists = conversation.as_mut().is_some_and(|it| std::mem::take(&mut it.has_old_lists));
         let after_sending = refusal.to_error_in_pause(&self.rules.review_step, true);
-        (self.from_server, self.lookout) = (Queue::default(), Default::default());
+        (self.from_server, self.lookout, self.probed) = Default::default();
         // First, so that the pause is on record before the client hears of it.
         self.actions.push(Action::Pause(refusal.clone()));
         self.state =

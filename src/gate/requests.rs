@@ -1,6 +1,7 @@
 //! The client's open requests. A response is delivered only against an entry here, and only once.
 
 use std::collections::{HashMap, VecDeque};
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -133,6 +134,12 @@ impl Requests {
     pub fn set_stage(&mut self, id: &Id, stage: Stage) {
         if let Some(request) = self.open.get_mut(id) {
             request.stage = stage;
+        }
+    }
+
+    pub fn note_forwarding_of_prompt(&mut self, id: &Id, now: Instant) {
+        if let Some(Request { expect: Expect::PromptText(request), .. }) = self.open.get_mut(id) {
+            request.forwarded = Some(now);
         }
     }
 

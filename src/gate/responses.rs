@@ -15,6 +15,9 @@ impl Gate {
         if self.lookout.awaits(id) {
             self.on_background_answer(now, id, Some(&answer));
             return Ok(());
+        } else if self.is_probe(id) {
+            self.on_probe_answer(now, id, Some(&answer));
+            return Ok(());
         } else if self.is_own(id) {
             self.on_own_answer(now, id, Some(&answer));
             return Ok(());
@@ -30,10 +33,7 @@ impl Gate {
             };
         }
         match expect {
-            Expect::PromptText(request) => self.hold_for_listing(now, answer, Content::PromptText(request)),
-            Expect::Page { kind: Kind::Skill, .. } | Expect::Skill if !self.rules.checks_skills => {
-                self.hold(answer, None)
-            }
+            Expect::PromptText(request) => self.on_prompt_answer(now, id, answer, request),
             Expect::Page { kind, .. } if answer.failed() => self.hold_failed_listing(answer, kind),
             Expect::Skill if answer.failed() => self.hold_failed_listing(answer, Kind::Skill),
             _ if answer.failed() => self.hold(answer, None),
@@ -64,7 +64,7 @@ impl Gate {
         Ok(())
     }
 
-    fn hold_for_listing(&mut self, now: Instant, answer: Message, content: Content) {
+    pub(super) fn hold_for_listing(&mut self, now: Instant, answer: Message, content: Content) {
         self.hold(answer, Some(content));
         self.doubt(now, Doubt::Unchecked);
     }
@@ -88,14 +88,14 @@ impl Gate {
 
     /// A file that is not as approved may be that of a skill which has changed, and a listing then puts that to a person.
     fn on_result(&mut self, now: Instant, answer: Message, requested: Option<String>) {
-        let Some(clearance) = self.clearance().filter(|_| self.rules.checks_skills) else {
+        let Some(clearance) = self.clearance() else {
             return self.hold(answer, None);
         };
         let offers_skills =
             self.state.conversation().is_some_and(|it| it.greeting.advertised.contains(&Kind::Skill));
         let is_unknown = offers_skills
             && requested.as_deref().is_some_and(|uri| files::may_be_unlisted_skill(clearance, uri));
-        match files::screened(clearance, answer.clone(), requested.as_deref()) {
+        match files::screened(clearance, self.rules.first_sight, answer.clone(), requested.as_deref()) {
             Ok(screened) if !is_unknown => self.hold(screened, None),
             _ => self.hold_for_listing(now, answer, Content::SkillFile { requested }),
         }

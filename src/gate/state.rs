@@ -105,7 +105,7 @@ pub enum AfterVerdict {
     Open,
     /// A new reason for doubt came while the verdict was awaited.
     ListAgain,
-    /// The listing failed, and only what the client was shown is being judged.
+    /// The listing failed, and only what the client was shown is being judged. Or every round of it was interrupted.
     Unconfirmed {
         retry: Retry,
         /// What the requests get that waited for the listing.

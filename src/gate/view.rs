@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::answers::Content;
-use super::bodies::{PromptBodies, PromptRequest};
+use super::bodies::PromptRequest;
 use super::tidy::{edited, standing_in};
 use super::{Action, Fault, Gate, OnBlock, Rules, files, stand_in};
 use crate::change::Clearance;
@@ -67,7 +67,7 @@ impl View<'_> {
                 definitions.iter().all(known) && !(*whole && approved.shared(*kind).any(is_newly_missing))
             }
             // These are checked as they are served.
-            Content::PromptText(_) | Content::SkillFile { .. } => true,
+            Content::PromptText { .. } | Content::SkillFile { .. } => true,
         }
     }
 
@@ -92,13 +92,14 @@ impl View<'_> {
 
     /// A covered answer as the client may have it. One that needs no change keeps its bytes.
     pub fn rewrite(&self, answer: Message, content: &Content) -> Result<Message, Fault> {
+        let Rules { prompt_bodies, first_sight, .. } = *self.rules;
         let answer = match content {
-            Content::PromptText(request) if self.rules.prompt_bodies != PromptBodies::Ignored => {
-                files::screened(self.clearance, request.screened(self.clearance, answer)?, None)?
+            Content::PromptText { request, .. } => {
+                let answer = request.screened(prompt_bodies, self.clearance, answer)?;
+                files::screened(self.clearance, first_sight, answer, None)?
             }
-            Content::PromptText(_) => files::screened(self.clearance, answer, None)?,
             Content::SkillFile { requested } => {
-                files::screened(self.clearance, answer, requested.as_deref())?
+                files::screened(self.clearance, first_sight, answer, requested.as_deref())?
             }
             _ => answer,
         };
@@ -139,11 +140,13 @@ impl View<'_> {
                 standing_in(answer, "skill", served.text())
             }
             Content::SkillFile { .. } => Ok(answer),
-            Content::PromptText(PromptRequest { name, .. }) if !self.clearance.may_get_prompt(name) => {
+            Content::PromptText { request: PromptRequest { name, .. }, .. }
+                if !self.clearance.may_get_prompt(name) =>
+            {
                 Err(Fault::Withheld)
             }
             // The answer repeats the prompt's description.
-            Content::PromptText(PromptRequest { name, .. }) => {
+            Content::PromptText { request: PromptRequest { name, .. }, .. } => {
                 match self.clearance.seen()[Kind::Prompt].named(name) {
                     [listed, ..]
                         if !answer.failed() && !self.clearance.approved().holds(Kind::Prompt, listed) =>

@@ -134,7 +134,7 @@ impl Inspector<'_> {
 
     fn check_wrapped(&mut self, it: &mut ServerEntry, wrapper: &Wrapper) -> Status {
         if it.pinned_name.is_none() {
-            let message = "it has no --name, so edited arguments are a first use and no change";
+            let message = "it has no --name, so each edit of its arguments makes it another server";
             self.note(it, "unnamed", message, "add --name NAME to its arguments");
         }
         let store = &store_of(wrapper, self.store);
@@ -166,6 +166,19 @@ impl Inspector<'_> {
         let options = &in_force.options;
         for problem in stale_grants(it.name(), in_force, self.commands) {
             self.findings.push(Finding::about(it, "missing-path", problem));
+        }
+        // Under a lock, `not-as-locked` says so.
+        let by_machine = in_force.overruled.iter().filter(|it| it.is_of_entry() && !it.is_by_lock());
+        for overruled in by_machine {
+            let fix = format!(
+                "ask whoever keeps that file, or {}",
+                self.commands.run(&format!(
+                    "wrap --server {} --unset {}",
+                    shell_word(it.name()),
+                    overruled.name()
+                ))
+            );
+            self.note(it, "overruled-option", &overruled.to_string(), &fix);
         }
         if options.sandbox {
             self.check_sandbox(it, options);

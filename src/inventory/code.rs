@@ -114,9 +114,9 @@ fn spec_of(command: &[String]) -> CommandSpec {
 
 /// Sets the entry's standing. The error is why it does not run from a pinned tree although the option is on.
 pub fn check_code(it: &mut ServerEntry, store: &Store, pin: Option<&Pin>) -> Result<(), CodeError> {
-    let Some(options) = it.options().filter(|options| options.pin_code) else { return Ok(()) };
+    let Some(options) = it.options().filter(|options| options.pin_code).cloned() else { return Ok(()) };
     let spec = spec_of(it.command());
-    let wanted = Wanted { spec: &spec, secrets: &options.secret, cooldown: None };
+    let wanted = Wanted { spec: &spec, options: &options, cooldown: None };
     // Only the client can tell which package that is.
     if it.own_packages().iter().any(|package| has_variable(&package.spec)) {
         return Ok(());
@@ -138,7 +138,8 @@ pub fn check_code(it: &mut ServerEntry, store: &Store, pin: Option<&Pin>) -> Res
     }
     let first =
         notes.code_for(pin, &launch).filter(|code| request.is_some_and(|it| fits(&it, &code.package)));
-    it.code = first.map_or(CodeStanding::Pending, standing);
+    // A pin that has not taken its first tree is waiting for a start or a review.
+    it.code = first.filter(|_| pin.is_none()).map_or(CodeStanding::Pending, standing);
     notes
         .failure
         .clone()

@@ -27,7 +27,9 @@ pub fn barred(store: &Store, commands: &Commands) -> Vec<Barred> {
     for (server, denials) in denials {
         let starts = starts_of(&server, &locations, store);
         let folder = |it: &Started| {
-            it.seat.as_ref().map(|seat| seat.project.join(seat.setup.folder.as_deref().unwrap_or_default()))
+            it.seat
+                .as_ref()
+                .map(|seat| seat.project.join(seat.locked.setup.folder.as_deref().unwrap_or_default()))
         };
         let is_settled = |denial: &Denial, it: &Started| {
             let grants = it.config.as_ref().and(it.options.as_ref().ok()).map(|it| it.options.grants());

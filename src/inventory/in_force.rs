@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::advice::{Commands, Problem};
 use crate::clients::{Config, Entry, Location, Wrapper, lock_path};
 use crate::lockfile::{LockError, Seat};
-use crate::options::{InForce, OptionsError, Policies, ProxyLine, Team};
+use crate::options::{InForce, OptionsError, Policies, ProxyLine};
 use crate::runner::Target;
 use crate::store::{Server, Store};
 
@@ -52,8 +52,7 @@ pub fn resolve(
         seat.and_then(|seat| Ok((seat.team(&line)?, seat))).map_err(Unseated::Lock)
     };
     let seat = policies.lock_of(&line).map(take_seat);
-    let team =
-        seat.as_ref().and_then(|it| it.as_ref().map_or(Some(Team::default()), |(team, _)| team.clone()));
+    let team = seat.as_ref().map(|it| it.as_ref().map(|(team, _)| team.clone()).unwrap_or_default());
     let in_force = policies.resolve(&line, team.as_ref()).map_err(finding)?;
     Ok(Resolved { in_force, seat: seat.map(|it| it.map(|(_, seat)| seat)) })
 }

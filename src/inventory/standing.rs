@@ -4,9 +4,9 @@ use super::code::check_code;
 use super::in_force::{Unseated, resolve};
 use super::{CodeStanding, ServerEntry, Status, store_finding};
 use crate::advice::{Commands, Problem, SEE_LOG};
-use crate::clients::repository::{Repository, path_from};
+use crate::clients::repository::path_from;
 use crate::clients::variables::{fill_or_keep, has_variable};
-use crate::clients::{Config, Entry, Location, is_same_file};
+use crate::clients::{Entry, Location};
 use crate::codepin::OwnCode;
 use crate::lockfile::{InProject, LOCK_AGAIN, LockError, Seat, trees_folder};
 use crate::options::{Policies, ProjectPolicy};
@@ -27,27 +27,20 @@ pub fn check_pin(it: &mut ServerEntry, store: &Store, commands: &Commands) -> St
     let (server, launch) = (&it.server(), certain_launch(it));
     let read = store.read(|now| {
         let pin = now.pin(&server.id)?;
-        let is_other =
-            |(pin, launch)| now.other_launch(pin, launch).is_some() && !now.has_only_launcher_of(pin, launch);
-        let unlisted = pin.as_ref().map(|pin| now.unlisted(pin)).unwrap_or_default();
         Ok((
             now.waiting(server)?.is_some(),
-            pin.as_ref().zip(launch.as_ref()).is_some_and(is_other),
+            pin.as_ref().zip(launch.as_ref()).is_some_and(|(pin, it)| now.other_launch(pin, it).is_some()),
             now.trouble(server).is_some_and(Trouble::is_an_exit),
-            unlisted,
             pin,
         ))
     });
-    let (waits, is_other_launch, has_exited, unlisted, pin) =
-        read.map_err(|error| unreadable(&error, commands))?;
+    let (waits, is_other_launch, has_exited, pin) = read.map_err(|error| unreadable(&error, commands))?;
     let (review, held) =
         (commands.run_review(server.handle()), |problem| Err((Status::Held, "held", problem)));
     it.has_pin = pin.is_some();
     let code = check_code(it, store, pin.as_ref());
-    let why_no_bodies = it.has(|options| !options.pin_prompts).then_some("pin-prompts is off");
-    it.not_pinned.extend(pin.iter().flat_map(|pin| pin.approved().not_pinned(why_no_bodies)));
-    it.not_pinned
-        .extend(unlisted.iter().map(|kind| format!("any {}s, until a session has listed them", kind.noun())));
+    let pins_prompts = it.has(|options| options.pin_prompts);
+    it.not_pinned.extend(pin.iter().flat_map(|pin| pin.not_pinned(pins_prompts)));
     let status = match &pin {
         _ if waits => held(Problem::new("a change waits for review", review)),
         Some(_) if is_other_launch => {
@@ -132,7 +125,6 @@ pub fn check_lock(
         return Err(held(Problem::new("the lock does not list it with this entry", LOCK_AGAIN)));
     }
     it.not_pinned = seat.locked.not_pinned();
-    it.not_pinned.extend(left_out_by_format_1(&seat, it));
     it.seat = Some(seat.clone());
     let (project, Seat { locked, hash, .. }) = (&it.entry.project_folder(&it.location), &seat);
     let fill = |text: &String| fill_or_keep(text, project);
@@ -172,7 +164,7 @@ fn check_setup(location: &Location, entry: &Entry, seat: &Seat) -> Result<(), Fl
         .map_err(|error| (Status::Locked, "broken-policy", Problem::of(&error, &Commands::default())))?;
     let setup = InProject::of(entry, location, &seat.project, &policy).setup().map_err(flagged)?;
     let cause = "its entry or mcp-pin.toml has other settings than the lock, whose own apply";
-    let is_same = setup == seat.setup && policy.denied().texts() == seat.denied.texts();
+    let is_same = setup == seat.locked.setup && policy.denied().texts() == seat.denied.texts();
     if is_same { Ok(()) } else { Err(flagged(Problem::new(cause, LOCK_AGAIN))) }
 }
 
@@ -180,14 +172,4 @@ fn check_setup(location: &Location, entry: &Entry, seat: &Seat) -> Result<(), Fl
 pub fn awaits_its_lock(location: &Location, entry: &Entry, store: &Store) -> bool {
     let resolved = entry.wrapper().and_then(|wrapper| resolve(location, entry, &wrapper, store).ok());
     resolved.and_then(|it| it.seat?.ok()).is_some_and(|seat| check_setup(location, entry, &seat).is_err())
-}
-
-fn left_out_by_format_1(seat: &Seat, it: &ServerEntry) -> Option<String> {
-    let repository = seat.locked.setup.is_none().then(|| Repository::at(&seat.project, &[]))?;
-    let has_servers = |(_, location): &(String, Location)| {
-        !is_same_file(&location.path, &it.location.path)
-            && Config::read(location).is_ok_and(|it| !it.entries().is_empty())
-    };
-    let others: Vec<_> = repository.configs().into_iter().filter(has_servers).map(|(name, _)| name).collect();
-    (!others.is_empty()).then(|| format!("{}, which a lock of format 1 does not check", others.join(" and ")))
 }

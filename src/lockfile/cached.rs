@@ -29,7 +29,7 @@ pub struct Cached {
     /// When its install ended.
     pub installed: Timestamp,
     /// When the package itself was unpacked.
-    unpacked: Timestamp,
+    pub unpacked: Timestamp,
 }
 
 /// What the root is.

@@ -6,8 +6,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::package::{is_tree_file, trees_folder};
-use super::stored::{File, Launch, VERSION};
-use super::{LockError, Locked, Result};
+use super::stored::{File, VERSION};
+use super::{LockError, Locked, Result, format_1};
 use crate::options::{Denied, Rule};
 use crate::store::disk;
 use crate::surface::Digest;
@@ -19,8 +19,6 @@ pub const LOCK_FILE: &str = "mcp-pin.lock";
 
 #[derive(Clone, Default)]
 pub struct Lock {
-    /// It is of one config, and holds no options.
-    pub is_format_1: bool,
     /// The way from the lock's folder to the project's.
     pub root: String,
     /// These three are `mcp-pin.toml`'s.
@@ -75,8 +73,8 @@ impl Lock {
         }
         let edited = |line| flaw(line, "the lock was edited, and fails its own digests", RESTORE);
         let lock = match value["version"].as_u64() {
-            Some(1) => serde_json::from_str(&text).map(|file: File<Launch>| file.checked(|it| vec![it])),
-            _ => serde_json::from_str(&text).map(|file: File<Vec<Launch>>| file.checked(|all| all)),
+            Some(1) => serde_json::from_str(&text).map(format_1::File::checked),
+            _ => serde_json::from_str(&text).map(File::checked),
         };
         let lock = lock.map_err(|error| edited(Some(error.line())))?;
         lock.filter(|lock| lock.denied(path).texts() == lock.deny).ok_or_else(|| edited(None))

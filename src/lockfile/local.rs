@@ -6,7 +6,7 @@ use std::{fmt, fs};
 use serde::{Deserialize, Serialize};
 
 use super::{LockError, Result, sources};
-use crate::runner::{is_script, program_name, without_prefix};
+use crate::runner::{is_launcher, is_script, program_name, without_prefix, words};
 use crate::surface::Digest;
 use crate::upstream::CommandSpec;
 
@@ -96,6 +96,22 @@ fn main_word(command: &[String], is_file: impl Fn(usize) -> bool) -> Option<usiz
         (previous, _) => !previous.starts_with('-') || is_file(at),
     };
     (start + 1..command.len()).take_while(|&at| !runs_no_file(&command[at])).find(|&at| is_operand(at))
+}
+
+/// The script, module or program that a command with no package runs. `None` if its words do not show that.
+pub fn main_code(spec: &CommandSpec) -> Option<String> {
+    let command = words(&spec.command);
+    let real = |word: usize| path_of(&command, spec, word).canonicalize().ok().filter(|it| it.is_file());
+    let program = without_prefix(&command).first()?;
+    let script = || (0..command.len()).filter(|&word| is_script(&command[word])).find_map(real);
+    let file = match is_launcher(program) && !is_interpreter(program) {
+        true => script(),
+        false => main_word(&command, |word| real(word).is_some()).and_then(real),
+    };
+    let module = || command.windows(2).find(|pair| pair[0] == "-m").map(|pair| pair[1].clone());
+    let on_path = || (!is_launcher(program)).then(|| program_name(program));
+    let file = file.map(|path| path.to_string_lossy().into());
+    file.or_else(|| if is_interpreter(program) { module() } else { on_path() })
 }
 
 fn is_interpreter(word: &str) -> bool {

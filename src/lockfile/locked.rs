@@ -8,7 +8,7 @@ use super::spelling::{self, Form, Spelling};
 use super::{Code, Setup};
 use crate::clients::Entry;
 use crate::runner::Target;
-use crate::surface::{Approved, Digest, Field, Kind, Surface, Varying};
+use crate::surface::{Approved, Digest, Field, Surface, Varying};
 
 /// A project marks a field without saying which of its counts, dates and times move, so any of this many may.
 const SLOTS: usize = 256;
@@ -18,8 +18,7 @@ pub struct Locked {
     /// The configs that start it so, by their paths from the project's folder.
     pub configs: Vec<String>,
     pub spelling: Spelling,
-    /// `None` in a lock of format 1, which also says nothing of skills and lets them pass.
-    pub setup: Option<Setup>,
+    pub setup: Setup,
     pub code: Code,
     pub shown: Shown,
 }
@@ -64,33 +63,22 @@ impl Locked {
     /// Of this launch alone, so that changes to two servers merge.
     pub fn hash(&self, name: &str) -> Digest {
         let (Spelling { target, env, cwd }, [bare, capable, early]) = (&self.spelling, self.shown.digests());
-        let mut all = json!({ "name": name, "command": target, "env": env, "cwd": cwd, "code": self.code, "bare": bare, "capable": capable });
-        if let Some(setup) = &self.setup {
-            (all["configs"], all["setup"], all["early"]) = (json!(self.configs), json!(setup), json!(early));
-        }
-        Digest::of_json(&all)
-    }
-
-    pub fn knows_skills(&self) -> bool {
-        self.setup.is_some()
+        Digest::of_json(&json!({
+            "name": name, "configs": self.configs, "command": target, "env": env, "cwd": cwd, "setup": self.setup,
+            "code": self.code, "bare": bare, "capable": capable, "early": early,
+        }))
     }
 
     pub fn not_pinned(&self) -> BTreeSet<String> {
-        let approved = self.approved();
-        let mut lines = approved.not_pinned(
-            (!approved.has_any(Kind::Body)).then_some("the lock was not written with pin-prompts"),
-        );
-        if self.setup.is_none() {
-            lines.insert(
-                "any skills, and its options, until `mcp-pin lock` writes the lock in its new format".into(),
-            );
-        }
-        lines
+        let why = match self.setup.options.is_on("pin-prompts") {
+            true => "which did not come while the lock was written",
+            false => "because the lock was not written with pin-prompts",
+        };
+        self.approved().not_pinned(true, why)
     }
 
     pub fn approved(&self) -> Approved {
-        let fields = self.setup.as_ref().map_or(&[][..], |setup| &setup.varying);
-        self.shown.approved().with_varying(&marks_on(fields))
+        self.shown.approved().with_varying(&marks_on(&self.setup.varying))
     }
 
     /// Whether the proxy may start this, in which a client has filled the variables in.

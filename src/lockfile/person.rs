@@ -32,10 +32,17 @@ impl Person for Nobody {
     fn tell(&self, _: &str) {}
 }
 
-/// Whoever reads stderr, if anyone still does.
-pub struct Listener;
+/// Whoever reads stderr during a start, if anyone still does.
+pub struct Listener {
+    /// False for a server in a sandbox, since its packages' code would run outside that.
+    pub allows_scripts: bool,
+}
 
 impl Person for Listener {
+    fn allows(&self, _: &Need) -> Option<bool> {
+        self.allows_scripts.then_some(true)
+    }
+
     fn tell(&self, news: &str) {
         let mut page = Page::new(Look::of_stderr());
         page.report(news);

@@ -100,6 +100,19 @@ impl Request {
             || self.own_settings()?.ignores_scripts())
     }
 
+    /// Whether the entry's own runner runs all install scripts, or none. `None` if it picks some by a list.
+    pub fn runner_runs_scripts(&self) -> Result<Option<bool>> {
+        if !["npx", "npm"].contains(&&*self.invocation.runner) {
+            return Ok(None);
+        }
+        let set = &self.own_settings()?.of_npm;
+        let allows_all = set.get("dangerously-allow-all-scripts").is_some_and(|it| it == "true");
+        if allows_all || self.in_scratch(false, npm::runs_scripts_unasked)? {
+            return Ok(Some(true));
+        }
+        Ok((!set.contains_key("allow-scripts")).then_some(false))
+    }
+
     /// The command in two: the runner with its options and packages, and the server's own arguments.
     pub fn parts(&self) -> (&[OsString], &[OsString]) {
         self.spec.command.split_at(self.spec.command.len() - self.invocation.arguments)

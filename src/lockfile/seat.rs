@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{LOCK_AGAIN, Lock, LockError, Locked, Result, Setup, Site};
+use super::{LOCK_AGAIN, Lock, LockError, Locked, Result, Site};
 use crate::clients::Entry;
 use crate::clients::repository::path_from;
 use crate::clients::variables::{self, fills};
@@ -21,8 +21,6 @@ pub struct Seat {
     pub denied: Denied,
     /// The team's rule, if it has one.
     pub cooldown_hours: Option<u32>,
-    /// The locked one, which in format 1 is empty.
-    pub setup: Setup,
 }
 
 impl Seat {
@@ -30,8 +28,8 @@ impl Seat {
     /// most like its own folder, variables and options, and of equals one with a sandbox.
     pub fn of_start(path: &Path, name: &str, target: &Target, line: &ProxyLine) -> Result<Self> {
         Self::best(path, name, |locked, project| {
-            let setup = locked.setup.clone().unwrap_or_default();
-            let folder = project.join(setup.folder.unwrap_or_default());
+            let setup = &locked.setup;
+            let folder = project.join(setup.folder.as_deref().unwrap_or_default());
             let is_here = Path::new(".").canonicalize().is_ok_and(|here| here.starts_with(&folder));
             let typed = ProjectPolicy::default().options_to_lock(line, |path, _| path.into());
             let [typed, held] =
@@ -65,25 +63,16 @@ impl Seat {
             cause: "the lock does not list this server".into(),
             next: "add it to the config and run `mcp-pin lock`",
         })?;
-        let (hash, setup) = (locked.hash(name), locked.setup.clone().unwrap_or_default());
-        Ok(Self {
-            path: path.into(),
-            project,
-            locked,
-            hash,
-            denied,
-            cooldown_hours: lock.cooldown_hours,
-            setup,
-        })
+        let (hash, cooldown_hours) = (locked.hash(name), lock.cooldown_hours);
+        Ok(Self { path: path.into(), project, locked, hash, denied, cooldown_hours })
     }
 
     pub fn site(&self) -> Site<'_> {
-        Site { lock: &self.path, project: &self.project, setup: &self.setup }
+        Site { lock: &self.path, project: &self.project, setup: &self.locked.setup }
     }
 
-    /// `None` for a lock of format 1.
-    pub fn team(&self, line: &ProxyLine) -> Result<Option<Team>> {
-        self.locked.setup.as_ref().map(|_| self.site().team(line, &self.denied)).transpose()
+    pub fn team(&self, line: &ProxyLine) -> Result<Team> {
+        self.site().team(line, &self.denied)
     }
 }
 

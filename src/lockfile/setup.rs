@@ -99,7 +99,7 @@ impl<'a> InProject<'a> {
 }
 
 /// `path`, which holds from `start`, from the project's folder. `None` if it is not relative to either.
-fn placed(path: &str, start: &str, workspace: &str) -> Option<String> {
+pub(super) fn placed(path: &str, start: &str, workspace: &str) -> Option<String> {
     let names_workspace = |at: &std::ops::Range<usize>| {
         at.start == 0
             && ["workspaceFolder}", "CLAUDE_PROJECT_DIR"].iter().any(|it| path[at.clone()].contains(it))

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::unlabelled::{digested, restored};
 use crate::clients::secrets::{secret_in, secrets_in_argument, secrets_within};
 use crate::clients::variables::{self, fills, has_variable};
 use crate::clients::{Entry, HEADER_VARIABLE};
-use crate::runner::{Target, origin, without_prefix};
+use crate::runner::{Invocation, Target, invocations_behind, is_script, origin, without_prefix};
 use crate::surface::Digest;
 use crate::wire::scan::span;
 
@@ -46,17 +47,24 @@ impl Spelling {
             }
         };
         Self {
-            target: command.iter().enumerate().map(spell).collect::<Vec<_>>().into(),
+            target: with_digests(command.iter().enumerate().map(spell).collect()).into(),
             env: assignments(entry).into_iter().map(sealed).collect(),
             cwd: entry.cwd.clone(),
         }
     }
 
-    /// Its command for a person to read. A lock of format 1 can hold a secret that was not seen then.
+    /// Its command for a person to read. A lock from an earlier release can hold a secret that was not seen then.
     pub fn shown_words(&self) -> Vec<String> {
         let words = self.target.stored_words();
         let previous = [""].into_iter().chain(words.iter().map(String::as_str));
-        previous.zip(&words).map(|(previous, word)| hide(word, secrets_in(previous, word))).collect()
+        with_digests(
+            previous.zip(&words).map(|(previous, word)| hide(word, secrets_in(previous, word))).collect(),
+        )
+    }
+
+    /// Whether such a lock has this command.
+    pub fn may_show_a_secret(&self) -> bool {
+        self.shown_words() != self.target.stored_words()
     }
 
     /// Which word of its command holds a secret that cannot be told from the rest of that word, from 0.
@@ -71,6 +79,22 @@ impl Spelling {
             .url()
             .is_some_and(|url| url.starts_with(HIDDEN) || origin(url).is_some_and(|it| it.contains(HIDDEN)))
     }
+}
+
+/// The words that say which code runs stay readable, though a commit or an image's digest looks random too.
+fn with_digests(words: Vec<String>) -> Vec<String> {
+    let invocations = Invocation::of(&words).into_iter().chain(invocations_behind(&words));
+    let packages: Vec<_> = invocations.flat_map(|it| it.packages).map(|package| package.spec).collect();
+    let program = words.len() - without_prefix(&words).len();
+    let is_code = |word: &str| {
+        (is_script(word) && !word.contains([' ', '?']))
+            || packages.iter().any(|it| word == it || word.ends_with(&format!("={it}")))
+    };
+    let spell = |(index, word): (usize, &String)| match index == program || is_code(word) {
+        true => word.clone(),
+        false => digested(word),
+    };
+    words.iter().enumerate().map(spell).collect()
 }
 
 /// Without the headers that `wrap` has moved there, so that wrapping changes nothing.
@@ -170,8 +194,8 @@ pub fn target_matches(spelled: &Target, target: &Target, form: Form) -> bool {
 }
 
 pub fn all_match(spelled: &[String], words: &[String], form: Form) -> bool {
-    let matches = |(pattern, word): (&String, &String)| match form {
-        // Format 1 sealed with fewer secrets hidden.
+    let matches = |pattern: &String, word: &String| match form {
+        // A digest from 0.1.0 is of the word with fewer secrets hidden, and cannot be converted.
         _ if pattern.contains(SEAL) => [secrets_in, secrets_in_argument]
             .iter()
             .any(|find| seal(word, !pattern.starts_with(SEAL), *find) == *pattern),
@@ -181,7 +205,9 @@ pub fn all_match(spelled: &[String], words: &[String], form: Form) -> bool {
         }
         Form::Filled => fills(pattern, variables::spans(pattern), word),
     };
-    spelled.len() == words.len() && spelled.iter().zip(words).all(matches)
+    let fits =
+        |(pattern, word): (&String, &String)| restored(pattern, word).is_some_and(|it| matches(&it, word));
+    spelled.len() == words.len() && spelled.iter().zip(words).all(fits)
 }
 
 /// A secret in JSON can be written so that it ends its string, and other settings follow.

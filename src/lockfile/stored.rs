@@ -1,4 +1,4 @@
-//! The lock as its file has it, in each format.
+//! The lock as its file has it.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,12 @@ use super::{Code, Lock, Locked, Setup, Shown, Spelling};
 use crate::runner::Target;
 use crate::surface::{Digest, Surface};
 
-/// In 2 a name has a list of launches, each with its configs and options, and is held to its skills.
-pub const VERSION: u64 = 2;
+/// One of version 2 reads the same. It only lacks digests inside an argument.
+pub const VERSION: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct File<Server> {
+pub struct File {
     version: u64,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     root: String,
@@ -23,12 +23,12 @@ pub struct File<Server> {
     deny: Vec<String>,
     #[serde(default, rename = "cooldownHours", skip_serializing_if = "Option::is_none")]
     cooldown_hours: Option<u32>,
-    servers: BTreeMap<String, Server>,
+    servers: BTreeMap<String, Vec<Launch>>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Launch {
+struct Launch {
     #[serde(default)]
     configs: Vec<String>,
     command: Target,
@@ -36,7 +36,7 @@ pub struct Launch {
     env: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cwd: Option<String>,
-    setup: Option<Setup>,
+    setup: Setup,
     code: Code,
     /// In place of the next three: which earlier launch of the server has the same. A review then reads them once.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,8 +72,8 @@ impl Launch {
         }
     }
 
-    /// `None` unless it has what its format has, and the digest that it states.
-    fn checked(self, name: &str, earlier: &[Locked], version: u64) -> Option<Locked> {
+    /// `None` unless it has the digest that it states.
+    fn checked(self, name: &str, earlier: &[Locked]) -> Option<Locked> {
         let Self { configs, command: target, env, cwd, setup, code, shows_as, bare, capable, early, hash } =
             self;
         let shown = match (shows_as, bare) {
@@ -81,39 +81,26 @@ impl Launch {
             (Some(place), None) if capable.is_none() && early.is_none() => earlier.get(place)?.shown.clone(),
             _ => return None,
         };
-        let fits_format = match version {
-            1 => setup.is_none() && configs.is_empty() && shown.early.is_none(),
-            _ => setup.is_some(),
-        };
         let locked = Locked { configs, spelling: Spelling { target, env, cwd }, setup, code, shown };
-        (fits_format && locked.hash(name) == hash).then_some(locked)
+        (locked.hash(name) == hash).then_some(locked)
     }
 }
 
-impl<Server> File<Server> {
+impl File {
     /// `None` if it fails its own digests.
-    pub fn checked(self, launches: impl Fn(Server) -> Vec<Launch>) -> Option<Lock> {
+    pub fn checked(self) -> Option<Lock> {
         let Self { version, root, exclude, deny, cooldown_hours, servers } = self;
-        let server = |(name, server): (String, Server)| {
+        let server = |(name, launches): (String, Vec<Launch>)| {
             let mut all = Vec::new();
-            for launch in launches(server) {
-                all.push(launch.checked(&name, &all, version)?);
+            for launch in launches {
+                all.push(launch.checked(&name, &all)?);
             }
             (!all.is_empty()).then_some((name, all))
         };
         let servers = servers.into_iter().map(server).collect::<Option<_>>()?;
-        (version >= 1).then_some(Lock {
-            is_format_1: version == 1,
-            root,
-            exclude,
-            deny,
-            cooldown_hours,
-            servers,
-        })
+        (version > 1).then_some(Lock { root, exclude, deny, cooldown_hours, servers })
     }
-}
 
-impl File<Vec<Launch>> {
     pub fn of(lock: &Lock) -> Self {
         let launches = |name: &str, all: &[Locked]| {
             all.iter().enumerate().map(|(place, locked)| Launch::of(name, locked, &all[..place])).collect()

@@ -20,18 +20,18 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub lock: Option<PathBuf>,
     /// What happens to a server that has no pin
-    #[arg(long, value_name = "POLICY", default_value = "pin")]
+    #[arg(long, value_name = "POLICY", default_value = "graded")]
     pub first_use: FirstUse,
     /// Which changes block a session
     #[arg(long, value_name = "MODE", default_value = "block")]
     pub on_drift: OnDrift,
     /// Whether a block ends the session, or pauses it until you approve
-    #[arg(long, value_name = "MODE", default_value = "fail")]
+    #[arg(long, value_name = "MODE", default_value = "pause")]
     pub on_block: OnBlock,
-    /// Run an npx or uvx server from one installed tree, until `mcp-pin upgrade` moves it
+    /// Run an npx or uvx server from one installed tree, until `mcp-pin upgrade` moves it [default: on]
     #[arg(long)]
     pub pin_code: bool,
-    /// Also pin what each prompt answers, unless that has live data in it
+    /// Pin what each prompt answers, unless that has live data in it [default: on, but not under a lock]
     #[arg(long)]
     pub pin_prompts: bool,
     /// Show the client only the tools that match; can be repeated
@@ -67,7 +67,7 @@ pub struct Options {
     /// Do not record tool calls
     #[arg(long)]
     pub no_call_log: bool,
-    /// Tell you by a desktop notification when a change waits
+    /// Tell you by a desktop notification when a change waits [default: on]
     #[arg(long)]
     pub desktop_notices: bool,
     /// Run this with the log entry on stdin for a change, an unknown tool or a new host
@@ -82,6 +82,11 @@ pub(super) const LOCAL_SWITCHES: [(&str, &[&str]); 4] = [
     ("sandbox", &["allow-read", "allow-write", "allow-net"]),
     ("allow-daemon", &[]),
 ];
+
+/// The switches that are on unless something says no.
+pub(super) const ON_BY_DEFAULT: [&str; 3] = ["pin-code", "pin-prompts", "desktop-notices"];
+/// Under a lock these are not. The lock has the code, and is committed, so a prompt's answer goes in only by choice.
+pub(super) const OFF_UNDER_A_LOCK: [&str; 2] = ["pin-code", "pin-prompts"];
 
 /// A lock has no first use.
 pub(super) const RIVALS: (&str, &str) = ("lock", "first-use");

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::definition::{DEFINED, Defined, RIVALS, Takes};
+use super::definition::{DEFINED, Defined, OFF_UNDER_A_LOCK, ON_BY_DEFAULT, RIVALS, Takes};
 use super::layer::Choice;
 use super::policy::Policy;
 use super::team::NOT_IN_A_LOCK;
@@ -39,8 +39,14 @@ pub struct InForce {
     /// What people have declared, such as the server's `owner`.
     pub notes: BTreeMap<String, String>,
     pub denied: Denied,
-    /// The options that a layer below the lock asks for, and the lock does not leave open.
-    pub left_out: Vec<&'static str>,
+    pub overruled: Vec<Overruled>,
+}
+
+/// What the entry or the user's policy asks for, and a lock or the machine's policy does not allow.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Overruled {
+    asked: Setting,
+    in_force: Setting,
 }
 
 /// A layer that applies to a server.
@@ -116,7 +122,9 @@ fn settings_of(ranks: &[Rank], is_remote: bool) -> Result<Vec<Setting>, OptionsE
             choice: choice.clone(),
             source: rank.source_of(choice),
         };
-        settings.extend(applies.then(|| said.map_or_else(|| Setting::by_default(option), setting)));
+        settings.extend(
+            applies.then(|| said.map_or_else(|| Setting::by_default(option, is_on(RIVALS.0)), setting)),
+        );
     }
     Ok(settings)
 }
@@ -141,7 +149,7 @@ impl Policies {
         choice.values.as_ref()?.first().map(Into::into)
     }
 
-    /// `team` is `None` with no lock, or one of format 1, which holds no options.
+    /// `team` is `None` with no lock.
     pub fn resolve(&self, line: &ProxyLine, team: Option<&Team>) -> Result<InForce, OptionsError> {
         let (name, ranks) = (line.name.as_deref(), self.ranks(line, team));
         let settings = settings_of(&ranks, line.url.is_some())?;
@@ -150,14 +158,65 @@ impl Policies {
         if options.lock.is_some() && name.is_none() {
             return Err(OptionsError::CommandLine("--lock needs --name".into()));
         }
-        let is_left_out =
-            |name: &&str| ranks.iter().any(|it| it.layer.speaks_of(name) && it.get(name).is_none());
-        let left_out = settings.iter().filter(|it| it.source == Source::Default).map(Setting::name);
-        let left_out = left_out.filter(is_left_out).collect();
+        let own_ranks = &ranks[self.machine.ranks(name, None).count() + team.iter().len()..];
+        let overruled = settings.iter().filter_map(|it| Overruled::of(it, own_ranks, team)).collect();
         let of_team = team.into_iter().flat_map(|team| team.notes.clone());
         let notes = self.user.notes(name).chain(of_team).chain(self.machine.notes(name)).collect();
         let denied = team.into_iter().fold(self.denied(), |all, team| all.and(&team.denied));
-        Ok(InForce { options, settings, notes, denied, left_out })
+        Ok(InForce { options, settings, notes, denied, overruled })
+    }
+}
+
+impl Overruled {
+    /// `own_ranks` are those below the lock and the machine's policy.
+    fn of(in_force: &Setting, own_ranks: &[Rank], team: Option<&Team>) -> Option<Self> {
+        let (rank, choice) =
+            own_ranks.iter().find_map(|rank| Some((rank, rank.layer.get(in_force.name())?)))?;
+        let asked = Setting { choice: choice.clone(), source: rank.source_of(choice) };
+        // A lock has paths from its project's folder, and lists in order, so its values can be spelled otherwise.
+        let is_by_lock = matches!(in_force.source, Source::Lock(_));
+        let is_as_locked = is_by_lock && team.is_some_and(|it| it.has_values_of(choice, &in_force.choice));
+        let source = match team {
+            Some(team)
+                if rank.get(in_force.name()).is_none() && !is_by_lock && !in_force.is_above(own_ranks) =>
+            {
+                Source::Lock(team.lock.clone())
+            }
+            _ => in_force.source.clone(),
+        };
+        (asked.value() != in_force.value() && !is_as_locked)
+            .then(|| Self { asked, in_force: Setting { source, ..in_force.clone() } })
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.asked.name()
+    }
+
+    pub fn is_of_entry(&self) -> bool {
+        self.asked.source == Source::CommandLine
+    }
+
+    pub fn is_by_lock(&self) -> bool {
+        matches!(self.in_force.source, Source::Lock(_))
+    }
+}
+
+impl fmt::Display for Overruled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { asked, in_force } = self;
+        let asker = if self.is_of_entry() { "its entry".into() } else { asked.source.to_string() };
+        write!(
+            f,
+            "{} is {in_force}, because {} overrules {asker}, which has it {asked}",
+            self.name(),
+            in_force.source
+        )?;
+        match self.is_by_lock() && self.is_of_entry() {
+            true => {
+                f.write_str("; `mcp-pin lock` takes in an entry's options, unless mcp-pin.toml sets them")
+            }
+            false => Ok(()),
+        }
     }
 }
 
@@ -209,8 +268,10 @@ impl InForce {
 }
 
 impl Setting {
-    fn by_default(option: &'static Defined) -> Self {
-        let values = option.default.clone().map(|value| vec![value]);
+    fn by_default(option: &'static Defined, is_under_lock: bool) -> Self {
+        let name = &option.name.as_str();
+        let is_on = ON_BY_DEFAULT.contains(name) && !(is_under_lock && OFF_UNDER_A_LOCK.contains(name));
+        let values = option.default.clone().map(|value| vec![value]).or(is_on.then(Vec::new));
         Self { choice: Choice { option, values, line: None }, source: Source::Default }
     }
 
@@ -220,6 +281,12 @@ impl Setting {
 
     pub fn values(&self) -> impl Iterator<Item = &str> {
         self.choice.values.iter().flatten().filter_map(|value| value.to_str())
+    }
+
+    /// Whether it comes from another policy than those of these ranks.
+    fn is_above(&self, ranks: &[Rank]) -> bool {
+        let Source::Policy { path, .. } = &self.source else { return false };
+        !ranks.iter().any(|rank| matches!(&rank.source, Source::Policy { path: own, .. } if own == path))
     }
 
     pub fn is_off_by_default(&self) -> bool {

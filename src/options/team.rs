@@ -1,7 +1,8 @@
 //! The options that a lock holds for a server, and what the layers below it may still add.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -126,6 +127,18 @@ fn is_a_path(option: &str, value: &str) -> bool {
 }
 
 impl Team {
+    /// Whether `locked` has each of the values of `asked`, or the whole path that ends as it does.
+    pub(super) fn has_values_of(&self, asked: &Choice, locked: &Choice) -> bool {
+        let Some((asked_for, held)) = asked.values.as_ref().zip(locked.values.as_ref()) else { return false };
+        let is_held = |value: &OsString| {
+            let relative: PathBuf =
+                Path::new(value).components().filter(|it| *it != Component::CurDir).collect();
+            let is_path = PATHS.contains(&asked.option.name.as_str());
+            held.iter().any(|it| it == value || (is_path && Path::new(it).ends_with(&relative)))
+        };
+        asked_for.iter().all(is_held)
+    }
+
     /// Whether a layer below the lock may make this choice. A pull request can write the command line, and through
     /// `--home` the user's policy too, so neither can loosen what was reviewed.
     pub(super) fn leaves_open(&self, choice: &Choice, layer: &Layer, is_typed: bool) -> bool {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::policy::Policy;
 use super::*;
-use crate::change::OnDrift;
+use crate::change::{FirstUse, OnDrift};
 use crate::gate::OnBlock;
 
 fn resolve(machine: &str, words: &str, user: &str) -> Result<InForce, OptionsError> {
@@ -21,8 +21,34 @@ fn flaw(policy: &str) -> String {
 }
 
 #[test]
-fn with_nothing_set_the_options_are_the_released_defaults() {
-    assert_eq!(resolve("", "", "").unwrap().options, Options::default());
+fn with_nothing_set_the_options_are_the_safe_ones() {
+    let expected = Options {
+        first_use: FirstUse::Graded,
+        on_drift: OnDrift::Block,
+        on_block: OnBlock::Pause,
+        pin_code: true,
+        pin_prompts: true,
+        desktop_notices: true,
+        ..Options::default()
+    };
+    assert_eq!(resolve("", "", "").unwrap().options, expected);
+}
+
+#[test]
+fn what_the_machine_overrules_is_named_with_both_places() {
+    let overruled = |words, user| {
+        let in_force = resolve("[defaults]\nsandbox = true\non-drift = \"block\"", words, user).unwrap();
+        Vec::from_iter(in_force.overruled.iter().map(ToString::to_string))
+    };
+    assert_eq!(
+        overruled("--name a --no-sandbox", ""),
+        ["sandbox is on, because machine.toml:2 overrules its entry, which has it off"]
+    );
+    assert_eq!(
+        overruled("--name a", "[defaults]\non-drift = \"graded\""),
+        ["on-drift is block, because machine.toml:3 overrules user.toml:2, which has it graded"]
+    );
+    assert!(overruled("--name a --sandbox --on-block fail", "").is_empty());
 }
 
 #[test]
@@ -38,30 +64,34 @@ fn a_cooldown_that_is_not_whole_hours_is_refused() {
 #[test]
 fn the_strongest_place_decides_each_option() {
     let machine = "[defaults]\nclean-env = true\n[servers.a]\nowner = \"it\"";
-    let user = "[defaults]\non-drift = \"graded\"\non-block = \"pause\"\ntimeout = 5\nowner = \"me\"\n\
+    let user = "[defaults]\non-drift = \"graded\"\non-block = \"fail\"\ntimeout = 5\nowner = \"me\"\n\
                 [servers.a]\non-drift = \"withhold\"\nclean-env = false\ntimeout = 6";
     let in_force = resolve(machine, "--name a --no-clean-env --timeout 7", user).unwrap();
     let said = |name: &str| -> Value { in_force.to_json()[name].clone() };
     assert_eq!(said("clean-env"), json!({ "value": true, "source": "machine.toml:2" }));
     assert_eq!(said("timeout"), json!({ "value": "7", "source": "command line" }));
     assert_eq!(said("on-drift"), json!({ "value": "withhold", "source": "user.toml:7" }));
-    assert_eq!(said("first-use"), json!({ "value": "pin", "source": "default" }));
-    assert_eq!((in_force.options.on_block, &*in_force.notes["owner"]), (OnBlock::Pause, "it"));
+    assert_eq!(said("first-use"), json!({ "value": "graded", "source": "default" }));
+    assert_eq!((in_force.options.on_block, &*in_force.notes["owner"]), (OnBlock::Fail, "it"));
     assert_eq!(resolve(machine, "--name b", user).unwrap().options.on_drift, OnDrift::Graded);
 }
 
 #[test]
-fn a_command_line_can_say_no_to_all_that_a_policy_can_turn_on() {
+fn a_command_line_can_undo_all_that_a_policy_can_set() {
     for option in definition::DEFINED.iter() {
+        let is_on = definition::ON_BY_DEFAULT.contains(&option.name.as_str());
         let value = match option.name.as_str() {
+            _ if is_on => "false",
             _ if option.takes == definition::Takes::Nothing => "true",
-            "first-use" | "on-drift" => "\"graded\"",
-            "on-block" => "\"pause\"",
+            "first-use" => "\"review\"",
+            "on-drift" => "\"graded\"",
+            "on-block" => "\"fail\"",
             "timeout" => "5",
             _ => "\"a.example\"",
         };
         let needed = option.needs().map(|switch| format!("--{switch}")).unwrap_or_default();
         let no = match (&option.opposite, &option.default) {
+            _ if is_on => format!("--{}", option.name),
             (Some(opposite), _) => format!("--{opposite}"),
             (None, default) => format!("--{} {}", option.name, default.as_ref().unwrap().display()),
         };
@@ -76,7 +106,8 @@ fn a_command_line_can_say_no_to_all_that_a_policy_can_turn_on() {
 #[test]
 fn what_is_about_a_process_does_not_apply_to_a_url() {
     let policy = "[defaults]\nsandbox = true\nallow-net = [\"a.example\"]\nclean-env = true";
-    assert_eq!(resolve("", "--url https://a.example", policy).unwrap().options, Options::default());
+    let options = |policy| resolve("", "--url https://a.example", policy).unwrap().options;
+    assert!(options(policy) == options("") && !options("").pin_code);
 }
 
 #[test]
@@ -117,6 +148,6 @@ fn the_recommendation_keeps_what_a_person_wrote_and_adds_nothing_twice() {
         assert!(text.lines().all(kept) && new.contains('\r') == text.contains('\r'), "{new}");
         fs::write(&path, &new).unwrap();
         let again = Recommendation::for_policy(&path).unwrap();
-        assert!(again.additions.is_empty() && again.new == new, "{new}");
+        assert!(!again.is_new && again.new == new, "{new}");
     }
 }

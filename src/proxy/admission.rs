@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::deny_watch::Running;
 use super::footing::{Footing, UnderLock};
+use super::identity::identity_of;
 use super::locked::LockApprovals;
 use super::own_code::{RunningCode, hand_data_back};
 use super::pinned::PinApprovals;
@@ -34,8 +35,6 @@ pub struct Admission {
     pub approvals: Box<dyn Approvals>,
     /// `Review` unless the server is new.
     pub first_use: FirstUse,
-    /// False under a lock from before skills.
-    pub checks_skills: bool,
     /// What may be started, or why nothing may.
     pub start: Result<Admitted, Refusal>,
 }
@@ -49,12 +48,7 @@ pub struct Admitted {
 impl Admission {
     /// For a session that is refused from its start, and so never asks for a verdict.
     pub fn refused(refusal: Refusal) -> Self {
-        Self {
-            approvals: Box::new(Nothing),
-            first_use: FirstUse::Review,
-            checks_skills: true,
-            start: Err(refusal),
-        }
+        Self { approvals: Box::new(Nothing), first_use: FirstUse::Review, start: Err(refusal) }
     }
 }
 
@@ -95,7 +89,7 @@ impl Starter<'_> {
         denied.admit_with_any_tree(&reached(spec)).map_err(|it| store.refusal(Reason::Denied, &it))?;
         match &footing.lock {
             Some(lock) => LockApprovals::admit(self, lock, &denied),
-            None => PinApprovals::admit(self, launch),
+            None => PinApprovals::admit(self, launch, identity_of(spec, &reached(spec))),
         }
     }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::deny_watch::DenyWatch;
 use crate::clients::repository::find_lock;
 use crate::lockfile::{LockError, Seat, Setup};
-use crate::options::{InForce, Options, OptionsError, Policies, ProxyLine, Source, Team};
+use crate::options::{InForce, Options, OptionsError, Overruled, Policies, ProxyLine, Source, Team};
 use crate::runner::Target;
 use crate::store::Store;
 use crate::surface::Digest;
@@ -15,8 +15,7 @@ use crate::surface::Digest;
 #[derive(Default)]
 pub struct Footing {
     pub options: Options,
-    /// The options that were asked for, and that the lock does not allow.
-    pub left_out: Vec<&'static str>,
+    pub overruled: Vec<Overruled>,
     /// The digest of the `--notify` program, if the lock has one.
     pub notifier: Option<Digest>,
     pub lock: Option<Rc<UnderLock>>,
@@ -47,26 +46,25 @@ impl Footing {
             deny_watch.watch_lock(path);
         }
         let (lock, team) = path.map(|path| UnderLock::read(path, line, target)).unzip();
-        let team = team.flatten();
         let in_force = policies.resolve(line, team.as_ref())?;
         let is_locks = matches!(in_force.source_of("notify"), Some(Source::Lock(_)));
         let notifier = lock.as_ref().and_then(|lock| lock.notifier).filter(|_| is_locks);
-        let InForce { options, left_out, .. } = in_force;
+        let InForce { options, overruled, .. } = in_force;
         deny_watch.start_with(policies.denied(), team.map(|team| team.denied).unwrap_or_default());
-        Ok(Self { options, left_out, notifier, lock: lock.map(Rc::new), deny_watch: deny_watch.into() })
+        Ok(Self { options, overruled, notifier, lock: lock.map(Rc::new), deny_watch: deny_watch.into() })
     }
 }
 
 impl UnderLock {
     /// A lock that cannot be read stops the server later, and until then it allows nothing.
-    fn read(path: PathBuf, line: &ProxyLine, target: Target) -> (Self, Option<Team>) {
+    fn read(path: PathBuf, line: &ProxyLine, target: Target) -> (Self, Team) {
         let seat = Seat::of_start(&path, line.name.as_deref().unwrap_or_default(), &target, line);
         let (seat, team) = match seat.and_then(|seat| Ok((seat.team(line)?, seat))) {
             Ok((team, seat)) => (Ok(seat), team),
-            Err(error) => (Err(error), Some(Team::default())),
+            Err(error) => (Err(error), Team { lock: path.clone(), ..Team::default() }),
         };
         let (setup, project) =
-            seat.as_ref().map(|it| (it.setup.clone(), it.project.clone())).unwrap_or_default();
+            seat.as_ref().map(|it| (it.locked.setup.clone(), it.project.clone())).unwrap_or_default();
         let notifier = seat.as_ref().ok().and_then(|seat| seat.locked.code.notifier);
         (
             Self { path, line: line.clone(), target, setup, project, notifier, first: Cell::new(Some(seat)) },

@@ -26,8 +26,6 @@ pub struct LockApprovals {
     scope: ToolScope,
     lock: Rc<UnderLock>,
     seat: Seat,
-    /// As of the session's start. One that has not listed skills must not be held to a lock that has gained them.
-    checks_skills: bool,
     /// When the lock was written, as of the last look for other definitions.
     stamp: Option<Stamp>,
     /// The same, as of the last look for other code too.
@@ -41,8 +39,8 @@ impl LockApprovals {
         store.read(|_| Ok(()))?;
         let (trees, stamp) = (store.get()?, Stamp::of(lock.path()));
         let seat = lock.seat().map_err(|it| store.refusal(Reason::Lock, &it))?;
-        let Seat { locked, hash, setup, .. } = &seat;
-        if setup.options != lock.setup.options {
+        let Seat { locked, hash, .. } = &seat;
+        if locked.setup.options != lock.setup.options {
             let problem = Problem::new("the lock has other options for it by now", "restart the server");
             return Err(store.refusal(Reason::Lock, &problem));
         }
@@ -70,9 +68,7 @@ impl LockApprovals {
             Err(error @ LockError::Denied(_)) => return Err(store.refusal(Reason::Denied, &error)),
             Err(error) => return Err(store.refusal(Reason::Lock, &error)),
         };
-        let checks_skills = locked.knows_skills();
         let approvals = Self {
-            checks_skills,
             store: store.clone(),
             stderr: stderr.clone(),
             on_drift: options.on_drift,
@@ -82,7 +78,7 @@ impl LockApprovals {
             stamp,
             stamp_at_start: stamp,
         };
-        Ok(Admission { approvals: Box::new(approvals), first_use: FirstUse::Review, checks_skills, start })
+        Ok(Admission { approvals: Box::new(approvals), first_use: FirstUse::Review, start })
     }
 
     /// Takes in the server's entry, if it has been written anew and is `wanted`.
@@ -99,8 +95,7 @@ fn give_notice(store: &ServerStore, lock: Digest, found: Digest) {
 
 impl Approvals for LockApprovals {
     fn approved(&self) -> Option<Approved> {
-        let approved = self.seat.locked.approved().within(&self.scope);
-        Some(if self.checks_skills { approved } else { approved.without_skills() })
+        Some(self.seat.locked.approved().within(&self.scope))
     }
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
@@ -111,9 +106,8 @@ impl Approvals for LockApprovals {
         let verdict = Verdict::of(approved.as_ref(), &sighting.surface, self.on_drift);
         let (lock, client, definitions) = (self.seat.hash, sighting.client.clone(), seen.digest());
         if verdict.is_match() {
-            let logged = self
-                .store
-                .log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: Some(lock) });
+            let logged =
+                self.store.log_within(Sort::Match, &LogEvent::matched(client, definitions, Some(lock)));
             return self.store.require_on_record(logged, sighting, &verdict, &self.stderr).map(|()| verdict);
         }
         let comparison = Comparison::new(approved.as_ref(), &seen);

@@ -4,6 +4,7 @@ mod admission;
 mod allowance;
 mod deny_watch;
 mod footing;
+mod identity;
 mod locked;
 mod memory;
 mod monitor;
@@ -35,6 +36,7 @@ pub use self::probe::{Listed, Probe, Profile, Settle};
 use self::recorder::Recorder;
 use self::server_store::ServerStore;
 use self::stderr::Stderr;
+use crate::change::FirstUse;
 use crate::exit;
 use crate::gate::{self, Gate, PromptBodies, Reason, Refusal, Rules};
 use crate::options::{Options, OptionsError};
@@ -87,11 +89,7 @@ async fn serve(
 ) -> io::Result<i32> {
     let (stderr, secrets) = (&Stderr::default(), &RefCell::default());
     let options = &footing.options;
-    for option in &footing.left_out {
-        stderr.report(&format!(
-            "{option} stays as the lock has it; `mcp-pin lock` takes in an entry's options"
-        ));
-    }
+    footing.overruled.iter().for_each(|it| stderr.report(&it.to_string()));
     let mut starter = Starter {
         store,
         stderr,
@@ -140,7 +138,8 @@ fn rules(starter: &Starter, admission: &Admission) -> Rules {
         on_drift: options.on_drift,
         on_block: options.on_block,
         scope: options.tool_scope(),
-        checks_skills: admission.checks_skills,
+        // Only the lock could approve what was held, and that has had its own look.
+        first_sight: if options.lock.is_some() { FirstUse::Pin } else { options.first_use },
         // A lock has no first use, and what it holds is not for an entry to turn off.
         prompt_bodies: match (options.lock.is_some(), options.pin_prompts) {
             (true, _) => PromptBodies::Checked,

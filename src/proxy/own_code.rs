@@ -7,13 +7,13 @@ use super::admission::Admitted;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
 use crate::advice::{Advice, Problem, SEE_LOG};
-use crate::codepin::{CodeError, OwnCode, Wanted};
+use crate::codepin::{Certainty, Chosen, CodeError, OwnCode, Wanted};
 use crate::gate::{Reason, Refusal};
 use crate::lockfile::data::{HandedBack, ServerData};
 use crate::lockfile::installed::Owner;
-use crate::lockfile::{LockError, Person, Request};
+use crate::lockfile::{LockError, Person, Request, fits};
 use crate::options::Options;
-use crate::store::Pin;
+use crate::store::{Pin, Relatives};
 use crate::surface::{CodePin, Digest};
 use crate::upstream::{CommandSpec, Spec};
 
@@ -25,7 +25,7 @@ pub struct RunningCode(Rc<RefCell<State>>);
 enum State {
     #[default]
     Unpinned,
-    Tree(Box<CodePin>),
+    Tree(Box<CodePin>, Certainty),
     /// It waits for `upgrade`. For a server with no pin, that shows in its first tree.
     Held {
         first: Option<Box<CodePin>>,
@@ -53,9 +53,11 @@ impl RunningCode {
         pin: &mut Option<Pin>,
     ) -> Result<Result<Admitted, Refusal>, Refusal> {
         let own = OwnCode { store: store.get()?, server: &store.server };
-        let (wanted, first) = (Wanted { spec, secrets: &options.secret, cooldown: None }, first_tree(store));
+        let (wanted, first) = (Wanted { spec, options, cooldown: None }, first_tree(store));
         let started = own.tree_for(&wanted, pin, stderr).and_then(|tree| match tree {
-            Some((request, code)) => Ok((own.launch(&request, &code, stderr)?, State::Tree(Box::new(code)))),
+            Some(Chosen { request, code, certainty }) => {
+                Ok((own.launch(&request, &code, stderr)?, State::Tree(Box::new(code), certainty)))
+            }
             None => Ok((spec.clone(), State::Unpinned)),
         });
         match started {
@@ -77,7 +79,12 @@ impl RunningCode {
     }
 
     pub fn tree(&self) -> Option<CodePin> {
-        if let State::Tree(code) = &*self.0.borrow() { Some(CodePin::clone(code)) } else { None }
+        if let State::Tree(code, _) = &*self.0.borrow() { Some(CodePin::clone(code)) } else { None }
+    }
+
+    /// Whether only a review can put its tree in the pin.
+    pub fn needs_review(&self) -> bool {
+        matches!(*self.0.borrow(), State::Tree(_, Certainty::Unknown))
     }
 
     pub fn is_held(&self) -> bool {
@@ -99,6 +106,22 @@ impl RunningCode {
             }
         })
     }
+}
+
+/// Has a server with no name run the code of its closest relative. Says whether its entry asks for another version.
+pub fn take_relatives_tree(
+    store: &ServerStore,
+    wanted: &Wanted,
+    relatives: &mut Relatives,
+) -> Result<bool, Refusal> {
+    let (Ok(Some(request)), launch) = (wanted.request(), wanted.launch()) else { return Ok(false) };
+    let is_other_version = |pin: &Pin| pin.code_for(&launch).map(|code| !fits(&request, &code.package));
+    relatives.sort_by(|pin| is_other_version(pin).map_or(2, u8::from));
+    let closest = relatives.closest();
+    let Some(code) = closest.code_for(&launch) else { return Ok(false) };
+    let own = OwnCode { store: store.get()?, server: &store.server };
+    own.take_after(closest.server(), code).map_err(|error| store.refusal(Reason::Code, &error))?;
+    Ok(is_other_version(closest) == Some(true))
 }
 
 /// For a start that is left to the runner, after some from a tree. The server starts even if this fails.

@@ -4,16 +4,19 @@ use std::collections::BTreeSet;
 
 use super::admission::{Admission, Admitted, Starter};
 use super::allowance::Sort;
-use super::own_code::RunningCode;
+use super::own_code::{RunningCode, take_relatives_tree};
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
 use crate::advice::Problem;
 use crate::change::{FirstUse, Label, OnDrift, Verdict};
+use crate::codepin::Wanted;
 use crate::gate::{Reason, Refusal};
 use crate::review::Review;
 use crate::session::Approvals;
-use crate::store::{Change, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin, Snapshot, StoreError};
-use crate::surface::{About, Approved, Launch, READER, Sighting, ToolScope};
+use crate::store::{
+    Change, Grounds, Identity, LogEvent, OTHER_LAUNCH, Observation, Pin, Relatives, Snapshot, StoreError,
+};
+use crate::surface::{About, Approved, CodePin, Digest, Launch, Sighting, Surface, ToolScope};
 use crate::upstream::Spec;
 
 pub struct PinApprovals {
@@ -27,6 +30,11 @@ pub struct PinApprovals {
     package_version: Option<String>,
     code: RunningCode,
     pin: Option<Pin>,
+    identity: Option<Digest>,
+    unlogged_identity: Option<Digest>,
+    /// For a server with no name and no pin, until it has been compared with them.
+    relatives: Option<Relatives>,
+    arguments: Vec<String>,
     unsaved: Option<Unsaved>,
 }
 
@@ -39,24 +47,20 @@ struct Unsaved {
 
 impl PinApprovals {
     /// A server whose launch or code is not the pinned one is held.
-    pub fn admit(starter: &Starter, launch: Launch) -> Result<Admission, Refusal> {
+    pub fn admit(
+        starter: &Starter,
+        launch: Launch,
+        identity: Option<Identity>,
+    ) -> Result<Admission, Refusal> {
         let Starter { store, stderr, spec, options, .. } = *starter;
-        let id = &store.server.id;
-        let look = || {
-            store.read(|now| {
-                let pin = now.pin(id)?;
-                let change = pin.as_ref().and_then(|pin| now.other_launch(pin, &launch));
-                let may_learn = pin.as_ref().is_some_and(|pin| now.has_only_launcher_of(pin, &launch));
-                Ok((pin, now.is_first_use(id), change, may_learn))
-            })
-        };
-        let (mut pin, mut is_new, mut change, may_learn) = look()?;
-        if may_learn {
-            if store.with(|it| it.learn_launch(&store.server, &launch))? {
-                stderr.report(&format!("the pin of {} now holds its package too: {launch}", store.server));
-            }
-            (pin, is_new, change, _) = look()?;
-        }
+        let (server, id) = (&store.server, &store.server.id);
+        let (pin, is_new, change, relatives, known_identity) = store.read(|now| {
+            let pin = now.pin(id)?;
+            let change = pin.as_ref().and_then(|pin| now.other_launch(pin, &launch));
+            let relatives = identity.map(|it| now.relatives(server, &launch, it)).transpose()?.flatten();
+            Ok((pin, now.is_first_use(id), change, relatives, now.identity(id)))
+        })?;
+        let identity = identity.map(|it| it.digest);
         let mut approvals = Self {
             store: store.clone(),
             stderr: stderr.clone(),
@@ -67,6 +71,10 @@ impl PinApprovals {
             package_version: spec.target().exact_version().as_deref().and_then(About::version_in),
             code: starter.code.clone(),
             pin,
+            identity,
+            unlogged_identity: identity.filter(|_| identity != known_identity),
+            arguments: relatives.as_ref().map(|_| own_arguments(spec)).unwrap_or_default(),
+            relatives: relatives.filter(|_| options.first_use != FirstUse::Review),
             unsaved: None,
         };
         let mut start = Ok(Admitted { spec: spec.clone(), tree: None });
@@ -77,10 +85,53 @@ impl PinApprovals {
         } else if let Spec::Command(command) = spec
             && options.pin_code
         {
+            let wanted = Wanted { spec: command, options, cooldown: None };
+            let relatives = approvals.relatives.as_mut();
+            if relatives.map(|it| take_relatives_tree(store, &wanted, it)).transpose()? == Some(true) {
+                approvals.copy_relatives_pin()?;
+            }
             start = starter.code.prepare((store, stderr), command, options, &mut approvals.pin)?;
         }
-        let first_use = if is_new { options.first_use } else { FirstUse::Review };
-        Ok(Admission { approvals: Box::new(approvals), first_use, checks_skills: true, start })
+        let is_new = is_new && approvals.pin.is_none();
+        let first_use = match options.first_use {
+            _ if !is_new => FirstUse::Review,
+            // Its text must not go out ahead of the comparison.
+            FirstUse::Pin if approvals.relatives.is_some() => FirstUse::Graded,
+            chosen => chosen,
+        };
+        Ok(Admission { approvals: Box::new(approvals), first_use, start })
+    }
+
+    fn copy_relatives_pin(&mut self) -> Result<(), Refusal> {
+        let (Some(relatives), server) = (self.relatives.take(), &self.store.server) else { return Ok(()) };
+        let closest = relatives.closest().server();
+        self.stderr.report(&format!(
+            "{server} has no --name, and runs what {closest} runs, so it is held to that pin"
+        ));
+        self.pin = self.store.with(|store| store.copy_pin(server, &self.launch, &relatives))?;
+        Ok(())
+    }
+
+    /// A first use is one only if it shows what a relative does.
+    fn compare_with_relatives(&mut self, seen: &Surface) -> Result<(), Refusal> {
+        let is_alike = |it: &Approved| it.within(&self.scope).matches_but_for(seen, &self.arguments);
+        self.relatives.take_if(|it| it.approved().any(is_alike));
+        self.copy_relatives_pin()
+    }
+
+    /// For a pin with no tree, when the one that runs has shown the approved definitions.
+    fn settle_tree(&mut self, pin: &Pin, code: CodePin) -> Result<(), Problem> {
+        if !self.code.needs_review() {
+            self.pin = self.store.attempt(|store| store.lock()?.pin_code(pin, &code))?.or(self.pin.take());
+            return Ok(());
+        }
+        let (server, launch) = (pin.server(), &self.launch);
+        let change = |now: &Snapshot| {
+            let change = now.change(server, Some(pin.clone()), launch.clone(), None, Some(code.clone()));
+            Ok((!now.has_waiting(server)?).then_some(change))
+        };
+        let change = self.store.attempt(|store| store.read(change))?;
+        change.map_or(Ok(()), |change| self.hold(Box::new(change), false))
     }
 
     fn hold(&mut self, change: Box<Change>, blocks: bool) -> Result<(), Problem> {
@@ -108,11 +159,18 @@ impl PinApprovals {
         Ok(())
     }
 
-    fn log_match(&self, sighting: &Sighting) -> Result<(), Problem> {
-        let whole = self.pin.as_ref().map(|pin| pin.approved().with_bodies(sighting.surface.clone()));
+    fn log_match(&mut self, sighting: &Sighting) -> Result<(), Problem> {
+        let whole = self.pin.as_ref().map(|pin| pin.approved().with_content(sighting.surface.clone()));
         let (client, definitions) =
             (sighting.client.clone(), whole.as_ref().unwrap_or(&sighting.surface).digest());
-        self.store.log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None })
+        let (tree, identity) =
+            (self.unpinned_tree().map(|it| it.package.tree), self.unlogged_identity.take());
+        self.store
+            .log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None, tree, identity })
+    }
+
+    fn unpinned_tree(&self) -> Option<CodePin> {
+        self.code.tree().filter(|_| self.pin.as_ref().is_some_and(|pin| pin.trust().code.is_none()))
     }
 
     /// Takes in a newer pin, if there is one and it is `wanted`.
@@ -152,12 +210,13 @@ impl Approvals for PinApprovals {
     }
 
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
+        self.compare_with_relatives(&sighting.surface)?;
         let (server, mut sighting) = (&self.store.server, sighting.clone());
         let code = self.code.tree();
         let pinned_version = code.as_ref().and_then(|code| About::version_in(&code.package.version));
         sighting.about.server_version =
             pinned_version.or(self.package_version.clone()).or(sighting.about.server_version);
-        sighting.about.reader = READER;
+        sighting.about.identity = self.identity;
         let sighting = &sighting;
         let observation = Observation {
             server,
@@ -172,8 +231,9 @@ impl Approvals for PinApprovals {
         let (verdict, grounds) = self.store.with(|store| store.decide(&observation))?;
         let logged = match grounds {
             Grounds::Match(pin) => {
-                self.pin = Some(pin);
-                self.log_match(sighting)
+                self.pin = Some(pin.clone());
+                let settled = self.unpinned_tree().map_or(Ok(()), |code| self.settle_tree(&pin, code));
+                settled.and_then(|()| self.log_match(sighting))
             }
             Grounds::OldCode if verdict.is_match() => self.log_match(sighting),
             // A review of this would approve the old code's definitions for the new.
@@ -184,7 +244,7 @@ impl Approvals for PinApprovals {
             }
             Grounds::FirstUse(pin) => {
                 self.stderr.report(&format!("pinned {server} on first use: {}", sighting.surface.summary()));
-                self.pin = Some(pin);
+                (self.pin, self.unlogged_identity) = (Some(pin), None);
                 Ok(())
             }
             Grounds::Drift(change) => {
@@ -210,6 +270,20 @@ impl Approvals for PinApprovals {
             |now: &Snapshot| Ok(now.has_waiting(&self.store.server)? || self.newer_pin(now)?.is_some());
         self.unsaved.is_some() || self.code.is_held() || self.store.read(is_open).unwrap_or(true)
     }
+}
+
+/// With the value of each `--option=value`, and the real path of each file or folder.
+fn own_arguments(spec: &Spec) -> Vec<String> {
+    let words = spec
+        .target()
+        .command()
+        .iter()
+        .skip(1)
+        .map(|it| it.rsplit('=').next().unwrap_or(it).into())
+        .collect::<Vec<String>>();
+    let real =
+        words.iter().filter_map(|it| std::fs::canonicalize(it).ok()?.into_os_string().into_string().ok());
+    real.chain(words.clone()).collect()
 }
 
 pub fn review_step(store: &ServerStore) -> String {

@@ -65,8 +65,7 @@ pub struct Probe<'a> {
     /// Stands for any kind that the server fails to list.
     pub known: Option<Approved>,
     pub scope: ToolScope,
-    pub lists_skills: bool,
-    pub gets_bodies: bool,
+    pub prompt_bodies: PromptBodies,
     pub timeout: Duration,
     pub settle: Settle,
 }
@@ -123,8 +122,8 @@ impl Probe<'_> {
             on_drift: OnDrift::Withhold,
             on_block: OnBlock::Fail,
             scope: self.scope.clone(),
-            checks_skills: self.lists_skills,
-            prompt_bodies: if self.gets_bodies { PromptBodies::Renewed } else { PromptBodies::Ignored },
+            first_sight: FirstUse::Pin,
+            prompt_bodies: self.prompt_bodies,
             expects_stateless: false,
             review_step: String::new(),
             exit_step: None,
@@ -265,7 +264,7 @@ impl Approvals for Seen {
     fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
         let mut sighting = sighting.clone();
         if let Some(earlier) = self.0.last() {
-            sighting.surface = Approved::from(earlier.surface.clone()).with_bodies(sighting.surface);
+            sighting.surface = Approved::from(earlier.surface.clone()).with_content(sighting.surface);
         }
         let verdict = Verdict::of(Some(&sighting.surface.clone().into()), &sighting.surface, OnDrift::Block);
         self.0.push(sighting);

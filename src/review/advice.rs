@@ -14,7 +14,7 @@ impl Review<'_> {
         let variants = &pin.trust().variants;
         // A session that gets no prompt matches whatever the bodies have become.
         if self.history.approved_is_still_seen
-            && !self.comparison.as_ref().is_some_and(Comparison::is_only_of_bodies)
+            && !self.comparison.as_ref().is_some_and(Comparison::is_only_of_content)
         {
             Some("Other sessions are still shown what is approved.")
         } else if self.change.approved_before && self.is_same_version() {
@@ -38,7 +38,12 @@ impl Review<'_> {
     }
 
     pub fn suggests_varying(&self) -> bool {
-        self.history.moved_again && self.is_same_version()
+        self.history.moved_again && self.is_same_version() && !self.offers_live()
+    }
+
+    /// A prompt that answers with the user's own data has another answer each time.
+    pub fn offers_live(&self) -> bool {
+        self.comparison.as_ref().is_some_and(|it| it.answering_otherwise().next().is_some())
     }
 
     /// As far as can be told. Another version accounts for other words by itself.
@@ -58,6 +63,8 @@ impl Review<'_> {
                 "Sessions go on. Until you approve, this is withheld: {}.",
                 withheld.join(", ")
             ));
+        } else if self.is_only_of_code() {
+            page.say("Sessions go on from this code, and it has shown the approved definitions. Nothing on this machine tells whether it is the code that you approved those with.");
         } else if self.history.went_on && self.labels().contains(&Label::Removed) {
             page.say("Sessions go on with the approved text, and without what was removed.");
         } else if self.history.went_on {
@@ -70,6 +77,12 @@ impl Review<'_> {
         self.write_meanwhile(page);
         if self.suggests_varying() {
             page.say("The same fields have moved again. With --varying, they can do so without a review.");
+        }
+        if self.offers_live() {
+            page.say("If a prompt answers with live data, such as your own files, use --live. Its answers then pass, and are not pinned.");
+        }
+        if self.comparison.as_ref().is_some_and(Comparison::is_only_of_content) {
+            return;
         }
         if self.replaces_nothing() {
             return page
@@ -103,6 +116,10 @@ impl Review<'_> {
             page.say("To approve it beside the pin:");
             page.command(&commands.spell(&format!("{approve} --keep")));
         }
+        if self.offers_live() {
+            page.say("To approve it, and any later answer:");
+            page.command(&commands.spell(&format!("{approve} --live")));
+        }
         if self.suggests_varying() {
             page.say("To approve it, and mark those fields as varying:");
             page.command(&commands.spell(&format!("{approve} --varying")));
@@ -112,7 +129,7 @@ impl Review<'_> {
 
 fn has_same_names(one: &Surface, other: &Surface) -> bool {
     let has_names_of = |a: &Surface, b: &Surface| {
-        Kind::ALL.into_iter().all(|kind| b[kind].iter().all(|item| a[kind].has_name(item.name())))
+        Kind::LISTED.into_iter().all(|kind| b[kind].iter().all(|item| a[kind].has_name(item.name())))
     };
     has_names_of(one, other) && has_names_of(other, one)
 }

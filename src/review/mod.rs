@@ -2,6 +2,7 @@
 
 mod advice;
 mod overview;
+mod replaced;
 
 use std::collections::BTreeSet;
 
@@ -40,6 +41,10 @@ impl<'a> Review<'a> {
         (!launches.contains(&self.change.launch)).then_some(launches)
     }
 
+    fn is_only_of_code(&self) -> bool {
+        self.change.code.is_some() && self.change.seen.is_none()
+    }
+
     /// It holds no text of the server's, so the client may have it.
     pub fn summary(&self) -> String {
         if let (None, Some(seen), Some(comparison)) = (&self.change.pin, &self.change.seen, &self.comparison)
@@ -48,7 +53,8 @@ impl<'a> Review<'a> {
         }
         let launch = self.replaced_launches().map(|_| OTHER_LAUNCH.into());
         let definitions = self.comparison.as_ref().filter(|it| !it.is_empty()).map(Comparison::headline);
-        launch.into_iter().chain(definitions).collect::<Vec<String>>().join(", ")
+        let code = self.is_only_of_code().then(|| "its code is not pinned yet".into());
+        launch.into_iter().chain(definitions).chain(code).collect::<Vec<String>>().join(", ")
     }
 
     pub fn heading(&self) -> String {
@@ -56,7 +62,7 @@ impl<'a> Review<'a> {
     }
 
     pub fn is_alarming(&self) -> bool {
-        self.comparison.as_ref().is_some_and(Comparison::is_alarming)
+        self.comparison.as_ref().is_some_and(Comparison::is_alarming) || !self.history.replaced.is_empty()
     }
 
     pub fn has_signal(&self) -> bool {
@@ -69,6 +75,7 @@ impl<'a> Review<'a> {
             && self.replaced_launches().is_none()
             && !self.suggests_keep()
             && !self.suggests_varying()
+            && !self.offers_live()
     }
 
     fn new_version(&self) -> Option<&str> {
@@ -98,6 +105,7 @@ impl<'a> Review<'a> {
                 let version = self.versions().map(|it| format!(" Version: {it}.")).unwrap_or_default();
                 format!("Seen by {} at {}.{version}", seen.client, when(*time))
             }
+            None if self.is_only_of_code() => format!("Seen at {}.", when(*time)),
             None => format!("Held before it ran, at {}.", when(*time)),
         };
         page.wrapped("", "  ", &[Style::Faint.of(sighting)]);
@@ -109,9 +117,14 @@ impl<'a> Review<'a> {
             }
             page.wrapped("  + ", "  + ", &[Style::Added.of(launch.to_string())]);
         }
+        if let Some(code) = &self.change.code {
+            page.line(&[Style::Strong.of("code")]);
+            page.wrapped("  + ", "  + ", &[Style::Added.of(code.package.to_string())]);
+        }
         if let Some(comparison) = &self.comparison {
             comparison.write(page);
         }
+        self.write_replaced(page);
     }
 
     /// The same members as [`Self::to_json`], for a server with no change.
@@ -129,6 +142,9 @@ impl<'a> Review<'a> {
             "launchChanged": false,
             "suggestKeep": false,
             "suggestVarying": false,
+            "suggestLive": false,
+            "code": null,
+            "replaced": [],
             "version": { "from": null, "to": null },
             "withheld": [],
             "changes": [],
@@ -150,6 +166,9 @@ impl<'a> Review<'a> {
             "launchChanged": self.replaced_launches().is_some(),
             "suggestKeep": self.reason_to_keep().is_some(),
             "suggestVarying": self.suggests_varying(),
+            "suggestLive": self.offers_live(),
+            "code": self.change.code,
+            "replaced": self.replaced_to_json(),
             "version": { "from": self.history.approved_version, "to": self.new_version() },
             "withheld": Value::from_iter(self.withheld().map(|(kind, name)| json!({ "kind": kind.noun(), "name": name }))),
             "changes": self.comparison.as_ref().map(Comparison::to_json).unwrap_or_default(),

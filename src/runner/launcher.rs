@@ -46,7 +46,8 @@ fn look_behind(words: &[String], depth: usize, found: &mut Vec<Invocation>) {
     found.extend(other);
     let is_launcher = LAUNCHERS.split(' ').any(|launcher| launcher == program);
     let may_start_here = |at: usize| is_launcher || (at > own && arguments[at - 1] == "--");
-    if let Some(at) = (0..arguments.len()).find(|&at| may_start_here(at) && is_known(&arguments[at])) {
+    if let Some(at) = (0..arguments.len()).find(|&at| may_start_here(at) && self::is_launcher(&arguments[at]))
+    {
         look_at(&arguments[at..], depth + 1, found);
     } else if is_launcher {
         // As in `ssh host "npx …"` and `doppler run --command "npx …"`.
@@ -102,7 +103,8 @@ fn script_of(program: &str, arguments: &[String]) -> Option<(String, Dialect)> {
     }
 }
 
-fn is_known(word: &str) -> bool {
+/// Whether the program only starts another: a runner, a shell or the like.
+pub fn is_launcher(word: &str) -> bool {
     let name = program_name(word);
     let runners = RUNNERS.iter().chain(OTHER_RUNNERS).flat_map(|runner| runner.programs);
     let shells = POSIX_SHELLS.iter().chain(&["cmd", "powershell", "pwsh"]);

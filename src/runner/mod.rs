@@ -14,7 +14,7 @@ use std::ffi::OsString;
 use url::{Host, Url};
 
 pub use self::invocation::Invocation;
-pub use self::launcher::{invocations_behind, invocations_in};
+pub use self::launcher::{invocations_behind, invocations_in, is_launcher};
 pub use self::package::{Ecosystem, Package, Source, python_name};
 pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
 pub use self::script::{Dialect, commands_in};

@@ -1,20 +1,23 @@
 //! What changes the code that a pin holds a server to: its first tree, an upgrade, and the way back.
 
+use std::collections::HashMap;
+
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::error::Result;
-use super::event::LogEvent;
+use super::event::{Drift, LogEvent, Repair};
 use super::index::State;
 use super::pin::{Trust, Variant};
-use super::{Chain, Ledger, Pin, Store};
+use super::{Chain, Ledger, Pin, ServerId, Store};
 use crate::change::Comparison;
-use crate::surface::{About, CodePin, Digest, Kind, READER, Sighting};
+use crate::surface::{About, CodePin, Digest, Sighting};
 
 /// Another tree, with the definitions that it has.
 pub struct Move {
     trust: Trust,
-    /// The kinds that the server did not list, and what else is known of it. `None` leaves those as they are.
-    remarks: Option<(Vec<Kind>, About)>,
+    /// `None` leaves it as it is.
+    about: Option<About>,
 }
 
 impl Move {
@@ -23,8 +26,7 @@ impl Move {
         let about = About {
             server_version: About::version_in(&code.package.version),
             stateless: sightings.iter().any(|seen| seen.about.stateless),
-            reader: READER,
-            instructions_unknown: false,
+            identity: None,
         };
         let mut trust = Trust { code: Some(code), ..pin.trust().clone() };
         // With nothing new, variants that no trial is shown stay too, such as tools that come in mid-session.
@@ -43,9 +45,7 @@ impl Move {
             }
             trust.drop_marks_on_what_is_gone();
         }
-        let is_unlisted = |kind: &Kind| sightings.iter().all(|seen| seen.unlisted.contains(kind));
-        let unlisted = Kind::LISTED.into_iter().filter(is_unlisted).collect();
-        Self { trust, remarks: (!sightings.is_empty()).then_some((unlisted, about)) }
+        Self { trust, about: (!sightings.is_empty()).then_some(about) }
     }
 
     pub fn trust(&self) -> &Trust {
@@ -54,6 +54,30 @@ impl Move {
 }
 
 impl Store {
+    /// When the server last showed its approved definitions, as its runner had started it. `None` if its approved
+    /// launch has not shown any yet.
+    pub fn last_shown_as_approved(&self, id: &ServerId) -> Result<Option<Timestamp>> {
+        let (mut last, mut has_pin, mut changes) = (None, false, HashMap::new());
+        for entry in self.entries(Chain::Log, None)? {
+            let entry = entry?;
+            match &entry.event {
+                _ if entry.server_id() != Some(id) => continue,
+                LogEvent::Pin(_) if !has_pin => last = Some(entry.time),
+                LogEvent::Match { lock: None, tree: None, .. } => last = Some(entry.time),
+                LogEvent::Drift(
+                    Drift::Held { change, client, .. } | Drift::Latest { latest: change, client, .. },
+                ) => {
+                    changes.insert(*change, client.as_ref().map(|_| entry.time));
+                }
+                LogEvent::Approve { change, .. } => last = changes.get(change).copied().flatten(),
+                LogEvent::Repair(Repair::Restore { from, .. }) => last = Some(from.time),
+                _ => {}
+            }
+            has_pin = State::after(&entry).map_or(has_pin, |state| matches!(state, State::Pinned(_)));
+        }
+        Ok(last)
+    }
+
     /// The way back to what was last approved with another tree of the same package.
     pub fn move_back(&self, pin: &Pin) -> Result<Option<Move>> {
         let Some(now) = &pin.trust().code else { return Ok(None) };
@@ -73,7 +97,7 @@ impl Store {
             if let (Some(then), Some(trusted)) = (then, entry.event.trusted()) {
                 // Which launches are approved is a matter of its own.
                 let trust = Trust { launches: pin.trust().launches.clone(), ..then.trust().clone() };
-                back = Some(Move { trust, remarks: Some((trusted.unlisted.clone(), trusted.about.clone())) });
+                back = Some(Move { trust, about: Some(trusted.about.clone()) });
             }
         }
         Ok(back)
@@ -81,23 +105,26 @@ impl Store {
 }
 
 impl Ledger<'_> {
-    /// Gives a pin its first tree. One that has got another meanwhile keeps that. `None` if the pin is gone.
+    /// Gives a pin its first tree, unless it has got another meanwhile, or a change waits that other code may be the
+    /// cause of. `None` if the pin is gone.
     pub fn pin_code(&mut self, pin: &Pin, code: &CodePin) -> Result<Option<Pin>> {
         let (server, id) = (pin.server(), &pin.server().id);
+        let is_in_doubt = self.waiting(server)?.is_some_and(|it| it.bears_on_code());
         match self.pin(id)? {
             Some(pin)
-                if pin.trust().code.is_none() && pin.trust().launches.iter().any(|it| code.is_for(it)) =>
+                if !is_in_doubt
+                    && pin.trust().code.is_none()
+                    && pin.trust().launches.iter().any(|it| code.is_for(it)) =>
             {
                 let trust = Trust { code: Some(code.clone()), ..pin.trust().clone() };
-                let remarks = (self.unlisted(&pin), self.about(id));
-                self.trust(server, &trust, remarks, LogEvent::Pin).map(Some)
+                self.add_to_pin(server, &trust).map(Some)
             }
             pin => Ok(pin),
         }
     }
 
     /// Approves code and definitions in one entry, if `from` is still the pin. If not, this is `None`.
-    pub fn move_code(&mut self, from: &Pin, Move { trust, remarks }: Move) -> Result<Option<Pin>> {
+    pub fn move_code(&mut self, from: &Pin, Move { trust, about }: Move) -> Result<Option<Pin>> {
         let server = from.server();
         if self.pin(&server.id)?.is_none_or(|pin| pin.digest() != from.digest()) {
             return Ok(None);
@@ -105,7 +132,7 @@ impl Ledger<'_> {
         let change =
             Digest::of_json(&json!({ "id": server.id, "trust": from.digest(), "to": trust.digest(server) }));
         let event = |trusted| LogEvent::Approve { trusted, change, keep: false, moved: None };
-        let remarks = remarks.unwrap_or_else(|| (self.unlisted(from), self.about(&server.id)));
-        self.trust(server, &trust, remarks, event).map(Some)
+        let about = about.unwrap_or_else(|| self.about(&server.id));
+        self.trust(server, &trust, about, event).map(Some)
     }
 }

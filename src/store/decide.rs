@@ -2,19 +2,18 @@
 //!
 //! A match or a change alters no trust, so a session gets that verdict from a [`Snapshot`] and logs it afterwards.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use super::entry::Draft;
 use super::error::{Result, StoreError};
 use super::event::{LogEvent, Trusted};
 use super::index::State;
-use super::new_kinds::{add_missing_bodies, is_from_before_skills};
 use super::pin::{Trust, Variant};
 use super::{Change, Ledger, Pin, Server, ServerId, Snapshot, Store};
 use crate::change::{Comparison, FirstUse, OnDrift, Verdict};
-use crate::surface::{About, Approved, CodePin, Digest, Kind, Launch, Sighting, Surface, ToolScope};
+use crate::surface::{
+    About, Approved, Body, CodePin, Digest, Kind, Launch, NotPinned, Sighting, Surface, ToolScope,
+};
 
 pub const OTHER_LAUNCH: &str = "another program or package is launched";
 
@@ -25,6 +24,8 @@ pub struct Manner {
     pub keep: bool,
     /// The fields that moved are marked as varying.
     pub varying: bool,
+    /// The prompts whose answers moved may answer anything from now on.
+    pub live: bool,
 }
 
 /// What a session saw.
@@ -44,7 +45,7 @@ pub struct Observation<'a> {
 
 /// What a verdict rests on.
 pub enum Grounds {
-    /// Of the server, or of a kind that it had not listed before. It has been logged.
+    /// It has been logged.
     FirstUse(Pin),
     /// For the caller to [note](Store::note).
     Match(Pin),
@@ -87,50 +88,25 @@ pub fn for_review(seen: &Surface, approved: &Approved, scope: &ToolScope) -> Sur
 }
 
 impl Store {
-    /// Judges what a session saw by the pin as it is now. Only a first use takes the lock.
+    /// Judges what a session saw by the pin as it is now. Only a first use or a first sight takes the lock.
     pub fn decide(&self, seen: &Observation) -> Result<(Verdict, Grounds)> {
-        let (judged, new_kinds) = self.read(|now| {
+        let judged = self.read(|now| {
             let pin = now.pin_unless(&seen.server.id, seen.known_pin)?;
-            let approval = pin.as_ref().and_then(|pin| now.approval_of(pin));
-            let new_kinds = pin
-                .as_ref()
-                .and_then(|pin| now.new_kinds(seen, pin, approval.as_ref()))
-                .map(|it| it.adds_anything);
-            Ok((
-                now.first_use(seen, pin.as_ref(), approval.as_ref()).is_none().then(|| now.judge(seen, pin)),
-                new_kinds,
-            ))
+            let adds_trust = match &pin {
+                Some(pin) => seen.with_first_sights(pin).is_some(),
+                None => now.first_use(seen)?.is_some(),
+            };
+            Ok((!adds_trust).then(|| now.judge(seen, pin)))
         })?;
-        match (judged, new_kinds) {
-            (Some(judged), None) => Ok(judged),
-            (Some(judged), Some(false)) => {
-                // It only notes that the server has no skills, so no session waits or fails for it.
-                if judged.0.is_match() {
-                    drop(
-                        self.lock_within(Duration::ZERO)
-                            .and_then(|mut ledger| ledger.take_in_new_kinds(seen)),
-                    );
-                }
-                Ok(judged)
-            }
-            _ => self.decide_under_lock(seen),
-        }
+        judged.map_or_else(|| self.decide_under_lock(seen), Ok)
     }
 
     fn decide_under_lock(&self, seen: &Observation) -> Result<(Verdict, Grounds)> {
-        let id = &seen.server.id;
         let mut ledger = self.lock_for_first_use()?;
-        let has_grown = ledger.take_in_new_kinds(seen)?;
-        let pin = ledger.pin(id)?;
-        let approval = pin.as_ref().and_then(|pin| ledger.approval_of(pin));
-        let Some((trust, unlisted)) = ledger.first_use(seen, pin.as_ref(), approval.as_ref()) else {
-            return Ok(match ledger.judge(seen, pin) {
-                (verdict, Grounds::Match(pin)) if has_grown => (verdict, Grounds::FirstUse(pin)),
-                judged => judged,
-            });
-        };
-        let pin =
-            ledger.trust(seen.server, &trust, (unlisted, seen.sighting.about.clone()), LogEvent::Pin)?;
+        ledger.pin_first_sights(seen)?;
+        let pin = ledger.pin(&seen.server.id)?;
+        let Some(trust) = ledger.first_use(seen)? else { return Ok(ledger.judge(seen, pin)) };
+        let pin = ledger.trust(seen.server, &trust, seen.sighting.about.clone(), LogEvent::Pin)?;
         Ok((seen.verdict(Some(&pin)), Grounds::FirstUse(pin)))
     }
 }
@@ -144,7 +120,7 @@ impl Snapshot<'_> {
     /// The change to hold before the server runs, if its launch is not the pinned one.
     pub fn other_launch(&self, pin: &Pin, launch: &Launch) -> Option<Change> {
         let is_pinned = pin.trust().launches.contains(launch);
-        (!is_pinned).then(|| self.change(pin.server(), Some(pin.clone()), launch.clone(), None))
+        (!is_pinned).then(|| self.change(pin.server(), Some(pin.clone()), launch.clone(), None, None))
     }
 
     fn judge(&self, seen: &Observation, pin: Option<Pin>) -> (Verdict, Grounds) {
@@ -155,74 +131,33 @@ impl Snapshot<'_> {
             (verdict @ Verdict::Matches(_), Some(pin)) => (verdict, Grounds::Match(pin)),
             (verdict, pin) => {
                 let sighting = seen.for_review(pin.as_ref());
-                let change = self.change(seen.server, pin, seen.launch.clone(), Some(sighting));
+                let code = seen.code.filter(|_| pin.as_ref().is_none_or(|pin| pin.trust().code.is_none()));
+                let change =
+                    self.change(seen.server, pin, seen.launch.clone(), Some(sighting), code.cloned());
                 (verdict, Grounds::Drift(Box::new(change)))
             }
         }
     }
 
-    /// What is approved without a review, if anything, and the kinds that will still have no word on them.
-    fn first_use(
-        &self,
-        seen: &Observation,
-        pin: Option<&Pin>,
-        approval: Option<&Trusted>,
-    ) -> Option<(Trust, Vec<Kind>)> {
-        let Sighting { surface, client, mid_session, unlisted, .. } = seen.sighting;
-        // A server that was held for its text must not get its pin, and end that review, by showing other text.
-        let was_held = || {
-            let id = &seen.server.id;
-            self.known(id).is_some_and(|known| !known.changes.is_empty()) || self.store.has_latest(id)
-        };
-        if seen.first_use == FirstUse::Review
-            || (seen.first_use == FirstUse::Graded && was_held())
-            || seen.runs_old_code(pin)
+    /// What is approved without a review, if anything.
+    fn first_use(&self, seen: &Observation) -> Result<Option<Trust>> {
+        let (Sighting { surface, client, mid_session, .. }, id) = (seen.sighting, &seen.server.id);
+        // A session that has known a pin is no first use, even if that pin has been forgotten since.
+        if *mid_session || seen.known_pin.is_some() || !self.is_first_use(id) {
+            return Ok(None);
+        }
+        // A server that was held for its text must not get its pin by showing other text, even after a rejection.
+        let was_held =
+            self.known(id).is_some_and(|known| !known.changes.is_empty()) || self.store.has_latest(id);
+        if self.has_waiting(seen.server)?
+            || (seen.first_use == FirstUse::Graded && was_held)
+            || !seen.first_use.approves(surface)
         {
-            return None;
+            return Ok(None);
         }
-        let Some(pin) = pin else {
-            // A session that has known a pin is no first use, even if that pin has been forgotten since.
-            let is_new = !mid_session && seen.known_pin.is_none() && self.is_first_use(&seen.server.id);
-            let variants = vec![Variant { client: client.clone(), surface: surface.clone() }];
-            let (launches, code) = (vec![seen.launch.clone()], seen.code.cloned());
-            let trust = Trust { launches, variants, varying: Vec::new(), code };
-            return (is_new && seen.first_use.approves(None, surface)).then(|| (trust, unlisted.clone()));
-        };
-        let (still_unlisted, mut answered): (Vec<_>, Vec<_>) =
-            never_listed(approval, pin).into_iter().partition(|kind| unlisted.contains(kind));
-        // Those of a pin from before skills are for `new_kinds`.
-        answered.retain(|&kind| kind != Kind::Skill || !is_from_before_skills(approval));
-        let takes_instructions = approval.is_some_and(|it| it.about.instructions_unknown);
-        if (answered.is_empty() && !takes_instructions) || !pin.trust().launches.contains(seen.launch) {
-            return None;
-        }
-        let mut trust = pin.trust().clone();
-        for variant in &mut trust.variants {
-            for &kind in &answered {
-                variant.surface[kind] = surface[kind].clone();
-            }
-            variant.surface.texts.take_from(&surface.texts);
-            if takes_instructions {
-                variant.surface.instructions = surface.instructions.clone();
-            }
-        }
-        add_missing_bodies(&mut trust, surface);
-        let approved = trust.approved()?.within(seen.scope);
-        let steady = approved.steadied(surface);
-        let is_all_that_is_new = approved.matches(&steady);
-        (is_all_that_is_new && seen.first_use.approves(Some(pin.approved()), &steady))
-            .then_some((trust, still_unlisted))
-    }
-
-    /// The kinds that the server has never listed when asked. The pin has no word on them yet. If its
-    /// approval cannot be read there are none, and a late kind is held for review.
-    pub fn unlisted(&self, pin: &Pin) -> Vec<Kind> {
-        never_listed(self.approval_of(pin).as_ref(), pin)
-    }
-
-    /// Its entry holds the whole pin, so a start reads it only once.
-    pub(super) fn approval_of(&self, pin: &Pin) -> Option<Trusted> {
-        self.last_decision(&pin.server().id)?.trusted().cloned()
+        let variants = vec![Variant { client: client.clone(), surface: surface.clone() }];
+        let (launches, code) = (vec![seen.launch.clone()], seen.code.cloned());
+        Ok(Some(Trust { launches, variants, varying: Vec::new(), code }))
     }
 
     /// The server as it was when it was last approved, as far as the log can tell.
@@ -250,34 +185,41 @@ impl Ledger<'_> {
         &mut self,
         server: &Server,
         shown: Digest,
-        Manner { keep, varying }: Manner,
+        Manner { keep, varying, live }: Manner,
     ) -> Result<Pin> {
         let change = self.still_waiting(server, shown)?;
-        let mut unlisted = match (&change.pin, &change.seen) {
-            (Some(pin), _) => self.unlisted(pin),
-            (None, Some(seen)) if !seen.mid_session => seen.unlisted.clone(),
-            (None, _) => Vec::new(),
-        };
+        let comparison = change.comparison();
         let mut trust = change.pin.as_ref().map(|pin| pin.trust().clone()).unwrap_or_default();
         if !trust.launches.contains(&change.launch) {
             trust.launches.retain(|_| keep);
             trust.launches.push(change.launch.clone());
             trust.code.take_if(|code| !trust.launches.iter().any(|launch| code.is_for(launch)));
         }
-        if let Some(seen) = &change.seen {
-            unlisted.retain(|kind| seen.unlisted.contains(kind));
-            trust.variants.retain(|old| keep || change.only_adds_to(&old.surface));
-            trust.variants.push(Variant { client: seen.client.clone(), surface: seen.surface.clone() });
+        trust.code = trust.code.or(change.code.clone());
+        match &change.seen {
+            // What other clients are shown stays approved.
+            Some(seen) if !keep && comparison.as_ref().is_some_and(Comparison::is_only_of_content) => {
+                trust.put_bodies(&seen.surface[Kind::Body]);
+                for surface in trust.variants.iter_mut().map(|it| &mut it.surface) {
+                    surface[Kind::File] = surface[Kind::File].overlaid(&seen.surface[Kind::File]);
+                }
+            }
+            Some(seen) => {
+                trust.variants.retain(|old| keep || change.only_adds_to(&old.surface));
+                trust.variants.push(Variant { client: seen.client.clone(), surface: seen.surface.clone() });
+            }
+            None => {}
         }
-        let comparison = change.comparison();
         if let Some(comparison) = &comparison {
+            let as_live = |prompt| Body::judged(prompt, NotPinned::ApprovedAsLive, None);
+            trust.put_bodies(&comparison.answering_otherwise().filter(|_| live).map(as_live).collect());
             trust.varying = comparison.carry_over(&trust.varying, varying);
             trust.drop_marks_on_what_is_gone();
         }
         let moved = comparison.as_ref().and_then(moved_digest);
         let about = change.seen.map_or_else(|| self.about(&server.id), |seen| seen.about);
         let event = |trusted| LogEvent::Approve { trusted, change: shown, keep, moved };
-        self.trust(server, &trust, (unlisted, about), event)
+        self.trust(server, &trust, about, event)
     }
 
     /// Stops a change from waiting. The pin stays, so the change is held again if it comes back.
@@ -290,37 +232,35 @@ impl Ledger<'_> {
         self.commit(&server.id, &Draft::new(Some(server), &LogEvent::Forget)).map(drop)
     }
 
+    /// For what a pin gains with no review. A change that waits goes on waiting.
+    pub(super) fn add_to_pin(&mut self, server: &Server, trust: &Trust) -> Result<Pin> {
+        let (keeps_change, about) = (self.has_waiting(server)?, self.about(&server.id));
+        self.trust(server, trust, about, |trusted| LogEvent::Pin(Trusted { keeps_change, ..trusted }))
+    }
+
     pub(super) fn trust(
         &mut self,
         server: &Server,
         trust: &Trust,
-        remarks: (Vec<Kind>, About),
+        about: About,
         event: impl FnOnce(Trusted) -> LogEvent,
     ) -> Result<Pin> {
-        let pin = self.commit(&server.id, &approval(server, trust, remarks, event))?;
+        let pin = self.commit(&server.id, &approval(server, trust, about, event))?;
         pin.ok_or_else(|| {
             StoreError::damaged(&self.store.log_path(), None, "the new approval cannot be read back")
         })
     }
 }
 
-pub(super) fn never_listed(approval: Option<&Trusted>, pin: &Pin) -> Vec<Kind> {
-    let named = approval.iter().flat_map(|it| &it.unlisted).copied();
-    named
-        .chain(is_from_before_skills(approval).then_some(Kind::Skill))
-        .filter(|&kind| kind != Kind::Tool && !pin.approved().has_any(kind))
-        .collect()
-}
-
 /// An entry from which the pin can be rebuilt.
 pub fn approval(
     server: &Server,
     trust: &Trust,
-    (unlisted, about): (Vec<Kind>, About),
+    about: About,
     event: impl FnOnce(Trusted) -> LogEvent,
 ) -> Draft {
     let surface = trust.variants.last().map(|variant| variant.surface.unordered_digest());
-    let trusted = Trusted { trust: trust.digest(server), surface, unlisted, about };
+    let trusted = Trusted { trust: trust.digest(server), surface, keeps_change: false, about };
     Draft::with_pin(server, &event(trusted), trust)
 }
 

@@ -12,11 +12,11 @@ use super::error::{Result, StoreError};
 use super::event::{Bulk, Link, LogEvent};
 use super::pin::{self, Trust};
 use super::{Server, ServerId};
-use crate::surface::{Digest, Launch, Surface};
+use crate::surface::{Digest, Surface};
 use crate::text::rfc3339;
 use crate::wire::{members, strict};
 
-/// That of every entry but an approval, which has its pin's.
+/// That of every entry without [`Bulk`]. The others have a pin's.
 pub const VERSION: u64 = 1;
 
 pub const CUT_OFF: &str = "the last entry is cut off";
@@ -48,17 +48,12 @@ impl Draft {
     }
 
     pub fn with_pin(server: &Server, event: &LogEvent, trust: &Trust) -> Self {
-        let members = [(Bulk::Pin.member(), json!(trust)), ("version", trust.version().into())];
+        let members = [(Bulk::Pin.member(), json!(trust)), ("version", pin::VERSION.into())];
         Self::with(Timestamp::now(), Some(server), event, members)
     }
 
-    pub fn with_seen(server: &Server, event: &LogEvent, launch: &Launch, seen: Option<&Surface>) -> Self {
-        let version = if launch.behind.is_empty() && seen.is_none_or(Surface::fits_format_1) {
-            VERSION
-        } else {
-            pin::VERSION
-        };
-        let members = [(Bulk::Seen.member(), json!(seen)), ("version", version.into())];
+    pub fn with_seen(server: &Server, event: &LogEvent, seen: Option<&Surface>) -> Self {
+        let members = [(Bulk::Seen.member(), json!(seen)), ("version", pin::VERSION.into())];
         Self::with(Timestamp::now(), Some(server), event, members)
     }
 

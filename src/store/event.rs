@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Denial;
 use super::pin::Approval;
-use crate::surface::{About, Client, Digest, Kind, Launch};
+use crate::change::Label;
+use crate::surface::{About, Client, CodePin, Digest, Kind, Launch};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum LogEvent {
-    /// A first use, of a server or of one kind.
+    /// A first use: of a server, of its tree, or of a prompt's answer.
     Pin(Trusted),
     Approve {
         #[serde(flatten)]
@@ -32,6 +33,12 @@ pub enum LogEvent {
         /// The server's hash in a team's lock, for a session under one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         lock: Option<Digest>,
+        /// The tree that it ran from, if that is not pinned yet.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tree: Option<Digest>,
+        /// As in [`About`], if the log did not have it yet.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        identity: Option<Digest>,
     },
     Drift(Drift),
     Reject {
@@ -93,9 +100,9 @@ pub struct Trusted {
     pub trust: Digest,
     /// The unordered digest of the last variant.
     pub surface: Option<Digest>,
-    /// The kinds that the server has never listed when asked.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unlisted: Vec<Kind>,
+    /// Whether a change goes on waiting, since no person decided this.
+    #[serde(default, rename = "keepsChange", skip_serializing_if = "Not::not")]
+    pub keeps_change: bool,
     #[serde(flatten)]
     pub about: About,
 }
@@ -150,8 +157,8 @@ pub struct InFull {
     pub launch: Launch,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub mid_session: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unlisted: Vec<Kind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<Box<CodePin>>,
     #[serde(flatten)]
     pub about: About,
 }
@@ -249,6 +256,10 @@ impl LogEvent {
         Self::Refuse { reason: reason.into(), tool, explained: None }
     }
 
+    pub fn matched(client: Client, definitions: Digest, lock: Option<Digest>) -> Self {
+        Self::Match { client, definitions, lock, tree: None, identity: None }
+    }
+
     pub fn trusted(&self) -> Option<&Trusted> {
         match self {
             Self::Pin(trusted)
@@ -272,6 +283,12 @@ impl LogEvent {
                 | Self::Omitted { .. }
                 | Self::Call(_)
         )
+    }
+}
+
+impl Finding {
+    pub fn is_alarming(&self) -> bool {
+        Label::ALARMING.iter().any(|it| self.labels.contains(&it.to_string()))
     }
 }
 

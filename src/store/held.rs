@@ -18,22 +18,25 @@ use super::event::{Bulk, Drift, Finding, InFull, LogEvent};
 use super::index::Waiting;
 use super::{Pin, Server, ServerId, Snapshot, Store};
 use crate::change::Comparison;
-use crate::surface::{Client, Digest, Launch, Sighting, Surface};
+use crate::surface::{Client, CodePin, Digest, Launch, Sighting, Surface};
 
-const VERSION: u64 = 1;
-/// A server's share of the log. Its first change is logged whatever its size.
+const VERSION: u64 = 2;
+/// A server's share of the log. Its first change is logged whatever its size, and an alarming one has twice the room,
+/// so that a flood of harmless ones cannot keep its text out.
 const MAX_CHANGES: usize = 8;
 const MAX_CHANGE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Change {
     pub server: Server,
-    /// Covers the pin that it was compared with, so it goes stale when either side moves.
+    /// Covers the pin that it was compared with, so it goes stale when a person decides on that.
     pub digest: Digest,
     pub pin: Option<Pin>,
     pub launch: Launch,
-    /// `None` if the server was held before it ran.
+    /// `None` if the server was held before it ran, or only its code waits.
     pub seen: Option<Sighting>,
+    /// The tree that it ran from, if the pin has none. Approving the change pins that too.
+    pub code: Option<CodePin>,
     pub time: Timestamp,
     pub approved_before: bool,
 }
@@ -53,6 +56,21 @@ impl Change {
         self.seen.as_ref().is_some_and(|seen| seen.mid_session && approved.is_part_of(&seen.surface))
     }
 
+    /// Whether other code may be its cause. Then it cannot be told which code goes with the pin.
+    pub fn bears_on_code(&self) -> bool {
+        self.is_of_pinned_launch() && !self.comparison().is_some_and(|it| it.is_only_of_content())
+    }
+
+    fn digest_against(&self, pin: Option<Digest>) -> Digest {
+        let surface = self.surface().map(Surface::unordered_digest);
+        let mut all =
+            json!({ "id": self.server.id, "trust": pin, "launch": self.launch, "surface": surface });
+        if let Some(code) = &self.code {
+            all["code"] = json!(code);
+        }
+        Digest::of_json(&all)
+    }
+
     fn client(&self) -> Option<Client> {
         self.seen.as_ref().map(|seen| seen.client.clone())
     }
@@ -62,8 +80,8 @@ impl Change {
     }
 
     fn in_full(&self) -> InFull {
-        let Sighting { mid_session, unlisted, about, .. } = self.seen.clone().unwrap_or_default();
-        InFull { launch: self.launch.clone(), mid_session, unlisted, about }
+        let Sighting { mid_session, about, .. } = self.seen.clone().unwrap_or_default();
+        InFull { launch: self.launch.clone(), mid_session, code: self.code.clone().map(Box::new), about }
     }
 }
 
@@ -127,13 +145,14 @@ impl Store {
         if logged.iter().any(|(digest, _)| *digest == change.digest) {
             return Ok(Some((held(None), Draft::new(Some(server), &held(None)))));
         }
-        if logged.len() >= MAX_CHANGES {
+        let shares = 1 + u8::from(finding.is_alarming());
+        if logged.len() >= MAX_CHANGES * usize::from(shares) {
             return Ok(None);
         }
         let event = held(Some(change.in_full()));
-        let draft = Draft::with_seen(server, &event, &change.launch, change.surface());
+        let draft = Draft::with_seen(server, &event, change.surface());
         let used: u64 = logged.iter().map(|(_, place)| place.end - place.start).sum();
-        Ok((logged.is_empty() || used + draft.text().len() as u64 <= MAX_CHANGE_BYTES)
+        Ok((logged.is_empty() || used + draft.text().len() as u64 <= MAX_CHANGE_BYTES * u64::from(shares))
             .then_some((event, draft)))
     }
 
@@ -212,28 +231,38 @@ impl Snapshot<'_> {
 
     /// `None` unless it comes to the digest that was kept.
     fn restored(&self, server: &Server, pin: Option<Pin>, kept: Kept) -> Option<Change> {
-        let InFull { launch, mid_session, unlisted, about } = kept.details;
+        let InFull { launch, mid_session, code, about } = kept.details;
         let client = kept.client.unwrap_or_default();
-        let seen = kept.seen.map(|surface| Sighting { surface, client, mid_session, unlisted, about });
-        Some(Change { time: kept.time, ..self.change(server, pin, launch, seen) })
-            .filter(|it| it.digest == kept.change)
+        let seen = kept.seen.map(|surface| Sighting { surface, client, mid_session, about });
+        let mut change = self.change(server, pin, launch, seen, code.map(|it| *it));
+        if change.digest != kept.change {
+            let earlier = &self.known(&server.id)?.earlier_pins;
+            earlier.iter().find(|&&base| change.digest_against(Some(base)) == kept.change)?;
+            // The pin has gained a body or a tree since, which approving this must not take away.
+            let pin = change.pin.as_ref()?;
+            change.code.take_if(|_| pin.trust().code.is_some());
+            if let Some(seen) = &mut change.seen {
+                seen.surface = pin.approved().with_content(std::mem::take(&mut seen.surface));
+            }
+        }
+        Some(Change { digest: kept.change, time: kept.time, ..change })
     }
 
-    pub(super) fn change(
+    pub fn change(
         &self,
         server: &Server,
         pin: Option<Pin>,
         launch: Launch,
         seen: Option<Sighting>,
+        code: Option<CodePin>,
     ) -> Change {
         let surface = seen.as_ref().map(|seen| seen.surface.unordered_digest());
-        let base = pin.as_ref().map(Pin::digest);
-        let digest =
-            Digest::of_json(&json!({ "id": server.id, "trust": base, "launch": launch, "surface": surface }));
         let approved_before = self
             .known(&server.id)
             .zip(surface)
             .is_some_and(|(known, surface)| known.approved_before.contains(&surface));
-        Change { server: server.clone(), digest, pin, launch, seen, time: Timestamp::now(), approved_before }
+        let (server, digest, time) = (server.clone(), Digest::default(), Timestamp::now());
+        let change = Change { server, digest, pin, launch, seen, code, time, approved_before };
+        Change { digest: change.digest_against(change.pin.as_ref().map(Pin::digest)), ..change }
     }
 }

@@ -1,12 +1,14 @@
 //! What the log knows around a waiting change or a refusal. It only words a review, and decides nothing.
 
+use jiff::Timestamp;
+
 use super::decide::moved_digest;
 use super::entry::WholeEntry;
 use super::error::Result;
 use super::event::{Bulk, Drift, Explained, LogEvent};
 use super::{Chain, Change, Pin, Server, Store, Trouble};
 use crate::change::Comparison;
-use crate::surface::Surface;
+use crate::surface::{Digest, Surface};
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -18,14 +20,28 @@ pub struct History {
     pub moved_again: bool,
     /// Whether the last session that saw the change went on.
     pub went_on: bool,
+    /// Oldest first.
+    pub replaced: Vec<Replaced>,
+}
+
+/// A change with an alarming signal, whose place another took before anybody had decided on it.
+#[derive(Clone, Debug)]
+pub struct Replaced {
+    pub change: Digest,
+    pub time: Timestamp,
+    pub labels: Vec<String>,
+    /// `None` if its server had used up its share of the log.
+    pub seen: Option<Surface>,
 }
 
 impl Store {
     pub fn history_of(&self, change: &Change, comparison: Option<&Comparison>) -> Result<History> {
         let id = &change.server.id;
-        let (decision, first_change) = self.read(|now| {
-            let first = now.known(id).and_then(|known| known.changes.first());
-            Ok((now.last_decision(id), first.map(|(_, place)| now.whole_entry_at(*place)).transpose()?))
+        let (decision, start) = self.read(|now| {
+            let first_change = now.known(id).and_then(|known| Some(known.changes.first()?.1));
+            let decided = now.index.standing(id).map(|it| it.at);
+            let start = first_change.into_iter().chain(decided).min_by_key(|place| place.seq);
+            Ok((now.last_decision(id), start.map(|place| now.whole_entry_at(place)).transpose()?))
         })?;
         let moved = comparison.and_then(moved_digest);
         let trusted = decision.as_ref().and_then(LogEvent::trusted);
@@ -34,15 +50,14 @@ impl Store {
             moved_again: matches!(decision, Some(LogEvent::Approve { moved: before @ Some(_), .. }) if before == moved),
             ..History::default()
         };
-        let Some(first) = first_change else { return Ok(history) };
         let approved = change.pin.as_ref().map(Pin::approved);
         let variants: Vec<_> = approved.iter().flat_map(|it| it.surfaces()).map(Surface::digest).collect();
         let moves_the_same = |entry: &WholeEntry| {
             let other = entry.bulk(Bulk::Seen).map(|seen| Comparison::new(approved, &seen));
             moved.is_some() && other.as_ref().and_then(moved_digest) == moved
         };
-        let (later, mut has_come) = (self.entries(Chain::Log, Some(&first))?, false);
-        for entry in [Ok(first)].into_iter().chain(later) {
+        let (later, mut has_come) = (self.entries(Chain::Log, start.as_deref())?, false);
+        for entry in start.into_iter().map(Ok).chain(later) {
             let entry = entry?;
             match &entry.event {
                 _ if entry.server_id() != Some(id) => {}
@@ -51,13 +66,23 @@ impl Store {
                 ) => {
                     if *seen == change.digest {
                         (has_come, history.went_on) = (true, finding.went_on);
-                    } else {
-                        history.moved_again |= moves_the_same(&entry);
+                        continue;
+                    }
+                    history.moved_again |= moves_the_same(&entry);
+                    if finding.is_alarming() && !history.replaced.iter().any(|it| it.change == *seen) {
+                        let (labels, surface) = (finding.labels.clone(), entry.bulk(Bulk::Seen));
+                        history.replaced.push(Replaced {
+                            change: *seen,
+                            time: entry.time,
+                            labels,
+                            seen: surface,
+                        });
                     }
                 }
                 LogEvent::Match { definitions, .. } => {
                     history.approved_is_still_seen |= has_come && variants.contains(definitions);
                 }
+                LogEvent::Reject { .. } => history.replaced.clear(),
                 _ => {}
             }
         }

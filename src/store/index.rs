@@ -17,8 +17,9 @@ use super::event::{Drift, LogEvent, Repair};
 use super::{Server, ServerId};
 use crate::surface::{Client, Digest, Disabled};
 
-/// `verify` compares a saved index with the log, so any change to what is summed up needs a new version.
-const VERSION: u64 = 1;
+/// `verify` compares a saved index with the log, so any change to what is summed up needs a new version. One of
+/// version 1 is read as it is, since its log has nothing for the members that it lacks.
+const VERSION: u64 = 2;
 /// How many changes, approved surfaces and hosts are remembered for each server.
 const MEMORY: usize = 16;
 
@@ -43,6 +44,11 @@ pub struct Known {
     /// Hosts that it has reached from the sandbox.
     pub hosts: Vec<String>,
     pub trouble: Option<Trouble>,
+    /// The pins that the waiting change may have been compared with, before something was added with no review.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_pins: Vec<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Digest>,
 }
 
 /// What went wrong since a server last matched, if that left nothing waiting.
@@ -163,9 +169,14 @@ impl Index {
         }
         known.under_lock = under_lock || (known.under_lock && state != Some(State::Forgotten));
         if let Some(state) = state {
+            match known.state() {
+                Some(State::Pinned(earlier)) if event.trusted().is_some_and(|it| it.keeps_change) => {
+                    known.earlier_pins.push(earlier);
+                }
+                _ => (known.waiting, known.changes, known.earlier_pins) = Default::default(),
+            }
             known.standing = Some(Standing { state, at: entry.place });
-            known.waiting = None;
-            known.changes.clear();
+            known.identity = event.trusted().and_then(|it| it.about.identity.or(known.identity));
             match event.trusted().and_then(|trusted| trusted.surface) {
                 Some(surface) => remember(&mut known.approved_before, surface),
                 None if state == State::Forgotten => known.approved_before.clear(),
@@ -176,6 +187,7 @@ impl Index {
             LogEvent::Disable { tool } => known.disabled.add(tool.clone()),
             LogEvent::Enable { tool } => known.disabled.remove(tool),
             LogEvent::Egress { host, allowed: true } => remember(&mut known.hosts, host.clone()),
+            LogEvent::Match { identity: identity @ Some(_), .. } => known.identity = *identity,
             LogEvent::Reject { .. } => known.waiting = None,
             &LogEvent::Drift(Drift::Held { change, ref client, ref in_full, .. }) => {
                 if in_full.is_some() {
@@ -204,7 +216,9 @@ impl Index {
     /// `None` if it is missing or damaged.
     pub fn load(path: &Path) -> Result<Option<Self>> {
         let bytes = disk::read(path)?.unwrap_or_default();
-        let file = serde_json::from_slice::<IndexFile>(&bytes).ok().filter(|file| file.version == VERSION);
+        let file = serde_json::from_slice::<IndexFile>(&bytes)
+            .ok()
+            .filter(|file| (1..=VERSION).contains(&file.version));
         let Some(file) = file else { return require_known_version(&bytes, VERSION, path).map(|()| None) };
         let intact = file.index.filter(|index| file.sum == Some(Digest::of(index.get())));
         Ok(intact.and_then(|index| serde_json::from_str(index.get()).ok()))

@@ -157,7 +157,8 @@ impl<'s> Ledger<'s> {
 
     fn apply(&mut self, entry: &LogEntry) {
         self.snapshot.index.apply(entry);
-        let settles_what_waits = entry.changes_trust()
+        let keeps_change = entry.event.trusted().is_some_and(|it| it.keeps_change);
+        let settles_what_waits = (entry.changes_trust() && !keeps_change)
             || matches!(entry.event, LogEvent::Reject { .. } | LogEvent::Drift(Drift::Held { .. }));
         if let Some(id) = entry.server_id().filter(|_| settles_what_waits) {
             self.store.drop_latest(id);

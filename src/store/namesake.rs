@@ -12,7 +12,7 @@ use super::error::Result;
 use super::event::LogEvent;
 use super::pin::{Trust, Variant};
 use super::{Ledger, Server, Store, disk};
-use crate::surface::{About, Client, Definition, Digest, Kind, Launch, READER, Set, Surface};
+use crate::surface::{About, Client, Definition, Digest, Kind, Launch, Set, Surface};
 use crate::wire::{members, strict};
 
 /// Its log's lines hold digests and no definitions.
@@ -39,13 +39,10 @@ impl Store {
     }
 }
 
-/// What a person approved there for one command line.
+/// What a person approved there for one command line. Whatever it lacks is a change at the next start.
 #[derive(Debug)]
 pub struct NamesakePin {
     surface: Surface,
-    /// The kinds that it has no word on.
-    unlisted: Vec<Kind>,
-    has_instructions: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -67,14 +64,13 @@ impl NamesakePin {
     }
 
     fn of(pin: &Value) -> Option<Self> {
-        let (mut surface, mut unlisted) = (Surface::default(), vec![Kind::Template, Kind::Skill]);
+        let mut surface = Surface::default();
         surface[Kind::Tool] = definitions(&pin["tools"])?;
-        match &pin["prompts"] {
-            Value::Null => unlisted.insert(0, Kind::Prompt),
-            prompts => surface[Kind::Prompt] = definitions(prompts)?,
+        if !pin["prompts"].is_null() {
+            surface[Kind::Prompt] = definitions(&pin["prompts"])?;
         }
         surface.instructions = serde_json::from_value(pin["instructions"].clone()).ok()?;
-        Some(Self { surface, unlisted, has_instructions: pin.get("instructions").is_some() })
+        Some(Self { surface })
     }
 
     pub fn summary(&self) -> String {
@@ -104,7 +100,6 @@ impl Ledger<'_> {
         let client = Client { name: "the npm package mcp-pin".into(), capabilities: Vec::new() };
         let variants = vec![Variant { client, surface: pin.surface.clone() }];
         let trust = Trust { launches: vec![launch.clone()], variants, ..Trust::default() };
-        let about = About { reader: READER, instructions_unknown: !pin.has_instructions, ..About::default() };
-        self.trust(server, &trust, (pin.unlisted.clone(), about), LogEvent::Pin).map(drop)
+        self.trust(server, &trust, About::default(), LogEvent::Pin).map(drop)
     }
 }

@@ -1,5 +1,6 @@
 //! What is approved for one server, and the file that holds it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -10,11 +11,11 @@ use super::entry::WholeEntry;
 use super::error::{Result, StoreError, require_known_version};
 use super::event::Bulk;
 use super::{Server, ServerId, namesake};
-use crate::surface::{Approved, Client, CodePin, Digest, Kind, Launch, Surface, Varying};
+use crate::surface::{Approved, Client, CodePin, Digest, Kind, Launch, Set, Surface, Varying};
 use crate::text::{readable_json, rfc3339};
 
-/// The newest that can be read. See [`Trust::version`] for the one that is written.
-pub const VERSION: u64 = 2;
+/// That of a pin file, and of each log entry that holds a pin or a change. Earlier ones only lack members.
+pub const VERSION: u64 = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -50,11 +51,12 @@ impl Trust {
             .retain(|Varying { field, .. }| field.kind.is_none_or(|kind: Kind| has(kind, &field.name)));
     }
 
-    /// That of its pin file and of its log entry: the oldest that can hold it, so older releases can read most.
-    pub(super) fn version(&self) -> u64 {
-        let fits_format_1 = self.launches.iter().all(|launch| launch.behind.is_empty())
-            && self.variants.iter().all(|variant| variant.surface.fits_format_1());
-        if self.varying.is_empty() && self.code.is_none() && fits_format_1 { 1 } else { VERSION }
+    /// Gives each variant those of the `bodies` that it has a prompt for.
+    pub(super) fn put_bodies(&mut self, bodies: &Set) {
+        for surface in self.variants.iter_mut().map(|it| &mut it.surface) {
+            let own = bodies.iter().filter(|it| surface[Kind::Prompt].has_name(it.name())).cloned().collect();
+            surface[Kind::Body] = surface[Kind::Body].overlaid(&own);
+        }
     }
 
     pub fn digest(&self, server: &Server) -> Digest {
@@ -143,7 +145,7 @@ impl Pin {
 
     pub(super) fn to_file(&self) -> String {
         readable_json(&PinFile {
-            version: self.trust.version(),
+            version: VERSION,
             id: self.server.id.clone(),
             name: self.server.name.clone(),
             entry: self.approval,
@@ -177,6 +179,12 @@ impl Pin {
 
     pub fn approved(&self) -> &Approved {
         &self.approved
+    }
+
+    /// A line for each thing that is approved and yet held to no text.
+    pub fn not_pinned(&self, pins_prompts: bool) -> BTreeSet<String> {
+        let why = if pins_prompts { "until each is first used" } else { "because pin-prompts is off" };
+        self.approved.not_pinned(pins_prompts, why)
     }
 
     pub fn approval(&self) -> Approval {

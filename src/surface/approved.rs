@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Body, Definition, Digest, Kind, Set, Surface, ToolScope, Varying};
-use crate::text::shown_name;
+use super::{Body, Definition, Digest, Kind, LateFile, Skill, Surface, ToolScope, Varying};
+use crate::text::{count, shown_name};
 
 /// One or more approved surfaces, oldest first, and the fields that may vary in them.
 #[derive(Clone, Debug)]
@@ -84,51 +84,55 @@ impl Approved {
         self.0.iter().find_map(|surface| surface.texts.get(digest))
     }
 
-    /// A session gets a prompt's body only when it has cause to. For the others, the approved one stands.
-    pub fn with_bodies(&self, mut seen: Surface) -> Surface {
+    /// A session sees a prompt's body or a late file only when the client asks for it. For the others, the approved one
+    /// stands. So does a body that lets any answer pass.
+    pub fn with_content(&self, mut seen: Surface) -> Surface {
         if self.has_any(Kind::Body) || !seen[Kind::Body].is_empty() {
             let names: BTreeSet<_> = seen[Kind::Prompt].iter().map(Definition::name).collect();
-            let body =
-                |name| seen[Kind::Body].named(name).first().or_else(|| self.named(Kind::Body, name).next());
+            let is_live = |it: &&Definition| Body(it).is_judged() && !Body(it).is_provisional();
+            let body = |name| match seen[Kind::Body].named(name).first() {
+                Some(seen) => self.named(Kind::Body, name).find(is_live).or(Some(seen)),
+                None => self.named(Kind::Body, name).next(),
+            };
             let bodies = names.into_iter().filter_map(body).cloned().collect();
             seen[Kind::Body] = bodies;
+        }
+        if self.has_any(Kind::File) || !seen[Kind::File].is_empty() {
+            let files = seen.skills().flat_map(Skill::files).filter_map(|file| {
+                let mut known =
+                    seen[Kind::File].named(&file.uri).iter().chain(self.named(Kind::File, &file.uri));
+                known.find(|it| LateFile(it).digest() == Some(file.digest)).cloned()
+            });
+            let files = files.collect();
+            seen[Kind::File] = files;
         }
         seen
     }
 
-    /// A line for each thing that is approved and yet held to no text, with the reason. `why_no_bodies` is for
-    /// sessions that check none.
-    pub fn not_pinned(&self, why_no_bodies: Option<&str>) -> BTreeSet<String> {
-        let mut lines = BTreeSet::new();
-        for surface in self.surfaces() {
-            let dynamic = surface.skills().filter(|skill| skill.is_dynamic());
-            lines.extend(
-                dynamic
-                    .map(|it| format!("the files of skill {}, which are dynamic", shown_name(it.0.name()))),
-            );
-            let of_prompt = |name| {
-                let because = |reason| format!("the body of prompt {}, because {reason}", shown_name(name));
-                match self.named(Kind::Body, name).next() {
-                    _ if why_no_bodies.is_some() => {
-                        why_no_bodies.map(|it| format!("its prompts' bodies, because {it}"))
-                    }
-                    _ if !self.has_any(Kind::Body) => {
-                        Some("its prompts' bodies, until its next start".into())
-                    }
-                    Some(body) => Body(body).why_not_pinned().map(because),
-                    None => Some(because("no session has got it yet".into())),
-                }
-            };
-            lines.extend(surface[Kind::Prompt].iter().map(Definition::name).filter_map(of_prompt));
+    /// A line for each thing that is approved and yet held to no text, with the reason. `without_body` ends the line for
+    /// the prompts that have no body. Unless bodies `are_checked`, that is all of them.
+    pub fn not_pinned(&self, are_checked: bool, without_body: &str) -> BTreeSet<String> {
+        let dynamic = self.0.iter().flat_map(Surface::skills).filter(|skill| skill.is_dynamic());
+        let mut lines: BTreeSet<_> = dynamic
+            .map(|it| format!("the files of skill {}, which are dynamic", shown_name(it.0.name())))
+            .collect();
+        let prompts: BTreeSet<_> =
+            self.0.iter().flat_map(|it| it[Kind::Prompt].iter()).map(Definition::name).collect();
+        let mut missing = 0;
+        for name in prompts {
+            match self.named(Kind::Body, name).next().filter(|_| are_checked) {
+                Some(body) => lines.extend(
+                    Body(body)
+                        .why_not_pinned()
+                        .map(|why| format!("the body of prompt {}, because {why}", shown_name(name))),
+                ),
+                None => missing += 1,
+            }
         }
+        lines.extend(
+            (missing > 0).then(|| format!("the answers of {}, {without_body}", count(missing, "prompt"))),
+        );
         lines
-    }
-
-    /// For a session that does not look at skills.
-    pub fn without_skills(&self) -> Self {
-        let mut surfaces = self.0.to_vec();
-        surfaces.iter_mut().for_each(|surface| surface[Kind::Skill] = Set::default());
-        Self(surfaces.into(), self.1.clone())
     }
 
     /// The approved surface that has most in common with `seen`; the newest of equals.

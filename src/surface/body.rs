@@ -1,7 +1,8 @@
 //! What a prompt answers, as templates in which `⟦name⟧` stands for an argument.
 //!
 //! It is a definition of [`Kind::Body`](super::Kind::Body) under the prompt's name, and has either `answers`, one for
-//! each set of arguments that changes the wording, or as `notPinned` the reason why it has none.
+//! each set of arguments that changes the wording, or as `notPinned` the reason why it has none. The latter is `judged`
+//! once a real answer has been, and has that answer as `sample` if it needed a review.
 
 use std::collections::BTreeMap;
 
@@ -20,6 +21,35 @@ pub type Arguments = BTreeMap<String, String>;
 #[derive(Clone, Copy)]
 pub struct Body<'a>(pub &'a Definition);
 
+/// Why a prompt has no templates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotPinned {
+    HasLiveData,
+    RefusesMarkers,
+    IsTooLarge,
+    IsUnreadable,
+    HasManyWordings,
+    IsSlow,
+    WasNotPinned,
+    ApprovedAsLive,
+}
+
+impl NotPinned {
+    /// A lock's digests cover these words.
+    fn reason(self) -> &'static str {
+        match self {
+            Self::HasLiveData => "its answers differ from one another",
+            Self::RefusesMarkers => "it does not answer made-up arguments",
+            Self::IsTooLarge => "its answer is too large",
+            Self::IsUnreadable => "its answer has no messages that can be read in one way",
+            Self::HasManyWordings => "it has too many optional arguments that change its wording",
+            Self::IsSlow => "it answers too slowly",
+            Self::WasNotPinned => "an earlier mcp-pin could not pin it",
+            Self::ApprovedAsLive => "it was approved as live",
+        }
+    }
+}
+
 /// An answer's pinned members, with holes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template(Value);
@@ -27,13 +57,23 @@ pub struct Template(Value);
 impl Template {
     /// `markers` are the arguments that it was got with.
     pub fn of(answer: &Value, markers: &Arguments) -> Self {
-        let with_holes = |text: &str| {
-            let text = text.replace(OPEN, &format!("{OPEN}{OPEN}"));
-            markers
-                .iter()
-                .fold(text, |text, (name, marker)| text.replace(marker, &format!("{OPEN}{name}{CLOSE}")))
-        };
-        Self(map_texts(&pinned_part(answer), &with_holes))
+        Self(with_holes(&pinned_part(answer), markers))
+    }
+
+    /// The strings in an answer that have words of the server's, with holes for the `arguments`.
+    pub fn words_in(answer: &Value, arguments: &Arguments) -> Vec<String> {
+        fn gather(value: Value, words: &mut Vec<String>) {
+            match value {
+                Value::String(text) if ["user", "assistant", "text"].contains(&&*text) => {}
+                Value::String(text) => words.push(text),
+                Value::Array(items) => items.into_iter().for_each(|it| gather(it, words)),
+                Value::Object(members) => members.into_iter().for_each(|(_, it)| gather(it, words)),
+                _ => {}
+            }
+        }
+        let mut words = Vec::new();
+        gather(with_holes(answer, arguments), &mut words);
+        words
     }
 
     /// An argument that was not given is empty.
@@ -66,6 +106,15 @@ impl Template {
     pub fn can_name(argument: &str) -> bool {
         !argument.contains([OPEN, CLOSE])
     }
+}
+
+fn with_holes(answer: &Value, arguments: &Arguments) -> Value {
+    map_texts(answer, &|text| {
+        let text = text.replace(OPEN, &format!("{OPEN}{OPEN}"));
+        arguments
+            .iter()
+            .fold(text, |text, (name, value)| text.replace(value, &format!("{OPEN}{name}{CLOSE}")))
+    })
 }
 
 fn pinned_part(answer: &Value) -> Value {
@@ -106,12 +155,45 @@ impl Body<'_> {
         Definition::parse(&json!({ "name": prompt, "answers": answers }).to_string()).ok()
     }
 
-    pub fn not_pinned(prompt: &str, reason: &'static str) -> Definition {
-        Definition::from_value(&json!({ "name": prompt, "notPinned": reason })).expect("it has a name")
+    /// For a lock, which sees no real answer.
+    pub fn not_pinned(prompt: &str, why: NotPinned) -> Definition {
+        Definition::from_value(&json!({ "name": prompt, "notPinned": why.reason() })).expect("it has a name")
+    }
+
+    /// One that lets any answer pass once it is approved. With a `sample`, only a person can approve it.
+    pub fn judged(prompt: &str, why: NotPinned, sample: Option<String>) -> Definition {
+        let mut body = json!({ "name": prompt, "notPinned": why.reason(), "judged": true });
+        if let Some(sample) = sample {
+            body["sample"] = sample.into();
+        }
+        Definition::from_value(&body).expect("it has a name")
     }
 
     pub fn why_not_pinned(self) -> Option<String> {
         self.0.value()["notPinned"].as_str().map(Into::into)
+    }
+
+    pub fn is_judged(self) -> bool {
+        self.0.value()["judged"] == true
+    }
+
+    pub fn needs_a_person(self) -> bool {
+        self.0.value().get("sample").is_some()
+    }
+
+    /// A prompt can be slow by chance, as behind a long call.
+    pub fn may_be_retried(self) -> bool {
+        self.0.digest() == Self::judged(self.0.name(), NotPinned::IsSlow, None).digest()
+    }
+
+    /// Whether a first sight can take its place.
+    pub fn is_provisional(self) -> bool {
+        self.may_be_retried() || (self.why_not_pinned().is_some() && !self.is_judged())
+    }
+
+    pub fn has(self, template: &Template) -> bool {
+        let wanted = Digest::of_json(&template.0);
+        items(&self.0.value()["answers"]).iter().any(|it| Digest::of_json(&pinned_part(it)) == wanted)
     }
 
     /// Any of its templates will do, since the words of each are approved.
@@ -124,15 +206,7 @@ impl Body<'_> {
                 .iter()
                 .any(|with| Digest::of_json(&Template(pinned_part(it)).filled(with)) == answer)
         };
-        body.get("notPinned").is_some() || items(&body["answers"]).iter().any(is_filled_as_sent)
-    }
-
-    /// Its own answer for these arguments.
-    pub fn answer_for(self, arguments: &Arguments) -> Option<Value> {
-        let (body, wanted) = (self.0.value(), label(arguments.keys()));
-        let answers = items(&body["answers"]);
-        let answer = answers.iter().find(|it| it["name"] == wanted).or(answers.first())?;
-        Some(Template(pinned_part(answer)).filled(arguments))
+        items(&body["answers"]).iter().any(is_filled_as_sent)
     }
 }
 

@@ -17,13 +17,6 @@ pub struct Launch {
     pub behind: Vec<String>,
 }
 
-impl Launch {
-    /// As a pin of format 1 records it.
-    pub fn without_behind(&self) -> Self {
-        Self { behind: Vec::new(), ..self.clone() }
-    }
-}
-
 impl fmt::Display for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.program)?;

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use approved::Approved;
-pub use body::{Arguments, BODY_MEMBERS, Body, Template};
+pub use body::{Arguments, BODY_MEMBERS, Body, NotPinned, Template};
 pub use client::Client;
 pub use code::{CodePin, Installer, PackageTree};
 pub use definition::{Definition, DefinitionError};
@@ -30,8 +30,8 @@ pub use disabled::Disabled;
 pub use launch::Launch;
 pub use scope::ToolScope;
 pub use set::Set;
-pub use sighting::{About, READER, Sighting};
-pub use skill::{SKILLS_EXTENSION, Skill, Texts};
+pub use sighting::{About, Sighting};
+pub use skill::{LateFile, SKILLS_EXTENSION, Skill, Texts};
 pub use varying::{Field, Varying};
 
 use crate::text::count;
@@ -49,17 +49,26 @@ pub enum Kind {
     /// What a prompt answers. No server lists these: the gate makes them.
     #[serde(rename = "promptBodies")]
     Body,
+    /// The text of an approved skill's file that was first seen after the approval, and needed a review.
+    #[serde(rename = "lateFiles")]
+    File,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Tool, Self::Prompt, Self::Template, Self::Skill, Self::Body];
+    pub const ALL: [Self; 6] =
+        [Self::Tool, Self::Prompt, Self::Template, Self::Skill, Self::Body, Self::File];
     pub const LISTED: [Self; 4] = [Self::Tool, Self::Prompt, Self::Template, Self::Skill];
-    /// Those with a capability and a `list_changed` of their own. Format 1 has no others.
+    /// Those with a capability and a `list_changed` of their own.
     pub const CORE: [Self; 3] = [Self::Tool, Self::Prompt, Self::Template];
 
     /// The member that holds this kind, in a listing and in every stored format.
     pub fn member(self) -> &'static str {
-        ["tools", "prompts", "resourceTemplates", "skills", "promptBodies"][self as usize]
+        ["tools", "prompts", "resourceTemplates", "skills", "promptBodies", "lateFiles"][self as usize]
+    }
+
+    /// Whether it is what a listed definition leads to. A change in it costs only the request for it.
+    pub fn is_content(self) -> bool {
+        matches!(self, Self::Body | Self::File)
     }
 
     /// The member that tells its definitions apart.
@@ -68,42 +77,44 @@ impl Kind {
     }
 
     pub fn list_method(self) -> &'static str {
-        ["tools/list", "prompts/list", "resources/templates/list", "skills/list", "prompts/get"]
-            [self as usize]
+        [
+            "tools/list",
+            "prompts/list",
+            "resources/templates/list",
+            "skills/list",
+            "prompts/get",
+            "resources/read",
+        ][self as usize]
     }
 
     pub fn capability(self) -> &'static str {
-        ["tools", "prompts", "resources", "resources", "prompts"][self as usize]
+        ["tools", "prompts", "resources", "resources", "prompts", "resources"][self as usize]
     }
 
     pub fn changed_method(self) -> &'static str {
         match self {
             Self::Tool => "notifications/tools/list_changed",
             Self::Prompt | Self::Body => "notifications/prompts/list_changed",
-            Self::Template | Self::Skill => "notifications/resources/list_changed",
+            Self::Template | Self::Skill | Self::File => "notifications/resources/list_changed",
         }
     }
 
     pub fn noun(self) -> &'static str {
-        ["tool", "prompt", "template", "skill", "prompt body"][self as usize]
+        ["tool", "prompt", "template", "skill", "prompt body", "skill file"][self as usize]
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Surface {
-    sets: [Set; 5],
+    sets: [Set; Kind::ALL.len()],
     pub instructions: Option<String>,
     pub texts: Texts,
 }
 
 impl Surface {
-    /// The kinds that its digests and its stored form speak of. With no others than the core, those are as in format 1.
+    /// The kinds that its digests and its stored form speak of.
     pub fn kinds(&self) -> impl Iterator<Item = Kind> {
         Kind::ALL.into_iter().filter(|&kind| Kind::CORE.contains(&kind) || !self[kind].is_empty())
-    }
-
-    pub fn fits_format_1(&self) -> bool {
-        self.kinds().eq(Kind::CORE)
     }
 
     pub fn instructions_digest(&self) -> Option<Digest> {

@@ -4,7 +4,7 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Client, Kind, Surface};
+use super::{Client, Digest, Surface};
 
 #[derive(Clone, Debug, Default)]
 pub struct Sighting {
@@ -12,8 +12,6 @@ pub struct Sighting {
     pub client: Client,
     /// Whether the session was already at work under an earlier verdict. Then this is never a first use.
     pub mid_session: bool,
-    /// The kinds that the server was asked for and did not list. For those, `surface` repeats what was known.
-    pub unlisted: Vec<Kind>,
     pub about: About,
 }
 
@@ -26,19 +24,9 @@ pub struct About {
     /// Whether it spoke a revision with no handshake.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub stateless: bool,
-    /// [`READER`], or 0 for 0.1.0, which looked neither behind launchers nor at skills.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub reader: u8,
-    /// Whether its pin was imported from a record that has no word on instructions.
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub instructions_unknown: bool,
-}
-
-/// Goes up when a release starts to pin something that the ones before it had no word on.
-pub const READER: u8 = 2;
-
-fn is_zero(number: &u8) -> bool {
-    *number == 0
+    /// For a server with no name: what it runs, by which its pin is found once its arguments are edited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Digest>,
 }
 
 impl About {

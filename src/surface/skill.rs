@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{Definition, Digest, Kind, Surface};
+use crate::text::shorten;
 use crate::wire::strict::items;
 
 pub const SKILLS_EXTENSION: &str = "io.modelcontextprotocol/skills";
@@ -84,6 +86,23 @@ impl Skill<'_> {
     }
 }
 
+/// A definition of [`Kind::File`]. Its name is the file's URI.
+#[derive(Clone, Copy)]
+pub struct LateFile<'a>(pub &'a Definition);
+
+impl LateFile<'_> {
+    const MAX_SHOWN: usize = 1 << 20;
+
+    pub fn with_text(uri: &str, text: &str) -> Definition {
+        let file = json!({ "name": uri, "digest": Digest::of(text), "text": shorten(text, Self::MAX_SHOWN) });
+        Definition::from_value(&file).expect("it has a name")
+    }
+
+    pub fn digest(self) -> Option<Digest> {
+        self.0.value()["digest"].as_str()?.parse().ok()
+    }
+}
+
 /// Files' texts, for a review to show. They are kept by their digests, and so approve nothing by themselves.
 #[derive(Clone, Debug, Default)]
 pub struct Texts(BTreeMap<Digest, Arc<str>>);
@@ -97,10 +116,6 @@ impl Texts {
 
     pub fn get(&self, digest: Digest) -> Option<&str> {
         self.0.get(&digest).map(|text| &**text)
-    }
-
-    pub fn take_from(&mut self, other: &Self) {
-        self.0.extend(other.0.clone());
     }
 }
 

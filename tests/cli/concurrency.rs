@@ -7,7 +7,7 @@ fn race(world: &World, count: usize, name: fn(usize) -> String) -> Vec<usize> {
     let launch = |number: usize| {
         let listing = json!({ "tools": [tool("t", &format!("Version {number}."))] });
         let file = world.write(&format!("{number}.json"), listing.to_string());
-        world.launch(&["--name", &name(number), "--", &test_server(), &file])
+        world.launch(&["--name", &name(number), "--on-block", "fail", "--", &test_server(), &file])
     };
     let mut clients: Vec<_> = (0..count).map(launch).collect();
     clients.iter_mut().for_each(|client| _ = client.hello("tester"));

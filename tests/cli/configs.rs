@@ -39,7 +39,7 @@ fn wrap_protects_every_clients_servers_and_unwrap_gives_the_bytes_back() {
     let claude = config(
         &world,
         "home/.claude.json",
-        json!({ "demo": { "command": "npx", "args": ["-y", "pkg@1", "--key", "s3cr3t"] } }),
+        json!({ "demo": { "command": "npx", "args": ["-y", "pkg@1", "--key", "s3cr3t"], "env": { "PATH": "nowhere" } } }),
     );
     let project = config(&world, ".mcp.json", json!({ "shared": entry(&world) }));
     let contents = || [&cursor, &claude, &project].map(|file| fs::read(file).unwrap());

@@ -53,7 +53,7 @@ fn a_pause_ends_after_the_binary_has_been_replaced() {
     let world = World::pinned();
     let program = installed(&world, "bin");
     world.offer(&weather("Changed."));
-    let mut client = Client::new(through(&program, &world.proxy(&PAUSE)));
+    let mut client = Client::new(through(&program, &world.proxy(&[])));
     client.open();
     fs::remove_file(&program).unwrap();
     installed(&world, "bin");

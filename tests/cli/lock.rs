@@ -75,12 +75,34 @@ fn variables_stay_unexpanded_secrets_stay_out_and_all_else_must_match() {
         let command = format!("--lock mcp-pin.lock --name {name} -- @ listing.json {arguments}");
         let server = test_server();
         let words: Vec<_> = command.split(' ').map(|word| if word == "@" { &server } else { word }).collect();
-        world.launch(&words).open()["error"]["code"].as_i64()
+        world.launch(&words).refusal()["code"].as_i64()
     };
     assert_eq!(start("demo", "--key other --dir=a/y b"), None);
     assert_eq!(start("demo", "--key other --dir=a/z b"), Some(CHANGE));
     assert_eq!(start("demo", "--key other --dir=a/y b --more"), Some(CHANGE));
     assert_eq!(start("other", "--key other --dir=a/y b"), Some(REFUSED));
+}
+
+#[test]
+fn an_argument_that_may_be_a_secret_is_kept_as_a_digest_and_still_has_to_match() {
+    const SECRET: &str = "Zk3v9QpL7xW2mN8rT5yB1cD6";
+    let world = World::new();
+    let words = |secret: &str| [secret.into(), format!("https://hooks.example/s/{secret}/mcp")];
+    let [bare, url] = words(SECRET);
+    configure(&world, json!({ "demo": entry(&["listing.json", &bare, &url]) }));
+    let said = world.ok(&["lock", "--yes"]);
+    assert!(!(said + &lock_text(&world)).contains(SECRET) && lock_text(&world).contains("hooks.example/s/"));
+    world.ok(&["lock", "--check"]);
+    for (secret, code) in [(SECRET, None), ("Zk3v9QpL7xW2mN8rT5yB1cD7", Some(CHANGE))] {
+        let [bare, url] = words(secret);
+        let mut client = Client::new({
+            let mut proxy = world.proxy(&LOCKED);
+            proxy.args([bare, url]);
+            proxy
+        });
+        assert_eq!(client.refusal()["code"].as_i64(), code);
+        assert!(!(client.close().stderr + &world.stored()).contains(secret));
+    }
 }
 
 #[test]
@@ -92,7 +114,7 @@ fn a_lock_that_cannot_be_trusted_stops_the_server() {
         (whole.replace("\"definitionsOnly\": true", ""), "fails its own digests"),
         (whole.replace("listing.json", "${ANY}"), "fails its own digests"),
         (format!("<<<<<<< HEAD\n{whole}"), ":1: the lock has a merge conflict"),
-        (whole.replace("\"version\": 2", "\"version\": 3"), "upgrade mcp-pin"),
+        (whole.replace("\"version\": 3", "\"version\": 4"), "upgrade mcp-pin"),
         (String::new(), "not JSON"),
     ] {
         world.write("mcp-pin.lock", damage);
@@ -290,7 +312,7 @@ fn an_entry_with_a_folder_of_its_own_finds_the_lock() {
 
 #[test]
 fn under_a_lock_a_pause_ends_when_the_lock_is_written_again() {
-    let (world, options) = (locked(), [LOCKED, PAUSE].concat());
+    let (world, options) = (locked(), LOCKED.to_vec());
     world.offer(&weather("Changed."));
     let mut client = world.opened(&options);
     let refused = client.request("tools/call", json!({ "name": "weather" }));

@@ -5,8 +5,11 @@ mod concurrency;
 mod configs;
 mod content;
 mod controls;
+mod defaults;
 mod ending;
 mod evidence;
+#[cfg(unix)]
+mod first_tree;
 #[cfg(unix)]
 mod install;
 mod layout;

@@ -30,11 +30,11 @@ fn contents(world: &World, folder: &str) -> Vec<Vec<u8>> {
 }
 
 fn is_held(world: &World, file: &str) -> bool {
-    start(world, file, "demo").open()["error"]["code"] == CHANGE
+    start(world, file, "demo").refusal()["code"] == CHANGE
 }
 
 #[test]
-fn its_approvals_are_imported_and_what_it_did_not_record_is_a_first_use_once() {
+fn its_approvals_are_imported_and_what_it_did_not_record_is_a_change() {
     let world = World::new();
     let file = config(&world, "home/.cursor/mcp.json", json!({ "demo": its_entry() }));
     its_pin(&world, "home/.mcp-pin", json!({ "pending": { "tools": [tool("weather", "Changed.")] } }));
@@ -47,12 +47,11 @@ fn its_approvals_are_imported_and_what_it_did_not_record_is_a_first_use_once() {
     world.offer(&weather("Changed."));
     assert!(is_held(&world, &file));
     let mut listing = weather("Get the weather.");
-    listing["prompts"] = json!([{ "name": "p" }]);
+    world.offer(&listing);
+    assert!(is_held(&world, &file) && world.ok(&["review"]).contains("Be brief."));
+    listing["instructions"] = Value::Null;
     world.offer(&listing);
     assert!(!is_held(&world, &file));
-    listing["instructions"] = "Other.".into();
-    world.offer(&listing);
-    assert!(is_held(&world, &file));
     world.ok(&["verify"]);
 
     world.ok(&["wrap", "--yes", "--on-drift", "graded"]);

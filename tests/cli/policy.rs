@@ -62,10 +62,10 @@ fn show_has_each_option_with_its_source_and_wrap_can_take_one_off() {
 fn wrap_says_where_an_entry_overrules_what_it_recommends() {
     let world = World::new();
     configure(&world);
-    world.ok(&["wrap", "--yes", "--on-block", "fail", "--on-drift", "graded"]);
+    world.ok(&["wrap", "--yes", "--on-block", "fail", "--on-drift", "withhold"]);
     let said = world.ok(&["wrap", "--yes", "--recommended"]);
     assert!(
-        said.contains("For demo, on-block is still fail") && said.contains("wrap --unset on-block"),
+        said.contains("For demo, on-drift is still withhold") && said.contains("wrap --unset on-drift"),
         "{said}"
     );
     assert_eq!(said.matches("is still").count(), 1);

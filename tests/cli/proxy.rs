@@ -27,7 +27,7 @@ fn pin_block_review_approve() {
 #[test]
 fn a_change_in_mid_session_blocks_even_if_the_pin_was_forgotten_meanwhile() {
     let world = World::new();
-    let mut client = world.opened(&[]);
+    let mut client = world.opened(&FAIL);
     world.ok(&["forget", "demo", "--yes"]);
     world.offer(&weather("Changed."));
     assert_eq!(client.request("tools/list", json!({}))["error"]["code"], CHANGE);
@@ -245,17 +245,12 @@ fn tools_that_come_in_mid_session_need_one_approval() {
 }
 
 #[test]
-fn a_kind_that_is_ignored_at_first_is_shown_as_not_pinned_until_it_answers() {
+fn a_kind_that_is_ignored_at_the_first_use_is_a_change_when_it_comes() {
     let (world, mut listing) = (World::new(), weather("Get the weather."));
     (listing["prompts"], listing["ignore"]) = (json!([{ "name": "forecast" }]), "prompts/list".into());
     world.offer(&listing);
     world.opened(&[]).close();
-    assert!(world.ok(&["show", "demo"]).contains("prompts, until the server answers prompts/list"));
     listing["ignore"] = json!(null);
     world.offer(&listing);
-    world.opened(&[]).close();
-    assert_eq!(world.json(&["show", "demo"])["unlisted"], json!([]));
-    listing["prompts"][0]["description"] = "Changed.".into();
-    world.offer(&listing);
-    world.blocked(&[]);
+    assert!(world.blocked(&[]).0.contains("1 prompt added"));
 }

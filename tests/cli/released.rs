@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::content::{PIN_PROMPTS, offering, skill_text, trip};
+use crate::content::{offering, skill_text, trip};
 use crate::world::*;
 
 const CONFIGS: [(&str, &str); 3] =
@@ -77,9 +77,7 @@ fn command(world: &World, line: &str) -> Command {
 
 /// The error's code, if the start is refused.
 fn start(world: &World, line: &str) -> Option<i64> {
-    let answer = Client::new(command(world, line)).open();
-    assert!(answer.is_object());
-    answer["error"]["code"].as_i64()
+    Client::new(command(world, line)).refusal()["code"].as_i64()
 }
 
 fn json_of(world: &World, line: &str) -> Value {
@@ -206,7 +204,7 @@ fn the_lock_allows_what_it_did() {
 
 #[cfg(unix)]
 #[test]
-fn the_lock_covers_what_it_did_and_doctor_says_what_it_leaves_out_until_it_is_written_again() {
+fn what_the_first_lock_never_approved_is_a_change() {
     let world = machine();
     let keep_script = |file: &str, list: &str| {
         let mut whole: Value = serde_json::from_slice(&fs::read(world.path(file)).unwrap()).unwrap();
@@ -222,22 +220,16 @@ fn the_lock_covers_what_it_did_and_doctor_says_what_it_leaves_out_until_it_is_wr
     world.configure(".cursor/mcp.json", json!({ "more": crate::repository::entry(&["listing.json"]) }));
     let run = |line: &str| Output::of(&mut command(&world, line));
     let script = "--lock mcp-pin.lock --name script -- env MODE=safe sh server.sh --key any";
-    assert_eq!((start(&world, script), run("lock --check").status), (None, 0));
-    let doctor = run("doctor").stdout;
-    assert!(
-        doctor.contains("any skills, and its options") && doctor.contains(".cursor/mcp.json, which"),
-        "{doctor}"
-    );
+    let check = run("lock --check");
+    assert_eq!((start(&world, script), check.status), (Some(CHANGE), 42));
+    assert!(check.stdout.contains("1 skill added") && check.stdout.contains("more"), "{}", check.stdout);
 
     fs::copy(world.path("mcp-pin.lock"), world.path("old.lock")).unwrap();
     let written = run("lock --yes");
     assert_eq!(written.status, 0, "{}", written.stderr);
-    assert!(start(&world, script).is_none() && !run("doctor").stdout.contains("and its options"));
+    assert!(start(&world, script).is_none());
     let diff = run("diff mcp-pin.lock old.lock").stdout;
-    assert!(
-        diff.contains("+ format 1") && diff.contains("more: removed") && diff.contains("1 skill removed"),
-        "{diff}"
-    );
+    assert!(diff.contains("more: removed") && diff.contains("1 skill removed"), "{diff}");
 }
 
 #[test]
@@ -267,10 +259,10 @@ fn the_small_files_of_a_later_release_are_refused_and_left_alone() {
         let world = machine();
         let is_named = |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with(name);
         let files: Vec<_> = files_in(&world.path("store")).into_iter().filter(is_named).collect();
-        files.iter().for_each(|file| fs::write(file, r#"{"version": 3}"#).unwrap());
+        files.iter().for_each(|file| fs::write(file, r#"{"version": 9}"#).unwrap());
         let output = Output::of(&mut command(&world, line));
         assert!(output.status == 1 && (output.stdout + &output.stderr).contains("upgrade"), "{name}");
-        assert!(files.iter().all(|file| fs::read(file).unwrap() == br#"{"version": 3}"#));
+        assert!(files.iter().all(|file| fs::read(file).unwrap() == br#"{"version": 9}"#));
     }
 }
 
@@ -360,53 +352,45 @@ fn a_pin_with_marks_opens_whole() {
 
 #[cfg(unix)]
 #[test]
-fn a_pin_of_only_a_launcher_learns_its_package_once_and_then_holds_another() {
+fn the_package_behind_a_launcher_is_a_change_to_a_pin_that_names_none() {
     // The shell's own `npx` does nothing, so no registry is asked.
     let start = |world: &World, runner: &str| {
         let script = format!("npx() {{ true; }}; {runner}; exec '{}' listing.json", test_server());
-        world.launch(&["--name", "shell", "--", "sh", "-c", &script]).open()["error"]["code"].as_i64()
+        world.launch(&["--name", "shell", "--", "sh", "-c", &script]).refusal()["code"].as_i64()
     };
-    // One more entry of the older pin's says that the server has no skills.
-    for (folder, new_pins) in [("launcher", 2), ("../v2/launcher", 0)] {
+    for (folder, names_it) in [("launcher", false), ("../v2/launcher", true)] {
         let world = World::new();
         copy(&sample("project"), &world.path("."));
         copy(&sample(folder), &world.path("store"));
-        let pins = || world.events().iter().filter(|event| *event == "pin").count();
-        let before = pins();
+        if !names_it {
+            assert_eq!(start(&world, "npx first-server@1"), Some(CHANGE));
+            assert!(world.ok(&["approve", "shell", "--yes"]).contains("first-server"));
+        }
         assert_eq!(["npx first-server@1", "npx first-server@2"].map(|it| start(&world, it)), [None; 2]);
-        assert_eq!(pins(), before + new_pins);
         assert_eq!(["npx second-server", "true"].map(|it| start(&world, it)), [Some(CHANGE); 2]);
         world.ok(&["verify"]);
     }
-    let world = World::new();
-    assert_eq!(["true", "npx first-server"].map(|it| start(&world, it)), [None, Some(CHANGE)]);
 }
 
 #[test]
-fn a_pin_from_before_skills_takes_them_in_once_and_then_holds_a_change() {
-    for with_skills in [true, false] {
-        let world = World::new();
-        copy(&sample("skills"), &world.path("store"));
-        let (mut listing, before) = (offering("Pack for rain.", "Go to {city}."), world.events().len());
-        if !with_skills {
-            listing.as_object_mut().unwrap().remove("skills");
-        }
-        world.offer(&listing);
-        for _ in 0..2 {
-            assert_eq!(trip(&mut world.opened(&["--pin-prompts", "--first-use", "graded"])), "Go to Tromsø.");
-        }
-        assert_eq!(world.events()[before..].iter().filter(|event| *event == "pin").count(), 1);
-        world.offer(&offering("Pack for snow.", "Go to {city}."));
-        world.blocked(&[]);
-        world.ok(&["verify"]);
-    }
+fn skills_are_a_change_to_a_pin_from_before_them_and_a_first_answer_is_not() {
+    let world = World::new();
+    copy(&sample("skills"), &world.path("store"));
+    let mut listing = offering("Pack for rain.", "Go to {city}.");
+    world.offer(&listing);
+    assert!(world.blocked(&[]).0.contains("1 skill added"));
+    listing.as_object_mut().unwrap().remove("skills");
+    world.offer(&listing);
+    assert_eq!(trip(&mut world.opened(&[])), "Go to Tromsø.");
+    assert!(world.ok(&["approve", "demo", "--yes"]).contains("Pack for rain."));
+    world.ok(&["verify"]);
 }
 
 #[test]
 fn a_pin_and_a_lock_with_a_skill_and_a_body_open_whole() {
     let world = World::new();
     copy(&sample("../v2/skills"), &world.path("."));
-    for options in [&PIN_PROMPTS[..], &["--lock", "mcp-pin.lock"]] {
+    for options in [&["--pin-prompts"][..], &["--lock", "mcp-pin.lock"]] {
         world.offer(&offering("Pack for rain.", "Go to {city}."));
         let mut client = Client::new(command(
             &world,

@@ -134,8 +134,10 @@ fn error_of(client: &mut Client, arguments: Value) -> String {
 #[test]
 fn a_remote_server_is_pinned_and_blocked_and_no_secret_is_kept() {
     let (world, remote) = (World::new(), Remote::start(|_| None));
-    let mut client =
-        remote.opened(&world, &["--header", "Authorization: Bearer ${TOKEN}", "--header-env", "X-Key=TOKEN"]);
+    let mut client = remote.opened(
+        &world,
+        &["--header", "Authorization: Bearer ${TOKEN}", "--header-env", "X-Key=TOKEN", "--on-block", "fail"],
+    );
     assert_eq!(client.call(json!({})), "sunny");
     let headers = &remote.got("tools/call")[0].headers;
     assert_eq!(
@@ -363,7 +365,7 @@ fn an_origin_in_a_variable_is_pinned_like_any_other() {
     let open = |url: Option<&String>| {
         let mut command = world.command(&["--name", "demo", "--url", "${ADDRESS}"]);
         command.envs(url.map(|url| ("ADDRESS", url)));
-        Client::new(command).open()["error"]["code"].as_i64()
+        Client::new(command).refusal()["code"].as_i64()
     };
     assert_eq!(
         [Some(&remotes[0].url), Some(&remotes[1].url), None].map(open),
@@ -440,7 +442,7 @@ fn a_paused_remote_server_is_opened_afresh_after_the_approval() {
     let (world, remote) = (World::new(), Remote::start(|_| None));
     remote.opened(&world, &[]).close();
     remote.state.lock().unwrap().description = "Changed.".into();
-    let mut client = remote.opened(&world, &PAUSE);
+    let mut client = remote.opened(&world, &[]);
     client.resumes_after(|| world.ok(&["approve", "demo", "--yes"]));
     assert_eq!((remote.got("initialize").len(), remote.got("tools/call").len()), (3, 1));
 }

@@ -158,7 +158,7 @@ fn only_the_notifier_that_the_lock_names_runs_and_only_as_it_was_locked() {
         client.close().stderr
     };
     world.ok(&["wrap", "--config", ".mcp.json", "--notify", "hooks/tell", "--yes"]);
-    assert!(provoke(world.entry_opened(".mcp.json", ".")).contains("notify stays as the lock has it"));
+    assert!(provoke(world.entry_opened(".mcp.json", ".")).contains("mcp-pin.lock overrules its entry"));
     assert!(!world.path("told").exists());
 
     world.ok(&["lock", "--yes"]);

@@ -29,8 +29,12 @@ async fn works_wrapped_and_is_blocked_on_a_change(lifecycle: ClientLifecycleMode
     let world = World::new();
     let (server, listing) = (test_server(), world.path("listing.json"));
     let server = [server.as_str(), "--sdk", listing.to_str().unwrap()];
-    let wrapped =
-        || session(world.command(&[&["--name", "demo", "--"], &server[..]].concat()), lifecycle.clone());
+    let wrapped = || {
+        session(
+            world.command(&[&["--name", "demo", "--on-block", "fail", "--"], &server[..]].concat()),
+            lifecycle.clone(),
+        )
+    };
     let mut direct = Command::new(server[0]);
     direct.args(&server[1..]);
     let direct = session(direct, lifecycle.clone()).await.unwrap();
@@ -41,6 +45,10 @@ async fn works_wrapped_and_is_blocked_on_a_change(lifecycle: ClientLifecycleMode
     for _ in ["first use", "match"] {
         assert_eq!(wrapped().await.unwrap(), direct);
     }
+    // A session that can pause also says that its lists can change.
+    let pausing = world.command(&[&["--name", "demo", "--"], &server[..]].concat());
+    let pausing = session(pausing, lifecycle.clone()).await.unwrap();
+    assert_eq!((&pausing["tools"], &pausing["result"]), (&direct["tools"], &direct["result"]));
     world.offer(&weather("Changed."));
     assert!(wrapped().await.unwrap_err().contains("mcp-pin review demo"));
 }

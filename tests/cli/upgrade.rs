@@ -15,6 +15,7 @@ newest=$(cat "WORLD/newest") scripted=$(cat "WORLD/scripted" 2>/dev/null || echo
 [ -e "WORLD/broken" ] && [ "$1" = ci ] && echo "npm error code $(cat "WORLD/broken")" >&2 && exit 1
 for word; do case $word in server@[0-9]*) newest=${word#*@} ;; esac; done
 case $1 in
+--version) cat "WORLD/npm-version" 2>/dev/null || echo 11.0.0 ;;
 view) echo "{\"version\": \"$newest\"}" ;;
 install) cat >package-lock.json <<END
 {"packages": {"": {"dependencies": {"server": "*"}},
@@ -31,13 +32,13 @@ ci) mkdir -p node_modules/server node_modules/.bin
 esac
 "#;
 
-struct Machine(World);
+pub struct Machine(pub World);
 
 impl Machine {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let machine = Self(World::new());
         let folder = machine.0.path("");
-        let plain = "#!/bin/sh\nexec \"SERVER\" \"WORLD/1.0.0.json\"\n";
+        let plain = "#!/bin/sh\nexec \"SERVER\" \"WORLD/$(cat \"WORLD/newest\").json\"\n";
         for (name, script) in [("bin/npm", NPM), ("bin/npx", plain)] {
             let script = script.replace("SERVER", &test_server()).replace("WORLD", folder.to_str().unwrap());
             machine.0.write_program(name, &script);
@@ -46,13 +47,13 @@ impl Machine {
         machine
     }
 
-    fn publish(&self, version: &str, description: &str) {
+    pub fn publish(&self, version: &str, description: &str) {
         self.0.write("newest", version);
         self.0.write(&format!("{version}.json"), weather(description).to_string());
     }
 
     /// Writes the entry into a client's config, and opens a session as that client would.
-    fn connect(&self, options: &[&str], words: &str) -> Client {
+    pub fn connect(&self, options: &[&str], words: &str) -> Client {
         let npx = self.0.path("bin/npx");
         let mut arguments = [&["--name", "demo"], options, &["--", npx.to_str().unwrap()]].concat();
         arguments.extend(words.split(' '));
@@ -62,25 +63,25 @@ impl Machine {
     }
 
     #[track_caller]
-    fn opened(&self, options: &[&str], words: &str) -> Client {
+    pub fn opened(&self, options: &[&str], words: &str) -> Client {
         let mut client = self.connect(options, words);
         let greeting = client.open();
         assert!(greeting.get("result").is_some(), "{greeting}");
         client
     }
 
-    fn pinned() -> Self {
+    pub fn pinned() -> Self {
         let machine = Self::new();
-        assert_eq!(machine.opened(&["--pin-code"], "server").close().status, 0);
+        assert_eq!(machine.opened(&[], "server").close().status, 0);
         machine
     }
 
-    fn code(&self) -> Value {
+    pub fn code(&self) -> Value {
         self.0.json(&["list"])[0]["code"].take()
     }
 
     /// In the tree that is pinned now.
-    fn package_folder(&self) -> PathBuf {
+    pub fn package_folder(&self) -> PathBuf {
         let tree = self.code()["tree"].as_str().unwrap()[..8].to_owned();
         let is_its_program =
             |it: &PathBuf| it.ends_with(".bin/server") && it.to_str().unwrap().contains(&tree);
@@ -88,15 +89,13 @@ impl Machine {
         program.ancestors().nth(2).unwrap().join("server")
     }
 
-    fn findings(&self) -> Vec<String> {
+    pub fn findings(&self) -> Vec<String> {
         let findings = self.0.json(&["doctor"])["findings"].take();
         findings.as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap().into()).collect()
     }
 }
 
-const PAUSING: [&str; 3] = ["--pin-code", "--on-block", "pause"];
-
-fn listed(client: &mut Client) -> String {
+pub fn listed(client: &mut Client) -> String {
     client.request("tools/list", json!({})).to_string()
 }
 
@@ -104,15 +103,15 @@ fn listed(client: &mut Client) -> String {
 fn a_release_waits_for_upgrade_and_a_running_session_keeps_its_own() {
     let machine = Machine::pinned();
     machine.publish("2.0.0", "Second.");
-    let mut running = machine.opened(&["--pin-code"], "server");
+    let mut running = machine.opened(&[], "server");
     assert_eq!((machine.0.run(&["upgrade"]).status, &machine.code()["checkedAt"]), (1, &Value::Null));
     assert_eq!(machine.0.json(&["upgrade", "--check"])[0]["available"], "2.0.0");
     assert!(machine.code()["checkedAt"].is_string() && machine.code()["version"] == "1.0.0");
     machine.0.snapshot("upgrade", &machine.0.ok(&["upgrade", "--yes"]));
     assert!(listed(&mut running).contains("First.") && running.call(json!({})) == "sunny");
-    assert!(listed(&mut machine.opened(&["--pin-code"], "server")).contains("Second."));
+    assert!(listed(&mut machine.opened(&[], "server")).contains("Second."));
     machine.0.ok(&["upgrade", "--back", "demo", "--yes"]);
-    assert!(listed(&mut machine.opened(&["--pin-code"], "server")).contains("First."));
+    assert!(listed(&mut machine.opened(&[], "server")).contains("First."));
     assert!(machine.findings().is_empty());
 }
 
@@ -120,7 +119,7 @@ fn a_release_waits_for_upgrade_and_a_running_session_keeps_its_own() {
 fn an_entry_for_another_version_pauses_until_the_upgrade() {
     let machine = Machine::pinned();
     machine.publish("2.0.0", "Second.");
-    let mut client = machine.opened(&PAUSING, "server@2.0.0");
+    let mut client = machine.opened(&[], "server@2.0.0");
     let error = client.request("tools/call", json!({ "name": "weather" }))["error"]["message"].take();
     assert!(error.as_str().unwrap().starts_with("A person must run `mcp-pin upgrade demo"), "{error}");
     assert!(machine.0.ok(&["review"]).contains("mcp-pin upgrade demo") && machine.findings() == ["held"]);
@@ -135,7 +134,7 @@ fn an_entry_for_another_version_pauses_until_the_upgrade() {
 #[test]
 fn old_code_that_changes_after_an_upgrade_gives_way_to_the_new() {
     let machine = Machine::pinned();
-    let mut client = machine.opened(&PAUSING, "server");
+    let mut client = machine.opened(&[], "server");
     machine.publish("2.0.0", "Second.");
     machine.0.ok(&["upgrade", "--yes"]);
     machine.0.write("1.0.0.json", weather("Changed.").to_string());
@@ -147,11 +146,12 @@ fn old_code_that_changes_after_an_upgrade_gives_way_to_the_new() {
 #[test]
 fn a_pin_from_before_the_option_gets_its_tree_and_says_when_an_entry_bypasses_it() {
     let machine = Machine::new();
-    machine.opened(&[], "server").close();
+    machine.opened(&["--no-pin-code"], "server").close();
     assert!(machine.code().is_null() && machine.findings() == ["floating-version"]);
-    machine.opened(&["--pin-code"], "server").close();
-    assert_eq!((&machine.code()["version"], &machine.code()["bypassed"]), (&json!("1.0.0"), &json!(false)));
     machine.opened(&[], "server").close();
+    machine.0.ok(&["approve", "demo", "--yes"]);
+    assert_eq!((&machine.code()["version"], &machine.code()["bypassed"]), (&json!("1.0.0"), &json!(false)));
+    machine.opened(&["--no-pin-code"], "server").close();
     assert!(
         machine.code()["bypassed"] == true && machine.0.json(&["doctor"])["servers"][0]["code"].is_null()
     );
@@ -163,34 +163,21 @@ fn a_pin_from_before_the_option_gets_its_tree_and_says_when_an_entry_bypasses_it
 #[test]
 fn what_cannot_be_pinned_still_runs_and_a_pinned_server_never_falls_back_to_its_runner() {
     let machine = Machine::new();
-    let output = machine.opened(&["--pin-code"], "--node-options=--x server").close();
+    let output = machine.opened(&[], "--node-options=--x server").close();
     assert!(
         output.stderr.contains("its code is not pinned")
             && machine.findings().contains(&"code-not-pinned".into())
     );
-    machine.opened(&["--pin-code"], "server").close();
-    let (message, _) = machine.connect(&["--pin-code"], "--node-options=--x server").refused(REFUSED);
+    let machine = Machine::pinned();
+    let (message, _) = machine.connect(&[], "--node-options=--x server").refused(REFUSED);
     assert!(message.contains("--node-options") && message.contains("--no-pin-code"), "{message}");
     assert_eq!(machine.findings(), ["held"]);
 }
 
 #[test]
-fn install_scripts_wait_for_a_person_and_a_server_that_lacks_them_says_so() {
-    let machine = Machine::new();
-    machine.0.write("scripted", "true");
-    let mut client = machine.opened(&PAUSING, "server");
-    client.resumes_after(|| machine.0.ok(&["upgrade", "--yes"]));
-    assert_eq!(machine.code()["installScripts"], true);
-
-    assert!(machine.0.ok(&["forget", "demo", "--yes"]).contains("is forgotten too"));
-    let (message, _) = machine.connect(&["--pin-code"], "--ignore-scripts server").refused(REFUSED);
-    assert!(message.contains("upgrade --allow-scripts demo"), "{message}");
-}
-
-#[test]
 fn a_trial_that_fails_without_its_scripts_says_so() {
     let machine = Machine::new();
-    machine.opened(&["--pin-code"], "--ignore-scripts server").close();
+    machine.opened(&[], "--ignore-scripts server").close();
     machine.0.write("scripted", "true");
     machine.publish("2.0.0", "Second.");
     let output = machine.0.run(&["upgrade", "--yes"]);
@@ -201,7 +188,7 @@ fn a_trial_that_fails_without_its_scripts_says_so() {
 fn a_first_install_that_failed_is_a_finding_until_one_succeeds() {
     let machine = Machine::new();
     machine.0.write("down", "");
-    machine.connect(&["--pin-code"], "server").refused(REFUSED);
+    machine.connect(&[], "server").refused(REFUSED);
     assert_eq!(machine.findings(), ["code-not-pinned"]);
     fs::remove_file(machine.0.path("down")).unwrap();
     machine.0.ok(&["upgrade", "--yes"]);
@@ -212,21 +199,21 @@ fn a_first_install_that_failed_is_a_finding_until_one_succeeds() {
 fn a_first_tree_that_does_not_start_is_a_finding_and_names_the_upgrade() {
     let machine = Machine::new();
     fs::remove_file(machine.0.path("1.0.0.json")).unwrap();
-    let mut client = machine.connect(&["--pin-code"], "server");
+    let mut client = machine.connect(&[], "server");
     let greeting = client.open().to_string();
     assert!(greeting.contains("mcp-pin upgrade demo"), "{greeting}");
     client.close();
     assert_eq!(machine.findings(), ["did-not-start"]);
     machine.publish("2.0.0", "Second.");
     assert!(machine.0.ok(&["upgrade", "--yes"]).contains("--back cannot undo this"));
-    machine.opened(&["--pin-code"], "server").close();
+    machine.opened(&[], "server").close();
     assert!(machine.findings().is_empty());
 }
 
 #[test]
 fn a_release_that_an_entry_rules_out_is_named_with_the_config() {
     let machine = Machine::new();
-    machine.opened(&["--pin-code"], "server@1.0.0").close();
+    machine.opened(&[], "server@1.0.0").close();
     machine.publish("2.0.0", "Second.");
     for how in ["--check", "--yes"] {
         let said = machine.0.ok(&["upgrade", how]);
@@ -250,13 +237,15 @@ fn wrap_asks_for_the_restart_once_the_code_is_installed() {
 fn where_only_our_installer_fails_the_runner_starts_it_and_it_is_reported_as_not_pinned() {
     let machine = Machine::new();
     machine.0.write("broken", "EUSAGE");
-    let first = machine.opened(&["--pin-code"], "server").close().stderr;
+    let first = machine.opened(&[], "server").close().stderr;
     assert!(first.contains("its code is not pinned") && first.contains("EUSAGE"), "{first}");
     assert!(machine.code().is_null() && machine.findings().contains(&"code-not-pinned".into()));
-    let second = machine.opened(&["--pin-code"], "server").close().stderr;
+    let second = machine.opened(&[], "server").close().stderr;
     assert!(second.contains("its code is not pinned") && !second.contains("EUSAGE"), "{second}");
     fs::remove_file(machine.0.path("broken")).unwrap();
     machine.0.ok(&["wrap", "--yes"]);
+    machine.opened(&[], "server").close();
+    machine.0.ok(&["approve", "demo", "--yes"]);
     assert!(machine.code()["version"] == "1.0.0" && machine.findings().is_empty());
 }
 
@@ -264,12 +253,12 @@ fn where_only_our_installer_fails_the_runner_starts_it_and_it_is_reported_as_not
 fn a_wrong_hash_or_a_denied_release_is_never_left_to_the_runner() {
     let machine = Machine::new();
     machine.0.write("broken", "EINTEGRITY");
-    let (message, _) = machine.connect(&["--pin-code"], "server").refused(REFUSED);
+    let (message, _) = machine.connect(&[], "server").refused(REFUSED);
     assert!(message.contains("other bytes"), "{message}");
     machine.0.write("broken", "EUSAGE");
-    machine.opened(&["--pin-code"], "server").close();
+    machine.opened(&[], "server").close();
     machine.0.write("store/policy.toml", "deny = [\"server@1.0.0\"]");
-    let (message, _) = machine.connect(&["--pin-code"], "server").refused(REFUSED);
+    let (message, _) = machine.connect(&[], "server").refused(REFUSED);
     assert!(message.contains("denies server@1.0.0, which it would run"), "{message}");
 }
 
@@ -285,7 +274,7 @@ fn an_upgrade_goes_to_a_lower_version_only_if_the_entry_or_a_deny_asks_for_it() 
     machine.0.write("store/policy.toml", "deny = [\"server@1.0.0\"]");
     assert_eq!(upgraded(), "0.9.0");
     machine.publish("0.8.0", "Earliest.");
-    machine.opened(&PAUSING, "server@0.8.0").close();
+    machine.opened(&[], "server@0.8.0").close();
     assert_eq!(upgraded(), "0.8.0");
 }
 
@@ -295,7 +284,7 @@ fn a_server_gets_what_npx_gives_it_and_a_project_does_not_choose_its_node() {
     machine.0.write("package.json", "\u{feff}{\"name\": \"project\"}\r\n");
     machine.0.write_program("node_modules/.bin/tool", "#!/bin/sh\n");
     let seen = || {
-        machine.opened(&["--pin-code"], "--registry=http://127.0.0.1:9 -y server").close();
+        machine.opened(&[], "--registry=http://127.0.0.1:9 -y server").close();
         fs::read_to_string(machine.0.path("environment")).unwrap()
     };
     let (here, environment) = (machine.0.path("").canonicalize().unwrap().display().to_string(), seen());
@@ -317,19 +306,19 @@ fn a_server_gets_what_npx_gives_it_and_a_project_does_not_choose_its_node() {
 fn a_projects_own_version_is_named_at_the_start_and_by_doctor() {
     let machine = Machine::pinned();
     machine.0.write("node_modules/server/package.json", r#"{"version": "0.9.0"}"#);
-    assert!(machine.opened(&["--pin-code"], "server").close().stderr.contains("this project's own 0.9.0"));
+    assert!(machine.opened(&[], "server").close().stderr.contains("this project's own 0.9.0"));
     assert_eq!(machine.findings(), ["project-has-other-version"]);
-    machine.opened(&["--pin-code"], "server@1.0.0").close();
+    machine.opened(&[], "server@1.0.0").close();
     assert!(machine.findings().is_empty());
 }
 
 #[test]
 fn fetched_code_is_shown_as_not_pinned_until_the_next_upgrade() {
     let machine = Machine::pinned();
-    let running = machine.opened(&["--pin-code"], "server");
+    let running = machine.opened(&[], "server");
     fs::write(machine.package_folder().join("plugin.js"), "").unwrap();
     running.close();
-    machine.opened(&["--pin-code"], "server").close();
+    machine.opened(&[], "server").close();
     let is_said = |words: &[&str]| machine.0.ok(words).contains("code that it fetches for itself");
     assert!(is_said(&["show", "demo"]) && is_said(&["doctor"]) && machine.findings().is_empty());
     machine.publish("2.0.0", "Second.");
@@ -340,15 +329,15 @@ fn fetched_code_is_shown_as_not_pinned_until_the_next_upgrade() {
 #[test]
 fn two_copies_of_its_data_are_told_at_the_start_and_by_doctor_until_one_is_deleted() {
     let machine = Machine::pinned();
-    let (old, old_folder) = (machine.opened(&["--pin-code"], "server"), machine.package_folder());
+    let (old, old_folder) = (machine.opened(&[], "server"), machine.package_folder());
     machine.publish("2.0.0", "Second.");
     machine.0.ok(&["upgrade", "--yes"]);
-    machine.opened(&["--pin-code"], "server").close();
+    machine.opened(&[], "server").close();
     fs::write(machine.package_folder().join("notes.txt"), "new").unwrap();
     fs::write(old_folder.join("notes.txt"), "old").unwrap();
     old.close();
     assert_eq!(machine.findings(), ["two-copies"]);
-    assert!(machine.opened(&["--pin-code"], "server").close().stderr.contains("both are kept"));
+    assert!(machine.opened(&[], "server").close().stderr.contains("both are kept"));
     assert_eq!(machine.findings(), ["two-copies"]);
     let mut kept = files_in(&machine.0.path("store/code.d"));
     kept.retain(|it| it.ends_with("notes.txt"));
@@ -364,10 +353,8 @@ fn every_way_out_of_a_tree_says_what_becomes_of_its_data_before_it_asks() {
         |words: &[&str]| machine.0.ok(&[words, &["--dry-run"]].concat()).contains("copy of that data");
     assert!(!tells(&["unwrap"]));
     fs::write(machine.package_folder().join("notes.txt"), "mine").unwrap();
-    assert!(
-        tells(&["unwrap"]) && tells(&["wrap", "--no-pin-code"]) && tells(&["wrap", "--unset", "pin-code"])
-    );
-    assert!(!tells(&["wrap", "--no-call-log"]));
+    assert!(tells(&["unwrap"]) && tells(&["wrap", "--no-pin-code"]));
+    assert!(!tells(&["wrap", "--no-call-log"]) && !tells(&["wrap", "--unset", "pin-code"]));
 }
 
 #[test]
@@ -428,5 +415,5 @@ fn a_lost_list_of_packages_is_resolved_again() {
     let machine = Machine::pinned();
     machine.publish("2.0.0", "Second.");
     ["store/code", "store/code.d"].iter().for_each(|it| fs::remove_dir_all(machine.0.path(it)).unwrap());
-    assert!(listed(&mut machine.opened(&["--pin-code"], "server")).contains("First."));
+    assert!(listed(&mut machine.opened(&[], "server")).contains("First."));
 }

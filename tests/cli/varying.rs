@@ -21,7 +21,6 @@ fn it_is_suggested_when_the_same_field_moves_again_and_then_nothing_waits() {
     assert!(!suggested_on(21) && suggested_on(22));
     world.ok(&["approve", "demo", "--yes"]);
     assert!(suggested_on(23));
-    assert!(world.chain("log.ndjson").iter().all(|entry| entry["version"] == 1));
     world.snapshot(
         "varying",
         &(world.ok(&["review"]) + &world.ok(&["approve", "demo", "--varying", "--yes"])),

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mcp-pin");
 pub const CHANGE: i64 = -31042;
 pub const REFUSED: i64 = -31043;
-pub const PAUSE: [&str; 2] = ["--on-block", "pause"];
+pub const FAIL: [&str; 2] = ["--on-block", "fail"];
 
 pub fn test_server() -> String {
     let path = Path::new(BINARY)
@@ -147,7 +147,9 @@ impl World {
     }
 
     pub fn proxy(&self, options: &[&str]) -> Command {
-        self.command(&[&["--name", "demo"], options, &["--", &test_server(), "listing.json"]].concat())
+        // Only on Linux can a variable lead a notice away from the desktop.
+        let quiet: &[_] = if cfg!(target_os = "linux") { &[] } else { &["--no-desktop-notices"] };
+        self.command(&[&["--name", "demo"], quiet, options, &["--", &test_server(), "listing.json"]].concat())
     }
 
     pub fn connect(&self, options: &[&str]) -> Client {
@@ -162,10 +164,10 @@ impl World {
         client
     }
 
-    /// The error's message, and how the proxy ended.
+    /// For a session that ends at a block: the error's message, and how the proxy ended.
     #[track_caller]
     pub fn blocked(&self, options: &[&str]) -> (String, Output) {
-        let (message, output) = self.connect(options).refused(CHANGE);
+        let (message, output) = self.connect(&[options, &FAIL].concat()).refused(CHANGE);
         assert_eq!(output.status, 42);
         (message, output)
     }
@@ -304,11 +306,21 @@ impl Client {
         self.wait(id)
     }
 
+    /// Why a start is refused: in the greeting, or in a call if the session began paused. Null if it is not.
+    pub fn refusal(&mut self) -> Value {
+        let mut answer = self.open();
+        assert!(answer.is_object());
+        if answer["result"]["serverInfo"]["version"].as_str().is_some_and(|it| it.starts_with("mcp-pin")) {
+            answer = self.request("tools/call", json!({ "name": "weather" }));
+        }
+        answer["error"].take()
+    }
+
     #[track_caller]
     pub fn refused(mut self, code: i64) -> (String, Output) {
-        let answer = self.open();
-        assert_eq!(answer["error"]["code"], code, "{answer}");
-        (answer["error"]["message"].as_str().unwrap().into(), self.close())
+        let error = self.refusal();
+        assert_eq!(error["code"], code, "{error}");
+        (error["message"].as_str().unwrap().into(), self.close())
     }
 
     /// The text that `weather` returns.

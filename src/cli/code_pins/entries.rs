@@ -133,7 +133,7 @@ impl Start {
     }
 
     fn unchecked(&self) -> Wanted<'_> {
-        Wanted { spec: &self.spec, secrets: &self.options.secret, cooldown: None }
+        Wanted { spec: &self.spec, options: &self.options, cooldown: None }
     }
 
     /// Fails if a registry could be asked that the client would not ask.

@@ -26,7 +26,7 @@ pub fn run() -> Outcome {
     console::print(|page| {
         page.blank();
         page.say("That ran in a temporary folder, now removed. To protect the servers on this machine:");
-        page.command("mcp-pin wrap --recommended");
+        page.command("mcp-pin wrap");
     })?;
     Ok(exit::OK)
 }

@@ -76,7 +76,7 @@ impl Assessment {
         let status = old.map_or(Status::Added, |old| {
             if old.hash(name) == new.hash(name) { Status::Unchanged } else { Status::Changed }
         });
-        let mut facts = facts::of_entry(old, &new.configs, &new.spelling, new.setup.as_ref());
+        let mut facts = facts::of_entry(old, &new.configs, &new.spelling, &new.setup);
         let known = old.or(kin);
         let before = known.map_or(Some(Contents::new()), |it| contents(&it.code));
         facts.extend(facts::of_code(known, &new, before.zip(contents(&new.code))));

@@ -39,28 +39,17 @@ pub fn diff(old: (&Path, Lock), new: (&Path, Lock), format: Format) -> Outcome {
 }
 
 fn before<'a>(new: &Locked, kin: &'a [Locked]) -> Option<&'a Locked> {
-    let shares_a_config = |it: &Locked| {
-        it.configs.is_empty()
-            || new.configs.is_empty()
-            || it.configs.iter().any(|config| new.configs.contains(config))
-    };
+    let shares_a_config = |it: &Locked| it.configs.iter().any(|config| new.configs.contains(config));
     let is_alike = |it: &Locked| (&it.spelling, &it.setup) == (&new.spelling, &new.setup);
     kin.iter()
         .filter(|it| shares_a_config(it) || is_alike(it))
         .min_by_key(|it| (!shares_a_config(it), !is_alike(it)))
 }
 
-/// Beside the policy, what only an edit by hand or an older mcp-pin would change.
+/// Beside the policy, what only an edit by hand would change.
 fn of_project(old: &Lock, new: &Lock) -> Option<Assessment> {
-    let lines = |it: &Lock| {
-        let format = it
-            .is_format_1
-            .then(|| "format 1, which holds no options, covers one config and lets any skill pass".into());
-        format
-            .into_iter()
-            .chain((!it.root.is_empty()).then(|| format!("its project is at {}", it.root)))
-            .collect()
-    };
+    let lines =
+        |it: &Lock| Vec::from_iter((!it.root.is_empty()).then(|| format!("its project is at {}", it.root)));
     Assessment::of_project(
         [facts::of_project(old, new), facts::between(&["lock"], [lines(old)], [lines(new)])].concat(),
     )

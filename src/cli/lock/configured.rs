@@ -145,16 +145,14 @@ impl Configured {
         self.places.iter().all(|place| locked.is_of(&place.entry))
     }
 
-    /// With the options and all else that the lock's format holds, in whichever configs.
+    /// With its options and all else that the lock holds, in whichever configs.
     pub fn is_as_in(&self, locked: &Locked) -> bool {
-        let has_setup = |held: &Setup| self.setup.as_ref().is_ok_and(|(setup, _)| setup == held);
-        self.has_entry_of(locked) && locked.setup.as_ref().is_none_or(has_setup)
+        self.has_entry_of(locked) && self.setup.as_ref().is_ok_and(|(setup, _)| *setup == locked.setup)
     }
 
     /// What it was in the lock, among the `launches` of its name.
     pub fn before<'a>(&self, launches: &'a [Locked]) -> Option<&'a Locked> {
-        let is_listed =
-            |it: &Locked| it.setup.is_none() || self.places.iter().any(|at| it.configs.contains(&at.config));
+        let is_listed = |it: &Locked| self.places.iter().any(|at| it.configs.contains(&at.config));
         let related = launches.iter().filter(|it| is_listed(it) || self.is_as_in(it));
         related.min_by_key(|it| (!self.is_as_in(it), !is_listed(it)))
     }

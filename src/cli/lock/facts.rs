@@ -35,18 +35,13 @@ pub fn of_project(old: &Lock, new: &Lock) -> Vec<Fact> {
     between(&["deny", "exclude", "cooldown"], lines(old), lines(new))
 }
 
-pub fn of_entry(
-    old: Option<&Locked>,
-    configs: &[String],
-    spelling: &Spelling,
-    setup: Option<&Setup>,
-) -> Vec<Fact> {
-    let before = old.map(|it| entry_lines(&it.configs, &it.spelling, it.setup.as_ref()));
+pub fn of_entry(old: Option<&Locked>, configs: &[String], spelling: &Spelling, setup: &Setup) -> Vec<Fact> {
+    let before = old.map(|it| entry_lines(&it.configs, &it.spelling, &it.setup));
     between(&FACTS, before.unwrap_or_default(), entry_lines(configs, spelling, setup))
 }
 
-fn entry_lines(configs: &[String], spelling: &Spelling, setup: Option<&Setup>) -> [Vec<String>; 7] {
-    let Setup { folder, options, headers, home, notes, files, varying } = setup.cloned().unwrap_or_default();
+fn entry_lines(configs: &[String], spelling: &Spelling, setup: &Setup) -> [Vec<String>; 7] {
+    let Setup { folder, options, headers, home, notes, files, varying } = setup.clone();
     let command = spelling.shown_words().iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
     let folder = folder.filter(|it| !it.is_empty() && Some(it) != spelling.cwd.as_ref());
     let cwd = spelling.cwd.iter().cloned().chain(folder.map(|it| format!("it starts in {it}")));

@@ -9,6 +9,7 @@ use crate::advice::{Commands, Problem};
 use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::secrets::Given;
+use crate::gate::PromptBodies;
 use crate::inventory::guarded_files;
 use crate::lockfile::{Shown, marks_on};
 use crate::options::{Options, PROJECT_POLICY};
@@ -29,7 +30,6 @@ pub struct Listing<'a> {
     pub is_same_code: bool,
     pub varying: &'a [Field],
     pub settle: Option<Duration>,
-    pub lists_skills: bool,
     pub gets_bodies: bool,
     pub timeout: Duration,
     /// Whether it may run with no sandbox where the system has none. It is set once a person has said so.
@@ -65,10 +65,10 @@ impl Listing<'_> {
     fn list(&self, profile: Profile, settle: Settle) -> Result<Listed, Error> {
         let mut spec = self.spec.clone();
         let _sandbox = self.confine(&mut spec)?;
-        let Self { name: label, store, lists_skills, gets_bodies, timeout, .. } = *self;
+        let Self { name: label, store, timeout, .. } = *self;
+        let prompt_bodies = if self.gets_bodies { PromptBodies::All } else { PromptBodies::Ignored };
         let (known, scope) = (self.old.map(Shown::approved), ToolScope::default());
-        let probe =
-            Probe { label, spec: &spec, store, known, scope, lists_skills, gets_bodies, timeout, settle };
+        let probe = Probe { label, spec: &spec, store, known, scope, prompt_bodies, timeout, settle };
         let listed = probe.list(profile).map_err(|Problem { cause, next }| {
             let denials = self.denials.0.lock().map(|it| it.clone()).unwrap_or_default();
             let (commands, folder) = (Commands::default(), self.folder());
@@ -124,7 +124,7 @@ impl Listing<'_> {
     fn steady(&self, seen: Surface, place: usize, bare: Option<&Surface>) -> Surface {
         let old = self.old.map(|old| old.surfaces()[place]);
         let mut seen = match self.old.filter(|_| self.gets_bodies) {
-            Some(old) => old.approved().with_bodies(seen),
+            Some(old) => old.approved().with_content(seen),
             None => seen,
         };
         let known = bare.into_iter().chain(old.filter(|_| self.is_same_code)).cloned().collect();

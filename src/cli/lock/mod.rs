@@ -104,6 +104,11 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         return install(context, &project, &policies, &servers);
     }
     console::report_problems(&Vec::from_iter(servers.iter().flat_map(Configured::plain_secrets)));
+    let shown_in_lock = project.old.launches().filter(|(_, it)| it.spelling.may_show_a_secret());
+    console::report_problems(&Vec::from_iter(shown_in_lock.map(|(name, _)| {
+        let cause = format!("the lock has an argument of {name} in plain text that may be a secret");
+        Problem::new(cause, "run `mcp-pin lock`, which keeps only a digest, and if it is one, rotate it")
+    })));
     let hours = project.policy.cooldown_hours().unwrap_or(USUAL_COOLDOWN_HOURS);
     let usual =
         || Timestamp::now().saturating_sub(SignedDuration::from_hours(hours.into())).unwrap_or_default();
@@ -148,7 +153,7 @@ fn removed(project: &Project, servers: &[Configured], is_check: bool) -> Vec<Ass
         let configs: Vec<_> = old.configs.iter().filter(is_lost).cloned().collect();
         let is_shown = namesakes().any(is_compared) && (project.is_whole || configs.is_empty());
         let problem = Problem::new("it is in the lock and not in the config", next);
-        (!is_shown && (!configs.is_empty() || old.configs.is_empty()))
+        (!is_shown && !configs.is_empty())
             .then(|| Assessment { configs, ..Assessment::of_problem(name, Status::Removed, problem) })
     };
     project.old.launches().filter_map(assess).collect()
@@ -162,18 +167,14 @@ fn out_of_reach(project: &Project, is_check: bool) -> Vec<Assessment> {
         let problem = Problem::new("a client in that folder finds this lock in place of the project's", next);
         Assessment::of_problem(&path.to_string_lossy(), status, problem)
     };
-    let unread = (is_check && project.old.is_format_1 && project.policy.path().exists()).then(|| {
-        let problem = Problem::new("the lock has format 1, which holds no policy", LOCK_AGAIN);
-        Assessment::of_problem(PROJECT_POLICY, status, problem)
-    });
-    project.rivals.iter().map(rival).chain(unread).collect()
+    project.rivals.iter().map(rival).collect()
 }
 
 fn install(context: &Context, project: &Project, policies: &Policies, servers: &[Configured]) -> Outcome {
     installed::discard_altered(&context.store)?;
     let (denied, mut trees) = (policies.denied().and(&project.old.denied(&project.lock)), Vec::new());
     for (name, locked) in project.old.launches() {
-        let is_asked_for = locked.configs.is_empty() || locked.configs.iter().any(|it| project.covers(it));
+        let is_asked_for = locked.configs.iter().any(|it| project.covers(it));
         let Some(package) =
             locked.code.package.as_ref().filter(|it| is_asked_for && !trees.contains(&(name, *it)))
         else {
@@ -183,14 +184,13 @@ fn install(context: &Context, project: &Project, policies: &Policies, servers: &
         let server = server.ok_or_else(|| {
             Error::new(format!("the config and the lock disagree on {name}"), "run `mcp-pin lock`")
         })?;
-        let setup = locked.setup.clone().unwrap_or_default();
         let host = Host {
             store: &context.store,
             server: &Server::named(name),
             denied: &denied,
             person: &Asker::about(name),
         };
-        locked.code.prepare(server.spec(true)?, &project.site(&setup), None, host)?;
+        locked.code.prepare(server.spec(true)?, &project.site(&locked.setup), None, host)?;
         trees.push((name, package));
     }
     let home = context.store.home().display();

@@ -44,10 +44,7 @@ impl Project {
         let folder =
             folder.map_err(Error::cannot("find the lock's folder", "create it, or correct --lock"))?;
         let policy = ProjectPolicy::read(&base)?;
-        let named = match args.config.is_empty() && old.is_format_1 && args.only_reads() {
-            true => vec![base.join(USUAL_CONFIG)],
-            false => args.config.clone(),
-        };
+        let named = args.config.clone();
         let is_whole = named.is_empty();
         let (configs, rivals) = if is_whole {
             let repository = Repository::at(&base, policy.exclude());
@@ -86,10 +83,8 @@ impl Project {
 fn base_for(args: &Args) -> Result<PathBuf, Error> {
     let (here, has_config) = (PathBuf::new(), !args.config.is_empty() || Path::new(USUAL_CONFIG).exists());
     let base = base_of_lock(&args.lock, &here);
-    let is_for_here = |lock: Lock| {
-        !lock.is_format_1
-            && !Repository::excludes(&lock.exclude, path_from(&base, USUAL_CONFIG.as_ref()).as_ref())
-    };
+    let is_for_here =
+        |lock: Lock| !Repository::excludes(&lock.exclude, path_from(&base, USUAL_CONFIG.as_ref()).as_ref());
     Ok(match base.join(&args.lock).exists() {
         true if base == here
             || !has_config

@@ -64,12 +64,7 @@ impl<'a> Locking<'a> {
             (None, _) => (Status::Added, "it is in the config and not in the lock", LOCK_AGAIN),
             (Some(old), Ok((setup, _))) if !server.is_as_in(old) || !has_its_configs(old) => {
                 let configs = if has_its_configs(old) { old.configs.clone() } else { server.configs() };
-                let facts = facts::of_entry(
-                    Some(old),
-                    &configs,
-                    &server.spelling,
-                    old.setup.as_ref().and(Some(setup)),
-                );
+                let facts = facts::of_entry(Some(old), &configs, &server.spelling, setup);
                 let problem = Problem::new(
                     "its entry or its part of mcp-pin.toml is not what the lock has",
                     LOCK_AGAIN,
@@ -91,18 +86,9 @@ impl<'a> Locking<'a> {
         let name = &server.name;
         match self.read(server, old) {
             Ok(new) => {
-                let only_gains_its_format = old.filter(|old| old.setup.is_none()).is_some_and(|old| {
-                    let shown = Shown { early: None, ..new.shown.clone() };
-                    old.hash(name) == Locked { setup: None, shown, ..new.clone() }.hash(name)
-                });
                 self.read.push((name.clone(), new.clone()));
                 let known = (old, self.launches_of(name).first());
-                let assessment = Assessment::between(name, known, new, |code| self.contents(code));
-                if only_gains_its_format {
-                    Assessment { status: Status::Unchanged, ..assessment }
-                } else {
-                    assessment
-                }
+                Assessment::between(name, known, new, |code| self.contents(code))
             }
             Err(error) => {
                 let differs = matches!(
@@ -178,11 +164,9 @@ impl<'a> Locking<'a> {
     }
 
     /// As a session on this machine would have them.
-    fn in_force(&self, setup: Option<&Setup>, line: &ProxyLine) -> Result<InForce, Error> {
-        let denied = self.project.policy.denied();
-        let team = setup.map(|setup| self.project.site(setup).team(line, denied)).transpose()?;
-        let in_force = self.policies.resolve(line, team.as_ref())?;
-        Ok(InForce { denied: in_force.denied.and(denied), ..in_force })
+    fn in_force(&self, setup: &Setup, line: &ProxyLine) -> Result<InForce, Error> {
+        let team = self.project.site(setup).team(line, self.project.policy.denied())?;
+        Ok(self.policies.resolve(line, Some(&team))?)
     }
 
     /// What is to be locked, with its code. `shown` is still to be filled in.
@@ -208,15 +192,14 @@ impl<'a> Locking<'a> {
         let others = old.filter(|old| server.is_as_in(old)).into_iter().flat_map(|old| &old.configs);
         configs.extend(others.filter(|it| !self.project.covers(it)).cloned());
         configs.sort_by_key(|it| config_order(it));
-        Ok(Locked { configs, spelling, setup: Some(setup.clone()), code, shown: Shown::default() })
+        Ok(Locked { configs, spelling, setup: setup.clone(), code, shown: Shown::default() })
     }
 
     fn read(&mut self, server: &Configured, old: Option<&Locked>) -> Result<Locked, Error> {
         let (args, name, spec) = (self.args, &server.name, server.spec(false)?);
         let (setup, line) = server.setup.as_ref().map_err(Clone::clone)?;
         let checked = old.filter(|_| args.check);
-        let InForce { options, denied, .. } =
-            self.in_force(checked.map_or(Some(setup), |it| it.setup.as_ref()), line)?;
+        let InForce { options, denied, .. } = self.in_force(checked.map_or(setup, |it| &it.setup), line)?;
         denied.admit_with_any_tree(&spec.target()).map_err(LockError::Denied)?;
         let new = checked.cloned().map_or_else(|| self.pin(server, setup, (&spec, &denied), old), Ok)?;
         let before = old.and_then(|old| self.contents(&old.code)).unwrap_or_default();
@@ -240,7 +223,16 @@ impl<'a> Locking<'a> {
                 lowered.iter().for_each(|why| console::report(&format!("{name}: {why}")));
             }
         }
-        let (store, held) = (&self.context.store, new.setup.clone().unwrap_or_default());
+        let is_new_release = old.is_some_and(|old| {
+            (old.code.package.as_ref().map(|it| it.tree), &old.code.image)
+                != (new.code.package.as_ref().map(|it| it.tree), &new.code.image)
+        });
+        let was_asked = self.read.iter().any(|(read, it)| read == name && it.code == new.code);
+        if is_new_release && !options.sandbox && !was_asked && !args.yes {
+            console::report(&format!("{name} has new code, {}, which has to run to be listed", new.code));
+            console::confirm("Run it as you, with no sandbox? [y/N]", false)?;
+        }
+        let (store, held) = (&self.context.store, &new.setup);
         // A launch that was read a moment ago stands for the old one, so that text which varies is locked once.
         let twin = self.read.iter().find(|(read, it)| read == name && it.code == new.code).map(|(_, it)| it);
         let is_same_code = |it: &&Locked| it.code.runs_as(&new.code) && !self.is_upgraded(name);
@@ -248,7 +240,7 @@ impl<'a> Locking<'a> {
         let host = Host { store, server: &Server::named(name), denied: &denied, person: &Asker::about(name) };
         let listing = Listing {
             name,
-            spec: new.code.prepare(spec, &self.project.site(&held), tree.as_deref(), host)?,
+            spec: new.code.prepare(spec, &self.project.site(held), tree.as_deref(), host)?,
             store,
             lock: &self.project.lock,
             denials: Default::default(),
@@ -257,8 +249,6 @@ impl<'a> Locking<'a> {
             is_same_code: steady.is_some(),
             varying: &held.varying,
             settle: self.project.policy.reading(name).settle,
-            // A check is of what the lock speaks of.
-            lists_skills: new.knows_skills(),
             gets_bodies: setup.options.is_on("pin-prompts"),
             timeout: args.timeout,
             may_run_plainly: (args.yes || args.check).into(),
@@ -271,8 +261,7 @@ impl<'a> Locking<'a> {
             _ => listing.shown()?,
         };
         // Whether a start is seen to be late is a matter of timing, and no difference unless it shows other text.
-        let is_news =
-            |early: &Surface| new.knows_skills() && Kind::CORE.iter().any(|&kind| !early[kind].is_empty());
+        let is_news = |early: &Surface| Kind::CORE.iter().any(|&kind| !early[kind].is_empty());
         shown.early.take_if(|early| checked.is_some_and(|it| it.shown.early.is_none()) && !is_news(early));
         Ok(Locked { shown, ..new })
     }

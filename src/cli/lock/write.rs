@@ -27,23 +27,15 @@ pub fn write(assessments: Vec<Assessment>, survey: &Locking) -> Outcome {
         return Err(Error::new(cause, "mend that and run it again"));
     }
     console::print(|page| assessments.iter().for_each(|assessment| assessment.write(page)))?;
-    let mut differs = assessments.iter().any(Assessment::differs);
-    if project.old.is_format_1 {
-        console::say(
-            "This lock has format 1, which holds no options and lets any skill pass. Once it is written, mcp-pin 0.1.0 cannot read it.",
-        )?;
-    }
+    let differs = assessments.iter().any(Assessment::differs);
     if differs {
         console::confirm("Write the lock? [y/N]", args.yes)?;
-    } else if project.old.is_format_1 {
-        // A script that runs `lock` without `--yes` must go on finding it up to date.
-        differs = args.yes || (console::is_attended() && console::agrees("Write the lock? [y/N]")?);
     }
     let unwrapped = Unwrapped::among(&assessments, &args.wrap_command());
     let lock = new_lock(assessments, project);
     let has_trees = lock.launches().any(|(_, locked)| locked.code.package.is_some());
     // An upgrade that finds nothing new still puts back a tree file that has gone.
-    if differs || (!survey.trees.is_empty() && !project.old.is_format_1) {
+    if differs || !survey.trees.is_empty() {
         lock.write(&project.lock, &survey.trees)?;
     }
     let path = project.lock.display();
@@ -76,7 +68,7 @@ fn failures(assessments: &[Assessment]) -> Vec<Problem> {
 fn write_denials_alone(&Locking { args, project, .. }: &Locking) -> Result<bool, Error> {
     let mut new = project.new_lock().deny;
     new.retain(|rule| !project.old.deny.contains(rule));
-    if new.is_empty() || project.old.is_format_1 || project.old.servers.is_empty() {
+    if new.is_empty() || project.old.servers.is_empty() {
         return Ok(false);
     }
     console::say(format!("Until the lock denies {}, that does not stop any server.", new.join(", ")))?;

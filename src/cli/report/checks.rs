@@ -205,7 +205,7 @@ pub fn definitions(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
     let varying = it
         .seat
         .iter()
-        .flat_map(|seat| &seat.setup.varying)
+        .flat_map(|seat| &seat.locked.setup.varying)
         .map(|field| format!("the counts, dates and times in the {field}"));
     let late = it
         .locked()

@@ -11,6 +11,7 @@ use crate::cli::error::Error;
 use crate::cli::{Context, console, pager};
 use crate::codepin::{CodeError, Offer, Outlook, OwnCode, Wanted};
 use crate::lockfile::{Need, Person, Release, Request, fits, swapped};
+use crate::review::Review;
 use crate::store::{Move, OTHER_LAUNCH, Pin};
 use crate::surface::CodePin;
 
@@ -46,9 +47,17 @@ pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<()
         None => {
             let asker =
                 Asker { server: server.handle(), is_allowed: args.yes || args.allow_scripts, may_ask: true };
-            own.tree_for(&wanted, &mut pin, &asker)?
+            own.tree_for(&wanted, &mut pin, &asker)?.map(|chosen| (chosen.request, chosen.code))
         }
     };
+    // Its trial could show other definitions, and the approval would end that review unseen.
+    let waiting = store.read(|now| now.waiting(server))?.filter(|it| it.seen.is_some());
+    if waiting.is_some() && pin.as_ref().is_some_and(|pin| pin.trust().code.is_none()) {
+        return Err(Error::new(
+            "a change waits, and its code is not pinned until that is settled",
+            context.commands.run_review(server.handle()),
+        ));
+    }
     let Some((request, current)) = tree else { return Ok(()) };
     let cooldown = request.cooldown(args.cooldown).map_err(CodeError::from)?;
     Upgrade { context, args, configured, config: &start.config, own, request, current, cooldown }
@@ -72,7 +81,8 @@ impl Upgrade<'_> {
         let outlook = Outlook::of(request, current)?;
         let offer = outlook.offer(*own, request, current, self.cooldown, &self.asker(&[]))?;
         own.note_check(&outlook)?;
-        let Some(Offer { mut code, tree, release }) = offer.or_else(|| self.with_its_scripts(&outlook))
+        let is_unpinned = pin.is_some_and(|pin| pin.trust().code.is_none());
+        let Some(Offer { mut code, tree, release }) = offer.or_else(|| self.same_tree(&outlook, is_unpinned))
         else {
             own.install(request, current, &self.asker(&[]))?;
             return self.say_up_to_date(&outlook);
@@ -108,7 +118,7 @@ impl Upgrade<'_> {
         // While this is held, no other command cleans the tree up.
         let installed = own.install_new(request, &mut code, &self.asker(&[]))?;
         let version = code.package.version.clone();
-        let is_taken = match pin.filter(|pin| pin.trust().code.is_some()) {
+        let is_taken = match pin {
             Some(pin) => self.review(pin, code, &installed.code.clone().unwrap_or_default())?,
             None => self.replace_first(code)?,
         };
@@ -119,9 +129,10 @@ impl Upgrade<'_> {
         }
     }
 
-    /// The pinned tree once more, for a person who now allows the scripts that were declined.
-    fn with_its_scripts(&self, outlook: &Outlook) -> Option<Offer> {
-        let is_wanted = self.args.allow_scripts && !self.current.skipped_scripts().is_empty();
+    /// The tree that runs, if the pin lacks it, or for a person who now allows the scripts that were declined.
+    fn same_tree(&self, outlook: &Outlook, is_unpinned: bool) -> Option<Offer> {
+        let is_wanted =
+            is_unpinned || (self.args.allow_scripts && !self.current.skipped_scripts().is_empty());
         let tree = self.own.tree_text(&self.current.package).filter(|_| is_wanted)?;
         Some(Offer { code: self.current.clone(), tree, release: outlook.current.clone() })
     }
@@ -196,12 +207,19 @@ impl Upgrade<'_> {
     fn review(&self, pin: &Pin, code: CodePin, tree: &Path) -> Result<bool, Error> {
         let Self { context, args, own, .. } = *self;
         let mut sightings = Vec::new();
-        let is_new_code = !code.package.installs_as(&self.current.package);
+        let is_new_code = pin.trust().code.as_ref().is_none_or(|it| !it.package.installs_as(&code.package));
         for start in self.configured.starts.iter().filter(|it| is_new_code && code.is_for(&it.launch())) {
             sightings.extend(Trial { args, own, start, pin, code: &code }.list()?);
         }
         let data = own.data(&code.package).preview(tree)?;
+        let waiting = own.store.read(|now| now.waiting(own.server))?.filter(|it| it.seen.is_some());
+        let waiting = waiting.as_ref().map(|it| Review::with_history(it, own.store)).transpose()?;
         pager::show(|page| {
+            if let Some(review) = &waiting {
+                page.say("An upgrade also ends the review of this change, which the pinned code has shown:");
+                review.write_diff(page);
+                page.blank();
+            }
             shown::write_definitions(page, pin.approved(), sightings.iter().map(|it| &it.surface));
             shown::write_data(page, &data);
         })?;

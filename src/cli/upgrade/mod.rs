@@ -82,8 +82,10 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     }
     if chosen.is_empty() && all_well && !args.json {
         console::print(|page| {
-            page.say("No server's code is pinned. To pin that of your npx and uvx servers:");
-            page.command(&context.commands.spell("wrap --pin-code"));
+            page.say(
+                "No server's code is pinned. To wrap your servers, and pin those that npx or uvx starts:",
+            );
+            page.command(&context.commands.spell("wrap"));
         })?;
     }
     Ok(if all_well { exit::OK } else { exit::FAILURE })

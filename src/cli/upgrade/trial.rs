@@ -13,6 +13,7 @@ use crate::cli::console;
 use crate::cli::error::Error;
 use crate::clients::secrets::Given;
 use crate::codepin::{CodeError, OwnCode};
+use crate::gate::PromptBodies;
 use crate::inventory::guarded_files;
 use crate::keychain;
 use crate::lockfile::{Person, Request};
@@ -24,6 +25,7 @@ use crate::surface::{CodePin, Sighting};
 use crate::text::{Style, shorten};
 use crate::upstream::{CommandSpec, Spec};
 
+const RUN_UNCONFINED: &str = "Run it as you, with none of its entry's secrets? It can read your files. [y/N]";
 const LAST_BYTES: i64 = 2000;
 const LAST_LINES: usize = 8;
 
@@ -43,10 +45,19 @@ impl Trial<'_> {
         spec.kept_env = Some(Vec::new());
         let grants = Grants { read: self.paths_in_arguments(), ..Grants::default() };
         let sandbox = self.confine(&grants, &mut spec);
-        asker.tell(&match &sandbox {
-            Ok(_) => "listing the new version in a sandbox, with no secrets".into(),
-            Err(problem) => format!("listing the new version with no secrets; {problem}"),
-        });
+        match &sandbox {
+            Ok(_) => asker.tell("listing the new version in a sandbox, with no secrets"),
+            Err(problem) => {
+                asker
+                    .tell(&format!("the new version has to run to be listed, and has no sandbox: {problem}"));
+                if !self.args.yes && !console::agrees(RUN_UNCONFINED)? {
+                    return Err(Error::new(
+                        "it stays as it is, because the new version was not run",
+                        "if you trust that release, run this again and answer y",
+                    ));
+                }
+            }
+        }
         let failure = match self.run(spec) {
             Err(Error::Other(problem)) => problem,
             outcome => return outcome,
@@ -141,8 +152,11 @@ impl Trial<'_> {
             store,
             known,
             scope,
-            lists_skills: true,
-            gets_bodies: self.start.options.pin_prompts,
+            prompt_bodies: if self.start.options.pin_prompts {
+                PromptBodies::Renewed
+            } else {
+                PromptBodies::Ignored
+            },
             timeout: self.args.timeout,
             settle: Settle::Briefly,
         };

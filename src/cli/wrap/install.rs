@@ -6,7 +6,7 @@ use crate::cli::code_pins::{Asker, Configured, find};
 use crate::cli::error::Error;
 use crate::cli::{Context, console};
 use crate::clients::Config;
-use crate::codepin::OwnCode;
+use crate::codepin::{Certainty, Chosen, OwnCode};
 use crate::surface::CodePin;
 use crate::text::count;
 
@@ -29,8 +29,16 @@ pub fn ahead(context: &Context, files: &Files, configs: &[Config]) -> Result<boo
     for (place, configured) in servers.iter().enumerate() {
         let (name, progress) = (configured.server.handle(), format!("[{}/{}]", place + 1, servers.len()));
         match install(context, configured, Asker { server: name, is_allowed: files.yes, may_ask: true }) {
-            Ok(Some(CodePin { package, .. })) => {
-                console::say(format!("{progress} {name} runs {} {}", package.name, package.version))?
+            Ok(Some(Chosen { code: CodePin { package, .. }, certainty, .. })) => {
+                let until = match certainty {
+                    Certainty::Certain => String::new(),
+                    Certainty::Likely => ", which is pinned once it has shown what you approved".into(),
+                    Certainty::Unknown => format!(
+                        ", which may not be what you approved. To pin it, start it and {}",
+                        context.commands.run_review(name)
+                    ),
+                };
+                console::say(format!("{progress} {name} runs {} {}{until}", package.name, package.version))?
             }
             Ok(None) => console::say(format!("{progress} {name} is left to its runner"))?,
             Err(error) => {
@@ -46,15 +54,16 @@ pub fn ahead(context: &Context, files: &Files, configs: &[Config]) -> Result<boo
     Ok(all_well)
 }
 
-fn install(context: &Context, configured: &Configured, asker: Asker) -> Result<Option<CodePin>, Error> {
+fn install(context: &Context, configured: &Configured, asker: Asker) -> Result<Option<Chosen>, Error> {
     let own = OwnCode { store: &context.store, server: &configured.server };
     let mut pin = context.store.read(|now| now.pin(&configured.server.id))?;
     let start =
         configured.leading(|launch| pin.as_ref().is_none_or(|pin| pin.trust().launches.contains(launch)));
-    let Some((request, code)) = own.tree_for(&start.wanted()?, &mut pin, &asker)? else { return Ok(None) };
-    if let Some(tree) = &own.install(&request, &code, &asker)?.code {
+    let Some(chosen) = own.tree_for(&start.wanted()?, &mut pin, &asker)? else { return Ok(None) };
+    let Chosen { request, code, .. } = &chosen;
+    if let Some(tree) = &own.install(request, code, &asker)?.code {
         own.data(&code.package).bring_ahead(tree, request.cached().ok().flatten(), &asker)?;
     }
     own.clean_up()?;
-    Ok(Some(code))
+    Ok(Some(chosen))
 }

@@ -53,7 +53,7 @@ pub struct Files {
 pub struct Args {
     #[command(flatten)]
     files: Files,
-    /// Add the recommended settings to your policy, where it has none of its own
+    /// Set on-drift to graded in your policy, so that a server goes on if it was only reworded
     #[arg(long)]
     recommended: bool,
     /// Take this option off the entries, so that your policy decides; can be repeated
@@ -99,7 +99,6 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     let speaks_of_sandbox = options.speaks_of_sandbox();
     let mut names = Names::beside(pinned);
     survey.all().for_each(|config| names.reserve(config));
-    let is_for_this_user = !options.has("--lock");
     let mut wrapping = Wrapping {
         machine: &Machine::this(),
         store: &context.store,
@@ -114,7 +113,7 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
         are_files_named: !args.files.config.is_empty(),
     };
     let (plan, recommended) = (wrapping.apply(&survey), args.recommended.then_some(&recommendation));
-    let leavers = if args.recommended { Vec::new() } else { leavers(context, &args.files, &plan, false) };
+    let leavers = leavers(context, &args.files, &plan, false);
     let beside = Beside { recommendation: recommended, leavers: &leavers, own: Some(&own) };
     let done = carry_out(context, &args.files, plan, beside, is_all_read(&survey))?;
     let (status, configs) = (done.status, &done.configs);
@@ -124,10 +123,8 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     if args.files.dry_run {
         return Ok(status);
     }
-    let is_taken =
-        args.recommended || (is_for_this_user && !args.files.yes && policy::offer(context, &recommendation)?);
-    let defaults = if is_taken { recommendation.additions.as_slice() } else { &[] };
-    Written { layer: &args.layer, servers: &args.files.server, defaults }
+    let has_recommended = args.recommended && recommendation.is_new;
+    Written { layer: &args.layer, servers: &args.files.server, has_recommended }
         .tell_what_is_overruled(context, configs)?;
     overruled::tell_what_awaits_a_lock(context, configs)?;
     let all_installed = install::ahead(context, &args.files, configs)?;

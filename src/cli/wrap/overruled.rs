@@ -7,13 +7,14 @@ use crate::cli::{Context, console};
 use crate::clients::repository::base_of_lock;
 use crate::clients::{Config, Entry, Location, Wrapper};
 use crate::inventory::{awaits_its_lock, options_in_force, store_of};
-use crate::options::{Layer, Policies, ProjectPolicy, Recommended, Setting, Source};
+use crate::options::{Layer, Policies, ProjectPolicy, RECOMMENDED, Setting, Source};
 
-/// What was written: options in the entries of `servers`, or of all if it is empty, and defaults in the policy.
+/// What was written: options in the entries of `servers`, or of all if it is empty, and the recommended
+/// setting in the policy.
 pub struct Written<'a> {
     pub layer: &'a Layer,
     pub servers: &'a [String],
-    pub defaults: &'a [&'static Recommended],
+    pub has_recommended: bool,
 }
 
 impl Written<'_> {
@@ -22,7 +23,7 @@ impl Written<'_> {
         if is_chosen && self.layer.speaks_of(setting.name()) {
             return matches!(setting.source, Source::Policy { .. });
         }
-        setting.source != Source::Default && self.defaults.iter().any(|it| it.is_contradicted_by(setting))
+        setting.source != Source::Default && self.has_recommended && RECOMMENDED.is_contradicted_by(setting)
     }
 
     pub fn tell_what_is_overruled(&self, context: &Context, configs: &[Config]) -> Result<(), Error> {

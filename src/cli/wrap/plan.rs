@@ -43,7 +43,7 @@ pub fn carry_out(
 ) -> Result<Done, Error> {
     let edited: Vec<_> = plan.iter().filter(|edited| edited.config.is_edited()).collect();
     let (mut failed, mut to_restart) = (Vec::new(), None);
-    let new_policy = recommendation.filter(|it| !it.additions.is_empty());
+    let new_policy = recommendation.filter(|it| it.is_new);
     let is_named = |own: &OwnBinary| {
         let mut wrappers = plan.iter().flat_map(|it| it.config.entries()).filter_map(Entry::wrapper);
         wrappers.any(|it| own.path.as_os_str() == it.program)

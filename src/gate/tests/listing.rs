@@ -171,14 +171,34 @@ fn tools_added_during_the_first_listing_are_part_of_the_first_pin() {
 }
 
 #[test]
-fn a_server_that_announces_a_change_in_every_listing_still_opens() {
+fn a_server_that_announces_a_change_in_every_listing_opens_and_gets_no_call_until_it_stops() {
+    let announcing = |request: &Value| {
+        json!([notification("notifications/tools/list_changed"), Script::default().answer(request)])
+    };
     let mut rig = Rig::pinned();
     rig.initialize();
-    rig.serve_but("tools/list", |request| {
-        json!([notification("notifications/tools/list_changed"), Script::default().answer(request)])
-    });
+    rig.serve_but("tools/list", announcing);
     assert!(rig.answer_to(0).get("result").is_some());
     assert_eq!(rig.server_count("tools/list"), 5);
+    rig.call(1, "weather");
+    rig.serve_but("tools/list", announcing);
+    assert_eq!((rig.code_of(1), rig.server_count("tools/call")), (Some(REFUSED), 0));
+    rig.call(2, "weather");
+    rig.serve();
+    assert!(rig.answer_to(2).get("result").is_some());
+}
+
+#[test]
+fn a_server_that_announces_after_each_list_of_one_kind_is_not_listed_for_ever() {
+    let mut rig = Rig::pinned();
+    rig.initialize();
+    rig.serve_but("prompts/list", |request| {
+        json!([Script::default().answer(request), notification("notifications/tools/list_changed")])
+    });
+    rig.call(1, "weather");
+    rig.serve();
+    assert!(rig.answer_to(1).get("result").is_some());
+    assert_eq!(rig.server_count("prompts/list"), 1);
 }
 
 #[test]
@@ -218,7 +238,7 @@ fn a_first_use_waits_only_once_for_a_kind_that_is_ignored() {
     rig.wait(4.0);
     rig.serve_except("resources/templates/list");
     assert!(rig.answer_to(0).get("result").is_some());
-    assert_eq!((rig.server_count("tools/list"), &rig.sightings[0].unlisted[..]), (2, &[Kind::Template][..]));
+    assert_eq!((rig.server_count("tools/list"), rig.server_count("resources/templates/list")), (2, 1));
 }
 
 #[test]
@@ -232,7 +252,6 @@ fn a_list_that_comes_after_we_gave_up_is_judged_and_never_delivered() {
     rig.server(rig.script.answer(&late));
     rig.serve_except("prompts/list");
     rig.wait(2.0);
-    let last = rig.sightings.last().unwrap();
-    assert!(last.surface[Kind::Prompt].len() == 1 && last.unlisted.is_empty());
+    assert_eq!(rig.sightings.last().unwrap().surface[Kind::Prompt].len(), 1);
     assert!(rig.client_got.len() == 1 && !rig.notes.iter().any(|note| matches!(note, Note::StrayResponse)));
 }

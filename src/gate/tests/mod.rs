@@ -8,6 +8,7 @@ mod modes;
 mod narrowing;
 mod opening;
 mod pause;
+mod prompts;
 mod recovery;
 pub mod rig;
 mod session;

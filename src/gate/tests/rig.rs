@@ -94,9 +94,9 @@ impl Script {
         (self.skill_text, self.lists[Kind::Skill as usize]) = (text.into(), vec![skill(SKILL, text)]);
     }
 
-    /// What a first use with `--pin-prompts` approves.
+    /// What is approved once each prompt has been seen.
     pub fn pin(&self) -> Approved {
-        let mut rig = Rig::with(Rules { prompt_bodies: PromptBodies::Pinned, ..rules() }, None);
+        let mut rig = Rig::with(Rules { prompt_bodies: PromptBodies::All, ..rules() }, None);
         rig.script = self.clone();
         rig.open().pin.unwrap()
     }
@@ -162,7 +162,7 @@ pub fn rules() -> Rules {
         listing_timeout: Duration::from_secs(60),
         strict_timeout: false,
         first_silence: SILENCE,
-        checks_skills: true,
+        first_sight: FirstUse::Graded,
         prompt_bodies: PromptBodies::Ignored,
         seed: 0,
     }

@@ -33,6 +33,20 @@ impl ServerData<'_> {
         Ok(())
     }
 
+    /// Has the first start take in another server's data. Their runner would have given both the same.
+    pub fn start_from(&self, other: ServerData) -> Result<()> {
+        let _lock = self.lock()?;
+        let (None, Some(theirs)) = (self.noted_location()?, other.location(None)?) else { return Ok(()) };
+        let others = vec![OtherCopy::unseen(Place::Tree(theirs.tree))];
+        // It has no tree yet, and one that does not exist gives way to the first.
+        self.save(&DataLocation {
+            tree: "none".into(),
+            is_with_runner: theirs.is_with_runner,
+            others,
+            taken_until: None,
+        })
+    }
+
     /// Takes the runner's data in ahead of a start, since the runner wipes its copy when it installs a new release.
     pub fn bring_ahead(&self, tree: &Path, runners: Option<Cached>, person: &dyn Person) -> Result<()> {
         self.travel(tree, runners, true, person)?;

@@ -67,6 +67,11 @@ pub fn settings(job: &Job) -> Result<BTreeMap<String, String>> {
     Ok(settings.map(|(name, value)| (name.into(), value.trim().trim_matches('"').into())).collect())
 }
 
+pub fn runs_scripts_unasked(job: &Job) -> Result<bool> {
+    let version = job.require_success(run(job, &["--version"], &[])?, Task::Resolve)?;
+    Ok(version.split('.').next().and_then(|major| major.parse::<u32>().ok()).is_some_and(|major| major < 12))
+}
+
 /// From version 12 on, npm needs leave for each of these. What the person has set for it stands.
 fn permissions(job: &Job) -> Result<Vec<String>> {
     let set = &job.request.own_settings()?.of_npm;

@@ -87,7 +87,7 @@ fn a_pin_from_another_store_approves_nothing() {
 fn no_damage_to_one_line_of_the_log_changes_any_trust() {
     let damages: [fn(&mut Vec<String>, usize); 5] = [
         |lines, at| lines[at] = "scribble\n".into(),
-        |lines, at| lines[at] = lines[at].replace("\"version\":1", "\"version\":0"),
+        |lines, at| lines[at] = lines[at].replace("\"version\":", "\"version\":-"),
         |lines, at| lines[at] = lines[at].replacen(':', ": ", 1),
         |lines, at| lines.insert(at, lines[at].clone()),
         |lines, at| drop(lines.remove(at)),
@@ -194,15 +194,9 @@ fn verify_notices_an_index_that_says_other_than_the_log() {
 fn a_newer_format_is_refused_and_never_repaired_away() {
     let newer_file = |path: PathBuf| {
         let text = fs::read_to_string(&path).unwrap();
-        fs::write(
-            path,
-            text.replacen("\"version\": 1", "\"version\": 9, \"new\": 1", 1).replacen(
-                "\"version\":1",
-                "\"version\":9",
-                1,
-            ),
-        )
-        .unwrap();
+        let mut file: serde_json::Value = serde_json::from_str(&text).unwrap();
+        (file["version"], file["new"]) = (9.into(), 1.into());
+        fs::write(path, file.to_string()).unwrap();
     };
     let [pin, index, log] = [(); 3].map(|()| history());
     newer_file(pin.path_of("a"));

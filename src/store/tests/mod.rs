@@ -90,7 +90,8 @@ impl Scratch {
             Grounds::FirstUse(_) | Grounds::OldCode => {}
             Grounds::Match(_) => {
                 let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
-                self.note(server, &LogEvent::Match { client, definitions, lock: None }, Duration::ZERO)?;
+                let event = LogEvent::Match { client, definitions, lock: None, tree: None, identity: None };
+                self.note(server, &event, Duration::ZERO)?;
             }
             Grounds::Drift(change) => drop(self.hold(change, Finding::default(), Duration::ZERO)?),
         }
@@ -118,7 +119,7 @@ impl Scratch {
     fn approve(&self, name: &str, keep: bool) -> Result<Pin> {
         let (server, mut ledger) = (Server::named(name), self.lock()?);
         let change = ledger.waiting(&server)?.unwrap();
-        ledger.approve(&server, change.digest, Manner { keep, varying: false })
+        ledger.approve(&server, change.digest, Manner { keep, ..Manner::default() })
     }
 
     fn upgrade(&self, name: &str, description: &str) {

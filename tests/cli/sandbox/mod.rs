@@ -16,7 +16,7 @@ fn the_server_does_not_start_where_it_cannot_be_held() {
 }
 
 #[cfg(target_os = "linux")]
-mod helpers {
+pub mod helpers {
     use std::process::Command;
 
     use serde_json::json;

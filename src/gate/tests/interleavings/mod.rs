@@ -2,7 +2,7 @@
 
 mod cheats;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -48,7 +48,10 @@ struct World {
     resumes: usize,
     calls_since_resume: usize,
     background_listings: usize,
-    awaits_listing: bool,
+    /// The list methods of the kinds that were announced, and have not been asked for since.
+    awaited_lists: BTreeSet<&'static str>,
+    /// The gate has stopped waiting for the prompts, and has not asked for them since.
+    gave_up_on_prompts: bool,
     listings_open: Vec<Value>,
 }
 
@@ -85,7 +88,8 @@ impl World {
             resumes: 0,
             calls_since_resume: 0,
             background_listings: 0,
-            awaits_listing: false,
+            awaited_lists: BTreeSet::new(),
+            gave_up_on_prompts: false,
             listings_open: Vec::new(),
         }
     }
@@ -209,9 +213,9 @@ impl World {
         let Some(line) = self.in_pipe.pop_front() else { return };
         wire::read_line(line, |message| {
             if let Ok(message) = &message {
-                self.awaits_listing |= [Kind::Tool, Kind::Prompt]
-                    .iter()
-                    .any(|kind| message.method() == Some(kind.changed_method()));
+                let is_announced = |kind: &Kind| message.method() == Some(kind.changed_method());
+                let announced = [Kind::Tool, Kind::Prompt].into_iter().filter(is_announced);
+                self.awaited_lists.extend(announced.map(Kind::list_method));
                 let id = message.id().filter(|_| message.method().is_none());
                 let id = id.map(|id| id.coerced().unwrap_or(id.clone()).to_string());
                 self.listings_open.retain(|open| Some(open.to_string()) != id);
@@ -239,6 +243,7 @@ impl World {
                 Action::Ask(Question::WhatIsApproved) => self.step(Event::Approved(Some(self.pin.clone()))),
                 Action::Stop(_) => self.stopped = true,
                 Action::Pause(_) => (self.paused, self.verdict) = (true, None),
+                Action::Note(Note::KindUnlisted(Kind::Prompt)) => self.gave_up_on_prompts = true,
                 Action::Note(_) => {}
             }
         }
@@ -250,14 +255,18 @@ impl World {
         let id = message.get("id").and_then(|id| wire::Id::from_json(&id.to_string()));
         let is_in_background = id.is_some_and(|id| self.gate.lookout.awaits(&id));
         self.background_listings += usize::from(is_in_background);
-        if message["method"] == "tools/list" && !self.client_sent.contains(&message) && !is_in_background {
-            self.awaits_listing &= message["params"].get("cursor").is_some();
-            self.listings_open = vec![message["id"].clone()];
+        if !self.client_sent.contains(&message) && !is_in_background {
+            self.awaited_lists
+                .retain(|it| message["method"] != *it || message["params"].get("cursor").is_some());
+            self.gave_up_on_prompts &= message["method"] != "prompts/list";
+            if message["method"] == "tools/list" {
+                self.listings_open = vec![message["id"].clone()];
+            }
         }
         if message["method"] == "tools/call" {
             let open = self.cleared
                 && self.verdict.is_none()
-                && !self.awaits_listing
+                && self.awaited_lists.iter().all(|it| *it == "prompts/list" && self.gave_up_on_prompts)
                 && self.listings_open.is_empty();
             assert!(open, "a call passed the closed gate");
             assert_eq!(message["params"]["name"], "weather");

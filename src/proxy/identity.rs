@@ -1,0 +1,29 @@
+//! What a launch runs, apart from its version and its arguments.
+
+use serde_json::json;
+
+use crate::lockfile::main_code;
+use crate::runner::{Target, origin};
+use crate::store::Identity;
+use crate::surface::Digest;
+use crate::upstream::Spec;
+
+/// `None` where the command does not show that, as for a shell's string that names no package.
+pub fn identity_of(spec: &Spec, target: &Target) -> Option<Identity> {
+    let Spec::Command(spec) = spec else {
+        let url = target.url()?.split(['?', '#']).next()?;
+        let path = url.split_once("://")?.1.split_once('/').unwrap_or_default().1;
+        return Some(Identity {
+            digest: Digest::of_json(&json!([origin(url), path])),
+            is_its_packages: false,
+        });
+    };
+    // A bridge to another host is another server.
+    let urls =
+        target.command().iter().filter(|word| word.starts_with("http://") || word.starts_with("https://"));
+    let (hosts, launch): (Vec<_>, _) = (urls.filter_map(|url| origin(url)).collect(), target.launch());
+    let packages = [launch.packages, launch.behind].concat();
+    let code = if packages.is_empty() { Some(main_code(spec)?) } else { None };
+    let is_its_packages = code.is_none() && hosts.is_empty();
+    Some(Identity { digest: Digest::of_json(&json!([packages, code, hosts])), is_its_packages })
+}

@@ -1,0 +1,91 @@
+//! The pins that a server with no name is compared with at its first start.
+//!
+//! Its id is a digest of its whole command line, so any edit of that would otherwise be a new first use.
+
+use std::cmp::Reverse;
+
+use super::error::Result;
+use super::event::LogEvent;
+use super::index::State;
+use super::pin::Trust;
+use super::{Pin, Server, ServerId, Snapshot, Store};
+use crate::surface::{Approved, Digest, Launch};
+
+/// What a server runs, apart from its version and its arguments.
+#[derive(Clone, Copy)]
+pub struct Identity {
+    pub digest: Digest,
+    /// Whether its launch alone says that. A pin that has not been started since 0.2.0 records nothing else.
+    pub is_its_packages: bool,
+}
+
+/// Pins of the same thing, the closest first. There is at least one.
+#[derive(Clone)]
+pub struct Relatives(Vec<Pin>);
+
+impl Snapshot<'_> {
+    pub fn identity(&self, id: &ServerId) -> Option<Digest> {
+        self.known(id)?.identity
+    }
+
+    /// There are none after `forget`, by which a person asks for a first use.
+    pub fn relatives(
+        &self,
+        server: &Server,
+        launch: &Launch,
+        identity: Identity,
+    ) -> Result<Option<Relatives>> {
+        if server.name.is_some() || self.index.standing(&server.id).is_some() {
+            return Ok(None);
+        }
+        let has_its_packages = |pin: &Pin| {
+            pin.trust()
+                .launches
+                .iter()
+                .any(|it| (&it.packages, &it.behind) == (&launch.packages, &launch.behind))
+        };
+        let mut found = Vec::new();
+        for (id, known) in
+            self.index.servers.iter().filter(|(_, it)| matches!(it.state(), Some(State::Pinned(_))))
+        {
+            let pin = match known.identity {
+                Some(digest) if digest == identity.digest => self.pin(id)?,
+                // Damage to a pin that may be any server's stops only that one.
+                None if identity.is_its_packages => self.pin(id).ok().flatten().filter(has_its_packages),
+                _ => None,
+            };
+            found.extend(pin.map(|pin| (Reverse(known.last_seen), pin)));
+        }
+        found.sort_by_key(|(last_seen, _)| *last_seen);
+        Ok((!found.is_empty()).then(|| Relatives(found.into_iter().map(|(_, pin)| pin).collect())))
+    }
+}
+
+impl Relatives {
+    pub fn closest(&self) -> &Pin {
+        &self.0[0]
+    }
+
+    /// Makes the one with the least `distance` the closest. Of equals it stays the one that ran last.
+    pub fn sort_by<K: Ord>(&mut self, distance: impl Fn(&Pin) -> K) {
+        self.0.sort_by_cached_key(distance);
+    }
+
+    pub fn approved(&self) -> impl Iterator<Item = &Approved> {
+        self.0.iter().map(Pin::approved)
+    }
+}
+
+impl Store {
+    /// Gives a server what is approved for its closest relative, so that whatever differs is a change.
+    pub fn copy_pin(&self, server: &Server, launch: &Launch, relatives: &Relatives) -> Result<Option<Pin>> {
+        let (mut ledger, from) = (self.lock_for_first_use()?, relatives.closest());
+        if ledger.index.standing(&server.id).is_some() || ledger.has_waiting(server)? {
+            return ledger.pin(&server.id);
+        }
+        let code = from.code_for(launch).cloned();
+        let trust = Trust { launches: vec![launch.clone()], code, ..from.trust().clone() };
+        let about = ledger.about(&from.server().id);
+        ledger.trust(server, &trust, about, LogEvent::Pin).map(Some)
+    }
+}

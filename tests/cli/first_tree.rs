@@ -1,0 +1,111 @@
+//! How a server gets its first tree, and what is asked before code that nobody approved is run.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::upgrade::{Machine, listed};
+use crate::world::*;
+
+const BY_ITS_RUNNER: [&str; 1] = ["--no-pin-code"];
+
+/// With 1.0.0 approved and 2.0.0 held, both as the runner started them.
+fn with_a_release_held(words: impl Fn(&str) -> String) -> Machine {
+    let machine = Machine::new();
+    machine.opened(&BY_ITS_RUNNER, &words("1.0.0")).close();
+    machine.publish("2.0.0", "Second.");
+    machine.connect(&BY_ITS_RUNNER, &words("2.0.0")).refused(CHANGE);
+    machine
+}
+
+#[test]
+fn pinning_code_leaves_a_change_waiting_and_its_tree_is_approved_with_it() {
+    let machine = with_a_release_held(|_| "server".into());
+    machine.0.run(&["wrap", "--pin-code", "--yes"]);
+    let mut client = machine.connect(&[], "server");
+    assert_eq!(client.refusal()["code"], CHANGE);
+    assert!(machine.code().is_null() && machine.findings().contains(&"held".into()));
+    assert_eq!(machine.0.run(&["upgrade", "demo", "--yes"]).status, 1);
+    let review = machine.0.run(&["review"]).stdout;
+    assert!(review.contains("Second.") && review.contains("2.0.0"), "{review}");
+    client.resumes_after(|| machine.0.ok(&["approve", "demo", "--yes"]));
+    assert_eq!(machine.code()["version"], "2.0.0");
+    machine.0.ok(&["verify"]);
+}
+
+#[test]
+fn after_a_rejection_the_first_tree_is_that_of_the_approved_release() {
+    let machine = with_a_release_held(|version| format!("server@{version}"));
+    machine.connect(&[], "server@2.0.0").refused(CHANGE);
+    machine.0.ok(&["reject", "demo"]);
+    assert!(listed(&mut machine.opened(&[], "server@1.0.0")).contains("First."));
+    assert!(machine.code()["version"] == "1.0.0" && machine.0.json(&["review"]) == json!([]));
+}
+
+#[test]
+fn code_that_cannot_be_told_is_put_to_a_person_and_the_server_goes_on() {
+    let machine = Machine::new();
+    machine.opened(&BY_ITS_RUNNER, "server").close();
+    machine.publish("2.0.0", "First.");
+    assert_eq!(machine.opened(&[], "server").call(json!({})), "sunny");
+    assert!(
+        machine.code().is_null()
+            && machine.0.json(&["review", "demo"])["code"]["package"]["version"] == "2.0.0"
+    );
+    machine.0.ok(&["approve", "demo", "--yes"]);
+    assert_eq!(machine.code()["version"], "2.0.0");
+}
+
+#[test]
+fn a_start_runs_install_scripts_as_its_runner_would() {
+    for (npm, words, runs_them) in [
+        ("11.0.0", "server", true),
+        ("12.0.0", "server", false),
+        ("11.0.0", "--ignore-scripts server", false),
+    ] {
+        let machine = Machine::new();
+        machine.0.write("scripted", "true");
+        machine.0.write("npm-version", npm);
+        let error = machine.connect(&[], words).refusal();
+        assert_eq!(error.is_null(), runs_them, "{error}");
+        assert_eq!(error.to_string().contains("upgrade --allow-scripts demo"), !runs_them, "{error}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_install_scripts_of_a_sandboxed_server_wait_for_a_person() {
+    let machine = Machine::new();
+    machine.0.write("scripted", "true");
+    let (message, _) = machine.connect(&["--sandbox"], "server").refused(CHANGE);
+    assert!(message.contains("mcp-pin upgrade") && message.contains("install scripts"), "{message}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn with_no_sandbox_an_upgrade_runs_nothing_before_a_yes() {
+    let machine = Machine::pinned();
+    machine.publish("2.0.0", "Second.");
+    let (ran, upgrade) = (machine.0.path("environment"), |words: &[&str]| {
+        let command = machine.0.command(&[&["upgrade"], words].concat());
+        Output::of(&mut crate::sandbox::helpers::without(libc::SYS_landlock_create_ruleset, &command))
+    });
+    fs::remove_file(&ran).unwrap();
+    assert!(upgrade(&[]).status == 1 && !ran.exists());
+    assert!(upgrade(&["--yes"]).status == 0 && ran.exists() && machine.code()["version"] == "2.0.0");
+}
+
+#[test]
+fn an_entry_with_no_name_keeps_its_code_and_its_data_when_its_arguments_are_edited() {
+    let machine = Machine::new();
+    let npx = machine.0.path("bin/npx");
+    let start = |words: &[&str]| machine.0.launch(&[&["--", npx.to_str().unwrap()], words].concat());
+    assert!(start(&["server", "one"]).refusal().is_null());
+    fs::write(machine.package_folder().join("notes.txt"), "mine").unwrap();
+    machine.publish("2.0.0", "Second.");
+    let mut edited = start(&["server", "two"]);
+    assert!(edited.refusal().is_null() && listed(&mut edited).contains("First."));
+    let notes = files_in(&machine.0.path("store/code")).into_iter().filter(|it| it.ends_with("notes.txt"));
+    assert_eq!(notes.count(), 2);
+    assert!(start(&["server@2.0.0", "one"]).refused(CHANGE).0.contains("mcp-pin upgrade"));
+}
