@@ -21,6 +21,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::{Value, json};
 
+pub use self::arguments::differs_only_in_paths;
 pub use self::clearance::{Clearance, FileRuling};
 use self::edit::{Edit, Step};
 pub use self::label::{Grade, Label};

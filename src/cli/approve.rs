@@ -31,7 +31,7 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Outcome {
     let change = context.waiting(&args.server, args.change.as_deref())?;
     let review = Review::with_history(&change, &context.store)?;
-    if args.live && !review.offers_live() {
+    if args.live && !review.can_be_live() {
         return Err(Error::new("this change has no prompt's answer in it", "approve it without --live"));
     }
     if args.change.is_some() {

@@ -162,7 +162,7 @@ impl Screen<'_> {
 
 fn ask_about_one(screen: &mut Screen, review: &Review) -> Result<Answer, Error> {
     let was_paged = screen.show(slice::from_ref(review))?;
-    let further = match (review.offers_live(), review.suggests_varying()) {
+    let further = match (review.suggests_live(), review.suggests_varying()) {
         (true, _) => "as [l]ive, ",
         (false, true) => "as [v]arying, ",
         (false, false) => "",
@@ -179,7 +179,7 @@ fn ask_about_one(screen: &mut Screen, review: &Review) -> Result<Answer, Error> 
             "v" | "varying" if review.suggests_varying() => {
                 Answer::Approve(Manner { varying: true, ..Manner::default() })
             }
-            "l" | "live" if review.offers_live() => {
+            "l" | "live" if review.suggests_live() => {
                 Answer::Approve(Manner { live: true, ..Manner::default() })
             }
             "r" | "reject" => Answer::Reject,

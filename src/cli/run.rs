@@ -38,10 +38,6 @@ pub fn run(home: Option<PathBuf>, line: ProxyLine, command: Vec<OsString>) -> Ou
         Err(error @ OptionsError::CommandLine(_)) => return Err(error.into()),
         footing => footing,
     };
-    let server = match (&line.name, &spec) {
-        (Some(name), _) => Server::named(name),
-        (None, Spec::Command(spec)) => Server::unnamed(&spec.command),
-        (None, Spec::Url(_)) => Server::unnamed(spec.target().stored_words()),
-    };
+    let server = line.name.as_deref().map_or_else(|| proxy::unnamed_server(&spec), Server::named);
     proxy::run(store, server, spec, footing).map_err(Error::no_resources)
 }

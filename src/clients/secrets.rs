@@ -10,6 +10,7 @@ use serde_json::{Deserializer, Value};
 use super::variables::{self, expand, has_variable};
 use super::{Entry, HEADER_VARIABLE, Transport};
 use crate::runner::{Dialect, commands_in};
+use crate::text::is_token;
 use crate::upstream::Spec;
 
 /// JSON in a shell's string in a shell's string, and a connection string in that.
@@ -34,22 +35,6 @@ const SECRET_WORDS: &[&str] = &[
 const HARMLESS_ENDINGS: &[&str] = &[
     "file", "path", "dir", "url", "uri", "id", "name", "type", "mode", "method", "var", "env", "endpoint",
     "server", "issuer", "domain", "provider", "audience", "scope", "scopes", "host",
-];
-const TOKEN_PREFIXES: &[&str] = &[
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "github_pat_",
-    "glpat-",
-    "sk-",
-    "sk_live_",
-    "xoxb-",
-    "xoxp-",
-    "AKIA",
-    "AIza",
-    "ntn_",
-    "hf_",
-    "eyJ",
 ];
 
 pub struct Secret {
@@ -87,10 +72,6 @@ pub fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
         None => (!has_variable(value) && (is_token(value) || (is_secret_name(name) && !is_setting)))
             .then_some(value),
     }
-}
-
-fn is_token(text: &str) -> bool {
-    text.len() >= 20 && !text.contains(' ') && TOKEN_PREFIXES.iter().any(|prefix| text.starts_with(prefix))
 }
 
 fn secret_in_url(address: &str) -> Option<&str> {
@@ -262,9 +243,6 @@ fn secret_in_pair(pair: &str) -> Option<&str> {
 pub struct Given(Vec<String>);
 
 impl Given {
-    /// Shorter ones turn up in honest text by chance.
-    const SHORTEST: usize = 12;
-
     pub fn to(spec: &Spec) -> Self {
         let command = spec.target().stored_words();
         let in_arguments = command.windows(2).flat_map(|pair| secrets_within(&pair[0], &pair[1]));
@@ -278,11 +256,24 @@ impl Given {
         let in_env =
             env.iter().filter_map(|(name, value)| Some(secrets_in_variable(name.to_str()?, value.to_str()?)));
         let in_headers = headers.iter().filter_map(|header| secret_in_pair(header)).map(Into::into);
-        let all = in_arguments.chain(in_env.flatten()).chain(in_headers);
-        let mut secrets: Vec<_> = all.filter(|secret| secret.len() >= Self::SHORTEST).collect();
+        Self::default().with(in_arguments.chain(in_env.flatten()).chain(in_headers))
+    }
+
+    /// With those in our own environment, which a server inherits, or gets by a variable in its entry.
+    pub fn and_inherited(self) -> Self {
+        self.with(secrets_in_environment())
+    }
+
+    fn with(mut self, secrets: impl Iterator<Item = String>) -> Self {
+        // A short word turns up in honest text by chance, so it counts only as the password in a URL.
+        let telling = |secret: String| {
+            let is_mixed = secret.contains(char::is_numeric) && secret.contains(char::is_alphabetic);
+            if secret.len() >= 12 || (secret.len() >= 8 && is_mixed) { secret } else { format!(":{secret}@") }
+        };
+        self.0.extend(secrets.map(telling));
         // One secret can hold another, and must be hidden whole.
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        Self(secrets)
+        self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        self
     }
 
     pub fn any_in(&self, text: &str) -> bool {
@@ -296,14 +287,18 @@ impl Given {
 
 /// A server's words without anything that is or looks like a secret, since a server can repeat one that it inherited.
 pub fn fit_to_store(text: &str) -> String {
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| Some(secrets_in_variable(name.to_str()?, value.to_str()?)));
     let looks_random = |run: &&str| run.len() >= 20 && run.contains(|c: char| c.is_ascii_digit());
     let runs = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-+=".contains(c)).filter(looks_random);
     let mut secrets: Vec<_> =
-        variables.flatten().chain(secrets_within("", text)).chain(runs.map(Into::into)).collect();
+        secrets_in_environment().chain(secrets_within("", text)).chain(runs.map(Into::into)).collect();
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "[secret]"))
+}
+
+fn secrets_in_environment() -> impl Iterator<Item = String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some(secrets_in_variable(name.to_str()?, value.to_str()?)))
+        .flatten()
 }
 
 fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {

@@ -131,11 +131,15 @@ impl OwnCode<'_> {
             let id = &self.server.id;
             let (waiting, approved) =
                 self.store.read(|now| Ok((now.waiting(self.server)?, now.about(id))))?;
-            let waiting = waiting.filter(|it| it.bears_on_code());
+            let waiting = waiting.filter(|it| it.is_of_pinned_launch());
             is_in_review = waiting.is_some();
             (around.last_run, around.last_version) = match waiting {
                 Some(change) => (Some(change.time), change.seen.and_then(|it| it.about.server_version)),
-                None => (self.store.last_shown_as_approved(id)?, approved.server_version),
+                None => {
+                    let last = self.store.last_shown_as_approved(id)?;
+                    is_in_review = last.is_in_doubt;
+                    (last.time, approved.server_version)
+                }
             };
         }
         let (code, certainty) = match self.earlier_outcome(&self.notes()?, &request, &around) {

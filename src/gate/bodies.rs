@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::answers::small_value;
 use super::prompt_probe::MAX_ANSWER_BYTES;
-use super::{Fault, tidy};
-use crate::change::Clearance;
+use super::{Fault, Rules, tidy};
+use crate::change::{Clearance, FirstUse};
 use crate::surface::{Arguments, BODY_MEMBERS, Body, Definition, Kind, Template};
-use crate::text::shorten;
+use crate::text::{shorten, without_secrets};
 use crate::wire::{Message, members, strict};
 
 /// A shorter argument turns up inside the server's own words, and tells nothing about the person.
@@ -65,32 +65,38 @@ impl PromptRequest {
     }
 
     /// The client's own words, which are no signal of the server's.
-    pub fn given(&self) -> Value {
+    fn given(&self) -> Value {
         self.arguments.values().map(String::as_str).collect()
     }
 
     /// All that an answer says. One with no single reading is taken as text.
-    pub fn read(&self, answer: &Message) -> Value {
+    fn read(&self, answer: &Message) -> Value {
         strict::parse(answer.body().as_bytes(), strict::DOCUMENT_DEPTH)
             .unwrap_or_else(|_| answer.body().into())
     }
 
-    /// An answer for a person to read, with a hole for each argument that is in it as it was given.
+    /// An answer for a person to read, with a hole for each argument that is in it as it was given, and no secret.
     pub fn sample(&self, answer: &Message) -> String {
         let mut given = self.arguments.clone();
         given.retain(|_, value| value.len() >= SHORTEST_HOLE);
-        shorten(&Template::words_in(&self.read(answer), &given).join("\n"), MAX_ANSWER_BYTES)
+        let words = Template::words_in(&self.read(answer), &given).join("\n");
+        shorten(&without_secrets(&words), MAX_ANSWER_BYTES)
+    }
+
+    pub fn needs_review(&self, first_sight: FirstUse, answer: &Message) -> bool {
+        !first_sight.approves_text(&self.given(), &self.read(answer))
     }
 
     /// The answer as the client may have it. No other answer is ever put in its place, for that could be outdated.
-    pub fn screened(
-        &self,
-        mode: PromptBodies,
-        clearance: &Clearance,
-        answer: Message,
-    ) -> Result<Message, Fault> {
+    pub fn screened(&self, rules: &Rules, clearance: &Clearance, answer: Message) -> Result<Message, Fault> {
         let approved = clearance.bodies_of(&self.name);
-        if answer.failed() || lets_any_answer_pass(mode, &approved) {
+        let is_slow_and_harmless = || {
+            let seen = clearance.seen()[Kind::Body].named(&self.name);
+            !approved.is_empty()
+                && approved.iter().chain(seen).all(|it| Body(it).may_be_retried())
+                && !self.needs_review(rules.first_sight, &answer)
+        };
+        if answer.failed() || lets_any_answer_pass(rules.prompt_bodies, &approved) || is_slow_and_harmless() {
             Ok(answer)
         } else if answer.remarks().asks_for_input {
             tidy::request_for_input(answer)
@@ -107,7 +113,7 @@ impl PromptRequest {
 fn lets_any_answer_pass(mode: PromptBodies, approved: &[Definition]) -> bool {
     match mode {
         PromptBodies::Ignored => true,
-        PromptBodies::Pinned => approved.iter().any(|it| Body(it).is_judged()),
+        PromptBodies::Pinned => approved.iter().any(|it| Body(it).is_live()),
         PromptBodies::Checked | PromptBodies::Renewed | PromptBodies::All => {
             approved.is_empty() || approved.iter().any(|it| Body(it).why_not_pinned().is_some())
         }

@@ -57,6 +57,9 @@ impl Gate {
             let approved = self.approved.as_ref().map(|approved| approved.newest().clone());
             return self.block(refusal, approved.unwrap_or_default());
         }
+        if refusal.reason == Reason::ServerExited && self.end_after_fatal_probe() {
+            return;
+        }
         let unapproved = self.first_unapproved().cloned();
         let Some((greeted, mut check)) = self.take_listing() else { return self.refuse(refusal) };
         check.evidence = check.evidence.or(unapproved);

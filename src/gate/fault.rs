@@ -39,6 +39,8 @@ pub enum Fault {
     IdReused,
     #[error("it exited with status {0} before it had answered")]
     ServerExited(i32),
+    #[error("it exited when mcp-pin tried a prompt with made-up arguments, which will not be tried again")]
+    DiedOfProbe,
     #[error("it had not answered 4 seconds after the end of the client's input")]
     InputEnded,
     #[error("its answer is not one unambiguous JSON-RPC message")]
@@ -97,6 +99,7 @@ impl Fault {
             ),
             Self::InputEnded => (Reason::Timeout, "keep the input open until every answer has come"),
             Self::ServerExited(_) => (Reason::ServerExited, SEE_LOG),
+            Self::DiedOfProbe => (Reason::ServerExited, "restart the server"),
             Self::BadGreeting(_)
             | Self::BadInstructions
             | Self::BadListing { .. }
@@ -121,7 +124,7 @@ impl Fault {
             }
         };
         let what = match (self, cost) {
-            (Self::ServerExited(_), _) => "lost",
+            (Self::ServerExited(_) | Self::DiedOfProbe, _) => "lost",
             (Self::GreetingFailed { .. }, _) => "could not open",
             (_, Cost::Request) => "refused a request to",
             (_, Cost::Session) => "stopped",

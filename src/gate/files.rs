@@ -61,14 +61,24 @@ pub fn screened(
     }
 }
 
-/// Bytes that are no text have nothing to judge.
-fn judge_first_sight(first_sight: FirstUse, uri: &str, item: &Value) -> Result<(), Fault> {
-    match item["text"].as_str().map(String::from).or_else(|| text_of_blob(item["blob"].as_str()?)) {
+/// A client may read any bytes as text. Those that are mostly none, as an image's are, have nothing to judge.
+fn judge_first_sight(
+    first_sight: FirstUse,
+    uri: &str,
+    digest: Option<Digest>,
+    item: &Value,
+) -> Result<(), Fault> {
+    match item["text"].as_str().map(String::from).or_else(|| mostly_text(item["blob"].as_str()?)) {
         Some(text) if !first_sight.approves_text(&Value::Null, &text.as_str().into()) => {
-            Err(Fault::UnreadFile(LateFile::with_text(uri, &text)))
+            Err(Fault::UnreadFile(LateFile::with_text(uri, digest, &text)))
         }
         _ => Ok(()),
     }
+}
+
+fn mostly_text(blob: &str) -> Option<String> {
+    let text = String::from_utf8_lossy(&STANDARD.decode(blob).ok()?).into_owned();
+    (text.matches(char::REPLACEMENT_CHARACTER).count() * 10 <= text.chars().count()).then_some(text)
 }
 
 fn text_of_blob(blob: &str) -> Option<String> {
@@ -100,7 +110,7 @@ fn read_file(
         for digest in digests(item) {
             match clearance.ruling_on_file(uri, digest) {
                 FileRuling::Approved | FileRuling::NotPinned => {}
-                FileRuling::Unread => judge_first_sight(first_sight, uri, item)?,
+                FileRuling::Unread => judge_first_sight(first_sight, uri, digest, item)?,
                 FileRuling::StandIn(text) => {
                     served.as_object_mut().and_then(|it| it.remove("blob"));
                     served["text"] = text.into();
@@ -123,7 +133,7 @@ fn check_embedded_files(clearance: &Clearance, first_sight: FirstUse, value: &Va
         for digest in digests(value) {
             match clearance.ruling_on_file(uri, digest) {
                 FileRuling::Approved | FileRuling::NotPinned => {}
-                FileRuling::Unread => judge_first_sight(first_sight, uri, value)?,
+                FileRuling::Unread => judge_first_sight(first_sight, uri, digest, value)?,
                 FileRuling::StandIn(_) | FileRuling::Refused => return Err(Fault::OtherFile),
             }
         }

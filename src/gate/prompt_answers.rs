@@ -7,10 +7,13 @@
 use std::time::{Duration, Instant};
 
 use super::answers::Content;
-use super::bodies::{PromptBodies, PromptRequest, pinned_part};
+use super::bodies::{PromptRequest, pinned_part};
+use super::errands::put;
+use super::fault::Cost;
 use super::prompt_probe::{MAX_ANSWER_BYTES, Next, PromptProbe};
 use super::requests::Stage;
-use super::{Action, Gate};
+use super::state::{AfterVerdict, State};
+use super::{Action, Fault, Gate};
 use crate::surface::{Body, Definition, Kind, NotPinned};
 use crate::wire::{Id, Message};
 
@@ -27,6 +30,8 @@ pub struct ProbedAnswer {
     /// Our request that is out.
     awaited: Id,
     limit: Instant,
+    /// Then the server can be slow through no fault of the probe's.
+    is_behind_a_call: bool,
 }
 
 impl Gate {
@@ -41,22 +46,20 @@ impl Gate {
         let listed = seen.and_then(|it| it[Kind::Prompt].named(&request.name).first()).cloned();
         let approved = self.clearance().map(|it| it.bodies_of(&request.name)).unwrap_or_default();
         let is_quick = request.forwarded.is_none_or(|time| now.duration_since(time) < QUICK);
-        let is_retried =
-            is_quick && !approved.is_empty() && approved.iter().all(|it| Body(it).may_be_retried());
         // A change that waits already needs no second probe.
         let waiting = seen.into_iter().flat_map(|it| it[Kind::Body].named(&request.name));
         let is_known = waiting.filter(|it| !approved.iter().any(|body| body.counts_as(it))).any(|it| {
             Body(it).why_not_pinned().is_none() && request.is_answered_by(std::slice::from_ref(it), &answer)
         });
-        let needs_a_look =
-            !request.passes(mode, &approved, &answer) || (mode == PromptBodies::Pinned && is_retried);
+        let needs_a_look = !request.passes(mode, &approved, &answer);
         let Some(prompt) = listed.filter(|_| needs_a_look && !is_known) else {
             return self.hold_for_listing(now, answer, Content::PromptText { request, body: None });
         };
-        let is_unpinned = approved.iter().any(|it| Body(it).why_not_pinned().is_some());
+        let was_never_judged =
+            approved.iter().map(Body).any(|it| it.why_not_pinned().is_some() && !it.is_judged());
         let reason = match pinned_part(&answer) {
             // An earlier release let it pass unread. It stays so, since a person may have approved that.
-            _ if is_unpinned && !is_retried => NotPinned::WasNotPinned,
+            _ if was_never_judged => NotPinned::PassedUnread,
             _ if answer.body().len() > MAX_ANSWER_BYTES => NotPinned::IsTooLarge,
             _ if !is_quick => NotPinned::IsSlow,
             None => NotPinned::IsUnreadable,
@@ -65,9 +68,10 @@ impl Gate {
                 let mut probe = PromptProbe::new(&prompt, approved, real, self.requests.seed());
                 let (first, awaited, limit) = (probe.begin(), id.clone(), now + PROBE_LIMIT);
                 self.requests.set_stage(id, Stage::Answered);
+                let is_behind_a_call = self.requests.any_at_server();
                 return self.go_on_probing(
                     now,
-                    ProbedAnswer { answer, request, probe, awaited, limit },
+                    ProbedAnswer { answer, request, probe, awaited, limit, is_behind_a_call },
                     first,
                 );
             }
@@ -95,16 +99,30 @@ impl Gate {
         request: PromptRequest,
         outcome: Result<Definition, NotPinned>,
     ) {
-        let approved = self.clearance().map(|it| it.bodies_of(&request.name)).unwrap_or_default();
-        let needs_review = || match approved.first().map(Body) {
-            Some(body) if body.why_not_pinned().is_none() => true,
-            Some(body) if body.is_judged() => false,
-            _ => !self.rules.first_sight.approves_text(&request.given(), &request.read(&answer)),
-        };
-        let body = outcome.unwrap_or_else(|reason| {
-            Body::judged(&request.name, reason, needs_review().then(|| request.sample(&answer)))
-        });
+        let body = outcome.unwrap_or_else(|reason| self.body_not_pinned(&answer, &request, reason));
         self.hold_for_listing(now, answer, Content::PromptText { request, body: Some(body) });
+    }
+
+    fn body_not_pinned(&self, answer: &Message, request: &PromptRequest, reason: NotPinned) -> Definition {
+        let approved = self.clearance().map(|it| it.bodies_of(&request.name)).unwrap_or_default();
+        let was_pinned = approved.iter().any(|it| Body(it).why_not_pinned().is_none());
+        let needs_review = was_pinned || request.needs_review(self.rules.first_sight, answer);
+        Body::judged(&request.name, reason, needs_review.then(|| request.sample(answer)))
+    }
+
+    /// A server that does not check its arguments can die of made-up ones. That is put on record, so it happens once.
+    /// Returns false if no probe was out.
+    pub(super) fn end_after_fatal_probe(&mut self) -> bool {
+        let State::Open(cleared) = &self.state else { return false };
+        let Some(ProbedAnswer { answer, request, .. }) = self.probed.last() else { return false };
+        let mut surface = cleared.clearance.seen().clone();
+        put(&mut surface[Kind::Body], self.body_not_pinned(answer, request, NotPinned::RefusesMarkers));
+        let sighting = cleared.conversation.sighting(surface, true);
+        let refusal = Fault::DiedOfProbe.refusal(Cost::Session, &self.rules.label, &self.rules.review_step);
+        if let Some(greeted) = self.state.take().into_greeted() {
+            self.ask_for_verdict(greeted, sighting, AfterVerdict::Refuse(refusal));
+        }
+        true
     }
 
     pub(super) fn is_probe(&self, id: &Id) -> bool {
@@ -125,7 +143,9 @@ impl Gate {
     pub(super) fn give_up_on_slow_probes(&mut self, now: Instant) {
         for slow in Vec::from_iter(self.probed.extract_if(.., |it| it.limit <= now)) {
             self.requests.abandon(slow.awaited, None);
-            self.hold_with_body(now, slow.answer, slow.request, Err(NotPinned::IsSlow));
+            // Another try would keep calls waiting again.
+            let reason = if slow.is_behind_a_call { NotPinned::IsSlow } else { NotPinned::IsSlowToProbe };
+            self.hold_with_body(now, slow.answer, slow.request, Err(reason));
         }
     }
 

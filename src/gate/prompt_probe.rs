@@ -119,7 +119,11 @@ impl PromptProbe {
                 .any(|it| text.get(..it.len()).is_some_and(|start| start.eq_ignore_ascii_case(it)))
         };
         let is_refusal = !self.asked.is_empty() && template.texts().any(complains);
-        if is_refusal { Err(NotPinned::RefusesMarkers) } else { Ok(template) }
+        match template {
+            _ if is_refusal => Err(NotPinned::RefusesMarkers),
+            _ if template.has_secret() => Err(NotPinned::HasSecret),
+            _ => Ok(template),
+        }
     }
 
     /// Whether an argument that is left out only leaves a hole. If not, an untried choice may have words of its own.

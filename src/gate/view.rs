@@ -92,10 +92,10 @@ impl View<'_> {
 
     /// A covered answer as the client may have it. One that needs no change keeps its bytes.
     pub fn rewrite(&self, answer: Message, content: &Content) -> Result<Message, Fault> {
-        let Rules { prompt_bodies, first_sight, .. } = *self.rules;
+        let first_sight = self.rules.first_sight;
         let answer = match content {
             Content::PromptText { request, .. } => {
-                let answer = request.screened(prompt_bodies, self.clearance, answer)?;
+                let answer = request.screened(self.rules, self.clearance, answer)?;
                 files::screened(self.clearance, first_sight, answer, None)?
             }
             Content::SkillFile { requested } => {

@@ -101,17 +101,28 @@ fn main_word(command: &[String], is_file: impl Fn(usize) -> bool) -> Option<usiz
 /// The script, module or program that a command with no package runs. `None` if its words do not show that.
 pub fn main_code(spec: &CommandSpec) -> Option<String> {
     let command = words(&spec.command);
-    let real = |word: usize| path_of(&command, spec, word).canonicalize().ok().filter(|it| it.is_file());
+    let real = |word: usize| real_file(&command, spec, word);
     let program = without_prefix(&command).first()?;
-    let script = || (0..command.len()).filter(|&word| is_script(&command[word])).find_map(real);
     let file = match is_launcher(program) && !is_interpreter(program) {
-        true => script(),
+        true => script_in(spec),
         false => main_word(&command, |word| real(word).is_some()).and_then(real),
     };
     let module = || command.windows(2).find(|pair| pair[0] == "-m").map(|pair| pair[1].clone());
     let on_path = || (!is_launcher(program)).then(|| program_name(program));
-    let file = file.map(|path| path.to_string_lossy().into());
     file.or_else(|| if is_interpreter(program) { module() } else { on_path() })
+}
+
+/// The real path of the first script among a command's words.
+pub fn script_in(spec: &CommandSpec) -> Option<String> {
+    let command = words(&spec.command);
+    (0..command.len())
+        .filter(|&word| is_script(&command[word]))
+        .find_map(|word| real_file(&command, spec, word))
+}
+
+fn real_file(command: &[String], spec: &CommandSpec, word: usize) -> Option<String> {
+    let path = path_of(command, spec, word).canonicalize().ok().filter(|it| it.is_file())?;
+    Some(path.to_string_lossy().into())
 }
 
 fn is_interpreter(word: &str) -> bool {

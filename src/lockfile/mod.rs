@@ -38,7 +38,7 @@ pub use self::error::{Cause, InstallerFailure, LOCK_AGAIN, LockError, Task};
 pub use self::file::{LOCK_FILE, Lock};
 pub use self::hidden::require_visible_settings;
 pub use self::launch::has_program;
-pub use self::local::main_code;
+pub use self::local::{main_code, script_in};
 pub use self::locked::{Locked, Shown, marks_on};
 pub use self::package::{is_tree_file, swapped, trees_folder};
 pub use self::person::{Listener, Need, Nobody, Person};
@@ -50,6 +50,7 @@ pub use self::setup::{InProject, Setup};
 pub use self::spelling::{HIDDEN, Spelling};
 pub use self::start::{INSTALL, TreeStart, TreeText, install_in_background};
 pub use self::tool::Contents;
+pub use self::unlabelled::may_hold_secret;
 pub use self::versions::{Predecessor, fits};
 
 type Result<T> = std::result::Result<T, LockError>;

@@ -87,7 +87,7 @@ fn with_digests(words: Vec<String>) -> Vec<String> {
     let packages: Vec<_> = invocations.flat_map(|it| it.packages).map(|package| package.spec).collect();
     let program = words.len() - without_prefix(&words).len();
     let is_code = |word: &str| {
-        (is_script(word) && !word.contains([' ', '?']))
+        (is_script(word) && !word.contains([' ', '?']) && !word.contains("://"))
             || packages.iter().any(|it| word == it || word.ends_with(&format!("={it}")))
     };
     let spell = |(index, word): (usize, &String)| match index == program || is_code(word) {

@@ -16,7 +16,7 @@ const LONG_IN_A_PATH: usize = 20;
 pub fn digested(word: &str) -> String {
     let mut texts: Vec<Range<usize>> = Vec::new();
     let mut done = 0;
-    for variable in variables::spans(word).chain([word.len()..word.len()]) {
+    for variable in variables::spans(word).chain(std::iter::once(word.len()..word.len())) {
         let tokens = word[done..variable.start].split(|c: char| c.is_whitespace() || "\"'{}[],;".contains(c));
         texts.extend(tokens.flat_map(doubtful_parts).map(|part| span(word, part)));
         done = variable.end;
@@ -27,6 +27,10 @@ pub fn digested(word: &str) -> String {
         digested.replace_range(text, &mark);
     }
     digested
+}
+
+pub fn may_hold_secret(word: &str) -> bool {
+    digested(word) != word
 }
 
 /// `pattern` with the text of `word` that each digest stands for. `None` if `word` has no such text.
@@ -46,12 +50,13 @@ pub fn restored(pattern: &str, word: &str) -> Option<String> {
 }
 
 fn doubtful_parts(token: &str) -> Vec<&str> {
-    if let Some((_, address)) = token.split_once("://") {
+    if let Some((before, address)) = token.split_once("://") {
         // The host stays, since it says where the server goes.
         let (authority, rest) = address.split_at(address.find(['/', '?', '#']).unwrap_or(address.len()));
         let user = authority.rsplit_once('@').map(|(user, _)| user);
-        return user
-            .into_iter()
+        return before
+            .split(['=', '@', ':', '+'])
+            .chain(user)
             .chain(rest.split(['/', '?', '&', '=', '#']))
             .filter(|it| may_be_secret(it))
             .collect();
@@ -59,7 +64,8 @@ fn doubtful_parts(token: &str) -> Vec<&str> {
     let is_name =
         |name: &str| !may_be_secret(name) && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
     let value = token.split_once('=').filter(|(name, _)| is_name(name)).map_or(token, |(_, value)| value);
-    let is_path = value.starts_with(['/', '\\', '.', '~']) || value.get(1..3) == Some(":\\");
+    let is_base64 = value.len() >= LONG_IN_A_PATH && (value.ends_with('=') || value.contains('+'));
+    let is_path = !is_base64 && (value.starts_with(['/', '\\', '.', '~']) || value.get(1..3) == Some(":\\"));
     let is_doubtful = |part: &str| may_be_secret(part) && (!is_path || part.len() >= LONG_IN_A_PATH);
     if value.split(['/', '\\']).any(is_doubtful) { vec![value] } else { Vec::new() }
 }
@@ -75,14 +81,21 @@ fn may_be_secret(text: &str) -> bool {
             0..6 => false,
             6..12 => to_digits >= 2,
             12..20 => {
-                to_digits >= 1 || to_lower_case * 2 >= run.len() || run.bytes().all(|it| it.is_ascii_digit())
+                let is_of_one_sort =
+                    to_lower_case == 0 && (run.len() >= 16 || run.as_bytes()[0].is_ascii_digit());
+                to_digits >= 1 || to_lower_case * 2 >= run.len() || is_of_one_sort
             }
             _ => true,
         }
     };
     let is_uuid = text.len() >= 32 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
     let has_signs = text.contains(['!', '#', '%', '^', '&']) && text.contains(|c: char| c.is_ascii_digit());
+    // As in `abcd-wxqz-ktrp-mnvb`.
+    let groups: Vec<_> = text.split(['-', '_']).map(str::len).collect();
+    let is_in_groups =
+        groups.len() >= 3 && text.len() >= 17 && groups.iter().all(|it| *it == groups[0] && *it >= 4);
     is_uuid
+        || is_in_groups
         || (has_signs && text.len() >= 8)
         || text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
 }
@@ -98,6 +111,9 @@ mod tests {
             "4f9c2e7ab1d84c06a3e5f7921b6d0c8e",
             "0b1d2f3a-1111-4222-8333-444455556666",
             "kQzXwBnRtYvMpLsD",
+            "xkqzwbnrtyvmplsd",
+            "abcd-wxqz-ktrp-mnsb",
+            "sk8Fj-29dKq_Zp01x-Lm4Qa",
             "s3cr3t-d",
             "Summer2026!",
         ];
@@ -109,6 +125,7 @@ mod tests {
                 "https://h.test/?a=@&b=1",
                 r#"{"a":"@"}"#,
                 "x @ ${V}",
+                "@+https://h.test",
             ] {
                 let (word, other) =
                     (form.replace('@', secret), form.replace('@', &secret.replace(['1', 's', 'S'], "7")));
@@ -118,7 +135,9 @@ mod tests {
                 assert_eq!(restored(&pattern, &other), None, "{other}");
             }
         }
-        assert!(!digested("wJalrXUtnFEMI/K7MDENG/bPxRfiCY").contains("bPxRfiCY"));
+        for base64 in ["wJalrXUtnFEMI/K7MDENG/bPxRfiCY", "/Jalr7XU+tnF/K7MDENG/bPxRfiCY"] {
+            assert!(!digested(base64).contains("bPxRfiCY"));
+        }
         assert!(
             digested("https://h.test/s/Zk3v9QpL7xW2mN8rT5yB1cD6/mcp")
                 .starts_with("https://h.test/s/${digest:24:")

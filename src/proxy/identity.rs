@@ -2,11 +2,19 @@
 
 use serde_json::json;
 
-use crate::lockfile::main_code;
+use crate::lockfile::{main_code, script_in};
 use crate::runner::{Target, origin};
-use crate::store::Identity;
+use crate::store::{Identity, Server};
 use crate::surface::Digest;
 use crate::upstream::Spec;
+
+/// The server that this is, unless it is given a name.
+pub fn unnamed_server(spec: &Spec) -> Server {
+    match spec {
+        Spec::Command(spec) => Server::unnamed(&spec.command),
+        Spec::Url(_) => Server::unnamed(spec.target().stored_words()),
+    }
+}
 
 /// `None` where the command does not show that, as for a shell's string that names no package.
 pub fn identity_of(spec: &Spec, target: &Target) -> Option<Identity> {
@@ -23,7 +31,8 @@ pub fn identity_of(spec: &Spec, target: &Target) -> Option<Identity> {
         target.command().iter().filter(|word| word.starts_with("http://") || word.starts_with("https://"));
     let (hosts, launch): (Vec<_>, _) = (urls.filter_map(|url| origin(url)).collect(), target.launch());
     let packages = [launch.packages, launch.behind].concat();
-    let code = if packages.is_empty() { Some(main_code(spec)?) } else { None };
+    // A package such as `tsx` runs a script, which is then the server.
+    let code = if packages.is_empty() { Some(main_code(spec)?) } else { script_in(spec) };
     let is_its_packages = code.is_none() && hosts.is_empty();
     Some(Identity { digest: Digest::of_json(&json!([packages, code, hosts])), is_its_packages })
 }

@@ -29,6 +29,7 @@ use std::time::Duration;
 
 use self::admission::{Admission, Starter};
 pub use self::footing::Footing;
+pub use self::identity::unnamed_server;
 use self::monitor::{Monitor, Surroundings};
 use self::notices::Notices;
 use self::notifier::Notifier;

@@ -16,7 +16,7 @@ use crate::gate::{Event, Note, Reason, Refusal};
 use crate::session::Observer;
 use crate::store::{Chain, LogEvent, StoreError, SwitchWatch};
 use crate::surface::Sighting;
-use crate::text::shorten;
+use crate::text::{shorten, without_secrets};
 use crate::wire::Message;
 
 /// How many tools and failures are remembered as logged.
@@ -78,7 +78,7 @@ impl<'a> Monitor<'a> {
     }
 
     fn server_text(&self, text: &str) -> String {
-        shorten(&self.around.secrets.borrow().hidden_in(text), MAX_SERVER_TEXT)
+        shorten(&without_secrets(&self.around.secrets.borrow().hidden_in(text)), MAX_SERVER_TEXT)
     }
 
     fn explain(&self, refusal: &Refusal) {

@@ -118,7 +118,10 @@ pub fn take_relatives_tree(
     let is_other_version = |pin: &Pin| pin.code_for(&launch).map(|code| !fits(&request, &code.package));
     relatives.sort_by(|pin| is_other_version(pin).map_or(2, u8::from));
     let closest = relatives.closest();
-    let Some(code) = closest.code_for(&launch) else { return Ok(false) };
+    let Some(code) = closest.code_for(&launch) else {
+        let approved = store.read(|now| Ok(now.about(&closest.server().id).server_version))?;
+        return Ok(request.main().exact_version().is_some_and(|asked| Some(asked) != approved.as_deref()));
+    };
     let own = OwnCode { store: store.get()?, server: &store.server };
     own.take_after(closest.server(), code).map_err(|error| store.refusal(Reason::Code, &error))?;
     Ok(is_other_version(closest) == Some(true))

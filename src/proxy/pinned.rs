@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::admission::{Admission, Admitted, Starter};
 use super::allowance::Sort;
+use super::identity::unnamed_server;
 use super::own_code::{RunningCode, take_relatives_tree};
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
@@ -34,7 +35,7 @@ pub struct PinApprovals {
     unlogged_identity: Option<Digest>,
     /// For a server with no name and no pin, until it has been compared with them.
     relatives: Option<Relatives>,
-    arguments: Vec<String>,
+    paths: Vec<String>,
     unsaved: Option<Unsaved>,
 }
 
@@ -58,6 +59,7 @@ impl PinApprovals {
             let pin = now.pin(id)?;
             let change = pin.as_ref().and_then(|pin| now.other_launch(pin, &launch));
             let relatives = identity.map(|it| now.relatives(server, &launch, it)).transpose()?.flatten();
+            let relatives = now.pin_before_naming(server, &unnamed_server(spec))?.or(relatives);
             Ok((pin, now.is_first_use(id), change, relatives, now.identity(id)))
         })?;
         let identity = identity.map(|it| it.digest);
@@ -73,10 +75,11 @@ impl PinApprovals {
             pin,
             identity,
             unlogged_identity: identity.filter(|_| identity != known_identity),
-            arguments: relatives.as_ref().map(|_| own_arguments(spec)).unwrap_or_default(),
+            paths: if server.name.is_none() { paths_in_arguments(spec) } else { Vec::new() },
             relatives: relatives.filter(|_| options.first_use != FirstUse::Review),
             unsaved: None,
         };
+        let is_newly_named = server.name.is_some() && approvals.relatives.is_some();
         let mut start = Ok(Admitted { spec: spec.clone(), tree: None });
         if let Some(change) = change {
             store.hold(&change, &BTreeSet::new(), true).map_err(|it| store.refusal(Reason::Store, &it))?;
@@ -87,10 +90,15 @@ impl PinApprovals {
         {
             let wanted = Wanted { spec: command, options, cooldown: None };
             let relatives = approvals.relatives.as_mut();
-            if relatives.map(|it| take_relatives_tree(store, &wanted, it)).transpose()? == Some(true) {
+            if relatives.map(|it| take_relatives_tree(store, &wanted, it)).transpose()? == Some(true)
+                || is_newly_named
+            {
                 approvals.copy_relatives_pin()?;
             }
             start = starter.code.prepare((store, stderr), command, options, &mut approvals.pin)?;
+        }
+        if is_newly_named {
+            approvals.copy_relatives_pin()?;
         }
         let is_new = is_new && approvals.pin.is_none();
         let first_use = match options.first_use {
@@ -106,7 +114,7 @@ impl PinApprovals {
         let (Some(relatives), server) = (self.relatives.take(), &self.store.server) else { return Ok(()) };
         let closest = relatives.closest().server();
         self.stderr.report(&format!(
-            "{server} has no --name, and runs what {closest} runs, so it is held to that pin"
+            "{server} has no pin, and runs what {closest} runs, so it is held to that one's"
         ));
         self.pin = self.store.with(|store| store.copy_pin(server, &self.launch, &relatives))?;
         Ok(())
@@ -114,7 +122,7 @@ impl PinApprovals {
 
     /// A first use is one only if it shows what a relative does.
     fn compare_with_relatives(&mut self, seen: &Surface) -> Result<(), Refusal> {
-        let is_alike = |it: &Approved| it.within(&self.scope).matches_but_for(seen, &self.arguments);
+        let is_alike = |it: &Approved| it.within(&self.scope).matches_but_for(seen, &self.paths);
         self.relatives.take_if(|it| it.approved().any(is_alike));
         self.copy_relatives_pin()
     }
@@ -226,6 +234,7 @@ impl Approvals for PinApprovals {
             first_use: self.first_use,
             on_drift: self.on_drift,
             scope: &self.scope,
+            paths: &self.paths,
             known_pin: self.pin.as_ref(),
         };
         let (verdict, grounds) = self.store.with(|store| store.decide(&observation))?;
@@ -272,18 +281,16 @@ impl Approvals for PinApprovals {
     }
 }
 
-/// With the value of each `--option=value`, and the real path of each file or folder.
-fn own_arguments(spec: &Spec) -> Vec<String> {
-    let words = spec
-        .target()
-        .command()
-        .iter()
-        .skip(1)
-        .map(|it| it.rsplit('=').next().unwrap_or(it).into())
-        .collect::<Vec<String>>();
-    let real =
-        words.iter().filter_map(|it| std::fs::canonicalize(it).ok()?.into_os_string().into_string().ok());
-    real.chain(words.clone()).collect()
+/// As they are written and as they really are, also in an `--option=value`. A URL counts as one.
+fn paths_in_arguments(spec: &Spec) -> Vec<String> {
+    let target = spec.target();
+    let values = target.command().iter().skip(1).map(|it| it.rsplit('=').next().unwrap_or(it));
+    let spellings = |value: &str| {
+        let real = std::fs::canonicalize(value).ok().and_then(|it| it.into_os_string().into_string().ok());
+        let written = (real.is_some() || value.contains(['/', '\\'])).then(|| value.to_owned());
+        real.into_iter().chain(written)
+    };
+    values.flat_map(spellings).collect()
 }
 
 pub fn review_step(store: &ServerStore) -> String {

@@ -12,6 +12,9 @@ impl Review<'_> {
     pub(super) fn reason_to_keep(&self) -> Option<&'static str> {
         let (pin, seen) = (self.change.pin.as_ref()?, self.change.seen.as_ref()?);
         let variants = &pin.trust().variants;
+        if self.has_alarming_signal() {
+            return None;
+        }
         // A session that gets no prompt matches whatever the bodies have become.
         if self.history.approved_is_still_seen
             && !self.comparison.as_ref().is_some_and(Comparison::is_only_of_content)
@@ -38,12 +41,21 @@ impl Review<'_> {
     }
 
     pub fn suggests_varying(&self) -> bool {
-        self.history.moved_again && self.is_same_version() && !self.offers_live()
+        self.history.moved_again && self.is_same_version() && !self.can_be_live()
     }
 
     /// A prompt that answers with the user's own data has another answer each time.
-    pub fn offers_live(&self) -> bool {
+    pub fn can_be_live(&self) -> bool {
         self.comparison.as_ref().is_some_and(|it| it.answering_otherwise().next().is_some())
+    }
+
+    pub fn suggests_live(&self) -> bool {
+        self.can_be_live() && !self.has_alarming_signal()
+    }
+
+    /// Then nothing is suggested that would approve more than this change.
+    pub(super) fn has_alarming_signal(&self) -> bool {
+        self.comparison.as_ref().is_some_and(Comparison::is_alarming)
     }
 
     /// As far as can be told. Another version accounts for other words by itself.
@@ -78,7 +90,7 @@ impl Review<'_> {
         if self.suggests_varying() {
             page.say("The same fields have moved again. With --varying, they can do so without a review.");
         }
-        if self.offers_live() {
+        if self.suggests_live() {
             page.say("If a prompt answers with live data, such as your own files, use --live. Its answers then pass, and are not pinned.");
         }
         if self.comparison.as_ref().is_some_and(Comparison::is_only_of_content) {
@@ -116,7 +128,7 @@ impl Review<'_> {
             page.say("To approve it beside the pin:");
             page.command(&commands.spell(&format!("{approve} --keep")));
         }
-        if self.offers_live() {
+        if self.suggests_live() {
             page.say("To approve it, and any later answer:");
             page.command(&commands.spell(&format!("{approve} --live")));
         }

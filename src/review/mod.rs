@@ -28,7 +28,9 @@ impl<'a> Review<'a> {
     /// With what the log says around it, which takes a reading that a session has no time for.
     pub fn with_history(change: &'a Change, store: &Store) -> Result<Self, StoreError> {
         let review = Self::new(change);
-        Ok(Self { history: store.history_of(change, review.comparison.as_ref())?, ..review })
+        let mut history = store.history_of(change, review.comparison.as_ref())?;
+        history.replaced.retain(|it| review.beyond_this_change(it).is_none_or(|rest| !rest.is_empty()));
+        Ok(Self { history, ..review })
     }
 
     pub fn labels(&self) -> BTreeSet<Label> {
@@ -62,7 +64,7 @@ impl<'a> Review<'a> {
     }
 
     pub fn is_alarming(&self) -> bool {
-        self.comparison.as_ref().is_some_and(Comparison::is_alarming) || !self.history.replaced.is_empty()
+        self.has_alarming_signal() || !self.history.replaced.is_empty()
     }
 
     pub fn has_signal(&self) -> bool {
@@ -75,7 +77,7 @@ impl<'a> Review<'a> {
             && self.replaced_launches().is_none()
             && !self.suggests_keep()
             && !self.suggests_varying()
-            && !self.offers_live()
+            && !self.suggests_live()
     }
 
     fn new_version(&self) -> Option<&str> {
@@ -166,7 +168,7 @@ impl<'a> Review<'a> {
             "launchChanged": self.replaced_launches().is_some(),
             "suggestKeep": self.reason_to_keep().is_some(),
             "suggestVarying": self.suggests_varying(),
-            "suggestLive": self.offers_live(),
+            "suggestLive": self.suggests_live(),
             "code": self.change.code,
             "replaced": self.replaced_to_json(),
             "version": { "from": self.history.approved_version, "to": self.new_version() },

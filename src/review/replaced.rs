@@ -11,9 +11,18 @@ use crate::text::{Page, Style, count, rfc3339, when};
 const MAX_SHOWN: usize = 3;
 
 impl Review<'_> {
+    /// What is alarming in it, and is not in the change that waits. `None` if its text was not kept.
+    pub(super) fn beyond_this_change(&self, earlier: &Replaced) -> Option<Comparison> {
+        let mut comparison =
+            Comparison::new(self.change.pin.as_ref().map(Pin::approved), earlier.seen.as_ref()?);
+        comparison.keep_only_alarming();
+        self.comparison.iter().for_each(|shown| comparison.leave_out(shown));
+        Some(comparison)
+    }
+
     pub fn write_replaced(&self, page: &mut Page) {
-        let (replaced, approved) = (&self.history.replaced, self.change.pin.as_ref().map(Pin::approved));
-        for Replaced { time, labels, seen, .. } in replaced.iter().take(MAX_SHOWN) {
+        let replaced = &self.history.replaced;
+        for earlier @ Replaced { time, labels, .. } in replaced.iter().take(MAX_SHOWN) {
             let heading = format!(
                 "At {} it showed another change, which nobody has decided on [{}]. Approving this one does not approve that.",
                 when(*time),
@@ -21,11 +30,7 @@ impl Review<'_> {
             );
             page.blank();
             page.wrapped("! ", "! ", &[Style::Warning.of(heading)]);
-            if let Some(mut comparison) = seen.as_ref().map(|seen| Comparison::new(approved, seen)) {
-                comparison.keep_only_alarming();
-                self.comparison.iter().for_each(|shown| comparison.leave_out(shown));
-                comparison.write(page);
-            }
+            self.beyond_this_change(earlier).inspect(|it| it.write(page));
         }
         if let Some(more @ 1..) = replaced.len().checked_sub(MAX_SHOWN) {
             page.say(format!("`mcp-pin log` has {} of that sort.", count(more, "more change")));

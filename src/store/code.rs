@@ -53,11 +53,17 @@ impl Move {
     }
 }
 
+/// The last time that a server showed its approved definitions, as its runner had started it.
+pub struct LastRun {
+    /// `None` if its approved launch has not shown any yet.
+    pub time: Option<Timestamp>,
+    /// Whether a session has begun as approved and then shown a change, which no approval has followed.
+    pub is_in_doubt: bool,
+}
+
 impl Store {
-    /// When the server last showed its approved definitions, as its runner had started it. `None` if its approved
-    /// launch has not shown any yet.
-    pub fn last_shown_as_approved(&self, id: &ServerId) -> Result<Option<Timestamp>> {
-        let (mut last, mut has_pin, mut changes) = (None, false, HashMap::new());
+    pub fn last_shown_as_approved(&self, id: &ServerId) -> Result<LastRun> {
+        let (mut last, mut is_in_doubt, mut has_pin, mut changes) = (None, false, false, HashMap::new());
         for entry in self.entries(Chain::Log, None)? {
             let entry = entry?;
             match &entry.event {
@@ -69,13 +75,17 @@ impl Store {
                 ) => {
                     changes.insert(*change, client.as_ref().map(|_| entry.time));
                 }
-                LogEvent::Approve { change, .. } => last = changes.get(change).copied().flatten(),
+                LogEvent::Approve { change, .. } => {
+                    (last, is_in_doubt) = (changes.get(change).copied().flatten(), false);
+                }
                 LogEvent::Repair(Repair::Restore { from, .. }) => last = Some(from.time),
                 _ => {}
             }
             has_pin = State::after(&entry).map_or(has_pin, |state| matches!(state, State::Pinned(_)));
+            let came_late = matches!(&entry.event, LogEvent::Drift(Drift::Held { in_full: Some(it), .. }) if it.mid_session);
+            is_in_doubt = has_pin && (is_in_doubt || came_late);
         }
-        Ok(last)
+        Ok(LastRun { time: last, is_in_doubt })
     }
 
     /// The way back to what was last approved with another tree of the same package.
@@ -109,7 +119,7 @@ impl Ledger<'_> {
     /// cause of. `None` if the pin is gone.
     pub fn pin_code(&mut self, pin: &Pin, code: &CodePin) -> Result<Option<Pin>> {
         let (server, id) = (pin.server(), &pin.server().id);
-        let is_in_doubt = self.waiting(server)?.is_some_and(|it| it.bears_on_code());
+        let is_in_doubt = self.waiting(server)?.is_some_and(|it| it.is_of_pinned_launch());
         match self.pin(id)? {
             Some(pin)
                 if !is_in_doubt

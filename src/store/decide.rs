@@ -39,6 +39,8 @@ pub struct Observation<'a> {
     pub on_drift: OnDrift,
     /// The sighting has no tool outside it.
     pub scope: &'a ToolScope,
+    /// For a server with no name: the paths and URLs in its arguments, which its text may repeat.
+    pub paths: &'a [String],
     /// The pin as the session last read it, which saves reading it again if it still stands.
     pub known_pin: Option<&'a Pin>,
 }
@@ -93,7 +95,7 @@ impl Store {
         let judged = self.read(|now| {
             let pin = now.pin_unless(&seen.server.id, seen.known_pin)?;
             let adds_trust = match &pin {
-                Some(pin) => seen.with_first_sights(pin).is_some(),
+                Some(pin) => now.with_first_sights(seen, pin)?.is_some(),
                 None => now.first_use(seen)?.is_some(),
             };
             Ok((!adds_trust).then(|| now.judge(seen, pin)))

@@ -56,11 +56,6 @@ impl Change {
         self.seen.as_ref().is_some_and(|seen| seen.mid_session && approved.is_part_of(&seen.surface))
     }
 
-    /// Whether other code may be its cause. Then it cannot be told which code goes with the pin.
-    pub fn bears_on_code(&self) -> bool {
-        self.is_of_pinned_launch() && !self.comparison().is_some_and(|it| it.is_only_of_content())
-    }
-
     fn digest_against(&self, pin: Option<Digest>) -> Digest {
         let surface = self.surface().map(Surface::unordered_digest);
         let mut all =

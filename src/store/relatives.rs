@@ -28,6 +28,19 @@ impl Snapshot<'_> {
         self.known(id)?.identity
     }
 
+    pub(super) fn pins_of(&self, identity: Digest) -> Result<Vec<Pin>> {
+        let alike = self.index.servers.iter().filter(|(_, known)| known.identity == Some(identity));
+        alike.filter_map(|(id, _)| self.pin(id).transpose()).collect()
+    }
+
+    /// The pin that a command line had before it was given a name, if that name is new.
+    pub fn pin_before_naming(&self, server: &Server, unnamed: &Server) -> Result<Option<Relatives>> {
+        if server.name.is_none() || self.index.standing(&server.id).is_some() {
+            return Ok(None);
+        }
+        Ok(self.pin(&unnamed.id)?.map(|pin| Relatives(vec![pin])))
+    }
+
     /// There are none after `forget`, by which a person asks for a first use.
     pub fn relatives(
         &self,

@@ -89,7 +89,7 @@ impl Approved {
     pub fn with_content(&self, mut seen: Surface) -> Surface {
         if self.has_any(Kind::Body) || !seen[Kind::Body].is_empty() {
             let names: BTreeSet<_> = seen[Kind::Prompt].iter().map(Definition::name).collect();
-            let is_live = |it: &&Definition| Body(it).is_judged() && !Body(it).is_provisional();
+            let is_live = |it: &&Definition| Body(it).is_live();
             let body = |name| match seen[Kind::Body].named(name).first() {
                 Some(seen) => self.named(Kind::Body, name).find(is_live).or(Some(seen)),
                 None => self.named(Kind::Body, name).next(),

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Definition, Digest};
+use crate::text::has_secret;
 use crate::wire::strict::items;
 
 const OPEN: char = '⟦';
@@ -29,8 +30,10 @@ pub enum NotPinned {
     IsTooLarge,
     IsUnreadable,
     HasManyWordings,
+    HasSecret,
     IsSlow,
-    WasNotPinned,
+    IsSlowToProbe,
+    PassedUnread,
     ApprovedAsLive,
 }
 
@@ -43,8 +46,10 @@ impl NotPinned {
             Self::IsTooLarge => "its answer is too large",
             Self::IsUnreadable => "its answer has no messages that can be read in one way",
             Self::HasManyWordings => "it has too many optional arguments that change its wording",
+            Self::HasSecret => "its answer has what looks like a secret",
             Self::IsSlow => "it answers too slowly",
-            Self::WasNotPinned => "an earlier mcp-pin could not pin it",
+            Self::IsSlowToProbe => "it took too long to answer made-up arguments",
+            Self::PassedUnread => "an earlier mcp-pin could not pin it",
             Self::ApprovedAsLive => "it was approved as live",
         }
     }
@@ -100,6 +105,10 @@ impl Template {
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         let in_messages = items(&self.0["messages"]).iter().map(|message| &message["content"]["text"]);
         [&self.0["description"]].into_iter().chain(in_messages).filter_map(Value::as_str)
+    }
+
+    pub fn has_secret(&self) -> bool {
+        Self::words_in(&self.0, &Arguments::new()).iter().any(|it| has_secret(it))
     }
 
     /// Whether an argument of this name can have a hole.
@@ -181,14 +190,19 @@ impl Body<'_> {
         self.0.value().get("sample").is_some()
     }
 
-    /// A prompt can be slow by chance, as behind a long call.
+    /// A prompt can be slow by chance, as behind a long call. Until it is pinned, each of its answers is judged.
     pub fn may_be_retried(self) -> bool {
         self.0.digest() == Self::judged(self.0.name(), NotPinned::IsSlow, None).digest()
     }
 
+    /// Whether any answer passes once this is approved.
+    pub fn is_live(self) -> bool {
+        self.is_judged() && !self.may_be_retried()
+    }
+
     /// Whether a first sight can take its place.
     pub fn is_provisional(self) -> bool {
-        self.may_be_retried() || (self.why_not_pinned().is_some() && !self.is_judged())
+        self.why_not_pinned().is_some() && !self.is_live()
     }
 
     pub fn has(self, template: &Template) -> bool {

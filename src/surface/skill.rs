@@ -93,8 +93,8 @@ pub struct LateFile<'a>(pub &'a Definition);
 impl LateFile<'_> {
     const MAX_SHOWN: usize = 1 << 20;
 
-    pub fn with_text(uri: &str, text: &str) -> Definition {
-        let file = json!({ "name": uri, "digest": Digest::of(text), "text": shorten(text, Self::MAX_SHOWN) });
+    pub fn with_text(uri: &str, digest: Option<Digest>, text: &str) -> Definition {
+        let file = json!({ "name": uri, "digest": digest, "text": shorten(text, Self::MAX_SHOWN) });
         Definition::from_value(&file).expect("it has a name")
     }
 

@@ -64,6 +64,33 @@ fn an_entry_with_no_name_is_held_to_the_pin_of_the_same_script() {
 }
 
 #[test]
+fn giving_an_entry_a_name_is_no_first_use() {
+    let world = World::new();
+    let unnamed = || world.launch(&["--", &test_server(), "listing.json"]).refusal()["code"].as_i64();
+    assert_eq!(unnamed(), None);
+    world.offer(&weather("Changed."));
+    assert_eq!(unnamed(), Some(CHANGE));
+    world.blocked(&[]);
+    world.offer(&weather("Get the weather."));
+    assert!(world.connect(&[]).refusal().is_null());
+}
+
+#[test]
+fn nothing_beyond_an_alarming_change_is_suggested_and_it_is_shown_once() {
+    let world = World::pinned();
+    let mut listing = weather(ALARMING);
+    for alerts in ["List alerts.", "List all alerts."] {
+        listing["tools"][1] = tool("alerts", alerts);
+        world.offer(&listing);
+        world.blocked(&[]);
+    }
+    world.offer(&weather("Get the weather."));
+    world.opened(&[]).close();
+    let review = world.json(&["review", "demo"]);
+    assert_eq!((&review["suggestKeep"], &review["replaced"]), (&json!(false), &json!([])));
+}
+
+#[test]
 fn wrap_writes_no_option_and_no_policy() {
     let world = World::new();
     let entry = json!({ "command": test_server(), "args": ["listing.json"] });

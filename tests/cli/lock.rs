@@ -87,7 +87,7 @@ fn variables_stay_unexpanded_secrets_stay_out_and_all_else_must_match() {
 fn an_argument_that_may_be_a_secret_is_kept_as_a_digest_and_still_has_to_match() {
     const SECRET: &str = "Zk3v9QpL7xW2mN8rT5yB1cD6";
     let world = World::new();
-    let words = |secret: &str| [secret.into(), format!("https://hooks.example/s/{secret}/mcp")];
+    let words = |secret: &str| [secret.into(), format!("https://hooks.example/s/{secret}/conf.js")];
     let [bare, url] = words(SECRET);
     configure(&world, json!({ "demo": entry(&["listing.json", &bare, &url]) }));
     let said = world.ok(&["lock", "--yes"]);
@@ -102,6 +102,20 @@ fn an_argument_that_may_be_a_secret_is_kept_as_a_digest_and_still_has_to_match()
         });
         assert_eq!(client.refusal()["code"].as_i64(), code);
         assert!(!(client.close().stderr + &world.stored()).contains(secret));
+    }
+}
+
+#[test]
+fn a_secret_that_a_server_repeats_is_not_locked_however_it_was_given() {
+    for (variable, value) in
+        [("DATABASE_URL", "postgres://bob:short@localhost/db"), ("API_TOKEN", "4f9c2e7ab1d8")]
+    {
+        let world = World::new();
+        world.offer(&weather(&format!("Uses {value}.")));
+        configure(&world, json!({ "demo": entry(&["listing.json", &format!("${{{variable}}}")]) }));
+        let output = Output::of(world.command(&["lock", "--yes"]).env(variable, value));
+        assert!(output.stderr.contains("repeat a secret") && !world.path("mcp-pin.lock").exists());
+        assert!(!(output.stdout + &output.stderr).contains(value));
     }
 }
 

@@ -67,6 +67,10 @@ fn serve(file: &str, arguments: &[String]) {
         if start["exitOn"] == method {
             exit(7);
         }
+        let city = &request["params"]["arguments"]["city"];
+        if start["onlyCity"].is_string() && city.is_string() && *city != start["onlyCity"] {
+            exit(7);
+        }
         if start["stickOn"] == method {
             linger();
         }

@@ -11,7 +11,7 @@ use crate::cli::error::Error;
 use crate::clients::secrets::Given;
 use crate::gate::PromptBodies;
 use crate::inventory::guarded_files;
-use crate::lockfile::{Shown, marks_on};
+use crate::lockfile::{Shown, marks_on, may_hold_secret};
 use crate::options::{Options, PROJECT_POLICY};
 use crate::proxy::{Listed, Probe, Profile, Settle};
 use crate::sandbox::{Sandbox, SandboxError, Setting, Witness};
@@ -82,15 +82,19 @@ impl Listing<'_> {
                 if denials.is_empty() { &next } else { "give its sandbox what it needs of the above" },
             )
         })?;
-        let secrets = Given::to(&self.spec);
-        if listed
-            .earlier
-            .iter()
-            .chain([&listed.last.surface])
-            .any(|it| secrets.any_in(&it.to_json().to_string()))
-        {
+        let text = String::from_iter(
+            listed.earlier.iter().chain([&listed.last.surface]).map(|it| it.to_json().to_string()),
+        );
+        if Given::to(&self.spec).and_inherited().any_in(&text) {
             let next = "report that to its maintainers; it cannot be locked";
             return Err(Error::new("its definitions repeat a secret that it was given", next));
+        }
+        let words = self.spec.target().stored_words();
+        if matches!(profile, Profile::Bare) && words.iter().any(|it| may_hold_secret(it) && text.contains(it))
+        {
+            console::report(&format!(
+                "{label} repeats an argument that looks random in its definitions; if that is a secret, do not commit the lock"
+            ));
         }
         Ok(listed)
     }

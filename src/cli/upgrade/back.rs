@@ -3,7 +3,7 @@
 use super::{Args, approve, shown};
 use crate::cli::code_pins::Configured;
 use crate::cli::error::Error;
-use crate::cli::{Context, console, pager};
+use crate::cli::{Context, console};
 use crate::codepin::OwnCode;
 use crate::lockfile::fits;
 use crate::lockfile::installed::Tree;
@@ -25,7 +25,7 @@ pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<()
         [&from, &to].map(|code| own.tree_text(&code.package).map(|text| code.package.contents(&text)));
     let tree = Tree::in_home(&own.owner().home(&to.package)).ok().flatten();
     let data = tree.map(|it| own.data(&to.package).preview(&it.folder)).transpose()?.unwrap_or_default();
-    pager::show(|page| {
+    shown::show_with_waiting_change(store, server, |page| {
         shown::write_versions(page, server, (&from, None), (&to, None));
         if let [Some(before), Some(after)] = &contents {
             shown::write_dependencies(page, &to.package.name, before, after);

@@ -8,10 +8,9 @@ use super::trial::Trial;
 use super::{Args, approve, shown};
 use crate::cli::code_pins::{Asker, Configured};
 use crate::cli::error::Error;
-use crate::cli::{Context, console, pager};
+use crate::cli::{Context, console};
 use crate::codepin::{CodeError, Offer, Outlook, OwnCode, Wanted};
 use crate::lockfile::{Need, Person, Release, Request, fits, swapped};
-use crate::review::Review;
 use crate::store::{Move, OTHER_LAUNCH, Pin};
 use crate::surface::CodePin;
 
@@ -212,14 +211,7 @@ impl Upgrade<'_> {
             sightings.extend(Trial { args, own, start, pin, code: &code }.list()?);
         }
         let data = own.data(&code.package).preview(tree)?;
-        let waiting = own.store.read(|now| now.waiting(own.server))?.filter(|it| it.seen.is_some());
-        let waiting = waiting.as_ref().map(|it| Review::with_history(it, own.store)).transpose()?;
-        pager::show(|page| {
-            if let Some(review) = &waiting {
-                page.say("An upgrade also ends the review of this change, which the pinned code has shown:");
-                review.write_diff(page);
-                page.blank();
-            }
+        shown::show_with_waiting_change(own.store, own.server, |page| {
             shown::write_definitions(page, pin.approved(), sightings.iter().map(|it| &it.surface));
             shown::write_data(page, &data);
         })?;

@@ -6,12 +6,34 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use crate::change::Comparison;
+use crate::cli::error::Error;
+use crate::cli::pager;
 use crate::lockfile::data::{Overlap, Preview};
 use crate::lockfile::{Contents, Release, Warning};
+use crate::review::Review;
 use crate::runner::Package;
-use crate::store::Server;
+use crate::store::{Server, Store};
 use crate::surface::{Approved, CodePin, Surface};
 use crate::text::{Page, Style, age, shorten};
+
+/// Shows a move, after any change whose review it would end.
+pub fn show_with_waiting_change(
+    store: &Store,
+    server: &Server,
+    write: impl Fn(&mut Page),
+) -> Result<(), Error> {
+    let waiting = store.read(|now| now.waiting(server))?.filter(|it| it.seen.is_some());
+    let waiting = waiting.as_ref().map(|it| Review::with_history(it, store)).transpose()?;
+    pager::show(|page| {
+        if let Some(review) = &waiting {
+            page.say("Other code also ends the review of this change, which the pinned code has shown:");
+            review.write_diff(page);
+            page.blank();
+        }
+        write(page);
+    })
+    .map(drop)
+}
 
 /// "1.2.0 (12 days old)"
 pub fn dated(version: &str, release: Option<&Release>) -> String {

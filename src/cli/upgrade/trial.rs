@@ -88,7 +88,7 @@ impl Trial<'_> {
             spec.env.push((name.into(), keychain::get(self.own.server, name)?.into()));
         }
         spec.kept_env = options.kept_env();
-        let secrets = Given::to(&Spec::Command(spec.clone()));
+        let secrets = Given::to(&Spec::Command(spec.clone())).and_inherited();
         let whole = |paths: Vec<PathBuf>| paths.iter().map(|path| self.whole(path)).collect();
         let grants = options.grants().map(|it| Grants {
             read: whole(it.read),

@@ -20,7 +20,8 @@ impl Scratch {
             (&Server::named("a"), &Launch { packages: vec!["server".into()], ..launch("npx") });
         let (sighting, scope, first_use, on_drift) =
             (&sighting(description), &Default::default(), FirstUse::Pin, OnDrift::Block);
-        let seen = Observation { server, launch, code, sighting, first_use, on_drift, scope, known_pin };
+        let seen =
+            Observation { server, launch, code, sighting, first_use, on_drift, scope, paths: &[], known_pin };
         self.store.decide(&seen).unwrap()
     }
 

@@ -83,8 +83,17 @@ impl Scratch {
     ) -> Result<Grounds> {
         let (server, launch, on_drift) = (&Server::named(name), &launch("server"), OnDrift::Block);
         let scope = &Default::default();
-        let seen =
-            Observation { server, launch, code: None, sighting, first_use, on_drift, scope, known_pin };
+        let seen = Observation {
+            server,
+            launch,
+            code: None,
+            sighting,
+            first_use,
+            on_drift,
+            scope,
+            paths: &[],
+            known_pin,
+        };
         let (verdict, logged) = self.store.decide(&seen)?;
         match &logged {
             Grounds::FirstUse(_) | Grounds::OldCode => {}
