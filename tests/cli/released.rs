@@ -404,6 +404,38 @@ fn a_pin_and_a_lock_with_a_skill_and_a_body_open_whole() {
     world.ok(&["verify"]);
 }
 
+#[test]
+fn first_sights_and_the_change_that_outlasted_them_open_whole() {
+    for from_the_log_alone in [false, true] {
+        let world = World::new();
+        copy(&sample("../v3/sights"), &world.path("."));
+        if from_the_log_alone {
+            fs::remove_dir_all(world.path("store/pins.d")).unwrap();
+            fs::remove_file(world.path("store/index.json")).unwrap();
+        }
+        assert!(world.ok(&["show", "live"]).contains("it was approved as live"));
+        assert!(world.ok(&["review", "restless"]).contains("Version 9."));
+        assert!(world.ok(&["approve", "demo", "--yes"]).contains("and the tides"));
+        assert!(world.ok(&["show", "demo"]).contains("Go to ⟦city⟧."));
+        world.offer(&weather("Changed."));
+        assert_eq!(start(&world, "-- test-server listing.json edited"), Some(CHANGE));
+        world.ok(&["repair"]);
+        world.ok(&["verify"]);
+    }
+}
+
+#[test]
+fn a_lock_with_the_digest_of_an_argument_opens_whole() {
+    let world = World::new();
+    copy(&sample("../v3/lock"), &world.path("."));
+    let start_with =
+        |word| start(&world, &format!("--lock mcp-pin.lock --name demo -- test-server listing.json {word}"));
+    assert_eq!(
+        ["Zk3v9QpL7xW2mN8rT5yB1cD6", "Zk3v9QpL7xW2mN8rT5yB1cD7"].map(start_with),
+        [None, Some(CHANGE)]
+    );
+}
+
 #[cfg(unix)]
 #[test]
 fn a_missing_tree_file_makes_a_server_unreadable_and_not_changed() {

@@ -18,7 +18,7 @@ SECOND, THIRD = Release("server", "2.0.0"), Release("server", "3.0.0")
 
 class Person(Machine):
     def wrap(self, *options: str) -> Outcome:
-        return self.pin("wrap", "--config", ".mcp.json", "--pin-code", "--yes", *options)
+        return self.pin("wrap", "--config", ".mcp.json", "--yes", *options)
 
     def entry(self, *variables: str) -> subprocess.Popen[str]:
         entry = json.loads((self.team.project / ".mcp.json").read_text())["mcpServers"][NAME]
@@ -173,12 +173,21 @@ def a_package_with_only_a_young_release_waits_for_a_person(team: Team) -> None:
 
 
 @scenario
-def scripts_and_builds_wait_for_a_yes(team: Team) -> None:
+def a_first_start_builds_as_its_runner_would(team: Team) -> None:
+    team.registry.pages.clear()
+    team.publish(SERVER, MIDDLE, replace(LEAF, builds=True))
+    by_runner, person = Person(team).start_unlocked().ran, Person(team)
+    start = person.spawn(team.binary, "--name", NAME, "--", *team.command)
+    outcome = person.finish(start, lists_tools(start))
+    equal("it serves, and what ran", (outcome.listed, outcome.ran), (True, by_runner))
+    equal("it has a tree", len(person.installed("")), 1)
+
+
+@scenario
+def wrap_asks_before_scripts_and_builds(team: Team) -> None:
     team.registry.pages.clear()
     team.publish(SERVER, MIDDLE, replace(LEAF, builds=True))
     person = Person(team)
-    unasked = person.spawn(team.binary, "--pin-code", "--name", NAME, "--", *team.command)
-    refuses(person.finish(unasked, lists_tools(unasked)), f"mcp-pin upgrade {NAME}")
     runs(person.wrap(), f"built {LEAF}")
     serves(person.session(), *FIRST)
 

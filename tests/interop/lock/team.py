@@ -139,7 +139,9 @@ def lists_tools(process: subprocess.Popen[str]) -> bool:
         return answer.get("result", {})
 
     try:
-        if not ask("initialize", GREETING):
+        greeting = ask("initialize", GREETING)
+        # In a pause it is mcp-pin that greets, and lists what was approved.
+        if not greeting or greeting["serverInfo"]["version"].startswith("mcp-pin"):
             return False
         send(method="notifications/initialized")
         return [tool["name"] for tool in ask("tools/list", {}).get("tools", [])] == ["greet"]
