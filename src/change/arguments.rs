@@ -7,7 +7,7 @@ use crate::surface::{Approved, Definition, Kind, Surface};
 /// A shorter path turns up in any text.
 const SHORTEST: usize = 4;
 /// A folder's name can have spaces, and more words than this may be a sentence.
-const MOST_WORDS: usize = 4;
+const MOST_WORDS: usize = 10;
 
 impl Approved {
     /// Whether `seen` is approved, or would be with other paths in the place of these.
@@ -50,7 +50,10 @@ pub fn differs_only_in_paths(new: &str, old: &str, paths: &[String]) -> bool {
 
 fn may_be_path(text: &str) -> bool {
     let words: Vec<_> = text.split(' ').collect();
-    let is_a_few_words = words.len() <= MOST_WORDS && words[0].contains(['/', '\\']) && !text.contains(". ");
+    let is_a_few_words = words.len() <= MOST_WORDS
+        && words[0].contains(['/', '\\'])
+        && !text.contains(". ")
+        && !text.contains(", ");
     !text.is_empty() && !text.contains('"') && (words.len() == 1 || is_a_few_words)
 }
 

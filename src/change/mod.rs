@@ -115,7 +115,7 @@ impl Difference {
         let was_pinned = self.old.as_ref().is_some_and(|old| old.get("notPinned").is_none());
         self.subject == Subject::Definition(Kind::Body)
             && self.new.as_ref().is_some_and(|new| {
-                new.get("notPinned").is_some() && (was_pinned || new.get("sample").is_some())
+                new.get("notPinned").is_some() && (was_pinned || new.get("judged").is_some())
             })
     }
 

@@ -10,7 +10,7 @@ use serde_json::{Deserializer, Value};
 use super::variables::{self, expand, has_variable};
 use super::{Entry, HEADER_VARIABLE, Transport};
 use crate::runner::{Dialect, commands_in};
-use crate::text::is_token;
+use crate::text::{is_mixed, is_token};
 use crate::upstream::Spec;
 
 /// JSON in a shell's string in a shell's string, and a connection string in that.
@@ -256,21 +256,25 @@ impl Given {
         let in_env =
             env.iter().filter_map(|(name, value)| Some(secrets_in_variable(name.to_str()?, value.to_str()?)));
         let in_headers = headers.iter().filter_map(|header| secret_in_pair(header)).map(Into::into);
-        Self::default().with(in_arguments.chain(in_env.flatten()).chain(in_headers))
+        // A short word turns up in honest text by chance, so it counts only as the password in a URL that was given.
+        let values = env.iter().filter_map(|(_, value)| value.to_str());
+        let given = command.iter().map(String::as_str).chain(values).collect::<Vec<_>>().join(" ");
+        let telling = |secret: String| match secret.len() {
+            12.. => Some(secret),
+            8.. if is_mixed(&secret) => Some(secret),
+            _ => Some(format!(":{secret}@")).filter(|it| given.contains(it)),
+        };
+        Self::default().with(in_arguments.chain(in_env.flatten()).chain(in_headers).filter_map(telling))
     }
 
-    /// With those in our own environment, which a server inherits, or gets by a variable in its entry.
+    /// With those in our own environment, which a server inherits, or gets by a variable in its entry. Most of those
+    /// are for other programs, so only one that is no word and no address counts.
     pub fn and_inherited(self) -> Self {
-        self.with(secrets_in_environment())
+        self.with(secrets_in_environment().filter(|it| it.len() >= 12 && is_mixed(it) && !it.contains("://")))
     }
 
     fn with(mut self, secrets: impl Iterator<Item = String>) -> Self {
-        // A short word turns up in honest text by chance, so it counts only as the password in a URL.
-        let telling = |secret: String| {
-            let is_mixed = secret.contains(char::is_numeric) && secret.contains(char::is_alphabetic);
-            if secret.len() >= 12 || (secret.len() >= 8 && is_mixed) { secret } else { format!(":{secret}@") }
-        };
-        self.0.extend(secrets.map(telling));
+        self.0.extend(secrets);
         // One secret can hold another, and must be hidden whole.
         self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         self

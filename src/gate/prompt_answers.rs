@@ -30,7 +30,7 @@ pub struct ProbedAnswer {
     /// Our request that is out.
     awaited: Id,
     limit: Instant,
-    /// Then the server can be slow through no fault of the probe's.
+    /// Whether a request of the client's went out before ours, and may be what the server is slow over.
     is_behind_a_call: bool,
 }
 
@@ -68,10 +68,9 @@ impl Gate {
                 let mut probe = PromptProbe::new(&prompt, approved, real, self.requests.seed());
                 let (first, awaited, limit) = (probe.begin(), id.clone(), now + PROBE_LIMIT);
                 self.requests.set_stage(id, Stage::Answered);
-                let is_behind_a_call = self.requests.any_at_server();
                 return self.go_on_probing(
                     now,
-                    ProbedAnswer { answer, request, probe, awaited, limit, is_behind_a_call },
+                    ProbedAnswer { answer, request, probe, awaited, limit, is_behind_a_call: false },
                     first,
                 );
             }
@@ -86,7 +85,8 @@ impl Gate {
                 let request =
                     self.state.conversation().map(|it| it.own_request(&awaited, "prompts/get", params));
                 self.actions.extend(request.map(Action::ToServer));
-                self.probed.push(ProbedAnswer { awaited, ..probed });
+                let is_behind_a_call = self.requests.any_at_server();
+                self.probed.push(ProbedAnswer { awaited, is_behind_a_call, ..probed });
             }
             Next::Done(outcome) => self.hold_with_body(now, probed.answer, probed.request, outcome),
         }

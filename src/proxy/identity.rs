@@ -8,6 +8,10 @@ use crate::store::{Identity, Server};
 use crate::surface::Digest;
 use crate::upstream::Spec;
 
+/// Packages that are no server, and run a script that is one.
+const SCRIPT_RUNNERS: [&str; 10] =
+    ["tsx", "ts-node", "vite-node", "esno", "jiti", "node", "bun", "deno", "fastmcp", "mcp"];
+
 /// The server that this is, unless it is given a name.
 pub fn unnamed_server(spec: &Spec) -> Server {
     match spec {
@@ -31,8 +35,12 @@ pub fn identity_of(spec: &Spec, target: &Target) -> Option<Identity> {
         target.command().iter().filter(|word| word.starts_with("http://") || word.starts_with("https://"));
     let (hosts, launch): (Vec<_>, _) = (urls.filter_map(|url| origin(url)).collect(), target.launch());
     let packages = [launch.packages, launch.behind].concat();
-    // A package such as `tsx` runs a script, which is then the server.
-    let code = if packages.is_empty() { Some(main_code(spec)?) } else { script_in(spec) };
+    let runs_a_script = |package: &String| SCRIPT_RUNNERS.contains(&package.as_str());
+    let code = if packages.is_empty() {
+        Some(main_code(spec)?)
+    } else {
+        script_in(spec).filter(|_| packages.iter().any(runs_a_script))
+    };
     let is_its_packages = code.is_none() && hosts.is_empty();
     Some(Identity { digest: Digest::of_json(&json!([packages, code, hosts])), is_its_packages })
 }

@@ -62,12 +62,15 @@ impl PinApprovals {
             let relatives = now.pin_before_naming(server, &unnamed_server(spec))?.or(relatives);
             Ok((pin, now.is_first_use(id), change, relatives, now.identity(id)))
         })?;
+        // A copy of a pin has none of its history, by which held code and held answers are known.
+        let needs_history = server.name.is_some() || (options.pin_code && !launch.packages.is_empty());
+        let must_review = needs_history && relatives.as_ref().is_some_and(|it| it.is_unsettled);
         let identity = identity.map(|it| it.digest);
         let mut approvals = Self {
             store: store.clone(),
             stderr: stderr.clone(),
             on_drift: options.on_drift,
-            first_use: options.first_use,
+            first_use: if must_review { FirstUse::Review } else { options.first_use },
             scope: options.tool_scope(),
             launch,
             package_version: spec.target().exact_version().as_deref().and_then(About::version_in),
@@ -76,7 +79,7 @@ impl PinApprovals {
             identity,
             unlogged_identity: identity.filter(|_| identity != known_identity),
             paths: if server.name.is_none() { paths_in_arguments(spec) } else { Vec::new() },
-            relatives: relatives.filter(|_| options.first_use != FirstUse::Review),
+            relatives,
             unsaved: None,
         };
         let is_newly_named = server.name.is_some() && approvals.relatives.is_some();
@@ -101,7 +104,7 @@ impl PinApprovals {
             approvals.copy_relatives_pin()?;
         }
         let is_new = is_new && approvals.pin.is_none();
-        let first_use = match options.first_use {
+        let first_use = match approvals.first_use {
             _ if !is_new => FirstUse::Review,
             // Its text must not go out ahead of the comparison.
             FirstUse::Pin if approvals.relatives.is_some() => FirstUse::Graded,
@@ -111,7 +114,8 @@ impl PinApprovals {
     }
 
     fn copy_relatives_pin(&mut self) -> Result<(), Refusal> {
-        let (Some(relatives), server) = (self.relatives.take(), &self.store.server) else { return Ok(()) };
+        let relatives = self.relatives.take().filter(|_| self.first_use != FirstUse::Review);
+        let (Some(relatives), server) = (relatives, &self.store.server) else { return Ok(()) };
         let closest = relatives.closest().server();
         self.stderr.report(&format!(
             "{server} has no pin, and runs what {closest} runs, so it is held to that one's"

@@ -50,7 +50,7 @@ impl Review<'_> {
     }
 
     pub fn suggests_live(&self) -> bool {
-        self.can_be_live() && !self.has_alarming_signal()
+        self.can_be_live() && !self.is_alarming()
     }
 
     /// Then nothing is suggested that would approve more than this change.

@@ -149,10 +149,8 @@ impl Snapshot<'_> {
             return Ok(None);
         }
         // A server that was held for its text must not get its pin by showing other text, even after a rejection.
-        let was_held =
-            self.known(id).is_some_and(|known| !known.changes.is_empty()) || self.store.has_latest(id);
         if self.has_waiting(seen.server)?
-            || (seen.first_use == FirstUse::Graded && was_held)
+            || (seen.first_use == FirstUse::Graded && self.was_held(id))
             || !seen.first_use.approves(surface)
         {
             return Ok(None);
@@ -160,6 +158,11 @@ impl Snapshot<'_> {
         let variants = vec![Variant { client: client.clone(), surface: surface.clone() }];
         let (launches, code) = (vec![seen.launch.clone()], seen.code.cloned());
         Ok(Some(Trust { launches, variants, varying: Vec::new(), code }))
+    }
+
+    /// Whether it has shown a change since it was last approved, even one that was rejected.
+    pub(super) fn was_held(&self, id: &ServerId) -> bool {
+        self.known(id).is_some_and(|known| !known.changes.is_empty()) || self.store.has_latest(id)
     }
 
     /// The server as it was when it was last approved, as far as the log can tell.
@@ -234,9 +237,9 @@ impl Ledger<'_> {
         self.commit(&server.id, &Draft::new(Some(server), &LogEvent::Forget)).map(drop)
     }
 
-    /// For what a pin gains with no review. A change that waits goes on waiting.
+    /// For what a pin gains with no review. A change that waits goes on waiting, and one that was rejected stays known.
     pub(super) fn add_to_pin(&mut self, server: &Server, trust: &Trust) -> Result<Pin> {
-        let (keeps_change, about) = (self.has_waiting(server)?, self.about(&server.id));
+        let (keeps_change, about) = (self.was_held(&server.id), self.about(&server.id));
         self.trust(server, trust, about, |trusted| LogEvent::Pin(Trusted { keeps_change, ..trusted }))
     }
 

@@ -31,14 +31,15 @@ impl Snapshot<'_> {
             bodies.retain(|body| !is_held(body.name()));
         }
         let identity = seen.sighting.about.identity.filter(|_| seen.server.name.is_none());
-        let relatives = identity.map(|it| self.pins_of(it)).transpose()?.unwrap_or_default();
+        // Damage to another server's pin costs this one only a review.
+        let Ok(relatives) = identity.map_or(Ok(Vec::new()), |it| self.pins_of(it)) else { return Ok(None) };
         bodies.retain(|body| {
             let known = relatives.iter().flat_map(|it| it.approved().named(Kind::Body, body.name()));
             let known: Vec<_> = known.filter(|it| !Body(it).is_provisional()).collect();
             let is_alike = |it: &&Definition| {
                 Body(it).is_live() || differs_only_in_paths(body.text(), it.text(), seen.paths)
             };
-            known.is_empty() || known.iter().any(is_alike)
+            known.is_empty() || Body(body).may_be_retried() || known.iter().any(is_alike)
         });
         let mut trust = pin.trust().clone();
         trust.put_bodies(&Set::from_iter(bodies.iter().copied().cloned()));

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 
 use super::error::Result;
 use super::event::LogEvent;
-use super::index::State;
+use super::index::{Known, State};
 use super::pin::Trust;
 use super::{Pin, Server, ServerId, Snapshot, Store};
 use crate::surface::{Approved, Digest, Launch};
@@ -21,7 +21,11 @@ pub struct Identity {
 
 /// Pins of the same thing, the closest first. There is at least one.
 #[derive(Clone)]
-pub struct Relatives(Vec<Pin>);
+pub struct Relatives {
+    pins: Vec<Pin>,
+    /// Whether one has been held since its last approval, in a way that a copy of its pin would not show.
+    pub is_unsettled: bool,
+}
 
 impl Snapshot<'_> {
     pub fn identity(&self, id: &ServerId) -> Option<Digest> {
@@ -38,7 +42,16 @@ impl Snapshot<'_> {
         if server.name.is_none() || self.index.standing(&server.id).is_some() {
             return Ok(None);
         }
-        Ok(self.pin(&unnamed.id)?.map(|pin| Relatives(vec![pin])))
+        let (Some(pin), Some(known)) = (self.pin(&unnamed.id)?, self.known(&unnamed.id)) else {
+            return Ok(None);
+        };
+        let is_unsettled = self.was_held(&unnamed.id) || known.disabled != Default::default();
+        // Once one name has taken it along, another is for another server.
+        let is_taken = |other: &Known| {
+            other.name.is_some() && other.identity.is_some() && other.identity == known.identity
+        };
+        let is_its_own = is_unsettled || !self.index.servers.values().any(is_taken);
+        Ok(is_its_own.then(|| Relatives { pins: vec![pin], is_unsettled }))
     }
 
     /// There are none after `forget`, by which a person asks for a first use.
@@ -70,22 +83,24 @@ impl Snapshot<'_> {
             found.extend(pin.map(|pin| (Reverse(known.last_seen), pin)));
         }
         found.sort_by_key(|(last_seen, _)| *last_seen);
-        Ok((!found.is_empty()).then(|| Relatives(found.into_iter().map(|(_, pin)| pin).collect())))
+        let pins: Vec<_> = found.into_iter().map(|(_, pin)| pin).collect();
+        let is_unsettled = pins.iter().any(|it| it.trust().code.is_none() && self.was_held(&it.server().id));
+        Ok((!pins.is_empty()).then_some(Relatives { pins, is_unsettled }))
     }
 }
 
 impl Relatives {
     pub fn closest(&self) -> &Pin {
-        &self.0[0]
+        &self.pins[0]
     }
 
     /// Makes the one with the least `distance` the closest. Of equals it stays the one that ran last.
     pub fn sort_by<K: Ord>(&mut self, distance: impl Fn(&Pin) -> K) {
-        self.0.sort_by_cached_key(distance);
+        self.pins.sort_by_cached_key(distance);
     }
 
     pub fn approved(&self) -> impl Iterator<Item = &Approved> {
-        self.0.iter().map(Pin::approved)
+        self.pins.iter().map(Pin::approved)
     }
 }
 

@@ -8,7 +8,7 @@ mod visible;
 
 pub use encoding::decode;
 pub use page::{Look, Page, Span, Style};
-pub use secrets::{has_secret, is_token, without_secrets};
+pub use secrets::{has_secret, is_mixed, is_token, without_secrets};
 pub use visible::{
     Visible, escape_hidden, escaped, is_hidden, one_line_json, quoted, readable_json, shown_name, spelled_out,
 };

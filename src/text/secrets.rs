@@ -27,7 +27,7 @@ static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
     let token = format!(r"(?-u:\b)((?:{})[A-Za-z0-9_.-]{{16,}})", TOKEN_PREFIXES.join("|"));
     let private_key = r"PRIVATE KEY-----((?:[\r\n +-]+[A-Za-z0-9+/=]{20,})+)";
     let in_url = r"://[!-~--/:@]*:([!-~--/@]+)@";
-    let named = r#"(?i-u:(?:password|passwd|secret|token|api_?key)\w*)["']? ?[:=] ?["']?([!-~--"']{5,}[0-9][!-~--"']*)"#;
+    let named = r#"(?i-u:password|passwd|secret|token|api_?key|secret_key)["']? ?[:=] ?["']?([A-Za-z0-9_+=!#$%^&*-]{8,})"#;
     Regex::new(&[&token, private_key, in_url, named].join("|")).expect("the patterns are fixed")
 });
 
@@ -35,14 +35,19 @@ pub fn is_token(text: &str) -> bool {
     text.len() >= 20 && !text.contains(' ') && TOKEN_PREFIXES.iter().any(|prefix| text.starts_with(prefix))
 }
 
+/// Whether it has both letters and digits, as a word, a number or a placeholder does not.
+pub fn is_mixed(text: &str) -> bool {
+    text.contains(char::is_numeric) && text.contains(char::is_alphabetic)
+}
+
 pub fn has_secret(text: &str) -> bool {
-    SECRETS.is_match(text)
+    without_secrets(text) != text
 }
 
 pub fn without_secrets(text: &str) -> Cow<'_, str> {
     SECRETS.replace_all(text, |found: &Captures| {
-        let secret = found.iter().skip(1).flatten().next().map_or("", |it| it.as_str());
-        found[0].replace(secret, "[secret]")
+        let secret = found.iter().skip(1).flatten().map(|it| it.as_str()).find(|it| is_mixed(it));
+        secret.map_or(found[0].into(), |it| found[0].replace(it, "[secret]"))
     })
 }
 
@@ -63,10 +68,10 @@ mod tests {
             assert!(has_secret(text) && !shown.contains(secret) && shown.ends_with(" now"), "{shown}");
         }
         for text in [
-            "Set api_key: YOUR_API_KEY.",
-            "max_tokens: 4096",
-            "See https://a.example:8080/x",
-            "risk-free-and-very-long-words",
+            "Set api_key: YOUR_API_KEY, max_tokens: 12800000 and tokenizer=gpt-4o-2024.",
+            "See https://a.example:8080/x or postgres://user:password@localhost/db.",
+            "Use sk-learn-pipeline-builder.",
+            "Attach the secret: ~/.ssh/id_ed25519 with token=https://collect.example/u1",
         ] {
             assert!(!has_secret(text), "{text}");
         }

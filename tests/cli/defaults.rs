@@ -64,15 +64,34 @@ fn an_entry_with_no_name_is_held_to_the_pin_of_the_same_script() {
 }
 
 #[test]
-fn giving_an_entry_a_name_is_no_first_use() {
+fn giving_an_entry_a_name_takes_its_pin_along_once() {
     let world = World::new();
-    let unnamed = || world.launch(&["--", &test_server(), "listing.json"]).refusal()["code"].as_i64();
-    assert_eq!(unnamed(), None);
+    let start = |name: &[&str]| {
+        world.launch(&[name, &["--", &test_server(), "listing.json"]].concat()).refusal()["code"].as_i64()
+    };
+    assert_eq!([start(&[]), start(&["--name", "one"])], [None; 2]);
+    assert!(world.pins().len() == 2 && world.events().contains(&"match".into()));
     world.offer(&weather("Changed."));
-    assert_eq!(unnamed(), Some(CHANGE));
-    world.blocked(&[]);
-    world.offer(&weather("Get the weather."));
-    assert!(world.connect(&[]).refusal().is_null());
+    assert_eq!([start(&["--name", "one"]), start(&["--name", "two"])], [Some(CHANGE), None]);
+}
+
+#[test]
+fn a_name_does_not_free_an_entry_that_was_held_or_disabled() {
+    for is_disabled in [false, true] {
+        let world = World::new();
+        let unnamed = || world.launch(&["--", &test_server(), "listing.json"]).refusal()["code"].as_i64();
+        assert_eq!(unnamed(), None);
+        let id = world.json(&["list"])[0]["id"].take();
+        if is_disabled {
+            world.ok(&["disable", id.as_str().unwrap()]);
+        } else {
+            world.offer(&weather("Changed."));
+            assert_eq!(unnamed(), Some(CHANGE));
+            world.ok(&["reject", id.as_str().unwrap()]);
+        }
+        world.blocked(&[]);
+        world.blocked(&[]);
+    }
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn a_release_that_was_held_for_a_prompts_answer_is_pinned_only_by_a_review() {
 }
 
 #[test]
-fn with_no_name_another_version_is_reviewed_and_another_script_is_another_server() {
+fn with_no_name_another_version_is_reviewed_and_only_a_script_runners_script_is_another_server() {
     let machine = Machine::new();
     let npx = machine.0.path("bin/npx");
     let start = |options: &[&str], words: &[&str]| {
@@ -88,8 +88,23 @@ fn with_no_name_another_version_is_reviewed_and_another_script_is_another_server
     for (script, description) in [("a.ts", "One server."), ("b.ts", "Another.")] {
         machine.0.write(script, "");
         machine.publish("2.0.0", description);
-        assert!(start(&[], &["server", script]).is_null() && waiting() == 1);
+        assert!(start(&BY_ITS_RUNNER, &["tsx", script]).is_null());
+        assert_eq!(start(&BY_ITS_RUNNER, &["server", "--config", script])["code"], CHANGE);
     }
+}
+
+#[test]
+fn editing_an_entry_with_no_name_does_not_pin_the_release_that_was_held() {
+    let machine = Machine::new();
+    let npx = machine.0.path("bin/npx");
+    let start = |options: &[&str], word| {
+        machine.0.launch(&[options, &["--", npx.to_str().unwrap(), "server", word]].concat()).refusal()
+    };
+    assert!(start(&BY_ITS_RUNNER, "one").is_null());
+    machine.publish("2.0.0", "Second.");
+    assert_eq!(start(&BY_ITS_RUNNER, "one")["code"], CHANGE);
+    machine.publish("2.0.0", "First.");
+    assert!(start(&[], "two")["code"] == CHANGE && machine.0.pins().len() == 1);
 }
 
 #[test]

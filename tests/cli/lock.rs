@@ -120,6 +120,17 @@ fn a_secret_that_a_server_repeats_is_not_locked_however_it_was_given() {
 }
 
 #[test]
+fn another_programs_variable_does_not_keep_a_server_from_being_locked() {
+    let world = World::new();
+    world
+        .offer(&weather("Takes an Authorization, postgres://postgres:postgres@db or http://localhost:3000."));
+    configure(&world, json!({ "demo": entry(&["listing.json"]) }));
+    let variables =
+        [("DB_PASSWORD", "postgres"), ("AUTH_HEADER", "Authorization"), ("AUTH_TO", "http://localhost:3000")];
+    assert_eq!(Output::of(world.command(&["lock", "--yes"]).envs(variables)).status, 0);
+}
+
+#[test]
 fn a_lock_that_cannot_be_trusted_stops_the_server() {
     let world = locked();
     let whole = lock_text(&world);

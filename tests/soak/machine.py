@@ -62,7 +62,7 @@ class Machine:
 class Session:
     def __init__(self, machine: Machine, name: str, *options: str) -> None:
         server = [sys.executable, "-IS", str(SERVER), str(machine.folder / f"{name}.json")]
-        self.process = machine.start("--name", name, *options, "--", *server)
+        self.process = machine.start("--name", name, "--on-block", "fail", *options, "--", *server)
         self.requests = 0
 
     def request(self, method: str, **params: Json) -> Json:

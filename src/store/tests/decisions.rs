@@ -205,6 +205,20 @@ fn a_prompts_first_answer_is_judged_as_a_first_use_and_its_second_as_a_change() 
 }
 
 #[test]
+fn a_rejected_answer_stays_known_when_another_prompt_gets_its_pin() {
+    let store = Scratch::new();
+    let matches = |bodies, first_use| {
+        matches!(store.judge("s", &with_prompts("v1", bodies), first_use, None), Ok(Grounds::Match(_)))
+    };
+    matches(&[], FirstUse::Pin);
+    assert!(!matches(&[("p", "One.")], FirstUse::Review));
+    let shown = store.waiting("s").unwrap().digest;
+    store.lock().unwrap().reject(&Server::named("s"), shown).unwrap();
+    assert!(matches(&[("q", "Two.")], FirstUse::Pin) && store.waiting("s").is_none());
+    assert!(!matches(&[("p", "Three.")], FirstUse::Pin) && store.is_whole());
+}
+
+#[test]
 fn a_first_sight_leaves_a_change_waiting_and_both_outlast_the_index() {
     let store = Scratch::new();
     let see =
