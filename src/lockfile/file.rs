@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::package::{is_tree_file, trees_folder};
 use super::stored::{File, VERSION};
-use super::{LockError, Locked, Result, format_1};
+use super::{LockError, Locked, Result, old_formats};
 use crate::options::{Denied, Rule};
 use crate::store::disk;
 use crate::surface::Digest;
@@ -73,7 +73,7 @@ impl Lock {
         }
         let edited = |line| flaw(line, "the lock was edited, and fails its own digests", RESTORE);
         let lock = match value["version"].as_u64() {
-            Some(1) => serde_json::from_str(&text).map(format_1::File::checked),
+            Some(1) => serde_json::from_str(&text).map(old_formats::lock::File::checked),
             _ => serde_json::from_str(&text).map(File::checked),
         };
         let lock = lock.map_err(|error| edited(Some(error.line())))?;

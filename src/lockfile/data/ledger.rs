@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::ServerData;
 use super::folder::{Content, DataFolder, Snapshot};
 use super::lines::JsonLines;
 use super::transfer::copy_file;
 use crate::lockfile::installed::{Owner, Tree, WAIT_FOR_INSTALL, home_of_tree, is_in_use, tree_folders};
+use crate::lockfile::old_formats::trees::{DataNotes, shared_homes};
 use crate::lockfile::{Cached, Result, modified, python};
 use crate::runner::python_name;
 use crate::store::disk::{self, Keep};
@@ -150,17 +150,13 @@ impl ServerData<'_> {
 
     /// With no ledger, the current data is where 0.2.0 noted it, or else in the tree that was last written to.
     fn look_for_data(&self, current: Option<&Tree>) -> Result<Option<DataLocation>> {
-        let notes = disk::read(&self.folder().join("notes.json"))?.unwrap_or_default();
-        let notes: Value = serde_json::from_slice(&notes).unwrap_or_default();
-        let noted = &notes["data"][self.package];
-        let last_used = noted["now"]["tree"].as_str().map(|it| self.whole_path(it.as_ref()));
-        let was_written_late = |tree: &Path| {
-            let former = noted["former"].as_array().into_iter().flatten().filter_map(|it| it[0].as_str());
-            former.into_iter().any(|it| self.whole_path(it.as_ref()) == tree)
-        };
+        let DataNotes { last_used, written_late, taken_until } =
+            DataNotes::read(&self.folder(), self.package)?;
+        let last_used = last_used.map(|it| self.whole_path(&it));
+        let was_written_late = |tree: &Path| written_late.iter().any(|it| self.whole_path(it) == tree);
         let own =
             [false, true].into_iter().flat_map(|is_under_lock| Owner { is_under_lock, ..self.owner }.homes());
-        let homes = own.map(|home| (home, true)).chain(self.owner.shared_homes().map(|home| (home, false)));
+        let homes = own.map(|home| (home, true)).chain(shared_homes(&self.owner).map(|home| (home, false)));
         let (time, mut found) = (Timestamp::now(), Vec::new());
         for (home, is_own) in homes {
             for folder in tree_folders(&home).filter(|it| self.is_package_in(it)) {
@@ -181,8 +177,6 @@ impl ServerData<'_> {
                 false => self.as_seen(place, data, time)?,
             });
         }
-        // That file was made with the first tree, and is never written to.
-        let taken_until = last_used.and_then(|_| modified(&self.folder().join("lock")));
         Ok(Some(DataLocation { tree: self.noted_path(&tree), is_with_runner: false, others, taken_until }))
     }
 

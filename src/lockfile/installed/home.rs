@@ -61,14 +61,6 @@ impl Owner<'_> {
     pub fn homes(&self) -> impl Iterator<Item = PathBuf> + use<> {
         homes_named(self.store, self.prefix())
     }
-
-    /// Up to 0.2.0 a lock's tree was named by its whole digest, and any server ran from it.
-    pub fn shared_homes(&self) -> impl Iterator<Item = PathBuf> + use<> {
-        let is_under_lock = self.is_under_lock;
-        homes(self.store).filter(move |home| {
-            is_under_lock && name_of(home).split('-').next().is_some_and(|digest| digest.len() == 64)
-        })
-    }
 }
 
 fn name_of(home: &Path) -> std::borrow::Cow<'_, str> {

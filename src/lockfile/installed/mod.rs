@@ -30,7 +30,8 @@ use std::time::Duration;
 pub use self::added::sort_added;
 pub use self::check::{Checked, check, has_fetched_code, verify};
 pub use self::home::{
-    Owner, claim, has_unfinished_install, home_of_tree, is_in_use, marks_in, tree_folders, wait_until_unused,
+    Owner, claim, has_unfinished_install, home_of_tree, homes, is_in_use, marks_in, tree_folders,
+    wait_until_unused,
 };
 pub use self::kinds::is_code_by_name;
 pub use self::record::{Tree, is_installed};

@@ -8,8 +8,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{is_a_bare_script, is_code_by_content, is_code_by_name, split};
+use super::kinds::{is_a_bare_script, is_code_by_content, is_code_by_name};
 use super::{TreeFile, home_of_tree};
+use crate::lockfile::old_formats::trees::{node_of, programs_among};
 use crate::lockfile::{LockError, Result};
 use crate::store::disk::{self, Keep};
 use crate::store::require_known_version;
@@ -58,22 +59,16 @@ impl Record {
         let Some(bytes) = disk::read(path)? else { return Ok(None) };
         match serde_json::from_slice::<Self>(&bytes) {
             Ok(record) if record.version == VERSION => Ok(Some(record)),
-            Ok(record) if record.version == 1 => Ok(Some(record.with_what_format_1_lacks(path))),
+            Ok(record) if record.version == 1 => {
+                let (programs, node) =
+                    (programs_among(record.files.keys()), node_of(path, record.files.keys()));
+                Ok(Some(Self { programs, node, ..record }))
+            }
             _ => {
                 require_known_version(&bytes, VERSION, path)?;
                 Err(LockError::Altered(format!("{} cannot be read", path.display())))
             }
         }
-    }
-
-    /// It has no word on which files are programs, or on which Node built them.
-    fn with_what_format_1_lacks(mut self, path: &Path) -> Self {
-        let may_be_a_program = |name: &&String| !split(name).1.contains('.') || name.contains(".so.");
-        self.programs = self.files.keys().filter(may_be_a_program).cloned().collect();
-        let was_built = disk::folder_of(path).to_string_lossy().ends_with("-built");
-        self.node =
-            (was_built && self.files.keys().any(|it| it.ends_with(".node"))).then(|| "unknown".into());
-        self
     }
 
     pub(super) fn write(&self, path: &Path) -> Result<()> {

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::setup::placed;
-use super::{Code, Lock, Locked, Setup, Shown, Spelling};
 use crate::clients::repository::USUAL_CONFIG;
+use crate::lockfile::setup::placed;
+use crate::lockfile::{Code, Lock, Locked, Setup, Shown, Spelling};
 use crate::runner::Target;
 use crate::surface::{Digest, Surface};
 
