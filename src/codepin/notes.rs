@@ -31,6 +31,9 @@ pub struct Notes {
     pub obstacle: Option<String>,
     /// Why the last try at a first tree came to nothing.
     pub failure: Option<String>,
+    /// Whether a person has said no to its scripts or its build. No start then runs them.
+    #[serde(rename = "scriptsDeclined")]
+    pub(super) scripts_declined: bool,
     /// When the registry was last asked for a newer release.
     pub checked: Option<Timestamp>,
     /// The versions that it has called `deprecated` or `withdrawn`.
@@ -90,7 +93,10 @@ impl OwnCode<'_> {
     pub fn notes(&self) -> Result<Notes> {
         let bytes = disk::read(&self.notes_path())?.unwrap_or_default();
         require_known_version(&bytes, VERSION, &self.notes_path())?;
-        Ok(serde_json::from_slice(&bytes).unwrap_or_default())
+        let mut notes: Notes = serde_json::from_slice(&bytes).unwrap_or_default();
+        // Format 1 does not say whether a failed install was one that a person had declined.
+        notes.scripts_declined |= notes.version == 1 && notes.failure.is_some();
+        Ok(notes)
     }
 
     /// One process at a time changes a server's notes.

@@ -1,5 +1,6 @@
 //! Which tree a start runs from.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 
 use jiff::Timestamp;
@@ -11,8 +12,8 @@ use super::{Certainty, CodeError, Notes, OwnCode, Result};
 use crate::clients::secrets::secrets_in_argument;
 use crate::lockfile::installed::BETWEEN_TRIES;
 use crate::lockfile::{
-    Addressee, Cause, CommandLine, Listener, LockError, Person, Request, fits, run_in_background, serve,
-    steers_installer,
+    Addressee, Cause, CommandLine, Listener, LockError, Need, Person, Request, fits, run_in_background,
+    serve, steers_installer,
 };
 use crate::options::Options;
 use crate::runner::{Source, Target, words};
@@ -142,14 +143,15 @@ impl OwnCode<'_> {
                 }
             };
         }
-        let (code, certainty) = match self.earlier_outcome(&self.notes()?, &request, &around) {
+        let notes = self.notes()?;
+        let (code, certainty) = match self.earlier_outcome(&notes, &request, &around) {
             Some(outcome) => outcome,
             None if around.is_a_start => {
                 // Its install scripts get no more of the environment than they would have under its runner.
                 let spec = CommandSpec { kept_env: wanted.options.kept_env(), ..wanted.spec.clone() };
                 let (addressee, command) = (Addressee::of(self.owner()), CommandLine::of(&spec));
-                let job =
-                    FirstTreeJob { addressee, command, around, allows_scripts: !wanted.options.sandbox };
+                let allows_scripts = !wanted.options.sandbox && !notes.scripts_declined;
+                let job = FirstTreeJob { addressee, command, around, allows_scripts };
                 run_in_background(FIRST_TREE, &job)?
             }
             None => self.make_first(&request, &around, person),
@@ -166,11 +168,13 @@ impl OwnCode<'_> {
         // This is what `doctor` finds if the process is killed.
         (notes.obstacle, notes.failure) = (None, Some("it is still running, or was interrupted".into()));
         self.save_notes(&notes)?;
-        let outcome = FirstTree::make(*self, request, around, person).map(|(code, certainty)| {
+        let asked = Asked { person, answer: Cell::new(None) };
+        let outcome = FirstTree::make(*self, request, around, &asked).map(|(code, certainty)| {
             notes.first = Some(code.clone());
             notes.first_choice = around.last_run.map(|time| Choice { time, certainty });
             (code, notes.first_choice.map_or(Certainty::Certain, |it| it.certainty))
         });
+        notes.scripts_declined = asked.answer.get().map_or(notes.scripts_declined, |yes| !yes);
         let error = outcome.as_ref().err();
         notes.obstacle = error.and_then(CodeError::obstacle);
         notes.failure = error.filter(|_| notes.obstacle.is_none()).map(ToString::to_string);
@@ -211,6 +215,26 @@ impl OwnCode<'_> {
         };
         let failed = notes.failed_try.as_ref().filter(|_| around.is_a_start).filter(stands)?;
         Some(Err(failed.failure.clone().map_or(CodeError::RunnerPicksScripts, CodeError::LeftToRunner)))
+    }
+}
+
+/// A person, and their last answer.
+struct Asked<'a> {
+    person: &'a dyn Person,
+    answer: Cell<Option<bool>>,
+}
+
+impl Person for Asked<'_> {
+    fn tell(&self, news: &str) {
+        self.person.tell(news);
+    }
+
+    fn allows(&self, need: &Need) -> Option<bool> {
+        self.person.allows(need).inspect(|yes| self.answer.set(Some(*yes)))
+    }
+
+    fn is_a_client(&self) -> bool {
+        self.person.is_a_client()
     }
 }
 

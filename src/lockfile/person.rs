@@ -34,7 +34,7 @@ impl Person for Nobody {
 
 /// Whoever reads stderr during a start, if anyone still does.
 pub struct Listener {
-    /// False for a server in a sandbox, since its packages' code would run outside that.
+    /// False for a server in a sandbox, since its packages' code would run outside that; and if a person has said no.
     pub allows_scripts: bool,
 }
 

@@ -72,7 +72,7 @@ def data_goes_to_a_runner_that_has_moved_on_and_comes_back(team: Team) -> None:
     runs(person.pin("wrap", "--config", ".mcp.json", "--no-pin-code", "--yes"))
     notes = ("note a", "note b", "note c")
     serves(person.start_unlocked("NOTE=c"), SECOND, MIDDLE, LEAF, *notes)
-    runs(person.wrap())
+    runs(person.wrap("--unset", "pin-code"))
     serves(person.session(), *FIRST, *notes)
 
 
