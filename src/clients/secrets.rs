@@ -293,10 +293,8 @@ impl Given {
 pub fn fit_to_store(text: &str) -> String {
     let looks_random = |run: &&str| run.len() >= 20 && run.contains(|c: char| c.is_ascii_digit());
     let runs = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-+=".contains(c)).filter(looks_random);
-    let mut secrets: Vec<_> =
-        secrets_in_environment().chain(secrets_within("", text)).chain(runs.map(Into::into)).collect();
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "[secret]"))
+    let secrets = secrets_in_environment().chain(secrets_within("", text)).chain(runs.map(Into::into));
+    Given::default().with(secrets).hidden_in(text)
 }
 
 fn secrets_in_environment() -> impl Iterator<Item = String> {

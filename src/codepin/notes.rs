@@ -77,6 +77,11 @@ pub enum Certainty {
 }
 
 impl Notes {
+    /// That of its first tree. With no pin there was nothing to be unsure of.
+    pub(super) fn certainty(&self) -> Certainty {
+        self.first_choice.map_or(Certainty::Certain, |it| it.certainty)
+    }
+
     /// The tree that this launch runs from: its pin's, or the one that the pin will get.
     pub fn code_for<'a>(&'a self, pin: Option<&'a Pin>, launch: &Launch) -> Option<&'a CodePin> {
         let first = self.first.as_ref().filter(|_| self.obstacle.is_none());

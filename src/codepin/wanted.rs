@@ -127,6 +127,13 @@ impl OwnCode<'_> {
             is_a_start: person.is_a_client(),
             ..Default::default()
         };
+        // A server that is left to its runner comes here at every start, and must not read the whole log each time.
+        let notes = self.notes()?;
+        if notes.first.is_none()
+            && let Some(Err(failure)) = self.earlier_outcome(&notes, &request, &around)
+        {
+            return Err(failure);
+        }
         let mut is_in_review = false;
         if pin.is_some_and(|pin| pin.trust().launches.contains(&wanted.launch())) {
             let id = &self.server.id;
@@ -143,7 +150,6 @@ impl OwnCode<'_> {
                 }
             };
         }
-        let notes = self.notes()?;
         let (code, certainty) = match self.earlier_outcome(&notes, &request, &around) {
             Some(outcome) => outcome,
             None if around.is_a_start => {
@@ -172,7 +178,7 @@ impl OwnCode<'_> {
         let outcome = FirstTree::make(*self, request, around, &asked).map(|(code, certainty)| {
             notes.first = Some(code.clone());
             notes.first_choice = around.last_run.map(|time| Choice { time, certainty });
-            (code, notes.first_choice.map_or(Certainty::Certain, |it| it.certainty))
+            (code, notes.certainty())
         });
         notes.scripts_declined = asked.answer.get().map_or(notes.scripts_declined, |yes| !yes);
         let error = outcome.as_ref().err();
@@ -185,8 +191,13 @@ impl OwnCode<'_> {
             Some(CodeError::RunnerPicksScripts) => Some(None),
             _ => None,
         };
-        let (requested, denied, time) = (request.requested(), self.denied()?.texts(), Timestamp::now());
-        notes.failed_try = lasting_failure.map(|failure| FailedTry { requested, denied, time, failure });
+        notes.failed_try = match lasting_failure {
+            Some(failure) => {
+                let (requested, denied) = (request.requested(), self.denied()?.texts());
+                Some(FailedTry { requested, denied, time: Timestamp::now(), failure })
+            }
+            None => None,
+        };
         self.save_notes(&notes).and(outcome)
     }
 
@@ -202,10 +213,7 @@ impl OwnCode<'_> {
             notes.first_choice.zip(around.last_run).is_some_and(|(choice, run)| choice.time > run);
         let first = notes.code_for(None, &request.target().launch());
         if let Some(first) = first.filter(|it| fits(request, &it.package) && !is_rejected) {
-            return Some(Ok((
-                first.clone(),
-                notes.first_choice.map_or(Certainty::Certain, |it| it.certainty),
-            )));
+            return Some(Ok((first.clone(), notes.certainty())));
         }
         let stands = |it: &&FailedTry| {
             let is_recent = Timestamp::now().duration_since(it.time).unsigned_abs() < BETWEEN_TRIES;

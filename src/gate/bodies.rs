@@ -115,7 +115,7 @@ fn lets_any_answer_pass(mode: PromptBodies, approved: &[Definition]) -> bool {
         PromptBodies::Ignored => true,
         PromptBodies::Pinned => approved.iter().any(|it| Body(it).is_live()),
         PromptBodies::Checked | PromptBodies::Renewed | PromptBodies::All => {
-            approved.is_empty() || approved.iter().any(|it| Body(it).why_not_pinned().is_some())
+            approved.is_empty() || approved.iter().any(|it| !Body(it).is_pinned())
         }
     }
 }

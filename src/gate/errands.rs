@@ -133,7 +133,7 @@ impl Gate {
         let probe = |prompt: &Definition| {
             let bodies: Vec<_> =
                 self.approved.iter().flat_map(|it| it.named(Kind::Body, prompt.name())).cloned().collect();
-            let is_pinned = bodies.first().map(|it| Body(it).why_not_pinned().is_none());
+            let is_pinned = bodies.first().map(|it| Body(it).is_pinned());
             let is_changed = self.approved.as_ref().is_none_or(|it| !it.holds(Kind::Prompt, prompt));
             let is_due = match self.rules.prompt_bodies {
                 PromptBodies::All => is_changed || is_pinned != Some(false),

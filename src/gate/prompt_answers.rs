@@ -48,15 +48,14 @@ impl Gate {
         let is_quick = request.forwarded.is_none_or(|time| now.duration_since(time) < QUICK);
         // A change that waits already needs no second probe.
         let waiting = seen.into_iter().flat_map(|it| it[Kind::Body].named(&request.name));
-        let is_known = waiting.filter(|it| !approved.iter().any(|body| body.counts_as(it))).any(|it| {
-            Body(it).why_not_pinned().is_none() && request.is_answered_by(std::slice::from_ref(it), &answer)
-        });
+        let is_known = waiting
+            .filter(|it| !approved.iter().any(|body| body.counts_as(it)))
+            .any(|it| Body(it).is_pinned() && request.is_answered_by(std::slice::from_ref(it), &answer));
         let needs_a_look = !request.passes(mode, &approved, &answer);
         let Some(prompt) = listed.filter(|_| needs_a_look && !is_known) else {
             return self.hold_for_listing(now, answer, Content::PromptText { request, body: None });
         };
-        let was_never_judged =
-            approved.iter().map(Body).any(|it| it.why_not_pinned().is_some() && !it.is_judged());
+        let was_never_judged = approved.iter().map(Body).any(|it| !it.is_pinned() && !it.is_judged());
         let reason = match pinned_part(&answer) {
             // An earlier release let it pass unread. It stays so, since a person may have approved that.
             _ if was_never_judged => NotPinned::PassedUnread,
@@ -105,7 +104,7 @@ impl Gate {
 
     fn body_not_pinned(&self, answer: &Message, request: &PromptRequest, reason: NotPinned) -> Definition {
         let approved = self.clearance().map(|it| it.bodies_of(&request.name)).unwrap_or_default();
-        let was_pinned = approved.iter().any(|it| Body(it).why_not_pinned().is_none());
+        let was_pinned = approved.iter().any(|it| Body(it).is_pinned());
         let needs_review = was_pinned || request.needs_review(self.rules.first_sight, answer);
         Body::judged(&request.name, reason, needs_review.then(|| request.sample(answer)))
     }

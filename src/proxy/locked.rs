@@ -106,8 +106,8 @@ impl Approvals for LockApprovals {
         let verdict = Verdict::of(approved.as_ref(), &sighting.surface, self.on_drift);
         let (lock, client, definitions) = (self.seat.hash, sighting.client.clone(), seen.digest());
         if verdict.is_match() {
-            let logged =
-                self.store.log_within(Sort::Match, &LogEvent::matched(client, definitions, Some(lock)));
+            let event = LogEvent::Match { client, definitions, lock: Some(lock), tree: None, identity: None };
+            let logged = self.store.log_within(Sort::Match, &event);
             return self.store.require_on_record(logged, sighting, &verdict, &self.stderr).map(|()| verdict);
         }
         let comparison = Comparison::new(approved.as_ref(), &seen);

@@ -12,7 +12,6 @@ use crate::gate::{Reason, Refusal};
 use crate::lockfile::data::{HandedBack, ServerData};
 use crate::lockfile::installed::Owner;
 use crate::lockfile::{LockError, Person, Request, fits};
-use crate::options::Options;
 use crate::store::{Pin, Relatives};
 use crate::surface::{CodePin, Digest};
 use crate::upstream::{CommandSpec, Spec};
@@ -48,17 +47,16 @@ impl RunningCode {
     pub fn prepare(
         &self,
         (store, stderr): (&ServerStore, &Stderr),
-        spec: &CommandSpec,
-        options: &Options,
+        wanted: &Wanted,
         pin: &mut Option<Pin>,
     ) -> Result<Result<Admitted, Refusal>, Refusal> {
         let own = OwnCode { store: store.get()?, server: &store.server };
-        let (wanted, first) = (Wanted { spec, options, cooldown: None }, first_tree(store));
-        let started = own.tree_for(&wanted, pin, stderr).and_then(|tree| match tree {
+        let first = first_tree(store);
+        let started = own.tree_for(wanted, pin, stderr).and_then(|tree| match tree {
             Some(Chosen { request, code, certainty }) => {
                 Ok((own.launch(&request, &code, stderr)?, State::Tree(Box::new(code), certainty)))
             }
-            None => Ok((spec.clone(), State::Unpinned)),
+            None => Ok((wanted.spec.clone(), State::Unpinned)),
         });
         match started {
             Ok((spec, state)) => {

@@ -82,26 +82,24 @@ impl PinApprovals {
             relatives,
             unsaved: None,
         };
-        let is_newly_named = server.name.is_some() && approvals.relatives.is_some();
+        let wanted = match spec {
+            Spec::Command(spec) if options.pin_code => Some(Wanted { spec, options, cooldown: None }),
+            _ => None,
+        };
+        let is_other_version = match (&wanted, &mut approvals.relatives) {
+            (Some(wanted), Some(relatives)) => take_relatives_tree(store, wanted, relatives)?,
+            _ => false,
+        };
+        if is_other_version || server.name.is_some() {
+            approvals.copy_relatives_pin()?;
+        }
         let mut start = Ok(Admitted { spec: spec.clone(), tree: None });
         if let Some(change) = change {
             store.hold(&change, &BTreeSet::new(), true).map_err(|it| store.refusal(Reason::Store, &it))?;
             approvals.show(BLOCKED, &Review::new(&change));
             start = Err(Refusal::blocked(store.server.handle(), OTHER_LAUNCH, &review_step(store)));
-        } else if let Spec::Command(command) = spec
-            && options.pin_code
-        {
-            let wanted = Wanted { spec: command, options, cooldown: None };
-            let relatives = approvals.relatives.as_mut();
-            if relatives.map(|it| take_relatives_tree(store, &wanted, it)).transpose()? == Some(true)
-                || is_newly_named
-            {
-                approvals.copy_relatives_pin()?;
-            }
-            start = starter.code.prepare((store, stderr), command, options, &mut approvals.pin)?;
-        }
-        if is_newly_named {
-            approvals.copy_relatives_pin()?;
+        } else if let Some(wanted) = &wanted {
+            start = starter.code.prepare((store, stderr), wanted, &mut approvals.pin)?;
         }
         let is_new = is_new && approvals.pin.is_none();
         let first_use = match approvals.first_use {
@@ -113,6 +111,7 @@ impl PinApprovals {
         Ok(Admission { approvals: Box::new(approvals), first_use, start })
     }
 
+    /// It does nothing for a server that has no relatives, or is to be reviewed as a whole.
     fn copy_relatives_pin(&mut self) -> Result<(), Refusal> {
         let relatives = self.relatives.take().filter(|_| self.first_use != FirstUse::Review);
         let (Some(relatives), server) = (relatives, &self.store.server) else { return Ok(()) };

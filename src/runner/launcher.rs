@@ -44,12 +44,11 @@ fn look_behind(words: &[String], depth: usize, found: &mut Vec<Invocation>) {
     let runner = Invocation::of(words).filter(|it| it.runs_package);
     let own = runner.as_ref().or(other.as_ref()).map_or(0, |it| arguments.len().saturating_sub(it.arguments));
     found.extend(other);
-    let is_launcher = LAUNCHERS.split(' ').any(|launcher| launcher == program);
-    let may_start_here = |at: usize| is_launcher || (at > own && arguments[at - 1] == "--");
-    if let Some(at) = (0..arguments.len()).find(|&at| may_start_here(at) && self::is_launcher(&arguments[at]))
-    {
+    let runs_its_words = LAUNCHERS.split(' ').any(|launcher| launcher == program);
+    let may_start_here = |at: usize| runs_its_words || (at > own && arguments[at - 1] == "--");
+    if let Some(at) = (0..arguments.len()).find(|&at| may_start_here(at) && is_launcher(&arguments[at])) {
         look_at(&arguments[at..], depth + 1, found);
-    } else if is_launcher {
+    } else if runs_its_words {
         // As in `ssh host "npx …"` and `doppler run --command "npx …"`.
         for word in arguments.iter().filter(|word| word.contains(' ')) {
             let script = word.strip_prefix("--command=").unwrap_or(word);

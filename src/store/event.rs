@@ -256,10 +256,6 @@ impl LogEvent {
         Self::Refuse { reason: reason.into(), tool, explained: None }
     }
 
-    pub fn matched(client: Client, definitions: Digest, lock: Option<Digest>) -> Self {
-        Self::Match { client, definitions, lock, tree: None, identity: None }
-    }
-
     pub fn trusted(&self) -> Option<&Trusted> {
         match self {
             Self::Pin(trusted)

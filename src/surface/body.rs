@@ -182,6 +182,10 @@ impl Body<'_> {
         self.0.value()["notPinned"].as_str().map(Into::into)
     }
 
+    pub fn is_pinned(self) -> bool {
+        self.why_not_pinned().is_none()
+    }
+
     pub fn is_judged(self) -> bool {
         self.0.value()["judged"] == true
     }
@@ -202,7 +206,7 @@ impl Body<'_> {
 
     /// Whether a first sight can take its place.
     pub fn is_provisional(self) -> bool {
-        self.why_not_pinned().is_some() && !self.is_live()
+        !self.is_pinned() && !self.is_live()
     }
 
     pub fn has(self, template: &Template) -> bool {

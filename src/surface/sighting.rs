@@ -24,7 +24,7 @@ pub struct About {
     /// Whether it spoke a revision with no handshake.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub stateless: bool,
-    /// For a server with no name: what it runs, by which its pin is found once its arguments are edited.
+    /// What it runs, by which an entry with no name finds its pin once its arguments are edited.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<Digest>,
 }

@@ -227,14 +227,14 @@ impl<'a> Locking<'a> {
             (old.code.package.as_ref().map(|it| it.tree), &old.code.image)
                 != (new.code.package.as_ref().map(|it| it.tree), &new.code.image)
         });
-        let was_asked = self.read.iter().any(|(read, it)| read == name && it.code == new.code);
-        if is_new_release && !options.sandbox && !was_asked && !args.yes {
+        // A launch that was read a moment ago has been asked about. It also stands for the old one, so that text which
+        // varies is locked once.
+        let twin = self.read.iter().find(|(read, it)| read == name && it.code == new.code).map(|(_, it)| it);
+        if is_new_release && !options.sandbox && twin.is_none() && !args.yes {
             console::report(&format!("{name} has new code, {}, which has to run to be listed", new.code));
             console::confirm("Run it as you, with no sandbox? [y/N]", false)?;
         }
         let (store, held) = (&self.context.store, &new.setup);
-        // A launch that was read a moment ago stands for the old one, so that text which varies is locked once.
-        let twin = self.read.iter().find(|(read, it)| read == name && it.code == new.code).map(|(_, it)| it);
         let is_same_code = |it: &&Locked| it.code.runs_as(&new.code) && !self.is_upgraded(name);
         let steady = old.filter(is_same_code).or(twin);
         let host = Host { store, server: &Server::named(name), denied: &denied, person: &Asker::about(name) };

@@ -63,7 +63,7 @@ impl Owner<'_> {
     }
 }
 
-fn name_of(home: &Path) -> std::borrow::Cow<'_, str> {
+pub fn name_of(home: &Path) -> std::borrow::Cow<'_, str> {
     home.file_name().unwrap_or_default().to_string_lossy()
 }
 

@@ -30,10 +30,10 @@ use std::time::Duration;
 pub use self::added::sort_added;
 pub use self::check::{Checked, check, has_fetched_code, verify};
 pub use self::home::{
-    Owner, claim, has_unfinished_install, home_of_tree, homes, is_in_use, marks_in, tree_folders,
+    Owner, claim, has_unfinished_install, home_of_tree, homes, is_in_use, marks_in, name_of, tree_folders,
     wait_until_unused,
 };
-pub use self::kinds::is_code_by_name;
+pub use self::kinds::{is_code_by_name, split};
 pub use self::record::{Tree, is_installed};
 pub use self::removal::{discard_altered, uninstall_unless_in_use};
 pub use self::walk::{TreeFile, files_in};

@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::lockfile::installed::{Owner, homes};
+use crate::lockfile::installed::{Owner, homes, name_of, split};
 use crate::lockfile::{Result, modified};
 use crate::store::disk;
 
 /// An `installed.json` of format 1 has no word on which of its `files` are programs.
 pub fn programs_among<'a>(files: impl Iterator<Item = &'a String>) -> BTreeSet<String> {
-    let has_no_ending = |name: &str| !name.rsplit(['/', '\\']).next().unwrap_or(name).contains('.');
-    files.filter(|name| has_no_ending(name) || name.contains(".so.")).cloned().collect()
+    files.filter(|name| !split(name).1.contains('.') || name.contains(".so.")).cloned().collect()
 }
 
 /// Nor on which Node built them.
@@ -26,8 +25,7 @@ pub fn node_of<'a>(record: &Path, mut files: impl Iterator<Item = &'a String>) -
 pub fn shared_homes(owner: &Owner) -> impl Iterator<Item = PathBuf> + use<> {
     let is_under_lock = owner.is_under_lock;
     homes(owner.store).filter(move |home| {
-        let name = home.file_name().unwrap_or_default().to_string_lossy();
-        is_under_lock && name.split('-').next().is_some_and(|digest| digest.len() == 64)
+        is_under_lock && name_of(home).split('-').next().is_some_and(|digest| digest.len() == 64)
     })
 }
 
