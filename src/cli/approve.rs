@@ -1,11 +1,11 @@
 //! `mcp-pin approve`
 
-use super::error::{Error, Outcome};
-use super::{Context, console, pager, values};
-use crate::exit;
-use crate::review::Review;
+use super::{console, pager, values};
+use crate::base::exit;
+use crate::base::text::{Page, Style, count, shown_name};
+use crate::ops::{Context, Error, Outcome};
 use crate::store::{Change, Manner};
-use crate::text::{Page, Style, count, shown_name};
+use crate::trust::review::Review;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal, Write};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::error::Error;
-use crate::advice::Problem;
-use crate::text::{Look, Page, readable_json};
+use crate::base::advice::Problem;
+use crate::base::text::{Look, Page, readable_json};
+use crate::ops::Error;
 
 /// For text that is escaped already, or is all our own.
 pub fn write(text: impl AsRef<[u8]>) -> Result<(), Error> {

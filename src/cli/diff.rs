@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::console;
-use super::error::{Error, Outcome};
 use super::listing::{File, one_surface};
 use super::lock::{self, Format};
-use crate::change::Comparison;
-use crate::exit;
-use crate::saved::Saved;
-use crate::surface::Surface;
-use crate::text::Style;
+use crate::base::exit;
+use crate::base::text::Style;
+use crate::core::change::Comparison;
+use crate::core::surface::Surface;
+use crate::ops::saved::Saved;
+use crate::ops::{Error, Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {

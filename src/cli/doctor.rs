@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::error::Outcome;
+use super::console;
 use super::values::Configs;
-use super::{Context, console};
+use crate::base::exit;
+use crate::base::text::{Page, Style, count};
 use crate::clients::{Location, plugin_of_copy};
-use crate::exit;
-use crate::inventory::{
+use crate::ops::audit::{
     Barred, CodeStanding, Coverage, Inventory, NOT_LOOKED_AT, PinnedCode, ServerEntry, Status, barred,
 };
-use crate::text::{Page, Style, count};
+use crate::ops::{Context, Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,9 +1,9 @@
 //! `mcp-pin forget`
 
-use super::error::Outcome;
-use super::{Context, console, values};
-use crate::codepin::OwnCode;
-use crate::exit;
+use super::{console, values};
+use crate::base::exit;
+use crate::ops::{Context, Outcome};
+use crate::trust::code_pin::OwnCode;
 
 #[derive(clap::Args)]
 pub struct Args {

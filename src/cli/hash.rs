@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::console;
-use super::error::Outcome;
 use super::listing::{File, one_surface};
-use crate::exit;
-use crate::surface::{Kind, Surface};
-use crate::text::{Style, count, shown_name};
+use crate::base::exit;
+use crate::base::text::{Style, count, shown_name};
+use crate::core::surface::{Kind, Surface};
+use crate::ops::Outcome;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,7 +2,7 @@
 
 use clap::Command;
 
-use crate::text::{Page, Style};
+use crate::base::text::{Page, Style};
 
 /// The words about each command are those of its definition.
 pub const GROUPS: &[(&str, &[&str])] = &[

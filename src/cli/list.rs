@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::error::Outcome;
-use super::{Context, console};
-use crate::exit;
-use crate::inventory::{PinnedCode, Unused};
+use super::console;
+use crate::base::exit;
+use crate::base::text::{Span, Style, rfc3339, when};
+use crate::core::surface::Kind;
+use crate::ops::audit::{PinnedCode, Unused};
+use crate::ops::{Context, Outcome};
 use crate::store::Status;
-use crate::surface::Kind;
-use crate::text::{Span, Style, rfc3339, when};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,12 +4,12 @@ use std::io::Read;
 use std::path::Path;
 
 use super::console;
-use super::error::Error;
-use crate::lockfile::{LOCK_FILE, Lock};
-use crate::saved::{Saved, SavedError};
-use crate::surface::Surface;
-use crate::text::decode;
-use crate::wire::members;
+use crate::base::text::decode;
+use crate::core::surface::Surface;
+use crate::core::wire::members;
+use crate::ops::Error;
+use crate::ops::saved::{Saved, SavedError};
+use crate::trust::lock::{LOCK_FILE, Lock};
 
 pub struct File<'a> {
     name: &'a Path,

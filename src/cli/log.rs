@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::entry::{details, server_of};
-use super::error::{Error, Outcome};
-use super::{Context, values};
-use crate::exit;
+use super::values;
+use crate::base::exit;
+use crate::base::text::{Look, Page, Style, one_line_json, when};
+use crate::ops::log_entry::{details, server_of};
+use crate::ops::{Context, Error, Outcome};
 use crate::store::{Chain, LogEvent, WholeEntry};
-use crate::text::{Look, Page, Style, one_line_json, when};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
-use super::error::{Error, Outcome};
-use super::{Context, console};
+use super::{console, values};
+use crate::base::exit;
+use crate::base::text::{Style, did_you_mean};
 use crate::clients::{self, Config};
-use crate::remote::Endpoint;
-use crate::remote::oauth::{Grant, Login, Registration};
+use crate::launch::keychain;
+use crate::launch::remote::Endpoint;
+use crate::launch::remote::oauth::{Grant, Login, Registration};
+use crate::launch::upstream::UrlSpec;
+use crate::ops::{Context, Error, Outcome};
+use crate::proxy;
 use crate::store::{LogEvent, Server};
-use crate::text::{Style, did_you_mean};
-use crate::upstream::UrlSpec;
-use crate::{exit, keychain, proxy};
 
 const CLIENT_SECRET: &str = "OAUTH_CLIENT_SECRET";
 
@@ -31,7 +33,7 @@ pub struct Args {
 }
 
 pub fn login(context: &Context, args: Args) -> Outcome {
-    let server = context.new_or_known(&args.server);
+    let server = values::new_or_known(context, &args.server);
     let url = args.url.map_or_else(|| configured_url(&server), Ok)?;
     let client_secret = keychain::get(&server, CLIENT_SECRET).ok();
     let registration = args.client_id.map(|client_id| Registration { client_id, client_secret });
@@ -62,7 +64,7 @@ pub fn login(context: &Context, args: Args) -> Outcome {
 }
 
 pub fn logout(context: &Context, typed: &str) -> Outcome {
-    let server = context.new_or_known(typed);
+    let server = values::new_or_known(context, typed);
     let _lock = Grant::lock(&context.store, &server)?;
     if !Grant::remove(&server)? {
         return Err(Error::new(

@@ -4,12 +4,9 @@ mod approve;
 mod code_pins;
 mod completions;
 mod console;
-mod context;
 pub mod demo;
 mod diff;
 mod doctor;
-mod entry;
-mod error;
 mod forget;
 mod hash;
 mod help;
@@ -42,10 +39,9 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::context::Context;
-use self::error::{Error, Outcome};
-use crate::advice::{Commands, Problem};
-use crate::exit;
+use crate::base::advice::{Commands, Problem};
+use crate::base::exit;
+use crate::ops::{Context, Error, Outcome};
 use crate::options::{OptionsError, ProxyLine};
 
 /// mcp-pin lets an MCP client read only the definitions that you approved

@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use terminal_size::{Height, terminal_size_of};
 
 use super::console;
-use super::error::Error;
-use crate::text::{Look, Page};
+use crate::base::text::{Look, Page};
+use crate::ops::Error;
 
 /// Lines that are left for the question that follows.
 const MARGIN: usize = 2;

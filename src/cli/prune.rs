@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::error::Outcome;
-use super::{Context, console, values};
-use crate::exit;
+use super::{console, values};
+use crate::base::exit;
+use crate::base::text::{count, when};
+use crate::ops::{Context, Outcome};
 use crate::store::{HeldUp, Pruned};
-use crate::text::{count, when};
 
 #[derive(clap::Args)]
 pub struct Args {

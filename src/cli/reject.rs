@@ -1,8 +1,8 @@
 //! `mcp-pin reject`
 
-use super::error::{Error, Outcome};
-use super::{Context, console, values};
-use crate::exit;
+use super::{console, values};
+use crate::base::exit;
+use crate::ops::{Context, Error, Outcome};
 use crate::store::Change;
 
 #[derive(clap::Args)]

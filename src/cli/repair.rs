@@ -1,11 +1,11 @@
 //! `mcp-pin repair`
 
-use super::error::Outcome;
-use super::{Context, console};
-use crate::exit;
-use crate::lockfile::installed;
+use super::console;
+use crate::base::exit;
+use crate::base::text::when;
+use crate::ops::{Context, Outcome};
+use crate::packages::installed;
 use crate::store::Mend;
-use crate::text::when;
 
 pub fn run(context: &Context) -> Outcome {
     let mut mends = context.store.repair()?;

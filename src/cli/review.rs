@@ -5,14 +5,14 @@ use std::slice;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::error::{Error, Outcome};
-use super::{Context, approve, console, pager, reject, unprotected};
-use crate::advice::Problem;
-use crate::exit;
-use crate::inventory::{Barred, barred};
-use crate::review::{Review, write_overview};
+use super::{approve, console, pager, reject, unprotected};
+use crate::base::advice::Problem;
+use crate::base::exit;
+use crate::base::text::{Page, Style, count, quoted, rfc3339, when};
+use crate::ops::audit::{Barred, barred};
+use crate::ops::{Context, Error, Outcome};
 use crate::store::{Cause, Change, Explained, Manner, Server, StoreError, Trouble};
-use crate::text::{Page, Style, count, quoted, rfc3339, when};
+use crate::trust::review::{Review, write_overview};
 
 #[derive(clap::Args)]
 pub struct Args {

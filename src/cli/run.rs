@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::error::{Error, Outcome};
 use super::values::OPPOSITES_HELP;
 use crate::clients::header_from_variable;
+use crate::launch::upstream::{CommandSpec, Spec, UrlSpec};
+use crate::ops::{Error, Outcome};
 use crate::options::{OptionsError, ProxyLine};
 use crate::proxy::{self, Footing};
 use crate::store::{Server, Store};
-use crate::upstream::{CommandSpec, Spec, UrlSpec};
+use crate::trust::unnamed_server;
 
 #[derive(clap::Args)]
 #[command(after_help = OPPOSITES_HELP)]
@@ -38,6 +39,6 @@ pub fn run(home: Option<PathBuf>, line: ProxyLine, command: Vec<OsString>) -> Ou
         Err(error @ OptionsError::CommandLine(_)) => return Err(error.into()),
         footing => footing,
     };
-    let server = line.name.as_deref().map_or_else(|| proxy::unnamed_server(&spec), Server::named);
+    let server = line.name.as_deref().map_or_else(|| unnamed_server(&spec), Server::named);
     proxy::run(store, server, spec, footing).map_err(Error::no_resources)
 }

@@ -2,12 +2,12 @@
 
 use std::io::{self, IsTerminal};
 
-use super::error::{Error, Outcome};
-use super::{Context, console};
-use crate::exit;
-use crate::keychain;
+use super::{console, values};
+use crate::base::exit;
+use crate::base::text::{Style, did_you_mean};
+use crate::launch::keychain;
+use crate::ops::{Context, Error, Outcome};
 use crate::options::variable_name;
-use crate::text::{Style, did_you_mean};
 
 const SERVER_HELP: &str = "The name that the server runs under";
 
@@ -57,7 +57,7 @@ pub fn run(context: &Context, command: Command) -> Outcome {
 
 fn set(context: &Context, Secret { server, name }: Secret) -> Result<(), Error> {
     variable_name(&name).map_err(Error::Usage)?;
-    let server = context.new_or_known(&server);
+    let server = values::new_or_known(context, &server);
     // With no keychain, nobody should type a secret first.
     keychain::names(&server)?;
     keychain::set(&server, &name, &read_value(&name)?)?;
@@ -66,7 +66,7 @@ fn set(context: &Context, Secret { server, name }: Secret) -> Result<(), Error> 
 
 fn remove(context: &Context, Secret { server, name }: Secret) -> Result<(), Error> {
     variable_name(&name).map_err(Error::Usage)?;
-    let server = context.new_or_known(&server);
+    let server = values::new_or_known(context, &server);
     let names = keychain::names(&server)?;
     if !names.contains(&name) {
         let hint = did_you_mean(&name, &names.iter().map(String::as_str).collect::<Vec<_>>());
@@ -78,7 +78,7 @@ fn remove(context: &Context, Secret { server, name }: Secret) -> Result<(), Erro
 }
 
 fn list(context: &Context, typed: &str, json: bool) -> Result<(), Error> {
-    let server = context.new_or_known(typed);
+    let server = values::new_or_known(context, typed);
     let names = keychain::names(&server)?;
     if json {
         console::print_json(&names)

@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::error::{Error, Outcome};
-use super::{Context, console, values};
-use crate::change::{Subject, write_definition};
-use crate::codepin::OwnCode;
-use crate::exit;
-use crate::inventory::{FETCHED_CODE, PinnedCode, Started, Unused, locations_here, starts_of};
-use crate::lockfile::Seat;
-use crate::lockfile::installed::{Owner, has_fetched_code};
+use super::{console, values};
+use crate::base::exit;
+use crate::base::text::{Page, Style, shown_name, when};
+use crate::core::change::{Subject, write_definition};
+use crate::core::surface::{Digest, Kind, PackageTree, Skill, Surface};
+use crate::ops::audit::{FETCHED_CODE, PinnedCode, Started, Unused, locations_here, starts_of};
+use crate::ops::{Context, Error, Outcome};
 use crate::options::{InForce, Setting};
+use crate::packages::installed::{Owner, has_fetched_code};
 use crate::store::{Chain, Pin, Server, Status};
-use crate::surface::{Digest, Kind, PackageTree, Skill, Surface};
-use crate::text::{Page, Style, shown_name, when};
+use crate::trust::code_pin::OwnCode;
+use crate::trust::lock::Seat;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,11 +1,11 @@
 //! `mcp-pin disable` and `mcp-pin enable`
 
-use super::error::{Error, Outcome};
-use super::{Context, console, values};
-use crate::exit;
+use super::{console, values};
+use crate::base::exit;
+use crate::base::text::{count, did_you_mean, shell_word};
+use crate::core::surface::{Disabled, Kind};
+use crate::ops::{Context, Error, Outcome};
 use crate::store::LogEvent;
-use crate::surface::{Disabled, Kind};
-use crate::text::{count, did_you_mean, shell_word};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,10 +1,10 @@
 //! The last lines of `review`. People add servers after they have wrapped, and seldom run `doctor` again.
 
-use super::error::Error;
-use super::{Context, console};
+use super::console;
+use crate::base::text::{Style, count};
 use crate::clients::{Survey, all_locations};
-use crate::inventory::Coverage;
-use crate::text::{Style, count};
+use crate::ops::audit::Coverage;
+use crate::ops::{Context, Error};
 
 const MOST_NAMES: usize = 20;
 

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use clap::Command;
 use clap::error::{ContextKind, ErrorKind};
 
-use crate::advice::Problem;
+use crate::base::advice::Problem;
+use crate::base::text::did_you_mean;
 use crate::options::wrong_usage;
-use crate::text::did_you_mean;
 
 /// The command that the arguments are for, though they may not parse.
 pub fn command_named<'a>(definition: &'a Command, arguments: &[OsString]) -> Option<&'a Command> {

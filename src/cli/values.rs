@@ -6,9 +6,11 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
-use super::error::Error;
+use super::console;
 use crate::clients::{self, ConfigError, Location};
-use crate::inventory::locations_here;
+use crate::ops::audit::locations_here;
+use crate::ops::{Context, Error};
+use crate::store::Server;
 
 pub const SERVER_HELP: &str = "A name, an id or the start of an id";
 pub const OPPOSITES_HELP: &str = "policy.toml in the store sets these options for every client at once. To say no to \
@@ -75,4 +77,11 @@ pub fn change_prefix(typed: &str) -> Result<String, &'static str> {
     valid
         .then(|| typed.to_ascii_lowercase())
         .ok_or("a change is at least 8 hex digits, as `mcp-pin review` prints it")
+}
+
+/// The server that a person has named, which need not have run yet.
+pub fn new_or_known(context: &Context, typed: &str) -> Server {
+    let (server, warning) = context.new_or_known(typed);
+    warning.iter().for_each(|it| console::report(it));
+    server
 }

@@ -1,14 +1,13 @@
 //! `mcp-pin verify`
 
-use super::Context;
 use super::console;
-use super::error::Outcome;
-use crate::advice::Problem;
-use crate::exit;
-use crate::inventory::Integrity;
+use crate::base::advice::Problem;
+use crate::base::exit;
+use crate::base::text::{Page, Style, count};
+use crate::core::surface::Digest;
+use crate::ops::audit::Integrity;
+use crate::ops::{Context, Outcome};
 use crate::store::Verified;
-use crate::surface::Digest;
-use crate::text::{Page, Style, count};
 
 #[derive(clap::Args)]
 pub struct Args {

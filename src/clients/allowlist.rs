@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use wildmatch::WildMatch;
 
-use super::locate::Machine;
 use super::syntax::{Format, Node, tree_of};
 use super::table::ClientRow;
-use super::variables::fill_or_keep;
-use super::{Entry, Transport};
+use super::{Entry, Machine, Transport};
+use crate::base::variables::fill_or_keep;
 
 pub struct Allowlist {
     files: Vec<(PathBuf, Node)>,

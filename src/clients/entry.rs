@@ -1,17 +1,17 @@
 //! One server in a config file, in whichever client's shape.
 
-use serde_json::Value;
-
 use std::path::{Path, PathBuf};
+
+use serde_json::Value;
 
 use super::lists::Site;
 use super::syntax::{Flaw, Kind, Member, Node};
 use super::undo::Shape;
-use super::variables::fill_or_keep;
 use super::{Location, Wrapper, header_from_variable, obstacle};
-use crate::runner::Target;
-use crate::store::in_user_home;
-use crate::surface::Digest;
+use crate::base::paths::in_user_home;
+use crate::base::variables::fill_or_keep;
+use crate::core::surface::Digest;
+use crate::launch::runner::Target;
 
 pub const URL_KEYS: [&str; 4] = ["url", "httpUrl", "serverUrl", "http_url"];
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::advice::{Advice, CHECK_PATH, Commands};
+use crate::base::advice::{Advice, CHECK_PATH, Commands};
 use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]

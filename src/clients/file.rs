@@ -9,8 +9,8 @@ use super::lists::{sites, strays};
 use super::syntax::{Flaw, Format};
 use super::undo::Undo;
 use super::{ConfigError, Entry, Location, Step};
-use crate::advice::Problem;
-use crate::text::{line_after, position, shorten};
+use crate::base::advice::Problem;
+use crate::base::text::{line_after, position, shorten};
 
 /// What a JSON config starts as if `wrap` has to make it. The spaces tell it from an empty one of a person's.
 pub(super) const NEW_FILE: &str = "{  }\n";

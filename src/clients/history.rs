@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Config, Entry, Location, Wrapper, named_locations};
+use crate::base::text::readable_json;
 use crate::options::Spelled;
 use crate::store::disk::{self, Keep};
 use crate::store::{Store, StoreError, require_known_version};
-use crate::text::readable_json;
 
 const VERSION: u64 = 1;
 

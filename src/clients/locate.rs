@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use wildmatch::WildMatch;
 
-use super::location::{Location, Owner, is_same_file};
-use super::plugins;
 use super::repository::folders_above;
 use super::table::{CLIENTS, ClientRow};
+use super::{Location, Owner, plugins};
+use crate::base::paths::is_same_file;
 
 /// How far down `**` goes. Links can make folders endless.
 const MAX_DEPTH: usize = 6;

@@ -67,7 +67,3 @@ impl Location {
         (self.path.canonicalize().unwrap_or_else(|_| self.path.clone()), list)
     }
 }
-
-pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
-}

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Config, Entry, Location, Owner};
-use crate::runner::Target;
-use crate::surface::Launch;
+use crate::core::surface::Launch;
+use crate::launch::runner::Target;
 
 const NAMES_TRIED: usize = 10;
 

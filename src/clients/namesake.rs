@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::Entry;
-use super::variables::{fill, fill_or_keep};
-use crate::runner::{Ecosystem, Invocation, invocations_behind, launch_of, program_name, without_prefix};
-use crate::store::{NamesakePin, Server, Store, StoreError, in_user_home};
-use crate::surface::Launch;
+use crate::base::paths::in_user_home;
+use crate::base::variables::{fill, fill_or_keep};
+use crate::core::surface::Launch;
+use crate::launch::runner::{
+    Ecosystem, Invocation, invocations_behind, launch_of, program_name, without_prefix,
+};
+use crate::store::{NamesakePin, Server, Store, StoreError};
 
 pub struct Namesake<'a> {
     /// The server's own. It is empty if it cannot be taken out of the words with nothing lost.

@@ -9,10 +9,10 @@ use super::lists::is_remark;
 use super::syntax::{Kind, Node};
 use super::table::Register;
 use super::undo::Shape;
-use super::variables::{expand, fill_or_keep};
 use super::{Location, Transport};
-use crate::runner::is_loopback;
-use crate::text::shorten;
+use crate::base::text::shorten;
+use crate::base::variables::{expand, fill_or_keep};
+use crate::launch::runner::is_loopback;
 
 /// Keys that every client which has them takes in a local entry too, and to the same effect.
 const OF_ANY_TRANSPORT: &str = "name enabled disabled required timeout connectionTimeout startup_timeout_sec \

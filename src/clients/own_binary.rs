@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tempfile::NamedTempFile;
 
-use super::{ConfigError, is_same_file};
+use super::ConfigError;
+use crate::base::paths::is_same_file;
 use crate::store::disk;
 
 /// Where `uvx` and `pipx run` keep what they have fetched.

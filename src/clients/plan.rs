@@ -3,8 +3,8 @@
 use super::file::LAYOUT;
 use super::plugins::copy::Copies;
 use super::{Config, Entry, Import};
+use crate::core::surface::Launch;
 use crate::options::Spelled;
-use crate::surface::Launch;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {

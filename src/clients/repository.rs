@@ -9,7 +9,8 @@ use wildmatch::WildMatch;
 
 use super::locate::matches_in;
 use super::table::CLIENTS;
-use super::{Location, Owner, is_same_file};
+use super::{Location, Owner};
+use crate::base::paths::is_same_file;
 
 pub const USUAL_CONFIG: &str = ".mcp.json";
 const ROOT_MARKS: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
@@ -39,18 +40,6 @@ pub fn base_of_lock(lock: &Path, start: &Path) -> PathBuf {
 
 pub fn find_lock(lock: &Path, start: &Path) -> PathBuf {
     base_of_lock(lock, start).join(lock)
-}
-
-/// The way from `base` to `path`, as a lock has it on every system. It is empty if the two are one.
-pub fn path_from(base: &Path, path: &Path) -> String {
-    // A file that is a link goes by its own place.
-    let real = |path: &Path| {
-        let path = std::path::absolute(Path::new(".").join(path)).unwrap_or_default();
-        let of_file = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-        if path.is_dir() { path.canonicalize().ok() } else { of_file() }.unwrap_or(path)
-    };
-    let way = pathdiff::diff_paths(real(path), real(base)).unwrap_or_else(|| path.into());
-    way.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// What configs are sorted by, wherever they are listed.
@@ -127,7 +116,7 @@ impl Repository {
 
 /// What it prints. `None` if there is no git, or no repository of its.
 fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
-    let output = crate::git::ask(folder, arguments)?;
+    let output = crate::base::git::ask(folder, arguments)?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
 }
 

@@ -1,9 +1,9 @@
 //! What `wrap` makes of the sandbox's options for one entry.
 
-use super::variables::has_variable;
 use super::{Entry, Location, Owner};
+use crate::base::variables::has_variable;
+use crate::launch::runner::Invocation;
 use crate::options::{GRANTS, InForce, Source, Spelled};
-use crate::runner::Invocation;
 
 /// A person's own config starts its servers anywhere, so a path from here is made whole. `.` stays each client's folder.
 pub fn placed(asked: &Spelled, location: &Location) -> Spelled {

@@ -10,9 +10,9 @@ use super::file::NEW_FILE;
 use super::history::History;
 use super::undo::Undo;
 use super::{Config, ConfigError};
+use crate::base::text::decode;
 use crate::store::Store;
 use crate::store::disk::{self, Keep};
-use crate::text::decode;
 
 impl Config {
     /// Backs the file up in the store and swaps the edited text in.

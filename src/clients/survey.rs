@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::entry::Extent;
 use super::plugins::copy::Original;
-use super::{Config, ConfigError, Entry, Location, Namesake, Owner, Transport, is_same_file, plugin_of_copy};
-use crate::runner::may_hold_arguments;
+use super::{Config, ConfigError, Entry, Extent, Location, Namesake, Owner, Transport, plugin_of_copy};
+use crate::base::paths::is_same_file;
+use crate::launch::runner::may_hold_arguments;
 
 pub struct Survey {
     /// Those that were asked for and could be read.

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::readable_json;
+use crate::core::surface::Digest;
 use crate::store::disk::{self, Keep};
 use crate::store::{Store, StoreError, require_known_version};
-use crate::surface::Digest;
-use crate::text::readable_json;
 
 const VERSION: u64 = 1;
 

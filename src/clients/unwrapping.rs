@@ -5,7 +5,7 @@ use super::plan::{AS_IT_SHOULD_BE, is_asked_for};
 use super::plugins::copy::Copies;
 use super::undo::Undo;
 use super::{Config, Edited, Entry, Namesake, Step, Transport, plugin_of_copy, remote};
-use crate::runner::Target;
+use crate::launch::runner::Target;
 use crate::store::{Store, StoreError};
 
 /// `only` names the servers to edit, or is empty for all.

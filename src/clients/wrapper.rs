@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::own_binary::kept_copy;
 use super::repository::find_lock;
-use super::variables::{self, has_variable};
-use super::{Location, is_same_file, namesake};
+use super::{Location, namesake};
+use crate::base::paths::{in_user_home, is_same_file};
+use crate::base::variables::{self, has_variable};
+use crate::launch::runner::program_name;
+use crate::launch::sandbox::shows_store;
 use crate::options::{Options, OptionsError, ProxyLine, Spelled};
-use crate::runner::program_name;
-use crate::sandbox::shows_store;
-use crate::store::in_user_home;
 
 #[derive(Debug)]
 pub struct Wrapper<'a> {

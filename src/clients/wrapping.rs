@@ -6,20 +6,20 @@ use super::allowlist::Allowlist;
 use super::editor::Editor;
 use super::file::LAYOUT;
 use super::history::History;
-use super::locate::Machine;
 use super::own_binary::is_lasting;
-use super::plan::{AS_IT_SHOULD_BE, Wrapped, is_asked_for};
+use super::plan::{AS_IT_SHOULD_BE, is_asked_for};
 use super::plugins::copy::{Copies, Original, is_edited, users_location};
 use super::undo::Undo;
 use super::unwrapping::{before_wrap, load_undo};
-use super::variables::has_variable;
 use super::{
-    COPY_VARIABLE, Config, Edited, Entry, Import, Location, Names, Namesake, Owner, Part, Remedy, Step,
-    Survey, Transport, Wrapper, is_same_file, plugin_of_copy, remote, sandboxing, slug,
+    COPY_VARIABLE, Config, Edited, Entry, Import, Location, Machine, Names, Namesake, Owner, Part, Remedy,
+    Step, Survey, Transport, Wrapped, Wrapper, plugin_of_copy, remote, sandboxing, slug,
 };
+use crate::base::paths::is_same_file;
+use crate::base::text::shell_word;
+use crate::base::variables::has_variable;
 use crate::options::{InForce, Spelled};
 use crate::store::{Server, Store};
-use crate::text::shell_word;
 
 pub struct Home {
     pub path: String,

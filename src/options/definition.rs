@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, Command, FromArgMatches};
 
-use crate::change::{FirstUse, OnDrift};
-use crate::gate::OnBlock;
-use crate::sandbox::{Grants, HostRule};
-use crate::surface::ToolScope;
-use crate::text::did_you_mean;
+use crate::base::text::did_you_mean;
+use crate::core::change::{FirstUse, OnDrift};
+use crate::core::gate::OnBlock;
+use crate::core::surface::ToolScope;
+use crate::launch::sandbox::{Grants, HostRule};
 
 #[derive(Args, Clone, Debug, Default, PartialEq)]
 #[command(next_help_heading = "Proxy options", about = None, long_about = None)]

@@ -4,7 +4,6 @@
 //! strongest layer that speaks of it, and has the proxy's own parser make [`Options`] of the result.
 
 mod definition;
-mod deny;
 mod layer;
 mod line;
 mod policy;
@@ -17,7 +16,6 @@ mod team;
 use std::path::PathBuf;
 
 pub use self::definition::{Options, option_name, seconds, variable_name};
-pub use self::deny::{Denied, Releases, Rule};
 pub use self::layer::Layer;
 pub use self::line::{ProxyLine, wrong_usage};
 pub use self::policy::Policies;
@@ -26,8 +24,8 @@ pub use self::recommended::{RECOMMENDED, Recommendation};
 pub use self::resolve::{InForce, Overruled, Setting, Source};
 pub use self::spelled::{GRANTS, Spelled};
 pub use self::team::{LockedOptions, Team};
-use crate::advice::{Advice, Commands};
-use crate::text::position;
+use crate::base::advice::{Advice, Commands};
+use crate::base::text::position;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OptionsError {

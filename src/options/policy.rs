@@ -11,12 +11,12 @@ use toml_edit::{Document, Item, Key, Value};
 use super::definition::{Defined, Takes, option_names};
 use super::layer::Choice;
 use super::line::broken_rule;
-use super::project::{Reading, SERVER_KEYS, Scope, TOP_KEYS};
+use super::project::{SERVER_KEYS, Scope, TOP_KEYS};
 use super::team::NOT_IN_A_LOCK;
-use super::{Denied, Layer, Options, OptionsError, Rule};
+use super::{Layer, Options, OptionsError, Reading};
+use crate::base::text::{decode, did_you_mean, line_after, position, shorten};
+use crate::packages::{Denied, Rule};
 use crate::store::Store;
-use crate::text::line_after;
-use crate::text::{decode, did_you_mean, position, shorten};
 
 /// Only an administrator can create either. No variable leads to it, for that could lead away from it.
 const MACHINE: &str =

@@ -9,8 +9,9 @@ use jiff::{Span, SpanRelativeTo};
 use toml_edit::{Item, Value};
 
 use super::policy::{Policy, Table, read_text, texts_in};
-use super::{Denied, OptionsError, seconds};
-use crate::surface::{Field, Kind};
+use super::{OptionsError, seconds};
+use crate::core::surface::{Field, Kind};
+use crate::packages::Denied;
 
 pub const PROJECT_POLICY: &str = "mcp-pin.toml";
 pub(super) const TOP_KEYS: [&str; 2] = ["cooldown", "exclude"];

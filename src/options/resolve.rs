@@ -11,10 +11,10 @@ use super::layer::Choice;
 use super::policy::Policy;
 use super::team::NOT_IN_A_LOCK;
 use super::{
-    Denied, Layer, LockedOptions, Options, OptionsError, Policies, ProjectPolicy, ProxyLine, Team,
-    wrong_usage,
+    Layer, LockedOptions, Options, OptionsError, Policies, ProjectPolicy, ProxyLine, Team, wrong_usage,
 };
-use crate::text::position;
+use crate::base::text::position;
+use crate::packages::Denied;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {

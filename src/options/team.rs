@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::definition::{Defined, Takes};
 use super::layer::Choice;
-use super::{Denied, Layer, Options};
+use super::{Layer, Options};
+use crate::packages::Denied;
 
 /// A lock takes the place of these.
 pub(super) const NOT_IN_A_LOCK: [&str; 3] = ["lock", "first-use", "pin-code"];

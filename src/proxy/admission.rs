@@ -5,9 +5,9 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use super::Footing;
 use super::deny_watch::Running;
-use super::footing::{Footing, UnderLock};
-use super::identity::identity_of;
+use super::footing::UnderLock;
 use super::locked::LockApprovals;
 use super::own_code::{RunningCode, hand_data_back};
 use super::pinned::PinApprovals;
@@ -15,20 +15,21 @@ use super::server_store::ServerStore;
 use super::start::{cannot_start, start};
 use super::stderr::Stderr;
 use super::witness::SessionWitness;
-use crate::advice::Problem;
-use crate::change::{FirstUse, OnDrift, Verdict};
-use crate::clients::secrets::Given;
-use crate::clients::variables::expand;
-use crate::gate::{Reason, Refusal};
-use crate::inventory::guarded_files;
-use crate::keychain;
+use crate::base::advice::Problem;
+use crate::base::variables::expand;
+use crate::core::change::{FirstUse, OnDrift, Verdict};
+use crate::core::gate::{Reason, Refusal};
+use crate::core::session::Approvals;
+use crate::core::surface::{Approved, Launch, PackageTree, Sighting};
+use crate::launch::keychain;
+use crate::launch::runner::{Invocation, Target, may_hold_arguments, origin};
+use crate::launch::sandbox::{Sandbox, Setting};
+use crate::launch::secrets::Given;
+use crate::launch::upstream::{CommandSpec, Spec, Upstream, UrlSpec};
+use crate::ops::audit::guarded_files;
 use crate::options::Options;
-use crate::runner::{Invocation, Target, may_hold_arguments, origin};
-use crate::sandbox::{Sandbox, Setting};
-use crate::session::Approvals;
 use crate::store::Store;
-use crate::surface::{Approved, Launch, PackageTree, Sighting};
-use crate::upstream::{CommandSpec, Spec, Upstream, UrlSpec};
+use crate::trust::identity_of;
 
 /// What a session is held to, and whether its server may run.
 pub struct Admission {

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::change::Label;
+use crate::core::change::Label;
+use crate::core::surface::Kind;
 use crate::store::LogEvent;
-use crate::surface::Kind;
 
 /// Entries that share an allowance.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::lockfile::{Lock, LockError};
-use crate::options::{Denied, Policies};
-use crate::runner::Target;
+use crate::core::surface::PackageTree;
+use crate::launch::runner::Target;
+use crate::options::Policies;
+use crate::packages::{Denied, PackageError};
 use crate::store::Store;
 use crate::store::disk::Stamp;
-use crate::surface::PackageTree;
+use crate::trust::lock::Lock;
 
 /// What a server runs.
 pub struct Running {
@@ -59,14 +60,14 @@ impl DenyWatch {
         self.of_policies.clone().and(&self.of_lock)
     }
 
-    pub fn admit(&mut self, running: Running) -> Result<(), LockError> {
+    pub fn admit(&mut self, running: Running) -> Result<(), PackageError> {
         let denied = self.denied();
         self.running.insert(running).check(&denied)
     }
 
     /// Fails if the running server has been denied since the last look. A file that cannot be read, as while it is
     /// being saved, keeps the list that it had.
-    pub fn look(&mut self, store: &Store) -> Result<(), LockError> {
+    pub fn look(&mut self, store: &Store) -> Result<(), PackageError> {
         let policies_moved = self.policies.iter_mut().fold(false, |any, file| file.has_moved() | any);
         let lock_moved = self.lock.as_mut().is_some_and(Watched::has_moved);
         if policies_moved && let Ok(policies) = Policies::read(Some(store)) {
@@ -82,8 +83,8 @@ impl DenyWatch {
         };
         match running.check(&self.denied()) {
             // Its tree file has gone with an upgrade, so the version that still runs cannot be told.
-            Err(LockError::NoTree(_) | LockError::Io { .. } | LockError::File { .. }) => {
-                self.denied().admit(&running.target, None).map_err(LockError::Denied)
+            Err(PackageError::NoTreeFile(_) | PackageError::EditedTreeFile(_)) => {
+                self.denied().admit(&running.target, None).map_err(PackageError::Denied)
             }
             outcome => outcome,
         }
@@ -91,12 +92,12 @@ impl DenyWatch {
 }
 
 impl Running {
-    fn check(&self, denied: &Denied) -> Result<(), LockError> {
+    fn check(&self, denied: &Denied) -> Result<(), PackageError> {
         match &self.tree {
             Some((package, folder)) => {
                 package.require_allowed(denied, &self.target, || package.read_tree(folder))
             }
-            None => denied.admit(&self.target, None).map_err(LockError::Denied),
+            None => denied.admit(&self.target, None).map_err(PackageError::Denied),
         }
     }
 }

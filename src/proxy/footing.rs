@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use super::deny_watch::DenyWatch;
 use crate::clients::repository::find_lock;
-use crate::lockfile::{LockError, Seat, Setup};
+use crate::core::surface::Digest;
+use crate::launch::runner::Target;
 use crate::options::{InForce, Options, OptionsError, Overruled, Policies, ProxyLine, Source, Team};
-use crate::runner::Target;
 use crate::store::Store;
-use crate::surface::Digest;
+use crate::trust::lock::{LockError, Seat, Setup};
 
 #[derive(Default)]
 pub struct Footing {

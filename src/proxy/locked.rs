@@ -7,15 +7,15 @@ use super::allowance::Sort;
 use super::footing::UnderLock;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
-use crate::advice::Problem;
-use crate::change::{Comparison, FirstUse, Label, OnDrift, Verdict};
-use crate::gate::{Reason, Refusal};
-use crate::lockfile::{Host, LockError, Locked, Seat, trees_folder};
-use crate::options::Denied;
-use crate::session::Approvals;
+use crate::base::advice::Problem;
+use crate::core::change::{Comparison, FirstUse, Label, OnDrift, Verdict};
+use crate::core::gate::{Reason, Refusal};
+use crate::core::session::Approvals;
+use crate::core::surface::{Approved, Digest, Sighting, ToolScope};
+use crate::packages::{Denied, PackageError};
 use crate::store::disk::Stamp;
 use crate::store::{Drift, LogEvent};
-use crate::surface::{Approved, Digest, Sighting, ToolScope};
+use crate::trust::lock::{Host, LockError, Locked, Seat, trees_folder};
 
 pub const LOCK_STEP: &str = "run `mcp-pin lock` in a terminal, in the project's folder";
 
@@ -65,7 +65,9 @@ impl LockApprovals {
                 give_notice(store, *hash, Digest::of(&refusal.cause));
                 Err(refusal)
             }
-            Err(error @ LockError::Denied(_)) => return Err(store.refusal(Reason::Denied, &error)),
+            Err(error @ LockError::Package(PackageError::Denied(_))) => {
+                return Err(store.refusal(Reason::Denied, &error));
+            }
             Err(error) => return Err(store.refusal(Reason::Lock, &error)),
         };
         let approvals = Self {

@@ -24,7 +24,7 @@ impl Memory {
         }
         if self.release_at.take_if(|at| *at <= now).is_some() || self.updates == OPENING {
             #[cfg(unix)]
-            crate::sys::release_unused_memory();
+            crate::base::sys::release_unused_memory();
         }
     }
 

@@ -4,7 +4,6 @@ mod admission;
 mod allowance;
 mod deny_watch;
 mod footing;
-mod identity;
 mod locked;
 mod memory;
 mod monitor;
@@ -29,7 +28,6 @@ use std::time::Duration;
 
 use self::admission::{Admission, Starter};
 pub use self::footing::Footing;
-pub use self::identity::unnamed_server;
 use self::monitor::{Monitor, Surroundings};
 use self::notices::Notices;
 use self::notifier::Notifier;
@@ -37,13 +35,14 @@ pub use self::probe::{Listed, Probe, Profile, Settle};
 use self::recorder::Recorder;
 use self::server_store::ServerStore;
 use self::stderr::Stderr;
-use crate::change::FirstUse;
-use crate::exit;
-use crate::gate::{self, Gate, PromptBodies, Reason, Refusal, Rules};
+use crate::base::exit;
+use crate::base::paths::in_user_home;
+use crate::core::change::FirstUse;
+use crate::core::gate::{self, Gate, PromptBodies, Reason, Refusal, Rules};
+use crate::core::session::Session;
+use crate::launch::upstream::Spec;
 use crate::options::{Options, OptionsError};
-use crate::session::Session;
-use crate::store::{Server, Store, StoreError, in_user_home};
-use crate::upstream::Spec;
+use crate::store::{Server, Store, StoreError};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -56,7 +55,7 @@ pub fn run(
     footing: Result<Footing, OptionsError>,
 ) -> io::Result<i32> {
     #[cfg(unix)]
-    crate::sys::keep_freed_memory();
+    crate::base::sys::keep_freed_memory();
     let (footing, flaw) = footing.map_or_else(|flaw| (Footing::default(), Some(flaw)), |it| (it, None));
     let options = &footing.options;
     let mut store = ServerStore::new(

@@ -9,15 +9,16 @@ use super::deny_watch::DenyWatch;
 use super::recorder::Recorder;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
-use crate::advice::Advice;
-use crate::change::Clearance;
-use crate::clients::secrets::{Given, fit_to_store};
-use crate::gate::{Event, Note, Reason, Refusal};
-use crate::session::Observer;
+use crate::base::advice::Advice;
+use crate::base::secrets::without_secrets;
+use crate::base::text::shorten;
+use crate::core::change::Clearance;
+use crate::core::gate::{Event, Note, Reason, Refusal};
+use crate::core::session::Observer;
+use crate::core::surface::Sighting;
+use crate::core::wire::Message;
+use crate::launch::secrets::{Given, fit_to_store};
 use crate::store::{Chain, LogEvent, StoreError, SwitchWatch};
-use crate::surface::Sighting;
-use crate::text::{shorten, without_secrets};
-use crate::wire::Message;
 
 /// How many tools and failures are remembered as logged.
 const MAX_REMEMBERED: usize = 64;

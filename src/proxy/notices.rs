@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use crate::exit;
-use crate::text::{Visible, shorten};
+use crate::base::exit;
+use crate::base::text::{Visible, shorten};
 
 /// The first argument by which mcp-pin knows that it is to show a notice.
 pub const ARGUMENT: &str = "__notice";
@@ -37,7 +37,7 @@ impl Notices {
         self.left.fetch_sub(1, Ordering::Relaxed);
         let title = format!("mcp-pin: {} waits for your review", Visible(&shorten(server, 60)));
         let body = format!("Run in a terminal: {}", Visible(command));
-        let Ok(program) = crate::upstream::own_program() else { return };
+        let Ok(program) = crate::launch::upstream::own_program() else { return };
         let mut helper = Command::new(program);
         helper
             .args([ARGUMENT, &title, &body])

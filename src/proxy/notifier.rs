@@ -11,10 +11,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use crate::gate::Reason;
+use crate::base::text::{Visible, escape_hidden};
+use crate::core::gate::Reason;
+use crate::core::surface::Digest;
 use crate::store::LogEvent;
-use crate::surface::Digest;
-use crate::text::{Visible, escape_hidden};
 
 /// For each sort of alert.
 const MAX_RUNNING: usize = 16;

@@ -6,15 +6,15 @@ use std::rc::Rc;
 use super::admission::Admitted;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
-use crate::advice::{Advice, Problem, SEE_LOG};
-use crate::codepin::{Certainty, Chosen, CodeError, OwnCode, Wanted};
-use crate::gate::{Reason, Refusal};
-use crate::lockfile::data::{HandedBack, ServerData};
-use crate::lockfile::installed::Owner;
-use crate::lockfile::{LockError, Person, Request, fits};
+use crate::base::advice::{Advice, Problem, SEE_LOG};
+use crate::core::gate::{Reason, Refusal};
+use crate::core::surface::{CodePin, Digest};
+use crate::launch::upstream::{CommandSpec, Spec};
+use crate::packages::data::{HandedBack, ServerData};
+use crate::packages::installed::Owner;
+use crate::packages::{PackageError, Person, Request, fits};
 use crate::store::{Pin, Relatives};
-use crate::surface::{CodePin, Digest};
-use crate::upstream::{CommandSpec, Spec};
+use crate::trust::code_pin::{Certainty, Chosen, CodeError, OwnCode, Wanted};
 
 /// What the last start came to. It outlives that start, since a pause can end with other code.
 #[derive(Clone, Default)]
@@ -68,8 +68,10 @@ impl RunningCode {
                 self.0.replace(State::Held { first });
                 hold(store, stderr, &error, pin.as_ref()).map(Err)
             }
-            Err(error @ CodeError::Install(LockError::Store(_))) => Err(store.refusal(Reason::Store, &error)),
-            Err(error @ CodeError::Install(LockError::Denied(_))) => {
+            Err(error @ CodeError::Install(PackageError::Store(_))) => {
+                Err(store.refusal(Reason::Store, &error))
+            }
+            Err(error @ CodeError::Install(PackageError::Denied(_))) => {
                 Err(store.refusal(Reason::Denied, &error))
             }
             Err(error) => Err(store.refusal(Reason::Code, &error)),

@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 
 use super::admission::{Admission, Admitted, Starter};
 use super::allowance::Sort;
-use super::identity::unnamed_server;
 use super::own_code::{RunningCode, take_relatives_tree};
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
-use crate::advice::Problem;
-use crate::change::{FirstUse, Label, OnDrift, Verdict};
-use crate::codepin::Wanted;
-use crate::gate::{Reason, Refusal};
-use crate::review::Review;
-use crate::session::Approvals;
+use crate::base::advice::Problem;
+use crate::core::change::{FirstUse, Label, OnDrift, Verdict};
+use crate::core::gate::{Reason, Refusal};
+use crate::core::session::Approvals;
+use crate::core::surface::{About, Approved, CodePin, Digest, Launch, Sighting, Surface, ToolScope};
+use crate::launch::upstream::Spec;
 use crate::store::{
     Change, Grounds, Identity, LogEvent, OTHER_LAUNCH, Observation, Pin, Relatives, Snapshot, StoreError,
 };
-use crate::surface::{About, Approved, CodePin, Digest, Launch, Sighting, Surface, ToolScope};
-use crate::upstream::Spec;
+use crate::trust::code_pin::Wanted;
+use crate::trust::review::Review;
+use crate::trust::unnamed_server;
 
 pub struct PinApprovals {
     store: ServerStore,

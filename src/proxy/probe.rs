@@ -11,17 +11,16 @@ use super::shell;
 use super::signals::Signals;
 use super::start::start;
 use super::stdio::{ClientStreams, HangUp};
-use crate::advice::Problem;
-use crate::change::{FirstUse, OnDrift, Verdict};
-use crate::clients::secrets::Given;
-use crate::gate::{self, Gate, Note, OnBlock, PromptBodies, Reason, Refusal, Rules};
-use crate::session::{Approvals, Observer, Session};
+use crate::base::advice::Problem;
+use crate::base::text::shorten;
+use crate::core::change::{FirstUse, OnDrift, Verdict};
+use crate::core::gate::{self, Gate, Note, OnBlock, PromptBodies, Reason, Refusal, Rules};
+use crate::core::session::{Approvals, Observer, Session};
+use crate::core::surface::{Approved, Client, Kind, Sighting, Surface, ToolScope};
+use crate::core::wire::{Id, Message, protocol};
+use crate::launch::secrets::Given;
+use crate::launch::upstream::Spec;
 use crate::store::{Server, Store};
-use crate::surface::{Approved, Client, Kind, Sighting, Surface, ToolScope};
-use crate::text::shorten;
-use crate::upstream::Spec;
-use crate::wire::protocol;
-use crate::wire::{Id, Message};
 
 /// Some servers add tools just after the greeting.
 const BRIEF: Duration = Duration::from_millis(300);

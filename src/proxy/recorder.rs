@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use crate::gate::is_refusal_code;
+use crate::base::text::shorten;
+use crate::core::gate::is_refusal_code;
+use crate::core::surface::Digest;
+use crate::core::wire::{Id, Message, members};
 use crate::store::{Call, Server, Store, StoreError, UnwrittenCalls};
-use crate::surface::Digest;
-use crate::text::shorten;
-use crate::wire::{Id, Message, members};
 
 const BATCH: usize = 128;
 const BATCH_BYTES: usize = 256 << 10;

@@ -9,12 +9,12 @@ use super::allowance::{Allowance, Granted, Sort};
 use super::notices::Notices;
 use super::notifier::Notifier;
 use super::stderr::Stderr;
-use crate::advice::{Advice, Commands, Problem};
-use crate::change::{Label, Verdict};
-use crate::gate::{Reason, Refusal};
+use crate::base::advice::{Advice, Commands, Problem};
+use crate::base::text::shorten;
+use crate::core::change::{Label, Verdict};
+use crate::core::gate::{Reason, Refusal};
+use crate::core::surface::{Digest, Sighting};
 use crate::store::{Change, Explained, Finding, LogEvent, Server, Snapshot, Store, StoreError};
-use crate::surface::{Digest, Sighting};
-use crate::text::shorten;
 
 /// How long a session that goes on waits for the log's lock, before it leaves its entry to the next writer.
 const PATIENCE: Duration = Duration::from_millis(300);

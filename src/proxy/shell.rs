@@ -8,9 +8,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::memory::Memory;
 use super::signals::Signals;
 use super::stdio::ClientStreams;
-use crate::gate::{Event, Refusal};
-use crate::session::{Happened, Order, Session, Side};
-use crate::upstream::{FromServer, Input, Output, Process, Upstream};
+use crate::core::gate::{Event, Refusal};
+use crate::core::session::{Happened, Order, Session, Side};
+use crate::launch::upstream::{FromServer, Input, Output, Process, Upstream};
 
 /// Runs a session to its end, and returns the exit status. `start` is called first, and after each pause.
 pub async fn run(

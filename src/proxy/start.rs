@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use super::server_store::ServerStore;
-use crate::gate::{Reason, Refusal};
-use crate::upstream::{self, Spec, Upstream, UrlSpec};
+use crate::core::gate::{Reason, Refusal};
+use crate::launch::upstream::{self, Spec, Upstream, UrlSpec};
 
 /// `program` is what to call the server's program in an error.
 pub fn start(
@@ -30,8 +30,8 @@ pub fn cannot_start(store: &ServerStore, program: &str, error: &impl Display) ->
 
 #[cfg(feature = "remote")]
 fn connect(store: &ServerStore, spec: &UrlSpec, timeout: Option<Duration>) -> Result<Upstream, Refusal> {
-    use crate::remote::oauth::Bearer;
-    use crate::remote::{self, Endpoint};
+    use crate::launch::remote::oauth::Bearer;
+    use crate::launch::remote::{self, Endpoint};
 
     let handle = store.server.handle();
     let endpoint = Endpoint::new(spec).map_err(|error| store.refusal(Reason::Remote, &error))?;
@@ -42,7 +42,7 @@ fn connect(store: &ServerStore, spec: &UrlSpec, timeout: Option<Duration>) -> Re
 
 #[cfg(not(feature = "remote"))]
 fn connect(store: &ServerStore, _: &UrlSpec, _: Option<Duration>) -> Result<Upstream, Refusal> {
-    let problem = crate::advice::Problem::new(
+    let problem = crate::base::advice::Problem::new(
         "this mcp-pin was built without the `remote` feature",
         "install one that has it",
     );

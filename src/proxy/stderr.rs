@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread;
 use std::time::Duration;
 
-use crate::advice::Problem;
-use crate::text::{Look, Page};
+use crate::base::advice::Problem;
+use crate::base::text::{Look, Page};
 
 const BACKLOG: usize = 1024;
 const LAST_WORDS: Duration = Duration::from_secs(1);

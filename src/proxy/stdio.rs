@@ -1,9 +1,8 @@
 //! Our own stdin and stdout as async streams.
 
-use crate::upstream::{Input, Output};
-
 #[cfg(unix)]
 pub use self::unix::open;
+use crate::launch::upstream::{Input, Output};
 
 pub struct ClientStreams {
     pub input: Input,

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use super::allowance::Sort;
 use super::server_store::ServerStore;
 use super::stderr::WhileOpen;
-use crate::sandbox::Witness;
+use crate::launch::sandbox::Witness;
 use crate::store::{Access, Denial, LogEvent};
 
 /// A server that looks everywhere is not followed any further.

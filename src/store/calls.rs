@@ -7,13 +7,13 @@ use std::io::Take;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::chain::{Chain, ChainReader, bytes_at};
-use super::entry::{Draft, LogEntry, Origin, Place};
-use super::error::{Damage, Result, StoreError, split_damage};
-use super::event::{Link, LogEvent};
+use super::chain::{ChainReader, bytes_at};
+use super::entry::{Draft, Origin, Place};
+use super::error::{Damage, Result, split_damage};
+use super::event::Link;
 use super::torn::Ending;
-use super::{Mend, Store, disk, skim};
-use crate::surface::Digest;
+use super::{Chain, LogEntry, LogEvent, Mend, Store, StoreError, disk, skim};
+use crate::core::surface::Digest;
 
 /// More than the longest entry.
 const TAIL: u64 = 64 << 10;

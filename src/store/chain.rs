@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use super::entry::{Origin, Place, WholeEntry};
-use super::error::{Result, StoreError};
+use super::entry::{Origin, Place};
+use super::error::Result;
+use super::{StoreError, WholeEntry};
 
 pub const BROKEN_LINK: &str = "the hash chain is broken: an entry is missing, repeated or out of order";
 pub const LOST_ENTRIES: &str = "the log is missing entries that it once had";

@@ -6,12 +6,11 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::error::Result;
-use super::event::{Drift, LogEvent, Repair};
 use super::index::State;
 use super::pin::{Trust, Variant};
-use super::{Chain, Ledger, Pin, ServerId, Store};
-use crate::change::Comparison;
-use crate::surface::{About, CodePin, Digest, Sighting};
+use super::{Chain, Drift, Ledger, LogEvent, Pin, Repair, ServerId, Store};
+use crate::core::change::Comparison;
+use crate::core::surface::{About, CodePin, Digest, Sighting};
 
 /// Another tree, with the definitions that it has.
 pub struct Move {

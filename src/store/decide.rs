@@ -5,13 +5,13 @@
 use serde_json::json;
 
 use super::entry::Draft;
-use super::error::{Result, StoreError};
-use super::event::{LogEvent, Trusted};
+use super::error::Result;
+use super::event::Trusted;
 use super::index::State;
 use super::pin::{Trust, Variant};
-use super::{Change, Ledger, Pin, Server, ServerId, Snapshot, Store};
-use crate::change::{Comparison, FirstUse, OnDrift, Verdict};
-use crate::surface::{
+use super::{Change, Ledger, LogEvent, Pin, Server, ServerId, Snapshot, Store, StoreError};
+use crate::core::change::{Comparison, FirstUse, OnDrift, Verdict};
+use crate::core::surface::{
     About, Approved, Body, CodePin, Digest, Kind, Launch, NotPinned, Sighting, Surface, ToolScope,
 };
 

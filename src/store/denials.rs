@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{self, Keep};
 use super::{Server, ServerId, Store};
-use crate::surface::Digest;
+use crate::core::surface::Digest;
 
 /// How many of a server's are remembered, and for how many hours.
 const MEMORY: usize = 20;

@@ -10,7 +10,8 @@ use std::time::{Duration, SystemTime};
 use fs2::FileExt;
 use tempfile::NamedTempFile;
 
-use super::error::{Result, StoreError};
+use super::StoreError;
+use super::error::Result;
 #[cfg(test)]
 use super::tests::faults::operation;
 

@@ -8,13 +8,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::error::{Result, StoreError};
-use super::event::{Bulk, Link, LogEvent};
+use super::error::Result;
+use super::event::{Bulk, Link};
 use super::pin::{self, Trust};
-use super::{Server, ServerId};
-use crate::surface::{Digest, Surface};
-use crate::text::rfc3339;
-use crate::wire::{members, strict};
+use super::{LogEvent, Server, ServerId, StoreError};
+use crate::base::text::rfc3339;
+use crate::core::surface::{Digest, Surface};
+use crate::core::wire::{members, strict};
 
 /// That of every entry without [`Bulk`]. The others have a pin's.
 pub const VERSION: u64 = 1;

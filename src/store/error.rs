@@ -3,9 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::advice::{Advice, Commands};
-use crate::text::position;
-use crate::wire::members;
+use crate::base::advice::{Advice, Commands};
+use crate::base::text::position;
+use crate::core::wire::members;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {

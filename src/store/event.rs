@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Denial;
 use super::pin::Approval;
-use crate::change::Label;
-use crate::surface::{About, Client, CodePin, Digest, Kind, Launch};
+use crate::core::change::Label;
+use crate::core::surface::{About, Client, CodePin, Digest, Kind, Launch};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]

@@ -4,8 +4,8 @@ use super::error::Result;
 use super::event::Bulk;
 use super::pin::Trust;
 use super::{Ledger, Observation, Pin, Server, Snapshot};
-use crate::change::differs_only_in_paths;
-use crate::surface::{Body, Definition, Kind, Set, Surface};
+use crate::core::change::differs_only_in_paths;
+use crate::core::surface::{Body, Definition, Kind, Set, Surface};
 
 impl Snapshot<'_> {
     /// The pin with the bodies that need no review, if there are any.

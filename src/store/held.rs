@@ -13,12 +13,14 @@ use serde_json::json;
 
 use super::disk::{self, Keep};
 use super::entry::Draft;
-use super::error::{Result, StoreError, require_known_version};
-use super::event::{Bulk, Drift, Finding, InFull, LogEvent};
+use super::error::Result;
+use super::event::{Bulk, InFull};
 use super::index::Waiting;
-use super::{Pin, Server, ServerId, Snapshot, Store};
-use crate::change::Comparison;
-use crate::surface::{Client, CodePin, Digest, Launch, Sighting, Surface};
+use super::{
+    Drift, Finding, LogEvent, Pin, Server, ServerId, Snapshot, Store, StoreError, require_known_version,
+};
+use crate::core::change::Comparison;
+use crate::core::surface::{Client, CodePin, Digest, Launch, Sighting, Surface};
 
 const VERSION: u64 = 2;
 /// A server's share of the log. Its first change is logged whatever its size, and an alarming one has twice the room,

@@ -3,12 +3,11 @@
 use jiff::Timestamp;
 
 use super::decide::moved_digest;
-use super::entry::WholeEntry;
 use super::error::Result;
-use super::event::{Bulk, Drift, Explained, LogEvent};
-use super::{Chain, Change, Pin, Server, Store, Trouble};
-use crate::change::Comparison;
-use crate::surface::{Digest, Surface};
+use super::event::Bulk;
+use super::{Chain, Change, Drift, Explained, LogEvent, Pin, Server, Store, Trouble, WholeEntry};
+use crate::core::change::Comparison;
+use crate::core::surface::{Digest, Surface};
 
 #[derive(Clone, Debug, Default)]
 pub struct History {

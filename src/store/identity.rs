@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::surface::Digest;
+use crate::core::surface::Digest;
 
 /// 16 lowercase hex digits, so it is safe as a file name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,9 +61,9 @@ impl Server {
     pub fn handle(&self) -> &str {
         let plain = |name: &&str| {
             name.starts_with(char::is_alphanumeric)
-                && name
-                    .chars()
-                    .all(|c| (c.is_alphanumeric() && !crate::text::is_hidden(c)) || "-_./:@".contains(c))
+                && name.chars().all(|c| {
+                    (c.is_alphanumeric() && !crate::base::text::is_hidden(c)) || "-_./:@".contains(c)
+                })
         };
         self.name.as_deref().filter(plain).unwrap_or(self.id.as_str())
     }

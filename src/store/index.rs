@@ -11,11 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::disk::{self, Keep};
-use super::entry::{LogEntry, Place};
-use super::error::{Result, require_known_version};
-use super::event::{Drift, LogEvent, Repair};
-use super::{Server, ServerId};
-use crate::surface::{Client, Digest, Disabled};
+use super::entry::Place;
+use super::error::Result;
+use super::{Drift, LogEntry, LogEvent, Repair, Server, ServerId, require_known_version};
+use crate::core::surface::{Client, Digest, Disabled};
 
 /// `verify` compares a saved index with the log, so any change to what is summed up needs a new version. One of
 /// version 1 is read as it is, since its log has nothing for the members that it lacks.

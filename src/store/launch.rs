@@ -2,7 +2,7 @@
 
 use super::error::Result;
 use super::{Ledger, Server};
-use crate::surface::Launch;
+use crate::core::surface::Launch;
 
 impl Ledger<'_> {
     /// It does nothing unless the pin has `old`.

@@ -9,14 +9,14 @@ use std::ops::Deref;
 use std::path::Path;
 use std::time::Duration;
 
-use super::chain::Chain;
 use super::disk::{self, Keep};
-use super::entry::{CUT_OFF, Draft, LogEntry, Origin, WholeEntry};
-use super::error::{Result, StoreError, split_damage};
-use super::event::{Drift, LogEvent, Repair};
-use super::snapshot::Snapshot;
+use super::entry::{CUT_OFF, Draft, Origin};
+use super::error::{Result, split_damage};
 use super::torn::Ending;
-use super::{Mend, Pin, Server, ServerId, Store, skim};
+use super::{
+    Chain, Drift, LogEntry, LogEvent, Mend, Pin, Repair, Server, ServerId, Snapshot, Store, StoreError,
+    WholeEntry, skim,
+};
 
 /// The index is saved before the tail that every start must read, from the index's own last entry, grows past this.
 const MAX_TAIL_BYTES: u64 = 4 << 10;

@@ -39,7 +39,6 @@ mod torn;
 mod unwritten;
 mod verify;
 
-use self::disk::Stamp;
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, Take};
 use std::path::{Path, PathBuf};
@@ -50,6 +49,7 @@ use self::chain::ChainReader;
 pub use self::code::Move;
 pub use self::decide::{Grounds, Manner, OTHER_LAUNCH, Observation, for_review};
 pub use self::denials::{Access, Denial, Denied};
+use self::disk::Stamp;
 use self::entry::Place;
 pub use self::entry::{LogEntry, WholeEntry};
 use self::error::Result;
@@ -72,6 +72,7 @@ pub use self::switch::SwitchWatch;
 use self::torn::Ending;
 pub use self::unwritten::UnwrittenCalls;
 pub use self::verify::Verified;
+use crate::base::paths::in_user_home;
 
 const LOCK_WAIT: Duration = Duration::from_secs(10);
 const LOCK_ATTEMPTS: u32 = 6;
@@ -271,14 +272,6 @@ impl Iterator for Entries {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.0.as_mut()?.next_entry().transpose()
-    }
-}
-
-/// Fills in a leading `~`, since no shell expands a path in a client's config.
-pub fn in_user_home(path: PathBuf) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(user_home)) => user_home.join(rest),
-        _ => path,
     }
 }
 

@@ -9,11 +9,10 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::error::Result;
-use super::event::LogEvent;
 use super::pin::{Trust, Variant};
-use super::{Ledger, Server, Store, disk};
-use crate::surface::{About, Client, Definition, Digest, Kind, Launch, Set, Surface};
-use crate::wire::{members, strict};
+use super::{Ledger, LogEvent, Server, Store, disk};
+use crate::core::surface::{About, Client, Definition, Digest, Kind, Launch, Set, Surface};
+use crate::core::wire::{members, strict};
 
 /// Its log's lines hold digests and no definitions.
 const LONGEST_LINE: u64 = 64 << 10;

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use super::{ServerId, Store, disk};
-use crate::surface::Digest;
+use crate::core::surface::Digest;
 
 /// How many of a server's changes are remembered.
 const MEMORY: usize = 16;

@@ -8,12 +8,11 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::chain::{Chain, bytes_at};
+use super::chain::bytes_at;
 use super::disk::{self, Keep};
-use super::entry::{Draft, LogEntry, Origin, VERSION};
-use super::error::{Result, StoreError, require_known_version};
-use super::event::LogEvent;
-use super::{Server, Store, skim};
+use super::entry::{Draft, Origin, VERSION};
+use super::error::Result;
+use super::{Chain, LogEntry, LogEvent, Server, Store, StoreError, require_known_version, skim};
 
 /// How far back to look for entries that could have been pending. Those are all short.
 const TAIL: u64 = 128 << 10;

@@ -7,12 +7,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::entry::WholeEntry;
-use super::error::{Result, StoreError, require_known_version};
+use super::error::Result;
 use super::event::Bulk;
-use super::{Server, ServerId, namesake};
-use crate::surface::{Approved, Client, CodePin, Digest, Kind, Launch, Set, Surface, Varying};
-use crate::text::{readable_json, rfc3339};
+use super::{Server, ServerId, StoreError, WholeEntry, namesake, require_known_version};
+use crate::base::text::{readable_json, rfc3339};
+use crate::core::surface::{Approved, Client, CodePin, Digest, Kind, Launch, Set, Surface, Varying};
 
 /// That of a pin file, and of each log entry that holds a pin or a change. Earlier ones only lack members.
 pub const VERSION: u64 = 3;

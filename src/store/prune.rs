@@ -8,12 +8,10 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::chain::Chain;
 use super::disk::{self, Replacement};
-use super::entry::{Draft, LogEntry, Place};
-use super::error::{Result, StoreError};
-use super::event::LogEvent;
-use super::{Store, skim};
+use super::entry::{Draft, Place};
+use super::error::Result;
+use super::{Chain, LogEntry, LogEvent, Store, StoreError, skim};
 
 /// A time this far ahead of ours comes from a wrong clock, and says nothing of the entry's age.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(1);

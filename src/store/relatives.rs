@@ -5,11 +5,10 @@
 use std::cmp::Reverse;
 
 use super::error::Result;
-use super::event::LogEvent;
 use super::index::{Known, State};
 use super::pin::Trust;
-use super::{Pin, Server, ServerId, Snapshot, Store};
-use crate::surface::{Approved, Digest, Launch};
+use super::{LogEvent, Pin, Server, ServerId, Snapshot, Store};
+use crate::core::surface::{Approved, Digest, Launch};
 
 /// What a server runs, apart from its version and its arguments.
 #[derive(Clone, Copy)]

@@ -8,16 +8,14 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::chain::Chain;
 use super::decide::approval;
 use super::disk::{self, Keep};
-use super::entry::{Draft, Origin, WholeEntry};
+use super::entry::{Draft, Origin};
 use super::error::{Result, split_damage};
-use super::event::{LogEvent, Repair};
 use super::ledger::write_pin;
 use super::salvage::{Fate, FoundPin, Salvage};
 use super::snapshot::{Agreement, agreement};
-use super::{Ledger, Pin, Server, Store};
+use super::{Chain, Ledger, LogEvent, Pin, Repair, Server, Store, WholeEntry};
 
 /// One thing that a repair did.
 #[derive(Debug)]

@@ -6,13 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 
 use super::chain::ChainReader;
-use super::entry::{LogEntry, Place};
+use super::entry::Place;
 use super::error::{Result, split_damage};
-use super::event::LogEvent;
 use super::index::{Index, Standing, State};
 use super::snapshot::{Agreement, agreement, read_approval};
-use super::{Pin, Server, ServerId, Store, disk};
-use crate::surface::{Digest, Disabled};
+use super::{LogEntry, LogEvent, Pin, Server, ServerId, Store, disk};
+use crate::core::surface::{Digest, Disabled};
 
 pub enum FoundPin {
     Missing,

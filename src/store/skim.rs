@@ -13,11 +13,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::chain::{BROKEN_LINK, LOST_ENTRIES, bytes_at};
-use super::entry::{CUT_OFF, LogEntry, NOT_JSON, Origin, Place, WRONG_HASH, around_hash};
-use super::error::{Result, StoreError};
+use super::entry::{CUT_OFF, NOT_JSON, Origin, Place, WRONG_HASH, around_hash};
+use super::error::Result;
 use super::event::Bulk;
-use crate::surface::Digest;
-use crate::wire::strict;
+use super::{LogEntry, StoreError};
+use crate::core::surface::Digest;
+use crate::core::wire::strict;
 
 /// How much of a line is held in memory. All that sorts before the bulk lies within it, the hash too.
 const HELD: u64 = 256 << 10;

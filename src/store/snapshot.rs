@@ -10,13 +10,13 @@ use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
-use super::chain::{self, Chain, LOST_ENTRIES};
-use super::entry::{LogEntry, Place, WholeEntry};
-use super::error::{Result, StoreError};
+use super::chain::{self, LOST_ENTRIES};
+use super::entry::Place;
+use super::error::Result;
 use super::index::{Index, Known, Standing, State};
 use super::torn::Ending;
-use super::{Pin, ServerId, Store, disk, skim};
-use crate::surface::Disabled;
+use super::{Chain, LogEntry, Pin, ServerId, Store, StoreError, WholeEntry, disk, skim};
+use crate::core::surface::Disabled;
 
 pub const UNKNOWN_PIN: &str = "the log has no entry that approved this pin";
 /// How often to look again at what seems damaged while the log keeps moving.

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::error::Result;
-use super::index::{State, Trouble};
-use super::{Pin, Server, Snapshot};
-use crate::surface::Disabled;
+use super::index::State;
+use super::{Pin, Server, Snapshot, Trouble};
+use crate::core::surface::Disabled;
 
 pub struct Status {
     pub server: Server,

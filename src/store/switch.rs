@@ -3,10 +3,11 @@
 //! A switch goes off with any store that says so. It goes on again only by an `enable` in the history that
 //! turned it off, so deleting the store or putting an older one back lifts nothing.
 
+use super::disk::Stamp;
 use super::entry::Place;
 use super::error::Result;
-use super::{ServerId, Stamp, Store};
-use crate::surface::Disabled;
+use super::{ServerId, Store};
+use crate::core::surface::Disabled;
 
 #[derive(Default)]
 pub struct SwitchWatch {

@@ -8,10 +8,9 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use super::chain::{Chain, bytes_at};
-use super::error::{Result, StoreError};
-use super::event::{LogEvent, Repair};
-use super::{Mend, Store, disk};
+use super::chain::bytes_at;
+use super::error::Result;
+use super::{Chain, LogEvent, Mend, Repair, Store, StoreError, disk};
 
 const STEP: u64 = 64 << 10;
 

@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::chain::Chain;
 use super::entry::Draft;
 use super::error::Result;
-use super::event::{Call, LogEvent};
-use super::{Server, Store};
+use super::{Call, Chain, LogEvent, Server, Store};
 
 /// About 10,000 calls. Those that come after are only counted.
 const MAX_BYTES: usize = 4 << 20;

@@ -6,14 +6,14 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use super::calls::CallsChecked;
-use super::chain::{Chain, ChainReader, LOST_ENTRIES};
+use super::chain::{ChainReader, LOST_ENTRIES};
 use super::entry::{CUT_OFF, Place};
 use super::error::{Damage, Result, split_damage};
 use super::index::{Index, Standing, State};
 use super::snapshot::{Agreement, UNKNOWN_PIN, agreement, read_approval};
 use super::torn::Ending;
-use super::{ServerId, Store, disk};
-use crate::surface::Digest;
+use super::{Chain, ServerId, Store, disk};
+use crate::core::surface::Digest;
 
 const RECHECKS: usize = 2;
 

@@ -1,7 +1,7 @@
 //! The person at the terminal, as an install needs them.
 
 use crate::cli::console;
-use crate::lockfile::{Need, Person};
+use crate::packages::{Need, Person};
 
 #[derive(Clone, Copy)]
 pub struct Asker<'a> {

@@ -2,19 +2,18 @@
 
 use std::path::PathBuf;
 
-use crate::advice::Problem;
-use crate::cli::Context;
-use crate::cli::error::Error;
-use crate::clients::variables;
-use crate::clients::{Config, Entry, Location, Owner};
-use crate::codepin::{OwnCode, Wanted};
-use crate::inventory::{options_in_force, server_of, store_of};
-use crate::lockfile::{Request, require_visible_settings};
+use crate::base::advice::Problem;
+use crate::base::variables;
+use crate::clients::{Config, Entry, Location, Owner, require_visible_settings};
+use crate::core::surface::Launch;
+use crate::launch::runner::Target;
+use crate::launch::upstream::CommandSpec;
+use crate::ops::audit::{options_in_force, server_of, store_of};
+use crate::ops::{Context, Error};
 use crate::options::Options;
-use crate::runner::Target;
+use crate::packages::Request;
 use crate::store::{Server, Store};
-use crate::surface::Launch;
-use crate::upstream::CommandSpec;
+use crate::trust::code_pin::{OwnCode, Wanted};
 
 /// A server, with each different way in which it is started.
 pub struct Configured {

@@ -6,9 +6,9 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use serde_json::{Value, json};
 
 use super::{SERVER, server};
-use crate::cli::error::Error;
+use crate::core::wire::protocol;
+use crate::ops::Error;
 use crate::store::Store;
-use crate::wire::protocol;
 
 pub fn surprise(what: &str) -> Error {
     Error::new(

@@ -6,11 +6,11 @@ pub mod server;
 
 use self::client::{DemoClient, surprise};
 use super::console;
-use super::error::{Error, Outcome};
-use crate::exit;
-use crate::review::Review;
+use crate::base::exit;
+use crate::base::text::Style;
+use crate::ops::{Error, Outcome};
 use crate::store::{Change, Manner, Server, Store};
-use crate::text::Style;
+use crate::trust::review::Review;
 
 const SERVER: &str = "weather";
 

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Write};
 
 use serde_json::{Value, json};
 
-use crate::exit;
+use crate::base::exit;
 
 /// `mcp-pin __demo-server VERSION` runs one of the versions below.
 pub const ARGUMENT: &str = "__demo-server";

@@ -6,13 +6,13 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
 use super::Args;
 use super::configured::{Configured, Place};
 use super::project::Project;
+use crate::base::exit;
+use crate::base::variables::has_variable;
 use crate::cli::console;
-use crate::cli::error::{Error, Outcome};
 use crate::clients::Transport;
 use crate::clients::secrets::secrets_of;
-use crate::clients::variables::has_variable;
-use crate::exit;
-use crate::lockfile::LOCK_AGAIN;
+use crate::ops::{Error, Outcome};
+use crate::trust::lock::LOCK_AGAIN;
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
 pub enum Client {

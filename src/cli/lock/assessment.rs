@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::facts::{self, FACTS, Fact};
-use crate::advice::Problem;
-use crate::change::Comparison;
-use crate::lockfile::{Code, Contents, HIDDEN, Locked};
-use crate::text::{Page, Style};
+use crate::base::advice::Problem;
+use crate::base::text::{Page, Style};
+use crate::core::change::Comparison;
+use crate::packages::Contents;
+use crate::trust::lock::{Code, HIDDEN, Locked};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Status {

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::assessment::{Assessment, Status};
-use super::facts;
-use super::report::{Format, Report};
-use crate::advice::Problem;
-use crate::cli::error::Outcome;
-use crate::lockfile::{Code, Contents, Lock, Locked, trees_folder};
+use super::report::Report;
+use super::{Format, facts};
+use crate::base::advice::Problem;
+use crate::ops::Outcome;
+use crate::packages::Contents;
+use crate::trust::lock::{Code, Lock, Locked, trees_folder};
 
 pub fn diff(old: (&Path, Lock), new: (&Path, Lock), format: Format) -> Outcome {
     let ((old_path, old), (new_path, new)) = (old, new);

@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::project::Project;
-use crate::advice::Problem;
+use crate::base::advice::Problem;
+use crate::base::paths::is_same_file;
+use crate::base::text::did_you_mean;
+use crate::base::variables::{as_a_client_has, expand};
 use crate::cli::console;
-use crate::cli::error::Error;
 use crate::clients::secrets::secrets_of;
-use crate::clients::variables::{as_a_client_has, expand};
-use crate::clients::{Config, Doubt, Entry, Extent, Location, is_same_file, lock_path};
-use crate::lockfile::{InProject, Locked, Setup, Spelling, require_visible_settings};
+use crate::clients::{Config, Doubt, Entry, Extent, Location, lock_path, require_visible_settings};
+use crate::launch::runner::Target;
+use crate::launch::upstream::{CommandSpec, Spec, UrlSpec};
+use crate::ops::Error;
 use crate::options::{PROJECT_POLICY, ProxyLine};
-use crate::runner::Target;
-use crate::text::did_you_mean;
-use crate::upstream::{CommandSpec, Spec, UrlSpec};
+use crate::trust::lock::{InProject, Locked, Setup, Spelling};
 
 /// One way to start a server, with each entry that has it.
 pub struct Configured {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::lockfile::{Contents, Lock, Locked, Setup, Spelling};
-use crate::text::{count, shell_word};
+use crate::base::text::{count, shell_word};
+use crate::packages::Contents;
+use crate::trust::lock::{Lock, Locked, Setup, Spelling};
 
 /// Its member in the JSON, what went and what came.
 pub type Fact = (&'static str, Vec<String>, Vec<String>);

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::advice::{Commands, Problem};
+use crate::base::advice::{Commands, Problem};
 use crate::cli::console;
-use crate::cli::error::Error;
-use crate::clients::secrets::Given;
-use crate::gate::PromptBodies;
-use crate::inventory::guarded_files;
-use crate::lockfile::{Shown, marks_on, may_hold_secret};
+use crate::core::gate::PromptBodies;
+use crate::core::surface::{Approved, Field, Kind, Surface, ToolScope};
+use crate::launch::sandbox::{Sandbox, SandboxError, Setting, Witness};
+use crate::launch::secrets::Given;
+use crate::launch::upstream::{CommandSpec, Spec};
+use crate::ops::Error;
+use crate::ops::audit::guarded_files;
 use crate::options::{Options, PROJECT_POLICY};
 use crate::proxy::{Listed, Probe, Profile, Settle};
-use crate::sandbox::{Sandbox, SandboxError, Setting, Witness};
 use crate::store::{Denial, Store};
-use crate::surface::{Approved, Field, Kind, Surface, ToolScope};
-use crate::upstream::{CommandSpec, Spec};
+use crate::trust::lock::{Shown, marks_on, may_hold_secret};
 
 pub struct Listing<'a> {
     pub name: &'a str,

@@ -25,14 +25,15 @@ pub use self::report::Format;
 use self::report::Report;
 use self::survey::Locking;
 use super::code_pins::Asker;
-use super::error::{Error, Outcome};
-use super::{Context, console, values};
-use crate::advice::Problem;
-use crate::exit;
-use crate::lockfile::{Host, LOCK_AGAIN, LOCK_FILE, Locked, USUAL_COOLDOWN_HOURS, installed};
+use super::{console, values};
+use crate::base::advice::Problem;
+use crate::base::exit;
+use crate::base::text::{count, did_you_mean, shell_word};
+use crate::ops::{Context, Error, Outcome};
 use crate::options::{PROJECT_POLICY, Policies};
+use crate::packages::{USUAL_COOLDOWN_HOURS, installed};
 use crate::store::Server;
-use crate::text::{count, did_you_mean, shell_word};
+use crate::trust::lock::{Host, LOCK_AGAIN, LOCK_FILE, Locked};
 
 #[derive(clap::Args)]
 pub struct Args {

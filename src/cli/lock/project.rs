@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::Args;
-use crate::cli::error::Error;
-use crate::clients::repository::{Repository, USUAL_CONFIG, base_of_lock, folders_above, path_from};
+use crate::base::paths::path_from;
+use crate::clients::repository::{Repository, USUAL_CONFIG, base_of_lock, folders_above};
 use crate::clients::{Location, named_locations};
-use crate::lockfile::{Lock, Setup, Site};
+use crate::ops::Error;
 use crate::options::ProjectPolicy;
 use crate::store::disk::folder_of;
+use crate::trust::lock::{Lock, Setup, Site};
 
 pub struct Project {
     /// Real and absolute.

@@ -7,10 +7,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::assessment::{Assessment, Status};
+use crate::base::exit;
+use crate::base::text::{Look, Page, Style, count};
 use crate::cli::console;
-use crate::cli::error::Error;
-use crate::exit;
-use crate::text::{Look, Page, Style, count};
+use crate::ops::Error;
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum Format {

@@ -9,21 +9,19 @@ use super::configured::{Configured, Place};
 use super::listing::Listing;
 use super::project::Project;
 use super::{Args, facts};
-use crate::advice::Problem;
+use crate::base::advice::Problem;
 use crate::cli::code_pins::Asker;
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
+use crate::cli::console;
 use crate::clients::repository::config_order;
-use crate::lockfile::data::ServerData;
-use crate::lockfile::{
-    Code, Contents, Host, LOCK_AGAIN, LockError, Locked, Request, Resolving, Setup, Shown, swapped,
-    trees_folder,
-};
-use crate::options::{Denied, InForce, Policies, ProxyLine};
-use crate::runner::Invocation;
+use crate::core::surface::{Digest, Kind, PackageTree, Surface};
+use crate::launch::runner::Invocation;
+use crate::launch::upstream::{CommandSpec, Spec};
+use crate::ops::{Context, Error};
+use crate::options::{InForce, Policies, ProxyLine};
+use crate::packages::data::ServerData;
+use crate::packages::{Contents, Denied, PackageError, Request, swapped};
 use crate::store::Server;
-use crate::surface::{Digest, Kind, PackageTree, Surface};
-use crate::upstream::{CommandSpec, Spec};
+use crate::trust::lock::{Code, Host, LOCK_AGAIN, LockError, Locked, Resolving, Setup, Shown, trees_folder};
 
 pub struct Locking<'a> {
     pub args: &'a Args,
@@ -91,13 +89,17 @@ impl<'a> Locking<'a> {
                 Assessment::between(name, known, new, |code| self.contents(code))
             }
             Err(error) => {
+                let error = if let Error::Package(error) = error { Error::Lock(error.into()) } else { error };
                 let differs = matches!(
                     error,
                     Error::Lock(
                         LockError::Changed(_)
-                            | LockError::Altered(_)
                             | LockError::File { .. }
-                            | LockError::Denied(_)
+                            | LockError::Package(
+                                PackageError::Altered(_)
+                                    | PackageError::EditedTreeFile(_)
+                                    | PackageError::Denied(_)
+                            )
                     )
                 );
                 let status = if differs && self.args.check { Status::Changed } else { Status::Unreadable };
@@ -106,7 +108,7 @@ impl<'a> Locking<'a> {
         }
     }
 
-    fn tree(&self, package: &PackageTree) -> Result<String, LockError> {
+    fn tree(&self, package: &PackageTree) -> Result<String, PackageError> {
         let resolved = self.trees.get(&package.tree).cloned();
         resolved.map_or_else(|| package.read_tree(&trees_folder(&self.project.lock)), Ok)
     }
@@ -200,7 +202,7 @@ impl<'a> Locking<'a> {
         let (setup, line) = server.setup.as_ref().map_err(Clone::clone)?;
         let checked = old.filter(|_| args.check);
         let InForce { options, denied, .. } = self.in_force(checked.map_or(setup, |it| &it.setup), line)?;
-        denied.admit_with_any_tree(&spec.target()).map_err(LockError::Denied)?;
+        denied.admit_with_any_tree(&spec.target()).map_err(PackageError::Denied)?;
         let new = checked.cloned().map_or_else(|| self.pin(server, setup, (&spec, &denied), old), Ok)?;
         let before = old.and_then(|old| self.contents(&old.code)).unwrap_or_default();
         let after = self.contents(&new.code).unwrap_or_default();

@@ -6,13 +6,13 @@ use super::assessment::Assessment;
 use super::project::Project;
 use super::report::Unwrapped;
 use super::survey::Locking;
-use crate::advice::Problem;
+use crate::base::advice::Problem;
+use crate::base::exit;
+use crate::base::text::{count, when};
 use crate::cli::console;
-use crate::cli::error::{Error, Outcome};
 use crate::clients::repository::config_order;
-use crate::exit;
-use crate::lockfile::{Lock, Locked};
-use crate::text::{count, when};
+use crate::ops::{Error, Outcome};
+use crate::trust::lock::{Lock, Locked};
 
 pub fn write(assessments: Vec<Assessment>, survey: &Locking) -> Outcome {
     let Locking { args, project, .. } = *survey;

@@ -2,11 +2,11 @@
 
 use super::{Args, approve, shown};
 use crate::cli::code_pins::Configured;
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
-use crate::codepin::OwnCode;
-use crate::lockfile::fits;
-use crate::lockfile::installed::Tree;
+use crate::cli::console;
+use crate::ops::{Context, Error};
+use crate::packages::fits;
+use crate::packages::installed::Tree;
+use crate::trust::code_pin::OwnCode;
 
 pub fn run(context: &Context, args: &Args, configured: &Configured) -> Result<(), Error> {
     let (store, server) = (&context.store, &configured.server);

@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 
 use super::shown::{dated, held_back, warning, write_warning};
 use super::{Args, problem_of};
-use crate::advice::Problem;
+use crate::base::advice::Problem;
+use crate::base::text::{Page, Span, Style, rfc3339};
 use crate::cli::code_pins::{Asker, Configured};
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
-use crate::codepin::{CodeError, Offer, Outlook, OwnCode};
-use crate::lockfile::Release;
+use crate::cli::console;
+use crate::core::surface::CodePin;
+use crate::ops::{Context, Error};
+use crate::packages::Release;
 use crate::store::Server;
-use crate::surface::CodePin;
-use crate::text::{Page, Span, Style, rfc3339};
+use crate::trust::code_pin::{CodeError, Offer, Outlook, OwnCode};
 
 /// As far as it could be told.
 struct Checked<'a> {

@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use super::trial::Trial;
 use super::{Args, approve, shown};
 use crate::cli::code_pins::{Asker, Configured};
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
-use crate::codepin::{CodeError, Offer, Outlook, OwnCode, Wanted};
-use crate::lockfile::{Need, Person, Release, Request, fits, swapped};
+use crate::cli::console;
+use crate::core::surface::CodePin;
+use crate::ops::{Context, Error};
+use crate::packages::{Need, Person, Release, Request, fits, swapped};
 use crate::store::{Move, OTHER_LAUNCH, Pin};
-use crate::surface::CodePin;
+use crate::trust::code_pin::{CodeError, Offer, Outlook, OwnCode, Wanted};
 
 struct Upgrade<'a> {
     context: &'a Context,

@@ -13,14 +13,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::code_pins::{Configured, find};
-use super::error::{Error, Outcome};
-use super::{Context, console, values};
-use crate::advice::Problem;
+use super::{console, values};
+use crate::base::advice::Problem;
+use crate::base::exit;
 use crate::clients::{self, ConfigError, Survey};
-use crate::codepin::{CodeError, OwnCode};
-use crate::exit;
-use crate::lockfile::LockError;
+use crate::ops::{Context, Error, Outcome};
+use crate::packages::PackageError;
 use crate::store::{Move, Pin, Server};
+use crate::trust::code_pin::{CodeError, OwnCode};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -157,13 +157,13 @@ fn problem_of(context: &Context, server: &Server, error: &Error) -> Problem {
     let commands = context.commands.about(server.handle());
     let Problem { cause, next } = Problem::of(error, &commands);
     let next = match error {
-        Error::Code(CodeError::NeedsConsent(_) | CodeError::Install(LockError::NeedsScripts(_))) => {
+        Error::Code(CodeError::NeedsConsent(_) | CodeError::Install(PackageError::NeedsScripts(_))) => {
             format!(
                 "to allow that, {}",
                 commands.run(&format!("upgrade --allow-scripts {}", commands.server()))
             )
         }
-        Error::Code(CodeError::Install(LockError::Installer(failure))) => {
+        Error::Code(CodeError::Install(PackageError::Installer(failure))) => {
             format!("read its message above; {}", failure.hint())
         }
         _ => next,

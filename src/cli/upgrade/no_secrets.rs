@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use crate::base::secrets::{secret_in, secrets_in_argument};
+use crate::base::variables::has_variable;
 use crate::cli::code_pins::Start;
-use crate::clients::secrets::{secret_in, secrets_in_argument};
-use crate::clients::variables::has_variable;
-use crate::runner::words;
-use crate::upstream::CommandSpec;
+use crate::launch::runner::words;
+use crate::launch::upstream::CommandSpec;
 
 /// Many servers exit if their token is unset, and few check it before they list.
 const STAND_IN: &str = "not-given-in-a-trial";

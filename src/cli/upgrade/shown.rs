@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use crate::change::Comparison;
-use crate::cli::error::Error;
+use crate::base::text::{Page, Style, age, shorten};
 use crate::cli::pager;
-use crate::lockfile::data::{Overlap, Preview};
-use crate::lockfile::{Contents, Release, Warning};
-use crate::review::Review;
-use crate::runner::Package;
+use crate::core::change::Comparison;
+use crate::core::surface::{Approved, CodePin, Surface};
+use crate::launch::runner::Package;
+use crate::ops::Error;
+use crate::packages::data::{Overlap, Preview};
+use crate::packages::{Contents, Release, Warning};
 use crate::store::{Server, Store};
-use crate::surface::{Approved, CodePin, Surface};
-use crate::text::{Page, Style, age, shorten};
+use crate::trust::review::Review;
 
 /// Shows a move, after any change whose review it would end.
 pub fn show_with_waiting_change(

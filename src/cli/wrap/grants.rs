@@ -3,20 +3,21 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::Files;
 use url::Url;
 
-use crate::advice::Problem;
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
-use crate::clients::variables::fill;
+use super::Files;
+use crate::base::advice::Problem;
+use crate::base::paths::in_user_home;
+use crate::base::text::shell_word;
+use crate::base::variables::fill;
+use crate::cli::console;
 use crate::clients::{Config, Entry, Location, Owner, missing_grants, slug};
-use crate::inventory::{options_in_force, stale_grants, store_of, ways_out, writable};
+use crate::launch::runner::{Invocation, is_script};
+use crate::launch::sandbox::{Grants, HostRule, Sandbox, is_system_path, runs_outside, shows_store};
+use crate::ops::audit::{options_in_force, stale_grants, store_of, ways_out, writable};
+use crate::ops::{Context, Error};
 use crate::options::{InForce, Options, Policies, ProxyLine, Spelled};
-use crate::runner::{Invocation, is_script};
-use crate::sandbox::{Grants, HostRule, Sandbox, is_system_path, runs_outside, shows_store};
-use crate::store::{Access, Denial, Store, in_user_home};
-use crate::text::shell_word;
+use crate::store::{Access, Denial, Store};
 
 const USUAL_PORTS: [(&str, u16); 5] =
     [("postgres", 5432), ("postgresql", 5432), ("mysql", 3306), ("redis", 6379), ("mongodb", 27017)];

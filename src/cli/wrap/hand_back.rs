@@ -1,20 +1,20 @@
 //! Gives the runner the data of each server that leaves its pinned tree.
 
 use super::Files;
-use crate::advice::Problem;
+use crate::base::advice::Problem;
+use crate::base::text::Page;
 use crate::cli::code_pins::{Asker, Launched};
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
-use crate::clients::{Edited, Entry, Location, Step};
-use crate::codepin::OwnCode;
-use crate::inventory::{options_in_force, server_of, store_of};
-use crate::lockfile::data::{HandedBack, ServerData};
-use crate::lockfile::installed::Owner;
-use crate::lockfile::{Request, require_visible_settings};
+use crate::cli::console;
+use crate::clients::{Edited, Entry, Location, Step, require_visible_settings};
+use crate::launch::upstream::CommandSpec;
+use crate::ops::audit::{options_in_force, server_of, store_of};
+use crate::ops::{Context, Error};
 use crate::options::Options;
+use crate::packages::Request;
+use crate::packages::data::{HandedBack, ServerData};
+use crate::packages::installed::Owner;
 use crate::store::{Server, Store};
-use crate::text::Page;
-use crate::upstream::CommandSpec;
+use crate::trust::code_pin::OwnCode;
 
 /// A server with data in a tree, whose entry is started by its runner once the plan is carried out.
 pub struct Leaver {

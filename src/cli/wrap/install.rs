@@ -1,14 +1,14 @@
 //! Installs the trees of servers under `pin-code` ahead of time, so that no client's start-up limit is met.
 
 use super::Files;
-use crate::advice::Problem;
+use crate::base::advice::Problem;
+use crate::base::text::count;
 use crate::cli::code_pins::{Asker, Configured, find};
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
+use crate::cli::console;
 use crate::clients::Config;
-use crate::codepin::{Certainty, Chosen, OwnCode};
-use crate::surface::CodePin;
-use crate::text::count;
+use crate::core::surface::CodePin;
+use crate::ops::{Context, Error};
+use crate::trust::code_pin::{Certainty, Chosen, OwnCode};
 
 pub fn chosen(context: &Context, files: &Files, configs: &[Config]) -> Vec<Configured> {
     // The plan reports what cannot be read.

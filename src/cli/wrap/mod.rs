@@ -13,24 +13,24 @@ use std::path::{Path, PathBuf};
 use self::hand_back::leavers;
 use self::overruled::Written;
 use self::plan::{Beside, carry_out};
-use super::error::{Error, Outcome};
+use super::console;
 use super::values::OPPOSITES_HELP;
-use super::{Context, console};
-use crate::advice::Problem;
-use crate::clients::OwnBinary;
+use crate::base::advice::Problem;
+use crate::base::exit;
+use crate::base::text::{did_you_mean, shell_word};
+use crate::base::variables::has_variable;
 use crate::clients::history::History;
 use crate::clients::repository::{Repository, base_of_lock, find_lock};
-use crate::clients::variables::has_variable;
 use crate::clients::{
-    self, Config, Doubt, Entry, Home, Location, Machine, Names, Owner, Part, Step, Survey, Wrapping,
+    self, Config, Doubt, Entry, Home, Location, Machine, Names, OwnBinary, Owner, Part, Step, Survey,
+    Wrapping,
 };
-use crate::exit;
-use crate::inventory::locations_here;
+use crate::ops::audit::locations_here;
+use crate::ops::{Context, Error, Outcome};
 use crate::options::{
     GRANTS, Layer, Options, Policies, ProjectPolicy, ProxyLine, Recommendation, Spelled, option_name,
 };
 use crate::store::Store;
-use crate::text::{did_you_mean, shell_word};
 
 #[derive(clap::Args)]
 pub struct Files {

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
+use crate::cli::console;
 use crate::clients::repository::base_of_lock;
 use crate::clients::{Config, Entry, Location, Wrapper};
-use crate::inventory::{awaits_its_lock, options_in_force, store_of};
+use crate::ops::audit::{awaits_its_lock, options_in_force, store_of};
+use crate::ops::{Context, Error};
 use crate::options::{Layer, Policies, ProjectPolicy, RECOMMENDED, Setting, Source};
 
 /// What was written: options in the entries of `servers`, or of all if it is empty, and the recommended

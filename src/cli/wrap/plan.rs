@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::hand_back::{Leaver, hand_back};
 use super::{Files, policy};
-use crate::advice::Problem;
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
+use crate::base::advice::Problem;
+use crate::base::exit;
+use crate::base::text::{Page, Style, count};
+use crate::cli::console;
 use crate::clients::{Config, ConfigError, Edited, Entry, Location, OwnBinary, Step, Wrapped};
-use crate::exit;
+use crate::ops::{Context, Error};
 use crate::options::Recommendation;
-use crate::text::{Page, Style, count};
 
 /// What a plan has beside its edits of configs.
 pub struct Beside<'a> {

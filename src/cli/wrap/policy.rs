@@ -1,11 +1,11 @@
 //! `wrap --recommended`
 
-use crate::cli::error::Error;
-use crate::cli::{Context, console};
+use crate::base::text::{Page, Style};
+use crate::cli::console;
 use crate::clients::replace_keeping_backup;
+use crate::ops::{Context, Error};
 use crate::options::{RECOMMENDED, Recommendation};
 use crate::store::disk::{self, Keep};
-use crate::text::{Page, Style};
 
 pub fn write_plan(page: &mut Page, recommendation: &Recommendation) {
     page.line(&[

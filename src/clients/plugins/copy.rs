@@ -12,7 +12,7 @@ use crate::clients::splice::Splicer;
 use crate::clients::syntax::{Format, Node, quote};
 use crate::clients::table::Register;
 use crate::clients::{Config, Entry, Location, Owner, Transport};
-use crate::surface::Digest;
+use crate::core::surface::Digest;
 
 /// Marks a copy. It holds the plugin's id, `#`, a digest of the entry that was copied, `.` and one of the copy.
 pub const COPY_VARIABLE: &str = "MCP_PIN_COPY_OF";

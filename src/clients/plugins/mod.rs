@@ -6,10 +6,10 @@ mod registers;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::locate::{Machine, matches_in};
+use super::locate::matches_in;
 use super::syntax::{Format, Node, tree_of};
 use super::table::{ClientRow, Plugins};
-use super::{Location, Owner};
+use super::{Location, Machine, Owner};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plugin {

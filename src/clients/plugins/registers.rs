@@ -5,7 +5,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Installed, Plugin, Reach};
-use crate::clients::locate::{Machine, matches_in};
+use crate::clients::Machine;
+use crate::clients::locate::matches_in;
 use crate::clients::syntax::{Node, tree_of};
 use crate::clients::table::{ClientRow, Plugins, Register};
 

@@ -7,7 +7,7 @@ mod yaml;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::text::decode;
+use crate::base::text::decode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

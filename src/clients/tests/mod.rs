@@ -314,6 +314,6 @@ fn a_file_that_changed_meanwhile_is_left_alone() {
 fn every_clients_config_in_a_project_is_guarded_in_a_sandbox() {
     for pattern in super::table::CLIENTS.iter().flat_map(|client| client.project_files) {
         let path = Path::new("/absent").join(pattern.replace('*', "x"));
-        assert!(path.ancestors().any(crate::sandbox::runs_outside), "{pattern}");
+        assert!(path.ancestors().any(crate::launch::sandbox::runs_outside), "{pattern}");
     }
 }

@@ -1,8 +1,10 @@
+use crate::base::secrets::secrets_in_argument;
 use crate::clients::{Entry, secrets};
+use crate::launch::secrets::Given;
 
 #[test]
 fn secrets_are_told_from_settings_and_variables() {
-    let secret = |previous, word| secrets::secrets_in_argument(previous, word).first().copied();
+    let secret = |previous, word| secrets_in_argument(previous, word).first().copied();
     for (previous, word) in [
         ("--api-key", "s3cr3t"),
         ("x", "--token=s3cr3t"),
@@ -18,7 +20,7 @@ fn secrets_are_told_from_settings_and_variables() {
     }
     for word in ["TOKEN", "https://host/s/TOKEN/mcp", "${T:-TOKEN}"] {
         let token = "ghp_0123456789abcdefghij";
-        assert!(secrets::secrets_in_argument("x", &word.replace("TOKEN", token)).contains(&token), "{word}");
+        assert!(secrets_in_argument("x", &word.replace("TOKEN", token)).contains(&token), "{word}");
     }
     for (previous, word) in [
         ("--api-key", "${input:key}"),
@@ -78,10 +80,10 @@ fn secrets_are_found_within_json_connection_strings_and_a_shells_string() {
 
 #[test]
 fn a_secret_that_holds_another_is_hidden_whole() {
-    use crate::upstream::{CommandSpec, Spec};
+    use crate::launch::upstream::{CommandSpec, Spec};
 
     let mut spec = Spec::Command(CommandSpec::new(vec!["server".into()]));
     spec.set_variable("A_TOKEN", "s3cr3t-0123456789");
     spec.set_variable("B_TOKEN", "s3cr3t-0123456789-and-more");
-    assert_eq!(secrets::Given::to(&spec).hidden_in("bad s3cr3t-0123456789-and-more"), "bad [secret]");
+    assert_eq!(Given::to(&spec).hidden_in("bad s3cr3t-0123456789-and-more"), "bad [secret]");
 }

@@ -1,9 +1,9 @@
 //! The tree in a pin: how it gets there, moves and comes back.
 
 use super::*;
-use crate::change::Verdict;
-use crate::surface::CodePin;
-use crate::surface::samples::code;
+use crate::core::change::Verdict;
+use crate::core::surface::CodePin;
+use crate::core::surface::samples::code;
 
 fn sighting(description: &str) -> Sighting {
     Sighting { surface: surface(&[tool("t", description)]), ..Sighting::default() }

@@ -203,7 +203,7 @@ fn a_newer_format_is_refused_and_never_repaired_away() {
     newer_file(index.index_path());
     let head = log.lock().unwrap().index.head;
     let mut entry = json!({ "version": 9, "seq": head.seq + 1, "prev": head.hash, "event": "x", "time": Timestamp::now() });
-    entry["hash"] = json!(crate::surface::Digest::of_json(&entry));
+    entry["hash"] = json!(crate::core::surface::Digest::of_json(&entry));
     log.edit_log(|lines| lines.push(format!("{entry}\n")));
     for store in [pin, index, log] {
         let before = store.files();

@@ -2,10 +2,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::super::entry::Draft;
-use super::super::event::Bulk;
 use super::*;
-use crate::surface::Digest;
+use crate::core::surface::Digest;
+use crate::store::entry::Draft;
+use crate::store::event::Bulk;
 
 #[test]
 fn every_released_entry_is_written_again_from_its_type_to_the_byte() {

@@ -17,9 +17,9 @@ use tempfile::TempDir;
 
 use super::error::Result;
 use super::*;
-use crate::change::{FirstUse, OnDrift};
-use crate::surface::samples::{set, surface, tool};
-use crate::surface::{Kind, Launch, Sighting};
+use crate::core::change::{FirstUse, OnDrift};
+use crate::core::surface::samples::{set, surface, tool};
+use crate::core::surface::{Kind, Launch, Sighting};
 
 /// A store whose servers each have one tool, told apart by its description.
 struct Scratch {

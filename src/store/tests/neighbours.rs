@@ -185,7 +185,7 @@ fn only_an_enable_in_the_same_history_lifts_a_switch_for_a_running_session() {
 fn a_store_that_cannot_be_written_names_its_cause_and_no_repair() {
     use std::io::ErrorKind::*;
 
-    use crate::advice::{Advice, Commands};
+    use crate::base::advice::{Advice, Commands};
     for (kind, step) in [
         (StorageFull, "free some space"),
         (ReadOnlyFilesystem, "writable"),

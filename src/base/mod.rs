@@ -1,0 +1,12 @@
+//! What every other folder builds on: text, errors, variables, secrets, paths and system calls.
+
+pub mod advice;
+pub mod exit;
+pub mod git;
+pub mod paths;
+pub mod secrets;
+pub mod shell;
+#[cfg(unix)]
+pub mod sys;
+pub mod text;
+pub mod variables;

@@ -1,0 +1,178 @@
+//! The diff that a person reads. Unchanged words may be left out; changed ones never are.
+
+use serde_json::Value;
+
+use super::edit::{Edit, Step};
+use super::marks::both_sides;
+use super::section::{Alike, Section, sections};
+use super::value::{Ink, Outline, inline};
+use super::words::{Gist, Piece, pieces};
+use super::{Comparison, Difference, Label, Subject};
+use crate::base::text::{Page, Span, Style, count, quoted, shorten, shown_name, spelled_out};
+
+/// Up to this length, two lines are easier to read than marks inside one.
+const SHORT: usize = 100;
+/// How many of the words behind one label are repeated above the diff.
+const QUOTED: usize = 5;
+
+impl Comparison {
+    pub fn write(&self, page: &mut Page) {
+        for section in sections(&self.0) {
+            match section {
+                Section::Whole(difference) => write_whole(page, difference),
+                Section::Removed(differences) => write_shared_heading(page, &differences, "removed"),
+                Section::Own(difference, edits) => {
+                    write_heading(page, difference);
+                    edits
+                        .into_iter()
+                        .for_each(|edit| write_edit(page, &edit.path_text(), edit, &difference.ink()));
+                }
+                Section::Shared(groups) => write_shared(page, &groups),
+            }
+        }
+        self.0.iter().for_each(|difference| write_warnings(page, difference));
+    }
+}
+
+impl Difference {
+    fn ink(&self) -> Ink {
+        Ink::marking(self.signals.iter().map(|signal| signal.words.as_str()))
+    }
+}
+
+fn write_heading(page: &mut Page, difference: &Difference) {
+    let title = match difference.subject {
+        Subject::Instructions => "instructions: ".into(),
+        Subject::Definition(kind) => format!("{} {}: ", kind.noun(), shown_name(&difference.name)),
+    };
+    let mut spans = vec![Style::Strong.of(title)];
+    for (number, label) in difference.labels.iter().enumerate() {
+        spans.push(Style::Plain.of(if number == 0 { "" } else { ", " }));
+        spans.push(if label.is_signal() { Style::Warning } else { Style::Plain }.of(label.to_string()));
+    }
+    page.verbatim("", "  > ", &spans);
+    write_signals(page, difference);
+}
+
+fn write_signals(page: &mut Page, difference: &Difference) {
+    for signals in difference.signals.chunk_by(|a, b| a.label == b.label) {
+        let quote = |words: &str| match words.trim() {
+            "" if words.len() > 1 => format!("{} of blank space", count(words.chars().count(), "character")),
+            _ if signals[0].label == Label::HiddenCharacters => spelled_out(&quoted(&shorten(words, 80))),
+            _ => quoted(&shorten(words, 80)),
+        };
+        let mut quotes: Vec<_> = signals.iter().take(QUOTED).map(|signal| quote(&signal.words)).collect();
+        quotes.extend((signals.len() > QUOTED).then(|| format!("and {} more", signals.len() - QUOTED)));
+        page.verbatim(
+            "  ! ",
+            "  !   ",
+            &[Style::Warning.of(format!("{}: {}", signals[0].label, quotes.join(", ")))],
+        );
+    }
+}
+
+fn write_whole(page: &mut Page, difference: &Difference) {
+    write_heading(page, difference);
+    let ink = difference.ink();
+    if let Some(new) = &difference.new {
+        Outline { page, margin: "  + ", style: Style::Added, ink: &ink }.definition(difference.subject, new);
+    }
+    for edit in difference.edits.iter().filter(|edit| matches!(edit.path[..], [Step::File(_)])) {
+        write_edit(page, &edit.path_text(), edit, &ink);
+    }
+}
+
+/// What the diff above cannot show.
+fn write_warnings(page: &mut Page, difference: &Difference) {
+    let mut warn = |text: String| page.verbatim("! ", "!   ", &[Style::Warning.of(text)]);
+    for uri in &difference.unread {
+        let causes =
+            "it was not read, or is binary, too large, too slow in coming or not what its digest says";
+        warn(format!("not shown: the text of {}, because {causes}", quoted(uri)));
+    }
+    if difference.unpins_a_body() {
+        let name = shown_name(&difference.name);
+        warn(format!("Approving this lets any answer of prompt {name} pass."));
+    }
+}
+
+fn names(differences: &[&Difference]) -> String {
+    differences.iter().map(|difference| shown_name(&difference.name)).collect::<Vec<_>>().join(", ")
+}
+
+fn write_shared_heading(page: &mut Page, differences: &[&Difference], what: &str) {
+    let title = format!("{}: {what}", count(differences.len(), differences[0].subject.noun()));
+    page.verbatim(
+        "",
+        "  > ",
+        &[Style::Strong.of(title), Style::Faint.of(format!(" ({})", names(differences)))],
+    );
+}
+
+/// Edits at one path, each with the definitions that have it.
+fn write_shared(page: &mut Page, groups: &[Alike]) {
+    let Alike { edit, differences, .. } = &groups[0];
+    let (what, ink) = (format!("{} {}", edit.path_text(), edit.verb()), differences[0].ink());
+    if groups.len() == 1 {
+        write_shared_heading(page, differences, &what);
+    } else {
+        let total = groups.iter().map(|it| it.differences.len()).sum();
+        let title = format!("{}: {what}", count(total, differences[0].subject.noun()));
+        page.verbatim("", "  > ", &[Style::Strong.of(title)]);
+    }
+    write_signals(page, differences[0]);
+    for Alike { edit, gist, differences } in groups {
+        let place = if groups.len() == 1 { String::new() } else { names(differences) };
+        match gist {
+            Some(gist) => {
+                write_place(page, &place);
+                page.verbatim("    ~ ", "    ~ ", &both_sides(gist, &ink));
+            }
+            None => write_edit(page, &place, edit, &ink),
+        }
+    }
+}
+
+fn write_place(page: &mut Page, place: &str) {
+    if !place.is_empty() {
+        page.verbatim("  ", "  > ", &[Style::Plain.of(place)]);
+    }
+}
+
+fn write_edit(page: &mut Page, place: &str, edit: &Edit, ink: &Ink) {
+    let mut whole = |margin, style, value| Outline { page, margin, style, ink }.value(place, value, 0);
+    match (&edit.old, &edit.new) {
+        (Some(old), Some(new)) => write_replacement(page, place, old, new, ink),
+        (Some(old), None) => whole("  - ", Style::Removed, old),
+        (None, Some(new)) => whole("  + ", Style::Added, new),
+        (None, None) => {}
+    }
+}
+
+fn write_replacement(page: &mut Page, place: &str, old: &Value, new: &Value, ink: &Ink) {
+    let (old_text, new_text) = (inline(old), inline(new));
+    let pieces = pieces(&old_text, &new_text);
+    let kept: usize =
+        pieces.iter().map(|piece| if let Piece::Same(text) = piece { text.len() } else { 0 }).sum();
+    let short = old_text.len().max(new_text.len()) <= SHORT;
+    let rewritten = kept * 2 < old_text.len() && !pieces.iter().any(Piece::looks_unchanged);
+    write_place(page, place);
+    if short {
+        page.verbatim("    - ", "    - ", &one_side(&pieces, Style::Removed, &Ink::default()));
+        page.verbatim("    + ", "    + ", &one_side(&pieces, Style::Added, ink));
+    } else if rewritten {
+        Outline { page, margin: "    - ", style: Style::Removed, ink: &Ink::default() }.value("", old, 0);
+        Outline { page, margin: "    + ", style: Style::Added, ink }.value("", new, 0);
+    } else {
+        page.verbatim("    ~ ", "    ~ ", &both_sides(&Gist::in_context(&pieces), ink));
+    }
+}
+
+fn one_side(pieces: &[Piece], side: Style, ink: &Ink) -> Vec<Span> {
+    let spans = |piece: &Piece| match &piece.told_apart() {
+        Piece::Same(text) => vec![Style::Plain.of(text)],
+        Piece::Changed { old, new } => ink.spans(side, if side == Style::Added { new } else { old }),
+        Piece::Gap => Vec::new(),
+    };
+    pieces.iter().flat_map(spans).collect()
+}

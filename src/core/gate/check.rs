@@ -1,0 +1,155 @@
+//! What the gate knows while it lists: the requests that are out, and the surface so far.
+
+use std::time::{Duration, Instant};
+
+use super::answers::Content;
+use super::conversation::{Conversation, Setting};
+use super::errands::{Errand, Errands};
+use super::pages::Pages;
+use crate::core::surface::{Kind, Set, Sighting, Surface, ToolScope};
+use crate::core::wire::Id;
+
+const PATIENCE: Duration = Duration::from_secs(1);
+/// The wait for other kinds than tools when a pin can stand for them.
+pub const SILENCE: Duration = Duration::from_secs(2);
+/// With no pin, wait longer, and still greet a client that gives up at 10 seconds.
+pub const FIRST_USE_SILENCE: Duration = Duration::from_secs(4);
+/// A lock has no later chance to take a kind in, and no client waits for it.
+pub const LOCKING_SILENCE: Duration = Duration::from_secs(20);
+/// A server that announces a change during every listing must not keep its client waiting for ever.
+const MAX_ROUNDS: u32 = 5;
+const ANNOUNCEMENT_SPAN: Duration = Duration::from_secs(5);
+
+/// Why a listing that has already begun may not show the surface as it is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// The server has announced a change.
+    Announced,
+    /// A prompt's text, a skill's file or a renewed session has come, which only a listing begun after it can release.
+    Unchecked,
+}
+
+/// Some servers announce a change after every listing. Listing again at once each time would never end.
+#[derive(Default)]
+pub struct Announcements {
+    /// When the present span ends, and how many listings they have caused in it.
+    span: Option<(Instant, u32)>,
+}
+
+impl Announcements {
+    /// When to list for this doubt, if not now.
+    pub fn next_turn(&mut self, now: Instant, doubt: Doubt) -> Option<Instant> {
+        self.span.take_if(|(end, _)| *end <= now);
+        let (end, listings) = self.span.get_or_insert((now + ANNOUNCEMENT_SPAN, 0));
+        *listings += u32::from(doubt == Doubt::Announced);
+        (doubt == Doubt::Announced && *listings > MAX_ROUNDS).then_some(*end)
+    }
+}
+
+/// A request of the gate's own.
+pub enum Asked {
+    Page(Pages),
+    Setting(Setting),
+    Errand(Errand),
+}
+
+impl Asked {
+    pub fn kind(&self) -> Option<Kind> {
+        if let Self::Page(pages) = self { Some(pages.kind) } else { None }
+    }
+}
+
+pub struct Check {
+    pub pending: Vec<(Id, Asked)>,
+    /// Starts as what was known, which stands for any kind that cannot be listed.
+    pub surface: Surface,
+    pub unlisted: Vec<Kind>,
+    /// As they were before this listing.
+    pub known_skills: Set,
+    pub errands: Errands,
+    /// How much of skills' files has been read.
+    pub text_bytes: usize,
+    /// What the client was about to be shown. It counts even if the server shows us something else.
+    pub evidence: Option<Content>,
+    /// A reason to start over that came during this round.
+    pub doubt: Option<Doubt>,
+    /// The kinds of which a change was announced during this round.
+    pub announced: Vec<Kind>,
+    pub rounds: u32,
+    /// How many listings in a row failed before this one.
+    pub failures: u32,
+    /// [`Timer::Patience`](super::Timer::Patience). `None` once the listing has turned out to be slow.
+    pub patience: Option<Instant>,
+    /// [`Timer::Silence`](super::Timer::Silence). `None` until the tools are in.
+    pub silence: Option<Instant>,
+    /// [`Timer::Listing`](super::Timer::Listing)
+    pub limit: Instant,
+}
+
+impl Check {
+    pub fn new(now: Instant, known: Surface, evidence: Option<Content>, failures: u32) -> Self {
+        Self {
+            pending: Vec::new(),
+            known_skills: known[Kind::Skill].clone(),
+            errands: Errands::NotBegun,
+            text_bytes: 0,
+            surface: known,
+            unlisted: Vec::new(),
+            evidence,
+            doubt: None,
+            announced: Vec::new(),
+            rounds: 0,
+            failures,
+            patience: Some(now + PATIENCE),
+            silence: None,
+            limit: now,
+        }
+    }
+
+    pub fn awaits(&self, id: &Id) -> bool {
+        self.pending.iter().any(|(pending, _)| pending == id)
+    }
+
+    pub fn awaits_tools(&self) -> bool {
+        self.pending.iter().any(|(_, asked)| asked.kind() == Some(Kind::Tool))
+    }
+
+    pub fn take(&mut self, id: &Id) -> Option<Asked> {
+        let index = self.pending.iter().position(|(pending, _)| pending == id)?;
+        Some(self.pending.remove(index).1)
+    }
+
+    pub fn needs_another_round(&self) -> bool {
+        self.doubt.is_some_and(|doubt| doubt == Doubt::Unchecked || !self.is_last_round())
+    }
+
+    pub fn is_last_round(&self) -> bool {
+        self.rounds >= MAX_ROUNDS
+    }
+
+    pub fn lay_evidence_over(&mut self) {
+        if let Some((kind, definitions, whole)) = self.evidence.as_ref().and_then(Content::definitions) {
+            let shown = definitions.iter().cloned().collect();
+            self.surface[kind] = if whole { shown } else { self.surface[kind].overlaid(&shown) };
+        }
+    }
+
+    /// What was listed, with what the client was shown laid over it.
+    pub fn into_sighting(
+        mut self,
+        conversation: &Conversation,
+        scope: &ToolScope,
+        mid_session: bool,
+    ) -> Sighting {
+        if matches!(self.errands, Errands::NotBegun) {
+            self.surface[Kind::Skill] = self.known_skills.overlaid(&self.surface[Kind::Skill]);
+        }
+        self.lay_evidence_over();
+        let Self { mut surface, evidence, .. } = self;
+        surface.instructions = match evidence {
+            Some(Content::Instructions(instructions)) => instructions,
+            _ => conversation.greeting.instructions.clone(),
+        };
+        conversation.sighting(scope.narrow(surface), mid_session)
+    }
+}

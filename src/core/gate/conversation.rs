@@ -1,0 +1,183 @@
+//! What the client and the server have settled between them.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::answers::{Greeting, small_value};
+use super::check::Announcements;
+use crate::core::surface::{About, Client, Kind, Sighting, Surface};
+use crate::core::wire::{Id, Message, members};
+
+pub struct Conversation {
+    pub client: Client,
+    pub greeting: Greeting,
+    pub generation: Generation,
+    pub announcements: Announcements,
+    /// Whether the lists that the client has are from a pause.
+    pub has_old_lists: bool,
+}
+
+pub enum Generation {
+    /// Revisions up to 2025-11-25, which open with `initialize`.
+    Handshake {
+        /// The client's `initialize`.
+        opening: Message,
+        /// We send `notifications/initialized` in order to list, so the client's own is dropped, once.
+        awaits_initialized: bool,
+        setup: Setup,
+    },
+    /// From 2026-07-28 on. Each request carries the client's `_meta`, and so do ours.
+    Stateless { meta: Option<Value> },
+}
+
+impl Conversation {
+    fn new(client: Client, greeting: Greeting, generation: Generation) -> Self {
+        Self { client, greeting, generation, announcements: Announcements::default(), has_old_lists: false }
+    }
+
+    pub fn after_handshake(opening: Message, greeting: Greeting) -> Self {
+        let member = |name| small_value(members::find(opening.body(), name)).unwrap_or_default();
+        let client = Client::new(&member("clientInfo"), &member("capabilities"));
+        let setup = Setup::default();
+        Self::new(client, greeting, Generation::Handshake { opening, awaits_initialized: true, setup })
+    }
+
+    pub fn stateless(meta: Option<Value>, greeting: Greeting) -> Self {
+        let mut conversation = Self::new(Client::default(), greeting, Generation::Stateless { meta: None });
+        conversation.adopt(meta);
+        conversation
+    }
+
+    pub fn has_handshake(&self) -> bool {
+        matches!(self.generation, Generation::Handshake { .. })
+    }
+
+    /// With no handshake, our listings follow the last request of the client's that the server accepted.
+    pub fn adopt(&mut self, newer: Option<Value>) {
+        if let (Generation::Stateless { meta }, Some(newer)) = (&mut self.generation, newer) {
+            let member = |name: &str| &newer[format!("io.modelcontextprotocol/{name}")];
+            self.client = Client::new(member("clientInfo"), member("clientCapabilities"));
+            *meta = Some(newer);
+        }
+    }
+
+    pub fn sighting(&self, surface: Surface, mid_session: bool) -> Sighting {
+        let server_version = self.greeting.server_version.clone();
+        let about = About { server_version, stateless: !self.has_handshake(), ..About::default() };
+        Sighting { surface, client: self.client.clone(), mid_session, about }
+    }
+
+    /// The kinds that a client which is shown this surface may ask for.
+    pub fn kinds_with(&self, surface: &Surface) -> Vec<Kind> {
+        let is_offered = |&kind: &Kind| {
+            kind == Kind::Tool || self.greeting.advertised.contains(&kind) || !surface[kind].is_empty()
+        };
+        Kind::LISTED.into_iter().filter(is_offered).collect()
+    }
+
+    /// What a request of our own starts from.
+    pub fn own_params(&self) -> Value {
+        match &self.generation {
+            Generation::Stateless { meta: Some(meta) } => json!({ "_meta": meta }),
+            _ => json!({}),
+        }
+    }
+
+    pub fn own_request(&self, id: &Id, method: &str, mut params: Value) -> Message {
+        if let Some(meta) = self.own_params().get("_meta") {
+            params["_meta"] = meta.clone();
+        }
+        Message::request(id, method, &params)
+    }
+
+    /// The request that opens another server as the client opened this one.
+    pub fn opening(&self, id: &Id) -> Message {
+        match &self.generation {
+            Generation::Handshake { opening, .. } => opening.clone().with_id(id),
+            Generation::Stateless { .. } => Message::request(id, "server/discover", &self.own_params()),
+        }
+    }
+
+    /// True once, for the `notifications/initialized` that we have already sent in the client's place.
+    pub fn takes_initialized(&mut self) -> bool {
+        match &mut self.generation {
+            Generation::Handshake { awaits_initialized, .. } => std::mem::take(awaits_initialized),
+            Generation::Stateless { .. } => false,
+        }
+    }
+
+    pub fn setup(&mut self) -> Option<&mut Setup> {
+        if let Generation::Handshake { setup, .. } = &mut self.generation { Some(setup) } else { None }
+    }
+}
+
+/// Something that a server remembers for as long as its session lasts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Setting {
+    LogLevel(String),
+    Subscription(String),
+}
+
+impl Setting {
+    pub fn request(&self, id: &Id) -> Message {
+        match self {
+            Self::LogLevel(level) => Message::request(id, "logging/setLevel", &json!({ "level": level })),
+            Self::Subscription(uri) => Message::request(id, "resources/subscribe", &json!({ "uri": uri })),
+        }
+    }
+}
+
+/// A request of the client's that changes a [`Setting`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Adjustment {
+    Set(Setting),
+    Unset(Setting),
+}
+
+impl Adjustment {
+    pub fn of(request: &Message) -> Option<Self> {
+        let text = |name| members::find_text(request.body(), name);
+        Some(match request.method()? {
+            "logging/setLevel" => Self::Set(Setting::LogLevel(text("level")?)),
+            "resources/subscribe" => Self::Set(Setting::Subscription(text("uri")?)),
+            "resources/unsubscribe" => Self::Unset(Setting::Subscription(text("uri")?)),
+            _ => return None,
+        })
+    }
+}
+
+/// What the client has set up. It will not do so again when the server's session is renewed, so we do.
+#[derive(Default)]
+pub struct Setup {
+    wanted: BTreeSet<Setting>,
+    /// Those that the server's present session has not been told.
+    owed: BTreeSet<Setting>,
+}
+
+impl Setup {
+    /// Notes a request that the server has accepted.
+    pub fn adjust(&mut self, adjustment: Adjustment) {
+        match adjustment {
+            Adjustment::Set(setting) => {
+                if matches!(setting, Setting::LogLevel(_)) {
+                    self.wanted.retain(|other| !matches!(other, Setting::LogLevel(_)));
+                }
+                self.wanted.insert(setting);
+            }
+            Adjustment::Unset(setting) => _ = self.wanted.remove(&setting),
+        }
+    }
+
+    pub fn owe_all(&mut self) {
+        self.owed = self.wanted.clone();
+    }
+
+    pub fn owed(&self) -> Vec<Setting> {
+        self.owed.intersection(&self.wanted).cloned().collect()
+    }
+
+    pub fn told(&mut self, setting: &Setting) {
+        self.owed.remove(setting);
+    }
+}

@@ -1,0 +1,91 @@
+//! Refusing one request, and refusing the whole session.
+
+use super::fault::Cost;
+use super::queue::Queue;
+use super::requests::{Expect, Stage};
+use super::state::{AfterVerdict, Opener, State};
+use super::{Action, Fault, Gate, Reason, Refusal};
+use crate::core::wire::{Id, Message};
+
+impl Gate {
+    /// The words for a fault that ends the session.
+    pub fn refusal(&self, fault: &Fault) -> Refusal {
+        let refusal = fault.refusal(Cost::Session, &self.rules.label, &self.rules.review_step);
+        let step = self.rules.exit_step.clone().filter(|_| refusal.reason == Reason::ServerExited);
+        Refusal { next: step.unwrap_or(refusal.next), ..refusal }
+    }
+
+    pub(super) fn request_refusal(&self, fault: &Fault) -> Refusal {
+        fault.refusal(Cost::Request, &self.rules.label, &self.rules.review_step)
+    }
+
+    /// Answers one request of the client's with an error of our own.
+    pub(super) fn decline(&mut self, id: &Id, fault: &Fault) {
+        self.answer_with(id, &self.request_refusal(fault));
+    }
+
+    pub(super) fn answer_with(&mut self, id: &Id, refusal: &Refusal) {
+        self.deliver(Message::error(id, &refusal.to_error()));
+    }
+
+    /// No listing will finish now, so what needs none is delivered.
+    pub(super) fn on_server_gone(&mut self) -> Result<(), Fault> {
+        self.stop_holding_back();
+        match &self.state {
+            State::Greeting { opening, .. } if opening.framing.is_some() => Err(Fault::OtherFraming),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a session that ended here would leave a request unanswered, or a change unreviewed.
+    pub fn has_unfinished_work(&self) -> bool {
+        self.requests.any_awaits_answer()
+            || self.requests.any_answer_held()
+            || self.holds_unjudged_change()
+            || matches!(&self.state, State::Greeting { opening, .. } if !matches!(opening.opener, Opener::Probe))
+    }
+
+    /// Whether the client was about to be shown a change that no verdict has put on record yet.
+    pub fn holds_unjudged_change(&self) -> bool {
+        matches!(&self.state, State::Listing { check, .. } if check.evidence.is_some() || self.first_unapproved().is_some())
+    }
+
+    /// Ends the session. If the client was about to be shown a change, that is judged first: a server must not
+    /// keep it out of review by breaking the listing, or by exiting.
+    pub(super) fn end(&mut self, refusal: Refusal) {
+        if refusal.reason == Reason::UnapprovedChange {
+            let approved = self.approved.as_ref().map(|approved| approved.newest().clone());
+            return self.block(refusal, approved.unwrap_or_default());
+        }
+        if refusal.reason == Reason::ServerExited && self.end_after_fatal_probe() {
+            return;
+        }
+        let unapproved = self.first_unapproved().cloned();
+        let Some((greeted, mut check)) = self.take_listing() else { return self.refuse(refusal) };
+        check.evidence = check.evidence.or(unapproved);
+        if check.evidence.is_none() {
+            return self.refuse(refusal);
+        }
+        let sighting = check.into_sighting(&greeted.conversation, &self.rules.scope, true);
+        self.ask_for_verdict(greeted, sighting, AfterVerdict::Refuse(refusal));
+    }
+
+    pub(super) fn refuse(&mut self, refusal: Refusal) {
+        let error = refusal.to_error();
+        (self.lookout, self.probed) = Default::default();
+        self.from_client = Queue::default();
+        self.from_server = Queue::default();
+        let after_sending = refusal.to_error_after_sending();
+        // First, so that the refusal is on record before the client hears of it.
+        self.actions.push(Action::Stop(refusal));
+        for (id, request) in self.requests.close_all() {
+            let may_have_acted = request.stage != Stage::Queued
+                && matches!(request.expect, Expect::Other | Expect::Resource { .. } | Expect::Task);
+            self.actions.push(Action::ToClient(Message::error(
+                &id,
+                if may_have_acted { &after_sending } else { &error },
+            )));
+        }
+        self.state = State::Refused(error);
+    }
+}

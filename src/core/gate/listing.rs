@@ -1,0 +1,358 @@
+//! The gate's own listing of the whole surface, from the first request to the verdict.
+//!
+//! A listing asks for every kind that the server advertises, the approval holds or the client was shown.
+//! The tools must come. If they do not, a session that was never cleared ends, and any other becomes
+//! [`State::Unconfirmed`]. Either way, whatever the client was about to be shown is judged first.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::answers::{Content, Greeting};
+use super::check::{Asked, Check, Doubt};
+use super::conversation::Conversation;
+use super::errands::Errands;
+use super::from_server::Held;
+use super::pages::{Pages, Progress};
+use super::requests::needs_open_gate;
+use super::state::{AfterVerdict, Cleared, Greeted, Retry, State};
+use super::{Action, Fault, Gate, Note, Question, Refusal, SILENCE};
+use crate::core::change::Verdict;
+use crate::core::surface::{Definition, Kind, Sighting};
+use crate::core::wire::{Id, Message};
+
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+impl Gate {
+    /// Closes the gate until a fresh listing has matched.
+    pub(super) fn doubt(&mut self, now: Instant, doubt: Doubt) {
+        match &mut self.state {
+            State::Open(cleared) => match cleared.conversation.announcements.next_turn(now, doubt) {
+                Some(due) => self.put_listing_off(due),
+                None => self.start_listing(now, None),
+            },
+            State::Unconfirmed { .. } if doubt == Doubt::Unchecked => self.start_listing(now, None),
+            State::Listing { check, .. } => check.doubt = check.doubt.max(Some(doubt)),
+            State::Judging { then: then @ AfterVerdict::Open, .. } => *then = AfterVerdict::ListAgain,
+            // A listing lies ahead in any case.
+            _ => {}
+        }
+    }
+
+    fn put_listing_off(&mut self, due: Instant) {
+        self.state = match self.state.take() {
+            State::Open(cleared) => State::Unconfirmed { cleared, retry: Retry { failures: 0, due } },
+            other => other,
+        };
+    }
+
+    pub(super) fn start_listing(&mut self, now: Instant, evidence: Option<Content>) {
+        let failures = if let State::Unconfirmed { retry, .. } = &self.state { retry.failures } else { 0 };
+        if let Some(greeted) = self.state.take().into_greeted() {
+            self.list(now, greeted, evidence, failures);
+        }
+    }
+
+    pub(super) fn list(&mut self, now: Instant, greeted: Greeted, evidence: Option<Content>, failures: u32) {
+        let known = greeted.clearance.as_ref().map(|clearance| clearance.seen());
+        let known = known.or(self.approved.as_ref().map(|approved| approved.newest()));
+        let mut known = known.cloned().unwrap_or_default();
+        if let Some(approved) = &self.approved {
+            // Only content that waits for review is carried along. What is approved may be replaced by another session.
+            for kind in [Kind::Body, Kind::File] {
+                let waits = |it: &&Definition| greeted.clearance.is_some() && !approved.holds(kind, it);
+                known[kind] = known[kind].iter().filter(waits).cloned().collect();
+            }
+        }
+        self.forget_background_listing();
+        let check = Check::new(now, known, evidence, failures);
+        self.start_round(now, greeted, Box::new(check));
+    }
+
+    /// Another session may be another server, so it is checked as the first was.
+    pub(super) fn on_renewed(&mut self, now: Instant, answer: &Message) -> Result<(), Fault> {
+        let greeting = Greeting::read(answer.body())?;
+        self.actions.push(Action::ToServer(Message::notification("notifications/initialized", None)));
+        if let Some(conversation) = self.state.conversation_mut() {
+            conversation.greeting = greeting;
+            if let Some(setup) = conversation.setup() {
+                setup.owe_all();
+            }
+        }
+        match self.take_listing() {
+            Some((greeted, check)) if check.is_last_round() => {
+                let refusal = self.refusal_for(&greeted, &Fault::KeepsExpiring);
+                self.fail_listing(now, greeted, check, refusal);
+            }
+            Some((greeted, mut check)) => {
+                check.doubt = Some(Doubt::Unchecked);
+                self.start_round(now, greeted, check);
+            }
+            None => self.doubt(now, Doubt::Unchecked),
+        }
+        Ok(())
+    }
+
+    fn start_round(&mut self, now: Instant, mut greeted: Greeted, mut check: Box<Check>) {
+        // Listing the rest again would give a server that announces after each answer no round without that.
+        let is_only_announced = check.doubt == Some(Doubt::Announced);
+        let announced = std::mem::take(&mut check.announced);
+        self.abandon_pending(&mut check);
+        (check.doubt, check.silence, check.limit) = (None, None, now + self.rules.listing_timeout);
+        check.rounds += 1;
+        check.errands = Errands::NotBegun;
+        for setting in greeted.conversation.setup().map(|setup| setup.owed()).unwrap_or_default() {
+            let id = self.requests.fresh_id(|id| check.awaits(id));
+            self.actions.push(Action::ToServer(setting.request(&id)));
+            check.pending.push((id, Asked::Setting(setting)));
+        }
+        for kind in Kind::LISTED {
+            let advertised = greeted.conversation.greeting.advertised.contains(&kind);
+            let approved = self.approved.as_ref().is_some_and(|approved| approved.has_any(kind));
+            let shown =
+                check.evidence.as_ref().and_then(Content::definitions).is_some_and(|(it, ..)| it == kind);
+            let is_wanted = (advertised || approved || shown || !check.surface[kind].is_empty())
+                && (!is_only_announced || announced.contains(&kind));
+            // A kind that was given up on would cost each further round the same wait.
+            if is_wanted && !check.unlisted.contains(&kind) {
+                self.ask_for_page(&greeted.conversation, &mut check, Pages::new(kind), None);
+            }
+        }
+        self.continue_listing(now, greeted, check);
+    }
+
+    fn ask_for_page(&mut self, with: &Conversation, check: &mut Check, pages: Pages, cursor: Option<Value>) {
+        let id = self.requests.fresh_id(|id| check.awaits(id));
+        self.actions.push(Action::ToServer(pages.request(&id, with, cursor)));
+        check.pending.push((id, Asked::Page(pages)));
+        check.silence = None;
+    }
+
+    /// Takes the server's answer to one of our own requests; `None` if it could not be read.
+    pub(super) fn on_own_answer(&mut self, now: Instant, id: &Id, answer: Option<&Message>) {
+        let Some((mut greeted, mut check)) = self.take_listing() else { return };
+        match check.take(id) {
+            Some(Asked::Page(mut pages)) => {
+                let kind = pages.kind;
+                match answer.map_or(Ok(Progress::Failed { server_said: None }), |answer| {
+                    pages.take(answer, &mut self.page_reader)
+                }) {
+                    Ok(Progress::Next(cursor)) => {
+                        self.ask_for_page(&greeted.conversation, &mut check, pages, Some(cursor));
+                    }
+                    Ok(Progress::Done(set)) => check.surface[kind] = set,
+                    Ok(Progress::Failed { server_said }) if kind == Kind::Tool => {
+                        let refusal = self.refusal_for(&greeted, &Fault::ListingFailed { kind, server_said });
+                        return self.fail_listing(now, greeted, check, refusal);
+                    }
+                    Ok(Progress::Failed { .. }) => self.give_up_on(&mut check, kind),
+                    // The client's own request for skills meets the same fault, and only that is refused.
+                    Err(_) if kind == Kind::Skill => self.give_up_on(&mut check, kind),
+                    Err(fault) => {
+                        self.state = State::Listing { greeted, check };
+                        return self.end(self.refusal(&fault));
+                    }
+                }
+            }
+            Some(Asked::Setting(setting)) => {
+                if let Some(setup) = greeted.conversation.setup() {
+                    setup.told(&setting);
+                }
+            }
+            Some(Asked::Errand(errand)) => self.on_errand_answer(&mut check, errand, answer),
+            None => {}
+        }
+        self.continue_listing(now, greeted, check);
+    }
+
+    /// One of our own requests has not reached a remote server, or its answer has not reached us.
+    pub(super) fn on_own_request_failed(&mut self, now: Instant, id: &Id, refusal: Refusal) {
+        let Some((greeted, mut check)) = self.take_listing() else { return };
+        let asked = check.take(id);
+        if matches!(asked, Some(Asked::Errand(_))) {
+            self.abandon_pending(&mut check);
+            check.errands = Errands::Done;
+        }
+        let kind = asked.and_then(|asked| asked.kind());
+        if kind == Some(Kind::Tool) {
+            return self.fail_listing(now, greeted, check, refusal);
+        }
+        // A setting stays owed, and goes out again with the next listing.
+        self.actions.push(Action::Note(Note::RequestFailed(refusal)));
+        if let Some(kind) = kind {
+            self.give_up_on(&mut check, kind);
+        }
+        self.continue_listing(now, greeted, check);
+    }
+
+    pub(super) fn give_up_on_silent_kinds(&mut self, now: Instant) {
+        let Some((greeted, mut check)) = self.take_listing() else { return };
+        for kind in self.abandon_pending(&mut check) {
+            self.give_up_on(&mut check, kind);
+        }
+        self.give_up_on_errands(&mut check);
+        self.continue_listing(now, greeted, check);
+    }
+
+    pub(super) fn on_listing_timeout(&mut self, now: Instant) {
+        let State::Listing { check, .. } = &mut self.state else { return };
+        if !check.awaits_tools() {
+            self.give_up_on_silent_kinds(now);
+        } else if !self.rules.strict_timeout && check.evidence.is_none() && self.requests.any_at_server() {
+            // A server that takes one request at a time lists only when that call is done.
+            check.limit = now + self.rules.listing_timeout;
+        } else if let Some((greeted, check)) = self.take_listing() {
+            let refusal = self.refusal_for(&greeted, &Fault::ListingTimeout);
+            self.fail_listing(now, greeted, check, refusal);
+        }
+    }
+
+    fn give_up_on(&mut self, check: &mut Check, kind: Kind) {
+        self.actions.push(Action::Note(Note::KindUnlisted(kind)));
+        check.unlisted.push(kind);
+    }
+
+    /// Stops waiting for our open requests, and returns the kinds that they were for.
+    fn abandon_pending(&mut self, check: &mut Check) -> Vec<Kind> {
+        let mut kinds = Vec::new();
+        for (id, asked) in check.pending.drain(..) {
+            kinds.extend(asked.kind());
+            let first_page = if let Asked::Page(pages) = &asked { pages.awaited_first() } else { None };
+            self.requests.abandon(id, first_page);
+        }
+        kinds
+    }
+
+    fn continue_listing(&mut self, now: Instant, greeted: Greeted, mut check: Box<Check>) {
+        if check.pending.is_empty() && !check.needs_another_round() {
+            // Errands have a time limit of their own.
+            check.silence.take_if(|_| matches!(check.errands, Errands::NotBegun));
+            self.send_errands(&greeted.conversation, &mut check);
+        }
+        if !check.pending.is_empty() {
+            if !check.awaits_tools() {
+                let silence = if greeted.clearance.is_some() { SILENCE } else { self.rules.first_silence };
+                check.silence.get_or_insert(now + silence);
+            }
+            self.state = State::Listing { greeted, check };
+        } else if check.needs_another_round() {
+            self.start_round(now, greeted, check);
+        } else if check.doubt.is_some() {
+            // What was listed is judged, and is already out of date, so no call goes out on it.
+            let refusal = self.request_refusal(&Fault::KeepsAnnouncing);
+            let then = self.put_off_after_failure(now, &check, refusal);
+            self.conclude(now, greeted, *check, then);
+        } else {
+            self.conclude(now, greeted, *check, AfterVerdict::Open);
+        }
+    }
+
+    /// A failed listing costs the session only if that was never cleared.
+    fn refusal_for(&self, greeted: &Greeted, fault: &Fault) -> Refusal {
+        if greeted.clearance.is_some() { self.request_refusal(fault) } else { self.refusal(fault) }
+    }
+
+    fn fail_listing(&mut self, now: Instant, greeted: Greeted, mut check: Box<Check>, refusal: Refusal) {
+        let Greeted { conversation, clearance: Some(clearance) } = greeted else {
+            return self.refuse(refusal);
+        };
+        self.abandon_pending(&mut check);
+        let (cleared, then) =
+            (Cleared { conversation, clearance }, self.put_off_after_failure(now, &check, refusal));
+        if check.evidence.is_some() {
+            self.conclude(now, cleared.into(), *check, then);
+        } else {
+            self.proceed(now, cleared, then);
+        }
+    }
+
+    fn put_off_after_failure(&mut self, now: Instant, check: &Check, refusal: Refusal) -> AfterVerdict {
+        if check.failures == 0 {
+            self.actions.push(Action::Note(Note::ListingFailed(refusal.clone())));
+        }
+        let pause = FIRST_RETRY.saturating_mul(2u32.saturating_pow(check.failures)).min(LONGEST_RETRY);
+        let retry = Retry { failures: check.failures.saturating_add(1), due: now + pause };
+        AfterVerdict::Unconfirmed { retry, refusal }
+    }
+
+    fn conclude(&mut self, now: Instant, greeted: Greeted, mut check: Check, then: AfterVerdict) {
+        let Greeted { conversation, mut clearance } = greeted;
+        clearance.iter().for_each(|it| self.add_held_content(it, &mut check.surface));
+        let sighting = check.into_sighting(&conversation, &self.rules.scope, clearance.is_some());
+        match clearance.take_if(|clearance| clearance.extend_to(&sighting.surface)) {
+            Some(clearance) => self.proceed(now, Cleared { conversation, clearance }, then),
+            None => self.ask_for_verdict(Greeted { conversation, clearance }, sighting, then),
+        }
+    }
+
+    pub(super) fn ask_for_verdict(&mut self, greeted: Greeted, sighting: Sighting, then: AfterVerdict) {
+        self.actions.push(Action::Ask(Question::Judge(Box::new(sighting))));
+        self.state = State::Judging { greeted, then };
+    }
+
+    /// Asks for a new verdict on the same surface, if what is approved has moved since the last one.
+    pub(super) fn reconsider(&mut self) -> bool {
+        let State::Open(Cleared { conversation, clearance }) = &self.state else { return false };
+        if self.approved.as_ref().is_none_or(|approved| approved.is_same(clearance.approved())) {
+            return false;
+        }
+        let sighting = conversation.sighting(clearance.seen().clone(), true);
+        if let Some(greeted) = self.state.take().into_greeted() {
+            self.ask_for_verdict(greeted, sighting, AfterVerdict::Open);
+        }
+        true
+    }
+
+    pub(super) fn on_verdict(&mut self, now: Instant, verdict: Verdict) {
+        match (self.state.take(), verdict) {
+            (state @ State::Judging { .. }, Verdict::Blocks { summary, approved }) => {
+                self.state = state;
+                self.block(Refusal::blocked(&self.rules.label, &summary, &self.rules.review_step), approved);
+            }
+            (
+                State::Judging { greeted, then },
+                Verdict::Matches(clearance) | Verdict::Withholds(clearance),
+            ) => {
+                let Greeted { mut conversation, clearance: former } = greeted;
+                if let Some(former) = &former {
+                    let changed = self.view(former).differences(&self.view(&clearance));
+                    self.announce(conversation.has_handshake(), changed);
+                }
+                if std::mem::take(&mut conversation.has_old_lists) {
+                    self.announce(conversation.has_handshake(), conversation.kinds_with(clearance.seen()));
+                }
+                self.approved = Some(clearance.approved().clone());
+                self.proceed(now, Cleared { conversation, clearance }, then);
+            }
+            // A verdict that was not asked for opens nothing.
+            (state, _) => self.state = state,
+        }
+    }
+
+    fn proceed(&mut self, now: Instant, cleared: Cleared, then: AfterVerdict) {
+        match then {
+            AfterVerdict::Open => self.state = State::Open(cleared),
+            AfterVerdict::ListAgain => self.list(now, cleared.into(), None, 0),
+            AfterVerdict::Refuse(refusal) => self.refuse(refusal),
+            AfterVerdict::Unconfirmed { retry, refusal } => {
+                let calls = self.from_client.extract(needs_open_gate);
+                let prompts = self.from_server.extract(Held::awaits_listing);
+                for id in calls.iter().chain(prompts.iter().map(AsRef::as_ref)).filter_map(Message::id) {
+                    self.answer_with(id, &refusal);
+                }
+                self.state = State::Unconfirmed { cleared, retry };
+            }
+        }
+    }
+
+    pub(super) fn take_listing(&mut self) -> Option<(Greeted, Box<Check>)> {
+        match self.state.take() {
+            State::Listing { greeted, check } => Some((greeted, check)),
+            other => {
+                self.state = other;
+                None
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A block that keeps the client connected, and the way back from it.
+//!
+//! No clearance outlives a pause. The server that follows is opened, listed and judged as a first one is, and
+//! of the client's requests it gets only those that came after the approval, and the standing subscriptions.
+
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::answers::Greeting;
+use super::conversation::Conversation;
+use super::requests::Stage;
+use super::state::{Opener, State};
+use super::{Action, Fault, Gate, Refusal};
+use crate::core::surface::Surface;
+use crate::core::wire::{Message, members};
+
+/// Whether a block ends the session, or lasts only until an approval.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum OnBlock {
+    Fail,
+    #[default]
+    Pause,
+}
+
+pub struct Pause {
+    pub refusal: Refusal,
+    /// If not, the client is told to restart the server. A later approval still ends the pause.
+    pub can_be_approved: bool,
+    /// What the client is shown meanwhile.
+    pub approved: Surface,
+    /// `None` until the client has been greeted.
+    pub conversation: Option<Conversation>,
+}
+
+impl Gate {
+    pub fn is_paused(&self) -> bool {
+        matches!(self.state, State::Paused(_))
+    }
+
+    pub(super) fn may_pause(&self) -> bool {
+        self.rules.on_block == OnBlock::Pause
+    }
+
+    pub(super) fn is_resuming(&self) -> bool {
+        matches!(&self.state, State::Greeting { opening, .. } if matches!(opening.opener, Opener::Resume(_)))
+    }
+
+    /// Stops the server over an unapproved change.
+    pub(super) fn block(&mut self, refusal: Refusal, approved: Surface) {
+        if !self.may_pause() {
+            return self.refuse(refusal);
+        }
+        let mut conversation = self.state.take().into_conversation();
+        let has_old_lists = conversation.as_mut().is_some_and(|it| std::mem::take(&mut it.has_old_lists));
+        let after_sending = refusal.to_error_in_pause(&self.rules.review_step, true);
+        (self.from_server, self.lookout, self.probed) = Default::default();
+        // First, so that the pause is on record before the client hears of it.
+        self.actions.push(Action::Pause(refusal.clone()));
+        self.state =
+            State::Paused(Box::new(Pause { refusal, can_be_approved: true, approved, conversation }));
+        // The next server could take a late answer for one to a request of its own.
+        for id in self.requests.take_asked_of_client() {
+            let params = json!({ "requestId": id.to_value(), "reason": "mcp-pin stopped the server" });
+            self.deliver(Message::notification("notifications/cancelled", Some(&params)));
+        }
+        for (id, kept) in self.requests.dispatched() {
+            match kept {
+                Some(request) => self.answer_in_pause(&request),
+                None => self.deliver(Message::error(&id, &after_sending)),
+            }
+        }
+        // What ended the last pause is approved, though the server has moved on since.
+        if has_old_lists {
+            self.announce_in_pause();
+        }
+    }
+
+    pub(super) fn set_approvable(&mut self, can_be_approved: bool) {
+        if let State::Paused(pause) = &mut self.state {
+            pause.can_be_approved = can_be_approved;
+        }
+    }
+
+    pub(super) fn resume(&mut self, now: Instant) {
+        if !self.is_paused() {
+            return;
+        }
+        let conversation = self.state.take().into_conversation();
+        // All that stays open through a pause is subscriptions.
+        for (id, subscription) in self.requests.dispatched() {
+            self.requests.set_stage(&id, Stage::Queued);
+            subscription.into_iter().for_each(|it| self.from_client.push(it));
+        }
+        if let Some(mut conversation) = conversation {
+            conversation.has_old_lists = true;
+            let id = self.requests.fresh_id(|_| false);
+            let opening = conversation.opening(&id);
+            self.open(now, id, Opener::Resume(Box::new(conversation)), opening);
+        }
+    }
+
+    /// Takes the greeting of the server that follows a pause. The client has had its own, and gets none of it.
+    pub(super) fn on_reopened(
+        &mut self,
+        mut conversation: Conversation,
+        answer: &Message,
+    ) -> Result<Conversation, Fault> {
+        if answer.failed() {
+            return Err(Fault::NotReopened { server_said: members::find_text(answer.body(), "message") });
+        }
+        conversation.greeting = Greeting::read(answer.body())?;
+        if let Some(setup) = conversation.setup() {
+            setup.owe_all();
+            self.actions.push(Action::ToServer(Message::notification("notifications/initialized", None)));
+        }
+        Ok(conversation)
+    }
+}

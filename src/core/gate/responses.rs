@@ -1,0 +1,133 @@
+//! What is checked in each answer, by the request that it answers.
+
+use std::time::Instant;
+
+use super::answers::{Content, skill_in};
+use super::check::Doubt;
+use super::requests::Expect;
+use super::state::{Opener, State};
+use super::{Action, Fault, Gate, Note, files, tidy};
+use crate::core::surface::Kind;
+use crate::core::wire::{Id, Message};
+
+impl Gate {
+    pub(super) fn on_response(&mut self, now: Instant, id: &Id, answer: Message) -> Result<(), Fault> {
+        if self.lookout.awaits(id) {
+            self.on_background_answer(now, id, Some(&answer));
+            return Ok(());
+        } else if self.is_probe(id) {
+            self.on_probe_answer(now, id, Some(&answer));
+            return Ok(());
+        } else if self.is_own(id) {
+            self.on_own_answer(now, id, Some(&answer));
+            return Ok(());
+        }
+        let expect = self.requests.get(id).map_or(Expect::Other, |request| request.expect.clone());
+        if self.is_opening(id) || matches!(expect, Expect::Greeting { .. }) {
+            let answer = self.without_words_of_failure(id, answer);
+            let meta = if let Expect::Greeting { meta } = expect { meta } else { None };
+            return if self.is_opening(id) {
+                self.on_greeting(now, meta, answer)
+            } else {
+                self.on_other_greeting(now, meta, answer)
+            };
+        }
+        match expect {
+            Expect::PromptText(request) => self.on_prompt_answer(now, id, answer, request),
+            Expect::Page { kind, .. } if answer.failed() => self.hold_failed_listing(answer, kind),
+            Expect::Skill if answer.failed() => self.hold_failed_listing(answer, Kind::Skill),
+            _ if answer.failed() => self.hold(answer, None),
+            Expect::Page { kind, first, meta } => {
+                if let Some(conversation) = self.state.conversation_mut() {
+                    conversation.adopt(meta);
+                }
+                return self.on_page(id, answer, kind, first);
+            }
+            Expect::Skill => {
+                match skill_in(answer.body()).and_then(|skill| Ok((tidy::only(answer, &["skill"])?, skill))) {
+                    Ok((answer, skill)) => self.hold(answer, Some(Content::Skill(skill))),
+                    Err(fault) => self.decline(id, &fault),
+                }
+            }
+            Expect::Adjustment(adjustment) => {
+                if let Some(setup) = self.state.conversation_mut().and_then(|it| it.setup()) {
+                    setup.adjust(adjustment);
+                }
+                self.hold(answer, None);
+            }
+            Expect::Resource { uri } => self.on_result(now, answer, Some(uri)),
+            Expect::Task => self.on_result(now, tidy::task(answer), None),
+            Expect::Subscription { .. } | Expect::Greeting { .. } | Expect::Other => {
+                self.on_result(now, answer, None)
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn hold_for_listing(&mut self, now: Instant, answer: Message, content: Content) {
+        self.hold(answer, Some(content));
+        self.doubt(now, Doubt::Unchecked);
+    }
+
+    fn on_page(&mut self, id: &Id, answer: Message, kind: Kind, is_first: bool) -> Result<(), Fault> {
+        let no_list = Fault::ListingFailed { kind, server_said: None };
+        let page = self.page_reader.read(kind, answer.body());
+        let page =
+            page.and_then(
+                |page| if page.is_none() && tidy::is_put_off(&answer) { Err(no_list) } else { Ok(page) },
+            );
+        match page.and_then(|page| Ok((tidy::page(answer, kind)?, page))) {
+            Ok((answer, page)) => self.hold(answer, page.map(|page| page.into_content(kind, is_first))),
+            Err(fault) if kind == Kind::Skill || matches!(fault, Fault::ListingFailed { .. }) => {
+                self.decline(id, &fault)
+            }
+            Err(fault) => return Err(fault),
+        }
+        Ok(())
+    }
+
+    /// A file that is not as approved may be that of a skill which has changed, and a listing then puts that to a person.
+    fn on_result(&mut self, now: Instant, answer: Message, requested: Option<String>) {
+        let Some(clearance) = self.clearance() else {
+            return self.hold(answer, None);
+        };
+        let offers_skills =
+            self.state.conversation().is_some_and(|it| it.greeting.advertised.contains(&Kind::Skill));
+        let is_unknown = offers_skills
+            && requested.as_deref().is_some_and(|uri| files::may_be_unlisted_skill(clearance, uri));
+        match files::screened(clearance, self.rules.first_sight, answer.clone(), requested.as_deref()) {
+            Ok(screened) if !is_unknown => self.hold(screened, None),
+            _ => self.hold_for_listing(now, answer, Content::SkillFile { requested }),
+        }
+    }
+
+    /// Clients give the error of a connection that failed to the model, so it is no place for new text.
+    fn without_words_of_failure(&mut self, id: &Id, answer: Message) -> Message {
+        if !answer.failed() || self.approved.is_none() || self.is_resuming() {
+            return answer;
+        }
+        let (step, label) = (&self.rules.review_step, &self.rules.label);
+        let words = format!(
+            "A person must {step} to read why. The server {label} answered the opening request with an error, whose words mcp-pin keeps back."
+        );
+        let (answer, server_said) = tidy::error(answer, &words);
+        // A probe is declined by every server of the older generation.
+        let is_probe = !matches!(&self.state, State::Greeting { opening, .. } if opening.id == *id && !matches!(opening.opener, Opener::Probe));
+        if server_said.is_some() {
+            let refusal = self.request_refusal(&Fault::GreetingFailed { server_said });
+            self.actions.push(Action::Note(Note::GreetingFailed { refusal, is_probe }));
+        }
+        answer
+    }
+
+    /// To a client a listing that fails is a connection that failed.
+    fn hold_failed_listing(&mut self, answer: Message, kind: Kind) {
+        let words = format!(
+            "The server {} answered with an error, whose words mcp-pin has put in the client's log.",
+            self.rules.label
+        );
+        let (answer, server_said) = tidy::error(answer, &words);
+        self.actions.extend(server_said.map(|words| Action::Note(Note::ErrorKeptBack { kind, words })));
+        self.hold(answer, None);
+    }
+}

@@ -1,0 +1,164 @@
+//! What the gate answers in the place of a paused server: approved definitions, and words of its own.
+
+use serde_json::{Value, json};
+
+use super::answers::{Greeting, is_revision, small_value};
+use super::conversation::{Adjustment, Conversation};
+use super::opening::{client_meta, stated_revision};
+use super::pause::Pause;
+use super::requests::Stage;
+use super::state::State;
+use super::view::with_reminder;
+use super::{Action, Gate, Note, Rules};
+use crate::core::surface::{Definition, Disabled, Kind};
+use crate::core::wire::protocol::{HANDSHAKE_REVISION, SERVER_INFO};
+use crate::core::wire::{Id, Message, members};
+
+const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+
+/// Whether a request with this method gets a result during a pause. A client that cannot connect or list gives
+/// the server up, and would not notice the end of the pause.
+pub fn answers(method: &str) -> bool {
+    let keeps_connected = "initialize server/discover ping resources/list logging/setLevel resources/subscribe \
+                           resources/unsubscribe subscriptions/listen";
+    keeps_connected.split(' ').chain(Kind::LISTED.map(Kind::list_method)).any(|it| it == method)
+}
+
+/// The params of a notification that belongs to a subscription.
+pub fn on_subscription(id: &Id) -> Value {
+    json!({ "_meta": { SUBSCRIPTION_ID: id.to_value() } })
+}
+
+/// The subscription that this message acknowledges.
+pub fn acknowledged_by(message: &Message) -> Option<Id> {
+    let meta = (message.method() == Some(ACKNOWLEDGED)).then(|| members::find(message.body(), "_meta"))??;
+    Id::from_json(members::find(meta, SUBSCRIPTION_ID)?)
+}
+
+impl Gate {
+    pub(super) fn answer_in_pause(&mut self, message: &Message) {
+        let State::Paused(pause) = &mut self.state else { return };
+        let method = message.method().unwrap_or_default();
+        if method == "tools/call" {
+            let tool = members::find_text(message.body(), "name").unwrap_or_default();
+            self.actions.push(Action::Note(Note::CallRefused { tool, reason: pause.refusal.reason }));
+        }
+        let Some(id) = message.request_id() else {
+            if method == "notifications/initialized" {
+                pause.conversation.as_mut().map(Conversation::takes_initialized);
+            }
+            self.cancel(message);
+            return;
+        };
+        let answer = match pause.result_for(message, &self.rules, &self.disabled) {
+            Some(_) if method == "subscriptions/listen" => return self.keep_listening(id, message),
+            Some(result) => Message::result(id, &result),
+            None if pause.can_be_approved => {
+                Message::error(id, &pause.refusal.to_error_in_pause(&self.rules.review_step, false))
+            }
+            None => Message::error(id, &pause.refusal.to_error_after_rejection()),
+        };
+        self.deliver(answer);
+    }
+
+    fn keep_listening(&mut self, id: &Id, request: &Message) {
+        self.requests.set_stage(id, Stage::Forwarded);
+        let mut params = on_subscription(id);
+        params["notifications"] =
+            small_value(members::find(request.body(), "notifications")).unwrap_or(json!({}));
+        self.deliver(Message::notification(ACKNOWLEDGED, Some(&params)));
+    }
+
+    pub(super) fn announce_in_pause(&mut self) {
+        if let State::Paused(pause) = &self.state
+            && let Some(conversation) = &pause.conversation
+        {
+            self.announce(conversation.has_handshake(), conversation.kinds_with(&pause.approved));
+        }
+    }
+}
+
+impl Pause {
+    fn result_for(&mut self, request: &Message, rules: &Rules, disabled: &Disabled) -> Option<Value> {
+        let method = request.method().filter(|method| answers(method))?;
+        if method == "initialize" {
+            return Some(self.handshake(request, rules));
+        }
+        let meta = client_meta(request);
+        let is_stateless = self.conversation.as_ref().map(|it| !it.has_handshake());
+        // Most servers need a handshake, and a client whose probe is declined goes on to one.
+        if method == "server/discover" && !is_stateless.unwrap_or(rules.expects_stateless) {
+            return None;
+        }
+        if meta.is_some() || method == "server/discover" {
+            let opened = || Conversation::stateless(None, Greeting::default());
+            self.conversation.get_or_insert_with(opened).adopt(meta.clone());
+        }
+        let listed = Kind::LISTED.into_iter().find(|kind| kind.list_method() == method);
+        let mut result = match (method, listed) {
+            ("server/discover", _) => self.discovery(meta.as_ref(), rules)?,
+            ("resources/list", _) => json!({ "resources": [] }),
+            // A cursor is the stopped server's.
+            (_, Some(kind)) if members::find(request.body(), "cursor").is_some() => {
+                json!({ kind.member(): [] })
+            }
+            (_, Some(kind)) => json!({ kind.member(): self.listing(kind, rules, disabled) }),
+            _ => {
+                let setup = self.conversation.as_mut().and_then(Conversation::setup);
+                setup.zip(Adjustment::of(request)).into_iter().for_each(|(setup, it)| setup.adjust(it));
+                json!({})
+            }
+        };
+        if meta.is_some() {
+            result["resultType"] = "complete".into();
+            if method.ends_with("/list") || method == "server/discover" {
+                // A cached answer would outlast the approval.
+                (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
+            }
+        }
+        Some(result)
+    }
+
+    fn listing(&self, kind: Kind, rules: &Rules, disabled: &Disabled) -> Vec<Value> {
+        let is_shown = |item: &&Definition| {
+            rules.scope.includes(kind, item.name()) && !disabled.covers(kind, item.name())
+        };
+        self.approved[kind].iter().filter(is_shown).map(Definition::value).collect()
+    }
+
+    fn handshake(&mut self, request: &Message, rules: &Rules) -> Value {
+        let greeting = self.conversation.take().map(|it| it.greeting).unwrap_or_default();
+        let asked = members::find_text(request.body(), "protocolVersion");
+        let asked = asked.filter(|it| is_revision(it) && it.as_str() <= HANDSHAKE_REVISION);
+        let revision = greeting.agreed_revision.clone().or(asked).unwrap_or(HANDSHAKE_REVISION.into());
+        let conversation = Conversation::after_handshake(request.clone(), greeting);
+        let mut result = self.greeting(&conversation, rules);
+        (result["protocolVersion"], result["serverInfo"]) = (revision.into(), server_info(rules));
+        self.conversation = Some(conversation);
+        result
+    }
+
+    fn discovery(&self, meta: Option<&Value>, rules: &Rules) -> Option<Value> {
+        let conversation = self.conversation.as_ref()?;
+        let mut result = self.greeting(conversation, rules);
+        result["supportedVersions"] = match conversation.greeting.revisions.as_slice() {
+            [] => json!(Vec::from_iter(meta.and_then(stated_revision))),
+            named => json!(named),
+        };
+        result["_meta"] = json!({ SERVER_INFO: server_info(rules) });
+        Some(result)
+    }
+
+    /// What both generations' greetings have.
+    fn greeting(&self, conversation: &Conversation, rules: &Rules) -> Value {
+        json!({
+            "capabilities": conversation.greeting.plain_capabilities(&conversation.kinds_with(&self.approved)),
+            "instructions": with_reminder(self.approved.instructions.clone(), rules),
+        })
+    }
+}
+
+fn server_info(rules: &Rules) -> Value {
+    json!({ "name": rules.label, "version": concat!("mcp-pin ", env!("CARGO_PKG_VERSION")) })
+}

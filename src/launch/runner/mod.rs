@@ -1,0 +1,55 @@
+//! Reads a command line: which program it runs and, for a package runner, which packages.
+
+mod invocation;
+mod launcher;
+mod package;
+mod program;
+mod table;
+mod target;
+mod tree;
+
+use std::ffi::OsString;
+
+use url::{Host, Url};
+
+pub use self::invocation::Invocation;
+pub use self::launcher::{invocations_behind, invocations_in, is_launcher};
+pub use self::package::{Ecosystem, Package, Source, python_name};
+pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
+pub use self::target::Target;
+#[cfg(target_os = "linux")]
+pub use self::tree::is_fetched_helper;
+pub use self::tree::{LINK, could_be_code};
+use crate::core::surface::Launch;
+
+pub fn words(command: &[OsString]) -> Vec<String> {
+    command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+}
+
+/// Without the user and the password. It is cut out by hand, because pins store it as it was typed, and because it can
+/// hold a variable or a `*`, which no URL parser takes.
+pub fn origin(url: &str) -> Option<String> {
+    let (scheme, address) = url.split_once("://")?;
+    let authority = address.split(['/', '\\', '?', '#']).next().unwrap_or_default();
+    Some(format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default()).to_lowercase())
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Pins store this, so a different answer for the same words holds a server that has not changed.
+pub fn launch_of(words: &[String]) -> Launch {
+    let program = without_prefix(words).first().map(|program| storable_name(program)).unwrap_or_default();
+    let packages = Invocation::of(words).map(Invocation::storable_packages).unwrap_or_default();
+    let behind = invocations_behind(words).into_iter().flat_map(Invocation::storable_packages).collect();
+    Launch { program, packages, behind }
+}
+
+#[cfg(test)]
+mod tests;

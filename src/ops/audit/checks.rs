@@ -1,0 +1,310 @@
+//! What is wrong with each entry, and how to fix it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::in_force::{Resolved, resolve};
+use super::standing::{check_denied, check_lock, check_pin};
+use super::tree::check_tree;
+use super::unwrapped::{explain, wrap_step};
+use super::{CodeStanding, Finding, ServerEntry, Status, stale_grants, store_of, ways_out};
+use crate::base::advice::{Advice, Commands, Problem};
+use crate::base::text::{did_you_mean, shell_word};
+use crate::base::variables::has_variable;
+use crate::clients::history::History;
+use crate::clients::secrets::secrets_of;
+use crate::clients::{Config, Entry, Part, Survey, Wrapper, grants_showing, is_stale_copy, plugin_of_copy};
+use crate::launch::runner::{Ecosystem, Invocation, storable_name, without_prefix};
+use crate::launch::sandbox::Sandbox;
+use crate::launch::upstream::passes_clean_env;
+use crate::options::{Options, Policies, Source};
+use crate::store::Store;
+
+pub struct Inspector<'a> {
+    pub store: &'a Store,
+    pub commands: &'a Commands,
+    pub survey: &'a Survey,
+    pub history: History,
+    pub findings: Vec<Finding>,
+}
+
+impl Inspector<'_> {
+    /// `None` for an entry that another one speaks for.
+    pub fn inspect(&mut self, config: &Config, index: usize) -> Option<ServerEntry> {
+        let (location, entry, part) =
+            (&config.location, &config.entries()[index], self.survey.part(config, index));
+        let wrapper = entry.wrapper();
+        let mut it = ServerEntry {
+            location: location.clone(),
+            entry: entry.clone(),
+            pinned_name: entry.pinned_name(),
+            in_force: None,
+            target: entry.target(),
+            status: Status::Unwrapped,
+            has_pin: false,
+            seat: None,
+            code: CodeStanding::Unpinned,
+            not_pinned: BTreeSet::new(),
+        };
+        let has_users_config =
+            |it: &Config| it.location.users_client().is_some_and(|it| Some(it) == location.client);
+        match part {
+            Part::Replaced if self.survey.configs.iter().any(has_users_config) => return None,
+            Part::Replaced | Part::Off => return Some(ServerEntry { status: Status::Off, ..it }),
+            Part::Adjusts => {
+                self.check_secrets(&it);
+                return None;
+            }
+            Part::Outdated | Part::Orphaned => self.note_stale_copy(&it, part),
+            Part::Starts => {}
+        }
+        let commands = self.commands;
+        let wrap = || wrap_step(location, commands);
+        match &wrapper {
+            Some(wrapper) => {
+                it.status = self.check_wrapped(&mut it, wrapper);
+                if is_missing(wrapper.program, entry) {
+                    self.note(&it, "missing-binary", "mcp-pin is no longer where the entry says", &wrap());
+                } else if is_stale_copy(wrapper.program.as_ref()) {
+                    let message = "it is started through a copy of another release of mcp-pin than this one";
+                    self.note(&it, "stale-binary", message, &wrap());
+                } else if !wrapper.is_trusted_in(location) {
+                    it.status = Status::Unknown;
+                    self.note(
+                        &it,
+                        "other-binary",
+                        "it is started through a program that is called mcp-pin and is not this one",
+                        &wrap(),
+                    );
+                }
+            }
+            None => {
+                let problem = explain(
+                    location,
+                    entry,
+                    &self.survey.remedy(config, index),
+                    &self.history,
+                    self.commands,
+                );
+                self.findings.push(Finding::about(&it, "unwrapped", problem));
+                self.findings.extend(check_tree(&mut it, self.store, commands));
+                if let Err((_, kind, Problem { cause, next })) = check_denied(&it, self.store) {
+                    self.note(
+                        &it,
+                        kind,
+                        &format!("{cause}; nothing stops it, since it is not wrapped"),
+                        &next,
+                    );
+                }
+            }
+        }
+        if it.is_local() {
+            self.check_command(&it);
+        }
+        self.check_secrets(&it);
+        Some(it)
+    }
+
+    fn note_stale_copy(&mut self, it: &ServerEntry, part: Part) {
+        let plugin = plugin_of_copy(&it.entry).unwrap_or_default();
+        let message = match part {
+            Part::Orphaned => format!(
+                "it is a copy from {plugin}, which is turned off or no longer has it, and it still runs"
+            ),
+            _ => format!("it is a copy from {plugin}, which starts it differently by now"),
+        };
+        self.note(it, "stale-copy", &message, &self.commands.run("wrap"));
+    }
+
+    fn check_secrets(&mut self, it: &ServerEntry) {
+        for secret in secrets_of(&it.entry) {
+            let fix = "move it to the keychain with `mcp-pin secret set` and --secret, and rotate it if the file was ever shared";
+            let in_argument = format!("have the server read it from a variable, {fix}");
+            let fix = if secret.place.starts_with("argument") && it.is_local() { &in_argument } else { fix };
+            self.note(it, "plaintext-secret", &format!("{} holds a secret in plain text", secret.place), fix);
+        }
+    }
+
+    fn note(&mut self, it: &ServerEntry, kind: &'static str, message: &str, fix: &str) {
+        self.findings.push(Finding::about(it, kind, Problem::new(message, fix)));
+    }
+
+    fn check_wrapped(&mut self, it: &mut ServerEntry, wrapper: &Wrapper) -> Status {
+        if it.pinned_name.is_none() {
+            let message = "it has no --name, so each edit of its arguments makes it another server";
+            self.note(it, "unnamed", message, "add --name NAME to its arguments");
+        }
+        let store = &store_of(wrapper, self.store);
+        let is_usual = store.home() == self.store.home();
+        let commands = if is_usual { self.commands.clone() } else { Commands::for_home(Some(store.home())) };
+        let Resolved { in_force, seat } = match resolve(&it.location, &it.entry, wrapper, store) {
+            Ok(resolved) => resolved,
+            Err((kind, problem)) => {
+                self.findings.push(Finding::about(it, kind, problem));
+                return Status::Unknown;
+            }
+        };
+        it.in_force = Some(in_force);
+        self.check_options(it);
+        let checked = match seat {
+            Some(seat) => check_lock(it, seat, store, &commands),
+            None => check_pin(it, store, &commands),
+        };
+        let checked = check_denied(it, store).and(checked);
+        self.findings.extend(check_tree(it, store, &commands));
+        checked.unwrap_or_else(|(status, kind, problem)| {
+            self.findings.push(Finding::about(it, kind, problem));
+            status
+        })
+    }
+
+    fn check_options(&mut self, it: &ServerEntry) {
+        let Some(in_force) = &it.in_force else { return };
+        let options = &in_force.options;
+        for problem in stale_grants(it.name(), in_force, self.commands) {
+            self.findings.push(Finding::about(it, "missing-path", problem));
+        }
+        // Under a lock, `not-as-locked` says so.
+        let by_machine = in_force.overruled.iter().filter(|it| it.is_of_entry() && !it.is_by_lock());
+        for overruled in by_machine {
+            let fix = format!(
+                "ask whoever keeps that file, or {}",
+                self.commands.run(&format!(
+                    "wrap --server {} --unset {}",
+                    shell_word(it.name()),
+                    overruled.name()
+                ))
+            );
+            self.note(it, "overruled-option", &overruled.to_string(), &fix);
+        }
+        if options.sandbox {
+            self.check_sandbox(it, options);
+        }
+        // `wrap --clean-env` lets an entry's own variables pass. A policy cannot know them.
+        let cleans =
+            options.clean_env && matches!(in_force.source_of("clean-env"), Some(Source::Policy { .. }));
+        for (name, _) in
+            it.entry.env.iter().filter(|(name, _)| cleans && !passes_clean_env(name, &options.env))
+        {
+            let message = format!("its entry sets {name}, which the policy's clean-env keeps from it");
+            let fix = "add the variable to the policy's `env`, or wrap the entry with --clean-env";
+            self.note(it, "withheld-variable", &message, fix);
+        }
+    }
+
+    fn check_sandbox(&mut self, it: &ServerEntry, options: &Options) {
+        if let Err(error) = Sandbox::try_out() {
+            self.note(
+                it,
+                "no-sandbox-here",
+                &format!("it does not start, because {error}"),
+                &error.next_step(self.commands),
+            );
+        }
+        let store = it.entry.wrapper().map(|wrapper| store_of(&wrapper, self.store));
+        for path in store.iter().flat_map(|store| grants_showing(store.home(), options)) {
+            let message = format!("it cannot start: {} would show mcp-pin's store", it.portable(path));
+            self.note(it, "bad-options", &message, "grant only the folders in it that the server needs");
+        }
+        for path in ways_out(&it.location, &it.entry, options) {
+            let message =
+                format!("it may write {}, which is run or obeyed outside its sandbox", it.portable(path));
+            self.note(
+                it,
+                "sandbox-way-out",
+                &message,
+                "take that grant off, or do not count on this sandbox",
+            );
+        }
+        let has_runner = Invocation::of(it.command()).is_some_and(|it| it.runs_npm_or_python_package());
+        if has_runner && !options.pin_code && options.lock.is_none() && options.allow_net.is_empty() {
+            let fix = self.commands.run(&format!("wrap --server {} --pin-code", shell_word(it.name())));
+            self.note(it, "code-not-pinned", "its runner cannot fetch it from inside the sandbox", &fix);
+        }
+    }
+
+    /// Finds a policy that no entry has shown to be broken, and a table for a name that is one letter off.
+    pub fn check_policies(&mut self, servers: &[ServerEntry]) {
+        let policies = match Policies::read(Some(self.store)) {
+            Ok(policies) => policies,
+            Err(_) if self.findings.iter().any(|it| it.kind == "broken-policy") => return,
+            Err(error) => {
+                return self.findings.push(Finding::new("broken-policy", Problem::of(&error, self.commands)));
+            }
+        };
+        let pinned = self.store.read(|now| now.servers()).unwrap_or_default();
+        let pinned = pinned.iter().filter_map(|server| server.name.as_deref());
+        let names: Vec<_> = servers.iter().map(ServerEntry::name).chain(pinned).collect();
+        for (name, path) in policies.named_servers().filter(|(name, _)| !names.contains(name)) {
+            let hint = did_you_mean(name, &names);
+            let message =
+                format!("{} has options for \"{name}\", and no server is called that{hint}", path.display());
+            let problem = Problem::new(message, "use the name that the server is pinned under");
+            self.findings.extend((!hint.is_empty()).then(|| Finding::new("unused-policy", problem)));
+        }
+    }
+
+    fn check_command(&mut self, it: &ServerEntry) {
+        if let Some(program) = without_prefix(it.command())
+            .first()
+            .filter(|program| it.entry.obstacle.is_none() && is_missing(program, &it.entry))
+        {
+            let message = format!("`{}` is not found", storable_name(program));
+            self.note(it, "missing-binary", &message, "install it, or give its full path");
+        }
+        let is_held_still = it.has_pinned_tree() || matches!(it.code, CodeStanding::Pending);
+        let own = it.own_packages().into_iter().filter(|_| !is_held_still).map(|package| (package, true));
+        let behind = it.packages_behind().into_iter().map(|package| (package, false));
+        for (package, is_own) in own.chain(behind).filter(|(package, _)| package.floats()) {
+            let can_be_pinned =
+                is_own && package.ecosystem != Ecosystem::Container && !it.has(|options| options.pin_code);
+            let other_way = if can_be_pinned { "wrap it with --pin-code, or " } else { "" };
+            let message = format!("{} has no exact version, so any start can run new code", package.name);
+            let who = if it.location.plugin().is_some() { "ask its maker to " } else { "" };
+            self.note(
+                it,
+                "floating-version",
+                &message,
+                &format!("{other_way}{who}write it as {}", package.exact_form()),
+            );
+        }
+    }
+
+    pub fn find_shared_secrets(&mut self, servers: &[ServerEntry]) {
+        let mut holders: BTreeMap<String, Vec<&ServerEntry>> = BTreeMap::new();
+        for server in servers.iter().filter(|it| it.status != Status::Off) {
+            for secret in secrets_of(&server.entry) {
+                // One server in several clients is still one server.
+                let holders = holders.entry(secret.value).or_default();
+                if !holders
+                    .iter()
+                    .any(|other| other.entry.name == server.entry.name && other.launch() == server.launch())
+                {
+                    holders.push(server);
+                }
+            }
+        }
+        let names =
+            |holders: Vec<&ServerEntry>| holders.iter().map(|it| it.name()).collect::<Vec<_>>().join(", ");
+        let mut shared: Vec<_> =
+            holders.into_values().filter(|holders| holders.len() > 1).map(names).collect();
+        shared.sort();
+        for names in shared {
+            let fix = "give each server a secret of its own, so that one can be revoked alone";
+            let message = format!("one secret is given to several servers: {names}");
+            self.findings.push(Finding::new("shared-secret", Problem::new(message, fix)));
+        }
+    }
+}
+
+/// False where only the client can tell: a variable, or a path relative to its working directory.
+fn is_missing(program: &str, entry: &Entry) -> bool {
+    let is_relative = program.contains(['/', '\\']) && !Path::new(program).is_absolute();
+    let own_path = entry.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, path)| path);
+    if is_relative || has_variable(program) || own_path.is_some_and(|path| path.contains('$')) {
+        return false;
+    }
+    let path = own_path.map(OsString::from).or_else(|| std::env::var_os("PATH"));
+    which::which_in(program, path, PathBuf::new()).is_err()
+}

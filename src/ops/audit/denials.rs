@@ -1,0 +1,71 @@
+//! What sandboxes have denied lately and still would, each with its remedy.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Started, locations_here, starts_of};
+use crate::base::advice::Commands;
+use crate::base::text::{Page, Style, rfc3339, when};
+use crate::clients::history;
+use crate::store::{Denial, Denied, Server, Store};
+
+pub struct Barred {
+    pub server: Server,
+    pub time: Timestamp,
+    denial: Denial,
+    remedy: String,
+}
+
+/// By server.
+pub fn barred(store: &Store, commands: &Commands) -> Vec<Barred> {
+    let (denials, mut all) = (store.denials(), Vec::new());
+    if denials.is_empty() {
+        return all;
+    }
+    let locations = [locations_here(), history::locations(store).unwrap_or_default()].concat();
+    for (server, denials) in denials {
+        let starts = starts_of(&server, &locations, store);
+        let folder = |it: &Started| {
+            it.seat
+                .as_ref()
+                .map(|seat| seat.project.join(seat.locked.setup.folder.as_deref().unwrap_or_default()))
+        };
+        let is_settled = |denial: &Denial, it: &Started| {
+            let grants = it.config.as_ref().and(it.options.as_ref().ok()).map(|it| it.options.grants());
+            grants.is_some_and(|grants| {
+                grants.is_none_or(|grants| grants.cover(denial, &folder(it).unwrap_or_default()))
+            })
+        };
+        let project = starts.iter().find_map(folder);
+        for Denied { time, denial, .. } in denials {
+            if !starts.iter().all(|it| is_settled(&denial, it)) {
+                let remedy =
+                    denial.remedy(server.name.as_deref(), commands, store.home(), project.as_deref());
+                all.push(Barred { server: server.clone(), time, denial, remedy });
+            }
+        }
+    }
+    all
+}
+
+impl Barred {
+    pub fn to_json(&self) -> Value {
+        let Self { server, time, denial: Denial { access, subject }, remedy } = self;
+        json!({ "server": server.handle(), "time": rfc3339(*time), "access": access, "subject": subject, "fix": remedy })
+    }
+
+    pub fn write_all(page: &mut Page, all: &[Self]) {
+        for same in all.chunk_by(|a, b| a.server.id == b.server.id) {
+            page.blank();
+            page.line(&[
+                Style::Plain.of("The sandbox kept "),
+                Style::Warning.of(same[0].server.to_string()),
+                Style::Plain.of(" from:"),
+            ]);
+            for Self { denial, remedy, time, .. } in same {
+                page.wrapped("  ", "    ", &[Style::Plain.of(format!("{denial}, last at {}", when(*time)))]);
+                page.line(&[Style::Plain.of("    "), Style::Faint.of(remedy)]);
+            }
+        }
+    }
+}

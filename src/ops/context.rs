@@ -1,0 +1,103 @@
+//! The store that a command works on, and the server that a person means.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::Error;
+use crate::base::advice::Commands;
+use crate::base::text::did_you_mean;
+use crate::store::{Chain, Change, Server, ServerId, Snapshot, Store, StoreError};
+
+/// A shorter start of an id could be a slip of the hand.
+const MIN_ID_DIGITS: usize = 4;
+
+pub struct Context {
+    pub store: Store,
+    pub commands: Commands,
+}
+
+impl Context {
+    pub fn new(home: Option<PathBuf>) -> Result<Self, Error> {
+        Ok(Self { commands: Commands::for_home(home.as_deref()), store: Store::locate(home)? })
+    }
+
+    /// Does `work` for every server, as of one moment.
+    pub fn for_each_server<T>(
+        &self,
+        work: impl Fn(&Snapshot, &Server) -> Result<T, StoreError>,
+    ) -> Result<Vec<T>, StoreError> {
+        self.store.read(|now| now.servers()?.iter().map(|server| work(now, server)).collect())
+    }
+
+    pub fn server(&self, typed: &str) -> Result<Server, Error> {
+        self.choose(self.for_each_server(|_, server| Ok(server.clone()))?, typed)
+    }
+
+    /// For what a server needs before its first start, when the store does not know it yet. A name that is close to
+    /// a known one comes with a warning.
+    pub fn new_or_known(&self, typed: &str) -> (Server, Option<String>) {
+        let servers = self.for_each_server(|_, server| Ok(server.clone())).unwrap_or_default();
+        let hint = suggestion(&servers, typed);
+        let warning = match self.choose(servers, typed) {
+            Ok(known) if known.name.as_deref() == Some(typed) || typed.len() >= 8 => return (known, None),
+            _ => (!hint.is_empty()).then(|| format!("no server called \"{typed}\" has run yet{hint}")),
+        };
+        let by_id = ServerId::try_from(typed.to_owned());
+        (by_id.map_or_else(|_| Server::named(typed), |id| Server { id, name: None }), warning)
+    }
+
+    /// Looks in the log and not among the pins, because a forgotten server has a history too.
+    pub fn logged_server(&self, typed: &str) -> Result<ServerId, Error> {
+        let mut names = BTreeMap::new();
+        for entry in self.store.entries(Chain::Log, None)? {
+            match entry?.server.clone() {
+                Some(server) if server.id == ServerId::of_name(typed) => return Ok(server.id),
+                server => names.extend(server.map(|server| (server.id, server.name))),
+            }
+        }
+        Ok(self.choose(names.into_iter().map(|(id, name)| Server { id, name }).collect(), typed)?.id)
+    }
+
+    /// The server with this name, or else the only one whose id starts this way.
+    fn choose(&self, servers: Vec<Server>, typed: &str) -> Result<Server, Error> {
+        let named = servers.iter().find(|server| server.name.as_deref() == Some(typed));
+        let by_id: Vec<_> = servers
+            .iter()
+            .filter(|it| typed.len() >= MIN_ID_DIGITS && it.id.as_str().starts_with(typed))
+            .collect();
+        let list = format!("{} to see the servers", self.commands.run("list"));
+        match (named, by_id.as_slice()) {
+            (Some(server), _) | (None, &[server]) => Ok(server.clone()),
+            (None, []) => {
+                let hint = suggestion(&servers, typed);
+                Err(Error::new(
+                    format!(
+                        "no server called \"{typed}\" has run with the store in {}{hint}",
+                        self.store.home().display()
+                    ),
+                    list,
+                ))
+            }
+            (None, several) => Err(Error::new(format!("{} ids start with \"{typed}\"", several.len()), list)),
+        }
+    }
+
+    /// What waits for a server. If `shown` is given, it must be the start of that change's digest.
+    pub fn waiting(&self, typed: &str, shown: Option<&str>) -> Result<Change, Error> {
+        let server = self.server(typed)?;
+        let Some(change) = self.store.read(|now| now.waiting(&server))? else {
+            let next = format!("{} to see all that waits", self.commands.run("review"));
+            return Err(Error::new(format!("no change waits for {server}"), next));
+        };
+        if shown.is_some_and(|shown| !change.digest.to_string().starts_with(shown)) {
+            let cause =
+                format!("the change that waits for {server} is not the one you named; nothing was changed");
+            return Err(Error::new(cause, self.commands.run_review(server.handle())));
+        }
+        Ok(change)
+    }
+}
+
+fn suggestion(servers: &[Server], typed: &str) -> String {
+    did_you_mean(typed, &servers.iter().filter_map(|server| server.name.as_deref()).collect::<Vec<_>>())
+}

@@ -1,0 +1,66 @@
+//! A log entry in a few words, for `log` and the report.
+
+use crate::base::text::count;
+use crate::core::surface::{Client, Digest};
+use crate::store::{Call, Drift, LogEntry, LogEvent, Pin, Repair, WholeEntry};
+
+pub fn server_of(entry: &LogEntry) -> Option<String> {
+    entry.server.as_ref().map(ToString::to_string)
+}
+
+pub fn details(entry: &WholeEntry) -> Vec<String> {
+    let named = |change: &Digest| format!("change {}", change.short());
+    let mut details = match &entry.event {
+        LogEvent::Approve { change, keep, .. } => {
+            [named(change)].into_iter().chain(keep.then(|| "kept beside the pin".into())).collect()
+        }
+        LogEvent::Match { client, .. } => sighting(None, &[], Some(client)),
+        LogEvent::Drift(Drift::Held { change, client, finding, .. }) => {
+            sighting(Some(named(change)), &finding.labels, client.as_ref())
+        }
+        LogEvent::Drift(Drift::Latest { latest, client, finding }) => sighting(
+            Some(format!("{}, whose text is not in the log", named(latest))),
+            &finding.labels,
+            client.as_ref(),
+        ),
+        LogEvent::Drift(Drift::UnderLock { client, labels, .. }) => sighting(None, labels, Some(client)),
+        LogEvent::Reject { change } => vec![named(change)],
+        LogEvent::Refuse { reason, tool, .. } => [reason].into_iter().chain(tool).cloned().collect(),
+        LogEvent::Disable { tool } | LogEvent::Enable { tool } => Vec::from_iter(tool.clone()),
+        LogEvent::Login { issuer } | LogEvent::Logout { issuer } => Vec::from_iter(issuer.clone()),
+        LogEvent::Egress { host, allowed } => {
+            vec![if *allowed { "first use" } else { "denied" }.into(), host.clone()]
+        }
+        LogEvent::SandboxDenied(denial) => vec![denial.to_string()],
+        LogEvent::ListChanged { kind } => vec![kind.member().into()],
+        LogEvent::PutBack { files } => {
+            vec![format!("{} of its code that it had changed", count(*files as usize, "file"))]
+        }
+        LogEvent::Repair(repair @ (Repair::SetAside { file, .. } | Repair::TornLine { file, .. })) => {
+            vec![repair.action().into(), file.clone()]
+        }
+        LogEvent::Repair(repair) => vec![repair.action().into()],
+        LogEvent::Omitted { what, count: number } => {
+            vec![format!("{} over the limit", count(*number as usize, &format!("{what} event")))]
+        }
+        LogEvent::Call(call) => call_details(call),
+        LogEvent::Pin(_) | LogEvent::Forget | LogEvent::Prune { .. } | LogEvent::Unknown => Vec::new(),
+    };
+    if let Some(pin) = Pin::from_entry(entry) {
+        details.push(pin.approved().newest().summary());
+        details.extend(pin.trust().code.iter().map(|code| code.package.to_string()));
+    }
+    details
+}
+
+fn sighting(change: Option<String>, labels: &[String], client: Option<&Client>) -> Vec<String> {
+    let labels = (!labels.is_empty()).then(|| labels.join(", "));
+    [change, labels, client.map(|client| format!("seen by {client}"))].into_iter().flatten().collect()
+}
+
+fn call_details(call: &Call) -> Vec<String> {
+    let arguments: Vec<_> = call.arguments.iter().map(|(name, kind)| format!("{name}: {kind}")).collect();
+    let what = format!("{}({})", call.tool, arguments.join(", "));
+    let outcome = format!("{} in {:.1} ms", call.outcome, call.micros as f64 / 1000.0);
+    [what, outcome].into_iter().chain(call.client.as_ref().map(|client| format!("by {client}"))).collect()
+}

@@ -1,0 +1,99 @@
+//! The parts of a page that loads nothing and runs nothing. The templates escape all that is put into them.
+
+use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::base::text::{Visible, when};
+use crate::core::surface::Launch;
+use crate::core::wire::strict::items;
+
+const TITLE: &str = "MCP servers: evidence for a security review";
+/// More places than this are folded away.
+const PLACES_SHOWN: usize = 4;
+
+pub fn page(opening: &Markup, sections: &[(&str, Markup)]) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            title { (TITLE) }
+            style { (PreEscaped(include_str!("page.css"))) }
+            h1 { (TITLE) }
+            (opening)
+            @for (title, body) in sections { "\n" h2 { (title) } (body) }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+/// With its hidden characters spelled out.
+pub fn text(value: &Value) -> String {
+    Visible(&value.as_str().map_or_else(|| value.to_string(), Into::into)).to_string()
+}
+
+pub fn joined(parts: impl IntoIterator<Item = impl Render>, between: impl Render) -> Markup {
+    html! { @for (index, part) in parts.into_iter().enumerate() { @if index > 0 { (between) } (part) } }
+}
+
+/// What stands between backticks is code.
+pub fn prose(value: &Value) -> Markup {
+    let text = text(value);
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
+/// Configs or machines.
+pub fn places(value: &Value) -> Markup {
+    let all = joined(items(value).iter().map(text), ", ");
+    match items(value).len() {
+        ..=PLACES_SHOWN => all,
+        many => html! { details { summary { (many) " of them" } (all) } },
+    }
+}
+
+pub fn list(values: &Value) -> Markup {
+    html! { ul { @for value in items(values) { li { (prose(value)) } } } }
+}
+
+pub fn cell(value: &Value) -> Markup {
+    match value {
+        Value::Null => "–".render(),
+        Value::Bool(true) => "yes".render(),
+        Value::Bool(false) => html! { span.no { "no" } },
+        Value::Array(items) if items.is_empty() => "–".render(),
+        Value::Array(items) => joined(items.iter().map(cell), html! { br; }),
+        Value::Object(_) => cell(&json!(Launch::deserialize(value).ok().map(|launch| launch.to_string()))),
+        Value::String(text) if let Ok(time) = text.parse() => when(time).render(),
+        _ if value == "unwrapped" => html! { span.no { "unwrapped" } },
+        // A digest or a path may break anywhere.
+        Value::String(word) if word.len() >= 32 && !word.contains(' ') => html! { code { (prose(value)) } },
+        other => prose(other),
+    }
+}
+
+/// Each column is a member of the rows, with its heading.
+pub fn table(rows: &Value, columns: &[(&str, &str)]) -> Markup {
+    html! {
+        @if items(rows).is_empty() {
+            p { "None." }
+        } @else {
+            table {
+                tr { @for (_, heading) in columns { th { (heading) } } }
+                @for row in items(rows) {
+                    "\n"
+                    tr {
+                        @for &(member, _) in columns {
+                            td { @if member == "in" { (places(&row[member])) } @else { (cell(&row[member])) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Resolves, installs, checks and compares the package trees that pinned servers run from, and moves their data.
+//!
+//! A pin and a lock only say which tree. Both use [`Request`] to resolve it, and [`TreeStart`] to run it.
+
+mod background;
+mod cached;
+mod command;
+mod cooldown;
+pub mod data;
+mod deny;
+mod error;
+pub mod installed;
+mod installer;
+mod npm;
+pub mod old_formats;
+mod person;
+pub mod python;
+mod release;
+mod request;
+mod settings;
+mod start;
+mod tree_file;
+mod versions;
+
+pub use self::background::{Addressee, CommandLine, run_in_background, serve};
+pub use self::cached::Cached;
+pub use self::command::has_program;
+pub use self::cooldown::USUAL_COOLDOWN_HOURS;
+pub use self::deny::{Denied, Rule};
+pub use self::error::{InstallerCause, InstallerFailure, PackageError, Task};
+pub use self::installer::Contents;
+pub use self::person::{Listener, Need, Person};
+pub use self::release::{Asking, Release, Warning};
+pub use self::request::{Request, Terms, require_known_package};
+pub use self::settings::steers_installer;
+pub use self::start::{INSTALL, TreeStart, TreeText, install_in_background};
+pub use self::tree_file::{is_tree_file, swapped};
+pub use self::versions::{Predecessor, fits};
+
+type Result<T> = std::result::Result<T, PackageError>;

@@ -1,0 +1,89 @@
+//! The file that holds a package's dependency tree, and what is in it.
+
+use std::fs;
+use std::path::Path;
+
+use super::deny::Releases;
+use super::{Contents, Denied, PackageError, Result, npm, python};
+use crate::base::advice::Problem;
+use crate::base::text::decode;
+use crate::core::surface::{Digest, Installer, PackageTree};
+use crate::launch::runner::{Ecosystem, Target};
+use crate::store::disk;
+
+const ENDINGS: [&str; 2] = [".package-lock.json", ".requirements.txt"];
+
+impl PackageTree {
+    /// Named by content, so that an upgrade adds a file and a lock never meets another's tree.
+    pub fn tree_file(&self) -> String {
+        let stem: String = self
+            .name
+            .chars()
+            .filter(|c| *c != '@')
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+            .collect();
+        format!("{stem}-{}{}", self.tree.short(), ENDINGS[self.installer as usize])
+    }
+
+    /// From the folder that has the tree files.
+    pub fn read_tree(&self, folder: &Path) -> Result<String> {
+        let path = folder.join(self.tree_file());
+        let missing = || {
+            let next = "restore it, or have whoever wrote the lock commit that folder with it";
+            Problem::new(format!("{}: this tree is missing", path.display()), next)
+        };
+        let bytes = disk::if_present(fs::read(&path)).map_err(Problem::io("read", &path));
+        let bytes = bytes.and_then(|bytes| bytes.ok_or_else(missing)).map_err(PackageError::NoTreeFile)?;
+        let text = decode(&bytes).ok().map(|text| text.replace("\r\n", "\n"));
+        text.filter(|text| Digest::of(text) == self.tree).ok_or(PackageError::EditedTreeFile(path))
+    }
+
+    pub fn contents(&self, tree: &str) -> Contents {
+        match self.installer {
+            Installer::Npm => npm::contents(tree),
+            Installer::Uv => python::contents(tree),
+        }
+    }
+
+    /// Fails if it, or anything else that the target runs, is denied. `tree` is asked for its text if need be.
+    pub fn require_allowed(
+        &self,
+        denied: &Denied,
+        target: &Target,
+        tree: impl FnOnce() -> Result<String>,
+    ) -> Result<()> {
+        if denied.is_empty() {
+            return Ok(());
+        }
+        let split = |release: String| release.split_once(' ').map(|(name, it)| (name.into(), it.into()));
+        let (ecosystem, all) = match self.installer {
+            Installer::Npm => (Ecosystem::Npm, npm::releases(&tree()?)),
+            Installer::Uv => {
+                (Ecosystem::Python, python::contents(&tree()?).into_keys().filter_map(split).collect())
+            }
+        };
+        denied.admit(target, Some(&Releases { ecosystem, all })).map_err(PackageError::Denied)
+    }
+
+    /// False also if that cannot be told.
+    pub fn is_denied(&self, denied: &Denied, target: &Target, tree: impl FnOnce() -> Result<String>) -> bool {
+        matches!(self.require_allowed(denied, target, tree), Err(PackageError::Denied(_)))
+    }
+
+    /// The names of the packages that have install scripts.
+    pub fn scripted(&self, tree: &str) -> Vec<String> {
+        if self.installer == Installer::Npm { npm::scripted(tree) } else { Vec::new() }
+    }
+}
+
+/// A release that is in both trees, with other bytes in the second.
+pub fn swapped<'a>(before: &'a Contents, after: &Contents) -> Option<&'a str> {
+    let mut releases = before.iter();
+    let found =
+        releases.find(|(release, hashes)| after.get(*release).is_some_and(|now| !hashes.is_subset(now)));
+    found.map(|(release, _)| release.as_str())
+}
+
+pub fn is_tree_file(path: &Path) -> bool {
+    ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending))
+}

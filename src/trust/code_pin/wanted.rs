@@ -1,0 +1,273 @@
+//! Which tree a start runs from.
+
+use std::cell::Cell;
+use std::ffi::OsString;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::first::{Circumstances, FirstTree};
+use super::notes::{Choice, FailedTry};
+use super::{Certainty, CodeError, Notes, OwnCode, Result};
+use crate::base::secrets::secrets_in_argument;
+use crate::core::surface::{CodePin, Launch};
+use crate::launch::runner::{Source, Target, words};
+use crate::launch::upstream::CommandSpec;
+use crate::options::Options;
+use crate::packages::installed::BETWEEN_TRIES;
+use crate::packages::{
+    Addressee, CommandLine, InstallerCause, Listener, Need, PackageError, Person, Request, fits,
+    run_in_background, serve, steers_installer,
+};
+use crate::store::Pin;
+
+/// The first argument by which mcp-pin knows that it is to give a server its first tree.
+pub const FIRST_TREE: &str = "__first-tree";
+
+/// What an entry asks to run.
+pub struct Wanted<'a> {
+    pub spec: &'a CommandSpec,
+    pub options: &'a Options,
+    /// The end of the cooldown for a first tree, if it is not the usual one.
+    pub cooldown: Option<Timestamp>,
+}
+
+impl Wanted<'_> {
+    pub fn launch(&self) -> Launch {
+        Target::Command(words(&self.spec.command)).launch()
+    }
+
+    /// `None` for a command that runs no npm or Python package.
+    pub fn request(&self) -> Result<Option<Request>> {
+        let Some(request) = Request::of(self.spec)? else { return Ok(None) };
+        let unpinnable = |cause: String| Err(CodeError::Unpinnable(cause));
+        request.require_known_options()?;
+        if let Some(name) = self.options.secret.iter().find(|name| steers_installer(name)) {
+            return unpinnable(format!("{name} comes from the keychain, which its installer is not given"));
+        }
+        // A pin repeats the words that name the package.
+        if request.packages().iter().any(|it| it.source() == Source::Archive) {
+            return unpinnable("its package is named by a download link".into());
+        }
+        if request.packages().iter().any(|it| !secrets_in_argument("", &it.spec).is_empty()) {
+            return unpinnable("its package is named with a secret".into());
+        }
+        Ok(Some(request))
+    }
+}
+
+/// The tree that a start runs from.
+pub struct Chosen {
+    pub request: Request,
+    pub code: CodePin,
+    /// `Certain` if the pin has it, or there is no pin yet. While a change waits it is `Unknown`.
+    pub certainty: Certainty,
+}
+
+/// A tree that is not in a pin.
+type First = (CodePin, Certainty);
+
+impl OwnCode<'_> {
+    /// The tree that the entry runs from. A pin that has none gets it here, if it is certainly the code that was
+    /// approved. `None` leaves the start to the runner, which never happens once the pin has a tree for this launch.
+    pub fn tree_for(
+        &self,
+        wanted: &Wanted,
+        pin: &mut Option<Pin>,
+        person: &dyn Person,
+    ) -> Result<Option<Chosen>> {
+        let launch = wanted.launch();
+        let in_pin = |pin: &Option<Pin>| Some((pin.as_ref()?.code_for(&launch)?.clone(), Certainty::Certain));
+        let (code, certainty) = match in_pin(pin) {
+            Some(pinned) => pinned,
+            None => {
+                let Some((first, certainty)) = self.first_or_obstacle(wanted, pin.as_ref(), person)? else {
+                    return Ok(None);
+                };
+                match pin.as_ref().filter(|pin| pin.trust().launches.contains(&launch)) {
+                    Some(old) if certainty == Certainty::Certain => {
+                        *pin = self.store.lock()?.pin_code(old, &first)?;
+                        in_pin(pin).unwrap_or((first, Certainty::Unknown))
+                    }
+                    _ => (first, certainty),
+                }
+            }
+        };
+        let request = wanted.request()?.filter(|request| fits(request, &code.package));
+        let request = request.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);
+        Ok(Some(Chosen { request, code, certainty }))
+    }
+
+    fn first_or_obstacle(
+        &self,
+        wanted: &Wanted,
+        pin: Option<&Pin>,
+        person: &dyn Person,
+    ) -> Result<Option<First>> {
+        let obstacle = match self.first(wanted, pin, person) {
+            Err(error) => error.obstacle().ok_or(error)?,
+            first => return first,
+        };
+        person.tell(&format!("its code is not pinned, because {obstacle}"));
+        if self.notes()?.obstacle.as_ref() != Some(&obstacle) {
+            self.note(|notes| notes.obstacle = Some(obstacle))?;
+        }
+        Ok(None)
+    }
+
+    fn first(&self, wanted: &Wanted, pin: Option<&Pin>, person: &dyn Person) -> Result<Option<First>> {
+        let Some(request) = wanted.request()? else { return Ok(None) };
+        if pin.is_some_and(|pin| pin.trust().code.is_some()) {
+            return Err(CodeError::Unpinnable(
+                "its pin has the code of another launch under the same name".into(),
+            ));
+        }
+        let mut around = Circumstances {
+            cooldown: wanted.cooldown,
+            is_a_start: person.is_a_client(),
+            ..Default::default()
+        };
+        // A server that is left to its runner comes here at every start, and must not read the whole log each time.
+        let notes = self.notes()?;
+        if notes.first.is_none()
+            && let Some(Err(failure)) = self.earlier_outcome(&notes, &request, &around)
+        {
+            return Err(failure);
+        }
+        let mut is_in_review = false;
+        if pin.is_some_and(|pin| pin.trust().launches.contains(&wanted.launch())) {
+            let id = &self.server.id;
+            let (waiting, approved) =
+                self.store.read(|now| Ok((now.waiting(self.server)?, now.about(id))))?;
+            let waiting = waiting.filter(|it| it.is_of_pinned_launch());
+            is_in_review = waiting.is_some();
+            (around.last_run, around.last_version) = match waiting {
+                Some(change) => (Some(change.time), change.seen.and_then(|it| it.about.server_version)),
+                None => {
+                    let last = self.store.last_shown_as_approved(id)?;
+                    is_in_review = last.is_in_doubt;
+                    (last.time, approved.server_version)
+                }
+            };
+        }
+        let (code, certainty) = match self.earlier_outcome(&notes, &request, &around) {
+            Some(outcome) => outcome,
+            None if around.is_a_start => {
+                // Its install scripts get no more of the environment than they would have under its runner.
+                let spec = CommandSpec { kept_env: wanted.options.kept_env(), ..wanted.spec.clone() };
+                let (addressee, command) = (Addressee::of(self.owner()), CommandLine::of(&spec));
+                let allows_scripts = !wanted.options.sandbox && !notes.scripts_declined;
+                let job = FirstTreeJob { addressee, command, around, allows_scripts };
+                run_in_background(FIRST_TREE, &job)?
+            }
+            None => self.make_first(&request, &around, person),
+        }?;
+        Ok(Some((code, if is_in_review { Certainty::Unknown } else { certainty })))
+    }
+
+    fn make_first(&self, request: &Request, around: &Circumstances, person: &dyn Person) -> Result<First> {
+        let (_lock, mut notes) = (self.lock_notes()?, self.notes()?);
+        // Another start may have been at it meanwhile.
+        if let Some(outcome) = self.earlier_outcome(&notes, request, around) {
+            return outcome;
+        }
+        // This is what `doctor` finds if the process is killed.
+        (notes.obstacle, notes.failure) = (None, Some("it is still running, or was interrupted".into()));
+        self.save_notes(&notes)?;
+        let asked = Asked { person, answer: Cell::new(None) };
+        let outcome = FirstTree::make(*self, request, around, &asked).map(|(code, certainty)| {
+            notes.first = Some(code.clone());
+            notes.first_choice = around.last_run.map(|time| Choice { time, certainty });
+            (code, notes.certainty())
+        });
+        notes.scripts_declined = asked.answer.get().map_or(notes.scripts_declined, |yes| !yes);
+        let error = outcome.as_ref().err();
+        notes.obstacle = error.and_then(CodeError::obstacle);
+        notes.failure = error.filter(|_| notes.obstacle.is_none()).map(ToString::to_string);
+        let lasting_failure = match error {
+            Some(CodeError::LeftToRunner(failure)) if failure.cause == InstallerCause::Other => {
+                Some(Some(failure.clone()))
+            }
+            Some(CodeError::RunnerPicksScripts) => Some(None),
+            _ => None,
+        };
+        notes.failed_try = match lasting_failure {
+            Some(failure) => {
+                let (requested, denied) = (request.requested(), self.denied()?.texts());
+                Some(FailedTry { requested, denied, time: Timestamp::now(), failure })
+            }
+            None => None,
+        };
+        self.save_notes(&notes).and(outcome)
+    }
+
+    /// What an earlier try at a first tree came to, if that stands. Only a new try can hold its tree to a new `deny`.
+    fn earlier_outcome(
+        &self,
+        notes: &Notes,
+        request: &Request,
+        around: &Circumstances,
+    ) -> Option<Result<First>> {
+        // A tree that was chosen for a later run is that of a change which has been rejected since.
+        let is_rejected =
+            notes.first_choice.zip(around.last_run).is_some_and(|(choice, run)| choice.time > run);
+        let first = notes.code_for(None, &request.target().launch());
+        if let Some(first) = first.filter(|it| fits(request, &it.package) && !is_rejected) {
+            return Some(Ok((first.clone(), notes.certainty())));
+        }
+        let stands = |it: &&FailedTry| {
+            let is_recent = Timestamp::now().duration_since(it.time).unsigned_abs() < BETWEEN_TRIES;
+            is_recent
+                && it.requested == request.requested()
+                && self.denied().is_ok_and(|now| now.texts() == it.denied)
+        };
+        let failed = notes.failed_try.as_ref().filter(|_| around.is_a_start).filter(stands)?;
+        Some(Err(failed.failure.clone().map_or(CodeError::RunnerPicksScripts, CodeError::LeftToRunner)))
+    }
+}
+
+/// A person, and their last answer.
+struct Asked<'a> {
+    person: &'a dyn Person,
+    answer: Cell<Option<bool>>,
+}
+
+impl Person for Asked<'_> {
+    fn tell(&self, news: &str) {
+        self.person.tell(news);
+    }
+
+    fn allows(&self, need: &Need) -> Option<bool> {
+        self.person.allows(need).inspect(|yes| self.answer.set(Some(*yes)))
+    }
+
+    fn is_a_client(&self) -> bool {
+        self.person.is_a_client()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct FirstTreeJob {
+    addressee: Addressee,
+    command: CommandLine,
+    around: Circumstances,
+    allows_scripts: bool,
+}
+
+/// The helper's `main`.
+pub fn first_tree_in_background(arguments: &[OsString]) -> i32 {
+    serve(
+        FIRST_TREE,
+        arguments,
+        |FirstTreeJob { addressee, command, around, allows_scripts }| -> Result<First> {
+            let (store, server) = addressee.open();
+            let request = Request::of(&command.into_spec())?
+                .ok_or_else(|| PackageError::in_helper("its command names no package"))?;
+            OwnCode { store: &store, server: &server }.make_first(
+                &request,
+                &around,
+                &Listener { allows_scripts },
+            )
+        },
+    )
+}

@@ -1,0 +1,97 @@
+//! The one launch in a lock that a start is held to, and the options that come with it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::{LOCK_AGAIN, Lock, LockError, Locked, Result, Site};
+use crate::base::paths::path_from;
+use crate::base::variables::{self, fills};
+use crate::clients::Entry;
+use crate::core::surface::Digest;
+use crate::launch::runner::Target;
+use crate::options::{ProjectPolicy, ProxyLine, Team};
+use crate::packages::Denied;
+
+#[derive(Clone)]
+pub struct Seat {
+    pub path: PathBuf,
+    pub project: PathBuf,
+    pub locked: Locked,
+    pub hash: Digest,
+    pub denied: Denied,
+    /// The team's rule, if it has one.
+    pub cooldown_hours: Option<u32>,
+}
+
+impl Seat {
+    /// A proxy is not told which config started it. Of several launches with its command, it takes the one that is
+    /// most like its own folder, variables and options, and of equals one with a sandbox.
+    pub fn of_start(path: &Path, name: &str, target: &Target, line: &ProxyLine) -> Result<Self> {
+        Self::best(path, name, |locked, project| {
+            let setup = &locked.setup;
+            let folder = project.join(setup.folder.as_deref().unwrap_or_default());
+            let is_here = Path::new(".").canonicalize().is_ok_and(|here| here.starts_with(&folder));
+            let typed = ProjectPolicy::default().options_to_lock(line, |path, _| path.into());
+            let [typed, held] =
+                [&typed.unwrap_or_default(), &setup.options].map(|it| BTreeSet::from_iter(it.lines()));
+            let (other_variables, same_variables) = locked.variables_here();
+            (
+                !locked.allows(target),
+                Reverse(is_here.then(|| folder.components().count())),
+                (other_variables, Reverse(same_variables)),
+                typed.symmetric_difference(&held).count(),
+                !setup.options.is_on("sandbox"),
+            )
+        })
+    }
+
+    pub fn of_entry(path: &Path, name: &str, config: &Path, entry: &Entry) -> Result<Self> {
+        Self::best(path, name, |locked, project| {
+            (!locked.is_of(entry), !locked.configs.contains(&path_from(project, config)))
+        })
+    }
+
+    /// The launch with the least `distance`, which is also given the project's folder.
+    fn best<K: Ord>(path: &Path, name: &str, distance: impl Fn(&Locked, &Path) -> K) -> Result<Self> {
+        let mut lock = Lock::read_existing(path)?;
+        let (project, denied) = (lock.project(path), lock.denied(path));
+        let mut launches = lock.servers.remove(name).unwrap_or_default();
+        launches.sort_by_cached_key(|locked| distance(locked, &project));
+        let locked = launches.into_iter().next().ok_or_else(|| LockError::File {
+            path: path.into(),
+            line: None,
+            cause: "the lock does not list this server".into(),
+            next: "add it to the config and run `mcp-pin lock`",
+        })?;
+        let (hash, cooldown_hours) = (locked.hash(name), lock.cooldown_hours);
+        Ok(Self { path: path.into(), project, locked, hash, denied, cooldown_hours })
+    }
+
+    pub fn site(&self) -> Site<'_> {
+        Site { lock: &self.path, project: &self.project, setup: &self.locked.setup }
+    }
+
+    pub fn team(&self, line: &ProxyLine) -> Result<Team> {
+        self.site().team(line, &self.denied)
+    }
+}
+
+impl Site<'_> {
+    pub fn team(&self, line: &ProxyLine, denied: &Denied) -> Result<Team> {
+        let flaw = |cause: String, next| LockError::File { path: self.lock.into(), line: None, cause, next };
+        let fill = |option: &str, value: &str| {
+            // Only the client knows what a person has typed in for one of its inputs.
+            let as_typed =
+                || line.layer.values(option).find(|typed| fills(value, variables::spans(value), typed));
+            variables::fill(value, self.project).or_else(|unset| {
+                let cause = format!("its --{option} has the variable {unset}, which has no value");
+                as_typed().map(Into::into).ok_or_else(|| flaw(cause, "set it in the server's environment"))
+            })
+        };
+        let unknown = || flaw("it has an option that this mcp-pin does not know".into(), LOCK_AGAIN);
+        let layer = self.setup.options.layer(self.project, fill, unknown)?;
+        let lock = self.lock.strip_prefix(".").unwrap_or(self.lock).into();
+        Ok(Team { lock, layer, notes: self.setup.notes.clone(), denied: denied.clone() })
+    }
+}
