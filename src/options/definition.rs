@@ -1,32 +1,45 @@
-//! Every option that says how a server is run. Policies, `wrap` and `doctor` learn them from here.
+//! Every option that says how a server is run.
+//!
+//! To add one, add a field to [`Options`]. clap reads it from a command line, serde from a policy or a lock, and
+//! `wrap`, `show` and `report` list it by themselves.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use clap::{ArgAction, Args, Command, FromArgMatches};
+use clap::{ArgAction, Args, Command};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
+use super::layer::Choice;
+use super::values::{self, seconds, tool_glob};
+use super::variable_name;
 use crate::base::text::did_you_mean;
 use crate::core::change::{FirstUse, OnDrift};
 use crate::core::gate::OnBlock;
 use crate::core::surface::ToolScope;
 use crate::launch::sandbox::{Grants, HostRule};
 
-#[derive(Args, Clone, Debug, Default, PartialEq)]
+#[derive(Args, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[command(next_help_heading = "Proxy options", about = None, long_about = None)]
 pub struct Options {
     /// Allow only what this lock allows, in place of your own pins
     #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "values::path")]
     pub lock: Option<PathBuf>,
     /// What happens to a server that has no pin
     #[arg(long, value_name = "POLICY", default_value = "graded")]
+    #[serde(deserialize_with = "values::choice")]
     pub first_use: FirstUse,
     /// Which changes block a session
     #[arg(long, value_name = "MODE", default_value = "block")]
+    #[serde(deserialize_with = "values::choice")]
     pub on_drift: OnDrift,
     /// Whether a block ends the session, or pauses it until you approve
     #[arg(long, value_name = "MODE", default_value = "pause")]
+    #[serde(deserialize_with = "values::choice")]
     pub on_block: OnBlock,
     /// Run an npx or uvx server from one installed tree, until `mcp-pin upgrade` moves it [default: on]
     #[arg(long)]
@@ -36,30 +49,37 @@ pub struct Options {
     pub pin_prompts: bool,
     /// Show the client only the tools that match; can be repeated
     #[arg(long, value_name = "GLOB", value_parser = tool_glob)]
+    #[serde(deserialize_with = "values::tool_globs")]
     pub only_tools: Vec<String>,
     /// The time for one listing, and if given also for the greeting [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[serde(deserialize_with = "values::duration")]
     pub timeout: Option<Duration>,
     /// Pass the server only the variables that programs need to run
     #[arg(long)]
     pub clean_env: bool,
     /// Pass this variable too; can be repeated
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
+    #[serde(deserialize_with = "values::variable_names")]
     pub env: Vec<String>,
     /// Set this variable from the keychain; can be repeated
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
+    #[serde(deserialize_with = "values::variable_names")]
     pub secret: Vec<String>,
     /// Keep the server from your files and the network (Linux)
     #[arg(long)]
     pub sandbox: bool,
     /// Let the sandboxed server read this; can be repeated
     #[arg(long, value_name = "PATH")]
+    #[serde(deserialize_with = "values::paths")]
     pub allow_read: Vec<PathBuf>,
     /// Let it read and write this; can be repeated
     #[arg(long, value_name = "PATH")]
+    #[serde(deserialize_with = "values::paths")]
     pub allow_write: Vec<PathBuf>,
     /// Let it reach this HOST or HOST:PORT; can be repeated
     #[arg(long, value_name = "HOST")]
+    #[serde(deserialize_with = "values::hosts")]
     pub allow_net: Vec<HostRule>,
     /// Let a process that the server has detached outlive the session
     #[arg(long)]
@@ -72,6 +92,7 @@ pub struct Options {
     pub desktop_notices: bool,
     /// Run this with the log entry on stdin for a change, an unknown tool or a new host
     #[arg(long, value_name = "PROGRAM")]
+    #[serde(deserialize_with = "values::path")]
     pub notify: Option<PathBuf>,
 }
 
@@ -92,9 +113,15 @@ pub(super) const OFF_UNDER_A_LOCK: [&str; 2] = ["pin-code", "pin-prompts"];
 pub(super) const RIVALS: (&str, &str) = ("lock", "first-use");
 
 impl Options {
-    /// The parser of a command line, on words that are all options.
-    pub(super) fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
-        Self::from_arg_matches(&Self::augment_args(bare_command()).try_get_matches_from(words)?)
+    /// The error is the rule that a value breaks.
+    pub(super) fn of<'a>(choices: impl IntoIterator<Item = (&'a str, &'a Choice)>) -> Result<Self, String> {
+        let member = |(name, choice): (&str, &Choice)| match choice {
+            Choice::Switch(false) => None,
+            Choice::Switch(true) => Some((name.to_owned(), json!(true))),
+            Choice::Values(words) => Some((name.to_owned(), json!(words))),
+        };
+        Self::deserialize(Value::from_iter(choices.into_iter().filter_map(member)))
+            .map_err(|it| it.to_string())
     }
 
     pub fn tool_scope(&self) -> ToolScope {
@@ -182,21 +209,4 @@ pub fn option_name(typed: &str) -> Result<String, String> {
     let typed = typed.trim_start_matches('-');
     let unknown = || format!("give the name of a proxy option{}", did_you_mean(typed, &option_names()));
     Defined::find(typed).map(|(option, _)| option.name.clone()).ok_or_else(unknown)
-}
-
-pub fn seconds(typed: &str) -> Result<Duration, &'static str> {
-    let seconds = typed.parse::<f64>().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0);
-    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0 and at most 86400")
-}
-
-pub fn variable_name(typed: &str) -> Result<String, &'static str> {
-    let valid =
-        !typed.is_empty() && !typed.contains(|c: char| c == '=' || c.is_whitespace() || c.is_control());
-    valid.then(|| typed.into()).ok_or("give only a variable's name, without `=` or a value")
-}
-
-/// A list in one value would match no tool, and hide them all without a word.
-fn tool_glob(typed: &str) -> Result<String, &'static str> {
-    let valid = !typed.is_empty() && !typed.contains(|c: char| ",|{[".contains(c) || c.is_whitespace());
-    valid.then(|| typed.into()).ok_or("give one name at a time, with * for any text and ? for one character")
 }

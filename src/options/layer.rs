@@ -1,58 +1,91 @@
-//! What one place says of the options, as against what it leaves to the next.
+//! The options that one place sets: a command line, a table of a policy, or a lock.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Options;
 use super::definition::{DEFINED, Defined, RIVALS, Takes};
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Layer(pub(super) Vec<Choice>);
+/// By the options' long names. A lock stores it as it is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layer(pub(super) BTreeMap<String, Choice>);
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Choice {
-    pub option: &'static Defined,
-    /// `None` says no. A switch that is on has no values.
-    pub values: Option<Vec<OsString>>,
-    /// In a policy.
-    pub line: Option<usize>,
+/// Values stay as they were written, so that a lock and a message repeat them exactly.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Choice {
+    /// `false` also turns off an option that takes values.
+    Switch(bool),
+    Values(#[serde(serialize_with = "to_texts", deserialize_with = "from_texts")] Vec<OsString>),
 }
 
-impl Layer {
-    pub fn speaks_of(&self, name: &str) -> bool {
-        self.get(name).is_some()
-    }
+fn to_texts<S: Serializer>(values: &[OsString], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(values.iter().map(|value| value.to_string_lossy()))
+}
 
-    pub fn with_sandbox(mut self) -> Self {
-        let switch = Defined::find("sandbox").filter(|_| !self.speaks_of("sandbox"));
-        self.0.extend(switch.map(|(option, _)| Choice { option, values: Some(Vec::new()), line: None }));
-        self
-    }
-
-    pub fn values(&self, name: &str) -> impl Iterator<Item = &str> {
-        let values = self.get(name).into_iter().flat_map(|choice| choice.values.iter().flatten());
-        values.filter_map(|value| value.to_str())
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<&Choice> {
-        self.0.iter().find(|choice| choice.option.name == name)
-    }
+fn from_texts<'de, D: Deserializer<'de>>(texts: D) -> Result<Vec<OsString>, D::Error> {
+    Ok(Vec::<String>::deserialize(texts)?.into_iter().map(Into::into).collect())
 }
 
 impl Choice {
-    /// What [`Options::parse`] takes. Saying no takes no words.
-    pub(super) fn words(&self) -> Vec<OsString> {
-        let name = &self.option.name;
-        match self.values.as_deref() {
-            None => Vec::new(),
-            Some([]) => vec![format!("--{name}").into()],
-            Some(values) => values
-                .iter()
-                .map(|value| [format!("--{name}=").as_ref(), &**value].join("".as_ref()))
-                .collect(),
+    pub fn is_on(&self) -> bool {
+        *self != Self::Switch(false)
+    }
+
+    pub fn values(&self) -> &[OsString] {
+        if let Self::Values(values) = self { values } else { &[] }
+    }
+
+    /// Each option with its dashes, and its value if it takes one.
+    pub(super) fn arguments(&self, name: &str) -> Vec<(String, Option<String>)> {
+        let opposite = || Defined::find(name).and_then(|(option, _)| option.opposite.as_deref());
+        match self {
+            Self::Switch(true) => vec![(format!("--{name}"), None)],
+            Self::Switch(false) => vec![(format!("--{}", opposite().unwrap_or(name)), None)],
+            Self::Values(values) => {
+                values.iter().map(|it| (format!("--{name}"), Some(it.to_string_lossy().into()))).collect()
+            }
         }
+    }
+}
+
+impl Layer {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether it turns the option on or off.
+    pub fn sets(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.get(name).is_some_and(Choice::is_on)
+    }
+
+    pub fn values(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.get(name).into_iter().flat_map(Choice::values).filter_map(|value| value.to_str())
+    }
+
+    pub fn with_sandbox(mut self) -> Self {
+        self.0.entry("sandbox".into()).or_insert(Choice::Switch(true));
+        self
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Choice> {
+        self.0.get(name)
+    }
+
+    /// One for each option and value, as a command line has it.
+    pub fn lines(&self) -> Vec<String> {
+        let pairs = self.0.iter().flat_map(|(name, choice)| choice.arguments(name));
+        pairs
+            .map(|(option, value)| value.map_or(option.clone(), |value| format!("{option} {value}")))
+            .collect()
     }
 }
 
@@ -78,14 +111,13 @@ impl FromArgMatches for Layer {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let was_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
         let choice = |option: &'static Defined| {
-            let values = if was_typed(&option.id) {
-                let typed = matches.get_raw(&option.id).filter(|_| option.takes != Takes::Nothing);
-                Some(typed.into_iter().flatten().map(Into::into).collect())
-            } else {
-                option.opposite.as_deref().filter(|opposite| was_typed(opposite))?;
-                None
+            let choice = match option.takes {
+                _ if option.opposite.as_deref().is_some_and(was_typed) => Choice::Switch(false),
+                _ if !was_typed(&option.id) => return None,
+                Takes::Nothing => Choice::Switch(true),
+                _ => Choice::Values(matches.get_raw(&option.id)?.map(Into::into).collect()),
             };
-            Some(Choice { option, values, line: None })
+            Some((option.name.clone(), choice))
         };
         Ok(Self(DEFINED.iter().filter_map(choice).collect()))
     }

@@ -44,7 +44,7 @@ pub fn wrong_usage(error: &clap::Error) -> String {
 }
 
 /// What a value has to be.
-pub(super) fn broken_rule(error: &clap::Error) -> Option<String> {
+fn broken_rule(error: &clap::Error) -> Option<String> {
     let choices = error.get(ContextKind::ValidValue).map(ToString::to_string).filter(|it| !it.is_empty());
     error.source().map(ToString::to_string).or(choices.map(|choices| format!("give one of {choices}")))
 }

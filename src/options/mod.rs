@@ -1,29 +1,33 @@
 //! The proxy's options: one definition, the places that set them, and the value that is in force.
 //!
-//! A command line, each table of a policy and what a lock holds are a [`Layer`]. [`Policies::resolve`] takes each option from the
-//! strongest layer that speaks of it, and has the proxy's own parser make [`Options`] of the result.
+//! A command line, each table of a policy and a lock are each a [`Layer`]. [`Policies::merge`] takes each option from
+//! the strongest layer that sets it, and gives the [`Options`] that are in force.
 
 mod definition;
 mod layer;
 mod line;
+mod lock_layer;
+mod merge;
 mod policy;
 mod project;
 mod recommended;
-mod resolve;
+mod setting;
 mod spelled;
-mod team;
+mod values;
 
 use std::path::PathBuf;
 
-pub use self::definition::{Options, option_name, seconds, variable_name};
+pub use self::definition::{Options, option_name};
 pub use self::layer::Layer;
 pub use self::line::{ProxyLine, wrong_usage};
+pub use self::lock_layer::Team;
+pub use self::merge::{InForce, Overruled};
 pub use self::policy::Policies;
 pub use self::project::{PROJECT_POLICY, ProjectPolicy, Reading};
 pub use self::recommended::{RECOMMENDED, Recommendation};
-pub use self::resolve::{InForce, Overruled, Setting, Source};
+pub use self::setting::{Setting, Source};
 pub use self::spelled::{GRANTS, Spelled};
-pub use self::team::{LockedOptions, Team};
+pub use self::values::{seconds, variable_name};
 use crate::base::advice::{Advice, Commands};
 use crate::base::text::position;
 

@@ -1,7 +1,6 @@
 //! Reads the policy files: TOML whose keys are the proxy's long options.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -10,9 +9,8 @@ use toml_edit::{Document, Item, Key, Value};
 
 use super::definition::{Defined, Takes, option_names};
 use super::layer::Choice;
-use super::line::broken_rule;
+use super::lock_layer::NOT_IN_A_LOCK;
 use super::project::{SERVER_KEYS, Scope, TOP_KEYS};
-use super::team::NOT_IN_A_LOCK;
 use super::{Layer, Options, OptionsError, Reading};
 use crate::base::text::{decode, did_you_mean, line_after, position, shorten};
 use crate::packages::{Denied, Rule};
@@ -46,6 +44,8 @@ pub(super) struct Policy {
 #[derive(Default)]
 pub(super) struct Table {
     pub layer: Layer,
+    /// The line that sets each option.
+    pub lines: BTreeMap<String, usize>,
     pub notes: BTreeMap<String, String>,
     pub reading: Reading,
 }
@@ -193,16 +193,14 @@ impl File<'_> {
                 {
                     return Err(wrong("the lock takes its place"));
                 }
-                (Some((option, _)), _) if table.layer.get(&option.name).is_some() => {
+                (Some((option, _)), _) if table.layer.sets(&option.name) => {
                     return Err(wrong("this table has its opposite too"));
                 }
                 (Some((option, is_opposite)), _) => {
-                    let values = values_of(option, is_opposite, item).map_err(wrong)?;
-                    let choice = Choice { option, values, line: Some(self.line(key.span())) };
-                    Options::parse(choice.words()).map_err(|error| {
-                        wrong(broken_rule(&error).as_deref().unwrap_or("give it a value"))
-                    })?;
-                    table.layer.0.push(choice);
+                    let choice = choice_in(option, is_opposite, item).map_err(wrong)?;
+                    Options::of([(option.name.as_str(), &choice)]).map_err(|rule| wrong(&rule))?;
+                    table.lines.insert(option.name.clone(), self.line(key.span()));
+                    table.layer.0.insert(option.name.clone(), choice);
                 }
                 (None, note) if NOTES.contains(&note) => {
                     let text = item.as_str().ok_or_else(|| wrong("give a text in quotes"))?;
@@ -236,12 +234,8 @@ impl File<'_> {
     }
 }
 
-/// As a [`Choice`] has them. The error is the rule that the value breaks.
-fn values_of(
-    option: &Defined,
-    is_opposite: bool,
-    item: &Item,
-) -> Result<Option<Vec<OsString>>, &'static str> {
+/// The error is the rule that the value breaks.
+fn choice_in(option: &Defined, is_opposite: bool, item: &Item) -> Result<Choice, &'static str> {
     let word = |value: &Value| match value {
         Value::String(text) => Ok(text.value().into()),
         Value::Integer(number) => Ok(number.value().to_string().into()),
@@ -250,16 +244,18 @@ fn values_of(
     };
     let is_switch = option.takes == Takes::Nothing;
     match (item.as_value(), item.as_bool()) {
-        (_, Some(said)) if said == is_opposite && option.opposite.is_some() => Ok(None),
-        (_, Some(_)) if is_switch => Ok(Some(Vec::new())),
+        (_, Some(said)) if said == is_opposite && option.opposite.is_some() => Ok(Choice::Switch(false)),
+        (_, Some(_)) if is_switch => Ok(Choice::Switch(true)),
         _ if is_switch || is_opposite => Err("give true or false, without quotes"),
         (Some(Value::Array(_)), _) if option.takes == Takes::One => Err("give one value, not a list"),
         (Some(Value::Array(items)), _) if items.is_empty() && option.name == "only-tools" => {
             Err("an empty list could mean no tool or every tool; for every tool, give false")
         }
-        (Some(Value::Array(items)), _) if items.is_empty() => Ok(None),
-        (Some(Value::Array(items)), _) => items.iter().map(word).collect::<Result<_, _>>().map(Some),
-        (Some(value), _) => word(value).map(|word| Some(vec![word])),
+        (Some(Value::Array(items)), _) if items.is_empty() => Ok(Choice::Switch(false)),
+        (Some(Value::Array(items)), _) => {
+            items.iter().map(word).collect::<Result<_, _>>().map(Choice::Values)
+        }
+        (Some(value), _) => word(value).map(|word| Choice::Values(vec![word])),
         (None, _) => Err("give a value, not a table"),
     }
 }

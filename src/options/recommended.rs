@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::DocumentMut;
 
+use super::OptionsError;
 use super::policy::{Policy, read_text};
-use super::{OptionsError, Setting};
+use super::setting::Setting;
 
 pub struct Recommended {
     pub key: &'static str,
@@ -38,7 +39,7 @@ impl Recommendation {
     pub fn for_policy(path: &Path) -> Result<Self, OptionsError> {
         let old = read_text(path)?;
         let text = old.as_deref().unwrap_or_default();
-        let is_new = !Policy::parse(path, text)?.defaults.layer.speaks_of(RECOMMENDED.key);
+        let is_new = !Policy::parse(path, text)?.defaults.layer.sets(RECOMMENDED.key);
         let mut document: DocumentMut = text.parse().unwrap_or_default();
         if !document.contains_key("defaults") {
             // As text, so that a comment at the file's end stays where it is.

@@ -4,7 +4,7 @@
 
 use clap::{Args, FromArgMatches};
 
-use super::definition::{Defined, RIVALS, Takes, bare_command};
+use super::definition::{DEFINED, Defined, RIVALS, Takes, bare_command};
 use super::{Layer, OptionsError, ProxyLine, wrong_usage};
 
 pub const GRANTS: [&str; 3] = ["--allow-read", "--allow-write", "--allow-net"];
@@ -24,16 +24,8 @@ impl Spelled {
     }
 
     pub fn of(layer: &Layer) -> Self {
-        let mut spelled = Self::default();
-        for choice in &layer.0 {
-            let name = format!("--{}", choice.option.name);
-            match choice.values.as_deref() {
-                None => spelled.0.extend(choice.option.opposite.iter().map(|it| (format!("--{it}"), None))),
-                Some([]) => spelled.add(&name, None::<String>),
-                Some(values) => values.iter().for_each(|it| spelled.add(&name, Some(it.to_string_lossy()))),
-            }
-        }
-        spelled
+        let in_order = DEFINED.iter().filter_map(|it| Some(layer.get(&it.name)?.arguments(&it.name)));
+        Self(in_order.flatten().collect())
     }
 
     /// As the proxy reads them. `--home` is not the proxy's alone, and is left out.

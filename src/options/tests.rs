@@ -13,7 +13,7 @@ fn resolve(machine: &str, words: &str, user: &str) -> Result<InForce, OptionsErr
     let policies = Policies { machine: policy("machine.toml", machine)?, user: policy("user.toml", user)? };
     let command = <ProxyLine as clap::Args>::augment_args(definition::bare_command());
     let matches = command.try_get_matches_from(words.split_whitespace()).unwrap();
-    policies.resolve(&clap::FromArgMatches::from_arg_matches(&matches).unwrap(), None)
+    policies.merge(&clap::FromArgMatches::from_arg_matches(&matches).unwrap(), None)
 }
 
 fn flaw(policy: &str) -> String {
@@ -129,6 +129,40 @@ fn a_flaw_is_told_with_its_line_and_never_with_its_value() {
         let flaw = flaw(policy);
         assert!(flaw.contains(expected) && !flaw.contains("s3cr3t"), "{flaw}");
     }
+}
+
+#[test]
+fn a_command_line_and_a_policy_fill_every_option_alike() {
+    for option in definition::DEFINED.iter() {
+        let value = match option.name.as_str() {
+            "first-use" => "review",
+            "on-drift" => "graded",
+            "on-block" => "fail",
+            "timeout" => "2.5",
+            _ => "a.example",
+        };
+        let (typed, written) = match option.takes {
+            definition::Takes::Nothing => (String::new(), "true".into()),
+            _ => (value.into(), format!("\"{value}\"")),
+        };
+        let needed = option.needs().map(|switch| format!("--{switch}")).unwrap_or_default();
+        let words = format!("{needed} --{} {typed}", option.name);
+        let command = <Options as clap::Args>::augment_args(definition::bare_command());
+        let matches = command.try_get_matches_from(words.split_whitespace()).unwrap();
+        let by_clap: Options = clap::FromArgMatches::from_arg_matches(&matches).unwrap();
+        let policy = format!("[defaults]\n{} = {written}", option.name);
+        let off = "--no-pin-code --no-pin-prompts --no-desktop-notices"
+            .replace(&format!("--no-{}", option.name), "");
+        assert_eq!(resolve("", &format!("--name a {off} {needed}"), &policy).unwrap().options, by_clap);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_path_that_is_not_utf_8_comes_through_the_merge_whole() {
+    let path: std::ffi::OsString = std::os::unix::ffi::OsStringExt::from_vec(b"/caf\xe9".to_vec());
+    let choice = layer::Choice::Values(vec![path.clone()]);
+    assert_eq!(Options::of([("allow-read", &choice)]).unwrap().allow_read, [path]);
 }
 
 #[test]

@@ -8,9 +8,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
 
-use super::error::InstallerCause;
 use super::installer::{Job, Resolved};
-use super::{Asking, Contents, PackageError, Release, Request, Result, Task, Warning};
+use super::{Asking, Contents, InstallerCause, PackageError, Release, Request, Result, Task, Warning};
 use crate::base::secrets::secret_in;
 use crate::launch::runner::{Invocation, Package, Source, origin, python_name};
 

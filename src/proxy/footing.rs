@@ -46,7 +46,7 @@ impl Footing {
             deny_watch.watch_lock(path);
         }
         let (lock, team) = path.map(|path| UnderLock::read(path, line, target)).unzip();
-        let in_force = policies.resolve(line, team.as_ref())?;
+        let in_force = policies.merge(line, team.as_ref())?;
         let is_locks = matches!(in_force.source_of("notify"), Some(Source::Lock(_)));
         let notifier = lock.as_ref().and_then(|lock| lock.notifier).filter(|_| is_locks);
         let InForce { options, overruled, .. } = in_force;

@@ -30,7 +30,7 @@ use crate::base::advice::Problem;
 use crate::base::exit;
 use crate::base::text::{count, did_you_mean, shell_word};
 use crate::ops::{Context, Error, Outcome};
-use crate::options::{PROJECT_POLICY, Policies};
+use crate::options::{PROJECT_POLICY, Policies, seconds};
 use crate::packages::{USUAL_COOLDOWN_HOURS, installed};
 use crate::store::Server;
 use crate::trust::lock::{Host, LOCK_AGAIN, LOCK_FILE, Locked};
@@ -74,7 +74,7 @@ pub struct Args {
     #[arg(long, value_name = "SERVER")]
     allow_scripts: Vec<String>,
     /// The time for a server's greeting, and for one listing
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = crate::options::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     timeout: Duration,
     /// Do not ask
     #[arg(long, short)]

@@ -168,7 +168,7 @@ impl<'a> Locking<'a> {
     /// As a session on this machine would have them.
     fn in_force(&self, setup: &Setup, line: &ProxyLine) -> Result<InForce, Error> {
         let team = self.project.site(setup).team(line, self.project.policy.denied())?;
-        Ok(self.policies.resolve(line, Some(&team))?)
+        Ok(self.policies.merge(line, Some(&team))?)
     }
 
     /// What is to be locked, with its code. `shown` is still to be filled in.

@@ -18,6 +18,7 @@ use crate::base::advice::Problem;
 use crate::base::exit;
 use crate::clients::{self, ConfigError, Survey};
 use crate::ops::{Context, Error, Outcome};
+use crate::options::seconds;
 use crate::packages::PackageError;
 use crate::store::{Move, Pin, Server};
 use crate::trust::code_pin::{CodeError, OwnCode};
@@ -46,7 +47,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Vec<PathBuf>,
     /// The time for a trial's greeting, and for one listing
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = crate::options::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     timeout: Duration,
     /// Do not ask, even before a new version runs outside the sandbox
     #[arg(long, short)]

@@ -31,7 +31,7 @@ pub fn in_force(store: &Store, location: &Location, entry: &Entry) -> Option<InF
         Some(wrapper) => options_in_force(location, entry, &wrapper, &store_of(&wrapper, store)).ok(),
         None => {
             let line = ProxyLine { name: Some(slug(&entry.name)), ..ProxyLine::default() };
-            Policies::read(Some(store)).ok()?.resolve(&line, None).ok()
+            Policies::read(Some(store)).ok()?.merge(&line, None).ok()
         }
     }
 }

@@ -187,7 +187,7 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
     let layer =
         if spelled.speaks_of_sandbox() { args.layer.clone().with_sandbox() } else { args.layer.clone() };
     let line = ProxyLine { name, layer, ..ProxyLine::default() };
-    let options = Policies::read(Some(&context.store))?.resolve(&line, None)?.options;
+    let options = Policies::read(Some(&context.store))?.merge(&line, None)?.options;
     if let Some(path) = clients::grants_showing(context.store.home(), &options).next() {
         let cause = format!("{} would show mcp-pin's store, so no sandbox could start", path.display());
         return Err(Error::new(cause, "grant only the folders in it that the server needs"));

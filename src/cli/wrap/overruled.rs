@@ -20,7 +20,7 @@ pub struct Written<'a> {
 impl Written<'_> {
     fn is_overruled_by(&self, setting: &Setting, entry: &Entry) -> bool {
         let is_chosen = self.servers.is_empty() || entry.names().any(|name| self.servers.contains(&name));
-        if is_chosen && self.layer.speaks_of(setting.name()) {
+        if is_chosen && self.layer.sets(setting.name()) {
             return matches!(setting.source, Source::Policy { .. });
         }
         setting.source != Source::Default && self.has_recommended && RECOMMENDED.is_contradicted_by(setting)

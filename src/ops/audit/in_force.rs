@@ -53,7 +53,7 @@ pub fn resolve(
     };
     let seat = policies.lock_of(&line).map(take_seat);
     let team = seat.as_ref().map(|it| it.as_ref().map(|(team, _)| team.clone()).unwrap_or_default());
-    let in_force = policies.resolve(&line, team.as_ref()).map_err(finding)?;
+    let in_force = policies.merge(&line, team.as_ref()).map_err(finding)?;
     Ok(Resolved { in_force, seat: seat.map(|it| it.map(|(_, seat)| seat)) })
 }
 
@@ -91,7 +91,7 @@ pub fn starts_of(server: &Server, locations: &[Location], store: &Store) -> Vec<
     }
     if starts.is_empty() {
         let line = ProxyLine { name: server.name.clone(), ..ProxyLine::default() };
-        let options = Policies::read(Some(store)).and_then(|policies| policies.resolve(&line, None));
+        let options = Policies::read(Some(store)).and_then(|policies| policies.merge(&line, None));
         starts.push(Started {
             config: None,
             seat: None,

@@ -13,9 +13,8 @@ use serde_json::{Value, json};
 
 pub use self::tree::{contents, releases, scripted};
 use self::tree::{default_program, entry_of, packages, without_unpublished};
-use super::error::InstallerCause;
 use super::installer::{Job, Resolved};
-use super::{Asking, PackageError, Release, Result, Task, Warning};
+use super::{Asking, InstallerCause, PackageError, Release, Result, Task, Warning};
 use crate::base::secrets::secret_in;
 use crate::base::text::decode;
 use crate::launch::runner::{Package, Source, origin};

@@ -97,7 +97,7 @@ pub struct Site<'a> {
 impl Site<'_> {
     /// The `--notify` program, if it is a file of the project's.
     fn notifier(&self) -> Option<&str> {
-        self.setup.options.values("notify").first()?.strip_prefix("./")
+        self.setup.options.values("notify").next()?.strip_prefix("./")
     }
 }
 

@@ -90,7 +90,7 @@ impl Site<'_> {
             })
         };
         let unknown = || flaw("it has an option that this mcp-pin does not know".into(), LOCK_AGAIN);
-        let layer = self.setup.options.layer(self.project, fill, unknown)?;
+        let layer = self.setup.options.in_project(self.project, fill, unknown)?;
         let lock = self.lock.strip_prefix(".").unwrap_or(self.lock).into();
         Ok(Team { lock, layer, notes: self.setup.notes.clone(), denied: denied.clone() })
     }

@@ -10,7 +10,7 @@ use crate::base::paths::path_from;
 use crate::base::variables::{self, has_variable};
 use crate::clients::{Entry, Location, slug};
 use crate::core::surface::Field;
-use crate::options::{LockedOptions, ProjectPolicy, ProxyLine, Reading};
+use crate::options::{Layer, ProjectPolicy, ProxyLine, Reading};
 
 /// All paths in it hold from the project's folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,8 +19,8 @@ pub struct Setup {
     /// Where the server starts. It is empty for the project's folder, and `None` if only its client can tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
-    #[serde(skip_serializing_if = "LockedOptions::is_empty")]
-    pub options: LockedOptions,
+    #[serde(skip_serializing_if = "Layer::is_empty")]
+    pub options: Layer,
     /// The headers of a remote server, sealed as its variables are.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<String>,
@@ -80,7 +80,7 @@ impl<'a> InProject<'a> {
         let options = policy.options_to_lock(&self.line()?, place);
         let mut options = options.map_err(|error| Problem::of(&error, &Commands::default()))?;
         options.pass_variables(entry.env.iter().map(|(name, _)| name));
-        if options.values("notify").iter().any(|program| has_variable(program)) {
+        if options.values("notify").any(has_variable) {
             let next = "give its path from the project's folder or from ~, or a name that is on PATH";
             return Err(Problem::new("a variable could make its --notify any program", next));
         }
