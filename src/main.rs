@@ -1,7 +1,6 @@
 //! mcp-pin: launched in place of an MCP server, it lets the client read only what was approved.
 
 mod base;
-mod change;
 mod cli;
 mod clients;
 mod core;

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::text::shell_word;
 
 pub const CHECK_PATH: &str = "check the path and its permissions";
+pub const CHECK_COMMAND: &str =
+    "check the command in the client's config; a client's PATH can be shorter than a terminal's";
 pub const SEE_LOG: &str = "look for the server's own message in the client's log";
 
 /// An error whose `Display` is the cause.

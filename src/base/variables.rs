@@ -76,7 +76,7 @@ pub fn fill_or_keep(text: &str, project: &Path) -> String {
 }
 
 /// The environment, and what editors add to it in the project that is in `project`.
-pub fn as_a_client_has(name: &str, project: &Path) -> Option<String> {
+fn as_a_client_has(name: &str, project: &Path) -> Option<String> {
     let folder = match name {
         "workspaceFolder" | "CLAUDE_PROJECT_DIR" => std::path::absolute(project).ok(),
         "userHome" => std::env::home_dir(),

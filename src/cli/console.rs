@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::base::advice::Problem;
 use crate::base::text::{Look, Page, readable_json};
-use crate::ops::Error;
+use crate::ops::{Error, require_yes};
 
 /// For text that is escaped already, or is all our own.
 pub fn write(text: impl AsRef<[u8]>) -> Result<(), Error> {
@@ -64,24 +64,18 @@ pub fn ask(question: &str) -> Result<String, Error> {
     Ok(answer.trim().to_lowercase())
 }
 
-pub fn agrees(question: &str) -> Result<bool, Error> {
-    Ok(matches!(ask(question)?.as_str(), "y" | "yes"))
+/// `None` if there is no terminal to ask at.
+pub fn agrees(question: &str) -> Result<Option<bool>, Error> {
+    is_attended().then(|| Ok(matches!(ask(question)?.as_str(), "y" | "yes"))).transpose()
 }
 
 pub fn require_someone_to_ask(yes: bool) -> Result<(), Error> {
-    if yes || is_attended() {
-        return Ok(());
-    }
-    Err(Error::new("nothing was changed, because there is no terminal to ask at", "run it again with --yes"))
+    require_yes((yes || is_attended()).then_some(true))
 }
 
 /// Succeeds only on a yes, given here or beforehand.
 pub fn confirm(question: &'static str, yes: bool) -> Result<(), Error> {
-    require_someone_to_ask(yes)?;
-    if yes || agrees(question)? {
-        return Ok(());
-    }
-    Err(Error::new("nothing was changed", "run it again and answer y to go ahead"))
+    if yes { Ok(()) } else { require_yes(agrees(question)?) }
 }
 
 /// A bar on stderr, if that is a terminal. It is wiped when it is dropped.

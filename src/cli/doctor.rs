@@ -133,10 +133,10 @@ fn write_not_pinned(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
 /// Findings that share a fix are listed under it once.
 fn write_findings(page: &mut Page, inventory: &Inventory) {
     let mut findings: Vec<_> = inventory.findings.iter().collect();
-    findings.sort_by_key(|finding| (finding.kind, &finding.fix));
+    findings.sort_by_cached_key(|finding| (finding.kind.name(), &finding.fix));
     for group in findings.chunk_by(|a, b| (a.kind, &a.fix) == (b.kind, &b.fix)) {
         page.blank();
-        page.line(&[Style::Warning.of(group[0].kind)]);
+        page.line(&[Style::Warning.of(group[0].kind.name())]);
         for finding in group {
             let subject = finding.server.as_ref().map(|server| format!("{server}: ")).unwrap_or_default();
             // A finding about a whole file has it in its message.

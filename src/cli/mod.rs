@@ -1,9 +1,8 @@
 //! Arguments, a file for each command, and what is printed.
 
 mod approve;
-mod code_pins;
 mod completions;
-mod console;
+pub mod console;
 pub mod demo;
 mod diff;
 mod doctor;
@@ -16,7 +15,7 @@ mod lock;
 mod log;
 #[cfg(feature = "remote")]
 mod login;
-mod pager;
+pub mod pager;
 mod prune;
 mod reject;
 mod repair;
@@ -26,6 +25,7 @@ mod run;
 mod secret;
 mod show;
 mod switch;
+mod terminal;
 mod unprotected;
 mod upgrade;
 mod usage;

@@ -7,10 +7,9 @@ use super::values::OPPOSITES_HELP;
 use crate::clients::header_from_variable;
 use crate::launch::upstream::{CommandSpec, Spec, UrlSpec};
 use crate::ops::{Error, Outcome};
-use crate::options::{OptionsError, ProxyLine};
-use crate::proxy::{self, Footing};
-use crate::store::{Server, Store};
-use crate::trust::unnamed_server;
+use crate::options::ProxyLine;
+use crate::proxy;
+use crate::store::Store;
 
 #[derive(clap::Args)]
 #[command(after_help = OPPOSITES_HELP)]
@@ -33,12 +32,5 @@ pub fn run(home: Option<PathBuf>, line: ProxyLine, command: Vec<OsString>) -> Ou
         (None, true) => return Err(Error::Usage("give the server's command after `--`, or --url")),
         (Some(_), false) => return Err(Error::Usage("give --url or a command, not both")),
     };
-    let store = Store::locate(home);
-    // A client has to hear of a broken policy in the protocol, so that is the session's to tell.
-    let footing = match Footing::of(store.as_ref().ok(), &line, spec.target()) {
-        Err(error @ OptionsError::CommandLine(_)) => return Err(error.into()),
-        footing => footing,
-    };
-    let server = line.name.as_deref().map_or_else(|| unnamed_server(&spec), Server::named);
-    proxy::run(store, server, spec, footing).map_err(Error::no_resources)
+    proxy::run(Store::locate(home), line, spec)?.map_err(Error::no_resources)
 }

@@ -80,7 +80,7 @@ fn show_locked(context: &Context, server: &Server, starts: &[Started], is_json: 
     let surfaces = seats.iter().flat_map(|it| it.locked.shown.surfaces());
     let surfaces: BTreeMap<_, _> = surfaces.map(|surface| (surface.digest(), surface)).collect();
     let launches: BTreeSet<_> = seats.iter().map(|it| it.locked.spelling.target.launch()).collect();
-    let owner = Owner { store: &context.store, server, is_under_lock: true };
+    let owner = Owner::under_lock(&context.store, server);
     let fetched = |it: &Seat| fetched_code(owner, it.locked.code.package.as_ref());
     let not_pinned = each(&|it| it.locked.not_pinned().into_iter().chain(fetched(it)).collect());
     let locks = each(&|it| vec![it.path.display().to_string()]);

@@ -179,11 +179,11 @@ impl Entry {
     pub fn target(&self) -> Option<Target> {
         let behind = |wrapper: Wrapper| match wrapper.options.value("--url") {
             Some(url) => Some(Target::Url(url.into())),
-            None => (!wrapper.command.is_empty()).then(|| Target::Command(wrapper.command.to_vec())),
+            None => (!wrapper.command.is_empty()).then(|| Target::of_command(wrapper.command)),
         };
         match &self.transport {
             Transport::Command(words) => {
-                Wrapper::of(words).map_or_else(|| Some(Target::Command(words.clone())), behind)
+                Wrapper::of(words).map_or_else(|| Some(Target::of_command(words.clone())), behind)
             }
             Transport::Remote { url, .. } => Some(Target::Url(url.clone())),
             Transport::Unknown(_) => None,

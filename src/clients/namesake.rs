@@ -6,9 +6,7 @@ use super::Entry;
 use crate::base::paths::in_user_home;
 use crate::base::variables::{fill, fill_or_keep};
 use crate::core::surface::Launch;
-use crate::launch::runner::{
-    Ecosystem, Invocation, invocations_behind, launch_of, program_name, without_prefix,
-};
+use crate::launch::runner::{Ecosystem, Invocation, Target, program_name, without_prefix};
 use crate::store::{NamesakePin, Server, Store, StoreError};
 
 pub struct Namesake<'a> {
@@ -43,16 +41,13 @@ impl<'a> Namesake<'a> {
         let runs_it = |it: &Invocation| {
             it.packages.iter().any(|it| it.ecosystem == Ecosystem::Npm && it.name == "mcp-pin")
         };
-        let own = without_prefix(words);
-        let arguments = match Invocation::of(words).filter(runs_it) {
+        let (own, target) = (without_prefix(words), Target::of_command(words));
+        let arguments = match target.runner().filter(|it| runs_it(it)) {
             Some(invocation) => &words[words.len() - invocation.arguments..],
             None if program_name(own.first()?) == "mcp-pin" && is_program(&own[0]) => &own[1..],
             None if own.get(1).is_some_and(|script| is_in_its_package(script)) => &own[2..],
             None => {
-                return invocations_behind(words)
-                    .iter()
-                    .any(runs_it)
-                    .then_some(Self { command: &[], has_lock: false });
+                return target.behind().iter().any(runs_it).then_some(Self { command: &[], has_lock: false });
             }
         };
         let (options, command) =
@@ -68,7 +63,7 @@ impl<'a> Namesake<'a> {
     }
 
     pub(super) fn launch(&self, project: &Path) -> Launch {
-        launch_of(&self.filled(project))
+        Target::of_command(self.filled(project)).launch()
     }
 
     /// What was approved there. The error is why a pin that it has cannot be read.

@@ -7,20 +7,18 @@ use super::Entry;
 use crate::base::advice::Problem;
 use crate::base::text::decode;
 use crate::base::variables;
-use crate::launch::runner::Invocation;
+use crate::launch::runner::Target;
 use crate::packages::steers_installer;
 
 /// `project` is the folder that the entry's client works in.
 pub fn require_visible_settings(entry: &Entry, project: &Path) -> Result<(), Problem> {
-    let command = entry.target().map(|target| target.command().to_vec()).unwrap_or_default();
-    let Some(invocation) = Invocation::of(&command).filter(Invocation::runs_npm_or_python_package) else {
-        return Ok(());
-    };
+    let Some(target) = entry.target().filter(Target::runs_package) else { return Ok(()) };
+    let (command, arguments) = (target.command(), target.runner().map_or(0, |it| it.arguments));
     let fill = |text: &str| variables::fill(text, project);
     let is_for_runner = |word: &&String| {
         word.split_once('=').is_none_or(|(name, _)| name.starts_with('-') || steers_installer(name))
     };
-    let in_command = command[..command.len() - invocation.arguments].iter().filter(is_for_runner);
+    let in_command = command[..command.len() - arguments].iter().filter(is_for_runner);
     let in_env = entry.env.iter().filter(|(name, _)| steers_installer(name)).map(|(_, value)| value);
     if let Some(unset) = in_command.chain(in_env).find_map(|text| fill(text).err()) {
         let cause = format!("its runner is given the variable {unset}, which has no value here");

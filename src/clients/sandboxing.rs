@@ -2,7 +2,6 @@
 
 use super::{Entry, Location, Owner};
 use crate::base::variables::has_variable;
-use crate::launch::runner::Invocation;
 use crate::options::{GRANTS, InForce, Source, Spelled};
 
 /// A person's own config starts its servers anywhere, so a path from here is made whole. `.` stays each client's folder.
@@ -34,10 +33,7 @@ pub fn for_entry(asked: &Spelled, entry: &Entry, present: &Spelled, in_force: Op
         }
     }
     // A runner could fetch nothing in there, so the server runs from a tree.
-    let runs_package = entry
-        .target()
-        .and_then(|it| Invocation::of(it.command()))
-        .is_some_and(|it| it.runs_npm_or_python_package());
+    let runs_package = entry.target().is_some_and(|it| it.runs_package());
     let is_decided =
         ["--lock", "--pin-code", "--no-pin-code"].iter().any(|it| asked.has(it) || present.has(it));
     if asked.has("--sandbox")

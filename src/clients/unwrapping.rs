@@ -45,8 +45,8 @@ pub(super) fn load_undo(editor: &Editor, store: &Store) -> Result<Option<Undo>, 
 pub(super) fn before_wrap(editor: &Editor, undo: &Undo) -> Option<(String, Entry)> {
     let is_same_server = |before: &Entry| match (&before.transport, editor.entry.target()) {
         (Transport::Remote { url, .. }, Some(Target::Url(now))) => *url == now,
-        (Transport::Command(words), Some(Target::Command(now))) => {
-            Namesake::of(words).is_some_and(|namesake| namesake.command == now)
+        (Transport::Command(words), Some(now @ Target::Command(_))) => {
+            Namesake::of(words).is_some_and(|namesake| namesake.command == now.command())
         }
         _ => false,
     };

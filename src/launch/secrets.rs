@@ -7,7 +7,7 @@ use crate::base::secrets::{
 use crate::base::variables::expand;
 
 /// The secrets that a server is started with, which it could repeat in what it says.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Given(Vec<String>);
 
 impl Given {

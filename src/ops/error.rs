@@ -8,6 +8,7 @@ use crate::clients::ConfigError;
 use crate::launch::keychain::KeychainError;
 use crate::options::OptionsError;
 use crate::packages::PackageError;
+use crate::proxy::LaunchError;
 use crate::store::StoreError;
 use crate::trust::code_pin::CodeError;
 use crate::trust::lock::LockError;
@@ -31,6 +32,8 @@ pub enum Error {
     Code(#[from] CodeError),
     #[error(transparent)]
     Keychain(#[from] KeychainError),
+    #[error(transparent)]
+    Launch(#[from] LaunchError),
     #[error(transparent)]
     Options(#[from] OptionsError),
     #[cfg(feature = "remote")]
@@ -75,6 +78,7 @@ impl Advice for Error {
             Self::Package(error) => error.next_step(commands),
             Self::Code(error) => error.next_step(commands),
             Self::Keychain(error) => error.next_step(commands),
+            Self::Launch(error) => error.next_step(commands),
             Self::Options(error) => error.next_step(commands),
             #[cfg(feature = "remote")]
             Self::Remote(error) => error.next_step(commands),

@@ -1,11 +1,19 @@
 //! The work behind the commands. An operation returns a value, asks through an [`Approver`], and prints nothing.
 
+mod approver;
+mod asker;
 pub mod audit;
 mod context;
 mod error;
+pub mod lock;
 pub mod log_entry;
+mod pinned_entries;
 pub mod report;
 pub mod saved;
+pub mod upgrade;
 
+pub use self::approver::{Approver, Question, require_yes};
+pub use self::asker::Asker;
 pub use self::context::Context;
 pub use self::error::{Error, Outcome};
+pub use self::pinned_entries::{Configured, Start, find, usual_folder};

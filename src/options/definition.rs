@@ -13,8 +13,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::layer::Choice;
-use super::values::{self, seconds, tool_glob};
-use super::variable_name;
+use super::values::{self, tool_glob};
+use super::{seconds, variable_name};
 use crate::base::text::did_you_mean;
 use crate::core::change::{FirstUse, OnDrift};
 use crate::core::gate::OnBlock;

@@ -7,7 +7,6 @@ use std::path::{Component, Path, PathBuf};
 use super::definition::{Defined, option_names};
 use super::layer::Choice;
 use super::{Layer, Options};
-use crate::packages::Denied;
 
 /// A lock takes the place of these.
 pub(super) const NOT_IN_A_LOCK: [&str; 3] = ["lock", "first-use", "pin-code"];
@@ -21,7 +20,6 @@ pub struct Team {
     pub lock: PathBuf,
     pub layer: Layer,
     pub notes: BTreeMap<String, String>,
-    pub denied: Denied,
 }
 
 impl Layer {

@@ -9,18 +9,15 @@ use serde_json::{Value, json};
 use super::definition::{DEFINED, Defined, RIVALS};
 use super::lock_layer::{NOT_IN_A_LOCK, has_values_of};
 use super::policy::{Policy, Table};
-use super::setting::{Setting, Source};
-use super::{Layer, Options, OptionsError, Policies, ProjectPolicy, ProxyLine, Team};
-use crate::packages::Denied;
+use super::{Layer, Options, OptionsError, Policies, ProjectPolicy, ProxyLine, Setting, Source, Team};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct InForce {
     pub options: Options,
     /// The same, one by one, less those that do not apply to this server.
     pub settings: Vec<Setting>,
     /// What people have declared, such as the server's `owner`.
     pub notes: BTreeMap<String, String>,
-    pub denied: Denied,
     pub overruled: Vec<Overruled>,
 }
 
@@ -167,8 +164,7 @@ impl Policies {
         let overruled = settings.iter().filter_map(|it| ranks.overruled(it)).collect();
         let of_team = team.into_iter().flat_map(|team| team.notes.clone());
         let notes = self.user.notes(name).chain(of_team).chain(self.machine.notes(name)).collect();
-        let denied = team.into_iter().fold(self.denied(), |all, team| all.and(&team.denied));
-        Ok(InForce { options, settings, notes, denied, overruled })
+        Ok(InForce { options, settings, notes, overruled })
     }
 }
 

@@ -21,7 +21,7 @@ pub use self::definition::{Options, option_name};
 pub use self::layer::Layer;
 pub use self::line::{ProxyLine, wrong_usage};
 pub use self::lock_layer::Team;
-pub use self::merge::{InForce, Overruled};
+pub use self::merge::InForce;
 pub use self::policy::Policies;
 pub use self::project::{PROJECT_POLICY, ProjectPolicy, Reading};
 pub use self::recommended::{RECOMMENDED, Recommendation};

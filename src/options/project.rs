@@ -8,9 +8,8 @@ use glob::Pattern;
 use jiff::{Span, SpanRelativeTo};
 use toml_edit::{Item, Value};
 
-use super::OptionsError;
 use super::policy::{Policy, Table, read_text, texts_in};
-use super::values::seconds;
+use super::{OptionsError, seconds};
 use crate::core::surface::{Field, Kind};
 use crate::packages::Denied;
 

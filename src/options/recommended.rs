@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::DocumentMut;
 
-use super::OptionsError;
 use super::policy::{Policy, read_text};
-use super::setting::Setting;
+use super::{OptionsError, Setting};
 
 pub struct Recommended {
     pub key: &'static str,

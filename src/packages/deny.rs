@@ -5,8 +5,7 @@ use wildmatch::WildMatch;
 
 use crate::base::advice::Problem;
 use crate::launch::runner::{
-    Ecosystem, Invocation, Package, Target, invocations_behind, origin, program_name, python_name,
-    without_prefix,
+    Ecosystem, Invocation, Package, Target, origin, program_name, python_name, without_prefix,
 };
 
 /// How a rule meets a target.
@@ -109,10 +108,9 @@ impl Rule {
         if tree.is_some_and(is_in) {
             return Some(Objection::InTree);
         }
-        let own = Invocation::of(target.command()).filter(|_| tree.is_none());
-        let invocations = own.into_iter().chain(invocations_behind(target.command()));
-        let packages = invocations.flat_map(|it| [it.packages, it.unsure].concat());
-        let named = packages.filter(|it| self.names(it.ecosystem, &it.name)).map(|it| self.version_of(&it));
+        let runners = target.runner().filter(|_| tree.is_none()).into_iter().chain(target.behind());
+        let packages = runners.flat_map(Invocation::possible_packages);
+        let named = packages.filter(|it| self.names(it.ecosystem, &it.name)).map(|it| self.version_of(it));
         let installed = installed_names(target.command()).filter(|it| self.names(Ecosystem::Python, it));
         let version = named.chain(installed.map(|_| None)).find(|it| self.covers(it.as_deref()))?;
         Some(if version.is_none() && self.version().is_some() {
@@ -138,17 +136,17 @@ impl Denied {
     }
 
     /// Fails if the target must not run, whichever tree it comes to have.
-    pub fn admit_with_any_tree(&self, target: &Target) -> Result<(), Problem> {
-        let packages = Invocation::of(target.command()).map(|it| it.packages).unwrap_or_default();
+    pub fn check_with_any_tree(&self, target: &Target) -> Result<(), Problem> {
+        let packages = target.packages();
         let tree = packages.first().filter(|it| it.ecosystem != Ecosystem::Container).map(|main| {
             let release = |it: &Package| (it.name.clone(), it.exact_version().unwrap_or("unresolved").into());
             Releases { ecosystem: main.ecosystem, all: packages.iter().map(release).collect() }
         });
-        self.admit(target, tree.as_ref())
+        self.check(target, tree.as_ref())
     }
 
     /// Fails if the target must not run. `tree` is the one that its package runs from, if it has one.
-    pub fn admit(&self, target: &Target, tree: Option<&Releases>) -> Result<(), Problem> {
+    pub fn check(&self, target: &Target, tree: Option<&Releases>) -> Result<(), Problem> {
         let found = self.0.iter().find_map(|rule| Some((rule, rule.objection(target, tree)?)));
         let Some((rule @ Rule { text, source, .. }, objection)) = found else { return Ok(()) };
         let why = match objection {
@@ -248,7 +246,7 @@ mod tests {
 
     fn denies(rule: &str, line: &str, tree: Option<&Releases>) -> bool {
         let target = Target::from(Vec::from_iter(line.split(' ').map(String::from)));
-        Denied(vec![Rule::parse(rule, String::new()).unwrap()]).admit(&target, tree).is_err()
+        Denied(vec![Rule::parse(rule, String::new()).unwrap()]).check(&target, tree).is_err()
     }
 
     #[test]

@@ -13,9 +13,7 @@ use super::installer::{Job, Resolved};
 use super::settings::Settings;
 use super::{Asking, PackageError, Release, Result, installed, npm, python};
 use crate::core::surface::{Digest, Installer, PackageTree};
-use crate::launch::runner::{
-    self, Ecosystem, Invocation, Source, Target, program_name, without_prefix, words,
-};
+use crate::launch::runner::{self, Ecosystem, Invocation, Source, Target, program_name, without_prefix};
 use crate::launch::upstream::CommandSpec;
 
 #[derive(Clone)]
@@ -23,6 +21,7 @@ pub struct Request {
     pub installer: Installer,
     pub(super) invocation: Invocation,
     pub(super) spec: CommandSpec,
+    pub target: Target,
     /// The place of the server's own package.
     main: usize,
     pub(super) own_settings: OnceCell<OwnSettings>,
@@ -42,8 +41,10 @@ pub struct Terms<'a> {
 impl Request {
     /// `None` for a command that runs no npm or Python package.
     pub fn of(spec: &CommandSpec) -> Result<Option<Self>> {
-        let invocation = Invocation::of(&words(&spec.command)).filter(Invocation::runs_npm_or_python_package);
-        let Some(invocation) = invocation else { return Ok(None) };
+        let target = spec.target();
+        let Some(invocation) = target.runner().filter(|_| target.runs_package()).cloned() else {
+            return Ok(None);
+        };
         let unpinnable = |cause: &str| Err(PackageError::Unpinnable(cause.into()));
         require_known_package(&invocation)?;
         let is_npm = invocation.packages.iter().any(|it| it.ecosystem == Ecosystem::Npm);
@@ -54,7 +55,14 @@ impl Request {
         if invocation.packages.iter().any(|package| package.source() == Source::Local) {
             return unpinnable("its package is a local folder or archive");
         }
-        Ok(Some(Self { installer, invocation, spec: spec.clone(), main: 0, own_settings: OnceCell::new() }))
+        Ok(Some(Self {
+            installer,
+            invocation,
+            spec: spec.clone(),
+            target,
+            main: 0,
+            own_settings: OnceCell::new(),
+        }))
     }
 
     pub fn packages(&self) -> &[runner::Package] {
@@ -76,10 +84,6 @@ impl Request {
         let is_in_doubt = self.installer == Installer::Npm && self.packages().len() > 1;
         let resolved = is_in_doubt.then(|| self.in_scratch(false, |job| npm::resolve(job, None, None)).ok());
         self.with_main(&resolved.flatten().map(|it| it.name).unwrap_or_default())
-    }
-
-    pub fn target(&self) -> Target {
-        Target::Command(words(&self.spec.command))
     }
 
     pub fn requested(&self) -> Vec<String> {
@@ -121,15 +125,15 @@ impl Request {
 
     /// The words of a leading `env NAME=VALUE`.
     pub(super) fn prefix(&self) -> &[OsString] {
-        let command = words(&self.spec.command);
-        let length = command.len() - without_prefix(&command).len();
+        let command = self.target.command();
+        let length = command.len() - without_prefix(command).len();
         if program_name(&command[0]) == "env" { &self.spec.command[..length] } else { &[] }
     }
 
     /// If the command names the runner by its path.
     pub(super) fn runners_folder(&self) -> Option<PathBuf> {
-        let command = words(&self.spec.command);
-        let folder = Path::new(without_prefix(&command).first()?).parent()?;
+        let command = self.target.command();
+        let folder = Path::new(without_prefix(command).first()?).parent()?;
         (!folder.as_os_str().is_empty()).then(|| self.cwd().join(folder))
     }
 

@@ -1,7 +1,7 @@
 //! The file that holds a package's dependency tree, and what is in it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::deny::Releases;
 use super::{Contents, Denied, PackageError, Result, npm, python};
@@ -12,6 +12,29 @@ use crate::launch::runner::{Ecosystem, Target};
 use crate::store::disk;
 
 const ENDINGS: [&str; 2] = [".package-lock.json", ".requirements.txt"];
+
+/// A tree, and the folder that has its file.
+#[derive(Clone)]
+pub struct TreeFile {
+    pub package: PackageTree,
+    pub folder: PathBuf,
+}
+
+impl TreeFile {
+    pub fn read(&self) -> Result<String> {
+        self.package.read_tree(&self.folder)
+    }
+}
+
+impl Denied {
+    /// Fails if the target must not run from this tree or, with none, as it is written.
+    pub fn require_allowed(&self, target: &Target, tree: Option<&TreeFile>) -> Result<()> {
+        match tree {
+            Some(tree) => tree.package.require_allowed(self, target, || tree.read()),
+            None => self.check(target, None).map_err(PackageError::Denied),
+        }
+    }
+}
 
 impl PackageTree {
     /// Named by content, so that an upgrade adds a file and a lock never meets another's tree.
@@ -45,6 +68,17 @@ impl PackageTree {
         }
     }
 
+    fn releases(&self, tree: &str) -> Releases {
+        let split = |release: String| release.split_once(' ').map(|(name, it)| (name.into(), it.into()));
+        match self.installer {
+            Installer::Npm => Releases { ecosystem: Ecosystem::Npm, all: npm::releases(tree) },
+            Installer::Uv => Releases {
+                ecosystem: Ecosystem::Python,
+                all: python::contents(tree).into_keys().filter_map(split).collect(),
+            },
+        }
+    }
+
     /// Fails if it, or anything else that the target runs, is denied. `tree` is asked for its text if need be.
     pub fn require_allowed(
         &self,
@@ -55,14 +89,7 @@ impl PackageTree {
         if denied.is_empty() {
             return Ok(());
         }
-        let split = |release: String| release.split_once(' ').map(|(name, it)| (name.into(), it.into()));
-        let (ecosystem, all) = match self.installer {
-            Installer::Npm => (Ecosystem::Npm, npm::releases(&tree()?)),
-            Installer::Uv => {
-                (Ecosystem::Python, python::contents(&tree()?).into_keys().filter_map(split).collect())
-            }
-        };
-        denied.admit(target, Some(&Releases { ecosystem, all })).map_err(PackageError::Denied)
+        denied.check(target, Some(&self.releases(&tree()?))).map_err(PackageError::Denied)
     }
 
     /// False also if that cannot be told.
@@ -74,14 +101,6 @@ impl PackageTree {
     pub fn scripted(&self, tree: &str) -> Vec<String> {
         if self.installer == Installer::Npm { npm::scripted(tree) } else { Vec::new() }
     }
-}
-
-/// A release that is in both trees, with other bytes in the second.
-pub fn swapped<'a>(before: &'a Contents, after: &Contents) -> Option<&'a str> {
-    let mut releases = before.iter();
-    let found =
-        releases.find(|(release, hashes)| after.get(*release).is_some_and(|now| !hashes.is_subset(now)));
-    found.map(|(release, _)| release.as_str())
 }
 
 pub fn is_tree_file(path: &Path) -> bool {

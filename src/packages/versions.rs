@@ -1,11 +1,10 @@
 //! Which trees an entry may run from, and that an upgrade goes forward.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Asking, Contents, PackageError, Request, Result, Terms};
+use super::{Asking, PackageDiff, PackageError, Request, Result, Terms};
 use crate::base::text::age;
 use crate::core::surface::{Installer, PackageTree};
 use crate::launch::runner::{Ecosystem, Package, Source};
@@ -104,18 +103,14 @@ impl Request {
         }
     }
 
-    /// A sentence for each package of `after`, the server's own aside, that goes back to a lower version.
-    pub fn why_lowered(
-        &self,
-        main: &str,
-        before: &Contents,
-        after: &Contents,
-        cooldown: Timestamp,
-    ) -> Vec<String> {
-        let (before, after) = (self.highest(before), self.highest(after));
+    /// A sentence for each package, the server's own aside, that goes back to a lower version.
+    pub fn why_lowered(&self, diff: &PackageDiff, cooldown: Timestamp) -> Vec<String> {
         let cooldown = self.cooldown(cooldown).unwrap_or(cooldown);
-        let explain = |(name, old): (&&str, &&str)| {
-            let new = after.get(name).filter(|new| *name != main && self.installer.is_lower(new, old))?;
+        let explain = |(name, [old, new]): (&String, &[Vec<String>; 2])| {
+            let (old, new) = self.highest(old).zip(self.highest(new))?;
+            if *name == diff.main || !self.installer.is_lower(new, old) {
+                return None;
+            }
             let why = match self.describe_package(name, Some(old), Asking::TheCacheToo) {
                 Ok(None) => format!("the registry no longer lists {old}"),
                 Ok(Some(release)) => match (release.published.filter(|it| *it > cooldown), release.warning) {
@@ -127,19 +122,11 @@ impl Request {
             };
             Some(format!("{name} goes back to {new}, because {why}."))
         };
-        before.iter().filter_map(explain).collect()
+        diff.versions.iter().filter_map(explain).collect()
     }
 
-    /// An npm tree can have several versions of one package.
-    fn highest<'a>(&self, contents: &'a Contents) -> BTreeMap<&'a str, &'a str> {
-        let mut highest = BTreeMap::new();
-        for (name, version) in contents.keys().filter_map(|it| it.split_once(' ')) {
-            let known = highest.entry(name).or_insert(version);
-            if self.installer.is_lower(known, version) {
-                *known = version;
-            }
-        }
-        highest
+    fn highest<'a>(&self, versions: &'a [String]) -> Option<&'a str> {
+        versions.iter().map(String::as_str).reduce(|a, b| if self.installer.is_lower(a, b) { b } else { a })
     }
 }
 

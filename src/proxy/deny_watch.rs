@@ -1,21 +1,14 @@
 //! Holds a server to the `deny` lists, at its start and for as long as it runs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::core::surface::PackageTree;
 use crate::launch::runner::Target;
 use crate::options::Policies;
-use crate::packages::{Denied, PackageError};
+use crate::packages::{Denied, PackageError, TreeFile};
 use crate::store::Store;
 use crate::store::disk::Stamp;
+use crate::trust::ResolvedServer;
 use crate::trust::lock::Lock;
-
-/// What a server runs.
-pub struct Running {
-    pub target: Target,
-    /// With the folder that has its tree file.
-    pub tree: Option<(PackageTree, PathBuf)>,
-}
 
 /// A file that can have a list, and how it was when that was read.
 struct Watched(PathBuf, Option<Stamp>);
@@ -24,9 +17,10 @@ struct Watched(PathBuf, Option<Stamp>);
 pub struct DenyWatch {
     policies: Vec<Watched>,
     lock: Option<Watched>,
-    of_policies: Denied,
+    pub of_policies: Denied,
     of_lock: Denied,
-    running: Option<Running>,
+    /// What the server runs, and from which tree.
+    running: Option<(Target, Option<TreeFile>)>,
 }
 
 impl Watched {
@@ -43,26 +37,29 @@ impl Watched {
 }
 
 impl DenyWatch {
-    /// Each file is watched from before it is read, so that no edit falls in between.
-    pub fn watch_policies(&mut self, store: &Store) {
-        self.policies = Policies::paths(store).map(Watched::new).into();
+    /// Call it before the policies are read, so that no edit falls in between.
+    pub fn new(store: Option<&Store>) -> Self {
+        Self {
+            policies: store.into_iter().flat_map(Policies::paths).map(Watched::new).collect(),
+            ..Self::default()
+        }
     }
 
-    pub fn watch_lock(&mut self, path: &Path) {
-        self.lock = Some(Watched::new(path.into()));
+    pub fn with_lists_of(self, server: &ResolvedServer) -> Self {
+        let lock = server.lock_entry().map(|it| (Watched(it.path.clone(), it.stamp), it.denied.clone()));
+        let (lock, of_lock) = lock.unzip();
+        Self { lock, of_lock: of_lock.unwrap_or_default(), of_policies: server.denied.clone(), ..self }
     }
 
-    pub fn start_with(&mut self, of_policies: Denied, of_lock: Denied) {
-        (self.of_policies, self.of_lock) = (of_policies, of_lock);
-    }
-
-    pub fn denied(&self) -> Denied {
+    fn denied(&self) -> Denied {
         self.of_policies.clone().and(&self.of_lock)
     }
 
-    pub fn admit(&mut self, running: Running) -> Result<(), PackageError> {
-        let denied = self.denied();
-        self.running.insert(running).check(&denied)
+    /// Fails if this is denied. From now on it is what runs.
+    pub fn start(&mut self, target: Target, tree: Option<TreeFile>) -> Result<(), PackageError> {
+        let outcome = self.denied().require_allowed(&target, tree.as_ref());
+        self.running = Some((target, tree));
+        outcome
     }
 
     /// Fails if the running server has been denied since the last look. A file that cannot be read, as while it is
@@ -78,26 +75,15 @@ impl DenyWatch {
         {
             self.of_lock = lock.denied(path);
         }
-        let Some(running) = self.running.as_ref().filter(|_| policies_moved || lock_moved) else {
+        let Some((target, tree)) = self.running.as_ref().filter(|_| policies_moved || lock_moved) else {
             return Ok(());
         };
-        match running.check(&self.denied()) {
+        match self.denied().require_allowed(target, tree.as_ref()) {
             // Its tree file has gone with an upgrade, so the version that still runs cannot be told.
             Err(PackageError::NoTreeFile(_) | PackageError::EditedTreeFile(_)) => {
-                self.denied().admit(&running.target, None).map_err(PackageError::Denied)
+                self.denied().require_allowed(target, None)
             }
             outcome => outcome,
-        }
-    }
-}
-
-impl Running {
-    fn check(&self, denied: &Denied) -> Result<(), PackageError> {
-        match &self.tree {
-            Some((package, folder)) => {
-                package.require_allowed(denied, &self.target, || package.read_tree(folder))
-            }
-            None => denied.admit(&self.target, None).map_err(PackageError::Denied),
         }
     }
 }

@@ -1,22 +1,21 @@
 //! The tokio shell that joins a session to stdio, a server and the store.
 
-mod admission;
 mod allowance;
 mod deny_watch;
-mod footing;
-mod locked;
+mod launcher;
+mod lock_approvals;
 mod memory;
 mod monitor;
 pub mod notices;
 mod notifier;
-mod own_code;
-mod pinned;
+mod pin_approvals;
 mod probe;
 mod recorder;
+mod running_code;
 mod server_store;
 mod shell;
 mod signals;
-mod start;
+mod starter;
 mod stderr;
 mod stdio;
 mod witness;
@@ -26,14 +25,17 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::time::Duration;
 
-use self::admission::{Admission, Starter};
-pub use self::footing::Footing;
+use self::deny_watch::DenyWatch;
+pub use self::launcher::{LaunchError, Launcher, ReadyLaunch};
+use self::lock_approvals::LOCK_STEP;
 use self::monitor::{Monitor, Surroundings};
 use self::notices::Notices;
 use self::notifier::Notifier;
+use self::pin_approvals::review_step;
 pub use self::probe::{Listed, Probe, Profile, Settle};
 use self::recorder::Recorder;
 use self::server_store::ServerStore;
+use self::starter::{StartPlan, Starter};
 use self::stderr::Stderr;
 use crate::base::exit;
 use crate::base::paths::in_user_home;
@@ -41,32 +43,40 @@ use crate::core::change::FirstUse;
 use crate::core::gate::{self, Gate, PromptBodies, Reason, Refusal, Rules};
 use crate::core::session::Session;
 use crate::launch::upstream::Spec;
-use crate::options::{Options, OptionsError};
-use crate::store::{Server, Store, StoreError};
+use crate::options::{Options, OptionsError, ProxyLine, Source};
+use crate::store::{Store, StoreError};
+use crate::trust::{ResolvedServer, resolve};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Runs one session on stdin and stdout, and returns the exit status. With no store or no options, that session
-/// only tells the client why.
+/// Runs one session on stdin and stdout, and returns the exit status. The outer error is a wrong command line.
+///
+/// A client has to hear of a broken store or policy in the protocol, so that session runs too, and only tells why.
 pub fn run(
     store: Result<Store, StoreError>,
-    server: Server,
+    line: ProxyLine,
     spec: Spec,
-    footing: Result<Footing, OptionsError>,
-) -> io::Result<i32> {
+) -> Result<io::Result<i32>, OptionsError> {
     #[cfg(unix)]
     crate::base::sys::keep_freed_memory();
-    let (footing, flaw) = footing.map_or_else(|flaw| (Footing::default(), Some(flaw)), |it| (it, None));
-    let options = &footing.options;
-    let mut store = ServerStore::new(
-        store,
-        server,
-        Notifier::new(options.notify.clone().map(in_user_home), footing.notifier),
-    );
-    if options.desktop_notices {
+    let deny_watch = DenyWatch::new(store.as_ref().ok());
+    let (resolved, flaw) = match resolve(store.as_ref().ok(), line.clone(), spec.clone()) {
+        Ok(resolved) => (resolved, None),
+        Err(error @ OptionsError::CommandLine(_)) => return Err(error),
+        Err(flaw) => (ResolvedServer::without_options(line, spec), Some(flaw)),
+    };
+    let mut store = ServerStore::new(store, resolved.server.clone(), notifier(&resolved));
+    if resolved.options().desktop_notices {
         store.notices = Notices::on();
     }
-    block_on(serve(&store, &spec, &footing, flaw))?
+    let deny_watch = RefCell::new(deny_watch.with_lists_of(&resolved));
+    Ok(block_on(serve(&store, resolved, &deny_watch, flaw)).flatten())
+}
+
+fn notifier(resolved: &ResolvedServer) -> Notifier {
+    let is_locks = matches!(resolved.in_force.source_of("notify"), Some(Source::Lock(_)));
+    let locked = resolved.lock_entry().and_then(|entry| entry.locked.code.notifier).filter(|_| is_locks);
+    Notifier::new(resolved.options().notify.clone().map(in_user_home), locked)
 }
 
 pub fn block_on<T>(session: impl Future<Output = T>) -> io::Result<T> {
@@ -83,39 +93,29 @@ fn seed() -> u64 {
 
 async fn serve(
     store: &ServerStore,
-    spec: &Spec,
-    footing: &Footing,
+    resolved: ResolvedServer,
+    deny_watch: &RefCell<DenyWatch>,
     flaw: Option<OptionsError>,
 ) -> io::Result<i32> {
     let (stderr, secrets) = (&Stderr::default(), &RefCell::default());
-    let options = &footing.options;
-    footing.overruled.iter().for_each(|it| stderr.report(&it.to_string()));
-    let mut starter = Starter {
-        store,
-        stderr,
-        spec,
-        options,
-        footing,
-        secrets,
-        code: Default::default(),
-        sandbox: None,
-        claim: None,
-    };
-    let admitted = match flaw {
+    resolved.in_force.overruled.iter().for_each(|it| stderr.report(&it.to_string()));
+    let mut starter =
+        Starter { store, stderr, resolved, deny_watch, secrets, code: Default::default(), running: None };
+    let plan = match flaw {
         Some(flaw) => store.with(Store::prepare).and(Err(store.refusal(Reason::Policy, &flaw))),
-        None => starter.admit(),
+        None => starter.plan(),
     };
-    let (admission, recorder) = admitted
-        .and_then(|admission| Ok((admission, recorder(store, options)?)))
-        .unwrap_or_else(|refusal| (Admission::refused(refusal), None));
-    let gate = Gate::new(rules(&starter, &admission), admission.approvals.approved());
-    let Admission { mut approvals, start, .. } = admission;
+    let (plan, recorder) = plan
+        .and_then(|plan| Ok((plan, recorder(store, starter.resolved.options())?)))
+        .unwrap_or_else(|refusal| (StartPlan::refused(refusal), None));
+    let gate = Gate::new(rules(&starter, &plan), plan.approvals.approved());
+    let StartPlan { mut approvals, start, .. } = plan;
     let signals = signals::Signals::listen()?;
     // The server boots while the rest is set up.
-    let mut first = Some(start.and_then(|admitted| starter.start(admitted)));
-    let start = || first.take().unwrap_or_else(|| starter.start(starter.admit()?.start?));
+    let mut first = Some(start.and_then(|runnable| starter.start(runnable)));
+    let start = || first.take().unwrap_or_else(|| starter.start_again());
 
-    let around = Surroundings { recorder, secrets, deny_watch: &footing.deny_watch };
+    let around = Surroundings { recorder, secrets, deny_watch };
     let mut monitor = Monitor::new(store.clone(), stderr.clone(), around);
     let (client, _restore_modes) = stdio::open();
     let session = Session::new(gate, approvals.as_mut(), &mut monitor);
@@ -128,13 +128,13 @@ fn recorder(store: &ServerStore, options: &Options) -> Result<Option<Recorder>, 
     (!options.no_call_log).then(record_calls).transpose()
 }
 
-fn rules(starter: &Starter, admission: &Admission) -> Rules {
-    let Starter { store, options, .. } = *starter;
+fn rules(starter: &Starter, plan: &StartPlan) -> Rules {
+    let (store, options) = (starter.store, starter.resolved.options());
     let was_stateless = || store.read(|now| Ok(now.about(&store.server.id).stateless)).unwrap_or(false);
-    let is_approved = admission.approvals.approved().is_some();
+    let is_approved = plan.approvals.approved().is_some();
     Rules {
         label: store.server.handle().into(),
-        first_use: admission.first_use,
+        first_use: plan.first_use,
         on_drift: options.on_drift,
         on_block: options.on_block,
         scope: options.tool_scope(),
@@ -146,12 +146,8 @@ fn rules(starter: &Starter, admission: &Admission) -> Rules {
             (false, true) => PromptBodies::Pinned,
             (false, false) => PromptBodies::Ignored,
         },
-        expects_stateless: is_approved && admission.start.is_err() && was_stateless(),
-        review_step: if options.lock.is_some() {
-            locked::LOCK_STEP.into()
-        } else {
-            pinned::review_step(store)
-        },
+        expects_stateless: is_approved && plan.start.is_err() && was_stateless(),
+        review_step: if options.lock.is_some() { LOCK_STEP.into() } else { review_step(store) },
         exit_step: starter.exit_step(),
         listing_timeout: options.timeout.unwrap_or(DEFAULT_TIMEOUT),
         // Installing a server or logging in to it can take minutes, so by default that limit is the client's.

@@ -7,10 +7,9 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use super::notifier::Notifier;
 use super::server_store::ServerStore;
-use super::shell;
 use super::signals::Signals;
-use super::start::start;
 use super::stdio::{ClientStreams, HangUp};
+use super::{ReadyLaunch, shell};
 use crate::base::advice::Problem;
 use crate::base::text::shorten;
 use crate::core::change::{FirstUse, OnDrift, Verdict};
@@ -18,8 +17,6 @@ use crate::core::gate::{self, Gate, Note, OnBlock, PromptBodies, Reason, Refusal
 use crate::core::session::{Approvals, Observer, Session};
 use crate::core::surface::{Approved, Client, Kind, Sighting, Surface, ToolScope};
 use crate::core::wire::{Id, Message, protocol};
-use crate::launch::secrets::Given;
-use crate::launch::upstream::Spec;
 use crate::store::{Server, Store};
 
 /// Some servers add tools just after the greeting.
@@ -59,7 +56,7 @@ pub enum Profile<'a> {
 
 pub struct Probe<'a> {
     pub label: &'a str,
-    pub spec: &'a Spec,
+    pub launch: &'a ReadyLaunch,
     pub store: &'a Store,
     /// Stands for any kind that the server fails to list.
     pub known: Option<Approved>,
@@ -84,7 +81,7 @@ impl Probe<'_> {
             .map_err(|error| Problem::new(error.to_string(), TRY_IT))?;
         let said = |words: Option<&str>| {
             words
-                .map(|words| format!("; it said: {}", shorten(&Given::to(self.spec).hidden_in(words), 500)))
+                .map(|words| format!("; it said: {}", shorten(&self.launch.secrets.hidden_in(words), 500)))
                 .unwrap_or_default()
         };
         match (refusal.0, seen.0.pop()) {
@@ -132,7 +129,7 @@ impl Probe<'_> {
             seed: super::seed(),
         };
         let store = ServerStore::new(Ok(self.store.clone()), Server::named(self.label), Notifier::default());
-        let upstream = || start(&store, self.spec, &self.spec.target().launch().program, Some(self.timeout));
+        let upstream = || self.launch.start(&store, Some(self.timeout));
         let ((requests, input), (output, answers)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
         let streams =
             ClientStreams { input: Box::new(input), output: Box::new(output), hang_up: HangUp::Unseen };

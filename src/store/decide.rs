@@ -119,12 +119,6 @@ impl Snapshot<'_> {
         self.index.standing(id).is_none_or(|standing| standing.state == State::Forgotten)
     }
 
-    /// The change to hold before the server runs, if its launch is not the pinned one.
-    pub fn other_launch(&self, pin: &Pin, launch: &Launch) -> Option<Change> {
-        let is_pinned = pin.trust().launches.contains(launch);
-        (!is_pinned).then(|| self.change(pin.server(), Some(pin.clone()), launch.clone(), None, None))
-    }
-
     fn judge(&self, seen: &Observation, pin: Option<Pin>) -> (Verdict, Grounds) {
         if seen.runs_old_code(pin.as_ref()) {
             return (seen.verdict(seen.known_pin), Grounds::OldCode);

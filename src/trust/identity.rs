@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::clients::Entry;
 use crate::core::surface::Digest;
 use crate::launch::entry_point::{main_code, script_in};
 use crate::launch::runner::{Target, origin};
@@ -43,4 +44,10 @@ pub fn identity_of(spec: &Spec, target: &Target) -> Option<Identity> {
     };
     let is_its_packages = code.is_none() && hosts.is_empty();
     Some(Identity { digest: Digest::of_json(&json!([packages, code, hosts])), is_its_packages })
+}
+
+/// What the proxy takes this entry for.
+pub fn server_of(entry: &Entry) -> Server {
+    let unnamed = || Server::unnamed(entry.target().iter().flat_map(Target::stored_words));
+    entry.pinned_name().as_deref().map_or_else(unnamed, Server::named)
 }

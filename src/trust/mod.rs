@@ -2,9 +2,19 @@
 //!
 //! Every command and the proxy first [`resolve`] a server. [`admit`] then decides on its start, and runs nothing.
 
+mod admit;
 pub mod code_pin;
+mod guarded;
 mod identity;
 pub mod lock;
+mod proposal;
+mod resolve;
 pub mod review;
 
-pub use self::identity::{identity_of, unnamed_server};
+pub use self::admit::{Admitted, NotAdmitted, admit};
+pub use self::guarded::guarded_files;
+pub use self::identity::{identity_of, server_of, unnamed_server};
+pub use self::proposal::{Fact, Proposal, write_warning};
+pub use self::resolve::{
+    NotInLock, ResolveError, ResolvedServer, options_for_name, resolve, resolve_entry, store_of,
+};

@@ -12,12 +12,13 @@ use crate::base::text::shell_word;
 use crate::base::variables::fill;
 use crate::cli::console;
 use crate::clients::{Config, Entry, Location, Owner, missing_grants, slug};
-use crate::launch::runner::{Invocation, is_script};
+use crate::launch::runner::is_script;
 use crate::launch::sandbox::{Grants, HostRule, Sandbox, is_system_path, runs_outside, shows_store};
-use crate::ops::audit::{options_in_force, stale_grants, store_of, ways_out, writable};
+use crate::ops::audit::{stale_grants, ways_out, writable};
 use crate::ops::{Context, Error};
-use crate::options::{InForce, Options, Policies, ProxyLine, Spelled};
+use crate::options::{InForce, Options, Spelled};
 use crate::store::{Access, Denial, Store};
+use crate::trust::{options_for_name, resolve_entry};
 
 const USUAL_PORTS: [(&str, u16); 5] =
     [("postgres", 5432), ("postgresql", 5432), ("mysql", 3306), ("redis", 6379), ("mongodb", 27017)];
@@ -28,11 +29,8 @@ const PACKAGE_MARKS: [&str; 2] = ["package.json", "pyproject.toml"];
 /// For an entry that is not wrapped, what the policies say of its name.
 pub fn in_force(store: &Store, location: &Location, entry: &Entry) -> Option<InForce> {
     match entry.wrapper() {
-        Some(wrapper) => options_in_force(location, entry, &wrapper, &store_of(&wrapper, store)).ok(),
-        None => {
-            let line = ProxyLine { name: Some(slug(&entry.name)), ..ProxyLine::default() };
-            Policies::read(Some(store)).ok()?.merge(&line, None).ok()
-        }
+        Some(_) => resolve_entry(store, location, entry).ok().map(|it| it.in_force),
+        None => options_for_name(store, Some(slug(&entry.name))).ok(),
     }
 }
 
@@ -132,10 +130,9 @@ fn allowed(name: &str, grants: &Grants, ways_out: &[&PathBuf]) -> String {
 
 /// Each is an option with its value.
 fn lacking(entry: &Entry, location: &Location, grants: &Grants, store: &Path) -> Vec<String> {
-    let command = entry.target().map(|target| target.command().to_vec()).unwrap_or_default();
-    let own = Invocation::of(&command)
-        .filter(|it| it.runs_package)
-        .map_or(command.len().saturating_sub(1), |it| it.arguments);
+    let Some(target) = entry.target() else { return Vec::new() };
+    let (command, runner) = (target.command(), target.runner().filter(|it| it.runs_package));
+    let own = runner.map_or(command.len().saturating_sub(1), |it| it.arguments);
     let project = entry.project_folder(location);
     let folder = entry.working_folder(&project);
     // Only a project's config says where its servers start.

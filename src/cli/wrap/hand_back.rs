@@ -1,20 +1,22 @@
 //! Gives the runner the data of each server that leaves its pinned tree.
 
+use std::path::PathBuf;
+
 use super::Files;
 use crate::base::advice::Problem;
 use crate::base::text::Page;
-use crate::cli::code_pins::{Asker, Launched};
 use crate::cli::console;
+use crate::cli::terminal::Terminal;
 use crate::clients::{Edited, Entry, Location, Step, require_visible_settings};
 use crate::launch::upstream::CommandSpec;
-use crate::ops::audit::{options_in_force, server_of, store_of};
-use crate::ops::{Context, Error};
+use crate::ops::{Asker, Context, Error, usual_folder};
 use crate::options::Options;
 use crate::packages::Request;
 use crate::packages::data::{HandedBack, ServerData};
 use crate::packages::installed::Owner;
 use crate::store::{Server, Store};
 use crate::trust::code_pin::OwnCode;
+use crate::trust::{resolve_entry, server_of, store_of};
 
 /// A server with data in a tree, whose entry is started by its runner once the plan is carried out.
 pub struct Leaver {
@@ -23,7 +25,8 @@ pub struct Leaver {
     was_under_lock: bool,
     location: Location,
     entry: Entry,
-    launched: Launched,
+    /// The folder that its client works in.
+    project: PathBuf,
     request: Request,
     package: String,
 }
@@ -54,8 +57,7 @@ pub fn leavers(context: &Context, files: &Files, plan: &[Edited], includes_uncha
 }
 
 fn options_of(context: &Context, location: &Location, entry: &Entry) -> Option<Options> {
-    let wrapper = entry.wrapper()?;
-    options_in_force(location, entry, &wrapper, &store_of(&wrapper, &context.store)).ok().map(|it| it.options)
+    resolve_entry(&context.store, location, entry).ok().map(|it| it.in_force.options)
 }
 
 /// Says whether all went well. One server's failure does not stop the rest.
@@ -80,16 +82,16 @@ impl Leaver {
         entry: &Entry,
         kept_env: Option<Vec<String>>,
     ) -> Option<Self> {
-        let wrapper = entry.wrapper();
-        let store = wrapper.as_ref().map_or(context.store.clone(), |it| store_of(it, &context.store));
-        let server = if wrapper.is_some() { server_of(entry) } else { Server::named(&entry.name) };
+        let store = store_of(entry, &context.store);
+        let server = if entry.wrapper().is_some() { server_of(entry) } else { Server::named(&entry.name) };
         let was_under_lock = options_of(context, location, entry).is_some_and(|it| it.lock.is_some());
-        let launched = Launched::of(&store, location, entry, &server)?;
-        let request = Request::of(&CommandSpec { kept_env, ..launched.spec.clone() }).ok()??;
+        let project = usual_folder(OwnCode { store: &store, server: &server }, location, entry);
+        let spec = entry.filled(&project)?.spec.command()?.clone();
+        let request = Request::of(&CommandSpec { kept_env, ..spec }).ok()??;
         let (location, entry) = (location.clone(), entry.clone());
         let owner = Owner { store: &store, server: &server, is_under_lock: was_under_lock };
         let package = owner.may_have_data().then(|| owner.package_with_data(&request))?;
-        let leaver = Self { store, server, was_under_lock, location, entry, launched, request, package };
+        let leaver = Self { store, server, was_under_lock, location, entry, project, request, package };
         // If that cannot be told, the try says why.
         leaver.data().has_to_be_handed_back().unwrap_or(true).then_some(leaver)
     }
@@ -110,9 +112,9 @@ impl Leaver {
 
     fn hand_back(&self) -> Result<(), Error> {
         let Self { server, request, .. } = self;
-        require_visible_settings(&self.entry, &self.launched.project)?;
-        OwnCode { store: &self.store, server }.denied()?.admit(&request.target(), None)?;
-        let asker = Asker::about(server.handle());
+        require_visible_settings(&self.entry, &self.project)?;
+        OwnCode { store: &self.store, server }.denied()?.check(&request.target, None)?;
+        let asker = Asker::about(&Terminal { yes: false }, server.handle());
         match self.data().hand_back(request, &asker)? {
             HandedBack::Nothing => Ok(()),
             HandedBack::Done => console::say(format!(

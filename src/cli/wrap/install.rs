@@ -3,11 +3,11 @@
 use super::Files;
 use crate::base::advice::Problem;
 use crate::base::text::count;
-use crate::cli::code_pins::{Asker, Configured, find};
 use crate::cli::console;
+use crate::cli::terminal::Terminal;
 use crate::clients::Config;
 use crate::core::surface::CodePin;
-use crate::ops::{Context, Error};
+use crate::ops::{Asker, Configured, Context, Error, find};
 use crate::trust::code_pin::{Certainty, Chosen, OwnCode};
 
 pub fn chosen(context: &Context, files: &Files, configs: &[Config]) -> Vec<Configured> {
@@ -28,7 +28,8 @@ pub fn ahead(context: &Context, files: &Files, configs: &[Config]) -> Result<boo
     }
     for (place, configured) in servers.iter().enumerate() {
         let (name, progress) = (configured.server.handle(), format!("[{}/{}]", place + 1, servers.len()));
-        match install(context, configured, Asker { server: name, is_allowed: files.yes, may_ask: true }) {
+        match install(context, configured, Asker::about(&Terminal { yes: files.yes }, name).asking(files.yes))
+        {
             Ok(Some(Chosen { code: CodePin { package, .. }, certainty, .. })) => {
                 let until = match certainty {
                     Certainty::Certain => String::new(),

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::cli::console;
 use crate::clients::repository::base_of_lock;
 use crate::clients::{Config, Entry, Location, Wrapper};
-use crate::ops::audit::{awaits_its_lock, options_in_force, store_of};
+use crate::ops::audit::awaits_its_lock;
 use crate::ops::{Context, Error};
 use crate::options::{Layer, Policies, ProjectPolicy, RECOMMENDED, Setting, Source};
+use crate::trust::resolve_entry;
 
 /// What was written: options in the entries of `servers`, or of all if it is empty, and the recommended
 /// setting in the policy.
@@ -31,9 +32,8 @@ impl Written<'_> {
         for config in configs {
             for entry in config.entries() {
                 let Some(wrapper) = entry.wrapper() else { continue };
-                let in_force =
-                    options_in_force(&config.location, entry, &wrapper, &store_of(&wrapper, &context.store));
-                let mut settings = in_force.map(|it| it.settings).unwrap_or_default();
+                let resolved = resolve_entry(&context.store, &config.location, entry);
+                let mut settings = resolved.map(|it| it.in_force.settings).unwrap_or_default();
                 settings.extend(overruled_by_team(&config.location, entry, &wrapper).unwrap_or_default());
                 for setting in settings.iter().filter(|it| self.is_overruled_by(it, entry)) {
                     let key = (setting.name(), setting.to_string(), why(context, setting));

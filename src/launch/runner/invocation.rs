@@ -25,7 +25,7 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    pub fn of(words: &[String]) -> Option<Self> {
+    pub(super) fn of(words: &[String]) -> Option<Self> {
         Self::among(RUNNERS, words)
     }
 
@@ -55,16 +55,20 @@ impl Invocation {
     }
 
     /// Its packages as a pin holds them: with no version, and with a digest for words that may be a secret.
-    pub(super) fn storable_packages(self) -> Vec<String> {
-        let unsure: Vec<_> = self.unsure.into_iter().map(|package| package.name).collect();
+    pub(super) fn storable_packages(&self) -> Vec<String> {
+        let unsure: Vec<_> = self.unsure.iter().map(|package| package.name.as_str()).collect();
         let digest = (!unsure.is_empty())
             .then(|| format!("(package with digest {})", Digest::of(unsure.join("\0")).short()));
-        self.packages.into_iter().map(|package| package.name).chain(digest).collect()
+        self.packages.iter().map(|package| package.name.clone()).chain(digest).collect()
+    }
+
+    /// With the words that may be a package.
+    pub fn possible_packages(&self) -> impl Iterator<Item = &Package> {
+        self.packages.iter().chain(&self.unsure)
     }
 
     pub fn runs_npm_or_python_package(&self) -> bool {
-        self.runs_package
-            && self.packages.iter().chain(&self.unsure).any(|it| it.ecosystem != Ecosystem::Container)
+        self.runs_package && self.possible_packages().any(|it| it.ecosystem != Ecosystem::Container)
     }
 
     fn read(runner: &Runner, program: &str, arguments: &[String]) -> Self {

@@ -1,7 +1,7 @@
 //! Reads a command line: which program it runs and, for a package runner, which packages.
 
+mod behind;
 mod invocation;
-mod launcher;
 mod package;
 mod program;
 mod table;
@@ -12,15 +12,14 @@ use std::ffi::OsString;
 
 use url::{Host, Url};
 
+pub use self::behind::{invocations_in, is_launcher};
 pub use self::invocation::Invocation;
-pub use self::launcher::{invocations_behind, invocations_in, is_launcher};
 pub use self::package::{Ecosystem, Package, Source, python_name};
 pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
 pub use self::target::Target;
 #[cfg(target_os = "linux")]
 pub use self::tree::is_fetched_helper;
 pub use self::tree::{LINK, could_be_code};
-use crate::core::surface::Launch;
 
 pub fn words(command: &[OsString]) -> Vec<String> {
     command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
@@ -41,14 +40,6 @@ pub fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     }
-}
-
-/// Pins store this, so a different answer for the same words holds a server that has not changed.
-pub fn launch_of(words: &[String]) -> Launch {
-    let program = without_prefix(words).first().map(|program| storable_name(program)).unwrap_or_default();
-    let packages = Invocation::of(words).map(Invocation::storable_packages).unwrap_or_default();
-    let behind = invocations_behind(words).into_iter().flat_map(Invocation::storable_packages).collect();
-    Launch { program, packages, behind }
 }
 
 #[cfg(test)]

@@ -1,5 +1,11 @@
+use super::behind::invocations_behind;
 use super::*;
 use crate::base::shell::{Dialect, commands_in};
+use crate::core::surface::Launch;
+
+fn launch_of(words: &[String]) -> Launch {
+    Target::of_command(words).launch()
+}
 
 fn launch(line: &str) -> String {
     launch_of(&line.split(' ').map(String::from).collect::<Vec<_>>()).to_string()
@@ -232,7 +238,7 @@ fn any_words_give_a_launch() {
         let words: Vec<_> = (0..6).map(|_| word()).collect();
         assert_eq!(
             launch_of(&words).packages,
-            Invocation::of(&words).map_or(vec![], Invocation::storable_packages)
+            Invocation::of(&words).as_ref().map_or(vec![], Invocation::storable_packages)
         );
     }
     assert_eq!(launch(&format!("{}npx pkg", "sudo ".repeat(100_000))), "sudo");

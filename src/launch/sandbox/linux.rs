@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use super::broker::{self, Brief};
 use super::confine::{self, Confinement};
 use super::reach::Reach;
-use super::{Grants, SandboxError, Setting, Unwitnessed, paths};
+use super::{Grants, SandboxError, SandboxSetup, Unwitnessed, paths};
 use crate::base::paths::in_user_home;
 use crate::launch::upstream::CommandSpec;
 use crate::store::disk;
@@ -37,7 +37,11 @@ fn unsupported(error: impl ToString) -> SandboxError {
 
 impl Sandbox {
     /// Rewrites `spec` to start inside.
-    pub fn prepare(grants: &Grants, spec: &mut CommandSpec, setting: Setting) -> Result<Self, SandboxError> {
+    pub fn prepare(
+        grants: &Grants,
+        spec: &mut CommandSpec,
+        setting: SandboxSetup,
+    ) -> Result<Self, SandboxError> {
         let private = Permissions::from_mode(0o700);
         let temporary = tempfile::Builder::new().prefix("mcp-pin-sandbox-").permissions(private).tempdir();
         let temporary = temporary.map_err(unsupported)?;

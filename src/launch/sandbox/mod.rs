@@ -69,7 +69,7 @@ pub struct Grants {
 
 /// What a sandbox is set up in, beside its grants.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-pub struct Setting<'a> {
+pub struct SandboxSetup<'a> {
     pub store: &'a Path,
     /// The server's lasting home. With none, its home goes when it does.
     pub home: Option<PathBuf>,
@@ -203,7 +203,7 @@ impl Sandbox {
     pub fn prepare(
         _: &Grants,
         _: &mut crate::launch::upstream::CommandSpec,
-        _: Setting,
+        _: SandboxSetup,
     ) -> Result<Self, SandboxError> {
         Self::try_out().map(|()| Self)
     }

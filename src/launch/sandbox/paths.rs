@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::interpreter::needed_to_run;
 use super::reach::Reach;
-use super::{Grants, SYSTEM, SandboxError, Setting, Survey, shows_store};
+use super::{Grants, SYSTEM, SandboxError, SandboxSetup, Survey, shows_store};
 use crate::base::paths::in_user_home;
 use crate::launch::upstream::CommandSpec;
 
@@ -22,7 +22,7 @@ pub struct Wanted {
 pub fn reach(
     grants: &Grants,
     spec: &mut CommandSpec,
-    setting: &Setting,
+    setting: &SandboxSetup,
     own: Vec<PathBuf>,
 ) -> Result<Reach, SandboxError> {
     let store = setting.store.canonicalize().unwrap_or(setting.store.into());

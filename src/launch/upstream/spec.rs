@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use crate::launch::runner::{Target, words};
+use crate::base::variables::expand;
+use crate::launch::runner::{Target, origin, words};
 
 /// Beside these, every `LC_*`.
 const NEEDED_TO_RUN: &str = "PATH HOME USER LOGNAME SHELL TERM LANG TZ TMPDIR SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS \
@@ -43,6 +44,7 @@ pub struct CommandSpec {
     /// The files of a repository that are its pinned code.
     pub sources: Vec<PathBuf>,
     /// Keeps the folder of its code from being cleaned up, for as long as it is open.
+    #[expect(dead_code, reason = "it only has to stay open")]
     pub claim: Option<Arc<File>>,
     /// The folder in which each session from that code leaves its [mark](super::session_mark).
     pub marks: Option<PathBuf>,
@@ -55,9 +57,13 @@ pub struct CommandSpec {
 impl Spec {
     pub fn target(&self) -> Target {
         match self {
-            Self::Command(spec) => Target::Command(words(&spec.command)),
+            Self::Command(spec) => spec.target(),
             Self::Url(spec) => Target::Url(spec.url.clone()),
         }
+    }
+
+    pub fn command(&self) -> Option<&CommandSpec> {
+        if let Self::Command(spec) = self { Some(spec) } else { None }
     }
 
     pub fn set_variable(&mut self, name: &str, value: &str) {
@@ -71,6 +77,25 @@ impl UrlSpec {
         Self { url, ..Self::default() }
     }
 
+    /// The URL that will be reached. A variable with no value becomes a NUL, which no origin can hold.
+    pub fn filled_url(&self) -> String {
+        let mut unset = Vec::<String>::new();
+        // One at a time, so that a variable with a default keeps it.
+        loop {
+            let value_of =
+                |name: &str| self.variable(name).or(unset.iter().any(|it| it == name).then(|| "\0".into()));
+            match expand(&self.url, value_of) {
+                Ok(url) => return url,
+                Err(name) => unset.push(name),
+            }
+        }
+    }
+
+    /// `None` if the URL has none, or a variable in it has no value.
+    pub fn origin(&self) -> Option<String> {
+        origin(&self.filled_url()).filter(|origin| !origin.contains('\0'))
+    }
+
     pub fn variable(&self, name: &str) -> Option<String> {
         let own = self.env.iter().rfind(|(set, _)| set == name).map(|(_, value)| value.clone());
         own.or_else(|| std::env::var_os(name))?.into_string().ok()
@@ -80,6 +105,10 @@ impl UrlSpec {
 impl CommandSpec {
     pub fn new(command: Vec<OsString>) -> Self {
         Self { command, ..Self::default() }
+    }
+
+    pub fn target(&self) -> Target {
+        Target::of_command(words(&self.command))
     }
 
     pub fn path(&self) -> OsString {

@@ -4,22 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::in_force::{Resolved, resolve};
-use super::standing::{check_denied, check_lock, check_pin};
+use super::finding::{Finding, FindingKind};
+use super::status::status_of;
 use super::tree::check_tree;
 use super::unwrapped::{explain, wrap_step};
-use super::{CodeStanding, Finding, ServerEntry, Status, stale_grants, store_of, ways_out};
+use super::{CodeStanding, ServerEntry, Status, stale_grants, ways_out};
 use crate::base::advice::{Advice, Commands, Problem};
 use crate::base::text::{did_you_mean, shell_word};
 use crate::base::variables::has_variable;
 use crate::clients::history::History;
 use crate::clients::secrets::secrets_of;
-use crate::clients::{Config, Entry, Part, Survey, Wrapper, grants_showing, is_stale_copy, plugin_of_copy};
-use crate::launch::runner::{Ecosystem, Invocation, storable_name, without_prefix};
+use crate::clients::{Config, Entry, Part, Survey, grants_showing, is_stale_copy, plugin_of_copy};
+use crate::launch::runner::{Ecosystem, Target, storable_name, without_prefix};
 use crate::launch::sandbox::Sandbox;
 use crate::launch::upstream::passes_clean_env;
-use crate::options::{Options, Policies, Source};
+use crate::options::{Options, OptionsError, Policies, Source};
 use crate::store::Store;
+use crate::trust::{ResolveError, resolve_entry, store_of};
 
 pub struct Inspector<'a> {
     pub store: &'a Store,
@@ -34,7 +35,7 @@ impl Inspector<'_> {
     pub fn inspect(&mut self, config: &Config, index: usize) -> Option<ServerEntry> {
         let (location, entry, part) =
             (&config.location, &config.entries()[index], self.survey.part(config, index));
-        let wrapper = entry.wrapper();
+        let (wrapper, earlier) = (entry.wrapper(), self.findings.len());
         let mut it = ServerEntry {
             location: location.clone(),
             entry: entry.clone(),
@@ -46,6 +47,7 @@ impl Inspector<'_> {
             seat: None,
             code: CodeStanding::Unpinned,
             not_pinned: BTreeSet::new(),
+            findings: Vec::new(),
         };
         let has_users_config =
             |it: &Config| it.location.users_client().is_some_and(|it| Some(it) == location.client);
@@ -63,17 +65,22 @@ impl Inspector<'_> {
         let wrap = || wrap_step(location, commands);
         match &wrapper {
             Some(wrapper) => {
-                it.status = self.check_wrapped(&mut it, wrapper);
+                it.status = self.check_wrapped(&mut it);
                 if is_missing(wrapper.program, entry) {
-                    self.note(&it, "missing-binary", "mcp-pin is no longer where the entry says", &wrap());
+                    self.note(
+                        &it,
+                        FindingKind::MissingBinary,
+                        "mcp-pin is no longer where the entry says",
+                        &wrap(),
+                    );
                 } else if is_stale_copy(wrapper.program.as_ref()) {
                     let message = "it is started through a copy of another release of mcp-pin than this one";
-                    self.note(&it, "stale-binary", message, &wrap());
+                    self.note(&it, FindingKind::StaleBinary, message, &wrap());
                 } else if !wrapper.is_trusted_in(location) {
                     it.status = Status::Unknown;
                     self.note(
                         &it,
-                        "other-binary",
+                        FindingKind::OtherBinary,
                         "it is started through a program that is called mcp-pin and is not this one",
                         &wrap(),
                     );
@@ -87,23 +94,29 @@ impl Inspector<'_> {
                     &self.history,
                     self.commands,
                 );
-                self.findings.push(Finding::about(&it, "unwrapped", problem));
+                self.findings.push(Finding::about(&it, FindingKind::Unwrapped, problem));
                 self.findings.extend(check_tree(&mut it, self.store, commands));
-                if let Err((_, kind, Problem { cause, next })) = check_denied(&it, self.store) {
-                    self.note(
-                        &it,
-                        kind,
-                        &format!("{cause}; nothing stops it, since it is not wrapped"),
-                        &next,
-                    );
-                }
+                self.check_unwrapped_is_allowed(&it);
             }
         }
         if it.is_local() {
             self.check_command(&it);
         }
         self.check_secrets(&it);
-        Some(it)
+        Some(ServerEntry { findings: self.findings[earlier..].into(), ..it })
+    }
+
+    fn check_unwrapped_is_allowed(&mut self, it: &ServerEntry) {
+        let denied = Policies::read(Some(self.store)).map(|it| it.denied()).unwrap_or_default();
+        let filled = it.entry.filled(&it.entry.project_folder(&it.location));
+        if let Some(Err(Problem { cause, next })) = filled.map(|it| denied.check(&it.spec.target(), None)) {
+            self.note(
+                it,
+                FindingKind::Denied,
+                &format!("{cause}; nothing stops it, since it is not wrapped"),
+                &next,
+            );
+        }
     }
 
     fn note_stale_copy(&mut self, it: &ServerEntry, part: Part) {
@@ -114,7 +127,7 @@ impl Inspector<'_> {
             ),
             _ => format!("it is a copy from {plugin}, which starts it differently by now"),
         };
-        self.note(it, "stale-copy", &message, &self.commands.run("wrap"));
+        self.note(it, FindingKind::StaleCopy, &message, &self.commands.run("wrap"));
     }
 
     fn check_secrets(&mut self, it: &ServerEntry) {
@@ -122,36 +135,39 @@ impl Inspector<'_> {
             let fix = "move it to the keychain with `mcp-pin secret set` and --secret, and rotate it if the file was ever shared";
             let in_argument = format!("have the server read it from a variable, {fix}");
             let fix = if secret.place.starts_with("argument") && it.is_local() { &in_argument } else { fix };
-            self.note(it, "plaintext-secret", &format!("{} holds a secret in plain text", secret.place), fix);
+            self.note(
+                it,
+                FindingKind::PlaintextSecret,
+                &format!("{} holds a secret in plain text", secret.place),
+                fix,
+            );
         }
     }
 
-    fn note(&mut self, it: &ServerEntry, kind: &'static str, message: &str, fix: &str) {
+    fn note(&mut self, it: &ServerEntry, kind: FindingKind, message: &str, fix: &str) {
         self.findings.push(Finding::about(it, kind, Problem::new(message, fix)));
     }
 
-    fn check_wrapped(&mut self, it: &mut ServerEntry, wrapper: &Wrapper) -> Status {
+    fn check_wrapped(&mut self, it: &mut ServerEntry) -> Status {
         if it.pinned_name.is_none() {
             let message = "it has no --name, so each edit of its arguments makes it another server";
-            self.note(it, "unnamed", message, "add --name NAME to its arguments");
+            self.note(it, FindingKind::Unnamed, message, "add --name NAME to its arguments");
         }
-        let store = &store_of(wrapper, self.store);
+        let store = &store_of(&it.entry, self.store);
         let is_usual = store.home() == self.store.home();
         let commands = if is_usual { self.commands.clone() } else { Commands::for_home(Some(store.home())) };
-        let Resolved { in_force, seat } = match resolve(&it.location, &it.entry, wrapper, store) {
+        let resolved = match resolve_entry(self.store, &it.location, &it.entry) {
             Ok(resolved) => resolved,
-            Err((kind, problem)) => {
-                self.findings.push(Finding::about(it, kind, problem));
+            Err(error) => {
+                let is_policys = matches!(error, ResolveError::Options(OptionsError::Policy { .. }));
+                let kind = if is_policys { FindingKind::BrokenPolicy } else { FindingKind::BadOptions };
+                self.findings.push(Finding::about(it, kind, Problem::of(&error, &commands)));
                 return Status::Unknown;
             }
         };
-        it.in_force = Some(in_force);
+        it.in_force = Some(resolved.in_force.clone());
         self.check_options(it);
-        let checked = match seat {
-            Some(seat) => check_lock(it, seat, store, &commands),
-            None => check_pin(it, store, &commands),
-        };
-        let checked = check_denied(it, store).and(checked);
+        let checked = status_of(it, &resolved, store, &commands);
         self.findings.extend(check_tree(it, store, &commands));
         checked.unwrap_or_else(|(status, kind, problem)| {
             self.findings.push(Finding::about(it, kind, problem));
@@ -163,7 +179,7 @@ impl Inspector<'_> {
         let Some(in_force) = &it.in_force else { return };
         let options = &in_force.options;
         for problem in stale_grants(it.name(), in_force, self.commands) {
-            self.findings.push(Finding::about(it, "missing-path", problem));
+            self.findings.push(Finding::about(it, FindingKind::MissingPath, problem));
         }
         // Under a lock, `not-as-locked` says so.
         let by_machine = in_force.overruled.iter().filter(|it| it.is_of_entry() && !it.is_by_lock());
@@ -176,7 +192,7 @@ impl Inspector<'_> {
                     overruled.name()
                 ))
             );
-            self.note(it, "overruled-option", &overruled.to_string(), &fix);
+            self.note(it, FindingKind::OverruledOption, &overruled.to_string(), &fix);
         }
         if options.sandbox {
             self.check_sandbox(it, options);
@@ -189,7 +205,7 @@ impl Inspector<'_> {
         {
             let message = format!("its entry sets {name}, which the policy's clean-env keeps from it");
             let fix = "add the variable to the policy's `env`, or wrap the entry with --clean-env";
-            self.note(it, "withheld-variable", &message, fix);
+            self.note(it, FindingKind::WithheldVariable, &message, fix);
         }
     }
 
@@ -197,30 +213,39 @@ impl Inspector<'_> {
         if let Err(error) = Sandbox::try_out() {
             self.note(
                 it,
-                "no-sandbox-here",
+                FindingKind::NoSandboxHere,
                 &format!("it does not start, because {error}"),
                 &error.next_step(self.commands),
             );
         }
-        let store = it.entry.wrapper().map(|wrapper| store_of(&wrapper, self.store));
-        for path in store.iter().flat_map(|store| grants_showing(store.home(), options)) {
+        for path in grants_showing(store_of(&it.entry, self.store).home(), options) {
             let message = format!("it cannot start: {} would show mcp-pin's store", it.portable(path));
-            self.note(it, "bad-options", &message, "grant only the folders in it that the server needs");
+            self.note(
+                it,
+                FindingKind::BadOptions,
+                &message,
+                "grant only the folders in it that the server needs",
+            );
         }
         for path in ways_out(&it.location, &it.entry, options) {
             let message =
                 format!("it may write {}, which is run or obeyed outside its sandbox", it.portable(path));
             self.note(
                 it,
-                "sandbox-way-out",
+                FindingKind::SandboxWayOut,
                 &message,
                 "take that grant off, or do not count on this sandbox",
             );
         }
-        let has_runner = Invocation::of(it.command()).is_some_and(|it| it.runs_npm_or_python_package());
+        let has_runner = it.target.as_ref().is_some_and(Target::runs_package);
         if has_runner && !options.pin_code && options.lock.is_none() && options.allow_net.is_empty() {
             let fix = self.commands.run(&format!("wrap --server {} --pin-code", shell_word(it.name())));
-            self.note(it, "code-not-pinned", "its runner cannot fetch it from inside the sandbox", &fix);
+            self.note(
+                it,
+                FindingKind::CodeNotPinned,
+                "its runner cannot fetch it from inside the sandbox",
+                &fix,
+            );
         }
     }
 
@@ -228,9 +253,11 @@ impl Inspector<'_> {
     pub fn check_policies(&mut self, servers: &[ServerEntry]) {
         let policies = match Policies::read(Some(self.store)) {
             Ok(policies) => policies,
-            Err(_) if self.findings.iter().any(|it| it.kind == "broken-policy") => return,
+            Err(_) if self.findings.iter().any(|it| it.kind == FindingKind::BrokenPolicy) => return,
             Err(error) => {
-                return self.findings.push(Finding::new("broken-policy", Problem::of(&error, self.commands)));
+                return self
+                    .findings
+                    .push(Finding::new(FindingKind::BrokenPolicy, Problem::of(&error, self.commands)));
             }
         };
         let pinned = self.store.read(|now| now.servers()).unwrap_or_default();
@@ -241,7 +268,8 @@ impl Inspector<'_> {
             let message =
                 format!("{} has options for \"{name}\", and no server is called that{hint}", path.display());
             let problem = Problem::new(message, "use the name that the server is pinned under");
-            self.findings.extend((!hint.is_empty()).then(|| Finding::new("unused-policy", problem)));
+            self.findings
+                .extend((!hint.is_empty()).then(|| Finding::new(FindingKind::UnusedPolicy, problem)));
         }
     }
 
@@ -251,10 +279,10 @@ impl Inspector<'_> {
             .filter(|program| it.entry.obstacle.is_none() && is_missing(program, &it.entry))
         {
             let message = format!("`{}` is not found", storable_name(program));
-            self.note(it, "missing-binary", &message, "install it, or give its full path");
+            self.note(it, FindingKind::MissingBinary, &message, "install it, or give its full path");
         }
         let is_held_still = it.has_pinned_tree() || matches!(it.code, CodeStanding::Pending);
-        let own = it.own_packages().into_iter().filter(|_| !is_held_still).map(|package| (package, true));
+        let own = it.own_packages().iter().cloned().filter(|_| !is_held_still).map(|package| (package, true));
         let behind = it.packages_behind().into_iter().map(|package| (package, false));
         for (package, is_own) in own.chain(behind).filter(|(package, _)| package.floats()) {
             let can_be_pinned =
@@ -264,7 +292,7 @@ impl Inspector<'_> {
             let who = if it.location.plugin().is_some() { "ask its maker to " } else { "" };
             self.note(
                 it,
-                "floating-version",
+                FindingKind::FloatingVersion,
                 &message,
                 &format!("{other_way}{who}write it as {}", package.exact_form()),
             );
@@ -293,7 +321,7 @@ impl Inspector<'_> {
         for names in shared {
             let fix = "give each server a secret of its own, so that one can be revoked alone";
             let message = format!("one secret is given to several servers: {names}");
-            self.findings.push(Finding::new("shared-secret", Problem::new(message, fix)));
+            self.findings.push(Finding::new(FindingKind::SharedSecret, Problem::new(message, fix)));
         }
     }
 }

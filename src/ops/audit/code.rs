@@ -3,15 +3,13 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{ServerEntry, options_in_force, server_of, store_of};
 use crate::base::text::{age, rfc3339, shorten};
-use crate::base::variables::has_variable;
 use crate::clients::{self, Config, Entry};
 use crate::core::surface::CodePin;
-use crate::launch::upstream::CommandSpec;
 use crate::packages::{Request, fits};
 use crate::store::{Pin, Server, Store};
-use crate::trust::code_pin::{CodeError, Notes, OwnCode, Wanted};
+use crate::trust::code_pin::{CodeError, Notes, OwnCode};
+use crate::trust::{ResolvedServer, resolve_entry, server_of, store_of};
 
 #[derive(Clone, Default)]
 pub enum CodeStanding {
@@ -65,20 +63,20 @@ impl PinnedCode {
         let configs: Vec<_> = locations.iter().flatten().filter_map(|it| Config::read(it).ok()).collect();
         let judge = |config: &Config, entry: &Entry| {
             let target = entry.target()?;
-            let Some(wrapper) = entry.wrapper() else {
+            if entry.wrapper().is_none() {
                 let is_same = server.name.as_ref() == Some(&entry.name) && self.code.is_for(&target.launch());
                 return is_same.then_some(Unused::Bypassed);
-            };
-            if server_of(entry).id != server.id || store_of(&wrapper, store).home() != store.home() {
+            }
+            if server_of(entry).id != server.id || store_of(entry, store).home() != store.home() {
                 return None;
             }
-            let options = options_in_force(&config.location, entry, &wrapper, store).ok()?.options;
-            if !options.pin_code || options.lock.is_some() {
-                return options.lock.is_none().then_some(Unused::Bypassed);
+            let resolved =
+                resolve_entry(store, &config.location, entry).ok().filter(|it| it.lock.is_none())?;
+            if !resolved.options().pin_code {
+                return Some(Unused::Bypassed);
             }
-            let request = Request::of(&spec_of(target.command())).ok()??;
-            let is_certain = !request.packages().iter().any(|it| has_variable(&it.spec));
-            (is_certain && !fits(&request, &self.code.package)).then_some(Unused::OtherVersion)
+            let request = Request::of(resolved.wanted()?.spec).ok()??;
+            (!fits(&request, &self.code.package)).then_some(Unused::OtherVersion)
         };
         configs.iter().flat_map(|it| it.entries().iter().filter_map(move |entry| judge(it, entry))).min()
     }
@@ -106,43 +104,40 @@ impl CodeStanding {
     pub fn pinned(&self) -> Option<&PinnedCode> {
         if let Self::Pinned(pinned) = self { Some(pinned) } else { None }
     }
-}
 
-fn spec_of(command: &[String]) -> CommandSpec {
-    CommandSpec::new(command.iter().map(Into::into).collect())
-}
+    /// The error is why the last try at a first tree failed.
+    pub(super) fn find(
+        &mut self,
+        server: &ResolvedServer,
+        store: &Store,
+        pin: Option<&Pin>,
+    ) -> Result<(), CodeError> {
+        let Some(wanted) = server.wanted().filter(|_| server.target.runs_package()) else { return Ok(()) };
+        let (launch, notes) = (server.target.launch(), OwnCode { store, server: &server.server }.notes()?);
+        let pinned = |code| Self::Pinned(Box::new(PinnedCode::new(code, &notes)));
+        if let Some(code) = pin.and_then(|pin| pin.code_for(&launch)) {
+            *self = pinned(code);
+            return Ok(());
+        }
+        let request = wanted.request()?;
+        if let Some(obstacle) = &notes.obstacle {
+            return Err(CodeError::Unpinnable(obstacle.clone()));
+        }
+        let first =
+            notes.code_for(pin, &launch).filter(|code| request.is_some_and(|it| fits(&it, &code.package)));
+        // A pin that has not taken its first tree is waiting for a start or a review.
+        *self = first.filter(|_| pin.is_none()).map_or(Self::Pending, pinned);
+        let failure = notes.failure.clone().filter(|_| first.is_none());
+        failure.map_or(Ok(()), |cause| Err(CodeError::NotInstalled(cause)))
+    }
 
-/// Sets the entry's standing. The error is why it does not run from a pinned tree although the option is on.
-pub fn check_code(it: &mut ServerEntry, store: &Store, pin: Option<&Pin>) -> Result<(), CodeError> {
-    let Some(options) = it.options().filter(|options| options.pin_code).cloned() else { return Ok(()) };
-    let spec = spec_of(it.command());
-    let wanted = Wanted { spec: &spec, options: &options, cooldown: None };
-    // Only the client can tell which package that is.
-    if it.own_packages().iter().any(|package| has_variable(&package.spec)) {
-        return Ok(());
+    /// The proxy holds a server to the `deny` lists once more, when it knows its first tree or that it gets none.
+    pub(super) fn require_allowed(&self, server: &ResolvedServer, store: &Store) -> Result<(), CodeError> {
+        let tree =
+            self.pinned().map(|it| OwnCode { store, server: &server.server }.tree_file(&it.code.package));
+        match self {
+            Self::Pending => Ok(()),
+            _ => Ok(server.denied.require_allowed(&server.target, tree.as_ref())?),
+        }
     }
-    let (launch, request) = (wanted.launch(), wanted.request());
-    if matches!(request, Ok(None)) {
-        return Ok(());
-    }
-    let notes = OwnCode { store, server: &it.server() }.notes()?;
-    let standing = |code| CodeStanding::Pinned(Box::new(PinnedCode::new(code, &notes)));
-    if let Some(code) = pin.and_then(|pin| pin.code_for(&launch)) {
-        it.code = standing(code);
-        let does_fit = request?.is_some_and(|request| fits(&request, &code.package));
-        return if does_fit { Ok(()) } else { Err(CodeError::OtherVersion) };
-    }
-    let request = request?;
-    if let Some(obstacle) = &notes.obstacle {
-        return Err(CodeError::Unpinnable(obstacle.clone()));
-    }
-    let first =
-        notes.code_for(pin, &launch).filter(|code| request.is_some_and(|it| fits(&it, &code.package)));
-    // A pin that has not taken its first tree is waiting for a start or a review.
-    it.code = first.filter(|_| pin.is_none()).map_or(CodeStanding::Pending, standing);
-    notes
-        .failure
-        .clone()
-        .filter(|_| first.is_none())
-        .map_or(Ok(()), |cause| Err(CodeError::NotInstalled(cause)))
 }

@@ -8,6 +8,7 @@ use crate::base::advice::Commands;
 use crate::base::text::{Page, Style, rfc3339, when};
 use crate::clients::history;
 use crate::store::{Denial, Denied, Server, Store};
+use crate::trust::lock::Seat;
 
 pub struct Barred {
     pub server: Server,
@@ -25,11 +26,7 @@ pub fn barred(store: &Store, commands: &Commands) -> Vec<Barred> {
     let locations = [locations_here(), history::locations(store).unwrap_or_default()].concat();
     for (server, denials) in denials {
         let starts = starts_of(&server, &locations, store);
-        let folder = |it: &Started| {
-            it.seat
-                .as_ref()
-                .map(|seat| seat.project.join(seat.locked.setup.folder.as_deref().unwrap_or_default()))
-        };
+        let folder = |it: &Started| it.seat.as_ref().map(Seat::folder);
         let is_settled = |denial: &Denial, it: &Started| {
             let grants = it.config.as_ref().and(it.options.as_ref().ok()).map(|it| it.options.grants());
             grants.is_some_and(|grants| {

@@ -1,23 +1,8 @@
 //! What a security reviewer is told is open: every finding, and every control that is off.
 
-use super::{FETCHED_CODE, Finding, Inventory, ServerEntry, Status};
+use super::finding::{Finding, FindingKind};
+use super::{FETCHED_CODE, Inventory, ServerEntry, Status};
 use crate::base::advice::Problem;
-
-/// The most serious first, after any that is not listed.
-const GAP_ORDER: [&str; 12] = [
-    "unwrapped",
-    "plaintext-secret",
-    "shared-secret",
-    "held",
-    "not-pinned-yet",
-    "unnamed",
-    "floating-version",
-    "code-not-pinned",
-    "text-not-pinned",
-    "no-sandbox",
-    "full-environment",
-    "no-call-log",
-];
 
 impl Inventory {
     /// A server that is in several files has each gap once.
@@ -27,16 +12,17 @@ impl Inventory {
         if self.servers.is_empty() {
             let problem =
                 Problem::new("no client config with a server was found", "name one with --config FILE");
-            gaps.push(Finding::new("no-servers", problem));
+            gaps.push(Finding::new(FindingKind::NoServers, problem));
         }
         let key = |gap: &Finding| (gap.kind, gap.message.clone(), gap.fix.clone(), gap.server.clone());
-        gaps.sort_by_cached_key(|gap| (GAP_ORDER.iter().position(|kind| *kind == gap.kind), key(gap)));
+        gaps.sort_by_cached_key(key);
         gaps.dedup_by_key(|gap| key(gap));
         gaps
     }
 }
 
-fn controls_off(it: &ServerEntry) -> Vec<Finding> {
+/// These are no faults, so `doctor` leaves them out.
+pub fn controls_off(it: &ServerEntry) -> Vec<Finding> {
     let mut gaps = Vec::new();
     // It does not run, or its options cannot be told and a finding says why.
     if it.status == Status::Off || (it.entry.wrapper().is_some() && it.in_force.is_none()) {
@@ -46,46 +32,46 @@ fn controls_off(it: &ServerEntry) -> Vec<Finding> {
         |kind, message: &str, fix: &str| gaps.push(Finding::about(it, kind, Problem::new(message, fix)));
     if it.status == Status::Wrapped {
         note(
-            "not-pinned-yet",
+            FindingKind::NotPinnedYet,
             "it has not been started, so its next start is a first use",
             "start it in its client",
         );
     }
     if it.is_local() && !it.has_pinned_code() {
         note(
-            "code-not-pinned",
+            FindingKind::CodeNotPinned,
             "nothing pins its code, which can change behind the same definitions",
             "wrap it with --pin-code if npx or uvx starts it, or put it under a lock with `mcp-pin lock`",
         );
     }
     if it.fetches_code() {
         note(
-            "code-not-pinned",
+            FindingKind::CodeNotPinned,
             &format!("not pinned: {FETCHED_CODE}"),
             "ask its maintainers to ship that code, or use a server that does",
         );
     }
     for what in it.not_pinned.iter().filter(|what| *what != FETCHED_CODE) {
         let fix = "use --pin-prompts and a new lock where that is the reason; text that a server makes anew cannot be pinned";
-        note("text-not-pinned", &format!("not pinned: {what}"), fix);
+        note(FindingKind::TextNotPinned, &format!("not pinned: {what}"), fix);
     }
     if it.is_local() && !it.has(|options| options.sandbox) {
         note(
-            "no-sandbox",
+            FindingKind::NoSandbox,
             "it can reach every file and host that the user can",
             "wrap it with --sandbox on Linux, or run it in a container",
         );
     }
     if it.is_local() && !it.has(|options| options.clean_env) {
         note(
-            "full-environment",
+            FindingKind::FullEnvironment,
             "it gets every variable that its client passes on",
             "wrap it with --clean-env",
         );
     }
     if !it.records_calls() {
         note(
-            "no-call-log",
+            FindingKind::NoCallLog,
             "its calls are not recorded",
             "wrap it, with no-call-log neither in its entry nor in a policy",
         );

@@ -1,22 +1,15 @@
 //! What an entry's grants come to on this machine: which lead out of the sandbox, and which are not there.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::base::advice::{Commands, Problem};
 use crate::base::paths::in_user_home;
 use crate::base::text::shell_word;
 use crate::base::variables::fill_or_keep;
-use crate::clients::{Entry, Location, all_locations, lock_path, missing_grants};
+use crate::clients::{Entry, Location, lock_path, missing_grants};
 use crate::launch::sandbox::Survey;
 use crate::options::{InForce, Options, Source};
-use crate::trust::lock::trees_folder;
-
-/// The files that clients and mcp-pin itself act on, under whichever names.
-pub fn guarded_files(options: &Options, lock: Option<&Path>) -> Vec<PathBuf> {
-    let locks = lock.into_iter().flat_map(|lock| [lock.into(), trees_folder(lock)]);
-    let notifier = options.notify.clone().map(in_user_home).filter(|it| it.components().count() > 1);
-    all_locations().into_iter().map(|it| it.path).chain(locks).chain(notifier).collect()
-}
+use crate::trust::guarded_files;
 
 /// The whole path of each write grant, in their order.
 pub fn writable(location: &Location, entry: &Entry, options: &Options) -> Vec<PathBuf> {

@@ -4,28 +4,29 @@ mod checks;
 mod code;
 mod coverage;
 mod denials;
+mod finding;
 mod gaps;
 mod grants;
-mod in_force;
 mod integrity;
 mod server;
-mod standing;
+mod starts;
+mod status;
 mod tree;
 mod unwrapped;
 
 use std::path::Path;
 
-use serde::Serialize;
-
 use self::checks::Inspector;
 pub use self::code::{CodeStanding, PinnedCode, Unused};
 pub use self::coverage::{Coverage, NOT_LOOKED_AT};
 pub use self::denials::{Barred, barred};
-pub use self::grants::{guarded_files, stale_grants, ways_out, writable};
-pub use self::in_force::{Started, options_in_force, server_of, starts_of, store_of};
+pub use self::finding::{Finding, FindingKind};
+pub use self::gaps::controls_off;
+pub use self::grants::{stale_grants, ways_out, writable};
 pub use self::integrity::Integrity;
 pub use self::server::{ServerEntry, Status};
-pub use self::standing::awaits_its_lock;
+pub use self::starts::{Started, starts_of};
+pub use self::status::awaits_its_lock;
 pub use self::tree::FETCHED_CODE;
 use crate::base::advice::{Commands, Problem};
 use crate::base::paths::is_same_file;
@@ -33,34 +34,8 @@ use crate::clients::history::History;
 use crate::clients::repository::{Repository, base_of_lock};
 use crate::clients::{Location, Survey, all_locations};
 use crate::options::ProjectPolicy;
-use crate::store::{Store, StoreError};
+use crate::store::Store;
 use crate::trust::lock::LOCK_FILE;
-
-#[derive(Clone, Serialize)]
-pub struct Finding {
-    /// A public name.
-    pub kind: &'static str,
-    pub server: Option<String>,
-    pub file: Option<String>,
-    pub message: String,
-    pub fix: String,
-}
-
-impl Finding {
-    fn new(kind: &'static str, Problem { cause, next }: Problem) -> Self {
-        Self { kind, server: None, file: None, message: cause, fix: next }
-    }
-
-    fn about(it: &ServerEntry, kind: &'static str, problem: Problem) -> Self {
-        let (server, file) = (Some(it.name().into()), Some(it.location.path.display().to_string()));
-        Self { server, file, ..Self::new(kind, problem) }
-    }
-}
-
-/// A store that the system does not let us at may be perfectly whole.
-fn store_finding(error: &StoreError) -> &'static str {
-    if matches!(error, StoreError::Io { .. }) { "store-unusable" } else { "store-damaged" }
-}
 
 /// All that is known from here, with the configs anywhere in a project that has a lock.
 pub fn locations_here() -> Vec<Location> {
@@ -92,10 +67,10 @@ impl Inventory {
         let integrity = Integrity::check(store, None, commands, |_, _| {});
         let damage = integrity.iter().flat_map(|integrity| &integrity.damage);
         let mut findings: Vec<_> =
-            damage.map(|damage| Finding::new("store-damaged", damage.clone())).collect();
+            damage.map(|damage| Finding::new(FindingKind::StoreDamaged, damage.clone())).collect();
         let unwritable = store.require_writable().err();
         if let Some(error) = integrity.as_ref().err().or(unwritable.as_ref()) {
-            findings.push(Finding::new(store_finding(error), Problem::of(error, commands)));
+            findings.push(Finding::new(FindingKind::of_store(error), Problem::of(error, commands)));
         }
         let integrity = integrity.map_err(|error| Problem::of(&error, commands));
         let mut related = all_locations();
@@ -103,15 +78,17 @@ impl Inventory {
         let (survey, history) =
             (&Survey::take(locations, &related), History::read(store).unwrap_or_default());
         for (location, error) in &survey.unreadable {
-            let file = Some(location.path.display().to_string());
-            findings.push(Finding { file, ..Finding::new("broken-config", Problem::of(error, commands)) });
+            findings.push(Finding::in_file(
+                location,
+                FindingKind::BrokenConfig,
+                Problem::of(error, commands),
+            ));
         }
         let (mut inspector, mut servers) =
             (Inspector { store, commands, survey, history, findings }, Vec::new());
         for config in &survey.configs {
             servers.extend((0..config.entries().len()).filter_map(|index| inspector.inspect(config, index)));
-            let file = Some(config.location.path.display().to_string());
-            let finding = |problem| Finding { file: file.clone(), ..Finding::new("unknown-place", problem) };
+            let finding = |problem| Finding::in_file(&config.location, FindingKind::UnknownPlace, problem);
             inspector.findings.extend(config.doubts().iter().map(|doubt| finding(doubt.problem())));
         }
         inspector.find_shared_secrets(&servers);

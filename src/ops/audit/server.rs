@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{CodeStanding, FETCHED_CODE, server_of};
+use super::finding::Finding;
+use super::{CodeStanding, FETCHED_CODE};
 use crate::clients::{Entry, Location};
 use crate::core::surface::Launch;
-use crate::launch::runner::{
-    Invocation, Package, Target, invocations_behind, invocations_in, may_hold_arguments,
-};
+use crate::launch::runner::{Package, Target, invocations_in, may_hold_arguments};
 use crate::options::{InForce, Options};
 use crate::store::Server;
 use crate::trust::lock::{Locked, Seat};
+use crate::trust::server_of;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -50,6 +50,8 @@ pub struct ServerEntry {
     pub code: CodeStanding,
     /// Text of its that stands as instructions and passes unchecked, with the reasons, and any code that it fetches.
     pub not_pinned: BTreeSet<String>,
+    /// The inventory's findings that are about this entry.
+    pub findings: Vec<Finding>,
 }
 
 impl ServerEntry {
@@ -118,12 +120,12 @@ impl ServerEntry {
     }
 
     pub fn packages(&self) -> Vec<Package> {
-        [self.own_packages(), self.packages_behind()].concat()
+        [self.own_packages(), &self.packages_behind()].concat()
     }
 
     /// Those of the runner that the entry starts itself.
-    pub(super) fn own_packages(&self) -> Vec<Package> {
-        Invocation::of(self.command()).map(|invocation| invocation.packages).unwrap_or_default()
+    pub(super) fn own_packages(&self) -> &[Package] {
+        self.target.as_ref().map_or(&[], Target::packages)
     }
 
     pub(super) fn packages_behind(&self) -> Vec<Package> {
@@ -131,7 +133,7 @@ impl ServerEntry {
             [line, ..] if may_hold_arguments(line) && self.own_packages().is_empty() => {
                 invocations_in(&self.command().join(" "))
             }
-            words => invocations_behind(words),
+            _ => self.target.iter().flat_map(Target::behind).cloned().collect(),
         };
         invocations.into_iter().flat_map(|invocation| invocation.packages).collect()
     }

@@ -1,10 +1,9 @@
 //! What has become of the tree that an entry runs from, and of its server's data.
 
-use super::{Finding, ServerEntry};
+use super::ServerEntry;
+use super::finding::{Finding, FindingKind};
 use crate::base::advice::{Commands, Problem};
-use crate::base::variables::fill_or_keep;
 use crate::core::surface::PackageTree;
-use crate::launch::upstream::CommandSpec;
 use crate::packages::Request;
 use crate::packages::data::{ServerData, TWO_COPIES, conflicts};
 use crate::packages::installed::{Owner, has_fetched_code, has_unfinished_install};
@@ -18,7 +17,7 @@ pub fn check_tree(it: &mut ServerEntry, store: &Store, commands: &Commands) -> V
     let owner = Owner { store, server, is_under_lock: it.seat.is_some() };
     let kept_aside = |folder: &std::path::PathBuf| {
         let cause = format!("{TWO_COPIES}; it goes on with one, and the other is in {}", folder.display());
-        ("two-copies", Problem::new(cause, "take what you need from that folder, and delete it"))
+        (FindingKind::TwoCopies, Problem::new(cause, "take what you need from that folder, and delete it"))
     };
     let mut problems: Vec<_> = conflicts(store, server).iter().map(kept_aside).collect();
     let locked = it.locked().and_then(|locked| locked.code.package.clone());
@@ -31,26 +30,27 @@ pub fn check_tree(it: &mut ServerEntry, store: &Store, commands: &Commands) -> V
     problems.into_iter().map(|(kind, problem)| Finding::about(it, kind, problem)).collect()
 }
 
-type Flaw = (&'static str, Problem);
+type Flaw = (FindingKind, Problem);
 
 fn coming_conflicts(data: ServerData) -> Option<Flaw> {
     let first = data.coming_conflicts().ok()?.into_iter().next()?;
     let cause = format!("{TWO_COPIES}; it goes on with one, and the other is {}", first.display());
-    Some(("two-copies", Problem::new(cause, "restart it in every client, which sets the other copy aside")))
+    Some((
+        FindingKind::TwoCopies,
+        Problem::new(cause, "restart it in every client, which sets the other copy aside"),
+    ))
 }
 
 fn unfinished_install(owner: Owner, package: &PackageTree, commands: &Commands) -> Option<Flaw> {
     let command = if owner.is_under_lock { "lock --install" } else { "wrap" };
     let problem = Problem::new("its install is still running, or was interrupted", commands.run(command));
-    has_unfinished_install(&owner.home(package)).then_some(("not-installed", problem))
+    has_unfinished_install(&owner.home(package)).then_some((FindingKind::NotInstalled, problem))
 }
 
 fn passed_over_copy(it: &ServerEntry, package: &PackageTree, commands: &Commands) -> Option<Flaw> {
-    let project = it.entry.project_folder(&it.location);
-    let command = it.command().iter().map(|word| fill_or_keep(word, &project).into()).collect();
-    let spec = CommandSpec { cwd: Some(it.entry.working_folder(&project)), ..CommandSpec::new(command) };
-    let cause = Request::of(&spec).ok()??.passed_over_copy(package)?;
+    let spec = it.entry.filled(&it.entry.project_folder(&it.location))?.spec;
+    let cause = Request::of(spec.command()?).ok()??.passed_over_copy(package)?;
     let upgrade = if it.seat.is_some() { "lock --upgrade" } else { "upgrade" };
     let next = format!("to run the project's version, write it in the entry and {}", commands.run(upgrade));
-    Some(("project-has-other-version", Problem::new(cause, next)))
+    Some((FindingKind::ProjectHasOtherVersion, Problem::new(cause, next)))
 }

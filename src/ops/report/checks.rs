@@ -12,7 +12,7 @@ use crate::clients::repository::{Committed, committed};
 use crate::clients::secrets::{secret_variables, secrets_of};
 use crate::clients::{COPY_VARIABLE, HEADER_VARIABLE, Owner};
 use crate::core::change::OnDrift;
-use crate::ops::audit::{Inventory, ServerEntry, Status};
+use crate::ops::audit::{FindingKind, Inventory, ServerEntry, Status, controls_off};
 use crate::trust::lock::{Code, trees_folder};
 
 const INTO_THE_LOCK: &str = "put its entry into a config in the repository, and run `mcp-pin wrap --lock mcp-pin.lock` and `mcp-pin lock`";
@@ -50,20 +50,24 @@ fn declared(it: &ServerEntry, what: &str, key: &str, example: &str) -> Check {
     }
 }
 
-/// `doctor`'s finding of one of these kinds, for this entry.
-fn finding(it: &ServerEntry, all: &Inventory, what: &str, kinds: &[&str]) -> Option<Check> {
-    let file = it.location.path.display().to_string();
-    let is_its =
-        |server: Option<&str>, place: Option<&str>| server == Some(it.name()) && place == Some(&file);
-    let mut findings =
-        all.findings.iter().filter(|found| is_its(found.server.as_deref(), found.file.as_deref()));
-    findings.find(|found| kinds.contains(&found.kind)).map(|found| not_met(what, &found.message, &found.fix))
+/// Fails the check if the entry has a finding of one of these kinds, or such a control is off.
+fn finding(it: &ServerEntry, what: &str, kinds: &[FindingKind]) -> Option<Check> {
+    let mut findings = it.findings.iter().cloned().chain(controls_off(it));
+    findings.find(|found| kinds.contains(&found.kind)).map(|found| not_met(what, found.message, found.fix))
 }
 
-pub fn inventory(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
+/// The same for a control, which this line of a policy turns on.
+fn control(it: &ServerEntry, what: &str, kind: FindingKind, line: &str) -> Option<Check> {
+    finding(it, what, &[kind]).map(|check| Check { fix: Some(setting(it, line)), ..check })
+}
+
+pub fn inventory(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
     const UPGRADES: &str = "Upgrades";
     let code = it.locked().map(|locked| &locked.code);
-    let upgrades = match (finding(it, all, UPGRADES, &["not-as-locked", "other-binary", "denied"]), code) {
+    let upgrades = match (
+        finding(it, UPGRADES, &[FindingKind::NotAsLocked, FindingKind::OtherBinary, FindingKind::Denied]),
+        code,
+    ) {
         (Some(differs), _) => differs,
         (None, Some(_)) => match it.seat.as_ref().and_then(|it| committed(&it.path, &trees_folder(&it.path)))
         {
@@ -173,12 +177,18 @@ fn cooldown(it: &ServerEntry, code: &Code) -> Option<Check> {
     })
 }
 
-pub fn definitions(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
+pub fn definitions(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
     const WHAT: &str = "Fingerprinted";
-    let unprotected = ["unwrapped", "other-binary", "not-as-locked", "bad-options", "broken-policy"];
-    let (Some(options), None) = (it.options(), finding(it, all, WHAT, &unprotected)) else {
+    let unprotected = [
+        FindingKind::Unwrapped,
+        FindingKind::OtherBinary,
+        FindingKind::NotAsLocked,
+        FindingKind::BadOptions,
+        FindingKind::BrokenPolicy,
+    ];
+    let (Some(options), None) = (it.options(), finding(it, WHAT, &unprotected)) else {
         let unknown = || not_met(WHAT, "how it starts cannot be told", "run `mcp-pin doctor`");
-        return vec![finding(it, all, WHAT, &unprotected).unwrap_or_else(unknown)];
+        return vec![finding(it, WHAT, &unprotected).unwrap_or_else(unknown)];
     };
     let pinned = match (it.status, it.locked()) {
         (Status::Wrapped, _) => {
@@ -286,7 +296,7 @@ fn own_credential(it: &ServerEntry, all: &Inventory, given: &[String]) -> Check 
     }
 }
 
-pub fn containment(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
+pub fn containment(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
     const SANDBOX: &str = "Sandbox";
     if it.entry.wrapper().is_some() && it.in_force.is_none() {
         return vec![not_met(SANDBOX, "its options cannot be told", "run `mcp-pin doctor`")];
@@ -295,17 +305,13 @@ pub fn containment(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
         _ if !it.is_local() => {
             vec![check(SANDBOX, Outcome::Exception, "it is remote, and runs nothing on this machine")]
         }
-        None => vec![not_met(
-            SANDBOX,
-            "it can reach every file and host that the user can",
-            setting(it, "sandbox = true"),
-        )],
+        None => Vec::from_iter(control(it, SANDBOX, FindingKind::NoSandbox, "sandbox = true")),
         Some(options) => {
             let or = |names: String, none: &str| if names.is_empty() { none.into() } else { names };
             let paths = |paths: &[PathBuf]| or(listed(paths.iter().map(|path| it.portable(path))), "nothing");
             let (read, write) = (paths(&options.allow_read), paths(&options.allow_write));
             let reach = format!("beyond the system and its own files, it may read {read}, and write {write}");
-            let broken = finding(it, all, SANDBOX, &["no-sandbox-here", "sandbox-way-out"]);
+            let broken = finding(it, SANDBOX, &[FindingKind::NoSandboxHere, FindingKind::SandboxWayOut]);
             let network = match listed(&options.allow_net) {
                 hosts if hosts.is_empty() => check("Network", Outcome::Met, "it may reach no host"),
                 hosts => {
@@ -315,10 +321,8 @@ pub fn containment(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
             vec![broken.unwrap_or_else(|| check(SANDBOX, Outcome::Met, reach)), network]
         }
     };
-    checks.push(match it.records_calls() {
-        true => check("Record", Outcome::Met, "each connection, change and call is written to the log"),
-        false => not_met("Record", "its calls are not recorded", setting(it, "call-log = true")),
-    });
+    let recorded = || check("Record", Outcome::Met, "each connection, change and call is written to the log");
+    checks.push(control(it, "Record", FindingKind::NoCallLog, "call-log = true").unwrap_or_else(recorded));
     checks.push(declared(it, "Monitoring", "monitoring", "WHERE THE LOG AND THE CALLS ARE SENT"));
     checks
 }

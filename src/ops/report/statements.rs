@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checks;
 use crate::base::text::shell_word;
-use crate::ops::audit::{Finding, Inventory, ServerEntry, Status};
+use crate::ops::audit::{Finding, FindingKind, Inventory, ServerEntry, Status};
 
 pub struct Claim {
     pub text: &'static str,
@@ -14,12 +14,13 @@ pub struct Claim {
     test_of_server: &'static str,
     cannot_show: &'static str,
     /// The kinds of finding that break it, whichever servers there are.
-    broken_by: &'static [&'static str],
+    broken_by: &'static [FindingKind],
     check: fn(&ServerEntry, &Inventory) -> Vec<Check>,
 }
 
 /// With these, there may be servers that the report does not have.
-const UNSEEN: [&str; 3] = ["broken-config", "unknown-place", "no-servers"];
+const UNSEEN: [FindingKind; 3] =
+    [FindingKind::BrokenConfig, FindingKind::UnknownPlace, FindingKind::NoServers];
 
 pub const CLAIMS: [Claim; 4] = [
     Claim {
@@ -51,7 +52,7 @@ pub const CLAIMS: [Claim; 4] = [
         ],
         test_of_server: "mcp-pin log --server",
         cannot_show: "That the approved definitions are safe. Tool results are not fingerprinted. A server is in the log only once a client has started it on this machine.",
-        broken_by: &["store-damaged", "store-unusable"],
+        broken_by: &[FindingKind::StoreDamaged, FindingKind::StoreUnusable],
         check: checks::definitions,
     },
     Claim {
@@ -80,7 +81,7 @@ pub const CLAIMS: [Claim; 4] = [
         ],
         test_of_server: "mcp-pin log --calls --server",
         cannot_show: "That the record arrives: only the last test does. Nor what a server does within its grants, where it can change code that a person later runs.",
-        broken_by: &["store-unusable"],
+        broken_by: &[FindingKind::StoreUnusable],
         check: checks::containment,
     },
 ];

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::surface::Digest;
 use crate::packages::cached::modified;
-use crate::packages::installed::{Tree, TreeFile, files_in, is_code_by_name, sort_added};
+use crate::packages::installed::{InstalledFile, Tree, files_in, is_code_by_name, sort_added};
 use crate::packages::{Cached, PackageError, Result, python};
 use crate::store::disk;
 
@@ -105,7 +105,7 @@ impl DataFolder {
 
     fn new(
         layout: Layout,
-        written: Vec<TreeFile>,
+        written: Vec<InstalledFile>,
         deleted: Vec<String>,
         tree: Option<Tree>,
         is_in_use: bool,
@@ -181,7 +181,7 @@ impl DataFolder {
 }
 
 /// SQLite makes its `-shm` anew, and a journal that is empty holds nothing.
-fn is_transient(file: &TreeFile) -> bool {
+fn is_transient(file: &InstalledFile) -> bool {
     let is_empty = || file.path.metadata().is_ok_and(|it| it.len() == 0);
     file.name.ends_with("-shm")
         || (file.name.ends_with("-wal") && is_empty())
@@ -193,8 +193,8 @@ fn is_transient(file: &TreeFile) -> bool {
 fn written_by_comparison(
     layout: &Layout,
     tree: Option<&Tree>,
-    is_written: impl Fn(&TreeFile, bool) -> bool,
-) -> Result<Vec<TreeFile>> {
+    is_written: impl Fn(&InstalledFile, bool) -> bool,
+) -> Result<Vec<InstalledFile>> {
     let trees_layout = tree.map(|tree| Layout::new(&tree.folder, ""));
     let name_in_tree = |name: &str| Some(trees_layout.as_ref()?.own_name(&layout.common_name(name)));
     let (mut written, mut shipped_folders) = (Vec::new(), BTreeSet::new());

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::kinds::{has_ending, is_code_by_content, is_native, start_of};
-use super::{TreeFile, is_code_by_name, split};
+use super::{InstalledFile, is_code_by_name, split};
 
 /// Files that follow each other within this time were written in one go.
 pub(super) const PAUSE: Duration = Duration::from_secs(2);
@@ -20,10 +20,10 @@ const STORE_ENDINGS: &str = "db db-wal db-journal sqlite sqlite-wal sqlite3 sqli
 
 #[derive(Default)]
 pub struct Added {
-    pub code: Vec<TreeFile>,
+    pub code: Vec<InstalledFile>,
     /// What came with that code.
-    pub companions: Vec<TreeFile>,
-    pub data: Vec<TreeFile>,
+    pub companions: Vec<InstalledFile>,
+    pub data: Vec<InstalledFile>,
 }
 
 /// Such a file is never taken for part of a package.
@@ -32,20 +32,20 @@ pub(super) fn is_a_store(name: &str) -> bool {
 }
 
 /// One that says that a download is there.
-fn is_a_marker(file: &TreeFile) -> bool {
+fn is_a_marker(file: &InstalledFile) -> bool {
     let (name, size) = (split(&file.name).1.to_lowercase(), file.path.metadata().map_or(0, |it| it.len()));
     size == 0 || (size <= LONGEST_MARKER && IN_A_MARKERS_NAME.split(' ').any(|it| name.contains(it)))
 }
 
 /// `is_shipped_folder` says whether the install made a folder, and `was_fetched` whether a name was code before.
 pub fn sort_added(
-    mut files: Vec<TreeFile>,
+    mut files: Vec<InstalledFile>,
     is_shipped_folder: impl Fn(&str) -> bool,
     was_fetched: impl Fn(&str) -> bool,
 ) -> Added {
     files.sort_by_key(|file| file.changed);
     let mut download_folders = BTreeSet::new();
-    let mut is_code = |file: &TreeFile| {
+    let mut is_code = |file: &InstalledFile| {
         let (folder, name) = split(&file.name);
         let start = if file.is_link() { Vec::new() } else { start_of(&file.path) };
         // A server that unpacks its program at every start may keep its data in the same folder.
@@ -56,7 +56,7 @@ pub fn sort_added(
         is_code_by_name(&file.name) || is_code_by_content(name, &start)
     };
     let files: Vec<_> = files.into_iter().map(|file| (is_code(&file), file)).collect();
-    let is_part_of_a_download = |file: &TreeFile| {
+    let is_part_of_a_download = |file: &InstalledFile| {
         let name = &file.name;
         let mut folders = name.match_indices('/').map(|(at, _)| &name[..at]);
         let is_downloaded = |folder: &str| {

@@ -5,7 +5,7 @@ use std::io;
 use std::time::SystemTime;
 
 use super::walk::last_change;
-use super::{Tree, TreeFile, files_in, sort_added};
+use super::{InstalledFile, Tree, files_in, sort_added};
 use crate::core::surface::Digest;
 use crate::launch::runner::{LINK, could_be_code};
 use crate::store::disk;
@@ -55,7 +55,7 @@ impl Tree {
         }
         let added = sort_added(added, |it| record.has_folder(it), |it| record.fetched.contains_key(it));
         // Format 1 has no marks of sessions, and let a server add any file that its own runtime could not load.
-        let needs_a_session = |file: &&TreeFile| record.version > 1 || could_be_code(&file.name);
+        let needs_a_session = |file: &&InstalledFile| record.version > 1 || could_be_code(&file.name);
         added.code.iter().filter(needs_a_session).for_each(|file| changes.note(file.changed));
         for file in added.code.into_iter().chain(added.companions) {
             changes.fetched.extend(disk::if_present(file.digest())?.map(|digest| (file.name, digest)));
@@ -71,7 +71,7 @@ impl Tree {
     }
 
     /// Its data files that are not as they were installed, and the names of those that are gone.
-    pub fn data(&self) -> io::Result<(Vec<TreeFile>, Vec<String>)> {
+    pub fn data(&self) -> io::Result<(Vec<InstalledFile>, Vec<String>)> {
         let record = &self.record;
         let mut gone: BTreeSet<_> = record.files.keys().filter(|name| !record.is_code(name)).collect();
         let (mut written, mut added) = (Vec::new(), Vec::new());

@@ -25,7 +25,11 @@ pub struct Owner<'a> {
     pub is_under_lock: bool,
 }
 
-impl Owner<'_> {
+impl<'a> Owner<'a> {
+    pub fn under_lock(store: &'a Store, server: &'a Server) -> Self {
+        Self { store, server, is_under_lock: true }
+    }
+
     fn prefix(&self) -> String {
         format!("{}{}-", if self.is_under_lock { "lock-" } else { "" }, self.server.id)
     }

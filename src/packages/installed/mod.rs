@@ -36,7 +36,7 @@ pub use self::home::{
 pub use self::kinds::{is_code_by_name, split};
 pub use self::record::{Tree, is_installed};
 pub use self::removal::{discard_altered, uninstall_unless_in_use};
-pub use self::walk::{TreeFile, files_in};
+pub use self::walk::{InstalledFile, files_in};
 use super::{PackageError, Result};
 use crate::core::surface::Installer;
 use crate::store::disk;

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use super::{Tree, TreeFile};
+use super::{InstalledFile, Tree};
 use crate::core::surface::Digest;
 use crate::launch::runner::LINK;
 use crate::store::disk;
@@ -17,7 +17,7 @@ pub(super) fn path_for(tree_folder: &Path) -> PathBuf {
     tree_folder.with_extension("zip")
 }
 
-pub(super) fn keep(path: &Path, files: &[TreeFile]) -> io::Result<()> {
+pub(super) fn keep(path: &Path, files: &[InstalledFile]) -> io::Result<()> {
     let mut zip = ZipWriter::new(BufWriter::new(File::create(path)?));
     for file in files {
         let content = file.content()?;

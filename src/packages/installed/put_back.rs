@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::added::{PAUSE, is_a_store};
-use super::{Tree, TreeFile, files_in, originals, split};
+use super::{InstalledFile, Tree, files_in, originals, split};
 use crate::launch::runner::LINK;
 use crate::packages::python;
 use crate::store::disk;
@@ -48,16 +48,16 @@ impl Tree {
 
     /// A package that was swapped for another release has that one's documents and settings too. They are told from
     /// the server's own data by having come together with all of its code. `before` is the tree as the server left it.
-    fn swapped_data(&self, manifest: &str, before: &BTreeMap<&str, &TreeFile>) -> Vec<String> {
+    fn swapped_data(&self, manifest: &str, before: &BTreeMap<&str, &InstalledFile>) -> Vec<String> {
         let (code, mut data): (Vec<_>, Vec<_>) =
             self.files_of_package(manifest).into_iter().partition(|name| self.record.is_code(name));
         let times = || code.iter().filter_map(|name| before.get(name.as_str())).map(|file| file.changed);
         let installed = fs::metadata(originals::path_for(&self.folder)).and_then(|it| it.modified()).ok();
         let is_swapped = installed.is_some_and(|installed| times().all(|time| time > installed));
-        let came_with_code = |file: &TreeFile| {
+        let came_with_code = |file: &InstalledFile| {
             times().any(|time| time.duration_since(file.changed).unwrap_or_else(|it| it.duration()) <= PAUSE)
         };
-        let is_of_another_release = |file: &&TreeFile| {
+        let is_of_another_release = |file: &&InstalledFile| {
             !is_a_store(&file.name)
                 && came_with_code(file)
                 && !file.has_digest(self.record.files.get(&file.name))

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::kinds::{is_a_bare_script, is_code_by_content};
-use super::{TreeFile, home_of_tree, is_code_by_name};
+use super::{InstalledFile, home_of_tree, is_code_by_name};
 use crate::core::surface::Digest;
 use crate::packages::old_formats::{node_of, programs_among};
 use crate::packages::{PackageError, Result};
@@ -113,7 +113,7 @@ impl Tree {
 
     pub(super) fn of_fresh_install(
         folder: &Path,
-        files: &[TreeFile],
+        files: &[InstalledFile],
         node: Option<String>,
     ) -> io::Result<Self> {
         let from_home = folder.strip_prefix(home_of_tree(folder)).unwrap_or(folder);

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::check::fault_of;
 use super::home::{IN_USE, LOCK, claim_alone};
 use super::record::{record_path, retired_record_path};
-use super::{FAILED, Tree, TreeFile, UNFINISHED, files_in, homes, marks_in, originals, tree_folders};
+use super::{FAILED, InstalledFile, Tree, UNFINISHED, files_in, homes, marks_in, originals, tree_folders};
 use crate::packages::{PackageError, Result};
 use crate::store::{Mend, Store, disk};
 
@@ -48,7 +48,7 @@ pub fn uninstall_unless_in_use(home: &Path) -> Result<bool> {
 /// Leaves what the server has written.
 fn strip(mut tree: Tree) -> Result<()> {
     let (record, retired) = (&tree.record, retired_record_path(&tree.folder));
-    let is_a_download = |file: &TreeFile| {
+    let is_a_download = |file: &InstalledFile| {
         let (folder, _) = file.name.rsplit_once("/node_modules/").unwrap_or_default();
         let is_in_a_package = !folder.is_empty() && !record.has_folder(&format!("{folder}/node_modules"));
         is_in_a_package || file.path.symlink_metadata().is_ok_and(|it| it.len() > LARGE)

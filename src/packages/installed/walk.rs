@@ -10,7 +10,7 @@ use crate::launch::runner::LINK;
 use crate::store::disk;
 
 /// A file or a link in a tree.
-pub struct TreeFile {
+pub struct InstalledFile {
     pub path: PathBuf,
     /// From the tree's root, with `/`. That of a link ends in [`LINK`].
     pub name: String,
@@ -20,7 +20,7 @@ pub struct TreeFile {
     pub is_untouched: bool,
 }
 
-impl TreeFile {
+impl InstalledFile {
     pub fn is_link(&self) -> bool {
         self.name.ends_with(LINK)
     }
@@ -46,7 +46,7 @@ impl TreeFile {
 }
 
 /// Every file and link below `root`. A running server can delete one meanwhile, which is then left out.
-pub fn files_in(root: &Path, since: Option<SystemTime>) -> io::Result<Vec<TreeFile>> {
+pub fn files_in(root: &Path, since: Option<SystemTime>) -> io::Result<Vec<InstalledFile>> {
     // Elsewhere a program can set the time of a change, so every file is read.
     let since = since.filter(|_| cfg!(unix));
     let (mut files, mut folders) = (Vec::new(), vec![(root.to_owned(), String::new(), since)]);
@@ -61,7 +61,7 @@ pub fn files_in(root: &Path, since: Option<SystemTime>) -> io::Result<Vec<TreeFi
                 folders.push((file.path(), name + "/", since));
             } else if about.is_file() || about.is_symlink() {
                 let name = if about.is_symlink() { name + LINK } else { name };
-                files.push(TreeFile { path: file.path(), name, changed, is_untouched: since.is_some() });
+                files.push(InstalledFile { path: file.path(), name, changed, is_untouched: since.is_some() });
             }
         }
     }

@@ -115,8 +115,11 @@ fn another_launch_is_held_and_approving_it_approves_no_definition() {
     for (keep, old_launch) in [(false, "held"), (true, "matched")] {
         let store = Scratch::new();
         let Ok(Grounds::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
-        let other =
-            |pin: &Pin, program| store.read(|now| Ok(now.other_launch(pin, &launch(program)))).unwrap();
+        let other = |pin: &Pin, program| {
+            let change = store
+                .read(|now| Ok(now.change(pin.server(), Some(pin.clone()), launch(program), None, None)));
+            Some(change.unwrap()).filter(|it| !it.is_of_pinned_launch())
+        };
         assert!(other(&pin, "server").is_none());
         store.hold(&other(&pin, "other").unwrap(), Finding::default(), Duration::ZERO).unwrap();
         assert!(other(&store.approve("a", keep).unwrap(), "other").is_none());

@@ -43,7 +43,7 @@ impl<'a> FirstTree<'a> {
         around: &'a Circumstances,
         person: &'a dyn Person,
     ) -> Result<(CodePin, Certainty)> {
-        own.denied()?.admit_with_any_tree(&request.target()).map_err(PackageError::Denied)?;
+        own.denied()?.check_with_any_tree(&request.target).map_err(PackageError::Denied)?;
         let request = request.with_main_from_registry();
         let usual = Timestamp::now() - SignedDuration::from_hours(USUAL_COOLDOWN_HOURS.into());
         let (cached, cooldown) = (request.cached()?, request.cooldown(around.cooldown.unwrap_or(usual))?);
@@ -134,7 +134,7 @@ impl<'a> FirstTree<'a> {
 
     fn resolve_at(&self, time: Timestamp, version: Option<&str>, dates: Dates) -> Result<Offer> {
         let terms = Terms { before: dates.are_given.then_some(time), scripts: false, version };
-        resolve(&self.request, &self.request.target().launch().packages, terms, self.person)
+        resolve(&self.request, &self.request.target.launch().packages, terms, self.person)
     }
 
     fn as_things_are(&self, dates: Dates) -> Result<Offer> {

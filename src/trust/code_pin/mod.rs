@@ -22,7 +22,7 @@ use crate::launch::upstream::CommandSpec;
 use crate::options::Policies;
 use crate::packages::data::{self, ServerData};
 use crate::packages::installed::Owner;
-use crate::packages::{Denied, Need, PackageError, Person, Request, Terms, TreeStart, TreeText};
+use crate::packages::{Denied, Need, PackageError, Person, Request, Terms, TreeFile, TreeStart, TreeText};
 use crate::store::disk::{self, Keep};
 use crate::store::{Server, Store};
 
@@ -41,6 +41,10 @@ impl<'a> OwnCode<'a> {
         data::folder_of(self.store, self.server)
     }
 
+    pub fn tree_file(&self, package: &PackageTree) -> TreeFile {
+        TreeFile { package: package.clone(), folder: self.folder() }
+    }
+
     pub fn owner(&self) -> Owner<'a> {
         Owner { store: self.store, server: self.server, is_under_lock: false }
     }
@@ -56,7 +60,7 @@ impl<'a> OwnCode<'a> {
 
     /// Whether a `deny` rules this tree out.
     pub fn is_denied(&self, request: &Request, package: &PackageTree) -> Result<bool> {
-        Ok(package.is_denied(&self.denied()?, &request.target(), || package.read_tree(&self.folder())))
+        Ok(package.is_denied(&self.denied()?, &request.target, || package.read_tree(&self.folder())))
     }
 
     /// `None` if the file is lost.
@@ -94,7 +98,7 @@ impl<'a> OwnCode<'a> {
     ) -> Result<CommandSpec> {
         let (package, is_lost) = (&code.package, Cell::new(false));
         let mut tree = || self.tree_text(package).map_or_else(|| resolve_again(request, code, &is_lost), Ok);
-        let allowed = package.require_allowed(&self.denied()?, &request.target(), tree);
+        let allowed = package.require_allowed(&self.denied()?, &request.target, tree);
         let spec = allowed
             .and_then(|()| how(TreeStart { owner: self.owner(), request, package, person }, &mut tree));
         spec.map_err(|error| if is_lost.get() { CodeError::TreeLost } else { error.into() })

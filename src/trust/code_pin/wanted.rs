@@ -11,7 +11,7 @@ use super::notes::{Choice, FailedTry};
 use super::{Certainty, CodeError, Notes, OwnCode, Result};
 use crate::base::secrets::secrets_in_argument;
 use crate::core::surface::{CodePin, Launch};
-use crate::launch::runner::{Source, Target, words};
+use crate::launch::runner::Source;
 use crate::launch::upstream::CommandSpec;
 use crate::options::Options;
 use crate::packages::installed::BETWEEN_TRIES;
@@ -34,7 +34,7 @@ pub struct Wanted<'a> {
 
 impl Wanted<'_> {
     pub fn launch(&self) -> Launch {
-        Target::Command(words(&self.spec.command)).launch()
+        self.spec.target().launch()
     }
 
     /// `None` for a command that runs no npm or Python package.
@@ -67,35 +67,53 @@ pub struct Chosen {
 /// A tree that is not in a pin.
 type First = (CodePin, Certainty);
 
+impl Chosen {
+    /// Fails if the entry asks for another version than this tree has.
+    fn of(wanted: &Wanted, code: CodePin, certainty: Certainty) -> Result<Self> {
+        let request = wanted.request()?.filter(|request| fits(request, &code.package));
+        let request = request.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);
+        Ok(Self { request, code, certainty })
+    }
+
+    /// `None` if the pin has no tree for this launch.
+    pub fn in_pin(wanted: &Wanted, pin: Option<&Pin>) -> Result<Option<Self>> {
+        let code = pin.and_then(|pin| pin.code_for(&wanted.launch()));
+        code.map(|code| Self::of(wanted, code.clone(), Certainty::Certain)).transpose()
+    }
+}
+
 impl OwnCode<'_> {
-    /// The tree that the entry runs from. A pin that has none gets it here, if it is certainly the code that was
-    /// approved. `None` leaves the start to the runner, which never happens once the pin has a tree for this launch.
+    /// The pin's tree, or else [a first one](Self::first_tree).
     pub fn tree_for(
         &self,
         wanted: &Wanted,
         pin: &mut Option<Pin>,
         person: &dyn Person,
     ) -> Result<Option<Chosen>> {
-        let launch = wanted.launch();
-        let in_pin = |pin: &Option<Pin>| Some((pin.as_ref()?.code_for(&launch)?.clone(), Certainty::Certain));
-        let (code, certainty) = match in_pin(pin) {
-            Some(pinned) => pinned,
-            None => {
-                let Some((first, certainty)) = self.first_or_obstacle(wanted, pin.as_ref(), person)? else {
-                    return Ok(None);
-                };
-                match pin.as_ref().filter(|pin| pin.trust().launches.contains(&launch)) {
-                    Some(old) if certainty == Certainty::Certain => {
-                        *pin = self.store.lock()?.pin_code(old, &first)?;
-                        in_pin(pin).unwrap_or((first, Certainty::Unknown))
-                    }
-                    _ => (first, certainty),
-                }
-            }
+        Chosen::in_pin(wanted, pin.as_ref())?
+            .map_or_else(|| self.first_tree(wanted, pin, person), |it| Ok(Some(it)))
+    }
+
+    /// For a launch that has no tree in its pin. The pin gets this one, if it is certainly the code that was approved.
+    /// `None` leaves the start to the runner.
+    pub fn first_tree(
+        &self,
+        wanted: &Wanted,
+        pin: &mut Option<Pin>,
+        person: &dyn Person,
+    ) -> Result<Option<Chosen>> {
+        let Some((first, mut certainty)) = self.first_or_obstacle(wanted, pin.as_ref(), person)? else {
+            return Ok(None);
         };
-        let request = wanted.request()?.filter(|request| fits(request, &code.package));
-        let request = request.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);
-        Ok(Some(Chosen { request, code, certainty }))
+        let approved = pin.as_ref().filter(|pin| pin.trust().launches.contains(&wanted.launch()));
+        if let (Some(old), Certainty::Certain) = (approved, certainty) {
+            *pin = self.store.lock()?.pin_code(old, &first)?;
+            if let Some(pinned) = Chosen::in_pin(wanted, pin.as_ref())? {
+                return Ok(Some(pinned));
+            }
+            certainty = Certainty::Unknown;
+        }
+        Chosen::of(wanted, first, certainty).map(Some)
     }
 
     fn first_or_obstacle(
@@ -211,7 +229,7 @@ impl OwnCode<'_> {
         // A tree that was chosen for a later run is that of a change which has been rejected since.
         let is_rejected =
             notes.first_choice.zip(around.last_run).is_some_and(|(choice, run)| choice.time > run);
-        let first = notes.code_for(None, &request.target().launch());
+        let first = notes.code_for(None, &request.target.launch());
         if let Some(first) = first.filter(|it| fits(request, &it.package) && !is_rejected) {
             return Some(Ok((first.clone(), notes.certainty())));
         }

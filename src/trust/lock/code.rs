@@ -10,18 +10,18 @@ use serde_json::json;
 
 use super::local_files::{LocalFile, local_files};
 use super::sources::{self, Sources};
-use super::{LockError, Result, Setup, trees_folder};
+use super::{LockError, Result, Setup};
 use crate::base::advice::Problem;
 use crate::base::text::count;
 use crate::base::variables::has_variable;
 use crate::core::surface::{Digest, Installer, PackageTree};
-use crate::launch::runner::{Ecosystem, Invocation, words};
+use crate::launch::runner::{Ecosystem, Target, words};
 use crate::launch::upstream::{CommandSpec, Spec};
 use crate::packages::installed::Owner;
 use crate::packages::{
-    Denied, PackageError, Person, Predecessor, Request, Terms, TreeStart, python, require_known_package,
+    PackageError, Person, Predecessor, Request, Terms, TreeStart, TreeText, python, require_known_package,
 };
-use crate::store::{Server, Store};
+use crate::store::Store;
 
 /// A cooldown that is given as a date grows by the hour, and the lock should not change with it for ever.
 const MAX_COOLDOWN_HOURS: u32 = 30 * 24;
@@ -71,21 +71,6 @@ impl Resolving<'_> {
     }
 }
 
-/// Where, and for whom, locked code is made ready to run.
-#[derive(Clone, Copy)]
-pub struct Host<'a> {
-    pub store: &'a Store,
-    pub server: &'a Server,
-    pub denied: &'a Denied,
-    pub person: &'a dyn Person,
-}
-
-impl<'a> Host<'a> {
-    pub fn owner(&self) -> Owner<'a> {
-        Owner { store: self.store, server: self.server, is_under_lock: true }
-    }
-}
-
 /// A server's place in its project.
 pub struct Site<'a> {
     pub lock: &'a Path,
@@ -128,23 +113,22 @@ impl Code {
     }
 
     /// `spelled` is the command as the lock holds it, and `spec` the same with its variables filled in.
-    pub fn pin(spelled: &[String], spec: &CommandSpec, site: &Site, resolving: Resolving) -> Result<Self> {
-        let command = words(&spec.command);
-        let invocation =
-            Invocation::of(&command).filter(|it| !it.packages.is_empty() || !it.unsure.is_empty());
+    pub fn pin(spelled: &Target, spec: &CommandSpec, site: &Site, resolving: Resolving) -> Result<Self> {
+        let target = spec.target();
+        let invocation = target.runner().filter(|it| it.possible_packages().next().is_some());
         let sources = sources::pin(site.project, &site.setup.files)?;
-        let files = local_files(&command, spec, invocation.is_some(), !sources.is_empty())?;
+        let files = local_files(target.command(), spec, invocation.is_some(), !sources.is_empty())?;
         let mut code = Self { files, sources, ..Self::default() };
         let Some(invocation) = invocation else { return Ok(code) };
-        require_known_package(&invocation)?;
-        let (as_spelled, request) = (Invocation::of(spelled), Request::of(spec)?);
+        require_known_package(invocation)?;
+        let request = Request::of(spec)?;
         let unpinnable = |cause: &str| Err(PackageError::Unpinnable(cause.into()).into());
         if request.as_ref().is_some_and(|it| it.installer == Installer::Uv)
-            && as_spelled.as_ref().and_then(python::asked_for).is_some_and(|python| has_variable(&python))
+            && spelled.runner().and_then(python::asked_for).is_some_and(|python| has_variable(&python))
         {
             return unpinnable("its Python is named with a variable");
         }
-        if as_spelled.iter().flat_map(|it| &it.packages).any(|package| has_variable(&package.spec)) {
+        if spelled.packages().iter().any(|package| has_variable(&package.spec)) {
             return unpinnable("its package is named with a variable or a secret");
         }
         match (request, invocation.packages.first().filter(|it| it.ecosystem == Ecosystem::Container)) {
@@ -186,14 +170,14 @@ impl Code {
         !self.files.is_empty() && self.sources.is_empty() && self.package.is_none() && self.image.is_none()
     }
 
-    pub fn check_notifier(&self, site: &Site) -> Result<()> {
+    fn check_notifier(&self, site: &Site) -> Result<()> {
         let Some((name, locked)) = site.notifier().zip(self.notifier) else { return Ok(()) };
         let path = site.project.join(name);
         let is_same = fs::read(&path).is_ok_and(|bytes| Digest::of(bytes) == locked);
         if is_same { Ok(()) } else { Err(sources::differing(name, &path, locked)) }
     }
 
-    pub fn check_files(&self, spec: &CommandSpec, site: &Site) -> Result<()> {
+    fn check_files(&self, spec: &CommandSpec, site: &Site) -> Result<()> {
         let command = words(&spec.command);
         self.files.iter().try_for_each(|file| file.check(&command, spec))?;
         if self.sources.is_empty() {
@@ -216,15 +200,9 @@ impl Code {
         folder.map(|folder| site.project.join(folder))
     }
 
-    /// The launch that runs exactly this code. `tree` is for a package that is not in the lock's folder yet.
-    /// Only a client's session is given the server's data.
-    pub fn prepare(&self, spec: Spec, site: &Site, tree: Option<&str>, host: Host) -> Result<Spec> {
-        let Host { store, denied, person, .. } = host;
+    /// Fails unless the project's files are the locked ones. Returns the launch, set to start among those files.
+    pub fn check(&self, spec: Spec, site: &Site, store: &Store) -> Result<Spec> {
         self.check_notifier(site)?;
-        let target = spec.target();
-        if self.package.is_none() {
-            denied.admit(&target, None).map_err(PackageError::Denied)?;
-        }
         let Spec::Command(mut spec) = spec else { return Ok(spec) };
         spec.cwd = spec.cwd.take().or_else(|| self.folder_to_start_in(&spec, site));
         self.check_files(&spec, site)?;
@@ -233,18 +211,17 @@ impl Code {
             // Python would take bytecode beside a pinned file in place of that file.
             spec.env.push(("PYTHONPYCACHEPREFIX".into(), store.home().join("bytecode").into()));
         }
-        let Some(package) = &self.package else { return Ok(Spec::Command(spec)) };
+        Ok(Spec::Command(spec))
+    }
+
+    /// Makes a [checked](Self::check) launch run from the locked tree, if there is one, which is installed if need be.
+    /// Only a client's session is given the server's data.
+    pub fn install(&self, spec: Spec, tree: TreeText, owner: Owner, person: &dyn Person) -> Result<Spec> {
+        let (Some(package), Some(command)) = (&self.package, spec.command()) else { return Ok(spec) };
         let request =
-            Request::of(&spec)?.ok_or_else(|| LockError::Changed("the command names no package".into()))?;
-        let mut tree =
-            || tree.map_or_else(|| package.read_tree(&trees_folder(site.lock)), |tree| Ok(tree.into()));
-        package.require_allowed(denied, &target, tree)?;
-        let start = TreeStart { owner: host.owner(), request: &request, package, person };
-        Ok(Spec::Command(if person.is_a_client() {
-            start.launch(&mut tree)
-        } else {
-            start.install(&mut tree)
-        }?))
+            Request::of(command)?.ok_or_else(|| LockError::Changed("the command names no package".into()))?;
+        let start = TreeStart { owner, request: &request, package, person };
+        Ok(Spec::Command(if person.is_a_client() { start.launch(tree) } else { start.install(tree) }?))
     }
 
     /// What its `Display` leaves out, for a review.

@@ -4,14 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{LOCK_AGAIN, Lock, LockError, Locked, Result, Site};
+use super::{LOCK_AGAIN, Lock, LockError, Locked, Result, Site, trees_folder};
 use crate::base::paths::path_from;
 use crate::base::variables::{self, fills};
 use crate::clients::Entry;
 use crate::core::surface::Digest;
 use crate::launch::runner::Target;
 use crate::options::{ProjectPolicy, ProxyLine, Team};
-use crate::packages::Denied;
+use crate::packages::{Denied, TreeFile};
+use crate::store::disk::Stamp;
 
 #[derive(Clone)]
 pub struct Seat {
@@ -22,13 +23,15 @@ pub struct Seat {
     pub denied: Denied,
     /// The team's rule, if it has one.
     pub cooldown_hours: Option<u32>,
+    /// Of the lock's file, from just before it was read.
+    pub stamp: Option<Stamp>,
 }
 
 impl Seat {
     /// A proxy is not told which config started it. Of several launches with its command, it takes the one that is
     /// most like its own folder, variables and options, and of equals one with a sandbox.
-    pub fn of_start(path: &Path, name: &str, target: &Target, line: &ProxyLine) -> Result<Self> {
-        Self::best(path, name, |locked, project| {
+    pub fn of_start(path: &Path, target: &Target, line: &ProxyLine) -> Result<Self> {
+        Self::best(path, line.name.as_deref().unwrap_or_default(), |locked, project| {
             let setup = &locked.setup;
             let folder = project.join(setup.folder.as_deref().unwrap_or_default());
             let is_here = Path::new(".").canonicalize().is_ok_and(|here| here.starts_with(&folder));
@@ -54,7 +57,7 @@ impl Seat {
 
     /// The launch with the least `distance`, which is also given the project's folder.
     fn best<K: Ord>(path: &Path, name: &str, distance: impl Fn(&Locked, &Path) -> K) -> Result<Self> {
-        let mut lock = Lock::read_existing(path)?;
+        let (stamp, mut lock) = (Stamp::of(path), Lock::read_existing(path)?);
         let (project, denied) = (lock.project(path), lock.denied(path));
         let mut launches = lock.servers.remove(name).unwrap_or_default();
         launches.sort_by_cached_key(|locked| distance(locked, &project));
@@ -65,20 +68,25 @@ impl Seat {
             next: "add it to the config and run `mcp-pin lock`",
         })?;
         let (hash, cooldown_hours) = (locked.hash(name), lock.cooldown_hours);
-        Ok(Self { path: path.into(), project, locked, hash, denied, cooldown_hours })
+        Ok(Self { path: path.into(), project, locked, hash, denied, cooldown_hours, stamp })
     }
 
     pub fn site(&self) -> Site<'_> {
         Site { lock: &self.path, project: &self.project, setup: &self.locked.setup }
     }
 
-    pub fn team(&self, line: &ProxyLine) -> Result<Team> {
-        self.site().team(line, &self.denied)
+    pub fn tree(&self) -> Option<TreeFile> {
+        Some(TreeFile { package: self.locked.code.package.clone()?, folder: trees_folder(&self.path) })
+    }
+
+    /// The folder that the server starts in.
+    pub fn folder(&self) -> PathBuf {
+        self.project.join(self.locked.setup.folder.as_deref().unwrap_or_default())
     }
 }
 
 impl Site<'_> {
-    pub fn team(&self, line: &ProxyLine, denied: &Denied) -> Result<Team> {
+    pub fn team(&self, line: &ProxyLine) -> Result<Team> {
         let flaw = |cause: String, next| LockError::File { path: self.lock.into(), line: None, cause, next };
         let fill = |option: &str, value: &str| {
             // Only the client knows what a person has typed in for one of its inputs.
@@ -92,6 +100,6 @@ impl Site<'_> {
         let unknown = || flaw("it has an option that this mcp-pin does not know".into(), LOCK_AGAIN);
         let layer = self.setup.options.in_project(self.project, fill, unknown)?;
         let lock = self.lock.strip_prefix(".").unwrap_or(self.lock).into();
-        Ok(Team { lock, layer, notes: self.setup.notes.clone(), denied: denied.clone() })
+        Ok(Team { lock, layer, notes: self.setup.notes.clone() })
     }
 }

@@ -13,7 +13,7 @@ mod spelling;
 mod stored;
 mod unlabelled;
 
-pub use self::code::{Code, Host, Resolving, Site};
+pub use self::code::{Code, Resolving, Site};
 pub use self::entry::Seat;
 pub use self::error::{LOCK_AGAIN, LockError};
 pub use self::file::{LOCK_FILE, Lock, trees_folder};

@@ -8,7 +8,7 @@ use crate::base::variables::{self, fills, has_variable};
 use crate::clients::{Entry, HEADER_VARIABLE};
 use crate::core::surface::Digest;
 use crate::core::wire::scan::span;
-use crate::launch::runner::{Invocation, Target, invocations_behind, is_script, origin, without_prefix};
+use crate::launch::runner::{Target, is_script, origin, without_prefix};
 
 /// Stands for a secret, and matches any, so that one can be rotated.
 pub const HIDDEN: &str = "${hidden}";
@@ -83,12 +83,13 @@ impl Spelling {
 
 /// The words that say which code runs stay readable, though a commit or an image's digest looks random too.
 fn with_digests(words: Vec<String>) -> Vec<String> {
-    let invocations = Invocation::of(&words).into_iter().chain(invocations_behind(&words));
-    let packages: Vec<_> = invocations.flat_map(|it| it.packages).map(|package| package.spec).collect();
+    let target = Target::of_command(words.clone());
+    let packages: Vec<_> =
+        target.all_runners().flat_map(|it| &it.packages).map(|it| it.spec.as_str()).collect();
     let program = words.len() - without_prefix(&words).len();
     let is_code = |word: &str| {
         (is_script(word) && !word.contains([' ', '?']) && !word.contains("://"))
-            || packages.iter().any(|it| word == it || word.ends_with(&format!("={it}")))
+            || packages.iter().any(|it| word == *it || word.ends_with(&format!("={it}")))
     };
     let spell = |(index, word): (usize, &String)| match index == program || is_code(word) {
         true => word.clone(),

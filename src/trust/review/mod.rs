@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 pub use self::overview::write_overview;
+use super::Fact;
 use crate::base::text::{Page, Style, rfc3339, when};
 use crate::core::change::{Comparison, Grade, Label};
 use crate::core::surface::Launch;
@@ -113,15 +114,11 @@ impl<'a> Review<'a> {
         page.wrapped("", "  ", &[Style::Faint.of(sighting)]);
         page.blank();
         if pin.is_none() || self.replaced_launches().is_some() {
-            page.line(&[Style::Strong.of("launch")]);
-            for old in self.replaced_launches().unwrap_or_default() {
-                page.wrapped("  - ", "  - ", &[Style::Removed.of(old.to_string())]);
-            }
-            page.wrapped("  + ", "  + ", &[Style::Added.of(launch.to_string())]);
+            let old = self.replaced_launches().unwrap_or_default().iter().map(Launch::to_string).collect();
+            Fact { name: "launch", old, new: vec![launch.to_string()] }.write(page);
         }
         if let Some(code) = &self.change.code {
-            page.line(&[Style::Strong.of("code")]);
-            page.wrapped("  + ", "  + ", &[Style::Added.of(code.package.to_string())]);
+            Fact { name: "code", old: Vec::new(), new: vec![code.package.to_string()] }.write(page);
         }
         if let Some(comparison) = &self.comparison {
             comparison.write(page);

@@ -1,4 +1,0 @@
-//! TODO
-
-#[cfg(test)]
-mod tests;

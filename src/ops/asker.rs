@@ -1,0 +1,47 @@
+//! An [`Approver`], as the install of one server's tree needs them.
+
+use super::Approver;
+use super::approver::Question;
+use crate::packages::{Need, Person};
+
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    approver: &'a dyn Approver,
+    server: &'a str,
+    /// Whether an option has allowed install scripts and builds already. With `None` they are not asked about either.
+    is_allowed: Option<bool>,
+}
+
+impl<'a> Asker<'a> {
+    /// One that only tells.
+    pub fn about(approver: &'a dyn Approver, server: &'a str) -> Self {
+        Self { approver, server, is_allowed: None }
+    }
+
+    /// One that asks before a package's own code runs, unless that `is_allowed` already.
+    pub fn asking(self, is_allowed: bool) -> Self {
+        Self { is_allowed: Some(is_allowed), ..self }
+    }
+}
+
+impl Person for Asker<'_> {
+    fn tell(&self, news: &str) {
+        self.approver.tell(&format!("{}: {news}", self.server));
+    }
+
+    fn allows(&self, need: &Need) -> Option<bool> {
+        let (what, question) = match need {
+            Need::Scripts(packages) => (
+                format!("these packages have install scripts: {}", packages.join(", ")),
+                Question::RunInstallScripts,
+            ),
+            Need::Build(reason) => ((*reason).into(), Question::RunBuild),
+        };
+        if self.is_allowed == Some(true) {
+            self.tell(&format!("{what}; that is allowed"));
+            return Some(true);
+        }
+        self.tell(&what);
+        self.is_allowed.and_then(|_| self.approver.decide(question).ok()?)
+    }
+}

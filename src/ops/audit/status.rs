@@ -1,0 +1,150 @@
+//! An entry's status: what [`admit`] says of its next start, and what its last start left behind.
+
+use super::finding::FindingKind;
+use super::{ServerEntry, Status};
+use crate::base::advice::{Commands, Problem, SEE_LOG};
+use crate::base::paths::path_from;
+use crate::base::variables::has_variable;
+use crate::clients::{Entry, Location};
+use crate::options::ProjectPolicy;
+use crate::store::{Cause, Store, StoreError, Trouble};
+use crate::trust::lock::{InProject, LOCK_AGAIN, Seat};
+use crate::trust::{Admitted, NotAdmitted, NotInLock, ResolvedServer, admit, resolve_entry};
+
+/// An entry's status, and the finding that explains it.
+type Flagged = (Status, FindingKind, Problem);
+
+fn unreadable(error: &StoreError, commands: &Commands) -> Flagged {
+    (Status::Unknown, FindingKind::of_store(error), Problem::of(error, commands))
+}
+
+/// Also fills in what is pinned for the entry, and what is not.
+pub fn status_of(
+    it: &mut ServerEntry,
+    resolved: &ResolvedServer,
+    store: &Store,
+    commands: &Commands,
+) -> Result<Status, Flagged> {
+    match &resolved.lock {
+        None => under_pin(it, resolved, store, &commands.about(resolved.server.handle())),
+        Some(Ok(seat)) => under_lock(it, resolved, seat, store, commands),
+        Some(Err(why @ NotInLock::Variable(_))) => {
+            Err((Status::Unknown, FindingKind::NotAsLocked, why.problem()))
+        }
+        Some(Err(why)) => Err((Status::Held, FindingKind::NotAsLocked, why.problem())),
+    }
+}
+
+fn flag(why: &NotAdmitted, commands: &Commands) -> Flagged {
+    let kind = match why {
+        NotAdmitted::Denied(_) => FindingKind::Denied,
+        NotAdmitted::NoOrigin | NotAdmitted::NoProgram => FindingKind::BadOptions,
+        NotAdmitted::OtherLaunch | NotAdmitted::Code(_) => FindingKind::Held,
+        NotAdmitted::Lock(_) => FindingKind::NotAsLocked,
+    };
+    (Status::Held, kind, Problem::of(why, commands))
+}
+
+fn under_pin(
+    it: &mut ServerEntry,
+    resolved: &ResolvedServer,
+    store: &Store,
+    commands: &Commands,
+) -> Result<Status, Flagged> {
+    let (server, options) = (&resolved.server, resolved.options());
+    let read = store.read(|now| {
+        let has_exited = now.trouble(server).is_some_and(Trouble::is_an_exit);
+        Ok((now.pin(&server.id)?, now.waiting(server)?.is_some(), has_exited))
+    });
+    let (pin, waits, has_exited) = read.map_err(|error| unreadable(&error, commands))?;
+    let first_tree = it.code.find(resolved, store, pin.as_ref());
+    it.has_pin = pin.is_some();
+    it.not_pinned.extend(pin.iter().flat_map(|pin| pin.not_pinned(options.pin_prompts)));
+    let admitted = admit(resolved, pin.as_ref(), store).and_then(|admitted| match admitted {
+        Admitted::FirstTree => Ok(it.code.require_allowed(resolved, store)?),
+        _ => Ok(()),
+    });
+    match admitted {
+        Err(why) if !(waits && why.is_hold()) => return Err(flag(&why, commands)),
+        _ if waits => {
+            let problem = Problem::new("a change waits for review", commands.run_review(server.handle()));
+            return Err((Status::Held, FindingKind::Held, problem));
+        }
+        _ => {}
+    }
+    let status = match &pin {
+        Some(pin) if options.tool_scope().leaves_no_tool(pin.approved().surfaces()) => {
+            let problem = Problem::new("its only-tools matches no approved tool", "correct those globs");
+            return Err((Status::Pinned, FindingKind::NoTools, problem));
+        }
+        Some(_) => Status::Pinned,
+        None if has_exited => {
+            let mut next = format!("{SEE_LOG}, and restart it");
+            if it.code.pinned().is_some() {
+                let upgrade = commands.run(&format!("upgrade {}", commands.server()));
+                next += &format!("; if it needs a newer release, {upgrade}");
+            }
+            let problem = Problem::new("at its last start it exited before it had listed anything", next);
+            return Err((Status::Wrapped, FindingKind::DidNotStart, problem));
+        }
+        None => Status::Wrapped,
+    };
+    first_tree
+        .map(|()| status)
+        .map_err(|error| (status, FindingKind::CodeNotPinned, Problem::of(&error, commands)))
+}
+
+fn under_lock(
+    it: &mut ServerEntry,
+    resolved: &ResolvedServer,
+    seat: &Seat,
+    store: &Store,
+    commands: &Commands,
+) -> Result<Status, Flagged> {
+    let held =
+        |cause: &str, next: &str| Err((Status::Held, FindingKind::NotAsLocked, Problem::new(cause, next)));
+    // The proxy sees only its command. Here the rest of the entry can be compared too.
+    let is_listed = seat.locked.is_of(&it.entry);
+    if is_listed {
+        (it.not_pinned, it.seat) = (seat.locked.not_pinned(), Some(seat.clone()));
+    }
+    match admit(resolved, None, store) {
+        Err(why @ NotAdmitted::Denied(_)) => return Err(flag(&why, commands)),
+        _ if !is_listed => return held("the lock does not list it with this entry", LOCK_AGAIN),
+        Err(why) if why.is_hold() && resolved.target.command().iter().any(|word| has_variable(word)) => {
+            let next = "set the variables in its command, and run this again";
+            return Err((Status::Unknown, FindingKind::NotAsLocked, Problem::new(why.to_string(), next)));
+        }
+        Err(why) => return Err(flag(&why, commands)),
+        Ok(_) => {}
+    }
+    let drift = Cause::Drift(seat.hash);
+    let has_drifted = store.read(|now| Ok(now.trouble(&resolved.server).is_some_and(|it| it.cause == drift)));
+    if has_drifted.map_err(|error| unreadable(&error, commands))? {
+        let next = format!("{LOCK_AGAIN}, then restart the server");
+        return held("at its last start, its definitions were not those in the lock", &next);
+    }
+    check_setup(&it.location, &it.entry, seat).map(|()| Status::Locked)
+}
+
+/// The server starts all the same, with what the lock has.
+fn check_setup(location: &Location, entry: &Entry, seat: &Seat) -> Result<(), Flagged> {
+    if !seat.locked.configs.contains(&path_from(&seat.project, &location.path)) {
+        return Ok(());
+    }
+    let flagged = |problem| (Status::Locked, FindingKind::NotAsLocked, problem);
+    let policy = ProjectPolicy::read(&seat.project);
+    let policy = policy.map_err(|error| {
+        (Status::Locked, FindingKind::BrokenPolicy, Problem::of(&error, &Commands::default()))
+    })?;
+    let setup = InProject::of(entry, location, &seat.project, &policy).setup().map_err(flagged)?;
+    let cause = "its entry or mcp-pin.toml has other settings than the lock, whose own apply";
+    let is_same = setup == seat.locked.setup && policy.denied().texts() == seat.denied.texts();
+    if is_same { Ok(()) } else { Err(flagged(Problem::new(cause, LOCK_AGAIN))) }
+}
+
+/// Whether it has settings that its lock does not have yet.
+pub fn awaits_its_lock(location: &Location, entry: &Entry, store: &Store) -> bool {
+    let resolved = resolve_entry(store, location, entry);
+    resolved.is_ok_and(|it| it.lock_entry().is_some_and(|seat| check_setup(location, entry, seat).is_err()))
+}

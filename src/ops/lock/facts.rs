@@ -1,0 +1,66 @@
+//! What differs between two launches, or two locks, apart from definitions.
+
+use crate::base::text::{count, shell_word};
+use crate::trust::Fact;
+use crate::trust::lock::{Lock, Locked, Setup, Spelling};
+
+pub const FACTS: [&str; 11] = [
+    "configs", "command", "env", "cwd", "headers", "options", "policy", "code", "details", "packages",
+    "files",
+];
+
+fn between<const N: usize>(
+    names: &[&'static str],
+    old: [Vec<String>; N],
+    new: [Vec<String>; N],
+) -> Vec<Fact> {
+    names
+        .iter()
+        .zip(old.iter().zip(&new))
+        .filter_map(|(name, (old, new))| Fact::between(name, old, new))
+        .collect()
+}
+
+pub fn of_project(old: &Lock, new: &Lock) -> Vec<Fact> {
+    let lines = |it: &Lock| {
+        let cooldown = it.cooldown_hours.map(|hours| count(hours as usize, "hour"));
+        [it.deny.clone(), it.exclude.clone(), Vec::from_iter(cooldown)]
+    };
+    between(&["deny", "exclude", "cooldown"], lines(old), lines(new))
+}
+
+pub fn of_entry(old: Option<&Locked>, configs: &[String], spelling: &Spelling, setup: &Setup) -> Vec<Fact> {
+    let before = old.map(|it| entry_lines(&it.configs, &it.spelling, &it.setup));
+    between(&FACTS, before.unwrap_or_default(), entry_lines(configs, spelling, setup))
+}
+
+fn entry_lines(configs: &[String], spelling: &Spelling, setup: &Setup) -> [Vec<String>; 7] {
+    let Setup { folder, options, headers, home, notes, files, varying } = setup.clone();
+    let command = spelling.shown_words().iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+    let folder = folder.filter(|it| !it.is_empty() && Some(it) != spelling.cwd.as_ref());
+    let cwd = spelling.cwd.iter().cloned().chain(folder.map(|it| format!("it starts in {it}")));
+    let options = options.lines().into_iter().chain(home.map(|home| format!("--home {home}")));
+    let notes = notes.iter().map(|(key, text)| format!("{key}: {text}"));
+    let files = files.iter().map(|glob| format!("files: {glob}"));
+    let policy = notes.chain(files).chain(varying.iter().map(|field| format!("varying: {field}")));
+    [
+        configs.into(),
+        vec![command],
+        spelling.env.clone(),
+        cwd.collect(),
+        headers,
+        options.collect(),
+        policy.collect(),
+    ]
+}
+
+pub fn of_code(old: Option<&Locked>, new: &Locked) -> Vec<Fact> {
+    let lines = |it: &Locked| {
+        let late =
+            it.shown.early.as_ref().map(|_| "it registers definitions late, so a start may lack any".into());
+        let files =
+            it.code.sources.iter().map(|(name, digest)| format!("{name} (SHA-256 {})", digest.short()));
+        [vec![it.code.to_string()], it.code.details().into_iter().chain(late).collect(), files.collect()]
+    };
+    between(&["code", "details", "files"], old.map(lines).unwrap_or_default(), lines(new))
+}

@@ -1,0 +1,178 @@
+//! Lists a version that nobody has approved yet. It gets no secret and, where the system has one, a sandbox.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Upgrader;
+use super::no_secrets::without_secrets;
+use crate::base::paths::in_user_home;
+use crate::core::gate::PromptBodies;
+use crate::core::surface::{CodePin, Sighting};
+use crate::launch::runner::words;
+use crate::launch::sandbox::Unwitnessed;
+use crate::launch::secrets::Given;
+use crate::launch::upstream::{CommandSpec, Spec};
+use crate::ops::approver::Question;
+use crate::ops::{Asker, Error, Start};
+use crate::options::Options;
+use crate::packages::{Person, Request};
+use crate::proxy::{Launcher, Probe, Profile, ReadyLaunch, Settle};
+use crate::store::{Pin, for_review};
+use crate::trust::code_pin::{CodeError, OwnCode};
+
+const LAST_BYTES: i64 = 2000;
+const LAST_LINES: usize = 8;
+
+pub struct Trial<'a> {
+    pub upgrader: &'a Upgrader<'a>,
+    pub own: OwnCode<'a>,
+    pub start: &'a Start,
+    pub pin: &'a Pin,
+    pub code: &'a CodePin,
+}
+
+impl Trial<'_> {
+    /// What each client that the pin knows is shown, as it is put to a person.
+    pub fn list(&self) -> Result<Vec<Sighting>, Error> {
+        let (approver, asker) = (self.upgrader.approver, self.upgrader.asker(self.own.server));
+        let spec = self.in_tree(&without_secrets(self.start), &asker)?;
+        let allow_read = self.paths_in_arguments();
+        let notify = self.start.options.notify.clone();
+        let strict = Options { clean_env: true, sandbox: true, allow_read, notify, ..Options::default() };
+        let launch = match self.prepare(&strict, spec.clone()) {
+            Ok(launch) => {
+                asker.tell("listing the new version in a sandbox, with no secrets");
+                launch
+            }
+            Err(error) => {
+                asker.tell(&format!("the new version has to run to be listed, and has no sandbox: {error}"));
+                if !approver.agrees(Question::TryWithoutSandbox)? {
+                    return Err(Error::new(
+                        "it stays as it is, because the new version was not run",
+                        "if you trust that release, run this again and answer y",
+                    ));
+                }
+                self.prepare(&Options { sandbox: false, ..strict }, spec)?
+            }
+        };
+        let failure = match self.run(&launch) {
+            Err(Error::Other(problem)) => problem,
+            outcome => return outcome,
+        };
+        asker.tell(&format!("it cannot list that way: {failure}"));
+        asker.tell("it may need a secret or the network, or this release may be broken");
+        if !approver.agrees(Question::TryWithSecrets)? {
+            return Err(Error::new(
+                "it stays as it is, because the new version was not listed",
+                "if it needs a secret or the network, run this again and answer y",
+            ));
+        }
+        asker.tell("listing it as its client would start it");
+        self.list_plainly(&asker).map_err(|error| match error {
+            Error::Other(problem) if !self.code.skipped_scripts().is_empty() => {
+                let next = "if it needs its install scripts, which were not run, run this again with --allow-scripts";
+                Error::new(problem.cause, next)
+            }
+            error => error,
+        })
+    }
+
+    fn list_plainly(&self, asker: &Asker) -> Result<Vec<Sighting>, Error> {
+        let mut options = Options { allow_daemon: false, ..self.start.options.clone() };
+        options
+            .allow_read
+            .iter_mut()
+            .chain(&mut options.allow_write)
+            .for_each(|path| *path = self.whole(path));
+        let launch = self.prepare(&options, self.in_tree(&self.start.spec, asker)?)?;
+        let sightings = self.run(&launch)?;
+        if sightings.iter().any(|seen| launch.has_secret_in(&seen.surface.to_json().to_string())) {
+            return Err(Error::new(
+                "its new definitions repeat a secret that it was given",
+                "report that to its maintainers",
+            ));
+        }
+        Ok(sightings)
+    }
+
+    fn in_tree(&self, spec: &CommandSpec, asker: &Asker) -> Result<CommandSpec, CodeError> {
+        self.own.install(&Request::of(spec)?.ok_or(CodeError::OtherVersion)?, self.code, asker)
+    }
+
+    /// What the server writes to stderr is kept back, and shown only if it fails.
+    fn prepare(&self, options: &Options, spec: CommandSpec) -> Result<ReadyLaunch, Error> {
+        let OwnCode { store, server } = self.own;
+        let stderr = Some(Arc::new(tempfile::tempfile().map_err(Error::no_resources)?));
+        let launcher =
+            Launcher { store, server, options, lock: None, home: None, witness: Arc::new(Unwitnessed) };
+        Ok(launcher.prepare(Spec::Command(CommandSpec { stderr, ..spec }))?)
+    }
+
+    fn whole(&self, path: &Path) -> PathBuf {
+        self.start.spec.cwd.clone().unwrap_or_default().join(in_user_home(path.into()))
+    }
+
+    /// A server such as mcp-server-git looks at its folder before it answers. It may read that, and cannot pass it on.
+    fn paths_in_arguments(&self) -> Vec<PathBuf> {
+        let arguments = self.start.request().map(|request| words(request.parts().1)).unwrap_or_default();
+        let store = self.own.store.home().canonicalize().unwrap_or_default();
+        let real = |word: &String| {
+            self.whole(word.rsplit('=').next().filter(|it| !it.is_empty())?.as_ref()).canonicalize().ok()
+        };
+        let is_harmless =
+            |path: &PathBuf| path.is_dir() && !store.starts_with(path) && !path.starts_with(&store);
+        arguments.iter().filter_map(real).filter(is_harmless).collect()
+    }
+
+    fn run(&self, launch: &ReadyLaunch) -> Result<Vec<Sighting>, Error> {
+        let CommandSpec { code: tree, stderr, .. } = launch.spec().command().cloned().unwrap_or_default();
+        let data = self.own.data(&self.code.package);
+        let listed = data.leaving_no_data(&tree.unwrap_or_default(), || self.probe(launch))?;
+        if let (Err(_), Some(stderr)) = (&listed, stderr) {
+            self.quote_last_lines(&stderr, &launch.secrets);
+        }
+        listed
+    }
+
+    fn probe(&self, launch: &ReadyLaunch) -> Result<Vec<Sighting>, Error> {
+        let Self { own: OwnCode { store, server }, pin, .. } = *self;
+        let (scope, known) = (self.start.options.tool_scope(), Some(pin.approved().clone()));
+        let stateless = store.read(|now| Ok(now.about(&server.id).stateless))?;
+        let probe = Probe {
+            label: server.handle(),
+            launch,
+            store,
+            known,
+            scope,
+            prompt_bodies: if self.start.options.pin_prompts {
+                PromptBodies::Renewed
+            } else {
+                PromptBodies::Ignored
+            },
+            timeout: self.upgrader.timeout,
+            settle: Settle::Briefly,
+        };
+        let mut sightings = Vec::<Sighting>::new();
+        for client in pin.trust().variants.iter().map(|variant| &variant.client) {
+            if !sightings.iter().any(|seen| seen.client == *client) {
+                let seen = probe.list(Profile::Like { client, stateless })?.last;
+                let surface = for_review(&seen.surface, pin.approved(), &probe.scope);
+                sightings.push(Sighting { surface, client: client.clone(), ..seen });
+            }
+        }
+        Ok(sightings)
+    }
+
+    /// The end of what the server wrote to stderr, which is where it says why it failed.
+    fn quote_last_lines(&self, mut said: &File, secrets: &Given) {
+        let mut bytes = Vec::new();
+        let is_cut = said.seek(SeekFrom::End(-LAST_BYTES)).is_ok() || said.rewind().is_err();
+        let _ = said.read_to_end(&mut bytes);
+        let text = secrets.hidden_in(&String::from_utf8_lossy(&bytes));
+        // A line that is cut could begin with the end of a secret.
+        let lines: Vec<_> = text.lines().skip(is_cut.into()).filter(|line| !line.trim().is_empty()).collect();
+        self.upgrader.approver.quote(&lines[lines.len().saturating_sub(LAST_LINES)..]);
+    }
+}

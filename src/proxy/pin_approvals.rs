@@ -1,0 +1,297 @@
+//! Approvals that come from the user's own pin.
+
+use std::collections::BTreeSet;
+
+use super::allowance::Sort;
+use super::running_code::{RunningCode, hold_code, take_relatives_tree};
+use super::server_store::ServerStore;
+use super::starter::{StartPlan, Starter};
+use super::stderr::Stderr;
+use crate::base::advice::Problem;
+use crate::core::change::{FirstUse, Label, OnDrift, Verdict};
+use crate::core::gate::{Reason, Refusal};
+use crate::core::session::Approvals;
+use crate::core::surface::{About, Approved, CodePin, Digest, Launch, Sighting, Surface, ToolScope};
+use crate::launch::runner::Target;
+use crate::store::{
+    Change, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin, Relatives, Snapshot, StoreError,
+};
+use crate::trust::review::Review;
+use crate::trust::{NotAdmitted, ResolvedServer, identity_of, unnamed_server};
+
+pub struct PinApprovals {
+    store: ServerStore,
+    stderr: Stderr,
+    on_drift: OnDrift,
+    first_use: FirstUse,
+    scope: ToolScope,
+    launch: Launch,
+    /// It says more than the version in a greeting, which is often that of an SDK.
+    package_version: Option<String>,
+    code: RunningCode,
+    pin: Option<Pin>,
+    identity: Option<Digest>,
+    unlogged_identity: Option<Digest>,
+    /// For a server with no name and no pin, until it has been compared with them.
+    relatives: Option<Relatives>,
+    paths: Vec<String>,
+    unsaved: Option<Unsaved>,
+}
+
+/// The latest change, while it is not on the disk.
+struct Unsaved {
+    change: Box<Change>,
+    /// The labels for its entry. `None` if it was over the session's allowance, and gets none.
+    labels: Option<BTreeSet<Label>>,
+}
+
+impl PinApprovals {
+    pub fn plan(starter: &Starter) -> Result<StartPlan, Refusal> {
+        let Starter { store, stderr, ref resolved, .. } = *starter;
+        let (ResolvedServer { server, spec, target, .. }, options) = (resolved, resolved.options());
+        let (id, launch, identity) = (&server.id, target.launch(), identity_of(spec, target));
+        let (pin, is_new, relatives, known_identity) = store.read(|now| {
+            let relatives = identity.map(|it| now.relatives(server, &launch, it)).transpose()?.flatten();
+            let relatives = now.pin_before_naming(server, &unnamed_server(spec))?.or(relatives);
+            Ok((now.pin(id)?, now.is_first_use(id), relatives, now.identity(id)))
+        })?;
+        let mut admitted = starter.admit(pin.as_ref())?;
+        // A copy of a pin has none of its history, by which held code and held answers are known.
+        let needs_history = server.name.is_some() || (options.pin_code && !launch.packages.is_empty());
+        let must_review = needs_history && relatives.as_ref().is_some_and(|it| it.is_unsettled);
+        let identity = identity.map(|it| it.digest);
+        let mut approvals = Self {
+            store: store.clone(),
+            stderr: stderr.clone(),
+            on_drift: options.on_drift,
+            first_use: if must_review { FirstUse::Review } else { options.first_use },
+            scope: options.tool_scope(),
+            launch,
+            package_version: target.exact_version().as_deref().and_then(About::version_in),
+            code: starter.code.clone(),
+            pin,
+            identity,
+            unlogged_identity: identity.filter(|_| identity != known_identity),
+            paths: if server.name.is_none() { paths_in_arguments(target) } else { Vec::new() },
+            relatives,
+            unsaved: None,
+        };
+        if let Some(relatives) = &mut approvals.relatives {
+            let take_tree = |wanted| take_relatives_tree(store, &wanted, relatives);
+            if resolved.wanted().map_or(Ok(false), take_tree)? || server.name.is_some() {
+                approvals.copy_relatives_pin()?;
+                admitted = starter.admit(approvals.pin.as_ref())?;
+            }
+        }
+        let start = match starter.code.install(starter, admitted, &mut approvals.pin)? {
+            Ok(runnable) => Ok(runnable),
+            Err(NotAdmitted::Code(error)) => Err(hold_code(store, stderr, &error, approvals.pin.as_ref())?),
+            Err(_) => Err(approvals.hold_launch()?),
+        };
+        let is_new = is_new && approvals.pin.is_none();
+        let first_use = match approvals.first_use {
+            _ if !is_new => FirstUse::Review,
+            // Its text must not go out ahead of the comparison.
+            FirstUse::Pin if approvals.relatives.is_some() => FirstUse::Graded,
+            chosen => chosen,
+        };
+        Ok(StartPlan { approvals: Box::new(approvals), first_use, start })
+    }
+
+    /// Puts the launch up for review, before anything has run.
+    fn hold_launch(&self) -> Result<Refusal, Refusal> {
+        let Self { store, pin, launch, .. } = self;
+        let change =
+            store.read(|now| Ok(now.change(&store.server, pin.clone(), launch.clone(), None, None)))?;
+        store.hold(&change, &BTreeSet::new(), true).map_err(|it| store.refusal(Reason::Store, &it))?;
+        self.show(BLOCKED, &Review::new(&change));
+        Ok(Refusal::blocked(store.server.handle(), OTHER_LAUNCH, &review_step(store)))
+    }
+
+    /// It does nothing for a server that has no relatives, or is to be reviewed as a whole.
+    fn copy_relatives_pin(&mut self) -> Result<(), Refusal> {
+        let relatives = self.relatives.take().filter(|_| self.first_use != FirstUse::Review);
+        let (Some(relatives), server) = (relatives, &self.store.server) else { return Ok(()) };
+        let closest = relatives.closest().server();
+        self.stderr.report(&format!(
+            "{server} has no pin, and runs what {closest} runs, so it is held to that one's"
+        ));
+        self.pin = self.store.with(|store| store.copy_pin(server, &self.launch, &relatives))?;
+        Ok(())
+    }
+
+    /// A first use is one only if it shows what a relative does.
+    fn compare_with_relatives(&mut self, seen: &Surface) -> Result<(), Refusal> {
+        let is_alike = |it: &Approved| it.within(&self.scope).matches_but_for(seen, &self.paths);
+        self.relatives.take_if(|it| it.approved().any(is_alike));
+        self.copy_relatives_pin()
+    }
+
+    /// For a pin with no tree, when the one that runs has shown the approved definitions.
+    fn settle_tree(&mut self, pin: &Pin, code: CodePin) -> Result<(), Problem> {
+        if !self.code.needs_review() {
+            self.pin = self.store.attempt(|store| store.lock()?.pin_code(pin, &code))?.or(self.pin.take());
+            return Ok(());
+        }
+        let (server, launch) = (pin.server(), &self.launch);
+        let change = |now: &Snapshot| {
+            let change = now.change(server, Some(pin.clone()), launch.clone(), None, Some(code.clone()));
+            Ok((!now.has_waiting(server)?).then_some(change))
+        };
+        let change = self.store.attempt(|store| store.read(change))?;
+        change.map_or(Ok(()), |change| self.hold(Box::new(change), false))
+    }
+
+    fn hold(&mut self, change: Box<Change>, blocks: bool) -> Result<(), Problem> {
+        let mut review = Review::new(&change);
+        review.history.went_on = !blocks;
+        let labels = Some(review.labels()).filter(|labels| self.store.allows_drift(labels, blocks));
+        let is_logged_now = labels.is_some();
+        if is_logged_now {
+            self.show(if blocks { BLOCKED } else { WAITS }, &review);
+        }
+        self.unsaved = Some(Unsaved { change, labels });
+        if is_logged_now { self.save(blocks) } else { Ok(()) }
+    }
+
+    /// On an error the change stays unsaved.
+    fn save(&mut self, blocks: bool) -> Result<(), Problem> {
+        match &self.unsaved {
+            Some(Unsaved { change, labels: Some(labels) }) => self.store.hold(change, labels, blocks)?,
+            Some(Unsaved { change, labels: None }) => {
+                self.store.attempt(|store| store.keep_latest(change))?
+            }
+            None => {}
+        }
+        self.unsaved = None;
+        Ok(())
+    }
+
+    fn log_match(&mut self, sighting: &Sighting) -> Result<(), Problem> {
+        let whole = self.pin.as_ref().map(|pin| pin.approved().with_content(sighting.surface.clone()));
+        let (client, definitions) =
+            (sighting.client.clone(), whole.as_ref().unwrap_or(&sighting.surface).digest());
+        let (tree, identity) =
+            (self.unpinned_tree().map(|it| it.package.tree), self.unlogged_identity.take());
+        self.store
+            .log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None, tree, identity })
+    }
+
+    fn unpinned_tree(&self) -> Option<CodePin> {
+        self.code.tree().filter(|_| self.pin.as_ref().is_some_and(|pin| pin.trust().code.is_none()))
+    }
+
+    /// Takes in a newer pin, if there is one and it is `wanted`.
+    fn take_newer(&mut self, wanted: impl FnOnce(&Pin) -> bool) -> Result<bool, Refusal> {
+        // The cause of a failure was told when the change came, or is at the end.
+        let _ = self.save(false);
+        let newer = self.store.read(|now| self.newer_pin(now))?.filter(wanted);
+        Ok(newer.map(|newer| self.pin = Some(newer)).is_some())
+    }
+
+    fn newer_pin(&self, now: &Snapshot) -> Result<Option<Pin>, StoreError> {
+        let stored = now.pin_unless(&self.store.server.id, self.pin.as_ref())?;
+        Ok(stored.filter(|stored| self.pin.as_ref().is_none_or(|known| known.digest() != stored.digest())))
+    }
+
+    fn show(&self, headline: &str, review: &Review) {
+        self.stderr.page(|page| {
+            page.report(headline);
+            review.write(page, &self.store.commands);
+        });
+    }
+}
+
+impl Drop for PinApprovals {
+    fn drop(&mut self) {
+        let saved = self.save(false);
+        self.stderr.mention(saved);
+    }
+}
+
+const BLOCKED: &str = "blocked an unapproved change";
+const WAITS: &str = "a change waits for review; the session goes on with approved definitions only";
+
+impl Approvals for PinApprovals {
+    fn approved(&self) -> Option<Approved> {
+        self.pin.as_ref().map(|pin| pin.approved().within(&self.scope))
+    }
+
+    fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
+        self.compare_with_relatives(&sighting.surface)?;
+        let (server, mut sighting) = (&self.store.server, sighting.clone());
+        let code = self.code.tree();
+        let pinned_version = code.as_ref().and_then(|code| About::version_in(&code.package.version));
+        sighting.about.server_version =
+            pinned_version.or(self.package_version.clone()).or(sighting.about.server_version);
+        sighting.about.identity = self.identity;
+        let sighting = &sighting;
+        let observation = Observation {
+            server,
+            launch: &self.launch,
+            code: code.as_ref(),
+            sighting,
+            first_use: self.first_use,
+            on_drift: self.on_drift,
+            scope: &self.scope,
+            paths: &self.paths,
+            known_pin: self.pin.as_ref(),
+        };
+        let (verdict, grounds) = self.store.with(|store| store.decide(&observation))?;
+        let logged = match grounds {
+            Grounds::Match(pin) => {
+                self.pin = Some(pin.clone());
+                let settled = self.unpinned_tree().map_or(Ok(()), |code| self.settle_tree(&pin, code));
+                settled.and_then(|()| self.log_match(sighting))
+            }
+            Grounds::OldCode if verdict.is_match() => self.log_match(sighting),
+            // A review of this would approve the old code's definitions for the new.
+            Grounds::OldCode => {
+                let cause = format!("stopped the server {}: its code has been replaced", server.handle());
+                self.stderr.report(&cause);
+                return Err(Refusal::new(Reason::UnapprovedChange, cause, "restart the server"));
+            }
+            Grounds::FirstUse(pin) => {
+                self.stderr.report(&format!("pinned {server} on first use: {}", sighting.surface.summary()));
+                (self.pin, self.unlogged_identity) = (Some(pin), None);
+                Ok(())
+            }
+            Grounds::Drift(change) => {
+                self.pin = change.pin.clone();
+                self.hold(change, verdict.clearance().is_none())
+            }
+        };
+        self.store.require_on_record(logged, sighting, &verdict, &self.stderr).map(|()| verdict)
+    }
+
+    /// While a change waits this is asked twice a second, which also bounds how often the latest is saved.
+    fn refresh(&mut self) -> Result<bool, Refusal> {
+        let running = self.code.tree();
+        self.take_newer(|pin| !pin.replaces(running.as_ref()))
+    }
+
+    fn refresh_in_pause(&mut self) -> Result<bool, Refusal> {
+        Ok(self.take_newer(|_| true)? || self.code.has_got_its_first_tree(&self.store))
+    }
+
+    fn can_be_approved(&self) -> bool {
+        let is_open =
+            |now: &Snapshot| Ok(now.has_waiting(&self.store.server)? || self.newer_pin(now)?.is_some());
+        self.unsaved.is_some() || self.code.is_held() || self.store.read(is_open).unwrap_or(true)
+    }
+}
+
+/// As they are written and as they really are, also in an `--option=value`. A URL counts as one.
+fn paths_in_arguments(target: &Target) -> Vec<String> {
+    let values = target.command().iter().skip(1).map(|it| it.rsplit('=').next().unwrap_or(it));
+    let spellings = |value: &str| {
+        let real = std::fs::canonicalize(value).ok().and_then(|it| it.into_os_string().into_string().ok());
+        let written = (real.is_some() || value.contains(['/', '\\'])).then(|| value.to_owned());
+        real.into_iter().chain(written)
+    };
+    values.flat_map(spellings).collect()
+}
+
+pub fn review_step(store: &ServerStore) -> String {
+    format!("{} in a terminal", store.commands.run_review(store.server.handle()))
+}
