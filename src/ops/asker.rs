@@ -1,7 +1,6 @@
 //! An [`Approver`], as the install of one server's tree needs them.
 
-use super::Approver;
-use super::approver::Question;
+use super::{Approver, Question};
 use crate::packages::{Need, Person};
 
 #[derive(Clone, Copy)]

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::policy::Policy;
 use super::*;
 use crate::core::change::{FirstUse, OnDrift};
-use crate::core::gate::OnBlock;
 
 fn resolve(machine: &str, words: &str, user: &str) -> Result<InForce, OptionsError> {
     let policy = |name: &str, text| Policy::parse(Path::new(name), text);

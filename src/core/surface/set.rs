@@ -41,6 +41,11 @@ impl Set {
             || namesakes.iter().any(|namesake| namesake.counts_as(definition))
     }
 
+    /// In the place of any with the same name.
+    pub fn put(&mut self, definition: Definition) {
+        *self = self.overlaid(&Self::from_iter([definition]));
+    }
+
     /// This set with `newer` in place of the definitions that share their names.
     pub fn overlaid(&self, newer: &Self) -> Self {
         self.iter().filter(|item| !newer.has_name(item.name())).chain(newer.iter()).cloned().collect()

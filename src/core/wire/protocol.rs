@@ -2,6 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::Message;
+use super::members;
+use super::strict::small_value;
+
 /// The newest revision that has `initialize`.
 pub const HANDSHAKE_REVISION: &str = "2025-11-25";
 pub const STATELESS_REVISION: &str = "2026-07-28";
@@ -26,4 +30,19 @@ pub fn stateless(client: &str, capabilities: &Value) -> Value {
         "io.modelcontextprotocol/clientCapabilities": capabilities,
         "io.modelcontextprotocol/clientInfo": client_info(client),
     } })
+}
+
+/// The `_meta` of a request in a revision with no handshake, less what belongs to that one request.
+pub fn client_meta(request: &Message) -> Option<Value> {
+    let mut meta = small_value(members::find(request.body(), "_meta"))?;
+    meta.as_object_mut()?.remove("progressToken");
+    meta.get(PROTOCOL_VERSION).is_some().then_some(meta)
+}
+
+pub fn stated_revision(meta: &Value) -> Option<&str> {
+    meta[PROTOCOL_VERSION].as_str()
+}
+
+pub fn is_revision(text: &str) -> bool {
+    text.len() == "2026-07-28".len() && text.parse::<jiff::civil::Date>().is_ok()
 }

@@ -158,3 +158,8 @@ impl<'de> Visitor<'de> for Strict<'_> {
         Ok(Value::Object(members))
     }
 }
+
+/// For a part of a message that is only looked at. `None` if it is missing, ambiguous or deep.
+pub fn small_value(json: Option<&str>) -> Option<Value> {
+    parse(json?.as_bytes(), 64).ok()
+}

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::finding::{Finding, FindingKind};
 use super::status::status_of;
 use super::tree::check_tree;
 use super::unwrapped::{explain, wrap_step};
-use super::{CodeStanding, ServerEntry, Status, stale_grants, ways_out};
+use super::{CodeStanding, Finding, FindingKind, ServerEntry, Status, stale_grants, ways_out};
 use crate::base::advice::{Advice, Commands, Problem};
 use crate::base::text::{did_you_mean, shell_word};
 use crate::base::variables::has_variable;

@@ -1,7 +1,6 @@
 //! What a security reviewer is told is open: every finding, and every control that is off.
 
-use super::finding::{Finding, FindingKind};
-use super::{FETCHED_CODE, Inventory, ServerEntry, Status};
+use super::{FETCHED_CODE, Finding, FindingKind, Inventory, ServerEntry, Status};
 use crate::base::advice::Problem;
 
 impl Inventory {

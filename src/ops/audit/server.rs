@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::finding::Finding;
-use super::{CodeStanding, FETCHED_CODE};
+use super::{CodeStanding, FETCHED_CODE, Finding};
 use crate::clients::{Entry, Location};
 use crate::core::surface::Launch;
 use crate::launch::runner::{Package, Target, invocations_in, may_hold_arguments};

@@ -1,7 +1,6 @@
 //! An entry's status: what [`admit`] says of its next start, and what its last start left behind.
 
-use super::finding::FindingKind;
-use super::{ServerEntry, Status};
+use super::{FindingKind, ServerEntry, Status};
 use crate::base::advice::{Commands, Problem, SEE_LOG};
 use crate::base::paths::path_from;
 use crate::base::variables::has_variable;

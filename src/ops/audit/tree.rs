@@ -1,7 +1,6 @@
 //! What has become of the tree that an entry runs from, and of its server's data.
 
-use super::ServerEntry;
-use super::finding::{Finding, FindingKind};
+use super::{Finding, FindingKind, ServerEntry};
 use crate::base::advice::{Commands, Problem};
 use crate::core::surface::PackageTree;
 use crate::packages::Request;

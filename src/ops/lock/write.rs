@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Assessment, LockPlan, Locker, Project};
 use crate::base::advice::Problem;
 use crate::clients::repository::config_order;
-use crate::ops::approver::Question;
-use crate::ops::{Error, require_yes};
+use crate::ops::{Error, Question, require_yes};
 use crate::trust::lock::{Lock, Locked};
 
 pub struct WrittenLock {

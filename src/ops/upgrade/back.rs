@@ -2,8 +2,7 @@
 
 use super::releases::moving;
 use super::{Upgraded, Upgrader};
-use crate::ops::approver::Question;
-use crate::ops::{Configured, Error};
+use crate::ops::{Configured, Error, Question};
 use crate::packages::installed::Tree;
 use crate::packages::{PackageDiff, fits};
 use crate::trust::Proposal;

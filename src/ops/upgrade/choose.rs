@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use super::Upgrader;
 use crate::base::advice::Problem;
 use crate::clients::{ConfigError, Survey, history, named_locations, user_locations};
-use crate::ops::pinned_entries::{Configured, find};
-use crate::ops::{Context, Error};
+use crate::ops::{Configured, Context, Error, find};
 use crate::store::{Pin, Server};
 
 impl Upgrader<'_> {

@@ -4,12 +4,11 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::releases::{held_back, moving, warning};
+use super::releases::{held_back, moving};
 use super::trial::Trial;
-use super::{Upgraded, Upgrader, dated};
+use super::{Upgraded, Upgrader, dated, warning};
 use crate::core::surface::CodePin;
-use crate::ops::approver::Question;
-use crate::ops::{Asker, Configured, Error};
+use crate::ops::{Asker, Configured, Error, Question};
 use crate::packages::{Need, PackageDiff, Person, Release, Request, fits};
 use crate::store::{Move, OTHER_LAUNCH, Pin};
 use crate::trust::Proposal;

@@ -15,9 +15,7 @@ use jiff::Timestamp;
 
 pub use self::check::Checked;
 pub use self::releases::{dated, warning};
-use super::approver::Question;
-use super::pinned_entries::Configured;
-use super::{Approver, Asker, Context, Error};
+use super::{Approver, Asker, Configured, Context, Error, Question};
 use crate::base::advice::Problem;
 use crate::core::surface::Surface;
 use crate::packages::PackageError;

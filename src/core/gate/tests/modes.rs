@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::rig::*;
 use crate::core::change::OnDrift;
-use crate::core::gate::{Event, Rules};
+use crate::core::gate::Event;
 use crate::core::surface::samples::tool;
 
 fn rig(on_drift: OnDrift) -> Rig {

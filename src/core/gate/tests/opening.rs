@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::rig::*;
 use crate::core::change::FirstUse;
-use crate::core::gate::Rules;
 
 fn discover(id: i64) -> Value {
     request(id, "server/discover", json!({ "_meta": modern_meta() }))

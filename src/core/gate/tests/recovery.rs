@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::rig::*;
 use crate::core::change::OnDrift;
-use crate::core::gate::{Event, Reason, Refusal, Rules};
+use crate::core::gate::{Event, Reason, Refusal};
 use crate::core::wire::{Id, Message};
 
 const CHANGED: &str = "notifications/tools/list_changed";

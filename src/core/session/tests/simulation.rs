@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::peers::*;
 use crate::core::change::OnDrift;
 use crate::core::gate::tests::rig::*;
-use crate::core::gate::{Event, Gate, OnBlock, Reason, Refusal, Rules};
+use crate::core::gate::{Event, Reason, Refusal};
 use crate::core::session::{Happened, Order, Session, Side};
 use crate::core::wire::Id;
 

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
 
-use super::Fault;
-use super::answers::{is_revision, small_value};
+use crate::core::gate::Fault;
 use crate::core::surface::Kind;
-use crate::core::wire::protocol::SERVER_INFO;
+use crate::core::wire::protocol::{SERVER_INFO, is_revision};
+use crate::core::wire::strict::small_value;
 use crate::core::wire::{Message, members};
 
 /// What any result can have beside its own members.

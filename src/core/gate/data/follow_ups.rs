@@ -9,45 +9,32 @@ use std::collections::{BTreeSet, VecDeque};
 use serde_json::{Value, json};
 
 use super::answers::skill_in;
-use super::check::{Asked, Check};
-use super::conversation::Conversation;
+use super::files;
+use super::held::Held;
+use super::listing::{Check, Errand, Errands};
 use super::prompt_probe::{Next, PromptProbe};
-use super::{Action, Gate, PromptBodies, files};
-use crate::core::surface::{Body, Definition, Kind, NotPinned, Set, Skill, Surface};
+use super::queue::Queue;
+use crate::core::gate::PromptBodies;
+use crate::core::surface::{Approved, Body, Definition, Kind, NotPinned, Skill, Surface};
 use crate::core::wire::Message;
 
 const AT_ONCE: usize = 8;
 const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_TEXT_BYTES: usize = 8 << 20;
 
-/// One request that is out.
-pub enum Errand {
-    Skill(String),
-    File,
-    Body,
+/// All that the follow-ups need of the gate.
+pub struct FollowUpPlanner<'a> {
+    pub approved: Option<&'a Approved>,
+    pub prompt_bodies: PromptBodies,
+    pub held: &'a Queue<Held>,
+    pub seed: u64,
 }
 
-pub enum Errands {
-    NotBegun,
-    Skills(VecDeque<String>),
-    Files(VecDeque<String>),
-    /// The first is the one under way, and `next` is its next step.
-    Bodies {
-        probes: VecDeque<PromptProbe>,
-        next: Option<Next>,
-    },
-    Done,
-}
-
-pub fn put(set: &mut Set, definition: Definition) {
-    *set = set.overlaid(&Set::from_iter([definition]));
-}
-
-impl Gate {
-    /// Sends the next few requests, if any are left.
-    pub(super) fn send_errands(&mut self, with: &Conversation, check: &mut Check) {
-        while check.pending.is_empty() {
-            let mut requests: Vec<(&str, Value, Errand)> = Vec::new();
+impl FollowUpPlanner<'_> {
+    /// The next few requests, each with its method and its params. There are none once all is done.
+    pub fn next_requests(&self, check: &mut Check) -> Vec<(&'static str, Value, Errand)> {
+        let mut requests = Vec::new();
+        while requests.is_empty() {
             let batch =
                 |uris: &mut VecDeque<String>| uris.drain(..uris.len().min(AT_ONCE)).collect::<Vec<_>>();
             match &mut check.errands {
@@ -85,14 +72,10 @@ impl Gate {
                     },
                     None => check.errands = Errands::Done,
                 },
-                Errands::Done => return,
-            }
-            for (method, params, errand) in requests {
-                let id = self.requests.fresh_id(|id| check.awaits(id));
-                self.actions.push(Action::ToServer(with.own_request(&id, method, params)));
-                check.pending.push((id, Asked::Errand(errand)));
+                Errands::Done => break,
             }
         }
+        requests
     }
 
     /// A list of skills may be partial, so one that it lacks is gone only if the server says so.
@@ -102,11 +85,8 @@ impl Gate {
         }
         let listed = &check.surface[Kind::Skill];
         let known = check.known_skills.iter().map(Definition::name);
-        let read = self
-            .from_server
-            .iter()
-            .filter_map(|held| held.requested_file())
-            .filter(|it| it.ends_with("/SKILL.md"));
+        let read =
+            self.held.iter().filter_map(|held| held.requested_file()).filter(|it| it.ends_with("/SKILL.md"));
         let uris: BTreeSet<_> =
             known.chain(read).filter(|uri| !listed.has_name(uri)).map(String::from).collect();
         check.surface[Kind::Skill] = check.known_skills.overlaid(listed);
@@ -114,7 +94,7 @@ impl Gate {
     }
 
     fn files_to_read(&self, check: &Check) -> VecDeque<String> {
-        let approved = self.approved.as_ref();
+        let approved = self.approved;
         let is_new = |skill: &Skill| approved.is_none_or(|it| !it.holds(Kind::Skill, skill.0));
         let mut files: Vec<_> = check.surface.skills().filter(is_new).flat_map(Skill::files).collect();
         files.retain(|file| file.size <= MAX_FILE_BYTES && check.surface.texts.get(file.digest).is_none());
@@ -133,14 +113,14 @@ impl Gate {
             let bodies: Vec<_> =
                 self.approved.iter().flat_map(|it| it.named(Kind::Body, prompt.name())).cloned().collect();
             let is_pinned = bodies.first().map(|it| Body(it).is_pinned());
-            let is_changed = self.approved.as_ref().is_none_or(|it| !it.holds(Kind::Prompt, prompt));
-            let is_due = match self.rules.prompt_bodies {
+            let is_changed = self.approved.is_none_or(|it| !it.holds(Kind::Prompt, prompt));
+            let is_due = match self.prompt_bodies {
                 PromptBodies::All => is_changed || is_pinned != Some(false),
                 PromptBodies::Renewed => is_pinned == Some(true),
                 PromptBodies::Ignored | PromptBodies::Checked | PromptBodies::Pinned => false,
             };
             (is_due && !check.surface[Kind::Body].has_name(prompt.name()))
-                .then(|| PromptProbe::new(prompt, bodies, None, self.requests.seed()))
+                .then(|| PromptProbe::new(prompt, bodies, None, self.seed))
         };
         check.surface[Kind::Prompt].iter().filter_map(probe).collect()
     }
@@ -148,14 +128,14 @@ impl Gate {
     /// An upgrade's trial has no secrets and no network, so a prompt that fails there stays pinned as it was.
     fn take_body(&self, surface: &mut Surface, prompt: &str, outcome: Result<Definition, NotPinned>) {
         match outcome {
-            Ok(body) => put(&mut surface[Kind::Body], body),
-            Err(_) if self.rules.prompt_bodies == PromptBodies::Renewed => {}
-            Err(why) => put(&mut surface[Kind::Body], Body::not_pinned(prompt, why)),
+            Ok(body) => surface[Kind::Body].put(body),
+            Err(_) if self.prompt_bodies == PromptBodies::Renewed => {}
+            Err(why) => surface[Kind::Body].put(Body::not_pinned(prompt, why)),
         }
     }
 
     /// `None` is for an answer that could not be read.
-    pub(super) fn on_errand_answer(&self, check: &mut Check, errand: Errand, answer: Option<&Message>) {
+    pub fn take_answer(&self, check: &mut Check, errand: Errand, answer: Option<&Message>) {
         match (errand, &mut check.errands) {
             (Errand::Skill(uri), _) if answer.is_some_and(Message::failed) => {
                 check.surface[Kind::Skill] =
@@ -165,7 +145,7 @@ impl Gate {
                 if let Some(skill) =
                     answer.and_then(|it| skill_in(it.body()).ok()).filter(|it| it.name() == uri)
                 {
-                    put(&mut check.surface[Kind::Skill], skill);
+                    check.surface[Kind::Skill].put(skill);
                 }
             }
             (Errand::File, _) => {
@@ -186,10 +166,10 @@ impl Gate {
     }
 
     /// For when time is up.
-    pub(super) fn give_up_on_errands(&self, check: &mut Check) {
+    pub fn give_up(&self, check: &mut Check) {
         if let Errands::Bodies { probes, .. } = &check.errands
             && let Some(slow) = probes.front()
-            && !self.approved.as_ref().is_some_and(|it| it.has_name(Kind::Body, &slow.prompt))
+            && !self.approved.is_some_and(|it| it.has_name(Kind::Body, &slow.prompt))
         {
             self.take_body(&mut check.surface, &slow.prompt, Err(NotPinned::IsSlow));
         }

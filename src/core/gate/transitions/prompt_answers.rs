@@ -6,14 +6,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::answers::Content;
-use super::bodies::{PromptRequest, pinned_part};
-use super::errands::put;
-use super::fault::Cost;
-use super::prompt_probe::{MAX_ANSWER_BYTES, Next, PromptProbe};
-use super::requests::Stage;
-use super::state::{AfterVerdict, State};
-use super::{Action, Fault, Gate};
+use super::Gate;
+use crate::core::gate::data::answers::Content;
+use crate::core::gate::data::bodies::{MAX_ANSWER_BYTES, PromptRequest, pinned_part};
+use crate::core::gate::data::fault::Cost;
+use crate::core::gate::data::prompt_probe::{Next, PromptProbe};
+use crate::core::gate::data::requests::Stage;
+use crate::core::gate::data::state::{AfterVerdict, State};
+use crate::core::gate::{Action, Fault};
 use crate::core::surface::{Body, Definition, Kind, NotPinned};
 use crate::core::wire::{Id, Message};
 
@@ -115,7 +115,7 @@ impl Gate {
         let State::Open(cleared) = &self.state else { return false };
         let Some(ProbedAnswer { answer, request, .. }) = self.probed.last() else { return false };
         let mut surface = cleared.clearance.seen().clone();
-        put(&mut surface[Kind::Body], self.body_not_pinned(answer, request, NotPinned::RefusesMarkers));
+        surface[Kind::Body].put(self.body_not_pinned(answer, request, NotPinned::RefusesMarkers));
         let sighting = cleared.conversation.sighting(surface, true);
         let refusal = Fault::DiedOfProbe.refusal(Cost::Session, &self.rules.label, &self.rules.review_step);
         if let Some(greeted) = self.state.take().into_greeted() {

@@ -2,11 +2,13 @@
 
 use std::time::Instant;
 
-use super::answers::{Content, skill_in};
-use super::check::Doubt;
-use super::requests::Expect;
-use super::state::{Opener, State};
-use super::{Action, Fault, Gate, Note, files, tidy};
+use super::Gate;
+use crate::core::gate::data::announcements::Doubt;
+use crate::core::gate::data::answers::{Content, skill_in};
+use crate::core::gate::data::requests::Expect;
+use crate::core::gate::data::state::{Opener, State};
+use crate::core::gate::data::{files, tidy};
+use crate::core::gate::{Action, Fault, Note};
 use crate::core::surface::Kind;
 use crate::core::wire::{Id, Message};
 

@@ -7,17 +7,19 @@ use serde_json::{Value, json};
 
 use super::answers::Content;
 use super::bodies::PromptRequest;
+use super::files;
+use super::rules::{OnBlock, Rules};
 use super::tidy::{edited, standing_in};
-use super::{Action, Fault, Gate, OnBlock, Rules, files, stand_in};
 use crate::core::change::Clearance;
+use crate::core::gate::Fault;
 use crate::core::surface::{Definition, Digest, Disabled, Kind};
 use crate::core::wire::{Message, members};
 
 /// A clearance, seen through the kill switch and `--only-tools`.
 pub struct View<'a> {
-    clearance: &'a Clearance,
-    disabled: &'a Disabled,
-    rules: &'a Rules,
+    pub clearance: &'a Clearance,
+    pub disabled: &'a Disabled,
+    pub rules: &'a Rules,
 }
 
 impl View<'_> {
@@ -191,39 +193,4 @@ pub fn promising_changes(greeting: Message, instructions: Option<&str>) -> Resul
     }
     let capabilities = capabilities.map(|it| it.to_string());
     edited(with_instructions(greeting, instructions)?, &[("capabilities", capabilities.as_deref())])
-}
-
-impl Gate {
-    pub(super) fn view<'a>(&'a self, clearance: &'a Clearance) -> View<'a> {
-        View { clearance, disabled: &self.disabled, rules: &self.rules }
-    }
-
-    pub(super) fn disable(&mut self, disabled: Disabled) {
-        let former = std::mem::replace(&mut self.disabled, disabled);
-        if let Some((clearance, conversation)) = self.clearance().zip(self.state.conversation()) {
-            let changed =
-                View { disabled: &former, ..self.view(clearance) }.differences(&self.view(clearance));
-            self.announce(conversation.has_handshake(), changed);
-        } else if former != self.disabled {
-            self.announce_in_pause();
-        }
-    }
-
-    pub(super) fn announce(&mut self, has_handshake: bool, kinds: Vec<Kind>) {
-        // Skills are resources, and are announced as those are.
-        for kind in
-            Kind::CORE.into_iter().filter(|it| kinds.iter().any(|kind| kind.capability() == it.capability()))
-        {
-            if has_handshake {
-                self.actions.push(Action::ToClient(Message::notification(kind.changed_method(), None)));
-                continue;
-            }
-            // With no handshake a client hears only of what it subscribed to.
-            for id in self.requests.listening_for(kind) {
-                let params = stand_in::on_subscription(&id);
-                let announcement = Message::notification(kind.changed_method(), Some(&params));
-                self.actions.push(Action::ToClient(announcement));
-            }
-        }
-    }
 }

@@ -4,11 +4,13 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::conversation::Conversation;
-use super::opening::client_meta;
-use super::requests::{Expect, Stage, needs_open_gate};
-use super::state::{Opener, State};
-use super::{Action, Fault, Gate, Note, stand_in};
+use super::Gate;
+use crate::core::gate::data::conversation::Conversation;
+use crate::core::gate::data::pause::is_answered_in_pause;
+use crate::core::gate::data::requests::{Expect, Stage, needs_open_gate};
+use crate::core::gate::data::state::{Opener, State};
+use crate::core::gate::{Action, Fault, Note};
+use crate::core::wire::protocol::client_meta;
 use crate::core::wire::{Id, Message, Shape, Unreadable, members};
 
 const INVALID_REQUEST: i64 = -32600;
@@ -29,7 +31,7 @@ impl Gate {
                 // Either answer could be read as the other's, unless the first is a probe that was given up.
                 let has_handshake = self.state.conversation().is_some_and(Conversation::has_handshake);
                 let probe_is_over = gives_up_on_probe || (has_handshake && self.state.releases());
-                let kept = (self.may_pause() && stand_in::answers(method)).then(|| message.clone());
+                let kept = (self.may_pause() && is_answered_in_pause(method)).then(|| message.clone());
                 let reused = self.requests.open(id, Expect::of(&message), kept);
                 if reused.is_some_and(|old| !probe_is_over || !matches!(old.expect, Expect::Greeting { .. }))
                 {

@@ -8,16 +8,18 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::answers::{Content, Greeting};
-use super::check::{Asked, Check, Doubt};
-use super::conversation::Conversation;
-use super::errands::Errands;
-use super::from_server::Held;
-use super::pages::{Pages, Progress};
-use super::requests::needs_open_gate;
-use super::state::{AfterVerdict, Cleared, Greeted, Retry, State};
-use super::{Action, Fault, Gate, Note, Question, Refusal, SILENCE};
+use super::Gate;
 use crate::core::change::Verdict;
+use crate::core::gate::data::announcements::Doubt;
+use crate::core::gate::data::answers::{Content, Greeting};
+use crate::core::gate::data::conversation::Conversation;
+use crate::core::gate::data::follow_ups::FollowUpPlanner;
+use crate::core::gate::data::held::Held;
+use crate::core::gate::data::listing::{Asked, Check, Errands};
+use crate::core::gate::data::pages::{Pages, Progress};
+use crate::core::gate::data::requests::needs_open_gate;
+use crate::core::gate::data::state::{AfterVerdict, Cleared, Greeted, Retry, State};
+use crate::core::gate::{Action, Fault, Note, Question, Refusal, SILENCE};
 use crate::core::surface::{Definition, Kind, Sighting};
 use crate::core::wire::{Id, Message};
 
@@ -65,7 +67,8 @@ impl Gate {
                 known[kind] = known[kind].iter().filter(waits).cloned().collect();
             }
         }
-        self.forget_background_listing();
+        // The answers to a background listing may be older than this one's.
+        self.abandon_background_listing(&Kind::LISTED);
         let check = Check::new(now, known, evidence, failures);
         self.start_round(now, greeted, Box::new(check));
     }
@@ -160,7 +163,7 @@ impl Gate {
                     setup.told(&setting);
                 }
             }
-            Some(Asked::Errand(errand)) => self.on_errand_answer(&mut check, errand, answer),
+            Some(Asked::Errand(errand)) => self.follow_ups().take_answer(&mut check, errand, answer),
             None => {}
         }
         self.continue_listing(now, greeted, check);
@@ -191,7 +194,7 @@ impl Gate {
         for kind in self.abandon_pending(&mut check) {
             self.give_up_on(&mut check, kind);
         }
-        self.give_up_on_errands(&mut check);
+        self.follow_ups().give_up(&mut check);
         self.continue_listing(now, greeted, check);
     }
 
@@ -224,11 +227,20 @@ impl Gate {
         kinds
     }
 
+    fn follow_ups(&self) -> FollowUpPlanner<'_> {
+        let (approved, prompt_bodies) = (self.approved.as_ref(), self.rules.prompt_bodies);
+        FollowUpPlanner { approved, prompt_bodies, held: &self.from_server, seed: self.requests.seed() }
+    }
+
     fn continue_listing(&mut self, now: Instant, greeted: Greeted, mut check: Box<Check>) {
         if check.pending.is_empty() && !check.needs_another_round() {
             // Errands have a time limit of their own.
             check.silence.take_if(|_| matches!(check.errands, Errands::NotBegun));
-            self.send_errands(&greeted.conversation, &mut check);
+            for (method, params, errand) in self.follow_ups().next_requests(&mut check) {
+                let id = self.requests.fresh_id(|id| check.awaits(id));
+                self.actions.push(Action::ToServer(greeted.conversation.own_request(&id, method, params)));
+                check.pending.push((id, Asked::Errand(errand)));
+            }
         }
         if !check.pending.is_empty() {
             if !check.awaits_tools() {

@@ -7,31 +7,17 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::answers::Greeting;
-use super::conversation::Conversation;
-use super::requests::Stage;
-use super::state::{Opener, State};
-use super::{Action, Fault, Gate, Refusal};
+use super::Gate;
+use crate::core::gate::data::answers::Greeting;
+use crate::core::gate::data::conversation::Conversation;
+use crate::core::gate::data::pause::{ACKNOWLEDGED, Pause, on_subscription};
+use crate::core::gate::data::requests::Stage;
+use crate::core::gate::data::rules::OnBlock;
+use crate::core::gate::data::state::{Opener, State};
+use crate::core::gate::{Action, Fault, Note, Refusal};
 use crate::core::surface::Surface;
-use crate::core::wire::{Message, members};
-
-/// Whether a block ends the session, or lasts only until an approval.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum OnBlock {
-    Fail,
-    #[default]
-    Pause,
-}
-
-pub struct Pause {
-    pub refusal: Refusal,
-    /// If not, the client is told to restart the server. A later approval still ends the pause.
-    pub can_be_approved: bool,
-    /// What the client is shown meanwhile.
-    pub approved: Surface,
-    /// `None` until the client has been greeted.
-    pub conversation: Option<Conversation>,
-}
+use crate::core::wire::strict::small_value;
+use crate::core::wire::{Id, Message, members};
 
 impl Gate {
     pub fn is_paused(&self) -> bool {
@@ -115,5 +101,46 @@ impl Gate {
             self.actions.push(Action::ToServer(Message::notification("notifications/initialized", None)));
         }
         Ok(conversation)
+    }
+
+    pub(super) fn answer_in_pause(&mut self, message: &Message) {
+        let State::Paused(pause) = &mut self.state else { return };
+        let method = message.method().unwrap_or_default();
+        if method == "tools/call" {
+            let tool = members::find_text(message.body(), "name").unwrap_or_default();
+            self.actions.push(Action::Note(Note::CallRefused { tool, reason: pause.refusal.reason }));
+        }
+        let Some(id) = message.request_id() else {
+            if method == "notifications/initialized" {
+                pause.conversation.as_mut().map(Conversation::takes_initialized);
+            }
+            self.cancel(message);
+            return;
+        };
+        let answer = match pause.result_for(message, &self.rules, &self.disabled) {
+            Some(_) if method == "subscriptions/listen" => return self.keep_listening(id, message),
+            Some(result) => Message::result(id, &result),
+            None if pause.can_be_approved => {
+                Message::error(id, &pause.refusal.to_error_in_pause(&self.rules.review_step, false))
+            }
+            None => Message::error(id, &pause.refusal.to_error_after_rejection()),
+        };
+        self.deliver(answer);
+    }
+
+    fn keep_listening(&mut self, id: &Id, request: &Message) {
+        self.requests.set_stage(id, Stage::Forwarded);
+        let mut params = on_subscription(id);
+        params["notifications"] =
+            small_value(members::find(request.body(), "notifications")).unwrap_or(json!({}));
+        self.deliver(Message::notification(ACKNOWLEDGED, Some(&params)));
+    }
+
+    pub(super) fn announce_in_pause(&mut self) {
+        if let State::Paused(pause) = &self.state
+            && let Some(conversation) = &pause.conversation
+        {
+            self.announce(conversation.has_handshake(), conversation.kinds_with(&pause.approved));
+        }
     }
 }

@@ -4,15 +4,17 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::answers::small_value;
-use super::prompt_probe::MAX_ANSWER_BYTES;
-use super::{Fault, Rules, tidy};
+use super::rules::Rules;
+use super::tidy;
 use crate::base::secrets::without_secrets;
 use crate::base::text::shorten;
 use crate::core::change::{Clearance, FirstUse};
+use crate::core::gate::Fault;
 use crate::core::surface::{Arguments, BODY_MEMBERS, Body, Definition, Kind, Template};
-use crate::core::wire::{Message, members, strict};
+use crate::core::wire::strict::{self, small_value};
+use crate::core::wire::{Message, members};
 
+pub const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// A shorter argument turns up inside the server's own words, and tells nothing about the person.
 const SHORTEST_HOLE: usize = 3;
 

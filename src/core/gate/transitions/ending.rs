@@ -1,10 +1,11 @@
 //! Refusing one request, and refusing the whole session.
 
-use super::fault::Cost;
-use super::queue::Queue;
-use super::requests::{Expect, Stage};
-use super::state::{AfterVerdict, Opener, State};
-use super::{Action, Fault, Gate, Reason, Refusal};
+use super::Gate;
+use crate::core::gate::data::fault::Cost;
+use crate::core::gate::data::queue::Queue;
+use crate::core::gate::data::requests::{Expect, Stage};
+use crate::core::gate::data::state::{AfterVerdict, Opener, State};
+use crate::core::gate::{Action, Fault, Reason, Refusal};
 use crate::core::wire::{Id, Message};
 
 impl Gate {

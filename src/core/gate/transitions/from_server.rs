@@ -8,51 +8,23 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::answers::Content;
-use super::check::Doubt;
-use super::errands::put;
-use super::queue::MAX_QUEUED;
-use super::requests::Stage;
-use super::state::State;
-use super::view::{promising_changes, with_reminder};
-use super::{Action, Fault, Gate, Note, Question, Refusal, files, stand_in, tidy};
+use super::Gate;
 use crate::core::change::{Clearance, FirstUse, OnDrift};
+use crate::core::gate::data::announcements::Doubt;
+use crate::core::gate::data::answers::Content;
+use crate::core::gate::data::held::Held;
+use crate::core::gate::data::pause::acknowledged_by;
+use crate::core::gate::data::queue::MAX_QUEUED;
+use crate::core::gate::data::requests::Stage;
+use crate::core::gate::data::state::State;
+use crate::core::gate::data::view::{promising_changes, with_reminder};
+use crate::core::gate::data::{files, tidy};
+use crate::core::gate::{Action, Fault, Note, Question, Refusal};
 use crate::core::surface::{Kind, Surface};
 use crate::core::wire::{Id, Message, Shape, Unreadable, framing};
 
 /// How much may pile up behind a listing for the sake of order alone.
 const MAX_HELD_FOR_ORDER: usize = 1 << 20;
-
-/// A message on its way to the client.
-pub struct Held {
-    message: Message,
-    content: Option<Content>,
-}
-
-impl Held {
-    fn answers(&self, id: &Id) -> bool {
-        matches!(self.message.shape(), Shape::Response { id: answered, .. } if answered == id)
-    }
-
-    /// Whether only a listing that began after it can release it.
-    pub fn awaits_listing(&self) -> bool {
-        matches!(self.content, Some(Content::PromptText { .. } | Content::SkillFile { .. }))
-    }
-
-    pub fn requested_file(&self) -> Option<&str> {
-        if let Some(Content::SkillFile { requested }) = &self.content { requested.as_deref() } else { None }
-    }
-
-    fn asks_for_roots(&self) -> bool {
-        matches!(self.message.shape(), Shape::Request { method, .. } if method == "roots/list")
-    }
-}
-
-impl AsRef<Message> for Held {
-    fn as_ref(&self) -> &Message {
-        &self.message
-    }
-}
 
 impl Gate {
     pub(super) fn on_server(&mut self, now: Instant, message: Message) -> Result<(), Fault> {
@@ -238,13 +210,13 @@ impl Gate {
     pub(super) fn add_held_content(&self, clearance: &Clearance, surface: &mut Surface) {
         for held in self.from_server.iter().filter(|it| it.awaits_listing()) {
             if let Some(Content::PromptText { body: Some(body), .. }) = &held.content {
-                put(&mut surface[Kind::Body], body.clone());
+                surface[Kind::Body].put(body.clone());
             }
             let (answer, requested) = (held.message.clone(), held.requested_file());
             if let Err(Fault::UnreadFile(file)) =
                 files::screened(clearance, self.rules.first_sight, answer, requested)
             {
-                put(&mut surface[Kind::File], file);
+                surface[Kind::File].put(file);
             }
         }
     }
@@ -287,7 +259,7 @@ impl Gate {
             Shape::Request { id, .. } => self.requests.ask_client(id),
             // The server that follows a pause acknowledges what the client already counts on.
             Shape::Notification { .. } => {
-                if stand_in::acknowledged_by(&message).is_some_and(|id| !self.requests.acknowledge(&id)) {
+                if acknowledged_by(&message).is_some_and(|id| !self.requests.acknowledge(&id)) {
                     return;
                 }
             }

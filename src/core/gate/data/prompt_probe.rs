@@ -7,13 +7,12 @@ use std::collections::VecDeque;
 
 use serde_json::{Value, json};
 
-use super::bodies::pinned_part;
+use super::bodies::{MAX_ANSWER_BYTES, pinned_part};
 use crate::core::surface::{Arguments, Body, Definition, Digest, NotPinned, Template};
 use crate::core::wire::{Message, strict};
 
 /// With more optional arguments than this, the choices in between are too many to try.
 const MAX_COMBINED: usize = 3;
-pub const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// How a server begins that takes a marker for a bad URL or name, and says so in place of failing.
 const COMPLAINTS: [&str; 8] =
     ["failed", "error", "invalid", "unknown", "could not", "cannot", "unable", "no such"];

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::answers::{Greeting, small_value};
-use super::check::Announcements;
+use super::announcements::Announcements;
+use super::answers::Greeting;
 use crate::core::surface::{About, Client, Kind, Sighting, Surface};
+use crate::core::wire::strict::small_value;
 use crate::core::wire::{Id, Message, members};
 
 pub struct Conversation {

@@ -23,11 +23,11 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::Refusal;
-use super::check::Check;
 use super::conversation::Conversation;
+use super::listing::Check;
 use super::pause::Pause;
 use crate::core::change::Clearance;
+use crate::core::gate::Refusal;
 use crate::core::wire::{Id, Message};
 
 pub enum State {

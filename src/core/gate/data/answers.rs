@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::Fault;
 use super::bodies::PromptRequest;
+use crate::core::gate::Fault;
 use crate::core::surface::{About, Approved, Definition, Kind, SKILLS_EXTENSION, Set, Surface};
-use crate::core::wire::protocol::SERVER_INFO;
-use crate::core::wire::{members, strict};
+use crate::core::wire::members;
+use crate::core::wire::protocol::{SERVER_INFO, is_revision};
+use crate::core::wire::strict::{self, small_value};
 
 pub const MAX_DEFINITIONS: usize = 20_000;
 
@@ -78,14 +79,6 @@ const PLAIN_CAPABILITIES: [&str; 6] = [
     "/tasks/list",
     "/tasks/requests/tools/call",
 ];
-
-pub fn is_revision(text: &str) -> bool {
-    text.len() == "2026-07-28".len() && text.parse::<jiff::civil::Date>().is_ok()
-}
-
-pub fn small_value(json: Option<&str>) -> Option<Value> {
-    strict::parse(json?.as_bytes(), 64).ok()
-}
 
 /// Where either generation has it.
 fn server_version(result: &str) -> Option<String> {

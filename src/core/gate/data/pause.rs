@@ -2,24 +2,23 @@
 
 use serde_json::{Value, json};
 
-use super::answers::{Greeting, is_revision, small_value};
+use super::answers::Greeting;
 use super::conversation::{Adjustment, Conversation};
-use super::opening::{client_meta, stated_revision};
-use super::pause::Pause;
-use super::requests::Stage;
-use super::state::State;
+use super::rules::Rules;
 use super::view::with_reminder;
-use super::{Action, Gate, Note, Rules};
-use crate::core::surface::{Definition, Disabled, Kind};
-use crate::core::wire::protocol::{HANDSHAKE_REVISION, SERVER_INFO};
+use crate::core::gate::Refusal;
+use crate::core::surface::{Definition, Disabled, Kind, Surface};
+use crate::core::wire::protocol::{
+    HANDSHAKE_REVISION, SERVER_INFO, client_meta, is_revision, stated_revision,
+};
 use crate::core::wire::{Id, Message, members};
 
-const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+pub const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// Whether a request with this method gets a result during a pause. A client that cannot connect or list gives
 /// the server up, and would not notice the end of the pause.
-pub fn answers(method: &str) -> bool {
+pub fn is_answered_in_pause(method: &str) -> bool {
     let keeps_connected = "initialize server/discover ping resources/list logging/setLevel resources/subscribe \
                            resources/unsubscribe subscriptions/listen";
     keeps_connected.split(' ').chain(Kind::LISTED.map(Kind::list_method)).any(|it| it == method)
@@ -36,52 +35,19 @@ pub fn acknowledged_by(message: &Message) -> Option<Id> {
     Id::from_json(members::find(meta, SUBSCRIPTION_ID)?)
 }
 
-impl Gate {
-    pub(super) fn answer_in_pause(&mut self, message: &Message) {
-        let State::Paused(pause) = &mut self.state else { return };
-        let method = message.method().unwrap_or_default();
-        if method == "tools/call" {
-            let tool = members::find_text(message.body(), "name").unwrap_or_default();
-            self.actions.push(Action::Note(Note::CallRefused { tool, reason: pause.refusal.reason }));
-        }
-        let Some(id) = message.request_id() else {
-            if method == "notifications/initialized" {
-                pause.conversation.as_mut().map(Conversation::takes_initialized);
-            }
-            self.cancel(message);
-            return;
-        };
-        let answer = match pause.result_for(message, &self.rules, &self.disabled) {
-            Some(_) if method == "subscriptions/listen" => return self.keep_listening(id, message),
-            Some(result) => Message::result(id, &result),
-            None if pause.can_be_approved => {
-                Message::error(id, &pause.refusal.to_error_in_pause(&self.rules.review_step, false))
-            }
-            None => Message::error(id, &pause.refusal.to_error_after_rejection()),
-        };
-        self.deliver(answer);
-    }
-
-    fn keep_listening(&mut self, id: &Id, request: &Message) {
-        self.requests.set_stage(id, Stage::Forwarded);
-        let mut params = on_subscription(id);
-        params["notifications"] =
-            small_value(members::find(request.body(), "notifications")).unwrap_or(json!({}));
-        self.deliver(Message::notification(ACKNOWLEDGED, Some(&params)));
-    }
-
-    pub(super) fn announce_in_pause(&mut self) {
-        if let State::Paused(pause) = &self.state
-            && let Some(conversation) = &pause.conversation
-        {
-            self.announce(conversation.has_handshake(), conversation.kinds_with(&pause.approved));
-        }
-    }
+pub struct Pause {
+    pub refusal: Refusal,
+    /// If not, the client is told to restart the server. A later approval still ends the pause.
+    pub can_be_approved: bool,
+    /// What the client is shown meanwhile.
+    pub approved: Surface,
+    /// `None` until the client has been greeted.
+    pub conversation: Option<Conversation>,
 }
 
 impl Pause {
-    fn result_for(&mut self, request: &Message, rules: &Rules, disabled: &Disabled) -> Option<Value> {
-        let method = request.method().filter(|method| answers(method))?;
+    pub fn result_for(&mut self, request: &Message, rules: &Rules, disabled: &Disabled) -> Option<Value> {
+        let method = request.method().filter(|method| is_answered_in_pause(method))?;
         if method == "initialize" {
             return Some(self.handshake(request, rules));
         }

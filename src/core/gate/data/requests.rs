@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::bodies::PromptRequest;
 use super::conversation::Adjustment;
-use super::opening::client_meta;
 use crate::core::surface::{Digest, Kind};
+use crate::core::wire::protocol::client_meta;
 use crate::core::wire::{Id, Message, members};
 
 const MAX_ABANDONED: usize = 64;

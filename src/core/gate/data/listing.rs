@@ -1,11 +1,13 @@
 //! What the gate knows while it lists: the requests that are out, and the surface so far.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::announcements::{Doubt, MAX_ROUNDS};
 use super::answers::Content;
 use super::conversation::{Conversation, Setting};
-use super::errands::{Errand, Errands};
 use super::pages::Pages;
+use super::prompt_probe::{Next, PromptProbe};
 use crate::core::surface::{Kind, Set, Sighting, Surface, ToolScope};
 use crate::core::wire::Id;
 
@@ -16,34 +18,23 @@ pub const SILENCE: Duration = Duration::from_secs(2);
 pub const FIRST_USE_SILENCE: Duration = Duration::from_secs(4);
 /// A lock has no later chance to take a kind in, and no client waits for it.
 pub const LOCKING_SILENCE: Duration = Duration::from_secs(20);
-/// A server that announces a change during every listing must not keep its client waiting for ever.
-const MAX_ROUNDS: u32 = 5;
-const ANNOUNCEMENT_SPAN: Duration = Duration::from_secs(5);
-
-/// Why a listing that has already begun may not show the surface as it is.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt {
-    /// The server has announced a change.
-    Announced,
-    /// A prompt's text, a skill's file or a renewed session has come, which only a listing begun after it can release.
-    Unchecked,
+/// One request that is out.
+pub enum Errand {
+    Skill(String),
+    File,
+    Body,
 }
 
-/// Some servers announce a change after every listing. Listing again at once each time would never end.
-#[derive(Default)]
-pub struct Announcements {
-    /// When the present span ends, and how many listings they have caused in it.
-    span: Option<(Instant, u32)>,
-}
-
-impl Announcements {
-    /// When to list for this doubt, if not now.
-    pub fn next_turn(&mut self, now: Instant, doubt: Doubt) -> Option<Instant> {
-        self.span.take_if(|(end, _)| *end <= now);
-        let (end, listings) = self.span.get_or_insert((now + ANNOUNCEMENT_SPAN, 0));
-        *listings += u32::from(doubt == Doubt::Announced);
-        (doubt == Doubt::Announced && *listings > MAX_ROUNDS).then_some(*end)
-    }
+pub enum Errands {
+    NotBegun,
+    Skills(VecDeque<String>),
+    Files(VecDeque<String>),
+    /// The first is the one under way, and `next` is its next step.
+    Bodies {
+        probes: VecDeque<PromptProbe>,
+        next: Option<Next>,
+    },
+    Done,
 }
 
 /// A request of the gate's own.

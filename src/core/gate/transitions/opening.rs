@@ -4,13 +4,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::answers::{Content, Greeting, small_value};
-use super::conversation::Conversation;
-use super::state::{Greeted, Opener, Opening, State};
-use super::view::with_instructions;
-use super::{Action, Fault, Gate, tidy};
-use crate::core::wire::protocol::PROTOCOL_VERSION;
-use crate::core::wire::{Id, Message, members};
+use super::Gate;
+use crate::core::gate::data::answers::{Content, Greeting};
+use crate::core::gate::data::conversation::Conversation;
+use crate::core::gate::data::state::{Greeted, Opener, Opening, State};
+use crate::core::gate::data::tidy;
+use crate::core::gate::data::view::with_instructions;
+use crate::core::gate::{Action, Fault};
+use crate::core::wire::protocol::stated_revision;
+use crate::core::wire::{Id, Message};
 
 const UNSUPPORTED_VERSION: i64 = -32022;
 /// Long enough for a line end that is written apart from its line.
@@ -157,15 +159,4 @@ impl Gate {
         }
         Ok(None)
     }
-}
-
-/// The `_meta` of a request in a revision with no handshake, less what belongs to that one request.
-pub fn client_meta(request: &Message) -> Option<Value> {
-    let mut meta = small_value(members::find(request.body(), "_meta"))?;
-    meta.as_object_mut()?.remove("progressToken");
-    meta.get(PROTOCOL_VERSION).is_some().then_some(meta)
-}
-
-pub fn stated_revision(meta: &Value) -> Option<&str> {
-    meta[PROTOCOL_VERSION].as_str()
 }

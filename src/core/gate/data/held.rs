@@ -1,0 +1,35 @@
+//! A message of the server's that waits for its turn.
+
+use super::answers::Content;
+use crate::core::wire::{Id, Message, Shape};
+
+/// A message on its way to the client.
+pub struct Held {
+    pub message: Message,
+    pub content: Option<Content>,
+}
+
+impl Held {
+    pub fn answers(&self, id: &Id) -> bool {
+        matches!(self.message.shape(), Shape::Response { id: answered, .. } if answered == id)
+    }
+
+    /// Whether only a listing that began after it can release it.
+    pub fn awaits_listing(&self) -> bool {
+        matches!(self.content, Some(Content::PromptText { .. } | Content::SkillFile { .. }))
+    }
+
+    pub fn requested_file(&self) -> Option<&str> {
+        if let Some(Content::SkillFile { requested }) = &self.content { requested.as_deref() } else { None }
+    }
+
+    pub fn asks_for_roots(&self) -> bool {
+        matches!(self.message.shape(), Shape::Request { method, .. } if method == "roots/list")
+    }
+}
+
+impl AsRef<Message> for Held {
+    fn as_ref(&self) -> &Message {
+        &self.message
+    }
+}

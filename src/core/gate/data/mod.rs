@@ -1,0 +1,23 @@
+//! What the gate knows, and the checks that need nothing else. No file here sees the [`Gate`](super::Gate) itself.
+
+pub mod announcements;
+pub mod answers;
+pub mod background;
+pub mod bodies;
+pub mod conversation;
+pub mod events;
+pub mod fault;
+pub mod files;
+pub mod follow_ups;
+pub mod held;
+pub mod listing;
+pub mod pages;
+pub mod pause;
+pub mod prompt_probe;
+pub mod queue;
+pub mod refusal;
+pub mod requests;
+pub mod rules;
+pub mod state;
+pub mod tidy;
+pub mod view;
