@@ -4,7 +4,7 @@ use super::{console, pager, values};
 use crate::base::exit;
 use crate::base::text::{Page, Style, count, shown_name};
 use crate::ops::{Context, Error, Outcome};
-use crate::store::{Change, Manner};
+use crate::store::{ApproveOptions, Change};
 use crate::trust::review::Review;
 
 #[derive(clap::Args)]
@@ -48,26 +48,26 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         if args.yes { console::print(draw) } else { pager::show(draw).map(drop) }?;
         console::confirm("Approve this change? [y/N]", args.yes)?;
     }
-    approve(context, &change, Manner { keep: args.keep, varying: args.varying, live: args.live })?;
+    approve(context, &change, ApproveOptions { keep: args.keep, varying: args.varying, live: args.live })?;
     Ok(exit::OK)
 }
 
-pub fn approve(context: &Context, change: &Change, manner: Manner) -> Result<(), Error> {
-    let pin = context.store.lock()?.approve(&change.server, change.digest, manner)?;
-    let how = if manner.keep && change.pin.is_some() { ", beside what was approved" } else { "" };
+pub fn approve(context: &Context, change: &Change, how: ApproveOptions) -> Result<(), Error> {
+    let pin = context.store.lock()?.approve(&change.server, change.digest, how)?;
+    let beside = if how.keep && change.pin.is_some() { ", beside what was approved" } else { "" };
     let (digest, server) = (change.digest.short(), &change.server);
     console::print(|page| {
         page.say(format!(
-            "Approved change {digest} for {server}{how}. If your client has lost it, restart it there."
+            "Approved change {digest} for {server}{beside}. If your client has lost it, restart it there."
         ));
-        if let Some(comparison) = change.comparison().filter(|_| manner.live) {
+        if let Some(comparison) = change.comparison().filter(|_| how.live) {
             let names: Vec<_> = comparison.answering_otherwise().map(shown_name).collect();
             page.say(format!("Any answer of {} passes from now on, and is not pinned.", names.join(", ")));
         }
         let marks = &pin.trust().varying;
-        if manner.varying && marks.is_empty() {
+        if how.varying && marks.is_empty() {
             page.say("No field is marked as varying, for the change edits none.");
-        } else if manner.varying {
+        } else if how.varying {
             page.say(format!("{} may vary:", count(marks.len(), "field")));
             marks.iter().for_each(|mark| page.wrapped("  ", "    ", &[Style::Plain.of(mark.to_string())]));
         }

@@ -10,7 +10,8 @@ use crate::base::exit;
 use crate::base::text::{Page, Style, count};
 use crate::clients::{Location, plugin_of_copy};
 use crate::ops::audit::{
-    Barred, CodeStanding, Coverage, Inventory, NOT_LOOKED_AT, PinnedCode, ServerEntry, Status, barred,
+    CodeStatus, Coverage, EntryStatus, Inventory, NOT_LOOKED_AT, PinnedCode, SandboxDenial, ServerEntry,
+    sandbox_denials,
 };
 use crate::ops::{Context, Outcome};
 
@@ -27,7 +28,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let are_files_named = args.configs.are_named();
     let inventory = Inventory::take(&args.configs.locations(), &context.store, &context.commands);
     let servers = by_server(&inventory.servers);
-    let mut denied = barred(&context.store, &context.commands);
+    let mut denied = sandbox_denials(&context.store, &context.commands);
     denied.retain(|it| {
         !are_files_named || inventory.servers.iter().any(|entry| entry.server().id == it.server.id)
     });
@@ -40,14 +41,14 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         let file = |(it, entries): &(Location, usize)| json!({ "file": it.path.to_string_lossy(), "client": it.client, "entries": entries });
         let files: Vec<_> = inventory.coverage.files.iter().map(file).collect();
         console::print_json(
-            &json!({ "servers": servers.iter().map(server).collect::<Vec<_>>(), "findings": inventory.findings, "files": files, "sandboxDenied": Vec::from_iter(denied.iter().map(Barred::to_json)) }),
+            &json!({ "servers": servers.iter().map(server).collect::<Vec<_>>(), "findings": inventory.findings, "files": files, "sandboxDenied": Vec::from_iter(denied.iter().map(SandboxDenial::to_json)) }),
         )?;
     } else {
         console::print(|page| {
             if !servers.is_empty() || inventory.coverage.unprotected.is_empty() {
                 write_servers(page, &servers);
             }
-            Barred::write_all(page, &denied);
+            SandboxDenial::write_all(page, &denied);
             write_findings(page, &inventory);
             if inventory.findings.is_empty() {
                 write_all_clear(page, &inventory.coverage, are_files_named);
@@ -71,12 +72,12 @@ fn plugin_of(it: &ServerEntry) -> Option<&str> {
 
 fn code_of(it: &ServerEntry) -> String {
     match &it.code {
-        _ if it.status == Status::Off => "-".into(),
-        CodeStanding::Pinned(pinned) => pinned.summary(),
-        CodeStanding::Pending => "not pinned yet".into(),
-        CodeStanding::Unpinned if it.has_pinned_code() => "locked".into(),
-        CodeStanding::Unpinned if it.is_local() => "not pinned".into(),
-        CodeStanding::Unpinned => "-".into(),
+        _ if it.status == EntryStatus::Off => "-".into(),
+        CodeStatus::Pinned(pinned) => pinned.summary(),
+        CodeStatus::Pending => "not pinned yet".into(),
+        CodeStatus::Unpinned if it.has_pinned_code() => "locked".into(),
+        CodeStatus::Unpinned if it.is_local() => "not pinned".into(),
+        CodeStatus::Unpinned => "-".into(),
     }
 }
 
@@ -95,11 +96,12 @@ fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
         let mut clients: Vec<String> = entries.iter().map(place).collect();
         clients.dedup();
         let first = entries[0];
-        let style = if matches!(first.status, Status::Unwrapped | Status::Held | Status::Unknown) {
-            Style::Warning
-        } else {
-            Style::Plain
-        };
+        let style =
+            if matches!(first.status, EntryStatus::Unwrapped | EntryStatus::Held | EntryStatus::Unknown) {
+                Style::Warning
+            } else {
+                Style::Plain
+            };
         rows.push(vec![
             Style::Plain.of(first.name()),
             style.of(first.status.name()),

@@ -3,7 +3,7 @@
 use super::{console, values};
 use crate::base::exit;
 use crate::ops::{Context, Outcome};
-use crate::trust::code_pin::OwnCode;
+use crate::trust::code_pin::PinnedPackages;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +34,6 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     console::confirm("Forget it? [y/N]", args.yes)?;
     context.store.lock()?.forget(&server)?;
     console::say(format!("Forgot {server}. The log keeps its history."))?;
-    OwnCode { store: &context.store, server: &server }.forget()?;
+    PinnedPackages { store: &context.store, server: &server }.forget()?;
     Ok(exit::OK)
 }

@@ -6,9 +6,9 @@ use super::console;
 use crate::base::exit;
 use crate::base::text::{Span, Style, rfc3339, when};
 use crate::core::surface::Kind;
-use crate::ops::audit::{PinnedCode, Unused};
+use crate::ops::audit::{PinnedCode, WhyTreeUnused};
 use crate::ops::{Context, Outcome};
-use crate::store::Status;
+use crate::store::ServerStatus;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,20 +40,20 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             page.blank();
             page.say("To see what is held:");
             let review =
-                |status: &Status| context.commands.spell(&format!("review {}", status.server.handle()));
+                |status: &ServerStatus| context.commands.spell(&format!("review {}", status.server.handle()));
             servers.iter().filter(|status| status.held).for_each(|status| page.command(&review(status)));
         }
     })?;
     Ok(exit::OK)
 }
 
-fn code_of(context: &Context, status: &Status) -> Option<(PinnedCode, Option<Unused>)> {
+fn code_of(context: &Context, status: &ServerStatus) -> Option<(PinnedCode, Option<WhyTreeUnused>)> {
     let code = PinnedCode::in_pin(&context.store, status.pin.as_ref()?)?;
     let unused = code.unused(&context.store, &status.server);
     Some((code, unused))
 }
 
-fn row(context: &Context, status: &Status) -> Vec<Span> {
+fn row(context: &Context, status: &ServerStatus) -> Vec<Span> {
     let pin = status.pin.as_ref();
     let or_dash = |text: Option<String>| Style::Plain.of(text.as_deref().unwrap_or("-"));
     let unheld = if pin.is_none() { "locked" } else { "pinned" };
@@ -74,7 +74,7 @@ fn row(context: &Context, status: &Status) -> Vec<Span> {
     ]
 }
 
-fn to_json(context: &Context, status: &Status) -> Value {
+fn to_json(context: &Context, status: &ServerStatus) -> Value {
     let pin = status.pin.as_ref();
     let mut server = json!({
         "id": status.server.id,
@@ -91,7 +91,7 @@ fn to_json(context: &Context, status: &Status) -> Value {
     });
     if let Some((code, unused)) = code_of(context, status) {
         server["code"] = code.to_json();
-        server["code"]["bypassed"] = (unused == Some(Unused::Bypassed)).into();
+        server["code"]["bypassed"] = (unused == Some(WhyTreeUnused::Bypassed)).into();
     }
     for kind in Kind::ALL {
         server[kind.member()] = pin.map_or(0, |pin| pin.approved().newest()[kind].len()).into();

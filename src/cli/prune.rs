@@ -6,7 +6,7 @@ use super::{console, values};
 use crate::base::exit;
 use crate::base::text::{count, when};
 use crate::ops::{Context, Outcome};
-use crate::store::{HeldUp, Pruned};
+use crate::store::{Pruned, RetainedCalls};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +33,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
                 count(misdated as usize, "call")
             ));
         }
-        if let Some(HeldUp { calls, by, dated }) = held_up {
+        if let Some(RetainedCalls { calls, by, dated }) = held_up {
             page.say(format!(
                 "Kept {} from before that time. The record can be cut only at its start, and entry {by}, which comes \
                  earlier in it, is dated {}. The clock may have been wrong.",

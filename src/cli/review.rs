@@ -9,9 +9,9 @@ use super::{approve, console, pager, reject, unprotected};
 use crate::base::advice::Problem;
 use crate::base::exit;
 use crate::base::text::{Page, Style, count, quoted, rfc3339, when};
-use crate::ops::audit::{Barred, barred};
+use crate::ops::audit::{SandboxDenial, sandbox_denials};
 use crate::ops::{Context, Error, Outcome};
-use crate::store::{Cause, Change, Explained, Manner, Server, StoreError, Trouble};
+use crate::store::{ApproveOptions, Change, Explanation, FailureCause, LastFailure, Server, StoreError};
 use crate::trust::review::{Review, write_overview};
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     };
     let reviews = changes.iter().map(|change| Review::with_history(change, &context.store));
     let mut reviews = reviews.collect::<Result<Vec<_>, _>>()?;
-    let mut denied = barred(&context.store, &context.commands);
+    let mut denied = sandbox_denials(&context.store, &context.commands);
     let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).as_hours() < 24;
     denied.retain(|it| server.as_ref().map_or(is_recent(it.time), |only| only.id == it.server.id));
     if args.json {
@@ -45,7 +45,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
                 let mut review = reviews.next().unwrap_or_else(|| Review::nothing_to_json(&server));
                 troubles.retain(|(it, _)| it.id == server.id);
                 review["refusal"] = refusal_to_json(context, &troubles)?;
-                review["sandboxDenied"] = denied.iter().map(Barred::to_json).collect();
+                review["sandboxDenied"] = denied.iter().map(SandboxDenial::to_json).collect();
                 review
             }
             None => reviews.collect::<Value>(),
@@ -70,13 +70,15 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     }
     troubles.retain(|(it, trouble)| server.as_ref().map_or(is_recent(trouble.time), |only| only.id == it.id));
     write_troubles(context, &troubles)?;
-    console::print(|page| Barred::write_all(page, &denied))?;
+    console::print(|page| SandboxDenial::write_all(page, &denied))?;
     unprotected::write(context, server.is_some() || !reviews.is_empty())?;
     Ok(if all_took_effect { exit::OK } else { exit::FAILURE })
 }
 
-fn refusal_to_json(context: &Context, troubles: &[(Server, Trouble)]) -> Result<Value, Error> {
-    let [(_, Trouble { time, cause: Cause::Refused(reason) })] = troubles else { return Ok(Value::Null) };
+fn refusal_to_json(context: &Context, troubles: &[(Server, LastFailure)]) -> Result<Value, Error> {
+    let [(_, LastFailure { time, cause: FailureCause::Refused(reason) })] = troubles else {
+        return Ok(Value::Null);
+    };
     let explained = context.store.explanations(troubles)?.pop().flatten();
     let said = explained.as_ref().and_then(|it| it.server_said.clone());
     let (cause, next) = explained.map(|it| (it.cause, it.next)).unzip();
@@ -84,19 +86,19 @@ fn refusal_to_json(context: &Context, troubles: &[(Server, Trouble)]) -> Result<
 }
 
 /// People come here from a client that says only "Disconnected", which has other causes too.
-fn write_troubles(context: &Context, troubles: &[(Server, Trouble)]) -> Result<(), Error> {
+fn write_troubles(context: &Context, troubles: &[(Server, LastFailure)]) -> Result<(), Error> {
     let explanations = context.store.explanations(troubles)?;
     console::print(|page| {
         for ((server, trouble), explained) in troubles.iter().zip(explanations) {
             let what = match &trouble.cause {
-                Cause::Refused(reason) if !trouble.is_with_lock() => format!("was refused ({reason})"),
+                FailureCause::Refused(reason) if !trouble.is_with_lock() => format!("was refused ({reason})"),
                 _ => "was not as a team's lock has it".into(),
             };
             page.blank();
             let when = Style::Plain.of(format!(" {what} at {}.", when(trouble.time)));
             page.wrapped("", "  ", &[Style::Warning.of(server.to_string()), when]);
-            match explained.filter(|_| matches!(trouble.cause, Cause::Refused(_))) {
-                Some(Explained { cause, next, server_said }) => {
+            match explained.filter(|_| matches!(trouble.cause, FailureCause::Refused(_))) {
+                Some(Explanation { cause, next, server_said }) => {
                     page.report(&cause);
                     if let Some(words) = server_said {
                         page.verbatim("  the server said: ", "  > ", &[Style::Plain.of(quoted(&words))]);
@@ -115,7 +117,7 @@ fn write_troubles(context: &Context, troubles: &[(Server, Trouble)]) -> Result<(
 /// What a person has said to a change that was shown.
 #[derive(Clone, Copy)]
 enum Answer {
-    Approve(Manner),
+    Approve(ApproveOptions),
     Reject,
     NotNow,
 }
@@ -174,13 +176,13 @@ fn ask_about_one(screen: &mut Screen, review: &Review) -> Result<Answer, Error> 
     }
     loop {
         return Ok(match console::ask(question)?.as_str() {
-            "y" | "yes" => Answer::Approve(Manner::default()),
-            "k" | "keep" => Answer::Approve(Manner { keep: true, ..Manner::default() }),
+            "y" | "yes" => Answer::Approve(ApproveOptions::default()),
+            "k" | "keep" => Answer::Approve(ApproveOptions { keep: true, ..ApproveOptions::default() }),
             "v" | "varying" if review.suggests_varying() => {
-                Answer::Approve(Manner { varying: true, ..Manner::default() })
+                Answer::Approve(ApproveOptions { varying: true, ..ApproveOptions::default() })
             }
             "l" | "live" if review.suggests_live() => {
-                Answer::Approve(Manner { live: true, ..Manner::default() })
+                Answer::Approve(ApproveOptions { live: true, ..ApproveOptions::default() })
             }
             "r" | "reject" => Answer::Reject,
             "" | "n" | "no" => Answer::NotNow,
@@ -203,7 +205,7 @@ fn ask_about_several(screen: &mut Screen, reviews: &[Review]) -> Result<Option<A
     console::say(format!("{} with no alarming signal: {}.", count(names.len(), "change"), names.join(", ")))?;
     loop {
         return Ok(match console::ask("Approve them all? [y]es, [o]ne by one, [N]ot now:")?.as_str() {
-            "y" | "yes" => Some(Answer::Approve(Manner::default())),
+            "y" | "yes" => Some(Answer::Approve(ApproveOptions::default())),
             "o" | "one" => None,
             "" | "n" | "no" => Some(Answer::NotNow),
             _ => continue,
@@ -214,7 +216,7 @@ fn ask_about_several(screen: &mut Screen, reviews: &[Review]) -> Result<Option<A
 /// The answer is to the change that was shown. If another waits by now, it is told, and the rest go on.
 fn carry_out(context: &Context, Review { change, .. }: &Review, answer: Answer) -> Result<bool, Error> {
     let outcome = match answer {
-        Answer::Approve(manner) => approve::approve(context, change, manner),
+        Answer::Approve(how) => approve::approve(context, change, how),
         Answer::Reject => reject::reject(context, change),
         Answer::NotNow => console::say(format!("The change to {} still waits.", change.server)),
     };

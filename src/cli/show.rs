@@ -10,13 +10,13 @@ use crate::base::exit;
 use crate::base::text::{Page, Style, shown_name, when};
 use crate::core::change::{Subject, write_definition};
 use crate::core::surface::{Digest, Kind, PackageTree, Skill, Surface};
-use crate::ops::audit::{FETCHED_CODE, PinnedCode, Started, Unused, locations_here, starts_of};
+use crate::ops::audit::{EntryOptions, FETCHED_CODE, PinnedCode, WhyTreeUnused, locations_here, starts_of};
 use crate::ops::{Context, Error, Outcome};
-use crate::options::{InForce, Setting};
-use crate::packages::installed::{Owner, has_fetched_code};
-use crate::store::{Chain, Pin, Server, Status};
-use crate::trust::code_pin::OwnCode;
-use crate::trust::lock::Seat;
+use crate::options::{EffectiveOptions, Setting};
+use crate::packages::installed::{TreeOwner, has_fetched_code};
+use crate::store::{Chain, Pin, Server, ServerStatus};
+use crate::trust::code_pin::PinnedPackages;
+use crate::trust::lock::LockEntry;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +35,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let starts = starts_of(&named, &locations, &context.store);
     let has_pin = || context.store.read(|now| now.pin(&named.id)).is_ok_and(|pin| pin.is_some());
     // A script that asks for a pin goes on getting it.
-    if args.at.is_none() && starts.iter().all(|it| it.seat.is_some()) && !(args.json && has_pin()) {
+    if args.at.is_none() && starts.iter().all(|it| it.lock_entry.is_some()) && !(args.json && has_pin()) {
         return show_locked(context, &named, &starts, args.json);
     }
     let pin = match args.at {
@@ -47,7 +47,8 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let starts = if args.at.is_some() { Vec::new() } else { starts_of(&server, &locations, &context.store) };
     let mut not_pinned = not_pinned(&pin, &starts);
     let package = pin.trust().code.as_ref().filter(|_| args.at.is_none()).map(|code| &code.package);
-    not_pinned.extend(fetched_code(OwnCode { store: &context.store, server: &server }.owner(), package));
+    not_pinned
+        .extend(fetched_code(PinnedPackages { store: &context.store, server: &server }.owner(), package));
     if args.json {
         let (launches, variants) = (&pin.trust().launches, &pin.trust().variants);
         let (id, name) = (server.id, server.name);
@@ -72,16 +73,16 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 }
 
 /// For a server that every config here starts under a lock.
-fn show_locked(context: &Context, server: &Server, starts: &[Started], is_json: bool) -> Outcome {
-    let seats: Vec<_> = starts.iter().flat_map(|it| &it.seat).collect();
-    let each = |describe: &dyn Fn(&Seat) -> Vec<String>| {
-        BTreeSet::from_iter(seats.iter().flat_map(|it| describe(it)))
+fn show_locked(context: &Context, server: &Server, starts: &[EntryOptions], is_json: bool) -> Outcome {
+    let lock_entries: Vec<_> = starts.iter().flat_map(|it| &it.lock_entry).collect();
+    let each = |describe: &dyn Fn(&LockEntry) -> Vec<String>| {
+        BTreeSet::from_iter(lock_entries.iter().flat_map(|it| describe(it)))
     };
-    let surfaces = seats.iter().flat_map(|it| it.locked.shown.surfaces());
+    let surfaces = lock_entries.iter().flat_map(|it| it.locked.shown.surfaces());
     let surfaces: BTreeMap<_, _> = surfaces.map(|surface| (surface.digest(), surface)).collect();
-    let launches: BTreeSet<_> = seats.iter().map(|it| it.locked.spelling.target.launch()).collect();
-    let owner = Owner::under_lock(&context.store, server);
-    let fetched = |it: &Seat| fetched_code(owner, it.locked.code.package.as_ref());
+    let launches: BTreeSet<_> = lock_entries.iter().map(|it| it.locked.redacted.target.launch()).collect();
+    let owner = TreeOwner::under_lock(&context.store, server);
+    let fetched = |it: &LockEntry| fetched_code(owner, it.locked.code.package.as_ref());
     let not_pinned = each(&|it| it.locked.not_pinned().into_iter().chain(fetched(it)).collect());
     let locks = each(&|it| vec![it.path.display().to_string()]);
     if is_json {
@@ -124,7 +125,7 @@ fn show_locked(context: &Context, server: &Server, starts: &[Started], is_json: 
     Ok(exit::OK)
 }
 
-fn fetched_code(owner: Owner, package: Option<&PackageTree>) -> Option<String> {
+fn fetched_code(owner: TreeOwner, package: Option<&PackageTree>) -> Option<String> {
     has_fetched_code(owner, package?).then(|| FETCHED_CODE.into())
 }
 
@@ -132,7 +133,7 @@ const IN_THE_LOCK: &str = "run this in its project, or read the team's lock and 
 
 fn current_pin(context: &Context, typed: &str) -> Result<Pin, Error> {
     let server = context.server(typed)?;
-    let Status { pin, under_lock, .. } = context.store.read(|now| now.status(&server))?;
+    let ServerStatus { pin, under_lock, .. } = context.store.read(|now| now.status(&server))?;
     let next = if under_lock { IN_THE_LOCK.into() } else { context.commands.run_review(server.handle()) };
     pin.ok_or_else(|| Error::new(format!("nothing is approved here for {server}"), next))
 }
@@ -158,8 +159,8 @@ fn write_pin(
     page: &mut Page,
     pin: &Pin,
     not_pinned: BTreeSet<String>,
-    unused: Option<Unused>,
-    starts: &[Started],
+    unused: Option<WhyTreeUnused>,
+    starts: &[EntryOptions],
 ) {
     let fact = |name: &str, value: String| vec![Style::Faint.of(name), Style::Plain.of(value)];
     let mut facts = vec![fact("server", pin.server().to_string()), fact("id", pin.server().id.to_string())];
@@ -182,17 +183,18 @@ fn write_pin(
     }
 }
 
-fn start_to_json(Started { config, options, .. }: &Started) -> Value {
+fn start_to_json(EntryOptions { config, options, .. }: &EntryOptions) -> Value {
     json!({
         "config": config.as_ref().map(|path| path.to_string_lossy()),
-        "options": options.as_ref().ok().map(InForce::to_json),
+        "options": options.as_ref().ok().map(EffectiveOptions::to_json),
         "error": options.as_ref().err().map(|problem| &problem.cause),
     })
 }
 
 /// Configs that come to the same options share a table. An option that is off by default has no row.
-fn write_options(page: &mut Page, starts: &[Started]) {
-    let is_alike = |a: &Started, b: &Started| matches!((&a.options, &b.options), (Ok(a), Ok(b)) if a == b);
+fn write_options(page: &mut Page, starts: &[EntryOptions]) {
+    let is_alike =
+        |a: &EntryOptions, b: &EntryOptions| matches!((&a.options, &b.options), (Ok(a), Ok(b)) if a == b);
     for alike in starts.chunk_by(is_alike) {
         let configs: Vec<_> = alike.iter().flat_map(|it| &it.config).map(|it| it.to_string_lossy()).collect();
         page.blank();
@@ -218,8 +220,8 @@ fn write_options(page: &mut Page, starts: &[Started]) {
 }
 
 /// With no config to go by, a pin that has bodies is taken to be started as it was made.
-fn not_pinned(pin: &Pin, starts: &[Started]) -> BTreeSet<String> {
-    let checks_bodies = |it: &Started| {
+fn not_pinned(pin: &Pin, starts: &[EntryOptions]) -> BTreeSet<String> {
+    let checks_bodies = |it: &EntryOptions| {
         let is_unknown = it.config.is_none() && pin.approved().has_any(Kind::Body);
         is_unknown || it.options.as_ref().is_ok_and(|it| it.options.pin_prompts)
     };

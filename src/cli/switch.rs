@@ -41,8 +41,8 @@ pub fn disable(context: &Context, args: Args) -> Outcome {
 
 pub fn enable(context: &Context, args: Args) -> Outcome {
     let server = context.server(&args.server)?;
-    let mut ledger = context.store.lock()?;
-    let disabled = ledger.disabled(&server.id);
+    let mut locked = context.store.lock()?;
+    let disabled = locked.disabled(&server.id);
     if let Some(glob) = args.tools.as_ref().filter(|_| !disabled.has(&args.tools) && !disabled.is_empty()) {
         let next = format!(
             "name one of those, or {} to enable everything",
@@ -50,9 +50,9 @@ pub fn enable(context: &Context, args: Args) -> Outcome {
         );
         return Err(Error::new(format!("what is disabled for {server} is {disabled}, not {glob}"), next));
     }
-    ledger.log(&server, &LogEvent::Enable { tool: args.tools })?;
-    let left = ledger.disabled(&server.id);
-    drop(ledger);
+    locked.log(&server, &LogEvent::Enable { tool: args.tools })?;
+    let left = locked.disabled(&server.id);
+    drop(locked);
     console::say(if left.is_empty() {
         format!("Nothing of {server} is disabled now.")
     } else {

@@ -2,7 +2,7 @@
 
 use super::console;
 use crate::base::text::{Style, count};
-use crate::clients::{Survey, all_locations};
+use crate::clients::{ConfigSet, all_locations};
 use crate::ops::audit::Coverage;
 use crate::ops::{Context, Error};
 
@@ -10,7 +10,7 @@ const MOST_NAMES: usize = 20;
 
 /// With `only_if_any` there is no all-clear.
 pub fn write(context: &Context, only_if_any: bool) -> Result<(), Error> {
-    let coverage = Coverage::of(&Survey::take(&all_locations(), &[]));
+    let coverage = Coverage::of(&ConfigSet::take(&all_locations(), &[]));
     let unreadable = coverage.unreadable.iter().map(|path| path.display().to_string());
     let lines = [
         ("Configs that cannot be read: ", unreadable.collect::<Vec<_>>()),

@@ -10,8 +10,8 @@ use super::terminal::Terminal;
 use super::{console, values};
 use crate::base::exit;
 use crate::base::text::{Page, Span, Style};
-use crate::ops::upgrade::{Checked, Upgraded, Upgrader, dated, warning};
-use crate::ops::{Configured, Context, Error, Outcome};
+use crate::ops::upgrade::{UpgradeCheck, Upgraded, Upgrader, dated, warning};
+use crate::ops::{Context, Error, Outcome, PinnedServer};
 use crate::options::seconds;
 use crate::store::Server;
 use crate::trust::write_warning;
@@ -106,10 +106,10 @@ fn write_outcome(page: &mut Page, server: &Server, outcome: Upgraded) {
 }
 
 /// Says whether every server could be checked.
-fn check(upgrader: &Upgrader, servers: &[Configured], is_json: bool) -> Result<bool, Error> {
-    let all: Vec<_> = servers.iter().map(|configured| Checked::of(upgrader, configured)).collect();
+fn check(upgrader: &Upgrader, servers: &[PinnedServer], is_json: bool) -> Result<bool, Error> {
+    let all: Vec<_> = servers.iter().map(|configured| UpgradeCheck::of(upgrader, configured)).collect();
     if is_json {
-        console::print_json(&all.iter().map(Checked::to_json).collect::<Value>())?;
+        console::print_json(&all.iter().map(UpgradeCheck::to_json).collect::<Value>())?;
     } else if !all.is_empty() {
         console::print(|page| write_table(page, upgrader.context, &all))?;
     }
@@ -118,11 +118,11 @@ fn check(upgrader: &Upgrader, servers: &[Configured], is_json: bool) -> Result<b
     Ok(problems.is_empty())
 }
 
-fn write_table(page: &mut Page, context: &Context, all: &[Checked]) {
+fn write_table(page: &mut Page, context: &Context, all: &[UpgradeCheck]) {
     let heading = ["SERVER", "CURRENT", "AVAILABLE", "HELD BACK"].map(|title| Style::Faint.of(title));
     page.table(&[heading.to_vec()].into_iter().chain(all.iter().map(row)).collect::<Vec<_>>());
     for it in all {
-        if let Some(warning) = warning(it.outlook.current.as_ref()) {
+        if let Some(warning) = warning(it.registry.current.as_ref()) {
             write_warning(page, &format!("{}: {warning}", it.server));
         }
     }
@@ -135,7 +135,7 @@ fn write_table(page: &mut Page, context: &Context, all: &[Checked]) {
     }
 }
 
-fn row(it: &Checked) -> Vec<Span> {
+fn row(it: &UpgradeCheck) -> Vec<Span> {
     let current = it.code.as_ref().map(|code| &code.package.version);
     let available = match (&it.offer, it.available()) {
         (Some(None), _) => Style::Plain.of("up to date"),
@@ -148,7 +148,7 @@ fn row(it: &Checked) -> Vec<Span> {
     vec![
         Style::Plain.of(it.server.handle()),
         Style::Plain
-            .of(current.map_or("not pinned".into(), |version| dated(version, it.outlook.current.as_ref()))),
+            .of(current.map_or("not pinned".into(), |version| dated(version, it.registry.current.as_ref()))),
         available,
         Style::Plain.of(it.held_back().map_or("-".into(), |newest| dated(&newest.version, Some(newest)))),
     ]

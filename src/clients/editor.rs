@@ -1,12 +1,12 @@
 //! Edits one entry. Each edit is read back, and kept only if it says what was meant and nothing else has moved.
 
-use super::entry::{Found, Spelling, read};
-use super::lists::{Site, sites};
+use super::entry::{CommandSyntax, Found, read};
+use super::lists::{EntryNode, sites};
 use super::splice::Splicer;
 use super::syntax::{Format, Node, quote};
 use super::undo::Undo;
 use super::{Entry, Location, Transport, Wrapper};
-use crate::options::Spelled;
+use crate::options::WrittenOptions;
 
 pub struct Editor<'a> {
     pub location: &'a Location,
@@ -29,7 +29,7 @@ impl<'a> Editor<'a> {
 
     /// For an entry that is in no file yet.
     pub fn of_json(location: &'a Location, json: &str, name: &str) -> Option<Self> {
-        let site = Site { name: name.into(), project: None, node: &Format::Json.parse(json).ok()? };
+        let site = EntryNode { name: name.into(), project: None, node: &Format::Json.parse(json).ok()? };
         Some(Self::alone(location, json, &read(&site, location).ok()?.entry))
     }
 
@@ -47,8 +47,11 @@ impl<'a> Editor<'a> {
     fn look_at<T>(&self, text: &str, look: impl FnOnce(Found) -> Option<T>) -> Option<T> {
         let root = self.format.parse(text).ok()?;
         let Some((entries, index)) = self.among else {
-            let site =
-                Site { name: self.entry.name.clone(), project: self.entry.project.as_deref(), node: &root };
+            let site = EntryNode {
+                name: self.entry.name.clone(),
+                project: self.entry.project.as_deref(),
+                node: &root,
+            };
             return look(read(&site, self.location).ok()?);
         };
         let sites = sites(&root, self.location).ok().filter(|sites| sites.len() == entries.len())?;
@@ -70,7 +73,7 @@ impl<'a> Editor<'a> {
     pub fn respell(
         &mut self,
         expected: Vec<String>,
-        change: impl FnOnce(Splicer, &Spelling) -> Option<String>,
+        change: impl FnOnce(Splicer, &CommandSyntax) -> Option<String>,
     ) -> Option<()> {
         let text = self
             .look_at(&self.text, |found| change(Splicer::new(&self.text, self.format), &found.spelling?))?;
@@ -78,7 +81,7 @@ impl<'a> Editor<'a> {
     }
 
     /// Puts the proxy in front of the entry's command.
-    pub fn prepend(&mut self, program: &str, options: &Spelled, uses_run: bool) -> Option<()> {
+    pub fn prepend(&mut self, program: &str, options: &WrittenOptions, uses_run: bool) -> Option<()> {
         let Transport::Command(command) = &self.entry.transport else { return None };
         let options = self.spell(options);
         let arguments =
@@ -95,7 +98,7 @@ impl<'a> Editor<'a> {
     }
 
     /// mcp-pin's messages have the name and the store in them, in the command that a person has to run.
-    pub fn spell(&self, options: &Spelled) -> Vec<String> {
+    pub fn spell(&self, options: &WrittenOptions) -> Vec<String> {
         options.words_joining(if self.location.row().redacts_arguments { &["--name", "--home"] } else { &[] })
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::lists::Site;
+use super::lists::EntryNode;
 use super::syntax::{Flaw, Kind, Member, Node};
 use super::undo::Shape;
 use super::{Location, Wrapper, header_from_variable, obstacle};
@@ -26,7 +26,7 @@ pub struct Entry {
     pub cwd: Option<String>,
     /// The entry itself says that it is turned off.
     pub is_off: bool,
-    pub extent: Extent,
+    pub extent: Completeness,
     /// Of all its other keys, in whichever order and format.
     pub(super) settings: Digest,
     /// Why putting the proxy in front of it would break it.
@@ -35,7 +35,7 @@ pub struct Entry {
 
 /// How much an entry says of how its server is started, which matters where a client merges entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
+pub enum Completeness {
     /// Only settings such as a time limit, for a server that is defined elsewhere.
     Nothing,
     Part,
@@ -57,7 +57,7 @@ pub enum Transport {
 }
 
 /// Where an entry's command is written.
-pub enum Spelling<'a> {
+pub enum CommandSyntax<'a> {
     Apart {
         holder: &'a Node,
         command: &'a Member,
@@ -69,12 +69,12 @@ pub enum Spelling<'a> {
 
 pub struct Found<'a> {
     pub entry: Entry,
-    pub spelling: Option<Spelling<'a>>,
+    pub spelling: Option<CommandSyntax<'a>>,
     /// The map that holds its command or its URL.
     pub holder: &'a Node,
 }
 
-pub fn read<'a>(site: &Site<'a>, location: &Location) -> Result<Found<'a>, Flaw> {
+pub fn read<'a>(site: &EntryNode<'a>, location: &Location) -> Result<Found<'a>, Flaw> {
     let node = site.node;
     let is_map = |inner: &&Node| !inner.members().is_empty();
     let nested = node.get("transport").filter(is_map).or(node.get("command").filter(is_map));
@@ -86,8 +86,8 @@ pub fn read<'a>(site: &Site<'a>, location: &Location) -> Result<Found<'a>, Flaw>
     let says_local = matches!(field(&["type"]).and_then(Node::text), Some("stdio" | "local"));
     let command = holder.member("command").or(holder.member("path").filter(|_| nested.is_some()));
     let spelling = command.filter(|_| url.is_none() || says_local).map(|command| match command.value.kind {
-        Kind::List { .. } => Spelling::Together(&command.value),
-        _ => Spelling::Apart { holder, command, args: holder.member("args") },
+        Kind::List { .. } => CommandSyntax::Together(&command.value),
+        _ => CommandSyntax::Apart { holder, command, args: holder.member("args") },
     });
     let transport = match (&spelling, url) {
         _ if matches!(node.kind, Kind::Opaque(_)) || holder.get("<<").is_some() => {
@@ -120,9 +120,9 @@ pub fn read<'a>(site: &Site<'a>, location: &Location) -> Result<Found<'a>, Flaw>
     let [env_file, cwd] = ["envFile", "cwd"].map(|key| field(&[key]).and_then(Node::text).map(Into::into));
     let says = |key, value| node.get(key).and_then(Node::text) == Some(value);
     let extent = match &spelling {
-        Some(Spelling::Together(_) | Spelling::Apart { args: Some(_), .. }) => Extent::Whole,
-        _ if obstacle::only_adjusts(node) => Extent::Nothing,
-        _ => Extent::Part,
+        Some(CommandSyntax::Together(_) | CommandSyntax::Apart { args: Some(_), .. }) => Completeness::Whole,
+        _ if obstacle::only_adjusts(node) => Completeness::Nothing,
+        _ => Completeness::Part,
     };
     let entry = Entry {
         name: site.name.clone(),
@@ -145,7 +145,7 @@ pub fn read<'a>(site: &Site<'a>, location: &Location) -> Result<Found<'a>, Flaw>
 impl Entry {
     #[cfg(test)]
     pub fn sample(command: Vec<String>, env: Vec<(String, String)>) -> Self {
-        let (name, transport, extent) = ("a".into(), Transport::Command(command), Extent::Whole);
+        let (name, transport, extent) = ("a".into(), Transport::Command(command), Completeness::Whole);
         Self {
             name,
             project: None,
@@ -241,7 +241,7 @@ fn pairs(map: Option<&Node>) -> Vec<(String, String)> {
         .collect()
 }
 
-impl<'a> Spelling<'a> {
+impl<'a> CommandSyntax<'a> {
     /// The program's node and then each argument's.
     pub fn nodes(&self) -> Option<Vec<&'a Node>> {
         match self {

@@ -28,7 +28,7 @@ pub struct Config {
     entries: Vec<Entry>,
     /// Where in `text` each entry is.
     spans: Vec<Range<usize>>,
-    doubts: Vec<Doubt>,
+    doubts: Vec<ConfigWarning>,
     /// To be stored with the edits, and by name those to be removed.
     pub(super) undos: Vec<Undo>,
     pub(super) spent_undos: Vec<String>,
@@ -36,12 +36,12 @@ pub struct Config {
 
 /// Servers in a place from which no client is known to start them.
 #[derive(Clone, Debug)]
-pub struct Doubt {
+pub struct ConfigWarning {
     pub names: Vec<String>,
     message: String,
 }
 
-impl Doubt {
+impl ConfigWarning {
     pub fn problem(&self) -> Problem {
         let next = "move them to the client's usual list, where `wrap` reaches them, or remove them if nothing starts them";
         Problem::new(&self.message, next)
@@ -109,7 +109,7 @@ impl Config {
                 shorten(&stray.place, 80),
                 names.join(", ")
             );
-            self.doubts.push(Doubt { names, message });
+            self.doubts.push(ConfigWarning { names, message });
         }
         self.text = text;
         Ok(())
@@ -119,7 +119,7 @@ impl Config {
         &self.entries
     }
 
-    pub fn doubts(&self) -> &[Doubt] {
+    pub fn doubts(&self) -> &[ConfigWarning] {
         &self.doubts
     }
 

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Config, Entry, Location, Wrapper, named_locations};
 use crate::base::text::readable_json;
-use crate::options::Spelled;
+use crate::options::WrittenOptions;
 use crate::store::disk::{self, Keep};
 use crate::store::{Store, StoreError, require_known_version};
 
 const VERSION: u64 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct History {
+pub struct WrapHistory {
     version: u64,
     files: BTreeSet<String>,
     /// The proxy's options, by client, plugin and server.
@@ -31,7 +31,7 @@ fn key(location: &Location, entry: &Entry) -> Option<String> {
     Some(format!("{}/{}/{}", location.client?, location.plugin()?.id, entry.name))
 }
 
-impl History {
+impl WrapHistory {
     /// It approves nothing, so a damaged one counts as empty.
     pub fn read(store: &Store) -> Result<Self, StoreError> {
         let bytes = std::fs::read(path(store)).unwrap_or_default();
@@ -40,7 +40,7 @@ impl History {
     }
 
     /// The options with which a server was wrapped in its plugin's own file, in this version or an earlier one.
-    pub fn options_of(&self, location: &Location, entry: &Entry) -> Option<Spelled> {
+    pub fn options_of(&self, location: &Location, entry: &Entry) -> Option<WrittenOptions> {
         let options = self.plugins.get(&key(location, entry)?)?;
         let words = [&["mcp-pin".into()], &options[..], &["--".into()]].concat();
         Wrapper::of(&words).map(|wrapper| wrapper.options)
@@ -63,5 +63,5 @@ impl History {
 }
 
 pub fn locations(store: &Store) -> Result<Vec<Location>, StoreError> {
-    Ok(named_locations(History::read(store)?.files.into_iter().map(Into::into)))
+    Ok(named_locations(WrapHistory::read(store)?.files.into_iter().map(Into::into)))
 }

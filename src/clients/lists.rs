@@ -44,21 +44,21 @@ const WITHIN_AN_ENTRY: &[&str] = &[
 ];
 
 /// One server's node, not yet read.
-pub struct Site<'a> {
+pub struct EntryNode<'a> {
     pub name: String,
     pub project: Option<&'a str>,
     pub node: &'a Node,
 }
 
 /// Servers in a place from which no client is known to start them.
-pub struct Stray {
+pub struct MisplacedServers {
     pub at: usize,
     /// The keys that lead there, joined with dots.
     pub place: String,
     pub names: Vec<String>,
 }
 
-pub fn sites<'a>(root: &'a Node, location: &Location) -> Result<Vec<Site<'a>>, Flaw> {
+pub fn sites<'a>(root: &'a Node, location: &Location) -> Result<Vec<EntryNode<'a>>, Flaw> {
     let mut finder = Finder { location, sites: Vec::new() };
     if let Some(plugin) = location.plugin().filter(|plugin| !plugin.list.is_empty()) {
         finder.follow(root.at(&plugin.list).unwrap_or(&Node::NULL), &[], None)?;
@@ -83,18 +83,19 @@ pub fn sites<'a>(root: &'a Node, location: &Location) -> Result<Vec<Site<'a>>, F
                     .iter()
                     .any(|key| node.get(key).is_some_and(|it| it.members().is_empty()))
             };
-            let is_entry = |it: &Site| is_server(it.node) || has_key(it.node) || it.name == "serverCommand";
+            let is_entry =
+                |it: &EntryNode| is_server(it.node) || has_key(it.node) || it.name == "serverCommand";
             finder.sites.extend(within.into_iter().filter(is_entry));
         }
     }
     let stem = location.path.file_stem().unwrap_or_default().to_string_lossy();
     let name = root.get("name").and_then(Node::text).map_or(stem.into(), String::from);
     if let Some(node) = root.at(&["server", "mcp_config"]).or(root.at(&["server", "entry_point"])) {
-        finder.sites.push(Site { name, project: None, node });
+        finder.sites.push(EntryNode { name, project: None, node });
     } else if finder.sites.is_empty() && is_only_for_servers(location) {
         // A plugin's file need not have `mcpServers` around its servers, nor Continue's a name around its one.
         if is_server(root) {
-            finder.sites.push(Site { name, project: None, node: root });
+            finder.sites.push(EntryNode { name, project: None, node: root });
         } else {
             finder.follow(root, &[], None)?;
             finder.sites.retain(|it| is_server(it.node));
@@ -105,7 +106,7 @@ pub fn sites<'a>(root: &'a Node, location: &Location) -> Result<Vec<Site<'a>>, F
 
 struct Finder<'a, 'l> {
     location: &'l Location,
-    sites: Vec<Site<'a>>,
+    sites: Vec<EntryNode<'a>>,
 }
 
 impl<'a> Finder<'a, '_> {
@@ -128,7 +129,11 @@ impl<'a> Finder<'a, '_> {
             ([], Kind::Map { .. } | Kind::Null) => {
                 let servers =
                     node.members().iter().filter(|it| !(is_remark(&it.key) && it.value.text().is_some()));
-                self.sites.extend(servers.map(|it| Site { name: it.key.clone(), project, node: &it.value }));
+                self.sites.extend(servers.map(|it| EntryNode {
+                    name: it.key.clone(),
+                    project,
+                    node: &it.value,
+                }));
                 Ok(())
             }
         }
@@ -145,7 +150,7 @@ impl<'a> Finder<'a, '_> {
             _ if name.is_none() && holds_servers => self.follow(item, &[], project)?,
             _ => {
                 let name = name.map_or_else(|| format!("server-{number}"), Into::into);
-                self.sites.push(Site { name, project, node: item });
+                self.sites.push(EntryNode { name, project, node: item });
             }
         }
         Ok(())
@@ -177,7 +182,7 @@ fn is_only_for_servers(location: &Location) -> bool {
     }
 }
 
-pub fn strays(root: &Node, sites: &[Site], location: &Location) -> Vec<Stray> {
+pub fn strays(root: &Node, sites: &[EntryNode], location: &Location) -> Vec<MisplacedServers> {
     let mut search =
         Search { read: sites.iter().map(|it| std::ptr::from_ref(it.node)).collect(), strays: Vec::new() };
     if location.plugin().is_none_or(|plugin| plugin.list.is_empty()) {
@@ -188,7 +193,7 @@ pub fn strays(root: &Node, sites: &[Site], location: &Location) -> Vec<Stray> {
 
 struct Search {
     read: HashSet<*const Node>,
-    strays: Vec<Stray>,
+    strays: Vec<MisplacedServers>,
 }
 
 impl Search {
@@ -221,7 +226,11 @@ impl Search {
         }
         if let Some(&(at, _)) = names.first() {
             let place = if keys.is_empty() { "the top level".into() } else { keys.join(".") };
-            self.strays.push(Stray { at, place, names: names.into_iter().map(|(_, name)| name).collect() });
+            self.strays.push(MisplacedServers {
+                at,
+                place,
+                names: names.into_iter().map(|(_, name)| name).collect(),
+            });
         }
     }
 }

@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 
 use super::repository::folders_above;
 use super::table::{CLIENTS, ClientRow};
-use super::{Location, Owner, plugins};
+use super::{ConfigOwner, Location, plugins};
 use crate::base::paths::is_same_file;
 
 /// How far down `**` goes. Links can make folders endless.
@@ -63,15 +63,15 @@ impl Machine {
 
     /// The user's own files, then plugins', an administrator's and the project's.
     pub fn locations(&self) -> Vec<Location> {
-        let each = |owner: Owner, paths: &dyn Fn(&ClientRow) -> Vec<PathBuf>| {
+        let each = |owner: ConfigOwner, paths: &dyn Fn(&ClientRow) -> Vec<PathBuf>| {
             let of_row = |row: &'static ClientRow| paths(row).into_iter().map(|path| (row.name, path));
             let location = |(client, path)| Location { path, client: Some(client), owner: owner.clone() };
             CLIENTS.iter().flat_map(of_row).map(location).collect::<Vec<_>>()
         };
-        let mut all = each(Owner::User, &|row| self.find(row.files));
+        let mut all = each(ConfigOwner::User, &|row| self.find(row.files));
         all.extend(CLIENTS.iter().flat_map(|row| plugins::locations(self, row)));
-        all.extend(each(Owner::Administrator, &|row| self.find(row.managed_files)));
-        all.extend(each(Owner::Project, &|row| self.project_files(row)));
+        all.extend(each(ConfigOwner::Administrator, &|row| self.find(row.managed_files)));
+        all.extend(each(ConfigOwner::Project, &|row| self.project_files(row)));
         let mut seen = HashSet::new();
         all.retain(|it| !it.path.is_dir() && seen.insert(it.identity()));
         all
@@ -95,7 +95,10 @@ pub fn all_locations() -> Vec<Location> {
 
 /// The user's own files, and those of the plugins that they have installed.
 pub fn user_locations() -> Vec<Location> {
-    all_locations().into_iter().filter(|it| matches!(it.owner, Owner::User | Owner::Plugin(_))).collect()
+    all_locations()
+        .into_iter()
+        .filter(|it| matches!(it.owner, ConfigOwner::User | ConfigOwner::Plugin(_)))
+        .collect()
 }
 
 /// At least one for each file that a person has named, with its client if its place or its name tells that.
@@ -112,7 +115,7 @@ pub fn named_locations(paths: impl IntoIterator<Item = PathBuf>) -> Vec<Location
             |it: &&str| WildMatch::new(&format!("*/{}", it.replace("**/", ""))).matches(&whole);
         let client =
             CLIENTS.iter().find(|row| row.project_files.iter().any(has_its_name)).map(|row| row.name);
-        vec![Location { path, client, owner: Owner::Project }]
+        vec![Location { path, client, owner: ConfigOwner::Project }]
     };
     paths.into_iter().flat_map(locate).collect()
 }

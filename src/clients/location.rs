@@ -10,11 +10,11 @@ pub struct Location {
     pub path: PathBuf,
     /// `None` for a file that is no known client's.
     pub client: Option<&'static str>,
-    pub owner: Owner,
+    pub owner: ConfigOwner,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Owner {
+pub enum ConfigOwner {
     User,
     /// Other people may use it. So is a file that is known only because it was named.
     Project,
@@ -29,7 +29,8 @@ impl Location {
 
     /// Where its client works. For a file that is not a project's, that is where we are.
     pub fn project_folder(&self) -> PathBuf {
-        let folder = self.path.parent().filter(|_| self.owner == Owner::Project).unwrap_or(Path::new(""));
+        let folder =
+            self.path.parent().filter(|_| self.owner == ConfigOwner::Project).unwrap_or(Path::new(""));
         let is_clients = |folder: &&Path| {
             let mut patterns = self.row().project_files.iter();
             patterns.any(|pattern| pattern.split_once('/').is_some_and(|(first, _)| folder.ends_with(first)))
@@ -40,23 +41,23 @@ impl Location {
 
     /// The client, if this is its file for the user.
     pub fn users_client(&self) -> Option<&'static str> {
-        self.client.filter(|_| self.owner == Owner::User)
+        self.client.filter(|_| self.owner == ConfigOwner::User)
     }
 
     pub fn plugin(&self) -> Option<&Plugin> {
-        if let Owner::Plugin(plugin) = &self.owner { Some(plugin) } else { None }
+        if let ConfigOwner::Plugin(plugin) = &self.owner { Some(plugin) } else { None }
     }
 
     /// Whether its client could write an older copy over an edit.
     pub fn quit_first(&self) -> bool {
-        self.owner == Owner::User && self.row().quit_first
+        self.owner == ConfigOwner::User && self.row().quit_first
     }
 
     /// In a few words: a client, a client's plugin, or else the file.
     pub fn label(&self) -> String {
         match (self.client, &self.owner) {
-            (Some(client), Owner::User) => client.into(),
-            (Some(client), Owner::Plugin(plugin)) => format!("{client}'s {plugin}"),
+            (Some(client), ConfigOwner::User) => client.into(),
+            (Some(client), ConfigOwner::Plugin(plugin)) => format!("{client}'s {plugin}"),
             _ => self.path.display().to_string(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Config, Entry, Location, Owner};
+use super::{Config, ConfigOwner, Entry, Location};
 use crate::core::surface::Launch;
 use crate::launch::runner::Target;
 
@@ -10,19 +10,19 @@ const NAMES_TRIED: usize = 10;
 
 /// What makes two entries the same server.
 #[derive(PartialEq)]
-struct Sameness {
+struct ServerKey {
     target: Option<Target>,
     env: Vec<(String, String)>,
     /// Whatever says which folder its paths are relative to.
     folder: [Option<String>; 3],
 }
 
-impl Sameness {
+impl ServerKey {
     fn of(entry: &Entry, location: &Location) -> Self {
         // A plugin's folder moves with each update.
         let file = match &location.owner {
-            Owner::User => None,
-            Owner::Plugin(plugin) => Some(plugin.id.clone()),
+            ConfigOwner::User => None,
+            ConfigOwner::Plugin(plugin) => Some(plugin.id.clone()),
             _ => Some(location.path.canonicalize().unwrap_or_default().to_string_lossy().into()),
         };
         let env = if entry.is_remote() { Vec::new() } else { entry.env.clone() };
@@ -32,7 +32,7 @@ impl Sameness {
 
 #[derive(Default)]
 pub struct Names {
-    taken: HashMap<String, Sameness>,
+    taken: HashMap<String, ServerKey>,
     pinned: HashMap<String, Vec<Launch>>,
 }
 
@@ -46,7 +46,7 @@ impl Names {
     pub fn reserve(&mut self, config: &Config) {
         for entry in config.entries() {
             if let Some(name) = entry.pinned_name() {
-                self.taken.entry(name).or_insert_with(|| Sameness::of(entry, &config.location));
+                self.taken.entry(name).or_insert_with(|| ServerKey::of(entry, &config.location));
             }
         }
     }
@@ -54,7 +54,7 @@ impl Names {
     /// The entry's own name if that is free or this very server's, else with the client's or a number.
     pub(super) fn choose(&mut self, entry: &Entry, location: &Location) -> String {
         let launch = &entry.target().map(|target| target.launch()).unwrap_or_default();
-        let (sameness, base) = (Sameness::of(entry, location), slug(&entry.name));
+        let (sameness, base) = (ServerKey::of(entry, location), slug(&entry.name));
         let project = entry.project.as_deref().and_then(|it| it.rsplit(['/', '\\']).next());
         let placed =
             project.or(location.client).map(|place| format!("{base}-{}", slug(place).to_lowercase()));

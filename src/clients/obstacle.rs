@@ -7,7 +7,7 @@ use url::Url;
 use super::entry::URL_KEYS;
 use super::lists::is_remark;
 use super::syntax::{Kind, Node};
-use super::table::Register;
+use super::table::PluginRegistry;
 use super::undo::Shape;
 use super::{Location, Transport};
 use crate::base::text::shorten;
@@ -48,7 +48,7 @@ pub fn of(transport: &Transport, node: &Node, holder: &Node, location: &Location
         |key: &&str| node.get(key).is_some_and(|it| !matches!(it.text(), Some("local" | "false")));
     match transport {
         Transport::Unknown(reason) => Some((*reason).into()),
-        _ if register == Some(Register::ClaudeDesktop) => {
+        _ if register == Some(PluginRegistry::ClaudeDesktop) => {
             Some("its client may run it with a Node of its own".into())
         }
         _ if ["experimental_environment", "environment_id", "remote"].iter().any(is_elsewhere) => {

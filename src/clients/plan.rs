@@ -4,7 +4,7 @@ use super::file::LAYOUT;
 use super::plugins::copy::Copies;
 use super::{Config, Entry, Import};
 use crate::core::surface::Launch;
-use crate::options::Spelled;
+use crate::options::WrittenOptions;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
@@ -14,8 +14,8 @@ pub enum Step {
     /// It is wrapped already, and gets another path to mcp-pin or other options.
     Update {
         moved: bool,
-        set: Spelled,
-        taken_off: Spelled,
+        set: WrittenOptions,
+        taken_off: WrittenOptions,
     },
     Unwrap,
     /// It is a copy that stands for no plugin's server any more.

@@ -7,7 +7,7 @@ use super::editor::Editor;
 use super::syntax::{Format, list, quote};
 use super::undo::{Shape, Undo};
 use super::{Transport, Wrapper};
-use crate::options::Spelled;
+use crate::options::WrittenOptions;
 
 pub const HEADER_VARIABLE: &str = "MCP_PIN_HEADER_";
 /// Codex heeds these itself, and gives a local server only those that its entry's `env_vars` names.
@@ -22,7 +22,7 @@ const FOR_THE_NETWORK: [&str; 8] = [
     "SSL_CERT_DIR",
 ];
 
-pub(super) fn wrap(editor: &mut Editor, program: &str, mut options: Spelled) -> Option<()> {
+pub(super) fn wrap(editor: &mut Editor, program: &str, mut options: WrittenOptions) -> Option<()> {
     let Transport::Remote { url, headers, shape } = editor.entry.transport.clone() else { return None };
     let mut env = Vec::new();
     for ((name, value), number) in headers.into_iter().zip(1..) {
@@ -61,7 +61,7 @@ pub(super) fn wrap(editor: &mut Editor, program: &str, mut options: Spelled) -> 
 }
 
 /// Gives a wrapped remote entry other options.
-pub(super) fn rewrite(editor: &mut Editor, program: &str, options: &Spelled) -> Option<()> {
+pub(super) fn rewrite(editor: &mut Editor, program: &str, options: &WrittenOptions) -> Option<()> {
     let words = [vec![program.to_owned()], editor.spell(options)].concat();
     editor.respell(words.clone(), |splicer, spelling| splicer.replace_words(spelling, &words))
 }

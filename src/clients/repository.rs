@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 
 use super::locate::matches_in;
 use super::table::CLIENTS;
-use super::{Location, Owner};
+use super::{ConfigOwner, Location};
 use crate::base::paths::is_same_file;
 
 pub const USUAL_CONFIG: &str = ".mcp.json";
@@ -97,7 +97,8 @@ impl Repository {
                 if is_shared(file) && !self.is_excluded(file) && !path.is_dir() {
                     let name = file.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
                     let path = path.strip_prefix(".").unwrap_or(&path).into();
-                    configs.push((name, Location { path, client: Some(client), owner: Owner::Project }));
+                    configs
+                        .push((name, Location { path, client: Some(client), owner: ConfigOwner::Project }));
                 }
             }
         }

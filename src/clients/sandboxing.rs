@@ -1,14 +1,16 @@
 //! What `wrap` makes of the sandbox's options for one entry.
 
-use super::{Entry, Location, Owner};
+use super::{ConfigOwner, Entry, Location};
 use crate::base::variables::has_variable;
-use crate::options::{GRANTS, InForce, Source, Spelled};
+use crate::options::{EffectiveOptions, GRANTS, OptionSource, WrittenOptions};
 
 /// A person's own config starts its servers anywhere, so a path from here is made whole. `.` stays each client's folder.
-pub fn placed(asked: &Spelled, location: &Location) -> Spelled {
+pub fn placed(asked: &WrittenOptions, location: &Location) -> WrittenOptions {
     let whole = |path: &str| {
-        let stays =
-            location.owner == Owner::Project || path == "." || path.starts_with('~') || has_variable(path);
+        let stays = location.owner == ConfigOwner::Project
+            || path == "."
+            || path.starts_with('~')
+            || has_variable(path);
         let whole = std::path::absolute(path).ok().filter(|it| !stays && it.exists());
         whole.and_then(|it| it.into_os_string().into_string().ok()).unwrap_or(path.into())
     };
@@ -16,14 +18,21 @@ pub fn placed(asked: &Spelled, location: &Location) -> Spelled {
 }
 
 /// The options that were `asked` for, for an entry that has those `present` and so far comes to `in_force`.
-pub fn for_entry(asked: &Spelled, entry: &Entry, present: &Spelled, in_force: Option<&InForce>) -> Spelled {
-    let has = |switch: fn(&InForce) -> bool| in_force.is_some_and(switch);
+pub fn for_entry(
+    asked: &WrittenOptions,
+    entry: &Entry,
+    present: &WrittenOptions,
+    in_force: Option<&EffectiveOptions>,
+) -> WrittenOptions {
+    let has = |switch: fn(&EffectiveOptions) -> bool| in_force.is_some_and(switch);
     let mut options = asked.kept(|option| !GRANTS.contains(&option));
     let is_sandboxed = asked.has("--sandbox") || present.has("--sandbox") || has(|it| it.options.sandbox);
     for grant in GRANTS.into_iter().filter(|grant| is_sandboxed && asked.has(grant)) {
         // An entry's list takes the place of a policy's, so it has to begin with that.
         let of_policy = in_force.iter().flat_map(|it| &it.settings).filter(|it| {
-            it.name() == &grant[2..] && matches!(it.source, Source::Policy { .. }) && !present.has(grant)
+            it.name() == &grant[2..]
+                && matches!(it.source, OptionSource::Policy { .. })
+                && !present.has(grant)
         });
         let before = of_policy.flat_map(|it| it.values());
         for value in before.chain(present.values(grant)).chain(asked.values(grant)) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::file::NEW_FILE;
-use super::history::History;
+use super::history::WrapHistory;
 use super::undo::Undo;
 use super::{Config, ConfigError};
 use crate::base::text::decode;
@@ -22,7 +22,7 @@ impl Config {
         let backup = back_up(store, path, original.as_bytes())?;
         self.undos.iter().try_for_each(|undo| undo.save(store, path))?;
         disk::sync_folder_of(&backup)?;
-        History::add(store, self, &path.canonicalize().map_err(ConfigError::io("find", path))?)?;
+        WrapHistory::add(store, self, &path.canonicalize().map_err(ConfigError::io("find", path))?)?;
         swap(path, original.as_bytes(), &self.contents())?;
         self.spent_undos.iter().try_for_each(|name| Undo::forget(store, path, name))?;
         if self.contents() == NEW_FILE { Ok(disk::remove(path)?) } else { Ok(()) }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::entry::Spelling;
+use super::entry::CommandSyntax;
 use super::syntax::{Format, Kind, Member, Node, list, quote};
 
 pub struct Splicer<'a> {
@@ -30,15 +30,15 @@ impl<'a> Splicer<'a> {
         Some(edited + self.text.get(done..)?)
     }
 
-    pub fn replace_program(mut self, spelling: &Spelling, program: &str) -> Option<String> {
+    pub fn replace_program(mut self, spelling: &CommandSyntax, program: &str) -> Option<String> {
         self.edits.push((spelling.nodes()?.first()?.span.clone(), quote(program)));
         self.finish()
     }
 
-    pub fn replace_words(mut self, spelling: &Spelling, words: &[String]) -> Option<String> {
+    pub fn replace_words(mut self, spelling: &CommandSyntax, words: &[String]) -> Option<String> {
         match spelling {
-            Spelling::Together(all) => self.edits.push((all.span.clone(), list(words))),
-            Spelling::Apart { command, args, .. } => {
+            CommandSyntax::Together(all) => self.edits.push((all.span.clone(), list(words))),
+            CommandSyntax::Apart { command, args, .. } => {
                 let (program, arguments) = words.split_first()?;
                 self.edits.extend([
                     (command.value.span.clone(), quote(program)),
@@ -50,14 +50,19 @@ impl<'a> Splicer<'a> {
     }
 
     /// Makes the command `program`, `arguments`, and then the command as it was.
-    pub fn prepend(mut self, spelling: &Spelling, program: &str, arguments: &[String]) -> Option<String> {
+    pub fn prepend(
+        mut self,
+        spelling: &CommandSyntax,
+        program: &str,
+        arguments: &[String],
+    ) -> Option<String> {
         let mut literals: Vec<_> = arguments.iter().map(|word| quote(word)).collect();
         match spelling {
-            Spelling::Together(list) => {
+            CommandSyntax::Together(list) => {
                 literals.insert(0, quote(program));
                 self.insert_items(list, &literals);
             }
-            Spelling::Apart { holder, command, args } => {
+            CommandSyntax::Apart { holder, command, args } => {
                 literals.push(self.text[command.value.span.clone()].into());
                 self.edits.push((command.value.span.clone(), quote(program)));
                 match args {
@@ -70,10 +75,10 @@ impl<'a> Splicer<'a> {
     }
 
     /// Drops the first `count` words.
-    pub fn strip(mut self, spelling: &Spelling, count: usize) -> Option<String> {
+    pub fn strip(mut self, spelling: &CommandSyntax, count: usize) -> Option<String> {
         match spelling {
-            Spelling::Together(list) => self.remove_items(list, count)?,
-            Spelling::Apart { holder, command, args } => {
+            CommandSyntax::Together(list) => self.remove_items(list, count)?,
+            CommandSyntax::Apart { holder, command, args } => {
                 let (args, items) = (args.as_ref()?, args.as_ref()?.value.items()?);
                 let program = items.get(count.checked_sub(1)?)?;
                 self.edits.push((command.value.span.clone(), self.text[program.span.clone()].into()));

@@ -41,14 +41,14 @@ pub struct Plugins {
     pub folders: &'static [&'static str],
     /// Within a plugin. Each holds servers, or names further files that do.
     pub files: &'static [&'static str],
-    pub register: Register,
+    pub register: PluginRegistry,
     /// The name under which an entry of the user's is started in place of a plugin's.
     pub copy_name: Option<&'static str>,
 }
 
 /// Whose way it is to record which plugins are installed and turned on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Register {
+pub enum PluginRegistry {
     ClaudeCode,
     ClaudeDesktop,
     Codex,
@@ -81,7 +81,7 @@ const PLUGINS: Plugins = Plugins {
     homes: &[],
     folders: &[],
     files: &[],
-    register: Register::Unknown,
+    register: PluginRegistry::Unknown,
     copy_name: None,
 };
 
@@ -103,7 +103,7 @@ pub const CLIENTS: &[ClientRow] = &[
             homes: &[("CFG/Claude", ""), ("$LOCALAPPDATA/Packages/Claude_*/LocalCache/Roaming/Claude", "")],
             folders: &["Claude Extensions/*"],
             files: &["manifest.json"],
-            register: Register::ClaudeDesktop,
+            register: PluginRegistry::ClaudeDesktop,
             ..PLUGINS
         }),
         quit_first: true,
@@ -143,7 +143,7 @@ pub const CLIENTS: &[ClientRow] = &[
             ],
             folders: &["plugins/cache/*/*/*"],
             files: &[".mcp.json", ".claude-plugin/plugin.json"],
-            register: Register::ClaudeCode,
+            register: PluginRegistry::ClaudeCode,
             copy_name: Some("plugin:PLUGIN:SERVER"),
             ..PLUGINS
         }),
@@ -266,7 +266,7 @@ pub const CLIENTS: &[ClientRow] = &[
             ],
             folders: &["extensions/*"],
             files: &["gemini-extension.json", "agents/*.md"],
-            register: Register::Gemini,
+            register: PluginRegistry::Gemini,
             copy_name: Some("SERVER"),
         }),
         url_means_sse: true,
@@ -308,7 +308,7 @@ pub const CLIENTS: &[ClientRow] = &[
             homes: &[("~/.codex", "~/.codex/config.toml"), ("$CODEX_HOME", "$CODEX_HOME/config.toml")],
             folders: &["plugins/cache/*/*/*"],
             files: &[".mcp.json", "mcp.json", ".codex-plugin/plugin.json", ".claude-plugin/plugin.json"],
-            register: Register::Codex,
+            register: PluginRegistry::Codex,
             copy_name: Some("SERVER"),
             ..PLUGINS
         }),

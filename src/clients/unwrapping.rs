@@ -4,7 +4,7 @@ use super::editor::Editor;
 use super::plan::{AS_IT_SHOULD_BE, is_asked_for};
 use super::plugins::copy::Copies;
 use super::undo::Undo;
-use super::{Config, Edited, Entry, Namesake, Step, Transport, plugin_of_copy, remote};
+use super::{Config, Edited, Entry, OtherMcpPin, Step, Transport, plugin_of_copy, remote};
 use crate::launch::runner::Target;
 use crate::store::{Store, StoreError};
 
@@ -46,7 +46,7 @@ pub(super) fn before_wrap(editor: &Editor, undo: &Undo) -> Option<(String, Entry
     let is_same_server = |before: &Entry| match (&before.transport, editor.entry.target()) {
         (Transport::Remote { url, .. }, Some(Target::Url(now))) => *url == now,
         (Transport::Command(words), Some(now @ Target::Command(_))) => {
-            Namesake::of(words).is_some_and(|namesake| namesake.command == now.command())
+            OtherMcpPin::of(words).is_some_and(|other_mcp_pin| other_mcp_pin.command == now.command())
         }
         _ => false,
     };

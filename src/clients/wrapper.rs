@@ -4,17 +4,17 @@ use std::path::{Path, PathBuf};
 
 use super::own_binary::kept_copy;
 use super::repository::find_lock;
-use super::{Location, namesake};
+use super::{Location, other_mcp_pin};
 use crate::base::paths::{in_user_home, is_same_file};
 use crate::base::variables::{self, has_variable};
 use crate::launch::runner::program_name;
 use crate::launch::sandbox::shows_store;
-use crate::options::{Options, OptionsError, ProxyLine, Spelled};
+use crate::options::{Options, OptionsError, ProxyLine, WrittenOptions};
 
 #[derive(Debug)]
 pub struct Wrapper<'a> {
     pub program: &'a str,
-    pub options: Spelled,
+    pub options: WrittenOptions,
     /// The server's own command.
     pub command: &'a [String],
     pub uses_run: bool,
@@ -32,10 +32,10 @@ impl<'a> Wrapper<'a> {
         {
             return None;
         }
-        if namesake::is_program(program) {
+        if other_mcp_pin::is_program(program) {
             return None;
         }
-        let (mut options, mut uses_run) = (Spelled::default(), false);
+        let (mut options, mut uses_run) = (WrittenOptions::default(), false);
         let wrapper = |options, command: &'a [String], uses_run| {
             let has_name_apart = words[..words.len() - command.len()].iter().any(|word| word == "--name");
             Self { program, options, command, uses_run, has_name_apart }
@@ -46,7 +46,7 @@ impl<'a> Wrapper<'a> {
                 _ if word == "run" && !uses_run => uses_run = true,
                 _ if !word.starts_with("--") => break,
                 Some((option, value)) => options.add(option, Some(value)),
-                None if !Spelled::takes_value(word) => options.add(word, None::<String>),
+                None if !WrittenOptions::takes_value(word) => options.add(word, None::<String>),
                 None => {
                     options.add(word, Some(after.first()?));
                     rest = &rest[1..];
@@ -58,7 +58,7 @@ impl<'a> Wrapper<'a> {
     }
 
     /// Its options without those that say which remote server it is.
-    pub fn own_options(&self) -> Spelled {
+    pub fn own_options(&self) -> WrittenOptions {
         self.options.kept(|option| !["--url", "--header", "--header-env"].contains(&option))
     }
 

@@ -5,20 +5,21 @@ use std::path::{Component, Path};
 use super::allowlist::Allowlist;
 use super::editor::Editor;
 use super::file::LAYOUT;
-use super::history::History;
+use super::history::WrapHistory;
 use super::own_binary::is_lasting;
 use super::plan::{AS_IT_SHOULD_BE, is_asked_for};
 use super::plugins::copy::{Copies, Original, is_edited, users_location};
 use super::undo::Undo;
 use super::unwrapping::{before_wrap, load_undo};
 use super::{
-    COPY_VARIABLE, Config, Edited, Entry, Import, Location, Machine, Names, Namesake, Owner, Part, Remedy,
-    Step, Survey, Transport, Wrapped, Wrapper, plugin_of_copy, remote, sandboxing, slug,
+    COPY_VARIABLE, Config, ConfigOwner, ConfigSet, Edited, Entry, EntryRole, Import, Location, Machine,
+    Names, OtherMcpPin, Step, Transport, WrapMethod, Wrapped, Wrapper, plugin_of_copy, remote, sandboxing,
+    slug,
 };
 use crate::base::paths::is_same_file;
 use crate::base::text::shell_word;
 use crate::base::variables::has_variable;
-use crate::options::{InForce, Spelled};
+use crate::options::{EffectiveOptions, WrittenOptions};
 use crate::store::{Server, Store};
 
 pub struct Home {
@@ -30,12 +31,12 @@ pub struct Home {
 pub struct Wrapping<'a> {
     pub machine: &'a Machine,
     pub store: &'a Store,
-    pub history: History,
+    pub history: WrapHistory,
     pub program: String,
     /// For every entry, wrapped before or not.
-    pub options: Spelled,
+    pub options: WrittenOptions,
     /// What an entry comes to as it is, or would once it is wrapped.
-    pub in_force: &'a dyn Fn(&Location, &Entry) -> Option<InForce>,
+    pub in_force: &'a dyn Fn(&Location, &Entry) -> Option<EffectiveOptions>,
     /// The names of the options to take off.
     pub unset: Vec<String>,
     /// For newly wrapped entries only: moving an entry to another store would lose its pin.
@@ -48,7 +49,7 @@ pub struct Wrapping<'a> {
 }
 
 /// A copy that waits to be put in, with the step that promises it.
-struct Pending {
+struct PendingCopy {
     location: Location,
     name: String,
     copy: serde_json::Value,
@@ -56,16 +57,16 @@ struct Pending {
 }
 
 impl Wrapping<'_> {
-    pub fn apply(&mut self, survey: &Survey) -> Vec<Edited> {
-        let (mut plan, mut pending) = (Vec::new(), Vec::<Pending>::new());
-        for (place, config) in survey.configs.iter().enumerate() {
+    pub fn apply(&mut self, config_set: &ConfigSet) -> Vec<Edited> {
+        let (mut plan, mut pending) = (Vec::new(), Vec::<PendingCopy>::new());
+        for (place, config) in config_set.configs.iter().enumerate() {
             let allowlist = Allowlist::of(self.machine, config.location.row());
             let mut edited = Edited::untouched(config.clone());
             edited.steps = edited.config.edit_each(|index, editor| {
                 let (original, imports) = (Original { config, index }, edited.imports.len());
                 let known_as = original.place_of_copy().map_or(editor.entry.name.clone(), |(_, name)| name);
                 let mut copy = None;
-                let step = self.step(survey, original, editor, &mut copy, &mut edited.imports)?;
+                let step = self.step(config_set, original, editor, &mut copy, &mut edited.imports)?;
                 let after = copy.as_ref().map_or(&editor.entry, |(entry, _)| entry);
                 if after.transport != original.entry().transport
                     && let Some(objection) = allowlist.objection(&known_as, original.entry(), after)
@@ -79,7 +80,7 @@ impl Wrapping<'_> {
                             "another plugin's server has its name, and is started in its place",
                         ));
                     }
-                    pending.push(Pending {
+                    pending.push(PendingCopy {
                         location: users_location(&config.location, path),
                         name,
                         copy,
@@ -97,7 +98,7 @@ impl Wrapping<'_> {
     /// `copy` takes what a plugin's server gets in the user's config.
     fn step(
         &mut self,
-        survey: &Survey,
+        config_set: &ConfigSet,
         original: Original,
         editor: &mut Editor,
         copy: &mut Option<(Entry, serde_json::Value)>,
@@ -105,33 +106,33 @@ impl Wrapping<'_> {
     ) -> Option<Step> {
         let Original { config, index } = original;
         let entry = original.entry();
-        let old_copy = survey.in_place_of(original).filter(|it| plugin_of_copy(it).is_some());
+        let old_copy = config_set.in_place_of(original).filter(|it| plugin_of_copy(it).is_some());
         if !is_asked_for(entry, self.only) && !old_copy.is_some_and(|it| is_asked_for(it, self.only)) {
             return Some(Step::Skip);
         }
-        let part = survey.part(config, index);
+        let part = config_set.part(config, index);
         let is_own_copy =
             |it: &&Entry| plugin_of_copy(it) == config.location.plugin().map(|it| it.id.as_str());
         let outdated =
             old_copy.filter(is_own_copy).filter(|it| !original.is_as_in(it) || original.obstacle().is_some());
         match (part, entry.wrapper()) {
-            (Part::Orphaned, _) => return Some(Step::Remove),
-            (Part::Outdated, _) if is_edited(entry) => {
+            (EntryRole::Orphaned, _) => return Some(Step::Remove),
+            (EntryRole::Outdated, _) if is_edited(entry) => {
                 return Some(Step::Cannot(format!(
                     "its plugin has changed, and a new copy would lose your edits; run `mcp-pin unwrap --server {}`, wrap, and make them again",
                     shell_word(&entry.name)
                 )));
             }
             // Its plugin's file is in the plan too, unless only this one was named.
-            (Part::Outdated, _) if !self.are_files_named => return Some(Step::Remove),
+            (EntryRole::Outdated, _) if !self.are_files_named => return Some(Step::Remove),
             (_, Some(wrapper)) => return self.update(editor, &wrapper, imports),
-            (Part::Adjusts, _) => return Some(Step::Leave("it only has settings for another entry")),
-            (Part::Off, _) => return Some(Step::Leave("it is turned off")),
-            (Part::Replaced, _) if outdated.is_some_and(is_edited) => return Some(Step::Skip),
-            (Part::Replaced, _) if outdated.is_none() && old_copy.is_some() && !self.are_files_named => {
+            (EntryRole::Adjusts, _) => return Some(Step::Leave("it only has settings for another entry")),
+            (EntryRole::Off, _) => return Some(Step::Leave("it is turned off")),
+            (EntryRole::Replaced, _) if outdated.is_some_and(is_edited) => return Some(Step::Skip),
+            (EntryRole::Replaced, _) if outdated.is_none() && old_copy.is_some() && !self.are_files_named => {
                 return Some(Step::Skip);
             }
-            (Part::Replaced, _) if outdated.is_none() => {
+            (EntryRole::Replaced, _) if outdated.is_none() => {
                 return Some(Step::Leave("an entry of yours is started in its place"));
             }
             _ => {}
@@ -140,15 +141,15 @@ impl Wrapping<'_> {
         let is_own_file = config.location.plugin().is_some_and(|plugin| plugin.list.is_empty());
         let in_place = is_own_file && (self.are_files_named || earlier.is_some());
         let earlier = earlier.or(outdated.and_then(Entry::wrapper).map(|it| it.own_options()));
-        match survey.remedy(config, index) {
-            Remedy::None(reason) => Some(Step::Cannot(reason)),
-            Remedy::Copy if !in_place => {
+        match config_set.remedy(config, index) {
+            WrapMethod::None(reason) => Some(Step::Cannot(reason)),
+            WrapMethod::Copy if !in_place => {
                 let mut draft = Editor::of_json(&config.location, &original.source(), &entry.name)?;
                 let Step::Wrap(wrapped) = self.wrap(&mut draft, earlier, imports)? else { return None };
                 *copy = Some((draft.entry.clone(), original.copy(&draft)?));
                 Some(Step::Copy(wrapped))
             }
-            Remedy::UntilUpdate(reason) if !in_place => Some(Step::Cannot(format!(
+            WrapMethod::UntilUpdate(reason) if !in_place => Some(Step::Cannot(format!(
                 "{reason}; `mcp-pin wrap --config {}` wraps it until the next update",
                 shell_word(&config.location.path.to_string_lossy())
             ))),
@@ -160,14 +161,14 @@ impl Wrapping<'_> {
     fn wrap(
         &mut self,
         editor: &mut Editor,
-        earlier: Option<Spelled>,
+        earlier: Option<WrittenOptions>,
         imports: &mut Vec<Import>,
     ) -> Option<Step> {
         let (before, text) = (editor.entry.clone(), editor.text.clone());
         let target = before.target()?;
-        let namesake = Namesake::of(target.command());
-        if let Some(namesake) = &namesake {
-            editor.strip_to(namesake.command)?;
+        let other_mcp_pin = OtherMcpPin::of(target.command());
+        if let Some(other_mcp_pin) = &other_mcp_pin {
+            editor.strip_to(other_mcp_pin.command)?;
         }
         let launch = editor.entry.target()?.launch();
         let options = match earlier.filter(|it| it.has("--name")) {
@@ -181,12 +182,12 @@ impl Wrapping<'_> {
             return Some(Step::Wrap(Wrapped { may_need_login: headers.is_empty(), ..wrapped }));
         }
         editor.prepend(&self.program, &self.options_for(&before, editor.location, &options), false)?;
-        let Some(namesake) = namesake else {
+        let Some(other_mcp_pin) = other_mcp_pin else {
             editor.spent_undo = Some(name);
             return Some(Step::Wrap(wrapped));
         };
         editor.undo = Some(Undo::new(&name, &text, &editor.text, None));
-        Some(match self.import(editor, &namesake, &name) {
+        Some(match self.import(editor, &other_mcp_pin, &name) {
             Ok((import, remark)) => {
                 imports.extend(Some(import).filter(|it| it.pin.is_some()));
                 wrapped.remark = Some(remark);
@@ -197,8 +198,8 @@ impl Wrapping<'_> {
     }
 
     /// Its name and, where a proxy would not find it, the store.
-    fn first_options(&mut self, Editor { entry, location, .. }: &Editor) -> Spelled {
-        let mut options = Spelled::default();
+    fn first_options(&mut self, Editor { entry, location, .. }: &Editor) -> WrittenOptions {
+        let mut options = WrittenOptions::default();
         // The lock knows a server by its entry's name, and holds no path of this machine.
         if self.options.has("--lock") {
             options.add("--name", Some(slug(&entry.name)));
@@ -209,7 +210,7 @@ impl Wrapping<'_> {
             ["HOME", "USERPROFILE", "LOCALAPPDATA", "MCP_PIN_HOME"].contains(&name.as_str())
         };
         // An administrator's entry is for every user, each with a store of their own.
-        if location.owner != Owner::Administrator
+        if location.owner != ConfigOwner::Administrator
             && (!self.home.is_default || entry.env.iter().any(moves_store))
         {
             options.add("--home", Some(&self.home.path));
@@ -218,9 +219,15 @@ impl Wrapping<'_> {
     }
 
     /// What the store is to take in, and what the plan says of it. The error is why the entry must stay.
-    fn import(&self, editor: &Editor, namesake: &Namesake, name: &str) -> Result<(Import, String), String> {
+    fn import(
+        &self,
+        editor: &Editor,
+        other_mcp_pin: &OtherMcpPin,
+        name: &str,
+    ) -> Result<(Import, String), String> {
         let project = editor.entry.project_folder(editor.location);
-        let pin = if self.options.has("--lock") { None } else { namesake.pin(&editor.entry, &project)? };
+        let pin =
+            if self.options.has("--lock") { None } else { other_mcp_pin.pin(&editor.entry, &project)? };
         let mut remark = match &pin {
             Some(_) if !self.store.read(|now| Ok(now.is_first_use(&Server::named(name).id))).unwrap_or(true) => {
                 "in place of the npm package mcp-pin; the pin that it has here already stays, and none is imported".into()
@@ -228,11 +235,11 @@ impl Wrapping<'_> {
             Some(pin) => format!("in place of the npm package mcp-pin, with its pin of {}", pin.summary()),
             None => "in place of the npm package mcp-pin, which has no pin for this command, so its next start is a first use".into(),
         };
-        if namesake.has_lock {
+        if other_mcp_pin.has_lock {
             remark += "; that package's lock no longer applies, and `mcp-pin lock` writes ours";
         }
         Ok((
-            Import { server: Server::named(name), launch: namesake.launch(&project), nested: None, pin },
+            Import { server: Server::named(name), launch: other_mcp_pin.launch(&project), nested: None, pin },
             remark,
         ))
     }
@@ -252,15 +259,15 @@ impl Wrapping<'_> {
         }
         // A lock has the command with the other package in it.
         let nested =
-            Namesake::of(wrapper.command).filter(|it| !it.command.is_empty() && !options.has("--lock"));
-        if let Some((namesake, name)) = nested.zip(options.value("--name")) {
+            OtherMcpPin::of(wrapper.command).filter(|it| !it.command.is_empty() && !options.has("--lock"));
+        if let Some((other_mcp_pin, name)) = nested.zip(options.value("--name")) {
             let launch = editor.entry.target()?.launch();
             editor.strip_to(wrapper.command)?;
             let text = editor.text.clone();
-            editor.strip_to(namesake.command)?;
+            editor.strip_to(other_mcp_pin.command)?;
             editor.prepend(program, &options, wrapper.uses_run)?;
             editor.undo = Some(Undo::new(name, &text, &editor.text, None));
-            return Some(self.import(editor, &namesake, name).map_or_else(
+            return Some(self.import(editor, &other_mcp_pin, name).map_or_else(
                 Step::Cannot,
                 |(import, remark)| {
                     let wrapped = Wrapped {
@@ -275,7 +282,7 @@ impl Wrapping<'_> {
             ));
         }
         let mut set = options.beyond(&wrapper.options);
-        let mends_name = editor.hides_name_of(wrapper) && editor.location.owner != Owner::Project;
+        let mends_name = editor.hides_name_of(wrapper) && editor.location.owner != ConfigOwner::Project;
         let is_respelled = options != wrapper.options || mends_name;
         if !is_respelled && program == wrapper.program {
             return Some(AS_IT_SHOULD_BE);
@@ -302,12 +309,12 @@ impl Wrapping<'_> {
         Some(Step::Update { moved: program != wrapper.program, set, taken_off })
     }
 
-    fn without_unset(&self, options: &Spelled) -> Spelled {
+    fn without_unset(&self, options: &WrittenOptions) -> WrittenOptions {
         self.unset.iter().fold(options.clone(), |options, name| options.without(name))
     }
 
     /// A clean environment still passes the variables that the entry itself sets.
-    fn options_for(&self, entry: &Entry, location: &Location, present: &Spelled) -> Spelled {
+    fn options_for(&self, entry: &Entry, location: &Location, present: &WrittenOptions) -> WrittenOptions {
         if present.has("--url") {
             return present.updated(&self.options.for_remote());
         }
@@ -332,9 +339,9 @@ impl Wrapping<'_> {
 }
 
 /// Also takes out the copies that are to be removed.
-fn put_copies_in(plan: &mut Vec<Edited>, pending: &[Pending]) {
+fn put_copies_in(plan: &mut Vec<Edited>, pending: &[PendingCopy]) {
     let is_for =
-        |it: &Pending, edited: &Edited| is_same_file(&it.location.path, &edited.config.location.path);
+        |it: &PendingCopy, edited: &Edited| is_same_file(&it.location.path, &edited.config.location.path);
     for it in pending {
         if !plan.iter().any(|edited| is_for(it, edited)) {
             let config = if it.location.path.exists() {
@@ -363,7 +370,8 @@ fn put_copies_in(plan: &mut Vec<Edited>, pending: &[Pending]) {
             done.extend(added.iter().map(|it| it.step));
         }
     }
-    for Pending { step: (place, index), location, .. } in pending.iter().filter(|it| !done.contains(&it.step))
+    for PendingCopy { step: (place, index), location, .. } in
+        pending.iter().filter(|it| !done.contains(&it.step))
     {
         plan[*place].steps[*index] =
             Step::Cannot(format!("no copy can be put in {}: {LAYOUT}", location.path.display()));

@@ -8,9 +8,9 @@ use crate::base::variables::expand;
 
 /// The secrets that a server is started with, which it could repeat in what it says.
 #[derive(Clone, Default)]
-pub struct Given(Vec<String>);
+pub struct KnownSecrets(Vec<String>);
 
-impl Given {
+impl KnownSecrets {
     pub fn to(spec: &Spec) -> Self {
         let command = spec.target().stored_words();
         let in_arguments = command.windows(2).flat_map(|pair| secrets_within(&pair[0], &pair[1]));
@@ -62,5 +62,5 @@ pub fn fit_to_store(text: &str) -> String {
     let looks_random = |run: &&str| run.len() >= 20 && run.contains(|c: char| c.is_ascii_digit());
     let runs = text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-+=".contains(c)).filter(looks_random);
     let secrets = secrets_in_environment().chain(secrets_within("", text)).chain(runs.map(Into::into));
-    Given::default().with(secrets).hidden_in(text)
+    KnownSecrets::default().with(secrets).hidden_in(text)
 }

@@ -1,17 +1,17 @@
 //! An [`Approver`], as the install of one server's tree needs them.
 
 use super::{Approver, Question};
-use crate::packages::{Need, Person};
+use crate::packages::{InstallNeed, Person};
 
 #[derive(Clone, Copy)]
-pub struct Asker<'a> {
+pub struct InstallAsker<'a> {
     approver: &'a dyn Approver,
     server: &'a str,
     /// Whether an option has allowed install scripts and builds already. With `None` they are not asked about either.
     is_allowed: Option<bool>,
 }
 
-impl<'a> Asker<'a> {
+impl<'a> InstallAsker<'a> {
     /// One that only tells.
     pub fn about(approver: &'a dyn Approver, server: &'a str) -> Self {
         Self { approver, server, is_allowed: None }
@@ -23,18 +23,18 @@ impl<'a> Asker<'a> {
     }
 }
 
-impl Person for Asker<'_> {
+impl Person for InstallAsker<'_> {
     fn tell(&self, news: &str) {
         self.approver.tell(&format!("{}: {news}", self.server));
     }
 
-    fn allows(&self, need: &Need) -> Option<bool> {
+    fn allows(&self, need: &InstallNeed) -> Option<bool> {
         let (what, question) = match need {
-            Need::Scripts(packages) => (
+            InstallNeed::Scripts(packages) => (
                 format!("these packages have install scripts: {}", packages.join(", ")),
                 Question::RunInstallScripts,
             ),
-            Need::Build(reason) => ((*reason).into(), Question::RunBuild),
+            InstallNeed::Build(reason) => ((*reason).into(), Question::RunBuild),
         };
         if self.is_allowed == Some(true) {
             self.tell(&format!("{what}; that is allowed"));

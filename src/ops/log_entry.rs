@@ -14,16 +14,16 @@ pub fn details(entry: &WholeEntry) -> Vec<String> {
         LogEvent::Approve { change, keep, .. } => {
             [named(change)].into_iter().chain(keep.then(|| "kept beside the pin".into())).collect()
         }
-        LogEvent::Match { client, .. } => sighting(None, &[], Some(client)),
+        LogEvent::Match { client, .. } => observation(None, &[], Some(client)),
         LogEvent::Drift(Drift::Held { change, client, finding, .. }) => {
-            sighting(Some(named(change)), &finding.labels, client.as_ref())
+            observation(Some(named(change)), &finding.labels, client.as_ref())
         }
-        LogEvent::Drift(Drift::Latest { latest, client, finding }) => sighting(
+        LogEvent::Drift(Drift::Latest { latest, client, finding }) => observation(
             Some(format!("{}, whose text is not in the log", named(latest))),
             &finding.labels,
             client.as_ref(),
         ),
-        LogEvent::Drift(Drift::UnderLock { client, labels, .. }) => sighting(None, labels, Some(client)),
+        LogEvent::Drift(Drift::UnderLock { client, labels, .. }) => observation(None, labels, Some(client)),
         LogEvent::Reject { change } => vec![named(change)],
         LogEvent::Refuse { reason, tool, .. } => [reason].into_iter().chain(tool).cloned().collect(),
         LogEvent::Disable { tool } | LogEvent::Enable { tool } => Vec::from_iter(tool.clone()),
@@ -53,7 +53,7 @@ pub fn details(entry: &WholeEntry) -> Vec<String> {
     details
 }
 
-fn sighting(change: Option<String>, labels: &[String], client: Option<&Client>) -> Vec<String> {
+fn observation(change: Option<String>, labels: &[String], client: Option<&Client>) -> Vec<String> {
     let labels = (!labels.is_empty()).then(|| labels.join(", "));
     [change, labels, client.map(|client| format!("seen by {client}"))].into_iter().flatten().collect()
 }

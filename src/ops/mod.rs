@@ -13,7 +13,7 @@ pub mod saved;
 pub mod upgrade;
 
 pub use self::approver::{Approver, Question, require_yes};
-pub use self::asker::Asker;
+pub use self::asker::InstallAsker;
 pub use self::context::Context;
 pub use self::error::{Error, Outcome};
-pub use self::pinned_entries::{Configured, Start, find, usual_folder};
+pub use self::pinned_entries::{PinnedEntry, PinnedServer, find, usual_folder};

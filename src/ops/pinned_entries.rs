@@ -4,22 +4,22 @@ use std::path::PathBuf;
 
 use super::{Context, Error};
 use crate::base::advice::Problem;
-use crate::clients::{Config, Entry, Location, Owner, require_visible_settings};
+use crate::clients::{Config, ConfigOwner, Entry, Location, require_visible_settings};
 use crate::core::surface::Launch;
 use crate::launch::upstream::{CommandSpec, Spec};
 use crate::options::Options;
-use crate::packages::Request;
+use crate::packages::PackageRequest;
 use crate::store::Server;
-use crate::trust::code_pin::{OwnCode, Wanted};
+use crate::trust::code_pin::{PinnedPackages, RequestedCode};
 use crate::trust::{resolve_entry, server_of, store_of};
 
 /// A server, with each different way in which it is started.
-pub struct Configured {
+pub struct PinnedServer {
     pub server: Server,
-    pub starts: Vec<Start>,
+    pub starts: Vec<PinnedEntry>,
 }
 
-pub struct Start {
+pub struct PinnedEntry {
     pub config: PathBuf,
     pub entry: Entry,
     pub options: Options,
@@ -29,13 +29,13 @@ pub struct Start {
 }
 
 /// Also returns why any wrapped entry's options could not be read.
-pub fn find(context: &Context, configs: &[Config]) -> (Vec<Configured>, Vec<Problem>) {
-    let (mut found, mut problems) = (Vec::<Configured>::new(), Vec::new());
+pub fn find(context: &Context, configs: &[Config]) -> (Vec<PinnedServer>, Vec<Problem>) {
+    let (mut found, mut problems) = (Vec::<PinnedServer>::new(), Vec::new());
     for config in configs {
         let location = &config.location;
         for entry in config.entries() {
             let server = server_of(entry);
-            let start = match Start::of(context, location, entry, &server) {
+            let start = match PinnedEntry::of(context, location, entry, &server) {
                 Ok(Some(start)) => start,
                 Ok(None) => continue,
                 Err(Problem { cause, next }) => {
@@ -46,7 +46,7 @@ pub fn find(context: &Context, configs: &[Config]) -> (Vec<Configured>, Vec<Prob
             match found.iter_mut().find(|it| it.server.id == server.id) {
                 Some(known) if known.starts.iter().any(|it| it.is_like(&start)) => {}
                 Some(known) => known.starts.push(start),
-                None => found.push(Configured { server, starts: vec![start] }),
+                None => found.push(PinnedServer { server, starts: vec![start] }),
             }
         }
     }
@@ -56,15 +56,15 @@ pub fn find(context: &Context, configs: &[Config]) -> (Vec<Configured>, Vec<Prob
 
 /// The folder that the entry's client works in. For a user's config it is never the one that we happen to be in,
 /// which could be a stranger's repository with its own `.npmrc`.
-pub fn usual_folder(own: OwnCode, location: &Location, entry: &Entry) -> PathBuf {
-    let last_used = || own.notes().ok()?.cwd.filter(|it| it.is_dir());
-    match location.owner != Owner::Project && entry.project.is_none() {
+pub fn usual_folder(pinned_code: PinnedPackages, location: &Location, entry: &Entry) -> PathBuf {
+    let last_used = || pinned_code.notes().ok()?.cwd.filter(|it| it.is_dir());
+    match location.owner != ConfigOwner::Project && entry.project.is_none() {
         true => last_used().or_else(std::env::home_dir).unwrap_or_default(),
         false => entry.project_folder(location),
     }
 }
 
-impl Start {
+impl PinnedEntry {
     fn of(
         context: &Context,
         location: &Location,
@@ -75,7 +75,7 @@ impl Start {
         let Some(wrapper) = entry.wrapper().filter(|_| store_of(entry, store).home() == store.home()) else {
             return Ok(None);
         };
-        let project = usual_folder(OwnCode { store, server }, location, entry);
+        let project = usual_folder(PinnedPackages { store, server }, location, entry);
         let Some(Spec::Command(spec)) = entry.filled(&project).map(|it| it.spec) else { return Ok(None) };
         let resolved =
             resolve_entry(store, location, entry).map_err(|it| Problem::of(&it, &context.commands))?;
@@ -101,26 +101,27 @@ impl Start {
     }
 
     /// `None` if its code cannot be pinned.
-    pub fn request(&self) -> Option<Request> {
+    pub fn request(&self) -> Option<PackageRequest> {
         self.unchecked().request().ok()?
     }
 
-    fn unchecked(&self) -> Wanted<'_> {
-        Wanted { spec: &self.spec, options: &self.options, cooldown: None }
+    fn unchecked(&self) -> RequestedCode<'_> {
+        RequestedCode { spec: &self.spec, options: &self.options, cooldown: None }
     }
 
     /// Fails if a registry could be asked that the client would not ask.
-    pub fn wanted(&self) -> Result<Wanted<'_>, Error> {
+    pub fn wanted(&self) -> Result<RequestedCode<'_>, Error> {
         require_visible_settings(&self.entry, &self.project)?;
         Ok(self.unchecked())
     }
 }
 
-impl Configured {
+impl PinnedServer {
     /// The start to resolve for: one that names a version or a range, since those that name none fit any tree.
-    pub fn leading(&self, is_pinned: impl Fn(&Launch) -> bool) -> &Start {
-        let is_open =
-            |start: &Start| start.request().is_none_or(|it| it.packages().iter().all(|it| it.is_open()));
+    pub fn leading(&self, is_pinned: impl Fn(&Launch) -> bool) -> &PinnedEntry {
+        let is_open = |start: &PinnedEntry| {
+            start.request().is_none_or(|it| it.packages().iter().all(|it| it.is_open()))
+        };
         let best = self.starts.iter().min_by_key(|start| (!is_pinned(&start.launch()), is_open(start)));
         best.unwrap_or(&self.starts[0])
     }

@@ -145,7 +145,7 @@ pub(super) fn bare_command() -> Command {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Takes {
+pub enum Arity {
     Nothing,
     One,
     Many,
@@ -153,26 +153,26 @@ pub enum Takes {
 
 /// One field of [`Options`], as its parser sees it.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Defined {
+pub struct OptionInfo {
     pub id: String,
     /// Without the dashes, which is also its key in a policy.
     pub name: String,
     /// The switch that says no to it. An option with a default has none, since that can be named.
     pub opposite: Option<String>,
-    pub takes: Takes,
+    pub takes: Arity,
     pub default: Option<OsString>,
 }
 
-pub(super) static DEFINED: LazyLock<Vec<Defined>> = LazyLock::new(|| {
+pub(super) static DEFINED: LazyLock<Vec<OptionInfo>> = LazyLock::new(|| {
     let describe = |argument: &clap::Arg| {
         let (name, default) = (argument.get_long()?, argument.get_default_values().first());
         let takes = match argument.get_action() {
-            ArgAction::Append => Takes::Many,
-            ArgAction::Set => Takes::One,
-            _ => Takes::Nothing,
+            ArgAction::Append => Arity::Many,
+            ArgAction::Set => Arity::One,
+            _ => Arity::Nothing,
         };
         let opposite = || name.strip_prefix("no-").map_or_else(|| format!("no-{name}"), Into::into);
-        Some(Defined {
+        Some(OptionInfo {
             id: argument.get_id().to_string(),
             name: name.into(),
             opposite: default.is_none().then(opposite),
@@ -183,7 +183,7 @@ pub(super) static DEFINED: LazyLock<Vec<Defined>> = LazyLock::new(|| {
     Options::augment_args(bare_command()).get_arguments().filter_map(describe).collect()
 });
 
-impl Defined {
+impl OptionInfo {
     /// The option with this name, or with this opposite. The flag is set for the latter.
     pub(super) fn find(name: &str) -> Option<(&'static Self, bool)> {
         let is_opposite = |it: &Self| it.opposite.as_deref() == Some(name);
@@ -208,5 +208,5 @@ pub(super) fn option_names() -> Vec<&'static str> {
 pub fn option_name(typed: &str) -> Result<String, String> {
     let typed = typed.trim_start_matches('-');
     let unknown = || format!("give the name of a proxy option{}", did_you_mean(typed, &option_names()));
-    Defined::find(typed).map(|(option, _)| option.name.clone()).ok_or_else(unknown)
+    OptionInfo::find(typed).map(|(option, _)| option.name.clone()).ok_or_else(unknown)
 }

@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Options;
-use super::definition::{DEFINED, Defined, RIVALS, Takes};
+use super::definition::{Arity, DEFINED, OptionInfo, RIVALS};
 
 /// By the options' long names. A lock stores it as it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Choice {
 
     /// Each option with its dashes, and its value if it takes one.
     pub(super) fn arguments(&self, name: &str) -> Vec<(String, Option<String>)> {
-        let opposite = || Defined::find(name).and_then(|(option, _)| option.opposite.as_deref());
+        let opposite = || OptionInfo::find(name).and_then(|(option, _)| option.opposite.as_deref());
         match self {
             Self::Switch(true) => vec![(format!("--{name}"), None)],
             Self::Switch(false) => vec![(format!("--{}", opposite().unwrap_or(name)), None)],
@@ -92,11 +92,11 @@ impl Layer {
 /// On a command line it takes the [`Options`] and their opposites.
 impl Args for Layer {
     fn augment_args(command: Command) -> Command {
-        let opposite = |option: &'static Defined| {
+        let opposite = |option: &'static OptionInfo| {
             let name = option.opposite.as_deref()?;
             Some(Arg::new(name).long(name).action(ArgAction::SetTrue).conflicts_with(&*option.id).hide(true))
         };
-        let id = |name| Defined::find(name).map_or(name, |(option, _)| &option.id);
+        let id = |name| OptionInfo::find(name).map_or(name, |(option, _)| &option.id);
         Options::augment_args(command)
             .args(DEFINED.iter().filter_map(opposite))
             .mut_arg(id(RIVALS.0), |argument| argument.conflicts_with(id(RIVALS.1)))
@@ -110,11 +110,11 @@ impl Args for Layer {
 impl FromArgMatches for Layer {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let was_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
-        let choice = |option: &'static Defined| {
+        let choice = |option: &'static OptionInfo| {
             let choice = match option.takes {
                 _ if option.opposite.as_deref().is_some_and(was_typed) => Choice::Switch(false),
                 _ if !was_typed(&option.id) => return None,
-                Takes::Nothing => Choice::Switch(true),
+                Arity::Nothing => Choice::Switch(true),
                 _ => Choice::Values(matches.get_raw(&option.id)?.map(Into::into).collect()),
             };
             Some((option.name.clone(), choice))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use super::definition::{Defined, option_names};
+use super::definition::{OptionInfo, option_names};
 use super::layer::Choice;
 use super::{Layer, Options};
 
@@ -16,7 +16,7 @@ const PATHS: [&str; 3] = ["allow-read", "allow-write", "notify"];
 
 /// A lock, as a layer.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Team {
+pub struct LockLayer {
     pub lock: PathBuf,
     pub layer: Layer,
     pub notes: BTreeMap<String, String>,
@@ -80,10 +80,10 @@ fn is_a_path(option: &str, value: &str) -> bool {
     PATHS.contains(&option) && (option != "notify" || value.contains(['/', '\\']))
 }
 
-impl Team {
+impl LockLayer {
     /// Whether a layer below the lock may make this choice. A pull request can write the command line, and through
     /// `--home` the user's policy too, so neither can loosen what was reviewed.
-    pub(super) fn leaves_open(&self, option: &Defined, layer: &Layer, is_typed: bool) -> bool {
+    pub(super) fn leaves_open(&self, option: &OptionInfo, layer: &Layer, is_typed: bool) -> bool {
         let name = option.name.as_str();
         match (layer.is_on(name), option.needs()) {
             (false, needs) => !is_typed || needs.is_some() || LOOSENING.contains(&name) && name != "notify",

@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::definition::{DEFINED, Defined, RIVALS};
+use super::definition::{DEFINED, OptionInfo, RIVALS};
 use super::lock_layer::{NOT_IN_A_LOCK, has_values_of};
 use super::policy::{Policy, Table};
-use super::{Layer, Options, OptionsError, Policies, ProjectPolicy, ProxyLine, Setting, Source, Team};
+use super::{
+    Layer, LockLayer, OptionSource, Options, OptionsError, Policies, ProjectPolicy, ProxyLine, Setting,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct InForce {
+pub struct EffectiveOptions {
     pub options: Options,
     /// The same, one by one, less those that do not apply to this server.
     pub settings: Vec<Setting>,
@@ -29,57 +31,59 @@ pub struct Overruled {
 }
 
 /// A layer that applies to a server.
-enum Rank<'a> {
+enum RankedLayer<'a> {
     Policy { path: &'a Path, table: &'a Table, is_defaults: bool },
-    Lock(&'a Team),
+    Lock(&'a LockLayer),
     CommandLine(&'a Layer),
 }
 
 /// The layers of one server, from the strongest.
-struct Ranks<'a> {
-    above: Vec<Rank<'a>>,
+struct LayerStack<'a> {
+    above: Vec<RankedLayer<'a>>,
     /// The entry's and the user's own, which a lock limits.
-    own: Vec<Rank<'a>>,
-    team: Option<&'a Team>,
+    own: Vec<RankedLayer<'a>>,
+    lock_layer: Option<&'a LockLayer>,
 }
 
 impl Policy {
-    fn ranks(&self, name: Option<&str>) -> impl Iterator<Item = Rank<'_>> {
+    fn ranks(&self, name: Option<&str>) -> impl Iterator<Item = RankedLayer<'_>> {
         let own = name.and_then(|name| self.servers.get(name)).map(|table| (table, false));
         let tables = own.into_iter().chain([(&self.defaults, true)]);
-        tables.map(|(table, is_defaults)| Rank::Policy { path: &self.path, table, is_defaults })
+        tables.map(|(table, is_defaults)| RankedLayer::Policy { path: &self.path, table, is_defaults })
     }
 }
 
-impl Rank<'_> {
+impl RankedLayer<'_> {
     fn layer(&self) -> &Layer {
         match self {
-            Self::Policy { table: Table { layer, .. }, .. } | Self::Lock(Team { layer, .. }) => layer,
+            Self::Policy { table: Table { layer, .. }, .. } | Self::Lock(LockLayer { layer, .. }) => layer,
             Self::CommandLine(layer) => layer,
         }
     }
 
-    fn setting(&self, option: &'static Defined) -> Option<Setting> {
+    fn setting(&self, option: &'static OptionInfo) -> Option<Setting> {
         let choice = self.layer().get(&option.name)?.clone();
         let source = match self {
             Self::Policy { path, table, .. } => {
-                Source::Policy { path: path.into(), line: table.lines.get(&option.name).copied() }
+                OptionSource::Policy { path: path.into(), line: table.lines.get(&option.name).copied() }
             }
-            Self::Lock(team) => Source::Lock(team.lock.clone()),
-            Self::CommandLine(_) => Source::CommandLine,
+            Self::Lock(lock_layer) => OptionSource::Lock(lock_layer.lock.clone()),
+            Self::CommandLine(_) => OptionSource::CommandLine,
         };
         Some(Setting { option, choice, source })
     }
 
-    fn is_allowed_to_set(&self, option: &Defined, team: Option<&Team>) -> bool {
-        team.is_none_or(|team| team.leaves_open(option, self.layer(), matches!(self, Self::CommandLine(_))))
+    fn is_allowed_to_set(&self, option: &OptionInfo, lock_layer: Option<&LockLayer>) -> bool {
+        lock_layer.is_none_or(|lock_layer| {
+            lock_layer.leaves_open(option, self.layer(), matches!(self, Self::CommandLine(_)))
+        })
     }
 }
 
-impl Ranks<'_> {
-    fn strongest(&self, name: &str) -> Option<(&Rank<'_>, Setting)> {
-        let (option, _) = Defined::find(name)?;
-        let own = self.own.iter().filter(|rank| rank.is_allowed_to_set(option, self.team));
+impl LayerStack<'_> {
+    fn strongest(&self, name: &str) -> Option<(&RankedLayer<'_>, Setting)> {
+        let (option, _) = OptionInfo::find(name)?;
+        let own = self.own.iter().filter(|rank| rank.is_allowed_to_set(option, self.lock_layer));
         self.above.iter().chain(own).find_map(|rank| Some((rank, rank.setting(option)?)))
     }
 
@@ -92,7 +96,7 @@ impl Ranks<'_> {
             // A policy's defaults can hold grants for those servers that have a sandbox.
             if let (Some(switch), Some((rank, setting))) = (option.needs(), &set)
                 && setting.choice.is_on()
-                && !matches!(rank, Rank::Policy { is_defaults: true, .. })
+                && !matches!(rank, RankedLayer::Policy { is_defaults: true, .. })
                 && self.strongest(switch).is_none()
             {
                 return Err(lacks_switch(setting, switch));
@@ -111,12 +115,12 @@ impl Ranks<'_> {
         let Setting { option, choice, .. } = in_force;
         let (rank, asked) = self.own.iter().find_map(|rank| Some((rank, rank.setting(option)?)))?;
         // A lock has paths from its project's folder, and lists in order, so its values can be spelled otherwise.
-        let is_as_locked =
-            matches!(in_force.source, Source::Lock(_)) && has_values_of(&option.name, &asked.choice, choice);
+        let is_as_locked = matches!(in_force.source, OptionSource::Lock(_))
+            && has_values_of(&option.name, &asked.choice, choice);
         let is_set_above = self.above.iter().any(|rank| rank.layer().sets(&option.name));
-        let source = match self.team {
-            Some(team) if !is_set_above && !rank.is_allowed_to_set(option, self.team) => {
-                Source::Lock(team.lock.clone())
+        let source = match self.lock_layer {
+            Some(lock_layer) if !is_set_above && !rank.is_allowed_to_set(option, self.lock_layer) => {
+                OptionSource::Lock(lock_layer.lock.clone())
             }
             _ => in_force.source.clone(),
         };
@@ -128,7 +132,7 @@ impl Ranks<'_> {
 /// A grant that nothing turns the sandbox on for would look like a limit, and be none.
 fn lacks_switch(setting: &Setting, switch: &str) -> OptionsError {
     match setting.source.clone() {
-        Source::Policy { path, line } => {
+        OptionSource::Policy { path, line } => {
             let cause = format!("{} means nothing without {switch} = true", setting.name());
             OptionsError::Policy { path, line, cause }
         }
@@ -138,12 +142,12 @@ fn lacks_switch(setting: &Setting, switch: &str) -> OptionsError {
 
 impl Policies {
     /// From the strongest: the machine's policy, the team's lock, the command line, the user's policy.
-    fn ranks<'a>(&'a self, line: &'a ProxyLine, team: Option<&'a Team>) -> Ranks<'a> {
+    fn ranks<'a>(&'a self, line: &'a ProxyLine, lock_layer: Option<&'a LockLayer>) -> LayerStack<'a> {
         let name = line.name.as_deref();
-        Ranks {
-            above: self.machine.ranks(name).chain(team.map(Rank::Lock)).collect(),
-            own: [Rank::CommandLine(&line.layer)].into_iter().chain(self.user.ranks(name)).collect(),
-            team,
+        LayerStack {
+            above: self.machine.ranks(name).chain(lock_layer.map(RankedLayer::Lock)).collect(),
+            own: [RankedLayer::CommandLine(&line.layer)].into_iter().chain(self.user.ranks(name)).collect(),
+            lock_layer,
         }
     }
 
@@ -152,9 +156,13 @@ impl Policies {
         self.ranks(line, None).strongest(RIVALS.0)?.1.choice.values().first().map(Into::into)
     }
 
-    /// `team` is `None` with no lock.
-    pub fn merge(&self, line: &ProxyLine, team: Option<&Team>) -> Result<InForce, OptionsError> {
-        let (name, ranks) = (line.name.as_deref(), self.ranks(line, team));
+    /// `lock_layer` is `None` with no lock.
+    pub fn merge(
+        &self,
+        line: &ProxyLine,
+        lock_layer: Option<&LockLayer>,
+    ) -> Result<EffectiveOptions, OptionsError> {
+        let (name, ranks) = (line.name.as_deref(), self.ranks(line, lock_layer));
         let settings = ranks.settings(line.url.is_some())?;
         let options = Options::of(settings.iter().map(|setting| (setting.name(), &setting.choice)));
         let options = options.map_err(OptionsError::CommandLine)?;
@@ -162,9 +170,9 @@ impl Policies {
             return Err(OptionsError::CommandLine("--lock needs --name".into()));
         }
         let overruled = settings.iter().filter_map(|it| ranks.overruled(it)).collect();
-        let of_team = team.into_iter().flat_map(|team| team.notes.clone());
+        let of_team = lock_layer.into_iter().flat_map(|lock_layer| lock_layer.notes.clone());
         let notes = self.user.notes(name).chain(of_team).chain(self.machine.notes(name)).collect();
-        Ok(InForce { options, settings, notes, overruled })
+        Ok(EffectiveOptions { options, settings, notes, overruled })
     }
 }
 
@@ -174,11 +182,11 @@ impl Overruled {
     }
 
     pub fn is_of_entry(&self) -> bool {
-        self.asked.source == Source::CommandLine
+        self.asked.source == OptionSource::CommandLine
     }
 
     pub fn is_by_lock(&self) -> bool {
-        matches!(self.in_force.source, Source::Lock(_))
+        matches!(self.in_force.source, OptionSource::Lock(_))
     }
 }
 
@@ -205,7 +213,8 @@ impl ProjectPolicy {
     /// What it comes to above this command line.
     fn settings_above(&self, line: &ProxyLine) -> Result<Vec<Setting>, OptionsError> {
         let above = self.0.ranks(line.name.as_deref()).collect();
-        Ranks { above, own: vec![Rank::CommandLine(&line.layer)], team: None }.settings(line.url.is_some())
+        LayerStack { above, own: vec![RankedLayer::CommandLine(&line.layer)], lock_layer: None }
+            .settings(line.url.is_some())
     }
 
     /// What it sets otherwise than this command line does.
@@ -227,8 +236,8 @@ impl ProjectPolicy {
     ) -> Result<Layer, OptionsError> {
         let mut locked = Layer::default();
         for setting in self.settings_above(line)? {
-            if setting.source != Source::Default && !NOT_IN_A_LOCK.contains(&setting.name()) {
-                let is_entrys = setting.source == Source::CommandLine;
+            if setting.source != OptionSource::Default && !NOT_IN_A_LOCK.contains(&setting.name()) {
+                let is_entrys = setting.source == OptionSource::CommandLine;
                 locked.set_for_lock(setting.name(), &setting.choice, |path| place(path, is_entrys));
             }
         }
@@ -236,8 +245,8 @@ impl ProjectPolicy {
     }
 }
 
-impl InForce {
-    pub fn source_of(&self, name: &str) -> Option<&Source> {
+impl EffectiveOptions {
+    pub fn source_of(&self, name: &str) -> Option<&OptionSource> {
         self.settings.iter().find(|setting| setting.name() == name).map(|setting| &setting.source)
     }
 

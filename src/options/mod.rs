@@ -12,22 +12,22 @@ mod policy;
 mod project;
 mod recommended;
 mod setting;
-mod spelled;
 mod values;
+mod written;
 
 use std::path::PathBuf;
 
 pub use self::definition::{Options, option_name};
 pub use self::layer::Layer;
 pub use self::line::{ProxyLine, wrong_usage};
-pub use self::lock_layer::Team;
-pub use self::merge::InForce;
+pub use self::lock_layer::LockLayer;
+pub use self::merge::EffectiveOptions;
 pub use self::policy::Policies;
-pub use self::project::{PROJECT_POLICY, ProjectPolicy, Reading};
+pub use self::project::{ListingSettings, PROJECT_POLICY, ProjectPolicy};
 pub use self::recommended::{RECOMMENDED, Recommendation};
-pub use self::setting::{Setting, Source};
-pub use self::spelled::{GRANTS, Spelled};
+pub use self::setting::{OptionSource, Setting};
 pub use self::values::{seconds, variable_name};
+pub use self::written::{GRANTS, WrittenOptions};
 use crate::base::advice::{Advice, Commands};
 use crate::base::text::position;
 

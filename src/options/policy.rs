@@ -7,13 +7,13 @@ use std::{fs, io};
 
 use toml_edit::{Document, Item, Key, Value};
 
-use super::definition::{Defined, Takes, option_names};
+use super::definition::{Arity, OptionInfo, option_names};
 use super::layer::Choice;
 use super::lock_layer::NOT_IN_A_LOCK;
-use super::project::{SERVER_KEYS, Scope, TOP_KEYS};
-use super::{Layer, Options, OptionsError, Reading};
+use super::project::{ProjectScope, SERVER_KEYS, TOP_KEYS};
+use super::{Layer, ListingSettings, Options, OptionsError};
 use crate::base::text::{decode, did_you_mean, line_after, position, shorten};
-use crate::packages::{Denied, Rule};
+use crate::packages::{DenyList, DenyRule};
 use crate::store::Store;
 
 /// Only an administrator can create either. No variable leads to it, for that could lead away from it.
@@ -37,8 +37,8 @@ pub(super) struct Policy {
     pub path: PathBuf,
     pub defaults: Table,
     pub servers: BTreeMap<String, Table>,
-    pub denied: Denied,
-    pub scope: Scope,
+    pub denied: DenyList,
+    pub scope: ProjectScope,
 }
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ pub(super) struct Table {
     /// The line that sets each option.
     pub lines: BTreeMap<String, usize>,
     pub notes: BTreeMap<String, String>,
-    pub reading: Reading,
+    pub reading: ListingSettings,
 }
 
 impl Policies {
@@ -63,7 +63,7 @@ impl Policies {
         [MACHINE.into(), store.policy_path()]
     }
 
-    pub fn denied(&self) -> Denied {
+    pub fn denied(&self) -> DenyList {
         self.machine.denied.clone().and(&self.user.denied)
     }
 
@@ -110,7 +110,7 @@ impl Policy {
                         if is_projects { policy.scope.take(name, item) } else { Err(ONLY_IN_A_PROJECT) };
                     taken.map_err(|rule| file.wrong(key, rule))?;
                 }
-                name if Defined::find(name).is_some()
+                name if OptionInfo::find(name).is_some()
                     || [&NOTES[..], &SERVER_KEYS, &["servers"]].concat().contains(&name) =>
                 {
                     return Err(file.flaw(key.span(), "options go under [defaults] or [servers.NAME]"));
@@ -172,10 +172,10 @@ impl File<'_> {
         self.flaw(key.span(), format!("{} is wrong: {rule}", key.get()))
     }
 
-    fn denied(&self, key: &Key, item: &Item) -> Result<Denied, OptionsError> {
+    fn denied(&self, key: &Key, item: &Item) -> Result<DenyList, OptionsError> {
         let rule = |(text, span): Placed| {
             let source = position(self.path, Some(self.line(span.clone())));
-            Rule::parse(text, source).map_err(|rule| self.flaw(span, format!("deny is wrong: {rule}")))
+            DenyRule::parse(text, source).map_err(|rule| self.flaw(span, format!("deny is wrong: {rule}")))
         };
         texts_in(item).map_err(|rule| self.wrong(key, rule))?.into_iter().map(rule).collect()
     }
@@ -187,7 +187,7 @@ impl File<'_> {
         let mut table = Table::default();
         for (key, item) in members(item) {
             let wrong = |rule: &str| self.wrong(key, rule);
-            match (Defined::find(key.get()), key.get()) {
+            match (OptionInfo::find(key.get()), key.get()) {
                 (Some((option, _)), _)
                     if self.is_projects && NOT_IN_A_LOCK.contains(&option.name.as_str()) =>
                 {
@@ -235,19 +235,19 @@ impl File<'_> {
 }
 
 /// The error is the rule that the value breaks.
-fn choice_in(option: &Defined, is_opposite: bool, item: &Item) -> Result<Choice, &'static str> {
+fn choice_in(option: &OptionInfo, is_opposite: bool, item: &Item) -> Result<Choice, &'static str> {
     let word = |value: &Value| match value {
         Value::String(text) => Ok(text.value().into()),
         Value::Integer(number) => Ok(number.value().to_string().into()),
         Value::Float(number) => Ok(number.value().to_string().into()),
         _ => Err("give a text in quotes"),
     };
-    let is_switch = option.takes == Takes::Nothing;
+    let is_switch = option.takes == Arity::Nothing;
     match (item.as_value(), item.as_bool()) {
         (_, Some(said)) if said == is_opposite && option.opposite.is_some() => Ok(Choice::Switch(false)),
         (_, Some(_)) if is_switch => Ok(Choice::Switch(true)),
         _ if is_switch || is_opposite => Err("give true or false, without quotes"),
-        (Some(Value::Array(_)), _) if option.takes == Takes::One => Err("give one value, not a list"),
+        (Some(Value::Array(_)), _) if option.takes == Arity::One => Err("give one value, not a list"),
         (Some(Value::Array(items)), _) if items.is_empty() && option.name == "only-tools" => {
             Err("an empty list could mean no tool or every tool; for every tool, give false")
         }

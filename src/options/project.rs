@@ -11,7 +11,7 @@ use toml_edit::{Item, Value};
 use super::policy::{Policy, Table, read_text, texts_in};
 use super::{OptionsError, seconds};
 use crate::core::surface::{Field, Kind};
-use crate::packages::Denied;
+use crate::packages::DenyList;
 
 pub const PROJECT_POLICY: &str = "mcp-pin.toml";
 pub(super) const TOP_KEYS: [&str; 2] = ["cooldown", "exclude"];
@@ -23,14 +23,14 @@ pub struct ProjectPolicy(pub(super) Policy);
 
 /// The [`TOP_KEYS`].
 #[derive(Default)]
-pub(super) struct Scope {
+pub(super) struct ProjectScope {
     cooldown_hours: Option<u32>,
     exclude: Vec<String>,
 }
 
 /// The [`SERVER_KEYS`].
 #[derive(Clone, Default)]
-pub struct Reading {
+pub struct ListingSettings {
     /// Globs for the files that are its code.
     pub files: Vec<String>,
     pub varying: Vec<Field>,
@@ -49,7 +49,7 @@ impl ProjectPolicy {
         &self.0.path
     }
 
-    pub fn denied(&self) -> &Denied {
+    pub fn denied(&self) -> &DenyList {
         &self.0.denied
     }
 
@@ -65,9 +65,9 @@ impl ProjectPolicy {
         self.0.servers.keys()
     }
 
-    pub fn reading(&self, name: &str) -> Reading {
+    pub fn reading(&self, name: &str) -> ListingSettings {
         let own = self.0.servers.get(name).map(|table| table.reading.clone()).unwrap_or_default();
-        Reading { settle: own.settle.or(self.0.defaults.reading.settle), ..own }
+        ListingSettings { settle: own.settle.or(self.0.defaults.reading.settle), ..own }
     }
 
     pub fn notes(&self, name: &str) -> BTreeMap<String, String> {
@@ -75,7 +75,7 @@ impl ProjectPolicy {
     }
 }
 
-impl Scope {
+impl ProjectScope {
     /// The error is the rule that the value breaks.
     pub fn take(&mut self, key: &str, item: &Item) -> Result<(), &'static str> {
         match key {

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::definition::{Defined, OFF_UNDER_A_LOCK, ON_BY_DEFAULT, Takes};
+use super::definition::{Arity, OFF_UNDER_A_LOCK, ON_BY_DEFAULT, OptionInfo};
 use super::layer::Choice;
 use crate::base::text::position;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum OptionSource {
     Policy { path: PathBuf, line: Option<usize> },
     Lock(PathBuf),
     CommandLine,
@@ -19,18 +19,18 @@ pub enum Source {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Setting {
-    pub(super) option: &'static Defined,
+    pub(super) option: &'static OptionInfo,
     pub(super) choice: Choice,
-    pub source: Source,
+    pub source: OptionSource,
 }
 
 impl Setting {
-    pub(super) fn by_default(option: &'static Defined, is_under_lock: bool) -> Self {
+    pub(super) fn by_default(option: &'static OptionInfo, is_under_lock: bool) -> Self {
         let name = &option.name.as_str();
         let is_on = ON_BY_DEFAULT.contains(name) && !(is_under_lock && OFF_UNDER_A_LOCK.contains(name));
         let choice =
             option.default.clone().map_or(Choice::Switch(is_on), |value| Choice::Values(vec![value]));
-        Self { option, choice, source: Source::Default }
+        Self { option, choice, source: OptionSource::Default }
     }
 
     pub fn name(&self) -> &'static str {
@@ -42,16 +42,16 @@ impl Setting {
     }
 
     pub fn is_off_by_default(&self) -> bool {
-        self.source == Source::Default && !self.choice.is_on()
+        self.source == OptionSource::Default && !self.choice.is_on()
     }
 
     /// As a policy would have it, but null where that says false to an option that takes one value.
     pub fn value(&self) -> Value {
         let mut values = self.choice.values().iter().map(|value| value.to_string_lossy());
         match self.option.takes {
-            Takes::Nothing => self.choice.is_on().into(),
-            Takes::One => values.next().into(),
-            Takes::Many => values.collect(),
+            Arity::Nothing => self.choice.is_on().into(),
+            Arity::One => values.next().into(),
+            Arity::Many => values.collect(),
         }
     }
 }
@@ -65,7 +65,7 @@ impl fmt::Display for Setting {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for OptionSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Policy { path, line } => f.write_str(&position(path, *line)),

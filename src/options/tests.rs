@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use super::policy::Policy;
 use super::*;
 use crate::core::change::{FirstUse, OnDrift};
+use crate::core::gate::OnBlock;
 
-fn resolve(machine: &str, words: &str, user: &str) -> Result<InForce, OptionsError> {
+fn resolve(machine: &str, words: &str, user: &str) -> Result<EffectiveOptions, OptionsError> {
     let policy = |name: &str, text| Policy::parse(Path::new(name), text);
     let policies = Policies { machine: policy("machine.toml", machine)?, user: policy("user.toml", user)? };
     let command = <ProxyLine as clap::Args>::augment_args(definition::bare_command());
@@ -81,7 +82,7 @@ fn a_command_line_can_undo_all_that_a_policy_can_set() {
         let is_on = definition::ON_BY_DEFAULT.contains(&option.name.as_str());
         let value = match option.name.as_str() {
             _ if is_on => "false",
-            _ if option.takes == definition::Takes::Nothing => "true",
+            _ if option.takes == definition::Arity::Nothing => "true",
             "first-use" => "\"review\"",
             "on-drift" => "\"graded\"",
             "on-block" => "\"fail\"",
@@ -141,7 +142,7 @@ fn a_command_line_and_a_policy_fill_every_option_alike() {
             _ => "a.example",
         };
         let (typed, written) = match option.takes {
-            definition::Takes::Nothing => (String::new(), "true".into()),
+            definition::Arity::Nothing => (String::new(), "true".into()),
             _ => (value.into(), format!("\"{value}\"")),
         };
         let needed = option.needs().map(|switch| format!("--{switch}")).unwrap_or_default();

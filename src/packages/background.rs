@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::installed::Owner;
+use super::installed::TreeOwner;
 use super::{PackageError, Result};
 use crate::base::exit;
 use crate::launch::upstream::{CommandSpec, own_program};
@@ -21,15 +21,15 @@ const SECOND_PROCESS: &str = "detached";
 
 /// The store and the server that a job is for.
 #[derive(Serialize, Deserialize)]
-pub struct Addressee {
+pub struct JobOwner {
     home: OsString,
     id: ServerId,
     name: Option<String>,
     is_under_lock: bool,
 }
 
-impl Addressee {
-    pub fn of(Owner { store, server, is_under_lock }: Owner) -> Self {
+impl JobOwner {
+    pub fn of(TreeOwner { store, server, is_under_lock }: TreeOwner) -> Self {
         Self { home: store.home().into(), id: server.id.clone(), name: server.name.clone(), is_under_lock }
     }
 
@@ -37,8 +37,8 @@ impl Addressee {
         (Store::at(self.home.clone().into()), Server { id: self.id.clone(), name: self.name.clone() })
     }
 
-    pub fn owner<'a>(&self, store: &'a Store, server: &'a Server) -> Owner<'a> {
-        Owner { store, server, is_under_lock: self.is_under_lock }
+    pub fn owner<'a>(&self, store: &'a Store, server: &'a Server) -> TreeOwner<'a> {
+        TreeOwner { store, server, is_under_lock: self.is_under_lock }
     }
 }
 

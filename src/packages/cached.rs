@@ -11,9 +11,9 @@ use sha2::{Digest as _, Sha512};
 
 use super::data::Layout;
 use super::installed::files_in;
-use super::installer::Job;
+use super::installer::InstallerJob;
 use super::versions::is_within;
-use super::{PackageError, Person, Request, Result, Task, npm, python};
+use super::{PackageError, PackageRequest, Person, Result, Task, npm, python};
 use crate::core::surface::{Installer, PackageTree};
 use crate::launch::runner::{Package, Source, python_name};
 
@@ -21,7 +21,7 @@ use crate::launch::runner::{Package, Source, python_name};
 const LONGEST_INSTALL: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Cached {
+pub struct CachedRelease {
     kind: Kind,
     pub root: PathBuf,
     pub(super) package: String,
@@ -52,7 +52,7 @@ fn version_in(package_folder: &Path) -> Option<String> {
     npm::member_of(&package_folder.join("package.json"), "version")
 }
 
-impl Cached {
+impl CachedRelease {
     fn read(kind: Kind, root: &Path, package: &str) -> Option<Self> {
         let of_npm = |folder: &Path| version_in(folder).zip(modified(&folder.join("package.json")));
         let ((version, unpacked), installed) = match kind {
@@ -109,7 +109,7 @@ impl Cached {
     }
 
     /// npx takes a bare name from the project, then from the global packages, and anything else from its cache.
-    fn by_npx(job: &Job) -> Result<Option<Self>> {
+    fn by_npx(job: &InstallerJob) -> Result<Option<Self>> {
         let (main, name) = (job.request.main(), job.request.main().installed_name());
         if job.request.projects_version().is_some() {
             return Err(PackageError::Unpinnable(
@@ -138,7 +138,7 @@ impl Cached {
 
     /// uvx prefers an installed tool. Its cache does not say which command an environment was for, so the newest
     /// one counts that has the package and its program.
-    fn by_uvx(job: &Job) -> Result<Option<Self>> {
+    fn by_uvx(job: &InstallerJob) -> Result<Option<Self>> {
         let main = job.request.main();
         let folder_of = |command: &str| -> Result<PathBuf> {
             Ok(job.require_success(python::run(job, &[command, "dir"], &[])?, Task::Resolve)?.trim().into())
@@ -158,7 +158,7 @@ impl Cached {
     }
 }
 
-impl Request {
+impl PackageRequest {
     /// Other runners' copies last for a run, or for some days.
     fn has_a_lasting_copy(&self) -> bool {
         self.main().source() != Source::Archive
@@ -166,16 +166,16 @@ impl Request {
     }
 
     /// What the runner has installed for this command already, where that can be told. It asks no registry.
-    pub fn cached(&self) -> Result<Option<Cached>> {
+    pub fn cached(&self) -> Result<Option<CachedRelease>> {
         match self.installer {
             _ if !self.has_a_lasting_copy() => Ok(None),
-            Installer::Npm => self.in_scratch(false, Cached::by_npx),
-            Installer::Uv => self.in_scratch(false, Cached::by_uvx),
+            Installer::Npm => self.in_scratch(false, CachedRelease::by_npx),
+            Installer::Uv => self.in_scratch(false, CachedRelease::by_uvx),
         }
     }
 
     /// The same, once the runner has installed what it would at its next start. The server is not started.
-    pub(super) fn cached_afresh(&self, person: &dyn Person) -> Result<Option<Cached>> {
+    pub(super) fn cached_afresh(&self, person: &dyn Person) -> Result<Option<CachedRelease>> {
         let before = match self.cached() {
             Err(PackageError::Unpinnable(_)) => return Ok(None),
             outcome => outcome?,
@@ -198,7 +198,7 @@ impl Request {
         let printed = printed?;
         match self.installer {
             Installer::Npm => self.cached(),
-            Installer::Uv => Ok(Cached::of_uv(printed.trim().as_ref(), self.main())),
+            Installer::Uv => Ok(CachedRelease::of_uv(printed.trim().as_ref(), self.main())),
         }
     }
 

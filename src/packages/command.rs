@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::settings::Settings;
-use super::{Request, npm, python};
+use super::{PackageRequest, npm, python};
 use crate::base::secrets::secret_in;
 use crate::core::surface::{Installer, PackageTree};
 use crate::launch::upstream::CommandSpec;
 
 type Variables = Vec<(OsString, OsString)>;
 
-impl Request {
+impl PackageRequest {
     /// With the command's own variables and arguments.
     pub(super) fn launch(&self, package: &PackageTree, folder: PathBuf) -> CommandSpec {
         let (mut spec, programs) = (self.spec.clone(), programs_in(&folder, package.installer));

@@ -9,9 +9,9 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp};
 use toml_edit::DocumentMut;
 
-use super::installer::Job;
+use super::installer::InstallerJob;
 use super::settings::Settings;
-use super::{PackageError, Request, Result, npm};
+use super::{PackageError, PackageRequest, Result, npm};
 use crate::base::text::decode;
 use crate::core::surface::Installer;
 
@@ -29,7 +29,7 @@ pub struct OwnSettings {
 }
 
 impl OwnSettings {
-    fn read(job: &Job) -> Result<Self> {
+    fn read(job: &InstallerJob) -> Result<Self> {
         let (of_npm, of_uv) = match job.request.installer {
             Installer::Npm => (npm::settings(job)?, None),
             Installer::Uv => (BTreeMap::new(), uv_limit(&job.settings)),
@@ -43,7 +43,7 @@ impl OwnSettings {
     }
 }
 
-impl Request {
+impl PackageRequest {
     pub(super) fn own_settings(&self) -> Result<&OwnSettings> {
         if let Some(known) = self.own_settings.get() {
             return Ok(known);
@@ -183,7 +183,7 @@ mod tests {
         ] {
             let mut spec = CommandSpec::new(line.split(' ').map(Into::into).collect());
             spec.env = ["XDG_CONFIG_HOME", "APPDATA"].map(|name| (name.into(), home.path().into())).into();
-            let request = Request::of(&spec).unwrap().unwrap();
+            let request = PackageRequest::of(&spec).unwrap().unwrap();
             assert_eq!(days_back(request.cooldown(ours).ok()), Some(days), "{line}");
         }
     }

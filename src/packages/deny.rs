@@ -18,10 +18,10 @@ enum Objection {
 
 /// The lists of every policy, together.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Denied(pub(super) Vec<Rule>);
+pub struct DenyList(pub(super) Vec<DenyRule>);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rule {
+pub struct DenyRule {
     text: String,
     /// The file and line that have it.
     source: String,
@@ -44,7 +44,7 @@ pub struct Releases {
     pub all: Vec<(String, String)>,
 }
 
-impl Rule {
+impl DenyRule {
     /// The error is the rule that `text` breaks.
     pub fn parse(text: &str, source: String) -> Result<Self, &'static str> {
         let subject = match text.split_once("://") {
@@ -121,7 +121,7 @@ impl Rule {
     }
 }
 
-impl Denied {
+impl DenyList {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -148,7 +148,7 @@ impl Denied {
     /// Fails if the target must not run. `tree` is the one that its package runs from, if it has one.
     pub fn check(&self, target: &Target, tree: Option<&Releases>) -> Result<(), Problem> {
         let found = self.0.iter().find_map(|rule| Some((rule, rule.objection(target, tree)?)));
-        let Some((rule @ Rule { text, source, .. }, objection)) = found else { return Ok(()) };
+        let Some((rule @ DenyRule { text, source, .. }, objection)) = found else { return Ok(()) };
         let why = match objection {
             Objection::Named => "",
             Objection::InTree => ", which it would run",
@@ -165,8 +165,8 @@ impl Denied {
     }
 }
 
-impl FromIterator<Rule> for Denied {
-    fn from_iter<I: IntoIterator<Item = Rule>>(rules: I) -> Self {
+impl FromIterator<DenyRule> for DenyList {
+    fn from_iter<I: IntoIterator<Item = DenyRule>>(rules: I) -> Self {
         Self(rules.into_iter().collect())
     }
 }
@@ -246,7 +246,7 @@ mod tests {
 
     fn denies(rule: &str, line: &str, tree: Option<&Releases>) -> bool {
         let target = Target::from(Vec::from_iter(line.split(' ').map(String::from)));
-        Denied(vec![Rule::parse(rule, String::new()).unwrap()]).check(&target, tree).is_err()
+        DenyList(vec![DenyRule::parse(rule, String::new()).unwrap()]).check(&target, tree).is_err()
     }
 
     #[test]
@@ -327,7 +327,7 @@ mod tests {
             "",
             "https://a.test/mcp",
         ] {
-            assert!(Rule::parse(rule, String::new()).is_err(), "{rule}");
+            assert!(DenyRule::parse(rule, String::new()).is_err(), "{rule}");
         }
     }
 }

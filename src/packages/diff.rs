@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Contents;
+use super::TreeContents;
 use crate::base::text::{Page, Style, count};
 
 pub struct PackageDiff {
@@ -17,7 +17,7 @@ pub struct PackageDiff {
 }
 
 impl PackageDiff {
-    pub fn between(main: &str, before: &Contents, after: &Contents) -> Self {
+    pub fn between(main: &str, before: &TreeContents, after: &TreeContents) -> Self {
         let mut versions = BTreeMap::<String, [Vec<String>; 2]>::new();
         for (side, contents) in [before, after].into_iter().enumerate() {
             for (name, version) in contents.keys().filter_map(|release| release.split_once(' ')) {

@@ -7,14 +7,14 @@ use std::path::Path;
 use std::process::{Output, Stdio};
 
 use super::settings::Settings;
-use super::{InstallerFailure, PackageError, Request, Result, Task, npm, python};
+use super::{InstallerFailure, PackageError, PackageRequest, Result, Task, npm, python};
 use crate::base::text::Visible;
 use crate::core::surface::Installer;
-use crate::launch::secrets::Given;
+use crate::launch::secrets::KnownSecrets;
 use crate::launch::upstream::Spec;
 
 /// Each package of a tree, as "name version", with the hashes of its downloads.
-pub type Contents = BTreeMap<String, BTreeSet<String>>;
+pub type TreeContents = BTreeMap<String, BTreeSet<String>>;
 
 /// What an installer made of a request.
 pub struct Resolved {
@@ -24,8 +24,8 @@ pub struct Resolved {
     pub tree: String,
 }
 
-pub struct Job<'a> {
-    pub request: &'a Request,
+pub struct InstallerJob<'a> {
+    pub request: &'a PackageRequest,
     pub folder: &'a Path,
     pub settings: Settings,
     /// Whether the packages' own code may run while they are installed.
@@ -38,8 +38,8 @@ impl Installer {
     }
 }
 
-impl<'a> Job<'a> {
-    pub fn new(request: &'a Request, folder: &'a Path, scripts: bool) -> Self {
+impl<'a> InstallerJob<'a> {
+    pub fn new(request: &'a PackageRequest, folder: &'a Path, scripts: bool) -> Self {
         Self { request, folder, settings: Settings::of(request), scripts }
     }
 
@@ -64,7 +64,7 @@ impl<'a> Job<'a> {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into());
         }
-        let secrets = Given::to(&Spec::Command(self.request.spec.clone()));
+        let secrets = KnownSecrets::to(&Spec::Command(self.request.spec.clone()));
         let (said, installer) = (String::from_utf8_lossy(&output.stderr), self.request.installer);
         for line in secrets.hidden_in(&said).lines() {
             let _ = writeln!(io::stderr(), "{}", Visible(line));

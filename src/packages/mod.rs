@@ -1,6 +1,6 @@
 //! Resolves, installs, checks and compares the package trees that pinned servers run from, and moves their data.
 //!
-//! A pin and a lock only say which tree. Both use [`Request`] to resolve it, and [`TreeStart`] to run it.
+//! A pin and a lock only say which tree. Both use [`PackageRequest`] to resolve it, and [`TreeStart`] to run it.
 
 mod background;
 mod cached;
@@ -23,20 +23,20 @@ mod start;
 mod tree_file;
 mod versions;
 
-pub use self::background::{Addressee, CommandLine, run_in_background, serve};
-pub use self::cached::Cached;
+pub use self::background::{CommandLine, JobOwner, run_in_background, serve};
+pub use self::cached::CachedRelease;
 pub use self::command::has_program;
 pub use self::cooldown::USUAL_COOLDOWN_HOURS;
-pub use self::deny::{Denied, Rule};
+pub use self::deny::{DenyList, DenyRule};
 pub use self::diff::PackageDiff;
 pub use self::error::{InstallerCause, InstallerFailure, PackageError, Task};
-pub use self::installer::Contents;
-pub use self::person::{Listener, Need, Person};
-pub use self::release::{Asking, Release, Warning};
-pub use self::request::{Request, Terms, require_known_package};
+pub use self::installer::TreeContents;
+pub use self::person::{InstallNeed, Person, StderrPerson};
+pub use self::release::{InfoSource, Release, ReleaseWarning};
+pub use self::request::{PackageRequest, ResolveLimits, require_known_package};
 pub use self::settings::steers_installer;
 pub use self::start::{INSTALL, TreeStart, TreeText, install_in_background};
 pub use self::tree_file::{TreeFile, is_tree_file};
-pub use self::versions::{Predecessor, fits};
+pub use self::versions::{PreviousTree, fits};
 
 type Result<T> = std::result::Result<T, PackageError>;

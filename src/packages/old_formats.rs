@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::cached::modified;
-use super::installed::{Owner, homes, name_of, split};
+use super::installed::{TreeOwner, homes, name_of, split};
 use crate::packages::Result;
 use crate::store::disk;
 
@@ -23,7 +23,7 @@ pub fn node_of<'a>(record: &Path, mut files: impl Iterator<Item = &'a String>) -
 }
 
 /// A lock's tree was named by its whole digest, and any server ran from it.
-pub fn shared_homes(owner: &Owner) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn shared_homes(owner: &TreeOwner) -> impl Iterator<Item = PathBuf> + use<> {
     let is_under_lock = owner.is_under_lock;
     homes(owner.store).filter(move |home| {
         is_under_lock && name_of(home).split('-').next().is_some_and(|digest| digest.len() == 64)

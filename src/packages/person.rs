@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use crate::base::text::{Look, Page};
 
 /// Why a tree cannot be installed without running its packages' own code.
-pub enum Need<'a> {
+pub enum InstallNeed<'a> {
     /// These packages have install scripts. Many work without them.
     Scripts(&'a [String]),
     Build(&'a str),
@@ -16,7 +16,7 @@ pub trait Person {
     fn tell(&self, news: &str);
 
     /// `None` if there is nobody to ask.
-    fn allows(&self, _: &Need) -> Option<bool> {
+    fn allows(&self, _: &InstallNeed) -> Option<bool> {
         None
     }
 
@@ -33,13 +33,13 @@ impl Person for Nobody {
 }
 
 /// Whoever reads stderr during a start, if anyone still does.
-pub struct Listener {
+pub struct StderrPerson {
     /// False for a server in a sandbox, since its packages' code would run outside that; and if a person has said no.
     pub allows_scripts: bool,
 }
 
-impl Person for Listener {
-    fn allows(&self, _: &Need) -> Option<bool> {
+impl Person for StderrPerson {
+    fn allows(&self, _: &InstallNeed) -> Option<bool> {
         self.allows_scripts.then_some(true)
     }
 

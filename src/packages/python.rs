@@ -8,8 +8,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
 
-use super::installer::{Job, Resolved};
-use super::{Asking, Contents, InstallerCause, PackageError, Release, Request, Result, Task, Warning};
+use super::installer::{InstallerJob, Resolved};
+use super::{
+    InfoSource, InstallerCause, PackageError, PackageRequest, Release, ReleaseWarning, Result, Task,
+    TreeContents,
+};
 use crate::base::secrets::secret_in;
 use crate::launch::runner::{Invocation, Package, Source, origin, python_name};
 
@@ -35,17 +38,17 @@ pub fn asked_for(invocation: &Invocation) -> Option<String> {
         .map(|(_, value)| value.clone())
 }
 
-pub fn run(job: &Job, arguments: &[&str], more: &[String]) -> Result<Output> {
+pub fn run(job: &InstallerJob, arguments: &[&str], more: &[String]) -> Result<Output> {
     // uvx reads no project's settings. This file keeps uv from looking for any further up.
     job.write("uv.toml", "")?;
     job.run_in(job.folder, arguments, more)
 }
 
-fn python_option(job: &Job) -> Vec<String> {
+fn python_option(job: &InstallerJob) -> Vec<String> {
     Vec::from_iter(job.request.python().map(|python| format!("--python={python}")))
 }
 
-fn pip(job: &Job, arguments: &[&str], mut more: Vec<String>) -> Result<Output> {
+fn pip(job: &InstallerJob, arguments: &[&str], mut more: Vec<String>) -> Result<Output> {
     more.extend(job.settings.for_uv_pip.iter().cloned());
     // Building a source distribution runs its code.
     more.extend((!job.scripts).then(|| "--no-build".into()));
@@ -76,7 +79,7 @@ pub fn cause_of(said: &str) -> InstallerCause {
 }
 
 /// As uvx does, it turns to a newer Python if the usual one is too old for the package, and then returns its version.
-fn compile(job: &Job, arguments: &[&str], options: &[String]) -> Result<(Output, Option<String>)> {
+fn compile(job: &InstallerJob, arguments: &[&str], options: &[String]) -> Result<(Output, Option<String>)> {
     let arguments = [&["compile", "--universal", "wanted.in"], arguments].concat();
     let first = pip(job, &arguments, [options, &python_option(job)].concat())?;
     let is_ours_to_choose = !first.status.success() && job.request.python().is_none();
@@ -119,7 +122,7 @@ fn requirements(tree: &str) -> impl Iterator<Item = (String, &str)> {
     })
 }
 
-pub fn resolve(job: &Job, before: Option<Timestamp>, version: Option<&str>) -> Result<Resolved> {
+pub fn resolve(job: &InstallerJob, before: Option<Timestamp>, version: Option<&str>) -> Result<Resolved> {
     let asked = job.request.main();
     let wanted = job.request.packages().iter().map(requirement);
     let wanted = wanted.chain(version.map(|version| format!("{}=={version}", asked.name)));
@@ -147,7 +150,7 @@ pub fn resolve(job: &Job, before: Option<Timestamp>, version: Option<&str>) -> R
 }
 
 /// The program that the command runs, in the package called `name`.
-pub fn program(request: &Request, name: &str) -> String {
+pub fn program(request: &PackageRequest, name: &str) -> String {
     let asked = request.main();
     let as_typed = asked.spec.split(|c: char| "[=<>!~@".contains(c)).next();
     request.program().or(as_typed.filter(|_| asked.source() == Source::Registry)).unwrap_or(name).into()
@@ -158,12 +161,17 @@ pub fn has_program(environment: &Path, program: &str) -> bool {
     which::which_in(program, Some(programs), environment).is_ok()
 }
 
-pub fn describe(job: &Job, name: &str, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
+pub fn describe(
+    job: &InstallerJob,
+    name: &str,
+    version: Option<&str>,
+    asking: InfoSource,
+) -> Result<Option<Release>> {
     job.write("wanted.in", version.map_or(name.into(), |version| format!("{name}=={version}")))?;
     // The person's own limit would hide a young release, which would then pass for withdrawn.
     let has_limit = job.request.own_settings()?.limit.is_some();
     let mut options = Vec::from_iter(has_limit.then(|| format!("--exclude-newer={:.0}", Timestamp::now())));
-    options.extend((asking == Asking::OnlyTheRegistry).then(|| format!("--refresh-package={name}")));
+    options.extend((asking == InfoSource::OnlyTheRegistry).then(|| format!("--refresh-package={name}")));
     let (output, _) = compile(job, &["--no-deps", "--output-file", "pylock.toml"], &options)?;
     let said = said(&output);
     let is_unlisted = ["there is no version of", "was not found in"].iter().any(|it| said.contains(it));
@@ -181,11 +189,11 @@ pub fn describe(job: &Job, name: &str, version: Option<&str>, asking: Asking) ->
         version: version.into(),
         published: download.and_then(|it| it.get("upload-time")?.as_datetime()?.to_string().parse().ok()),
         origin: download.and_then(|it| origin(it.get("url")?.as_str()?)),
-        warning: said.split_once(" is yanked").map(|(_, rest)| Warning::Withdrawn(reason(rest))),
+        warning: said.split_once(" is yanked").map(|(_, rest)| ReleaseWarning::Withdrawn(reason(rest))),
     }))
 }
 
-pub fn install(job: &Job, tree: &str) -> Result<()> {
+pub fn install(job: &InstallerJob, tree: &str) -> Result<()> {
     // A git source has a commit in place of a hash, and uv will not mix the two.
     let (from_git, hashed): (Vec<_>, Vec<_>) =
         tree.split_inclusive('\n').partition(|line| line.contains(" @ git+"));
@@ -272,7 +280,7 @@ pub fn release_of(record: &Path) -> (String, String) {
     (name.into(), version.into())
 }
 
-pub fn contents(tree: &str) -> Contents {
+pub fn contents(tree: &str) -> TreeContents {
     let describe = |line: &str| {
         let (name, version) = requirements(line).next()?;
         Some((

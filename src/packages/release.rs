@@ -9,12 +9,12 @@ pub struct Release {
     pub published: Option<Timestamp>,
     /// Where it is downloaded from.
     pub origin: Option<String>,
-    pub warning: Option<Warning>,
+    pub warning: Option<ReleaseWarning>,
 }
 
 /// Where an answer about a release may come from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Asking {
+pub enum InfoSource {
     OnlyTheRegistry,
     /// So that a server which runs without a network can be pinned without one.
     TheCacheToo,
@@ -23,12 +23,12 @@ pub enum Asking {
 /// A registry's word against a release, with the reason that its maintainers gave.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", content = "reason", rename_all = "lowercase")]
-pub enum Warning {
+pub enum ReleaseWarning {
     Deprecated(String),
     Withdrawn(String),
 }
 
-impl Warning {
+impl ReleaseWarning {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Deprecated(_) => "deprecated",

@@ -9,15 +9,15 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::cooldown::OwnSettings;
-use super::installer::{Job, Resolved};
+use super::installer::{InstallerJob, Resolved};
 use super::settings::Settings;
-use super::{Asking, PackageError, Release, Result, installed, npm, python};
+use super::{InfoSource, PackageError, Release, Result, installed, npm, python};
 use crate::core::surface::{Digest, Installer, PackageTree};
 use crate::launch::runner::{self, Ecosystem, Invocation, Source, Target, program_name, without_prefix};
 use crate::launch::upstream::CommandSpec;
 
 #[derive(Clone)]
-pub struct Request {
+pub struct PackageRequest {
     pub installer: Installer,
     pub(super) invocation: Invocation,
     pub(super) spec: CommandSpec,
@@ -29,7 +29,7 @@ pub struct Request {
 
 /// The bounds of one resolution.
 #[derive(Clone, Copy)]
-pub struct Terms<'a> {
+pub struct ResolveLimits<'a> {
     /// Nothing published after this is taken. `None` for a registry that gives no dates.
     pub before: Option<Timestamp>,
     /// Whether the packages' own code may run while they are installed.
@@ -38,7 +38,7 @@ pub struct Terms<'a> {
     pub version: Option<&'a str>,
 }
 
-impl Request {
+impl PackageRequest {
     /// `None` for a command that runs no npm or Python package.
     pub fn of(spec: &CommandSpec) -> Result<Option<Self>> {
         let target = spec.target();
@@ -147,16 +147,20 @@ impl Request {
         Settings::of(self).require_known_options(self)
     }
 
-    pub(super) fn in_scratch<T>(&self, scripts: bool, work: impl FnOnce(&Job) -> Result<T>) -> Result<T> {
+    pub(super) fn in_scratch<T>(
+        &self,
+        scripts: bool,
+        work: impl FnOnce(&InstallerJob) -> Result<T>,
+    ) -> Result<T> {
         let scratch = tempfile::tempdir().map_err(PackageError::io("create", &std::env::temp_dir()))?;
-        let job = Job::new(self, scratch.path(), scripts);
+        let job = InstallerJob::new(self, scratch.path(), scripts);
         job.settings.require_known_options(self)?;
         job.settings.require_same_registries(self)?;
         work(&job)
     }
 
     /// The package, and the text of its tree.
-    pub fn resolve(&self, terms: Terms) -> Result<(PackageTree, String)> {
+    pub fn resolve(&self, terms: ResolveLimits) -> Result<(PackageTree, String)> {
         let Resolved { name, version, program, tree } = self.in_scratch(terms.scripts, |job| {
             if self.packages().iter().any(|package| package.source() == Source::Git) {
                 job.require_scripts("a git source is built as it is installed")?;
@@ -182,7 +186,7 @@ impl Request {
 
     /// What the registry says of one release of the main package, or else of the newest under the entry's tag. `None`
     /// if it has no such release, or the package comes from elsewhere.
-    pub fn describe(&self, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
+    pub fn describe(&self, version: Option<&str>, asking: InfoSource) -> Result<Option<Release>> {
         if self.main().source() != Source::Registry {
             return Ok(None);
         }
@@ -194,7 +198,7 @@ impl Request {
         &self,
         name: &str,
         version: Option<&str>,
-        asking: Asking,
+        asking: InfoSource,
     ) -> Result<Option<Release>> {
         self.in_scratch(false, |job| match self.installer {
             Installer::Npm => npm::describe(job, name, version.unwrap_or("latest"), asking),
@@ -205,7 +209,7 @@ impl Request {
     /// Installs the tree with this text in `home`, unless it is there.
     pub(super) fn install(&self, package: &PackageTree, home: &Path, tree: &str) -> Result<()> {
         installed::install(home, package.installer, |folder| {
-            let job = Job::new(self, folder, package.install_scripts);
+            let job = InstallerJob::new(self, folder, package.install_scripts);
             match package.installer {
                 Installer::Npm => npm::install(&job, tree).map(|()| job.scripts.then(|| self.node_kind())?),
                 Installer::Uv => python::install(&job, tree).map(|()| None),

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::cooldown::limit_in;
-use super::{PackageError, Request, Result};
+use super::{PackageError, PackageRequest, Result};
 use crate::core::surface::Installer;
 use crate::launch::runner::words;
 
@@ -29,22 +29,26 @@ const PYTHON: &str = "-p --python";
 const DATE_LIMITS: &str = "--before --exclude-newer";
 
 /// A runner whose own settings npm and uv do not read.
-struct Foreign {
+struct OtherRunner {
     runners: &'static str,
     variables: &'static str,
     /// In the working directory or above it, in the home folder, or in a folder of settings.
     files: &'static str,
 }
 
-const FOREIGN: [Foreign; 4] = [
-    Foreign {
+const FOREIGN: [OtherRunner; 4] = [
+    OtherRunner {
         runners: "pnpm pnpx",
         variables: "PNPM_CONFIG_",
         files: "pnpm-workspace.yaml pnpm/rc pnpm/config.yaml pnpm/config/rc pnpm/config/config.yaml",
     },
-    Foreign { runners: "yarn", variables: "YARN_", files: ".yarnrc.yml .yarnrc" },
-    Foreign { runners: "bun bunx", variables: "BUN_CONFIG_", files: "bunfig.toml .bunfig.toml" },
-    Foreign { runners: "pipx", variables: "PIP_", files: "pip.conf .pip/pip.conf pip/pip.conf pip/pip.ini" },
+    OtherRunner { runners: "yarn", variables: "YARN_", files: ".yarnrc.yml .yarnrc" },
+    OtherRunner { runners: "bun bunx", variables: "BUN_CONFIG_", files: "bunfig.toml .bunfig.toml" },
+    OtherRunner {
+        runners: "pipx",
+        variables: "PIP_",
+        files: "pip.conf .pip/pip.conf pip/pip.conf pip/pip.ini",
+    },
 ];
 const NAMES_A_SOURCE: [&str; 6] = ["registr", "scopes", "index", "find-links", "config-file", "rc-filename"];
 
@@ -88,7 +92,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn of(request: &Request) -> Self {
+    pub fn of(request: &PackageRequest) -> Self {
         let (invocation, cwd) = (&request.invocation, request.cwd());
         let whole = |name: &str, value: &str| match cwd.join(value) {
             path if can_be_a_path(name, value) && !value.is_empty() && path.exists() => {
@@ -138,7 +142,7 @@ impl Settings {
         settings
     }
 
-    fn take(&mut self, request: &Request, name: &str, value: Option<String>) {
+    fn take(&mut self, request: &PackageRequest, name: &str, value: Option<String>) {
         let word = value.as_ref().map_or(name.into(), |value| format!("{name}={value}"));
         let is_npm = matches!(request.invocation.runner.as_str(), "npx" | "npm");
         match (request.installer, value.as_deref().and_then(|it| limit_in(name.trim_start_matches('-'), it)))
@@ -166,19 +170,19 @@ impl Settings {
     }
 
     /// In the runner's folder, or else on the entry's PATH.
-    pub fn find_beside_runner(&self, request: &Request, name: &str) -> Option<PathBuf> {
+    pub fn find_beside_runner(&self, request: &PackageRequest, name: &str) -> Option<PathBuf> {
         let paths = [request.runners_folder().map(Into::into), self.variable("PATH")];
         paths.into_iter().find_map(|path| which::which_in(name, path, request.cwd()).ok())
     }
 
-    pub fn require_known_options(&self, request: &Request) -> Result<()> {
+    pub fn require_known_options(&self, request: &PackageRequest) -> Result<()> {
         let Some(option) = &self.unfollowed else { return Ok(()) };
         let runner = &request.invocation.runner;
         Err(PackageError::Unpinnable(format!("mcp-pin cannot follow {runner}'s option {option}")))
     }
 
     /// Fails if the installer would not use the registries that the runner does. It asks none of them.
-    pub fn require_same_registries(&self, request: &Request) -> Result<()> {
+    pub fn require_same_registries(&self, request: &PackageRequest) -> Result<()> {
         let (runner, installer) = (&request.invocation.runner, request.installer.program());
         let Some(foreign) = FOREIGN.iter().find(|it| is_among(runner, it.runners)) else { return Ok(()) };
         let variables = self.env.iter().map(|(name, _)| name.to_string_lossy().to_uppercase());
@@ -202,7 +206,7 @@ impl Settings {
         self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default()
     }
 
-    fn setting_folders(&self, request: &Request) -> Vec<PathBuf> {
+    fn setting_folders(&self, request: &PackageRequest) -> Vec<PathBuf> {
         let home = self.home();
         let in_home =
             ["", ".config", "Library/Preferences", "Library/Application Support"].map(|it| home.join(it));
@@ -227,7 +231,7 @@ mod tests {
         fs::write(file, text).unwrap();
         let mut spec = CommandSpec::new(line.split(' ').map(Into::into).collect());
         (spec.cwd, spec.env) = (Some(home.path().join("project")), vec![("HOME".into(), home.path().into())]);
-        let request = Request::of(&spec).unwrap().unwrap();
+        let request = PackageRequest::of(&spec).unwrap().unwrap();
         Settings::of(&request).require_same_registries(&request).is_err()
     }
 
@@ -249,7 +253,7 @@ mod tests {
     #[test]
     fn an_entry_that_lifts_npms_own_limit_has_that_passed_on() {
         let spec = CommandSpec::new(["npx", "--min-release-age=0", "server"].map(Into::into).into());
-        let settings = Settings::of(&Request::of(&spec).unwrap().unwrap());
+        let settings = Settings::of(&PackageRequest::of(&spec).unwrap().unwrap());
         assert_eq!((settings.unfollowed, settings.for_all), (None, vec!["--min-release-age=0".into()]));
     }
 
@@ -262,7 +266,7 @@ mod tests {
             cwd: Some(folder.path().into()),
             ..CommandSpec::new(vec!["npx".into(), "server".into()])
         };
-        let settings = Settings::of(&Request::of(&spec).unwrap().unwrap());
+        let settings = Settings::of(&PackageRequest::of(&spec).unwrap().unwrap());
         assert_eq!(settings.variable("npm_config_tag").unwrap(), "test");
         assert_eq!(settings.variable("npm_config_cache").unwrap(), folder.path().join("test"));
     }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::data::ServerData;
-use super::installed::{self, Checked, Owner, Tree};
-use super::{CommandLine, PackageError, Person, Request, Result, background};
+use super::installed::{self, CheckedTree, Tree, TreeOwner};
+use super::{CommandLine, PackageError, PackageRequest, Person, Result, background};
 use crate::base::text::count;
 use crate::core::surface::{Installer, PackageTree};
 use crate::launch::upstream::CommandSpec;
@@ -19,8 +19,8 @@ pub const INSTALL: &str = "__install";
 
 #[derive(Clone, Copy)]
 pub struct TreeStart<'a> {
-    pub owner: Owner<'a>,
-    pub request: &'a Request,
+    pub owner: TreeOwner<'a>,
+    pub request: &'a PackageRequest,
     pub package: &'a PackageTree,
     pub person: &'a dyn Person,
 }
@@ -81,7 +81,7 @@ impl<'a> TreeStart<'a> {
     }
 
     fn in_home(&self, home: &Path, text: TreeText) -> Result<CommandSpec> {
-        let Checked { tree, claim, put_back } = installed::check(self.owner, home)?;
+        let CheckedTree { tree, claim, put_back } = installed::check(self.owner, home)?;
         if put_back > 0 {
             let files = count(put_back, "file");
             self.person
@@ -112,7 +112,7 @@ impl<'a> TreeStart<'a> {
 /// The helper's `main`.
 pub fn install_in_background(arguments: &[OsString]) -> i32 {
     background::serve(INSTALL, arguments, |InstallJob { command, package, home, tree }| {
-        let request = Request::of(&command.into_spec())?
+        let request = PackageRequest::of(&command.into_spec())?
             .ok_or_else(|| PackageError::in_helper("its command names no package"))?;
         request.install(&package, &PathBuf::from(home), &tree)
     })

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::deny::Releases;
-use super::{Contents, Denied, PackageError, Result, npm, python};
+use super::{DenyList, PackageError, Result, TreeContents, npm, python};
 use crate::base::advice::Problem;
 use crate::base::text::decode;
 use crate::core::surface::{Digest, Installer, PackageTree};
@@ -26,7 +26,7 @@ impl TreeFile {
     }
 }
 
-impl Denied {
+impl DenyList {
     /// Fails if the target must not run from this tree or, with none, as it is written.
     pub fn require_allowed(&self, target: &Target, tree: Option<&TreeFile>) -> Result<()> {
         match tree {
@@ -61,7 +61,7 @@ impl PackageTree {
         text.filter(|text| Digest::of(text) == self.tree).ok_or(PackageError::EditedTreeFile(path))
     }
 
-    pub fn contents(&self, tree: &str) -> Contents {
+    pub fn contents(&self, tree: &str) -> TreeContents {
         match self.installer {
             Installer::Npm => npm::contents(tree),
             Installer::Uv => python::contents(tree),
@@ -82,7 +82,7 @@ impl PackageTree {
     /// Fails if it, or anything else that the target runs, is denied. `tree` is asked for its text if need be.
     pub fn require_allowed(
         &self,
-        denied: &Denied,
+        denied: &DenyList,
         target: &Target,
         tree: impl FnOnce() -> Result<String>,
     ) -> Result<()> {
@@ -93,7 +93,12 @@ impl PackageTree {
     }
 
     /// False also if that cannot be told.
-    pub fn is_denied(&self, denied: &Denied, target: &Target, tree: impl FnOnce() -> Result<String>) -> bool {
+    pub fn is_denied(
+        &self,
+        denied: &DenyList,
+        target: &Target,
+        tree: impl FnOnce() -> Result<String>,
+    ) -> bool {
         matches!(self.require_allowed(denied, target, tree), Err(PackageError::Denied(_)))
     }
 

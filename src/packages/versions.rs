@@ -4,14 +4,14 @@ use std::cmp::Ordering;
 
 use jiff::Timestamp;
 
-use super::{Asking, PackageDiff, PackageError, Request, Result, Terms};
+use super::{InfoSource, PackageDiff, PackageError, PackageRequest, ResolveLimits, Result};
 use crate::base::text::age;
 use crate::core::surface::{Installer, PackageTree};
 use crate::launch::runner::{Ecosystem, Package, Source};
 
 /// An entry that names no version fits any, since for it the pin says which. One that names a version or a
 /// range fits the tree that was resolved for it, or that has exactly that version.
-pub fn fits(request: &Request, tree: &PackageTree) -> bool {
+pub fn fits(request: &PackageRequest, tree: &PackageTree) -> bool {
     let allows = |(asked, resolved_for): (&Package, &String)| {
         let is_pinned_version =
             asked.installed_name() == tree.name && asked.exact_version() == Some(&tree.version);
@@ -68,16 +68,20 @@ impl Installer {
 
 /// The tree that an upgrade starts from.
 #[derive(Clone, Copy)]
-pub struct Predecessor<'a> {
+pub struct PreviousTree<'a> {
     pub package: &'a PackageTree,
     pub is_denied: bool,
 }
 
-impl Request {
+impl PackageRequest {
     /// Resolves an upgrade. It has a lower version only if the entry or a `deny` rules the old one out. `None` if the
     /// old tree is the one to keep.
-    pub fn resolve_after(&self, old: Predecessor, terms: Terms) -> Result<Option<(PackageTree, String)>> {
-        let Predecessor { package: old, is_denied } = old;
+    pub fn resolve_after(
+        &self,
+        old: PreviousTree,
+        terms: ResolveLimits,
+    ) -> Result<Option<(PackageTree, String)>> {
+        let PreviousTree { package: old, is_denied } = old;
         let main = self.with_main(&old.name).main().clone();
         let is_same_package = main.installed_name() == old.name && main.source() == Source::Registry;
         let may_stay =
@@ -96,10 +100,10 @@ impl Request {
         // The entry has changed in another way, so the same version needs a new tree.
         let request = self.with_main(&old.name);
         let published =
-            request.describe(Some(&old.version), Asking::OnlyTheRegistry)?.and_then(|it| it.published);
+            request.describe(Some(&old.version), InfoSource::OnlyTheRegistry)?.and_then(|it| it.published);
         match terms.before.map(|it| self.cooldown(it)).transpose()? {
             Some(cooldown) if published > Some(cooldown) => Err(self.too_young(published)),
-            _ => request.resolve(Terms { version: Some(&old.version), ..terms }).map(Some),
+            _ => request.resolve(ResolveLimits { version: Some(&old.version), ..terms }).map(Some),
         }
     }
 
@@ -111,7 +115,7 @@ impl Request {
             if *name == diff.main || !self.installer.is_lower(new, old) {
                 return None;
             }
-            let why = match self.describe_package(name, Some(old), Asking::TheCacheToo) {
+            let why = match self.describe_package(name, Some(old), InfoSource::TheCacheToo) {
                 Ok(None) => format!("the registry no longer lists {old}"),
                 Ok(Some(release)) => match (release.published.filter(|it| *it > cooldown), release.warning) {
                     (Some(time), _) => format!("{old} is only {} old, and inside the cooldown", age(time)),

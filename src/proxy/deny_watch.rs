@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::launch::runner::Target;
 use crate::options::Policies;
-use crate::packages::{Denied, PackageError, TreeFile};
+use crate::packages::{DenyList, PackageError, TreeFile};
 use crate::store::Store;
 use crate::store::disk::Stamp;
 use crate::trust::ResolvedServer;
@@ -17,8 +17,8 @@ struct Watched(PathBuf, Option<Stamp>);
 pub struct DenyWatch {
     policies: Vec<Watched>,
     lock: Option<Watched>,
-    pub of_policies: Denied,
-    of_lock: Denied,
+    pub of_policies: DenyList,
+    of_lock: DenyList,
     /// What the server runs, and from which tree.
     running: Option<(Target, Option<TreeFile>)>,
 }
@@ -51,7 +51,7 @@ impl DenyWatch {
         Self { lock, of_lock: of_lock.unwrap_or_default(), of_policies: server.denied.clone(), ..self }
     }
 
-    fn denied(&self) -> Denied {
+    fn denied(&self) -> DenyList {
         self.of_policies.clone().and(&self.of_lock)
     }
 

@@ -11,8 +11,8 @@ use super::server_store::ServerStore;
 use crate::base::advice::{Advice, CHECK_COMMAND, Commands};
 use crate::core::gate::{Reason, Refusal};
 use crate::launch::keychain::{self, KeychainError};
-use crate::launch::sandbox::{Grants, Sandbox, SandboxError, SandboxSetup, Witness};
-use crate::launch::secrets::Given;
+use crate::launch::sandbox::{Grants, Sandbox, SandboxError, SandboxObserver, SandboxSetup};
+use crate::launch::secrets::KnownSecrets;
 use crate::launch::upstream::{self, CommandSpec, Spec, Upstream, UrlSpec};
 use crate::options::Options;
 use crate::store::{Server, Store};
@@ -26,7 +26,7 @@ pub struct Launcher<'a> {
     pub lock: Option<&'a Path>,
     /// Its lasting home in the sandbox. With none, it gets one that is deleted afterwards.
     pub home: Option<PathBuf>,
-    pub witness: Arc<dyn Witness>,
+    pub observer: Arc<dyn SandboxObserver>,
 }
 
 /// It holds the server's sandbox and its claim on its tree, so it has to live as long as the server.
@@ -35,7 +35,7 @@ pub struct ReadyLaunch {
     /// What to call the server's program in an error.
     pub program: String,
     /// To redact from the server's output.
-    pub secrets: Given,
+    pub secrets: KnownSecrets,
     _sandbox: Option<Sandbox>,
 }
 
@@ -81,7 +81,7 @@ impl Launcher<'_> {
         if origin_of(&spec) != admitted_origin {
             return Err(LaunchError::SecretInOrigin);
         }
-        let (program, secrets, mut sandbox) = (spec.target().launch().program, Given::to(&spec), None);
+        let (program, secrets, mut sandbox) = (spec.target().launch().program, KnownSecrets::to(&spec), None);
         if let Spec::Command(command) = &mut spec {
             (command.kept_env, command.allow_daemon) = (options.kept_env(), options.allow_daemon);
             sandbox = options.grants().map(|grants| self.confine(&grants, command)).transpose()?;
@@ -94,7 +94,7 @@ impl Launcher<'_> {
             store: self.store.home(),
             home: self.home.clone(),
             guarded: &|| guarded_files(self.options, self.lock),
-            witness: self.witness.clone(),
+            observer: self.observer.clone(),
         };
         Sandbox::prepare(grants, spec, setup)
     }

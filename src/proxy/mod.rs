@@ -1,9 +1,9 @@
 //! The tokio shell that joins a session to stdio, a server and the store.
 
-mod allowance;
 mod deny_watch;
 mod launcher;
 mod lock_approvals;
+mod log_quota;
 mod memory;
 mod monitor;
 pub mod notices;
@@ -12,13 +12,13 @@ mod pin_approvals;
 mod probe;
 mod recorder;
 mod running_code;
+mod sandbox_log;
 mod server_store;
 mod shell;
 mod signals;
 mod starter;
 mod stderr;
 mod stdio;
-mod witness;
 
 use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
@@ -28,7 +28,7 @@ use std::time::Duration;
 use self::deny_watch::DenyWatch;
 pub use self::launcher::{LaunchError, Launcher, ReadyLaunch};
 use self::lock_approvals::LOCK_STEP;
-use self::monitor::{Monitor, Surroundings};
+use self::monitor::{Monitor, MonitorParts};
 use self::notices::Notices;
 use self::notifier::Notifier;
 use self::pin_approvals::review_step;
@@ -40,10 +40,10 @@ use self::stderr::Stderr;
 use crate::base::exit;
 use crate::base::paths::in_user_home;
 use crate::core::change::FirstUse;
-use crate::core::gate::{self, Gate, PromptBodies, Reason, Refusal, Rules};
+use crate::core::gate::{self, Gate, GateConfig, PromptBodies, Reason, Refusal};
 use crate::core::session::Session;
 use crate::launch::upstream::Spec;
-use crate::options::{Options, OptionsError, ProxyLine, Source};
+use crate::options::{OptionSource, Options, OptionsError, ProxyLine};
 use crate::store::{Store, StoreError};
 use crate::trust::{ResolvedServer, resolve};
 
@@ -74,7 +74,7 @@ pub fn run(
 }
 
 fn notifier(resolved: &ResolvedServer) -> Notifier {
-    let is_locks = matches!(resolved.in_force.source_of("notify"), Some(Source::Lock(_)));
+    let is_locks = matches!(resolved.in_force.source_of("notify"), Some(OptionSource::Lock(_)));
     let locked = resolved.lock_entry().and_then(|entry| entry.locked.code.notifier).filter(|_| is_locks);
     Notifier::new(resolved.options().notify.clone().map(in_user_home), locked)
 }
@@ -108,15 +108,15 @@ async fn serve(
     let (plan, recorder) = plan
         .and_then(|plan| Ok((plan, recorder(store, starter.resolved.options())?)))
         .unwrap_or_else(|refusal| (StartPlan::refused(refusal), None));
-    let gate = Gate::new(rules(&starter, &plan), plan.approvals.approved());
+    let gate = Gate::new(config(&starter, &plan), plan.approvals.approved());
     let StartPlan { mut approvals, start, .. } = plan;
     let signals = signals::Signals::listen()?;
     // The server boots while the rest is set up.
     let mut first = Some(start.and_then(|runnable| starter.start(runnable)));
     let start = || first.take().unwrap_or_else(|| starter.start_again());
 
-    let around = Surroundings { recorder, secrets, deny_watch };
-    let mut monitor = Monitor::new(store.clone(), stderr.clone(), around);
+    let parts = MonitorParts { recorder, secrets, deny_watch };
+    let mut monitor = Monitor::new(store.clone(), stderr.clone(), parts);
     let (client, _restore_modes) = stdio::open();
     let session = Session::new(gate, approvals.as_mut(), &mut monitor);
     let status = shell::run(session, client, start, signals).await;
@@ -128,11 +128,11 @@ fn recorder(store: &ServerStore, options: &Options) -> Result<Option<Recorder>, 
     (!options.no_call_log).then(record_calls).transpose()
 }
 
-fn rules(starter: &Starter, plan: &StartPlan) -> Rules {
+fn config(starter: &Starter, plan: &StartPlan) -> GateConfig {
     let (store, options) = (starter.store, starter.resolved.options());
     let was_stateless = || store.read(|now| Ok(now.about(&store.server.id).stateless)).unwrap_or(false);
     let is_approved = plan.approvals.approved().is_some();
-    Rules {
+    GateConfig {
         label: store.server.handle().into(),
         first_use: plan.first_use,
         on_drift: options.on_drift,

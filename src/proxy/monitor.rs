@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::allowance::Sort;
 use super::deny_watch::DenyWatch;
+use super::log_quota::QuotaKind;
 use super::recorder::Recorder;
 use super::server_store::{ServerStore, refused};
 use super::stderr::Stderr;
@@ -15,9 +15,9 @@ use crate::base::text::shorten;
 use crate::core::change::Clearance;
 use crate::core::gate::{Event, Note, Reason, Refusal};
 use crate::core::session::Observer;
-use crate::core::surface::Sighting;
+use crate::core::surface::Observation;
 use crate::core::wire::Message;
-use crate::launch::secrets::{Given, fit_to_store};
+use crate::launch::secrets::{KnownSecrets, fit_to_store};
 use crate::store::{Chain, LogEvent, StoreError, SwitchWatch};
 
 /// How many tools and failures are remembered as logged.
@@ -27,9 +27,9 @@ const LYING_SKILL: &str = "approve the skill if it waits for review; if not, its
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 /// What goes with the server.
-pub struct Surroundings<'a> {
+pub struct MonitorParts<'a> {
     pub recorder: Option<Recorder>,
-    pub secrets: &'a RefCell<Given>,
+    pub secrets: &'a RefCell<KnownSecrets>,
     pub deny_watch: &'a RefCell<DenyWatch>,
 }
 
@@ -51,7 +51,7 @@ enum Reached {
 pub struct Monitor<'a> {
     store: ServerStore,
     stderr: Stderr,
-    around: Surroundings<'a>,
+    parts: MonitorParts<'a>,
     /// `None` once the session is stopped.
     watch: Option<Watch>,
     /// The tools and the failures that have been logged once.
@@ -60,15 +60,15 @@ pub struct Monitor<'a> {
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(store: ServerStore, stderr: Stderr, around: Surroundings<'a>) -> Self {
+    pub fn new(store: ServerStore, stderr: Stderr, parts: MonitorParts<'a>) -> Self {
         let watch =
             Some(Watch { next_look: Instant::now() + WATCH_INTERVAL, switch: SwitchWatch::default() });
-        Self { store, stderr, around, watch, logged: HashSet::new(), reached: Reached::NotYet }
+        Self { store, stderr, parts, watch, logged: HashSet::new(), reached: Reached::NotYet }
     }
 
     /// Returns false if the record is incomplete, or a remote server was never reached.
     pub fn finish(mut self) -> bool {
-        let failure = self.around.recorder.take().and_then(Recorder::finish);
+        let failure = self.parts.recorder.take().and_then(Recorder::finish);
         if let Some(error) = &failure {
             self.stderr
                 .fail(&format!("calls were not recorded: {error}"), &error.next_step(&self.store.commands));
@@ -79,7 +79,7 @@ impl<'a> Monitor<'a> {
     }
 
     fn server_text(&self, text: &str) -> String {
-        shorten(&without_secrets(&self.around.secrets.borrow().hidden_in(text)), MAX_SERVER_TEXT)
+        shorten(&without_secrets(&self.parts.secrets.borrow().hidden_in(text)), MAX_SERVER_TEXT)
     }
 
     fn explain(&self, refusal: &Refusal) {
@@ -96,12 +96,12 @@ impl<'a> Monitor<'a> {
         if self.logged.len() < MAX_REMEMBERED {
             self.logged.insert(subject.into());
         }
-        self.stderr.mention(self.store.log_within(Sort::Refusal, event));
+        self.stderr.mention(self.store.log_within(QuotaKind::Refusal, event));
     }
 
     fn look_at_policies(&self) -> Option<Event> {
         let store = self.store.get().ok().filter(|_| self.watch.is_some())?;
-        let denied = self.around.deny_watch.borrow_mut().look(store).err()?;
+        let denied = self.parts.deny_watch.borrow_mut().look(store).err()?;
         Some(Event::Refused(self.store.refusal(Reason::Denied, &denied)))
     }
 
@@ -124,20 +124,20 @@ impl<'a> Monitor<'a> {
 }
 
 impl Observer for Monitor<'_> {
-    fn cleared(&mut self, sighting: &Sighting, clearance: &Clearance) {
+    fn cleared(&mut self, observation: &Observation, clearance: &Clearance) {
         self.reached = Reached::Cleared;
-        if let Some(recorder) = &mut self.around.recorder {
-            recorder.set_in_force(&sighting.client.name, clearance.in_force());
+        if let Some(recorder) = &mut self.parts.recorder {
+            recorder.set_in_force(&observation.client.name, clearance.in_force());
         }
     }
 
     fn deadline(&self) -> Option<Instant> {
         let next_look = self.watch.as_ref().map(|watch| watch.next_look);
-        next_look.into_iter().chain(self.around.recorder.as_ref().and_then(Recorder::deadline)).min()
+        next_look.into_iter().chain(self.parts.recorder.as_ref().and_then(Recorder::deadline)).min()
     }
 
     fn news(&mut self, now: Instant) -> Vec<Event> {
-        if let Some(error) = self.around.recorder.as_mut().and_then(|recorder| recorder.poll(now)) {
+        if let Some(error) = self.parts.recorder.as_mut().and_then(|recorder| recorder.poll(now)) {
             let cause = format!("calls wait in memory until they can be recorded: {error}");
             self.stderr.fail(&cause, &error.next_step(&self.store.commands));
         }
@@ -145,13 +145,13 @@ impl Observer for Monitor<'_> {
     }
 
     fn client_sent(&mut self, message: &Message, now: Instant) {
-        if let Some(recorder) = &mut self.around.recorder {
+        if let Some(recorder) = &mut self.parts.recorder {
             recorder.client_sent(message, now);
         }
     }
 
     fn client_gets(&mut self, message: &Message, now: Instant) {
-        if let Some(recorder) = &mut self.around.recorder {
+        if let Some(recorder) = &mut self.parts.recorder {
             recorder.client_gets(message, now);
         }
     }
@@ -221,7 +221,7 @@ impl Observer for Monitor<'_> {
             }
             Note::Announced(kind) if self.store.notifier.is_on() => {
                 return self.stderr.mention(
-                    self.store.log_within(Sort::Announcement(kind), &LogEvent::ListChanged { kind }),
+                    self.store.log_within(QuotaKind::Announcement(kind), &LogEvent::ListChanged { kind }),
                 );
             }
             Note::Announced(_) => return,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::allowance::Sort;
-use super::running_code::{RunningCode, hold_code, take_relatives_tree};
+use super::log_quota::QuotaKind;
+use super::running_code::{RunningCode, hold_code, take_similar_pins_tree};
 use super::server_store::ServerStore;
 use super::starter::{StartPlan, Starter};
 use super::stderr::Stderr;
@@ -11,10 +11,12 @@ use crate::base::advice::Problem;
 use crate::core::change::{FirstUse, Label, OnDrift, Verdict};
 use crate::core::gate::{Reason, Refusal};
 use crate::core::session::Approvals;
-use crate::core::surface::{About, Approved, CodePin, Digest, Launch, Sighting, Surface, ToolScope};
+use crate::core::surface::{
+    Approved, CodePin, Digest, Launch, Observation, ServerDetails, Surface, ToolScope,
+};
 use crate::launch::runner::Target;
 use crate::store::{
-    Change, Grounds, LogEvent, OTHER_LAUNCH, Observation, Pin, Relatives, Snapshot, StoreError,
+    Change, DecisionInput, LogEvent, OTHER_LAUNCH, Pin, SimilarPins, Snapshot, StoreError, VerdictBasis,
 };
 use crate::trust::review::Review;
 use crate::trust::{NotAdmitted, ResolvedServer, identity_of, unnamed_server};
@@ -33,7 +35,7 @@ pub struct PinApprovals {
     identity: Option<Digest>,
     unlogged_identity: Option<Digest>,
     /// For a server with no name and no pin, until it has been compared with them.
-    relatives: Option<Relatives>,
+    similar_pins: Option<SimilarPins>,
     paths: Vec<String>,
     unsaved: Option<Unsaved>,
 }
@@ -41,7 +43,7 @@ pub struct PinApprovals {
 /// The latest change, while it is not on the disk.
 struct Unsaved {
     change: Box<Change>,
-    /// The labels for its entry. `None` if it was over the session's allowance, and gets none.
+    /// The labels for its entry. `None` if it was over the session's quota, and gets none.
     labels: Option<BTreeSet<Label>>,
 }
 
@@ -50,15 +52,16 @@ impl PinApprovals {
         let Starter { store, stderr, ref resolved, .. } = *starter;
         let (ResolvedServer { server, spec, target, .. }, options) = (resolved, resolved.options());
         let (id, launch, identity) = (&server.id, target.launch(), identity_of(spec, target));
-        let (pin, is_new, relatives, known_identity) = store.read(|now| {
-            let relatives = identity.map(|it| now.relatives(server, &launch, it)).transpose()?.flatten();
-            let relatives = now.pin_before_naming(server, &unnamed_server(spec))?.or(relatives);
-            Ok((now.pin(id)?, now.is_first_use(id), relatives, now.identity(id)))
+        let (pin, is_new, similar_pins, known_identity) = store.read(|now| {
+            let similar_pins =
+                identity.map(|it| now.similar_pins(server, &launch, it)).transpose()?.flatten();
+            let similar_pins = now.pin_before_naming(server, &unnamed_server(spec))?.or(similar_pins);
+            Ok((now.pin(id)?, now.is_first_use(id), similar_pins, now.identity(id)))
         })?;
         let mut admitted = starter.admit(pin.as_ref())?;
         // A copy of a pin has none of its history, by which held code and held answers are known.
         let needs_history = server.name.is_some() || (options.pin_code && !launch.packages.is_empty());
-        let must_review = needs_history && relatives.as_ref().is_some_and(|it| it.is_unsettled);
+        let must_review = needs_history && similar_pins.as_ref().is_some_and(|it| it.is_unsettled);
         let identity = identity.map(|it| it.digest);
         let mut approvals = Self {
             store: store.clone(),
@@ -67,19 +70,19 @@ impl PinApprovals {
             first_use: if must_review { FirstUse::Review } else { options.first_use },
             scope: options.tool_scope(),
             launch,
-            package_version: target.exact_version().as_deref().and_then(About::version_in),
+            package_version: target.exact_version().as_deref().and_then(ServerDetails::version_in),
             code: starter.code.clone(),
             pin,
             identity,
             unlogged_identity: identity.filter(|_| identity != known_identity),
             paths: if server.name.is_none() { paths_in_arguments(target) } else { Vec::new() },
-            relatives,
+            similar_pins,
             unsaved: None,
         };
-        if let Some(relatives) = &mut approvals.relatives {
-            let take_tree = |wanted| take_relatives_tree(store, &wanted, relatives);
+        if let Some(similar_pins) = &mut approvals.similar_pins {
+            let take_tree = |wanted| take_similar_pins_tree(store, &wanted, similar_pins);
             if resolved.wanted().map_or(Ok(false), take_tree)? || server.name.is_some() {
-                approvals.copy_relatives_pin()?;
+                approvals.copy_similar_pin()?;
                 admitted = starter.admit(approvals.pin.as_ref())?;
             }
         }
@@ -92,7 +95,7 @@ impl PinApprovals {
         let first_use = match approvals.first_use {
             _ if !is_new => FirstUse::Review,
             // Its text must not go out ahead of the comparison.
-            FirstUse::Pin if approvals.relatives.is_some() => FirstUse::Graded,
+            FirstUse::Pin if approvals.similar_pins.is_some() => FirstUse::Graded,
             chosen => chosen,
         };
         Ok(StartPlan { approvals: Box::new(approvals), first_use, start })
@@ -108,23 +111,23 @@ impl PinApprovals {
         Ok(Refusal::blocked(store.server.handle(), OTHER_LAUNCH, &review_step(store)))
     }
 
-    /// It does nothing for a server that has no relatives, or is to be reviewed as a whole.
-    fn copy_relatives_pin(&mut self) -> Result<(), Refusal> {
-        let relatives = self.relatives.take().filter(|_| self.first_use != FirstUse::Review);
-        let (Some(relatives), server) = (relatives, &self.store.server) else { return Ok(()) };
-        let closest = relatives.closest().server();
+    /// It does nothing for a server that has no similar pin, or is to be reviewed as a whole.
+    fn copy_similar_pin(&mut self) -> Result<(), Refusal> {
+        let similar_pins = self.similar_pins.take().filter(|_| self.first_use != FirstUse::Review);
+        let (Some(similar_pins), server) = (similar_pins, &self.store.server) else { return Ok(()) };
+        let closest = similar_pins.closest().server();
         self.stderr.report(&format!(
             "{server} has no pin, and runs what {closest} runs, so it is held to that one's"
         ));
-        self.pin = self.store.with(|store| store.copy_pin(server, &self.launch, &relatives))?;
+        self.pin = self.store.with(|store| store.copy_pin(server, &self.launch, &similar_pins))?;
         Ok(())
     }
 
-    /// A first use is one only if it shows what a relative does.
-    fn compare_with_relatives(&mut self, seen: &Surface) -> Result<(), Refusal> {
+    /// A first use is one only if it shows what a similar pin has.
+    fn compare_with_similar_pins(&mut self, seen: &Surface) -> Result<(), Refusal> {
         let is_alike = |it: &Approved| it.within(&self.scope).matches_but_for(seen, &self.paths);
-        self.relatives.take_if(|it| it.approved().any(is_alike));
-        self.copy_relatives_pin()
+        self.similar_pins.take_if(|it| it.approved().any(is_alike));
+        self.copy_similar_pin()
     }
 
     /// For a pin with no tree, when the one that runs has shown the approved definitions.
@@ -167,14 +170,16 @@ impl PinApprovals {
         Ok(())
     }
 
-    fn log_match(&mut self, sighting: &Sighting) -> Result<(), Problem> {
-        let whole = self.pin.as_ref().map(|pin| pin.approved().with_content(sighting.surface.clone()));
+    fn log_match(&mut self, observation: &Observation) -> Result<(), Problem> {
+        let whole = self.pin.as_ref().map(|pin| pin.approved().with_content(observation.surface.clone()));
         let (client, definitions) =
-            (sighting.client.clone(), whole.as_ref().unwrap_or(&sighting.surface).digest());
+            (observation.client.clone(), whole.as_ref().unwrap_or(&observation.surface).digest());
         let (tree, identity) =
             (self.unpinned_tree().map(|it| it.package.tree), self.unlogged_identity.take());
-        self.store
-            .log_within(Sort::Match, &LogEvent::Match { client, definitions, lock: None, tree, identity })
+        self.store.log_within(
+            QuotaKind::Match,
+            &LogEvent::Match { client, definitions, lock: None, tree, identity },
+        )
     }
 
     fn unpinned_tree(&self) -> Option<CodePin> {
@@ -217,51 +222,52 @@ impl Approvals for PinApprovals {
         self.pin.as_ref().map(|pin| pin.approved().within(&self.scope))
     }
 
-    fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
-        self.compare_with_relatives(&sighting.surface)?;
-        let (server, mut sighting) = (&self.store.server, sighting.clone());
+    fn judge(&mut self, observation: &Observation) -> Result<Verdict, Refusal> {
+        self.compare_with_similar_pins(&observation.surface)?;
+        let (server, mut observation) = (&self.store.server, observation.clone());
         let code = self.code.tree();
-        let pinned_version = code.as_ref().and_then(|code| About::version_in(&code.package.version));
-        sighting.about.server_version =
-            pinned_version.or(self.package_version.clone()).or(sighting.about.server_version);
-        sighting.about.identity = self.identity;
-        let sighting = &sighting;
-        let observation = Observation {
+        let pinned_version = code.as_ref().and_then(|code| ServerDetails::version_in(&code.package.version));
+        observation.about.server_version =
+            pinned_version.or(self.package_version.clone()).or(observation.about.server_version);
+        observation.about.identity = self.identity;
+        let observation = &observation;
+        let input = DecisionInput {
             server,
             launch: &self.launch,
             code: code.as_ref(),
-            sighting,
+            observation,
             first_use: self.first_use,
             on_drift: self.on_drift,
             scope: &self.scope,
             paths: &self.paths,
             known_pin: self.pin.as_ref(),
         };
-        let (verdict, grounds) = self.store.with(|store| store.decide(&observation))?;
+        let (verdict, grounds) = self.store.with(|store| store.decide(&input))?;
         let logged = match grounds {
-            Grounds::Match(pin) => {
+            VerdictBasis::Match(pin) => {
                 self.pin = Some(pin.clone());
                 let settled = self.unpinned_tree().map_or(Ok(()), |code| self.settle_tree(&pin, code));
-                settled.and_then(|()| self.log_match(sighting))
+                settled.and_then(|()| self.log_match(observation))
             }
-            Grounds::OldCode if verdict.is_match() => self.log_match(sighting),
+            VerdictBasis::OldCode if verdict.is_match() => self.log_match(observation),
             // A review of this would approve the old code's definitions for the new.
-            Grounds::OldCode => {
+            VerdictBasis::OldCode => {
                 let cause = format!("stopped the server {}: its code has been replaced", server.handle());
                 self.stderr.report(&cause);
                 return Err(Refusal::new(Reason::UnapprovedChange, cause, "restart the server"));
             }
-            Grounds::FirstUse(pin) => {
-                self.stderr.report(&format!("pinned {server} on first use: {}", sighting.surface.summary()));
+            VerdictBasis::FirstUse(pin) => {
+                self.stderr
+                    .report(&format!("pinned {server} on first use: {}", observation.surface.summary()));
                 (self.pin, self.unlogged_identity) = (Some(pin), None);
                 Ok(())
             }
-            Grounds::Drift(change) => {
+            VerdictBasis::Drift(change) => {
                 self.pin = change.pin.clone();
                 self.hold(change, verdict.clearance().is_none())
             }
         };
-        self.store.require_on_record(logged, sighting, &verdict, &self.stderr).map(|()| verdict)
+        self.store.require_on_record(logged, observation, &verdict, &self.stderr).map(|()| verdict)
     }
 
     /// While a change waits this is asked twice a second, which also bounds how often the latest is saved.

@@ -13,9 +13,9 @@ use super::{ReadyLaunch, shell};
 use crate::base::advice::Problem;
 use crate::base::text::shorten;
 use crate::core::change::{FirstUse, OnDrift, Verdict};
-use crate::core::gate::{self, Gate, Note, OnBlock, PromptBodies, Reason, Refusal, Rules};
+use crate::core::gate::{self, Gate, GateConfig, Note, OnBlock, PromptBodies, Reason, Refusal};
 use crate::core::session::{Approvals, Observer, Session};
-use crate::core::surface::{Approved, Client, Kind, Sighting, Surface, ToolScope};
+use crate::core::surface::{Approved, Client, Kind, Observation, Surface, ToolScope};
 use crate::core::wire::{Id, Message, protocol};
 use crate::store::{Server, Store};
 
@@ -36,7 +36,7 @@ pub enum Settle {
 }
 
 pub struct Listed {
-    pub last: Sighting,
+    pub last: Observation,
     /// What it showed before that.
     pub earlier: Vec<Surface>,
     /// It announced a change to its tools or prompts, which another start may see come later.
@@ -68,7 +68,7 @@ pub struct Probe<'a> {
 
 /// Approves whatever it is shown, and keeps it. Nothing is called under these approvals.
 #[derive(Default)]
-struct Seen(Vec<Sighting>);
+struct Seen(Vec<Observation>);
 
 #[derive(Default)]
 struct LastRefusal(Option<Refusal>);
@@ -111,7 +111,7 @@ impl Probe<'_> {
         seen: &mut Seen,
         refusal: &mut LastRefusal,
     ) -> (Value, bool) {
-        let rules = Rules {
+        let config = GateConfig {
             label: self.label.into(),
             first_use: FirstUse::Pin,
             // The greeting is then released for a server that needs roots, whatever its instructions.
@@ -133,7 +133,7 @@ impl Probe<'_> {
         let ((requests, input), (output, answers)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
         let streams =
             ClientStreams { input: Box::new(input), output: Box::new(output), hang_up: HangUp::Unseen };
-        let session = Session::new(Gate::new(rules, self.known.clone()), seen, refusal);
+        let session = Session::new(Gate::new(config, self.known.clone()), seen, refusal);
         let mut client = ProbeClient {
             requests,
             answers: BufReader::new(answers).lines(),
@@ -257,13 +257,14 @@ impl Approvals for Seen {
         None
     }
 
-    fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
-        let mut sighting = sighting.clone();
+    fn judge(&mut self, observation: &Observation) -> Result<Verdict, Refusal> {
+        let mut observation = observation.clone();
         if let Some(earlier) = self.0.last() {
-            sighting.surface = Approved::from(earlier.surface.clone()).with_content(sighting.surface);
+            observation.surface = Approved::from(earlier.surface.clone()).with_content(observation.surface);
         }
-        let verdict = Verdict::of(Some(&sighting.surface.clone().into()), &sighting.surface, OnDrift::Block);
-        self.0.push(sighting);
+        let verdict =
+            Verdict::of(Some(&observation.surface.clone().into()), &observation.surface, OnDrift::Block);
+        self.0.push(observation);
         Ok(verdict)
     }
 }

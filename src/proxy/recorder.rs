@@ -26,22 +26,22 @@ const RETRY: Duration = Duration::from_millis(250);
 const BACKLOG: usize = 4;
 
 /// The client that makes the calls, and the digest of the approved surface that it works under.
-struct InForce {
+struct CallContext {
     client: String,
     definitions: Digest,
 }
 
-struct Ended {
+struct FinishedCall {
     request: Message,
     began: Instant,
     end: Result<Message, &'static str>,
     took: Duration,
     /// `None` before the first verdict.
-    in_force: Option<Arc<InForce>>,
+    in_force: Option<Arc<CallContext>>,
 }
 
 struct Writer {
-    batches: SyncSender<Vec<Ended>>,
+    batches: SyncSender<Vec<FinishedCall>>,
     /// Why calls cannot be written, once for each spell of that.
     troubles: Receiver<StoreError>,
     thread: JoinHandle<Result<(), StoreError>>,
@@ -50,9 +50,9 @@ struct Writer {
 pub struct Recorder {
     store: Store,
     server: Server,
-    in_force: Option<Arc<InForce>>,
+    in_force: Option<Arc<CallContext>>,
     open: HashMap<Id, (Message, Instant)>,
-    batch: Vec<Ended>,
+    batch: Vec<FinishedCall>,
     batch_bytes: usize,
     due: Option<Instant>,
     writer: Option<Writer>,
@@ -66,7 +66,7 @@ impl Recorder {
     }
 
     pub fn set_in_force(&mut self, client: &str, definitions: Digest) {
-        self.in_force = Some(Arc::new(InForce { client: client.into(), definitions }));
+        self.in_force = Some(Arc::new(CallContext { client: client.into(), definitions }));
     }
 
     pub fn client_sent(&mut self, message: &Message, now: Instant) {
@@ -89,7 +89,13 @@ impl Recorder {
     fn end(&mut self, id: &Id, end: Result<Message, &'static str>, now: Instant) {
         let Some((request, began)) = self.open.remove(id) else { return };
         self.batch_bytes += request.text().len() + end.as_ref().map_or(0, |answer| answer.text().len());
-        self.batch.push(Ended { request, began, end, took: now - began, in_force: self.in_force.clone() });
+        self.batch.push(FinishedCall {
+            request,
+            began,
+            end,
+            took: now - began,
+            in_force: self.in_force.clone(),
+        });
         self.due.get_or_insert(now + DELAY);
         // A large result goes at once, so that its memory is free for the next one.
         if self.batch.len() >= BATCH || self.batch_bytes >= BATCH_BYTES {
@@ -145,7 +151,7 @@ impl Recorder {
 
 fn write(
     mut unwritten: UnwrittenCalls,
-    backlog: &Receiver<Vec<Ended>>,
+    backlog: &Receiver<Vec<FinishedCall>>,
     report: &Sender<StoreError>,
 ) -> Result<(), StoreError> {
     let (mut next_try, mut has_reported) = (Instant::now(), false);
@@ -181,7 +187,7 @@ fn write(
     }
 }
 
-fn describe(call: &Ended) -> Call {
+fn describe(call: &FinishedCall) -> Call {
     let [tool, arguments] = members::find_each(call.request.body(), ["name", "arguments"]);
     let tool: Option<String> = tool.and_then(|json| serde_json::from_str(json).ok());
     let (outcome, error) = match &call.end {

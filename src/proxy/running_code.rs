@@ -11,10 +11,10 @@ use crate::core::gate::{Reason, Refusal};
 use crate::core::surface::{CodePin, Digest};
 use crate::launch::upstream::{CommandSpec, Spec};
 use crate::packages::data::{HandedBack, ServerData};
-use crate::packages::installed::Owner;
-use crate::packages::{Person, Request, fits};
-use crate::store::{Pin, Relatives};
-use crate::trust::code_pin::{Certainty, Chosen, CodeError, OwnCode, Wanted};
+use crate::packages::installed::TreeOwner;
+use crate::packages::{PackageRequest, Person, fits};
+use crate::store::{Pin, SimilarPins};
+use crate::trust::code_pin::{Certainty, ChosenTree, CodeError, PinnedPackages, RequestedCode};
 use crate::trust::{Admitted, NotAdmitted};
 
 /// What the last start came to. It outlives that start, since a pause can end with other code.
@@ -52,18 +52,20 @@ impl RunningCode {
         pin: &mut Option<Pin>,
     ) -> Result<Result<Runnable, NotAdmitted>, Refusal> {
         let Starter { store, stderr, ref resolved, .. } = *starter;
-        let (own, wanted) = (OwnCode { store: store.get()?, server: &store.server }, resolved.wanted());
+        let (pinned_code, wanted) =
+            (PinnedPackages { store: store.get()?, server: &store.server }, resolved.wanted());
         let first = wanted.as_ref().and_then(|_| first_tree(store));
         let installed = admitted.and_then(|admitted| {
             let chosen = match (admitted, wanted) {
                 (Admitted::PinnedTree(chosen), _) => Some(*chosen),
-                (Admitted::FirstTree, Some(wanted)) => own.first_tree(&wanted, pin, stderr)?,
+                (Admitted::FirstTree, Some(wanted)) => pinned_code.first_tree(&wanted, pin, stderr)?,
                 _ => None,
             };
-            let Some(Chosen { request, code, certainty }) = chosen else {
+            let Some(ChosenTree { request, code, certainty }) = chosen else {
                 return Ok((Runnable { spec: resolved.spec.clone(), tree: None }, State::Unpinned));
             };
-            let (spec, tree) = (own.launch(&request, &code, stderr)?, own.tree_file(&code.package));
+            let (spec, tree) =
+                (pinned_code.launch(&request, &code, stderr)?, pinned_code.tree_file(&code.package));
             Ok((
                 Runnable { spec: Spec::Command(spec), tree: Some(tree) },
                 State::Tree(Box::new(code), certainty),
@@ -114,30 +116,30 @@ impl RunningCode {
     }
 }
 
-/// Has a server with no name run the code of its closest relative. Says whether its entry asks for another version.
-pub fn take_relatives_tree(
+/// Has a server with no name run the code of the most similar pin. Says whether its entry asks for another version.
+pub fn take_similar_pins_tree(
     store: &ServerStore,
-    wanted: &Wanted,
-    relatives: &mut Relatives,
+    wanted: &RequestedCode,
+    similar_pins: &mut SimilarPins,
 ) -> Result<bool, Refusal> {
     let (Ok(Some(request)), launch) = (wanted.request(), wanted.launch()) else { return Ok(false) };
     let is_other_version = |pin: &Pin| pin.code_for(&launch).map(|code| !fits(&request, &code.package));
-    relatives.sort_by(|pin| is_other_version(pin).map_or(2, u8::from));
-    let closest = relatives.closest();
+    similar_pins.sort_by(|pin| is_other_version(pin).map_or(2, u8::from));
+    let closest = similar_pins.closest();
     let Some(code) = closest.code_for(&launch) else {
         let approved = store.read(|now| Ok(now.about(&closest.server().id).server_version))?;
         return Ok(request.main().exact_version().is_some_and(|asked| Some(asked) != approved.as_deref()));
     };
-    let own = OwnCode { store: store.get()?, server: &store.server };
-    own.take_after(closest.server(), code).map_err(|error| store.refusal(Reason::Code, &error))?;
+    let pinned_code = PinnedPackages { store: store.get()?, server: &store.server };
+    pinned_code.take_after(closest.server(), code).map_err(|error| store.refusal(Reason::Code, &error))?;
     Ok(is_other_version(closest) == Some(true))
 }
 
 /// For a start that is left to the runner, after some from a tree. The server starts even if this fails.
 pub fn hand_data_back(store: &ServerStore, stderr: &Stderr, spec: &CommandSpec, is_under_lock: bool) {
     let Ok(trees) = store.get() else { return };
-    let owner = Owner { store: trees, server: &store.server, is_under_lock };
-    let Some(Ok(Some(request))) = owner.may_have_data().then(|| Request::of(spec)) else { return };
+    let owner = TreeOwner { store: trees, server: &store.server, is_under_lock };
+    let Some(Ok(Some(request))) = owner.may_have_data().then(|| PackageRequest::of(spec)) else { return };
     let package = &owner.package_with_data(&request);
     match (ServerData { owner, package }).hand_back(&request, stderr) {
         Ok(HandedBack::NoPlace(tree)) => stderr.report(&HandedBack::no_place(&tree)),
@@ -150,7 +152,7 @@ pub fn hand_data_back(store: &ServerStore, stderr: &Stderr, spec: &CommandSpec, 
 }
 
 fn first_tree(store: &ServerStore) -> Option<Box<CodePin>> {
-    OwnCode { store: store.get().ok()?, server: &store.server }.notes().ok()?.first.map(Box::new)
+    PinnedPackages { store: store.get().ok()?, server: &store.server }.notes().ok()?.first.map(Box::new)
 }
 
 /// Logs that the server waits for `upgrade`, and tells the person.

@@ -1,11 +1,11 @@
-//! The store as one server's session uses it. It keeps the session within its allowance, tells the notifier,
+//! The store as one server's session uses it. It keeps the session within its quota, tells the notifier,
 //! and words failures for the client.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::allowance::{Allowance, Granted, Sort};
+use super::log_quota::{LogQuota, QuotaKind, QuotaResult};
 use super::notices::Notices;
 use super::notifier::Notifier;
 use super::stderr::Stderr;
@@ -13,8 +13,8 @@ use crate::base::advice::{Advice, Commands, Problem};
 use crate::base::text::shorten;
 use crate::core::change::{Label, Verdict};
 use crate::core::gate::{Reason, Refusal};
-use crate::core::surface::{Digest, Sighting};
-use crate::store::{Change, Explained, Finding, LogEvent, Server, Snapshot, Store, StoreError};
+use crate::core::surface::{Digest, Observation};
+use crate::store::{Change, ChangeOutcome, Explanation, LogEvent, Server, Snapshot, Store, StoreError};
 
 /// How long a session that goes on waits for the log's lock, before it leaves its entry to the next writer.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -29,8 +29,8 @@ pub struct ServerStore {
     pub commands: Commands,
     pub notifier: Notifier,
     pub notices: Notices,
-    allowance: Arc<Mutex<Allowance>>,
-    /// What could not be logged, as on a full disk. The allowance bounds it.
+    quota: Arc<Mutex<LogQuota>>,
+    /// What could not be logged, as on a full disk. The quota bounds it.
     unwritten: Arc<Mutex<Vec<LogEvent>>>,
 }
 
@@ -49,7 +49,7 @@ impl ServerStore {
             server,
             notifier,
             notices: Notices::default(),
-            allowance: Arc::default(),
+            quota: Arc::default(),
             unwritten: Arc::default(),
         }
     }
@@ -83,20 +83,20 @@ impl ServerStore {
         self.log(event).inspect_err(|_| locked(&self.unwritten).push(event.clone()))
     }
 
-    /// The same for something that can happen any number of times. Beyond the allowance it is counted.
-    pub fn log_within(&self, sort: Sort, event: &LogEvent) -> Result<(), Problem> {
+    /// The same for something that can happen any number of times. Beyond the quota it is counted.
+    pub fn log_within(&self, sort: QuotaKind, event: &LogEvent) -> Result<(), Problem> {
         if self.allows(sort) { self.log_or_keep(event) } else { Ok(()) }
     }
 
     /// Whether a change gets an entry of its own. If not, it has been counted.
     pub fn allows_drift(&self, labels: &BTreeSet<Label>, blocks: bool) -> bool {
-        let is_news = locked(&self.allowance).is_news(labels);
-        blocks || is_news || self.allows(Sort::Drift)
+        let is_news = locked(&self.quota).is_news(labels);
+        blocks || is_news || self.allows(QuotaKind::Drift)
     }
 
     pub fn hold(&self, change: &Change, labels: &BTreeSet<Label>, blocks: bool) -> Result<(), Problem> {
         let patience = if blocks { PATIENCE_AT_A_BLOCK } else { PATIENCE };
-        let finding = Finding { labels: Label::names(labels), went_on: !blocks };
+        let finding = ChangeOutcome { labels: Label::names(labels), went_on: !blocks };
         if let Some((event, entry)) = self.attempt(|store| store.hold(change, finding, patience))? {
             self.notifier.tell(&event, &entry);
             self.give_notice(
@@ -118,11 +118,11 @@ impl ServerStore {
     pub fn require_on_record(
         &self,
         logged: Result<(), Problem>,
-        sighting: &Sighting,
+        observation: &Observation,
         verdict: &Verdict,
         stderr: &Stderr,
     ) -> Result<(), Refusal> {
-        if !sighting.mid_session || verdict.clearance().is_none() {
+        if !observation.mid_session || verdict.clearance().is_none() {
             return logged.map_err(|problem| self.refusal(Reason::Store, &problem));
         }
         stderr.mention(logged);
@@ -141,18 +141,18 @@ impl ServerStore {
 
     /// Says in the log what has been left out since it last did.
     pub fn log_omissions(&self) -> Result<(), Problem> {
-        let omissions = locked(&self.allowance).unreported();
+        let omissions = locked(&self.quota).unreported();
         locked(&self.unwritten).extend(omissions);
         self.log_kept()
     }
 
-    fn allows(&self, sort: Sort) -> bool {
-        let granted = locked(&self.allowance).take(sort);
-        if granted == (Granted::Omitted { report_due: true }) {
+    fn allows(&self, sort: QuotaKind) -> bool {
+        let granted = locked(&self.quota).take(sort);
+        if granted == (QuotaResult::Omitted { report_due: true }) {
             // If this fails, the entry is kept.
             let _ = self.log_omissions();
         }
-        granted == Granted::Entry
+        granted == QuotaResult::Entry
     }
 
     pub fn refusal(&self, reason: Reason, error: &impl Advice) -> Refusal {
@@ -163,7 +163,7 @@ impl ServerStore {
 
 /// The entry for a start or a session that was refused. Its words are those that the client gets.
 pub fn refused(reason: Reason, refusal: &Refusal) -> LogEvent {
-    let explained = Explained {
+    let explained = Explanation {
         cause: shorten(&refusal.cause, 1000),
         next: shorten(&refusal.next, 1000),
         server_said: None,

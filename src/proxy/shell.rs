@@ -9,7 +9,7 @@ use super::memory::Memory;
 use super::signals::Signals;
 use super::stdio::ClientStreams;
 use crate::core::gate::{Event, Refusal};
-use crate::core::session::{Happened, Order, Session, Side};
+use crate::core::session::{IoEvent, ProcessCommand, Session, Side};
 use crate::launch::upstream::{FromServer, Input, Output, Process, Upstream};
 
 /// Runs a session to its end, and returns the exit status. `start` is called first, and after each pause.
@@ -27,9 +27,9 @@ pub async fn run(
                 Ok(it) => {
                     (to_server, from_server, process) =
                         (Some(it.to_server), Some(it.from_server), Some(it.process));
-                    Happened::Started
+                    IoEvent::Started
                 }
-                Err(refusal) => Happened::Event(Box::new(Event::Refused(refusal))),
+                Err(refusal) => IoEvent::Event(Box::new(Event::Refused(refusal))),
             }
         } else {
             let deadline = session.deadline().into_iter().chain(memory.deadline()).min();
@@ -38,10 +38,10 @@ pub async fn run(
                 tokio::select! {
                     it = if_any(can.from_client, |buffer| read(Side::Client, &mut client.input, buffer)) => it,
                     it = if_any(from_server.as_mut().zip(can.from_server), |(source, buffer)| hear(source, buffer)) => it,
-                    () = client.hang_up.wait(), if can.client_is_held_back => Happened::ClientHungUp,
-                    status = if_any(process.as_mut(), Process::wait) => Happened::ServerExited(status),
-                    () = if_any(deadline, |due| tokio::time::sleep_until(due.into())) => Happened::Tick,
-                    number = signals.next() => Happened::Signal(number),
+                    () = client.hang_up.wait(), if can.client_is_held_back => IoEvent::ClientHungUp,
+                    status = if_any(process.as_mut(), Process::wait) => IoEvent::ServerExited(status),
+                    () = if_any(deadline, |due| tokio::time::sleep_until(due.into())) => IoEvent::Tick,
+                    number = signals.next() => IoEvent::Signal(number),
                 }
             };
             // A write is nearly always possible at once, and only news can bring more to write.
@@ -54,18 +54,18 @@ pub async fn run(
         };
         let now = Instant::now();
         memory.update(now, session.buffered(), session.is_cleared());
-        if matches!(happened, Happened::ServerExited(_)) {
+        if matches!(happened, IoEvent::ServerExited(_)) {
             process = None;
         }
         session.handle(now, happened);
         memory.update(now, session.buffered(), session.is_cleared());
         for order in session.take_orders() {
             match (order, &mut process) {
-                (Order::CloseInput, _) => to_server = None,
-                (Order::Terminate, Some(process)) => process.terminate(),
-                (Order::Kill, Some(process)) => process.kill(),
-                (Order::Finish(_), _) => from_server = None,
-                (Order::Terminate | Order::Kill, None) => {}
+                (ProcessCommand::CloseInput, _) => to_server = None,
+                (ProcessCommand::Terminate, Some(process)) => process.terminate(),
+                (ProcessCommand::Kill, Some(process)) => process.kill(),
+                (ProcessCommand::Finish(_), _) => from_server = None,
+                (ProcessCommand::Terminate | ProcessCommand::Kill, None) => {}
             }
         }
         if let Some(status) = session.exit_status() {
@@ -80,26 +80,26 @@ pub async fn run(
 
 // Each of these can be dropped at its await without losing a byte.
 
-async fn write(side: Side, sink: &mut Output, bytes: &[u8]) -> Happened {
+async fn write(side: Side, sink: &mut Output, bytes: &[u8]) -> IoEvent {
     match sink.write(bytes).await {
-        Ok(length @ 1..) => Happened::Wrote(side, length),
-        _ => Happened::WriteFailed(side),
+        Ok(length @ 1..) => IoEvent::Wrote(side, length),
+        _ => IoEvent::WriteFailed(side),
     }
 }
 
-async fn read(side: Side, source: &mut Input, buffer: &mut Vec<u8>) -> Happened {
+async fn read(side: Side, source: &mut Input, buffer: &mut Vec<u8>) -> IoEvent {
     match source.read_buf(buffer).await {
-        Ok(1..) => Happened::Read(side),
-        _ => Happened::ReadEnded(side),
+        Ok(1..) => IoEvent::Read(side),
+        _ => IoEvent::ReadEnded(side),
     }
 }
 
-async fn hear(source: &mut FromServer, buffer: &mut Vec<u8>) -> Happened {
+async fn hear(source: &mut FromServer, buffer: &mut Vec<u8>) -> IoEvent {
     match source {
         FromServer::Bytes(source) => read(Side::Server, source, buffer).await,
         #[cfg(feature = "remote")]
         FromServer::Events(events) => {
-            events.recv().await.map_or(Happened::ReadEnded(Side::Server), |it| Happened::Event(Box::new(it)))
+            events.recv().await.map_or(IoEvent::ReadEnded(Side::Server), |it| IoEvent::Event(Box::new(it)))
         }
     }
 }

@@ -8,19 +8,19 @@ use super::launcher::cannot_start;
 use super::lock_approvals::LockApprovals;
 use super::pin_approvals::PinApprovals;
 use super::running_code::{RunningCode, hand_data_back};
+use super::sandbox_log::SandboxLog;
 use super::server_store::ServerStore;
 use super::stderr::Stderr;
-use super::witness::SessionWitness;
 use super::{Launcher, ReadyLaunch};
 use crate::core::change::{FirstUse, OnDrift, Verdict};
 use crate::core::gate::{Reason, Refusal};
 use crate::core::session::Approvals;
-use crate::core::surface::{Approved, Sighting};
-use crate::launch::secrets::Given;
+use crate::core::surface::{Approved, Observation};
+use crate::launch::secrets::KnownSecrets;
 use crate::launch::upstream::{Spec, Upstream};
 use crate::packages::TreeFile;
 use crate::store::{Pin, Store};
-use crate::trust::lock::Seat;
+use crate::trust::lock::LockEntry;
 use crate::trust::{Admitted, NotAdmitted, ResolvedServer, admit};
 
 /// What a session is held to, and whether its server may start.
@@ -52,8 +52,8 @@ impl Approvals for NoApprovals {
         None
     }
 
-    fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
-        Ok(Verdict::of(None, &sighting.surface, OnDrift::Block))
+    fn judge(&mut self, observation: &Observation) -> Result<Verdict, Refusal> {
+        Ok(Verdict::of(None, &observation.surface, OnDrift::Block))
     }
 }
 
@@ -64,7 +64,7 @@ pub struct Starter<'a> {
     pub resolved: ResolvedServer,
     pub deny_watch: &'a RefCell<DenyWatch>,
     /// The secrets to redact from the server's output.
-    pub secrets: &'a RefCell<Given>,
+    pub secrets: &'a RefCell<KnownSecrets>,
     pub code: RunningCode,
     pub running: Option<ReadyLaunch>,
 }
@@ -108,10 +108,10 @@ impl Starter<'_> {
         // A first tree, or a start that is left to its runner, is known only now.
         let allowed = self.deny_watch.borrow_mut().start(resolved.target.clone(), tree);
         allowed.map_err(|error| store.refusal(Reason::Denied, &error))?;
-        let witness = SessionWitness {
+        let observer = SandboxLog {
             store: store.clone(),
             stderr: stderr.while_open(),
-            project: lock.map(Seat::folder),
+            project: lock.map(LockEntry::folder),
             told: Mutex::default(),
         };
         let launcher = Launcher {
@@ -122,7 +122,7 @@ impl Starter<'_> {
             home: options
                 .sandbox
                 .then(|| home.home_for(&store.server.id, lock.map(|it| it.project.as_path()))),
-            witness: Arc::new(witness),
+            observer: Arc::new(observer),
         };
         let mut ready = launcher.prepare(spec).map_err(|error| store.refusal(error.reason(), &error))?;
         ready.program = self.program();

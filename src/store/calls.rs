@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::chain::{ChainReader, bytes_at};
-use super::entry::{Draft, Origin, Place};
+use super::entry::{ChainPosition, Origin, UnchainedEntry};
 use super::error::{Damage, Result, split_damage};
 use super::event::Link;
 use super::torn::Ending;
-use super::{Chain, LogEntry, LogEvent, Mend, Store, StoreError, disk, skim};
+use super::{Chain, LogEntry, LogEvent, RepairStep, Store, StoreError, disk, skim};
 use crate::core::surface::Digest;
 
 /// More than the longest entry.
@@ -24,7 +24,7 @@ const BATCH: usize = 2048;
 pub struct CallsChecked {
     pub entries: u64,
     /// The last entry before any damage.
-    pub head: Place,
+    pub head: ChainPosition,
     pub holds_wanted: bool,
     pub damage: Option<Damage>,
 }
@@ -33,15 +33,15 @@ pub struct CallsChecked {
 pub struct CallsWriter {
     file: File,
     path: PathBuf,
-    pub(super) head: Place,
+    pub(super) head: ChainPosition,
     /// What taking the lock has mended.
-    pub(super) mend: Option<Mend>,
+    pub(super) step: Option<RepairStep>,
     _lock: File,
 }
 
 impl CallsWriter {
     /// Returns how many were written, which is all of them unless there is an error too.
-    pub(super) fn append(&mut self, drafts: &[Draft]) -> (usize, Result<()>) {
+    pub(super) fn append(&mut self, drafts: &[UnchainedEntry]) -> (usize, Result<()>) {
         for (number, batch) in drafts.chunks(BATCH).enumerate() {
             let (mut lines, mut head) = (String::new(), self.head);
             for draft in batch {
@@ -83,12 +83,12 @@ impl Store {
         let file = disk::open(&path)?;
         let ending = Ending::of(Chain::Calls, &file, &path)?;
         let head = last_entry(&file, &path, ending.readable)?.map(|entry| entry.place).unwrap_or_default();
-        let mut writer = CallsWriter { file, path, head, mend: None, _lock: lock };
+        let mut writer = CallsWriter { file, path, head, step: None, _lock: lock };
         self.remove_copy_of_killed_prune();
         if ending.torn.is_some() {
-            let (mend, event) = self.set_torn_line_aside(&writer.file, &writer.path, ending.readable)?;
-            writer.mend = Some(mend);
-            writer.append(&[Draft::new(None, &event)]).1?;
+            let (step, event) = self.set_torn_line_aside(&writer.file, &writer.path, ending.readable)?;
+            writer.step = Some(step);
+            writer.append(&[UnchainedEntry::new(None, &event)]).1?;
         }
         Ok(writer)
     }
@@ -121,7 +121,7 @@ impl Store {
                     break;
                 }
             };
-            if checked.entries == 0 && !entry.follows(Place::default()) {
+            if checked.entries == 0 && !entry.follows(ChainPosition::default()) {
                 unexplained_start = Some(Link { seq: entry.place.seq.saturating_sub(1), hash: entry.prev });
             }
             unexplained_start.take_if(|start| entry.event == LogEvent::Prune { through: *start });

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use super::entry::{Origin, Place};
+use super::entry::{ChainPosition, Origin};
 use super::error::Result;
 use super::{StoreError, WholeEntry};
 
@@ -32,12 +32,12 @@ pub struct ChainReader<R> {
     lines_read: u64,
     offset: u64,
     /// `None` until the first entry of a file that may have been pruned.
-    head: Option<Place>,
+    head: Option<ChainPosition>,
 }
 
 impl<R: Read> ChainReader<R> {
     /// `source` must stand at the end of `head`.
-    pub fn new(source: R, path: &Path, head: Place) -> Self {
+    pub fn new(source: R, path: &Path, head: ChainPosition) -> Self {
         let source = BufReader::with_capacity(32 << 10, source);
         Self {
             source,
@@ -50,7 +50,7 @@ impl<R: Read> ChainReader<R> {
     }
 
     pub fn of_pruned(source: R, path: &Path) -> Self {
-        Self { head: None, ..Self::new(source, path, Place::default()) }
+        Self { head: None, ..Self::new(source, path, ChainPosition::default()) }
     }
 
     /// The next line, checked by itself. Reading can go on after damage.
@@ -90,7 +90,7 @@ pub fn bytes_at(mut file: &File, path: &Path, start: u64, length: u64) -> Result
 }
 
 /// The entry that is known to be at `place`.
-pub fn entry_at(file: &File, path: &Path, place: Place) -> Result<WholeEntry> {
+pub fn entry_at(file: &File, path: &Path, place: ChainPosition) -> Result<WholeEntry> {
     let line = bytes_at(file, path, place.start, place.end.saturating_sub(place.start))?;
     if line.is_empty() {
         return Err(StoreError::damaged(path, None, LOST_ENTRIES));

@@ -8,30 +8,30 @@ use serde_json::json;
 use super::error::Result;
 use super::index::State;
 use super::pin::{Trust, Variant};
-use super::{Chain, Drift, Ledger, LogEvent, Pin, Repair, ServerId, Store};
+use super::{Chain, Drift, LockedStore, LogEvent, Pin, Repair, ServerId, Store};
 use crate::core::change::Comparison;
-use crate::core::surface::{About, CodePin, Digest, Sighting};
+use crate::core::surface::{CodePin, Digest, Observation, ServerDetails};
 
 /// Another tree, with the definitions that it has.
 pub struct Move {
     trust: Trust,
     /// `None` leaves it as it is.
-    about: Option<About>,
+    about: Option<ServerDetails>,
 }
 
 impl Move {
-    /// `sightings` are of the new tree, each [as it was put to a person](super::for_review).
-    pub fn forward(pin: &Pin, code: CodePin, sightings: &[Sighting]) -> Self {
-        let about = About {
-            server_version: About::version_in(&code.package.version),
-            stateless: sightings.iter().any(|seen| seen.about.stateless),
+    /// `observations` are of the new tree, each [as it was put to a person](super::for_review).
+    pub fn forward(pin: &Pin, code: CodePin, observations: &[Observation]) -> Self {
+        let about = ServerDetails {
+            server_version: ServerDetails::version_in(&code.package.version),
+            stateless: observations.iter().any(|seen| seen.about.stateless),
             identity: None,
         };
         let mut trust = Trust { code: Some(code), ..pin.trust().clone() };
         // With nothing new, variants that no trial is shown stay too, such as tools that come in mid-session.
-        if !sightings.iter().all(|seen| pin.approved().matches(&seen.surface)) {
+        if !observations.iter().all(|seen| pin.approved().matches(&seen.surface)) {
             trust.variants.clear();
-            for Sighting { client, surface, .. } in sightings {
+            for Observation { client, surface, .. } in observations {
                 trust.varying =
                     Comparison::new(Some(pin.approved()), surface).carry_over(&trust.varying, false);
                 if !trust
@@ -44,7 +44,7 @@ impl Move {
             }
             trust.drop_marks_on_what_is_gone();
         }
-        Self { trust, about: (!sightings.is_empty()).then_some(about) }
+        Self { trust, about: (!observations.is_empty()).then_some(about) }
     }
 
     pub fn trust(&self) -> &Trust {
@@ -113,7 +113,7 @@ impl Store {
     }
 }
 
-impl Ledger<'_> {
+impl LockedStore<'_> {
     /// Gives a pin its first tree, unless it has got another meanwhile, or a change waits that other code may be the
     /// cause of. `None` if the pin is gone.
     pub fn pin_code(&mut self, pin: &Pin, code: &CodePin) -> Result<Option<Pin>> {

@@ -4,22 +4,22 @@
 
 use serde_json::json;
 
-use super::entry::Draft;
+use super::entry::UnchainedEntry;
 use super::error::Result;
-use super::event::Trusted;
+use super::event::ApprovalFields;
 use super::index::State;
 use super::pin::{Trust, Variant};
-use super::{Change, Ledger, LogEvent, Pin, Server, ServerId, Snapshot, Store, StoreError};
+use super::{Change, LockedStore, LogEvent, Pin, Server, ServerId, Snapshot, Store, StoreError};
 use crate::core::change::{Comparison, FirstUse, OnDrift, Verdict};
 use crate::core::surface::{
-    About, Approved, Body, CodePin, Digest, Kind, Launch, NotPinned, Sighting, Surface, ToolScope,
+    Approved, Body, CodePin, Digest, Kind, Launch, NotPinned, Observation, ServerDetails, Surface, ToolScope,
 };
 
 pub const OTHER_LAUNCH: &str = "another program or package is launched";
 
 /// What an approval does beside approving the change.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
+pub struct ApproveOptions {
     /// What was approved stays so.
     pub keep: bool,
     /// The fields that moved are marked as varying.
@@ -29,15 +29,15 @@ pub struct Manner {
 }
 
 /// What a session saw.
-pub struct Observation<'a> {
+pub struct DecisionInput<'a> {
     pub server: &'a Server,
     pub launch: &'a Launch,
     /// The tree that it runs from.
     pub code: Option<&'a CodePin>,
-    pub sighting: &'a Sighting,
+    pub observation: &'a Observation,
     pub first_use: FirstUse,
     pub on_drift: OnDrift,
-    /// The sighting has no tool outside it.
+    /// The observation has no tool outside it.
     pub scope: &'a ToolScope,
     /// For a server with no name: the paths and URLs in its arguments, which its text may repeat.
     pub paths: &'a [String],
@@ -46,7 +46,7 @@ pub struct Observation<'a> {
 }
 
 /// What a verdict rests on.
-pub enum Grounds {
+pub enum VerdictBasis {
     /// It has been logged.
     FirstUse(Pin),
     /// For the caller to [note](Store::note).
@@ -57,23 +57,23 @@ pub enum Grounds {
     OldCode,
 }
 
-impl Observation<'_> {
+impl DecisionInput<'_> {
     fn verdict(&self, pin: Option<&Pin>) -> Verdict {
         let approved = pin.map(|pin| pin.approved().within(self.scope));
         match pin.zip(approved.as_ref()) {
             Some((pin, approved)) if !pin.trust().launches.contains(self.launch) => {
                 Verdict::Blocks { summary: OTHER_LAUNCH.into(), approved: approved.newest().clone() }
             }
-            _ => Verdict::of(approved.as_ref(), &self.sighting.surface, self.on_drift),
+            _ => Verdict::of(approved.as_ref(), &self.observation.surface, self.on_drift),
         }
     }
 
-    fn for_review(&self, pin: Option<&Pin>) -> Sighting {
-        let mut sighting = self.sighting.clone();
+    fn for_review(&self, pin: Option<&Pin>) -> Observation {
+        let mut observation = self.observation.clone();
         if let Some(pin) = pin {
-            sighting.surface = for_review(&sighting.surface, pin.approved(), self.scope);
+            observation.surface = for_review(&observation.surface, pin.approved(), self.scope);
         }
-        sighting
+        observation
     }
 
     pub(super) fn runs_old_code(&self, pin: Option<&Pin>) -> bool {
@@ -91,7 +91,7 @@ pub fn for_review(seen: &Surface, approved: &Approved, scope: &ToolScope) -> Sur
 
 impl Store {
     /// Judges what a session saw by the pin as it is now. Only a first use or a first sight takes the lock.
-    pub fn decide(&self, seen: &Observation) -> Result<(Verdict, Grounds)> {
+    pub fn decide(&self, seen: &DecisionInput) -> Result<(Verdict, VerdictBasis)> {
         let judged = self.read(|now| {
             let pin = now.pin_unless(&seen.server.id, seen.known_pin)?;
             let adds_trust = match &pin {
@@ -103,13 +103,13 @@ impl Store {
         judged.map_or_else(|| self.decide_under_lock(seen), Ok)
     }
 
-    fn decide_under_lock(&self, seen: &Observation) -> Result<(Verdict, Grounds)> {
-        let mut ledger = self.lock_for_first_use()?;
-        ledger.pin_first_sights(seen)?;
-        let pin = ledger.pin(&seen.server.id)?;
-        let Some(trust) = ledger.first_use(seen)? else { return Ok(ledger.judge(seen, pin)) };
-        let pin = ledger.trust(seen.server, &trust, seen.sighting.about.clone(), LogEvent::Pin)?;
-        Ok((seen.verdict(Some(&pin)), Grounds::FirstUse(pin)))
+    fn decide_under_lock(&self, seen: &DecisionInput) -> Result<(Verdict, VerdictBasis)> {
+        let mut locked = self.lock_for_first_use()?;
+        locked.pin_first_sights(seen)?;
+        let pin = locked.pin(&seen.server.id)?;
+        let Some(trust) = locked.first_use(seen)? else { return Ok(locked.judge(seen, pin)) };
+        let pin = locked.trust(seen.server, &trust, seen.observation.about.clone(), LogEvent::Pin)?;
+        Ok((seen.verdict(Some(&pin)), VerdictBasis::FirstUse(pin)))
     }
 }
 
@@ -119,25 +119,25 @@ impl Snapshot<'_> {
         self.index.standing(id).is_none_or(|standing| standing.state == State::Forgotten)
     }
 
-    fn judge(&self, seen: &Observation, pin: Option<Pin>) -> (Verdict, Grounds) {
+    fn judge(&self, seen: &DecisionInput, pin: Option<Pin>) -> (Verdict, VerdictBasis) {
         if seen.runs_old_code(pin.as_ref()) {
-            return (seen.verdict(seen.known_pin), Grounds::OldCode);
+            return (seen.verdict(seen.known_pin), VerdictBasis::OldCode);
         }
         match (seen.verdict(pin.as_ref()), pin) {
-            (verdict @ Verdict::Matches(_), Some(pin)) => (verdict, Grounds::Match(pin)),
+            (verdict @ Verdict::Matches(_), Some(pin)) => (verdict, VerdictBasis::Match(pin)),
             (verdict, pin) => {
-                let sighting = seen.for_review(pin.as_ref());
+                let observation = seen.for_review(pin.as_ref());
                 let code = seen.code.filter(|_| pin.as_ref().is_none_or(|pin| pin.trust().code.is_none()));
                 let change =
-                    self.change(seen.server, pin, seen.launch.clone(), Some(sighting), code.cloned());
-                (verdict, Grounds::Drift(Box::new(change)))
+                    self.change(seen.server, pin, seen.launch.clone(), Some(observation), code.cloned());
+                (verdict, VerdictBasis::Drift(Box::new(change)))
             }
         }
     }
 
     /// What is approved without a review, if anything.
-    fn first_use(&self, seen: &Observation) -> Result<Option<Trust>> {
-        let (Sighting { surface, client, mid_session, .. }, id) = (seen.sighting, &seen.server.id);
+    fn first_use(&self, seen: &DecisionInput) -> Result<Option<Trust>> {
+        let (Observation { surface, client, mid_session, .. }, id) = (seen.observation, &seen.server.id);
         // A session that has known a pin is no first use, even if that pin has been forgotten since.
         if *mid_session || seen.known_pin.is_some() || !self.is_first_use(id) {
             return Ok(None);
@@ -160,7 +160,7 @@ impl Snapshot<'_> {
     }
 
     /// The server as it was when it was last approved, as far as the log can tell.
-    pub fn about(&self, id: &ServerId) -> About {
+    pub fn about(&self, id: &ServerId) -> ServerDetails {
         self.last_decision(id)
             .as_ref()
             .and_then(LogEvent::trusted)
@@ -173,7 +173,7 @@ impl Snapshot<'_> {
     }
 }
 
-impl Ledger<'_> {
+impl LockedStore<'_> {
     fn still_waiting(&self, server: &Server, shown: Digest) -> Result<Change> {
         let change = self.waiting(server)?.filter(|change| change.digest == shown);
         change.ok_or_else(|| StoreError::Stale(server.handle().into()))
@@ -184,7 +184,7 @@ impl Ledger<'_> {
         &mut self,
         server: &Server,
         shown: Digest,
-        Manner { keep, varying, live }: Manner,
+        ApproveOptions { keep, varying, live }: ApproveOptions,
     ) -> Result<Pin> {
         let change = self.still_waiting(server, shown)?;
         let comparison = change.comparison();
@@ -228,21 +228,21 @@ impl Ledger<'_> {
     }
 
     pub fn forget(&mut self, server: &Server) -> Result<()> {
-        self.commit(&server.id, &Draft::new(Some(server), &LogEvent::Forget)).map(drop)
+        self.commit(&server.id, &UnchainedEntry::new(Some(server), &LogEvent::Forget)).map(drop)
     }
 
     /// For what a pin gains with no review. A change that waits goes on waiting, and one that was rejected stays known.
     pub(super) fn add_to_pin(&mut self, server: &Server, trust: &Trust) -> Result<Pin> {
         let (keeps_change, about) = (self.was_held(&server.id), self.about(&server.id));
-        self.trust(server, trust, about, |trusted| LogEvent::Pin(Trusted { keeps_change, ..trusted }))
+        self.trust(server, trust, about, |trusted| LogEvent::Pin(ApprovalFields { keeps_change, ..trusted }))
     }
 
     pub(super) fn trust(
         &mut self,
         server: &Server,
         trust: &Trust,
-        about: About,
-        event: impl FnOnce(Trusted) -> LogEvent,
+        about: ServerDetails,
+        event: impl FnOnce(ApprovalFields) -> LogEvent,
     ) -> Result<Pin> {
         let pin = self.commit(&server.id, &approval(server, trust, about, event))?;
         pin.ok_or_else(|| {
@@ -255,12 +255,12 @@ impl Ledger<'_> {
 pub fn approval(
     server: &Server,
     trust: &Trust,
-    about: About,
-    event: impl FnOnce(Trusted) -> LogEvent,
-) -> Draft {
+    about: ServerDetails,
+    event: impl FnOnce(ApprovalFields) -> LogEvent,
+) -> UnchainedEntry {
     let surface = trust.variants.last().map(|variant| variant.surface.unordered_digest());
-    let trusted = Trusted { trust: trust.digest(server), surface, keeps_change: false, about };
-    Draft::with_pin(server, &event(trusted), trust)
+    let trusted = ApprovalFields { trust: trust.digest(server), surface, keeps_change: false, about };
+    UnchainedEntry::with_pin(server, &event(trusted), trust)
 }
 
 /// Equal for changes that move the same fields. `None` for one that no marks would let pass.

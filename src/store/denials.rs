@@ -41,7 +41,7 @@ pub struct Denial {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Denied {
+pub struct RecordedDenial {
     version: u64,
     name: Option<String>,
     pub time: Timestamp,
@@ -65,20 +65,25 @@ impl Store {
         let folder = self.denials_folder().join(server.id.as_str());
         let path = folder.join(Digest::of(format!("{:?}{}", denial.access, denial.subject)).short());
         let is_news = disk::create_folder(&folder).is_ok() && File::create_new(&path).is_ok();
-        let denied =
-            Denied { version: 1, name: server.name.clone(), time: Timestamp::now(), denial: denial.clone() };
+        let denied = RecordedDenial {
+            version: 1,
+            name: server.name.clone(),
+            time: Timestamp::now(),
+            denial: denial.clone(),
+        };
         let _ = disk::replace(&path, &serde_json::to_vec(&denied).unwrap_or_default(), Keep::AsCache);
         disk::keep_newest(&folder, MEMORY);
         is_news
     }
 
     /// Each server that has any, with them in the order in which they came.
-    pub fn denials(&self) -> Vec<(Server, Vec<Denied>)> {
+    pub fn denials(&self) -> Vec<(Server, Vec<RecordedDenial>)> {
         let of_server = |folder: PathBuf| {
             let id = ServerId::try_from(folder.file_name()?.to_str()?.to_owned()).ok()?;
-            let read = |file: PathBuf| serde_json::from_slice::<Denied>(&fs::read(file).ok()?).ok();
-            let is_recent =
-                |it: &Denied| it.version == 1 && Timestamp::now().duration_since(it.time).as_hours() < HOURS;
+            let read = |file: PathBuf| serde_json::from_slice::<RecordedDenial>(&fs::read(file).ok()?).ok();
+            let is_recent = |it: &RecordedDenial| {
+                it.version == 1 && Timestamp::now().duration_since(it.time).as_hours() < HOURS
+            };
             let mut all: Vec<_> =
                 disk::files_in(&folder).ok()?.into_iter().filter_map(read).filter(is_recent).collect();
             all.sort_by_key(|it| it.time);

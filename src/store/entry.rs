@@ -25,14 +25,14 @@ pub const WRONG_HASH: &str = "the entry does not match its hash";
 
 /// Where an entry is and what it hashes to. The default stands before the first entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
+pub struct ChainPosition {
     pub seq: u64,
     pub hash: Digest,
     pub start: u64,
     pub end: u64,
 }
 
-impl Place {
+impl ChainPosition {
     pub fn link(self) -> Link {
         Link { seq: self.seq, hash: self.hash }
     }
@@ -40,9 +40,9 @@ impl Place {
 
 /// An entry that has no place in a chain yet, as RFC 8785 text. Making one needs no lock.
 #[derive(Clone, Debug)]
-pub struct Draft(String);
+pub struct UnchainedEntry(String);
 
-impl Draft {
+impl UnchainedEntry {
     pub fn new(server: Option<&Server>, event: &LogEvent) -> Self {
         Self::at(Timestamp::now(), server, event)
     }
@@ -91,7 +91,7 @@ impl Draft {
     }
 
     /// Its line, and its place as the entry that follows `head`.
-    pub fn seal(&self, head: Place) -> (String, Place) {
+    pub fn seal(&self, head: ChainPosition) -> (String, ChainPosition) {
         // `event` sorts before these three and `version` after them, so each goes between two members.
         let [at_hash, at_prev, at_seq] = members::places_for(&self.0, ["hash", "prev", "seq"]);
         let (prev, seq) = (format!("\"prev\":\"{}\",", head.hash), format!("\"seq\":{},", head.seq + 1));
@@ -100,13 +100,18 @@ impl Draft {
         let hash = Digest::of(&line);
         line.insert_str(at_hash, &hash_member(hash));
         line.push('\n');
-        let place = Place { seq: head.seq + 1, hash, start: head.end, end: head.end + line.len() as u64 };
+        let place =
+            ChainPosition { seq: head.seq + 1, hash, start: head.end, end: head.end + line.len() as u64 };
         (line, place)
     }
 
     /// Whether `entry` was sealed from this draft.
     pub fn became(&self, entry: &LogEntry) -> bool {
-        let before = Place { seq: entry.place.seq.saturating_sub(1), hash: entry.prev, ..Place::default() };
+        let before = ChainPosition {
+            seq: entry.place.seq.saturating_sub(1),
+            hash: entry.prev,
+            ..ChainPosition::default()
+        };
         self.seal(before).1.hash == entry.place.hash
     }
 }
@@ -118,7 +123,7 @@ fn hash_member(hash: Digest) -> String {
 /// An entry whose hash is right, without its [`Bulk`].
 #[derive(Clone, Debug)]
 pub struct LogEntry {
-    pub place: Place,
+    pub place: ChainPosition,
     pub prev: Digest,
     pub time: Timestamp,
     pub server: Option<Server>,
@@ -162,7 +167,7 @@ impl LogEntry {
             return Err(StoreError::Newer { path: origin.path.into(), version });
         }
         Ok(Self {
-            place: Place { seq, hash, start: origin.start, end: origin.start + length },
+            place: ChainPosition { seq, hash, start: origin.start, end: origin.start + length },
             prev,
             time: member(members, "time").unwrap_or_default(),
             server: member(members, "server").map(|id| Server { id, name: member(members, "name") }),
@@ -171,7 +176,7 @@ impl LogEntry {
         })
     }
 
-    pub fn follows(&self, head: Place) -> bool {
+    pub fn follows(&self, head: ChainPosition) -> bool {
         self.place.seq.checked_sub(1) == Some(head.seq) && self.prev == head.hash
     }
 

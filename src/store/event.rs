@@ -11,16 +11,16 @@ use serde::{Deserialize, Serialize};
 use super::Denial;
 use super::pin::Approval;
 use crate::core::change::Label;
-use crate::core::surface::{About, Client, CodePin, Digest, Kind, Launch};
+use crate::core::surface::{Client, CodePin, Digest, Kind, Launch, ServerDetails};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum LogEvent {
     /// A first use: of a server, of its tree, or of a prompt's answer.
-    Pin(Trusted),
+    Pin(ApprovalFields),
     Approve {
         #[serde(flatten)]
-        trusted: Trusted,
+        trusted: ApprovalFields,
         change: Digest,
         keep: bool,
         /// Names the fields that the change moved, if marking them would have let it pass.
@@ -36,7 +36,7 @@ pub enum LogEvent {
         /// The tree that it ran from, if that is not pinned yet.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         tree: Option<Digest>,
-        /// As in [`About`], if the log did not have it yet.
+        /// As in [`ServerDetails`], if the log did not have it yet.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         identity: Option<Digest>,
     },
@@ -51,7 +51,7 @@ pub enum LogEvent {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         tool: Option<String>,
         #[serde(flatten)]
-        explained: Option<Explained>,
+        explained: Option<Explanation>,
     },
     /// `tool` is a glob, or `None` for the whole server.
     Disable {
@@ -96,7 +96,7 @@ pub enum LogEvent {
 
 /// What every entry has that approves something. [`Bulk::Pin`] goes with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trusted {
+pub struct ApprovalFields {
     pub trust: Digest,
     /// The unordered digest of the last variant.
     pub surface: Option<Digest>,
@@ -104,12 +104,12 @@ pub struct Trusted {
     #[serde(default, rename = "keepsChange", skip_serializing_if = "Not::not")]
     pub keeps_change: bool,
     #[serde(flatten)]
-    pub about: About,
+    pub about: ServerDetails,
 }
 
 /// A refusal in mcp-pin's own words, as the client got it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Explained {
+pub struct Explanation {
     pub cause: String,
     pub next: String,
     /// The error with which the server answered a greeting, which the client did not get.
@@ -120,7 +120,7 @@ pub struct Explained {
 /// What a session made of a change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Finding {
+pub struct ChangeOutcome {
     pub labels: Vec<String>,
     /// Whether the session went on, with approved definitions only.
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -135,17 +135,17 @@ pub enum Drift {
         change: Digest,
         client: Option<Client>,
         #[serde(flatten)]
-        finding: Finding,
+        finding: ChangeOutcome,
         /// Present, with [`Bulk::Seen`], the first time that the change is logged.
         #[serde(flatten)]
-        in_full: Option<InFull>,
+        in_full: Option<ChangeDetails>,
     },
     /// The same, if the server has used up its share of the log or the lock was held. The change is in `held/`.
     Latest {
         latest: Digest,
         client: Option<Client>,
         #[serde(flatten)]
-        finding: Finding,
+        finding: ChangeOutcome,
     },
     /// Nothing waits, because only the team's lock can approve it.
     UnderLock { lock: Digest, client: Client, definitions: Digest, labels: Vec<String> },
@@ -153,14 +153,14 @@ pub enum Drift {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct InFull {
+pub struct ChangeDetails {
     pub launch: Launch,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub mid_session: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<Box<CodePin>>,
     #[serde(flatten)]
-    pub about: About,
+    pub about: ServerDetails,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -180,7 +180,7 @@ pub enum Repair {
     RemovePin,
     Restore {
         #[serde(flatten)]
-        trusted: Trusted,
+        trusted: ApprovalFields,
         from: Approval,
     },
     KeepForgotten,
@@ -256,7 +256,7 @@ impl LogEvent {
         Self::Refuse { reason: reason.into(), tool, explained: None }
     }
 
-    pub fn trusted(&self) -> Option<&Trusted> {
+    pub fn trusted(&self) -> Option<&ApprovalFields> {
         match self {
             Self::Pin(trusted)
             | Self::Approve { trusted, .. }
@@ -282,7 +282,7 @@ impl LogEvent {
     }
 }
 
-impl Finding {
+impl ChangeOutcome {
     pub fn is_alarming(&self) -> bool {
         Label::ALARMING.iter().any(|it| self.labels.contains(&it.to_string()))
     }

@@ -3,14 +3,14 @@
 use super::error::Result;
 use super::event::Bulk;
 use super::pin::Trust;
-use super::{Ledger, Observation, Pin, Server, Snapshot};
+use super::{DecisionInput, LockedStore, Pin, Server, Snapshot};
 use crate::core::change::differs_only_in_paths;
 use crate::core::surface::{Body, Definition, Kind, Set, Surface};
 
 impl Snapshot<'_> {
     /// The pin with the bodies that need no review, if there are any.
-    pub(super) fn with_first_sights(&self, seen: &Observation, pin: &Pin) -> Result<Option<Trust>> {
-        let (surface, approved) = (&seen.sighting.surface, pin.approved());
+    pub(super) fn with_first_sights(&self, seen: &DecisionInput, pin: &Pin) -> Result<Option<Trust>> {
+        let (surface, approved) = (&seen.observation.surface, pin.approved());
         let is_first_sight = |body: &&Definition| {
             let prompts = surface[Kind::Prompt].named(body.name());
             !approved.holds(Kind::Body, body)
@@ -30,11 +30,13 @@ impl Snapshot<'_> {
                 |name| held[Kind::Body].named(name).iter().any(|it| !approved.holds(Kind::Body, it));
             bodies.retain(|body| !is_held(body.name()));
         }
-        let identity = seen.sighting.about.identity.filter(|_| seen.server.name.is_none());
+        let identity = seen.observation.about.identity.filter(|_| seen.server.name.is_none());
         // Damage to another server's pin costs this one only a review.
-        let Ok(relatives) = identity.map_or(Ok(Vec::new()), |it| self.pins_of(it)) else { return Ok(None) };
+        let Ok(similar_pins) = identity.map_or(Ok(Vec::new()), |it| self.pins_of(it)) else {
+            return Ok(None);
+        };
         bodies.retain(|body| {
-            let known = relatives.iter().flat_map(|it| it.approved().named(Kind::Body, body.name()));
+            let known = similar_pins.iter().flat_map(|it| it.approved().named(Kind::Body, body.name()));
             let known: Vec<_> = known.filter(|it| !Body(it).is_provisional()).collect();
             let is_alike = |it: &&Definition| {
                 Body(it).is_live() || differs_only_in_paths(body.text(), it.text(), seen.paths)
@@ -56,8 +58,8 @@ impl Snapshot<'_> {
     }
 }
 
-impl Ledger<'_> {
-    pub(super) fn pin_first_sights(&mut self, seen: &Observation) -> Result<()> {
+impl LockedStore<'_> {
+    pub(super) fn pin_first_sights(&mut self, seen: &DecisionInput) -> Result<()> {
         let Some(pin) = self.pin(&seen.server.id)? else { return Ok(()) };
         match self.with_first_sights(seen, &pin)? {
             Some(trust) => self.add_to_pin(seen.server, &trust).map(drop),

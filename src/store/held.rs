@@ -12,15 +12,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::disk::{self, Keep};
-use super::entry::Draft;
+use super::entry::UnchainedEntry;
 use super::error::Result;
-use super::event::{Bulk, InFull};
+use super::event::{Bulk, ChangeDetails};
 use super::index::Waiting;
 use super::{
-    Drift, Finding, LogEvent, Pin, Server, ServerId, Snapshot, Store, StoreError, require_known_version,
+    ChangeOutcome, Drift, LogEvent, Pin, Server, ServerId, Snapshot, Store, StoreError, require_known_version,
 };
 use crate::core::change::Comparison;
-use crate::core::surface::{Client, CodePin, Digest, Launch, Sighting, Surface};
+use crate::core::surface::{Client, CodePin, Digest, Launch, Observation, Surface};
 
 const VERSION: u64 = 2;
 /// A server's share of the log. Its first change is logged whatever its size, and an alarming one has twice the room,
@@ -36,7 +36,7 @@ pub struct Change {
     pub pin: Option<Pin>,
     pub launch: Launch,
     /// `None` if the server was held before it ran, or only its code waits.
-    pub seen: Option<Sighting>,
+    pub seen: Option<Observation>,
     /// The tree that it ran from, if the pin has none. Approving the change pins that too.
     pub code: Option<CodePin>,
     pub time: Timestamp,
@@ -76,26 +76,31 @@ impl Change {
         self.seen.as_ref().map(|seen| &seen.surface)
     }
 
-    fn in_full(&self) -> InFull {
-        let Sighting { mid_session, about, .. } = self.seen.clone().unwrap_or_default();
-        InFull { launch: self.launch.clone(), mid_session, code: self.code.clone().map(Box::new), about }
+    fn in_full(&self) -> ChangeDetails {
+        let Observation { mid_session, about, .. } = self.seen.clone().unwrap_or_default();
+        ChangeDetails {
+            launch: self.launch.clone(),
+            mid_session,
+            code: self.code.clone().map(Box::new),
+            about,
+        }
     }
 }
 
 /// All that is kept of a change, in the log or in `held/`.
 #[derive(Serialize, Deserialize)]
-struct Kept {
+struct StoredChange {
     change: Digest,
     time: Timestamp,
     client: Option<Client>,
-    details: InFull,
+    details: ChangeDetails,
     seen: Option<Surface>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct LatestFile {
     version: u64,
-    latest: Kept,
+    latest: StoredChange,
     /// What waited in the log at the time. If that has moved since, the log has the later word.
     replaces: Option<Waiting>,
 }
@@ -106,18 +111,18 @@ impl Store {
     pub fn hold(
         &self,
         change: &Change,
-        finding: Finding,
+        finding: ChangeOutcome,
         mut patience: Duration,
     ) -> Result<Option<(LogEvent, String)>> {
         if let Some((event, draft)) = self.within_share(change, &finding)? {
             match self.lock_within(patience) {
                 Err(StoreError::Busy { .. }) => patience = Duration::ZERO,
-                Ok(ledger)
-                    if ledger.index.trust(&change.server.id) != change.pin.as_ref().map(Pin::digest) =>
+                Ok(locked)
+                    if locked.index.trust(&change.server.id) != change.pin.as_ref().map(Pin::digest) =>
                 {
                     return Ok(None);
                 }
-                ledger => return Ok(Some((event, ledger?.record(&draft)?))),
+                locked => return Ok(Some((event, locked?.record(&draft)?))),
             }
         }
         self.keep_latest(change)?;
@@ -127,7 +132,11 @@ impl Store {
     }
 
     /// The entry by which the log itself holds a change, if the server's share has room for it.
-    fn within_share(&self, change: &Change, finding: &Finding) -> Result<Option<(LogEvent, Draft)>> {
+    fn within_share(
+        &self,
+        change: &Change,
+        finding: &ChangeOutcome,
+    ) -> Result<Option<(LogEvent, UnchainedEntry)>> {
         let server = &change.server;
         let logged = self
             .read(|now| Ok(now.known(&server.id).map(|known| known.changes.clone()).unwrap_or_default()))?;
@@ -140,14 +149,14 @@ impl Store {
             })
         };
         if logged.iter().any(|(digest, _)| *digest == change.digest) {
-            return Ok(Some((held(None), Draft::new(Some(server), &held(None)))));
+            return Ok(Some((held(None), UnchainedEntry::new(Some(server), &held(None)))));
         }
         let shares = 1 + u8::from(finding.is_alarming());
         if logged.len() >= MAX_CHANGES * usize::from(shares) {
             return Ok(None);
         }
         let event = held(Some(change.in_full()));
-        let draft = Draft::with_seen(server, &event, change.surface());
+        let draft = UnchainedEntry::with_seen(server, &event, change.surface());
         let used: u64 = logged.iter().map(|(_, place)| place.end - place.start).sum();
         Ok((logged.is_empty() || used + draft.text().len() as u64 <= MAX_CHANGE_BYTES * u64::from(shares))
             .then_some((event, draft)))
@@ -156,7 +165,7 @@ impl Store {
     /// Makes a change the one that waits, with no entry in the log.
     pub fn keep_latest(&self, change: &Change) -> Result<()> {
         let (client, details, seen) = (change.client(), change.in_full(), change.surface().cloned());
-        let latest = Kept { change: change.digest, time: change.time, client, details, seen };
+        let latest = StoredChange { change: change.digest, time: change.time, client, details, seen };
         let replaces = self.read(|now| Ok(now.waiting_in_log(&change.server.id).cloned()))?;
         let file = LatestFile { version: VERSION, latest, replaces };
         let path = self.latest_path(&change.server.id);
@@ -202,7 +211,7 @@ impl Snapshot<'_> {
         };
         let (change, time, client, seen) =
             (waiting.change, waiting.time, waiting.client, entry.bulk(Bulk::Seen));
-        let kept = Kept { change, time, client, details, seen };
+        let kept = StoredChange { change, time, client, details, seen };
         self.restored(server, pin, kept).map(Some).ok_or_else(|| {
             StoreError::damaged(
                 &self.store.log_path(),
@@ -227,10 +236,10 @@ impl Snapshot<'_> {
     }
 
     /// `None` unless it comes to the digest that was kept.
-    fn restored(&self, server: &Server, pin: Option<Pin>, kept: Kept) -> Option<Change> {
-        let InFull { launch, mid_session, code, about } = kept.details;
+    fn restored(&self, server: &Server, pin: Option<Pin>, kept: StoredChange) -> Option<Change> {
+        let ChangeDetails { launch, mid_session, code, about } = kept.details;
         let client = kept.client.unwrap_or_default();
-        let seen = kept.seen.map(|surface| Sighting { surface, client, mid_session, about });
+        let seen = kept.seen.map(|surface| Observation { surface, client, mid_session, about });
         let mut change = self.change(server, pin, launch, seen, code.map(|it| *it));
         if change.digest != kept.change {
             let earlier = &self.known(&server.id)?.earlier_pins;
@@ -250,7 +259,7 @@ impl Snapshot<'_> {
         server: &Server,
         pin: Option<Pin>,
         launch: Launch,
-        seen: Option<Sighting>,
+        seen: Option<Observation>,
         code: Option<CodePin>,
     ) -> Change {
         let surface = seen.as_ref().map(|seen| seen.surface.unordered_digest());

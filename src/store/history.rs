@@ -5,12 +5,12 @@ use jiff::Timestamp;
 use super::decide::moved_digest;
 use super::error::Result;
 use super::event::Bulk;
-use super::{Chain, Change, Drift, Explained, LogEvent, Pin, Server, Store, Trouble, WholeEntry};
+use super::{Chain, Change, Drift, Explanation, LastFailure, LogEvent, Pin, Server, Store, WholeEntry};
 use crate::core::change::Comparison;
 use crate::core::surface::{Digest, Surface};
 
 #[derive(Clone, Debug, Default)]
-pub struct History {
+pub struct ChangeHistory {
     /// The version that was approved.
     pub approved_version: Option<String>,
     /// Whether a session has been shown an approved variant since the change first came.
@@ -34,7 +34,7 @@ pub struct Replaced {
 }
 
 impl Store {
-    pub fn history_of(&self, change: &Change, comparison: Option<&Comparison>) -> Result<History> {
+    pub fn history_of(&self, change: &Change, comparison: Option<&Comparison>) -> Result<ChangeHistory> {
         let id = &change.server.id;
         let (decision, start) = self.read(|now| {
             let first_change = now.known(id).and_then(|known| Some(known.changes.first()?.1));
@@ -44,10 +44,10 @@ impl Store {
         })?;
         let moved = comparison.and_then(moved_digest);
         let trusted = decision.as_ref().and_then(LogEvent::trusted);
-        let mut history = History {
+        let mut history = ChangeHistory {
             approved_version: trusted.and_then(|it| it.about.server_version.clone()),
             moved_again: matches!(decision, Some(LogEvent::Approve { moved: before @ Some(_), .. }) if before == moved),
-            ..History::default()
+            ..ChangeHistory::default()
         };
         let approved = change.pin.as_ref().map(Pin::approved);
         let variants: Vec<_> = approved.iter().flat_map(|it| it.surfaces()).map(Surface::digest).collect();
@@ -89,7 +89,7 @@ impl Store {
     }
 
     /// The words of each refusal, where its entry has them.
-    pub fn explanations(&self, troubles: &[(Server, Trouble)]) -> Result<Vec<Option<Explained>>> {
+    pub fn explanations(&self, troubles: &[(Server, LastFailure)]) -> Result<Vec<Option<Explanation>>> {
         let mut explanations = vec![None; troubles.len()];
         if troubles.is_empty() {
             return Ok(explanations);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::disk::{self, Keep};
-use super::entry::Place;
+use super::entry::ChainPosition;
 use super::error::Result;
 use super::{Drift, LogEntry, LogEvent, Repair, Server, ServerId, require_known_version};
 use crate::core::surface::{Client, Digest, Disabled};
@@ -24,25 +24,25 @@ const MEMORY: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Index {
-    pub head: Place,
-    pub servers: BTreeMap<ServerId, Known>,
+    pub head: ChainPosition,
+    pub servers: BTreeMap<ServerId, IndexedServer>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Known {
+pub struct IndexedServer {
     pub name: Option<String>,
-    pub standing: Option<Standing>,
+    pub standing: Option<LastDecision>,
     pub waiting: Option<Waiting>,
     pub last_seen: Option<Timestamp>,
     /// Changes that the log holds in full.
-    pub changes: Vec<(Digest, Place)>,
+    pub changes: Vec<(Digest, ChainPosition)>,
     pub approved_before: Vec<Digest>,
     pub disabled: Disabled,
     /// Whether a session has run under a team's lock.
     pub under_lock: bool,
     /// Hosts that it has reached from the sandbox.
     pub hosts: Vec<String>,
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<LastFailure>,
     /// The pins that the waiting change may have been compared with, before something was added with no review.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_pins: Vec<Digest>,
@@ -52,14 +52,14 @@ pub struct Known {
 
 /// What went wrong since a server last matched, if that left nothing waiting.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trouble {
+pub struct LastFailure {
     pub time: Timestamp,
-    pub cause: Cause,
+    pub cause: FailureCause,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Cause {
+pub enum FailureCause {
     /// Its definitions were not those of the lock's entry with this hash.
     Drift(Digest),
     /// With the refusal's reason.
@@ -68,9 +68,9 @@ pub enum Cause {
 
 /// The last decision on a server's trust.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct LastDecision {
     pub state: State,
-    pub at: Place,
+    pub at: ChainPosition,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,16 +88,16 @@ pub struct Waiting {
     pub client: Option<Client>,
     pub time: Timestamp,
     /// The entry that holds the change in full.
-    pub at: Place,
+    pub at: ChainPosition,
 }
 
-impl Trouble {
+impl LastFailure {
     pub fn is_an_exit(&self) -> bool {
-        self.cause == Cause::Refused("server-exited".into())
+        self.cause == FailureCause::Refused("server-exited".into())
     }
 
     pub fn is_with_lock(&self) -> bool {
-        matches!(&self.cause, Cause::Drift(_)) || self.cause == Cause::Refused("lock".into())
+        matches!(&self.cause, FailureCause::Drift(_)) || self.cause == FailureCause::Refused("lock".into())
     }
 }
 
@@ -118,12 +118,12 @@ impl LogEntry {
     }
 }
 
-impl Known {
+impl IndexedServer {
     pub fn state(&self) -> Option<State> {
         self.standing.map(|standing| standing.state)
     }
 
-    fn holds_in_full(&self, change: Digest) -> Option<Place> {
+    fn holds_in_full(&self, change: Digest) -> Option<ChainPosition> {
         self.changes.iter().find(|(known, _)| *known == change).map(|(_, place)| *place)
     }
 }
@@ -144,8 +144,8 @@ impl Index {
         let under_lock =
             matches!(event, LogEvent::Match { lock: Some(_), .. } | LogEvent::Drift(Drift::UnderLock { .. }));
         let cause = match event {
-            LogEvent::Drift(Drift::UnderLock { lock, .. }) => Some(Cause::Drift(*lock)),
-            LogEvent::Refuse { reason, tool: None, .. } => Some(Cause::Refused(reason.clone())),
+            LogEvent::Drift(Drift::UnderLock { lock, .. }) => Some(FailureCause::Drift(*lock)),
+            LogEvent::Refuse { reason, tool: None, .. } => Some(FailureCause::Refused(reason.clone())),
             _ => None,
         };
         let introduces = state.is_some()
@@ -164,7 +164,7 @@ impl Index {
             known.last_seen = Some(entry.time);
         }
         if cause.is_some() || state.is_some() || was_listed {
-            known.trouble = cause.map(|cause| Trouble { time: entry.time, cause });
+            known.trouble = cause.map(|cause| LastFailure { time: entry.time, cause });
         }
         known.under_lock = under_lock || (known.under_lock && state != Some(State::Forgotten));
         if let Some(state) = state {
@@ -174,7 +174,7 @@ impl Index {
                 }
                 _ => (known.waiting, known.changes, known.earlier_pins) = Default::default(),
             }
-            known.standing = Some(Standing { state, at: entry.place });
+            known.standing = Some(LastDecision { state, at: entry.place });
             known.identity = event.trusted().and_then(|it| it.about.identity.or(known.identity));
             match event.trusted().and_then(|trusted| trusted.surface) {
                 Some(surface) => remember(&mut known.approved_before, surface),
@@ -208,7 +208,7 @@ impl Index {
         if let State::Pinned(trust) = self.standing(id)?.state { Some(trust) } else { None }
     }
 
-    pub fn standing(&self, id: &ServerId) -> Option<Standing> {
+    pub fn standing(&self, id: &ServerId) -> Option<LastDecision> {
         self.servers.get(id)?.standing
     }
 

@@ -1,10 +1,10 @@
 //! Puts a launch in the place of an approved one that stood for the same server, with no review.
 
 use super::error::Result;
-use super::{Ledger, Server};
+use super::{LockedStore, Server};
 use crate::core::surface::Launch;
 
-impl Ledger<'_> {
+impl LockedStore<'_> {
     /// It does nothing unless the pin has `old`.
     pub fn replace_launch(&mut self, server: &Server, old: &Launch, new: &Launch) -> Result<()> {
         let Some(pin) = self.pin(&server.id)?.filter(|pin| pin.trust().launches.contains(old)) else {

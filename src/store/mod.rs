@@ -5,7 +5,7 @@
 //!
 //! - Reading takes no lock: see [`Snapshot`].
 //! - Only a change of trust waits for the lock. Any other entry is left for the next writer: see [`pending`].
-//! - Whoever takes a lock first finishes what a killed writer left: see [`Ledger`].
+//! - Whoever takes a lock first finishes what a killed writer left: see [`LockedStore`].
 
 mod calls;
 mod chain;
@@ -22,15 +22,15 @@ mod history;
 mod identity;
 mod index;
 mod launch;
-mod ledger;
-mod namesake;
+mod locked;
 mod notices;
+mod other_mcp_pin;
 mod pending;
 mod pin;
 mod prune;
-mod relatives;
 mod repair;
 mod salvage;
+mod similar_pins;
 mod skim;
 mod snapshot;
 mod status;
@@ -47,27 +47,27 @@ use std::time::Duration;
 pub use self::chain::Chain;
 use self::chain::ChainReader;
 pub use self::code::Move;
-pub use self::decide::{Grounds, Manner, OTHER_LAUNCH, Observation, for_review};
-pub use self::denials::{Access, Denial, Denied};
+pub use self::decide::{ApproveOptions, DecisionInput, OTHER_LAUNCH, VerdictBasis, for_review};
+pub use self::denials::{Access, Denial, RecordedDenial};
 use self::disk::Stamp;
-use self::entry::Place;
+use self::entry::ChainPosition;
 pub use self::entry::{LogEntry, WholeEntry};
 use self::error::Result;
 pub use self::error::{StoreError, require_known_version};
 use self::event::Link;
-pub use self::event::{Call, Drift, Explained, Finding, LogEvent, Repair};
+pub use self::event::{Call, ChangeOutcome, Drift, Explanation, LogEvent, Repair};
 pub use self::held::Change;
-pub use self::history::{History, Replaced};
+pub use self::history::{ChangeHistory, Replaced};
 pub use self::identity::{Server, ServerId};
-pub use self::index::{Cause, Trouble};
-pub use self::ledger::Ledger;
-pub use self::namesake::NamesakePin;
+pub use self::index::{FailureCause, LastFailure};
+pub use self::locked::LockedStore;
+pub use self::other_mcp_pin::OtherMcpPinRecord;
 pub use self::pin::Pin;
-pub use self::prune::{HeldUp, Pruned};
-pub use self::relatives::{Identity, Relatives};
-pub use self::repair::Mend;
+pub use self::prune::{Pruned, RetainedCalls};
+pub use self::repair::RepairStep;
+pub use self::similar_pins::{Identity, SimilarPins};
 pub use self::snapshot::Snapshot;
-pub use self::status::Status;
+pub use self::status::ServerStatus;
 pub use self::switch::SwitchWatch;
 use self::torn::Ending;
 pub use self::unwritten::UnwrittenCalls;
@@ -248,7 +248,7 @@ impl Store {
                 Some(ChainReader::of_pruned(file.take(ending.readable), &path))
             }
             (Some((file, ending)), None) => {
-                Some(ChainReader::new(file.take(ending.readable), &path, Place::default()))
+                Some(ChainReader::new(file.take(ending.readable), &path, ChainPosition::default()))
             }
             // Reading that entry leaves the file at its end.
             (Some((file, ending)), Some(last)) if chain::entry_at(&file, &path, last.place).is_ok() => {

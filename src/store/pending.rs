@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::chain::bytes_at;
 use super::disk::{self, Keep};
-use super::entry::{Draft, Origin, VERSION};
+use super::entry::{Origin, UnchainedEntry, VERSION};
 use super::error::Result;
 use super::{Chain, LogEntry, LogEvent, Server, Store, StoreError, require_known_version, skim};
 
@@ -30,14 +30,18 @@ impl Store {
     /// Logs what a session has seen, waiting no longer than `patience` for the lock. Returns the entry's text,
     /// which has no place in the chain yet if it was left for later.
     pub fn note(&self, server: &Server, event: &LogEvent, patience: Duration) -> Result<String> {
-        let draft = Draft::new(Some(server), event);
+        let draft = UnchainedEntry::new(Some(server), event);
         match self.lock_within(patience) {
             Err(StoreError::Busy { .. }) => self.defer(Chain::Log, [&draft]).map(|()| draft.text().into()),
-            ledger => ledger?.record(&draft),
+            locked => locked?.record(&draft),
         }
     }
 
-    pub(super) fn defer<'d>(&self, chain: Chain, drafts: impl IntoIterator<Item = &'d Draft>) -> Result<()> {
+    pub(super) fn defer<'d>(
+        &self,
+        chain: Chain,
+        drafts: impl IntoIterator<Item = &'d UnchainedEntry>,
+    ) -> Result<()> {
         let lines: String = drafts.into_iter().flat_map(|draft| [draft.text(), "\n"]).collect();
         let name = format!("{}.{}", std::process::id(), chain.name());
         let path = self.pending_folder().join(disk::stamped_name(Path::new(&name)));
@@ -86,7 +90,7 @@ impl Store {
 
 impl Pending<'_> {
     /// Hands each file's entries to `append`, and removes the file.
-    pub fn take_up(self, mut append: impl FnMut(&[Draft]) -> Result<()>) -> Result<()> {
+    pub fn take_up(self, mut append: impl FnMut(&[UnchainedEntry]) -> Result<()>) -> Result<()> {
         for path in &self.files {
             let bytes = disk::read(path)?.unwrap_or_default();
             let lines = || bytes.split_inclusive(|&byte| byte == b'\n');
@@ -94,11 +98,11 @@ impl Pending<'_> {
             if require_known_version(lines().next().unwrap_or_default(), VERSION, path).is_err() {
                 continue;
             }
-            let mut drafts = Vec::from_iter(lines().filter_map(Draft::from_text));
+            let mut drafts = Vec::from_iter(lines().filter_map(UnchainedEntry::from_text));
             let is_damaged = drafts.len() < lines().count();
             drafts.drain(..self.already_appended(&drafts));
             if is_damaged {
-                drafts.insert(0, Draft::new(None, &self.store.copy_aside(path)?.1));
+                drafts.insert(0, UnchainedEntry::new(None, &self.store.copy_aside(path)?.1));
             }
             append(&drafts)?;
             disk::remove(path)?;
@@ -109,7 +113,7 @@ impl Pending<'_> {
 
     /// How many of a file's drafts the chain ends with. Two calls in one millisecond can read the same, so the
     /// last entry alone does not tell: the longest agreement does.
-    fn already_appended(&self, drafts: &[Draft]) -> usize {
+    fn already_appended(&self, drafts: &[UnchainedEntry]) -> usize {
         let agreement = |count: usize| {
             let pairs = drafts[..count].iter().rev().zip(&self.recent);
             pairs.take_while(|(draft, entry)| draft.became(entry)).count()

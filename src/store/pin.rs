@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::error::Result;
 use super::event::Bulk;
-use super::{Server, ServerId, StoreError, WholeEntry, namesake, require_known_version};
+use super::{Server, ServerId, StoreError, WholeEntry, other_mcp_pin, require_known_version};
 use crate::base::text::{readable_json, rfc3339};
 use crate::core::surface::{Approved, Client, CodePin, Digest, Kind, Launch, Set, Surface, Varying};
 
@@ -129,7 +129,7 @@ impl Pin {
         let file = serde_json::from_slice::<PinFile>(bytes);
         if !file.as_ref().is_ok_and(|file| file.version <= VERSION) {
             require_known_version(bytes, VERSION, path)?;
-            if namesake::is_its_pin(bytes) {
+            if other_mcp_pin::is_its_pin(bytes) {
                 return Err(StoreError::NamesakesPin(path.into()));
             }
         }

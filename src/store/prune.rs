@@ -9,7 +9,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::disk::{self, Replacement};
-use super::entry::{Draft, Place};
+use super::entry::{ChainPosition, UnchainedEntry};
 use super::error::Result;
 use super::{Chain, LogEntry, LogEvent, Store, StoreError, skim};
 
@@ -23,28 +23,28 @@ pub struct Pruned {
     pub deleted: u64,
     /// How many of those were dated in the future, and came before calls that are old.
     pub misdated: u64,
-    pub held_up: Option<HeldUp>,
+    pub held_up: Option<RetainedCalls>,
 }
 
 /// Old calls that stay, because a chain can be cut only at its start and a newer entry comes before them.
 #[derive(Debug, PartialEq)]
-pub struct HeldUp {
+pub struct RetainedCalls {
     pub calls: u64,
     pub by: u64,
     pub dated: Timestamp,
 }
 
 /// Finds where to cut, from the entries in their order.
-struct Cut {
+struct CutFinder {
     before: Timestamp,
     future: Timestamp,
-    through: Place,
+    through: ChainPosition,
     pruned: Pruned,
     /// Calls from the future since `through`. They go only if an old entry follows.
     undecided: u64,
 }
 
-impl Cut {
+impl CutFinder {
     fn take(&mut self, entry: &LogEntry) {
         let (is_old, call) = (entry.time < self.before, u64::from(matches!(entry.event, LogEvent::Call(_))));
         match &mut self.pruned.held_up {
@@ -58,7 +58,9 @@ impl Cut {
             None if entry.time > self.future => self.undecided += call,
             // Our own entries are dated when they were written, which can be long after the calls that follow.
             None if call == 0 => {}
-            None => self.pruned.held_up = Some(HeldUp { calls: 0, by: entry.place.seq, dated: entry.time }),
+            None => {
+                self.pruned.held_up = Some(RetainedCalls { calls: 0, by: entry.place.seq, dated: entry.time })
+            }
         }
     }
 }
@@ -78,10 +80,10 @@ impl Store {
         let find_cut = || {
             let (file, ending) =
                 self.open_chain(Chain::Calls)?.ok_or_else(|| StoreError::Rewritten(path.clone()))?;
-            let mut cut = Cut {
+            let mut cut = CutFinder {
                 before: time,
                 future,
-                through: Place::default(),
+                through: ChainPosition::default(),
                 pruned: Pruned::default(),
                 undecided: 0,
             };
@@ -106,7 +108,8 @@ impl Store {
         skim::require(&current, &path, checked.head).map_err(|_| StoreError::Rewritten(path.clone()))?;
         copy.add_from(&current, checked.head.end..head.end)?;
         drop(current);
-        let (line, _) = Draft::new(None, &LogEvent::Prune { through: cut.through.link() }).seal(head);
+        let (line, _) =
+            UnchainedEntry::new(None, &LogEvent::Prune { through: cut.through.link() }).seal(head);
         copy.finish(line.as_bytes())?;
         Ok(cut.pruned)
     }

@@ -10,16 +10,16 @@ use jiff::Timestamp;
 
 use super::decide::approval;
 use super::disk::{self, Keep};
-use super::entry::{Draft, Origin};
+use super::entry::{Origin, UnchainedEntry};
 use super::error::{Result, split_damage};
-use super::ledger::write_pin;
-use super::salvage::{Fate, FoundPin, Salvage};
+use super::locked::write_pin;
+use super::salvage::{FoundPin, PinOutcome, Salvage};
 use super::snapshot::{Agreement, agreement};
-use super::{Chain, Ledger, LogEvent, Pin, Repair, Server, Store, WholeEntry};
+use super::{Chain, LockedStore, LogEvent, Pin, Repair, Server, Store, WholeEntry};
 
 /// One thing that a repair did.
 #[derive(Debug)]
-pub enum Mend {
+pub enum RepairStep {
     SetAside {
         file: PathBuf,
         copy: PathBuf,
@@ -43,35 +43,35 @@ pub enum Mend {
 
 #[derive(Default)]
 struct Repairs {
-    steps: Vec<(Mend, Draft)>,
+    steps: Vec<(RepairStep, UnchainedEntry)>,
     /// Pin files to write or remove, apart from those of restored approvals.
     pins: Vec<(Server, Option<Pin>)>,
 }
 
 impl Store {
     /// Takes a lock only for what it has found to be wrong without one.
-    pub fn repair(&self) -> Result<Vec<Mend>> {
+    pub fn repair(&self) -> Result<Vec<RepairStep>> {
         let (found, calls) = (self.verify(None, |_, _| {})?, self.calls_path());
-        let mut mends = if found.damage.iter().any(|damage| damage.path != calls) {
+        let mut steps_taken = if found.damage.iter().any(|damage| damage.path != calls) {
             self.repair_log()?
         } else if found.unfinished.iter().any(|path| *path != calls) {
             match split_damage(self.lock())? {
-                Ok(ledger) => ledger.mends,
+                Ok(locked) => locked.steps_taken,
                 Err(_) => self.repair_log()?,
             }
         } else {
             Vec::new()
         };
         if found.damage.iter().any(|damage| damage.path == calls) {
-            mends.extend(self.repair_calls()?);
+            steps_taken.extend(self.repair_calls()?);
         } else if found.unfinished.contains(&calls) {
-            mends.extend(self.lock_calls(self.lock_wait)?.mend);
+            steps_taken.extend(self.lock_calls(self.lock_wait)?.step);
         }
-        Ok(mends)
+        Ok(steps_taken)
     }
 
     /// Cuts the record of calls at its first damage.
-    fn repair_calls(&self) -> Result<Option<Mend>> {
+    fn repair_calls(&self) -> Result<Option<RepairStep>> {
         let (_lock, path) = (self.take_lock_within(Chain::Calls, self.lock_wait)?, self.calls_path());
         let file = disk::open_to_read(&path)?;
         let checked = self.check_calls(file.as_ref().map(|file| file.take(u64::MAX)), None, |_| {})?;
@@ -79,12 +79,12 @@ impl Store {
         if checked.damage.is_none() {
             return Ok(None);
         }
-        let (mend, event) = self.copy_aside(&path)?;
-        self.lock()?.record(&Draft::new(None, &event))?;
-        cut(&path, checked.head.end, "").map(|()| Some(mend))
+        let (step, event) = self.copy_aside(&path)?;
+        self.lock()?.record(&UnchainedEntry::new(None, &event))?;
+        cut(&path, checked.head.end, "").map(|()| Some(step))
     }
 
-    fn repair_log(&self) -> Result<Vec<Mend>> {
+    fn repair_log(&self) -> Result<Vec<RepairStep>> {
         let _lock = self.take_lock(self.lock_wait)?;
         let salvage = self.salvage()?;
         let mut repairs = Repairs::default();
@@ -97,8 +97,8 @@ impl Store {
         for server in salvage.servers() {
             for tools in salvage.lost_switches(&server.id).iter() {
                 repairs.steps.push((
-                    Mend::KeptDisabled(server.clone()),
-                    Draft::new(Some(&server), &LogEvent::Disable { tool: tools.clone() }),
+                    RepairStep::KeptDisabled(server.clone()),
+                    UnchainedEntry::new(Some(&server), &LogEvent::Disable { tool: tools.clone() }),
                 ));
             }
             if let Some(fate) = salvage.fate(self, &server.id)? {
@@ -109,18 +109,18 @@ impl Store {
             return Ok(Vec::new());
         }
         let (mut index, warning) =
-            (salvage.intact.clone(), salvage.may_be_incomplete().then_some(Mend::MayBeIncomplete));
+            (salvage.intact.clone(), salvage.may_be_incomplete().then_some(RepairStep::MayBeIncomplete));
         // Windows cannot replace a file that we still have open.
         drop(salvage);
-        let (kept, mut lines, mut mends) = (index.head.end, String::new(), Vec::new());
-        for (mend, draft) in repairs.steps {
+        let (kept, mut lines, mut steps_taken) = (index.head.end, String::new(), Vec::new());
+        for (step, draft) in repairs.steps {
             let (line, place) = draft.seal(index.head);
             let origin = Origin { path: &self.log_path(), number: place.seq, start: place.start };
             let entry = WholeEntry::unseal(line.as_bytes(), origin)?;
             index.apply(&entry);
             lines += &line;
             repairs.pins.extend(Pin::from_entry(&entry).map(|pin| (pin.server().clone(), Some(pin))));
-            mends.push(mend);
+            steps_taken.push(step);
         }
         cut(&self.log_path(), kept, &lines)?;
         index.save(&self.index_path())?;
@@ -129,23 +129,23 @@ impl Store {
             write_pin(&path, pin.as_ref())?;
             disk::sync_folder_of(&path)?;
         }
-        mends.extend(warning);
-        Ok(mends)
+        steps_taken.extend(warning);
+        Ok(steps_taken)
     }
 
     fn plan_server(
         &self,
         salvage: &Salvage,
         server: Server,
-        fate: Fate,
+        fate: PinOutcome,
         repairs: &mut Repairs,
     ) -> Result<()> {
         let file = salvage.pin_file(&server.id);
         let path = self.pin_path(&server.id);
         let in_force = match &fate {
-            Fate::Stands(pin) => pin.as_ref(),
-            Fate::Restore(pin) => Some(pin),
-            Fate::KeepForgotten | Fate::RequireReview => None,
+            PinOutcome::Stands(pin) => pin.as_ref(),
+            PinOutcome::Restore(pin) => Some(pin),
+            PinOutcome::KeepForgotten | PinOutcome::RequireReview => None,
         };
         let outdated =
             file.pin().is_some_and(|pin| in_force.is_none_or(|in_force| in_force.digest() != pin.digest()));
@@ -158,43 +158,50 @@ impl Store {
             disk::replace(&path, &[], Keep::Durably)?;
             disk::sync_folder_of(&path)?;
         }
-        let action = |repair| Draft::new(Some(&server), &LogEvent::Repair(repair));
-        let (mend, draft, pin) = match fate {
-            Fate::Stands(_)
+        let action = |repair| UnchainedEntry::new(Some(&server), &LogEvent::Repair(repair));
+        let (step, draft, pin) = match fate {
+            PinOutcome::Stands(_)
                 if !matches!(file, FoundPin::Damaged)
                     && agreement(file.pin(), salvage.intact.standing(&server.id)) == Agreement::Agrees =>
             {
                 return Ok(());
             }
-            Fate::Stands(Some(pin)) => {
-                (Mend::PinRewritten(server.clone()), action(Repair::RewritePin), Some(pin))
+            PinOutcome::Stands(Some(pin)) => {
+                (RepairStep::PinRewritten(server.clone()), action(Repair::RewritePin), Some(pin))
             }
-            Fate::Stands(None) => (Mend::PinRemoved(server.clone()), action(Repair::RemovePin), None),
-            Fate::KeepForgotten => (Mend::KeptForgotten(server.clone()), action(Repair::KeepForgotten), None),
-            Fate::RequireReview => (Mend::NeedsReview(server.clone()), action(Repair::RequireReview), None),
-            Fate::Restore(pin) => {
+            PinOutcome::Stands(None) => {
+                (RepairStep::PinRemoved(server.clone()), action(Repair::RemovePin), None)
+            }
+            PinOutcome::KeepForgotten => {
+                (RepairStep::KeptForgotten(server.clone()), action(Repair::KeepForgotten), None)
+            }
+            PinOutcome::RequireReview => {
+                (RepairStep::NeedsReview(server.clone()), action(Repair::RequireReview), None)
+            }
+            PinOutcome::Restore(pin) => {
                 let restore = |trusted| LogEvent::Repair(Repair::Restore { trusted, from: pin.approval() });
                 let draft = approval(pin.server(), pin.trust(), Default::default(), restore);
-                repairs.steps.push((Mend::Restored(server, pin.approval().time), draft));
+                repairs.steps.push((RepairStep::Restored(server, pin.approval().time), draft));
                 return Ok(());
             }
         };
-        repairs.steps.push((mend, draft));
+        repairs.steps.push((step, draft));
         repairs.pins.push((server, pin));
         Ok(())
     }
 
     fn set_aside(&self, file: &Path, repairs: &mut Repairs) -> Result<()> {
-        self.copy_aside(file).map(|(mend, event)| repairs.steps.push((mend, Draft::new(None, &event))))
+        self.copy_aside(file)
+            .map(|(step, event)| repairs.steps.push((step, UnchainedEntry::new(None, &event))))
     }
 }
 
-impl Ledger<'_> {
+impl LockedStore<'_> {
     /// Moves a damaged file that holds no approval into `damaged/`.
-    pub fn retire(&mut self, file: &Path) -> Result<Mend> {
-        let (mend, event) = self.store.copy_aside(file)?;
-        self.record(&Draft::new(None, &event))?;
-        disk::remove(file).map(|()| mend)
+    pub fn retire(&mut self, file: &Path) -> Result<RepairStep> {
+        let (step, event) = self.store.copy_aside(file)?;
+        self.record(&UnchainedEntry::new(None, &event))?;
+        disk::remove(file).map(|()| step)
     }
 }
 

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 
 use super::chain::ChainReader;
-use super::entry::Place;
+use super::entry::ChainPosition;
 use super::error::{Result, split_damage};
-use super::index::{Index, Standing, State};
+use super::index::{Index, LastDecision, State};
 use super::snapshot::{Agreement, agreement, read_approval};
 use super::{LogEntry, LogEvent, Pin, Server, ServerId, Store, disk};
 use crate::core::surface::{Digest, Disabled};
@@ -28,7 +28,7 @@ impl FoundPin {
     }
 }
 
-pub enum Fate {
+pub enum PinOutcome {
     /// Its last decision is in the part of the log that stays.
     Stands(Option<Pin>),
     Restore(Pin),
@@ -79,7 +79,7 @@ impl Store {
             contradicted: BTreeSet::new(),
         };
         if let Some(log) = disk::open_to_read(&self.log_path())? {
-            salvage.read_log(ChainReader::new(&log, &self.log_path(), Place::default()))?;
+            salvage.read_log(ChainReader::new(&log, &self.log_path(), ChainPosition::default()))?;
             salvage.log = Some(log);
         }
         salvage.saved_disagrees |= salvage.intact.head.seq == 0 && self.index_path().exists();
@@ -91,7 +91,7 @@ impl Salvage {
     fn read_log(&mut self, mut reader: ChainReader<impl std::io::Read>) -> Result<()> {
         let claim = |(id, file): (&ServerId, &FoundPin)| file.pin().map(|pin| (id.clone(), pin.approval()));
         let claims: Vec<_> = self.pins.iter().filter_map(claim).collect();
-        let mut last = Place::default();
+        let mut last = ChainPosition::default();
         while let Some(line) = split_damage(reader.next_unlinked())?.transpose() {
             let entry = line.ok();
             if !entry.as_ref().is_some_and(|entry| entry.follows(last)) {
@@ -168,42 +168,45 @@ impl Salvage {
     }
 
     /// `None` for a server that nothing was ever decided about.
-    pub fn fate(&self, store: &Store, id: &ServerId) -> Result<Option<Fate>> {
+    pub fn fate(&self, store: &Store, id: &ServerId) -> Result<Option<PinOutcome>> {
         let file = self.pin_file(id);
         let last =
             self.witnesses().filter_map(|index| index.standing(id)).max_by_key(|standing| standing.at.seq);
         let kept = self.intact.standing(id).filter(|kept| last.is_some_and(|last| last.state == kept.state));
-        let fate = |pin: Pin| if kept.is_some() { Fate::Stands(Some(pin)) } else { Fate::Restore(pin) };
+        let fate =
+            |pin: Pin| if kept.is_some() { PinOutcome::Stands(Some(pin)) } else { PinOutcome::Restore(pin) };
         match (file.pin(), agreement(file.pin(), last)) {
             (Some(pin), Agreement::Agrees) if kept.is_none_or(|kept| Some(kept) == last) => {
                 return Ok(Some(fate(pin.clone())));
             }
             // The pin is the only trace of an entry that the log has lost.
             (Some(pin), Agreement::Unknown) if self.may_have_lost(id, pin) => {
-                return Ok(Some(Fate::Restore(pin.clone())));
+                return Ok(Some(PinOutcome::Restore(pin.clone())));
             }
             _ => {}
         }
-        let Some(Standing { state, at }) = last else {
+        let Some(LastDecision { state, at }) = last else {
             let was_in_use = self.mentioned.contains(id) || !matches!(file, FoundPin::Missing);
-            return Ok(was_in_use.then_some(Fate::RequireReview));
+            return Ok(was_in_use.then_some(PinOutcome::RequireReview));
         };
         let vouched_by_pin = file.pin().is_some_and(|pin| state == State::Pinned(pin.digest()));
         let certain =
             vouched_by_pin || self.saved.is_some() || self.doubtful_up_to.is_none_or(|gap| gap < at.seq);
         Ok(Some(match state {
-            State::Forgotten if certain && kept.is_some() => Fate::Stands(None),
-            State::Forgotten if certain => Fate::KeepForgotten,
-            State::Lost if kept.is_some() => Fate::Stands(None),
-            State::Pinned(_) if certain => match self
-                .logged_approval(store, kept.map_or(at, |kept| kept.at))?
-            {
-                Some(pin) => fate(pin),
-                None => {
-                    file.pin().filter(|_| vouched_by_pin).cloned().map_or(Fate::RequireReview, Fate::Restore)
+            State::Forgotten if certain && kept.is_some() => PinOutcome::Stands(None),
+            State::Forgotten if certain => PinOutcome::KeepForgotten,
+            State::Lost if kept.is_some() => PinOutcome::Stands(None),
+            State::Pinned(_) if certain => {
+                match self.logged_approval(store, kept.map_or(at, |kept| kept.at))? {
+                    Some(pin) => fate(pin),
+                    None => file
+                        .pin()
+                        .filter(|_| vouched_by_pin)
+                        .cloned()
+                        .map_or(PinOutcome::RequireReview, PinOutcome::Restore),
                 }
-            },
-            _ => Fate::RequireReview,
+            }
+            _ => PinOutcome::RequireReview,
         }))
     }
 
@@ -213,7 +216,7 @@ impl Salvage {
     }
 
     /// The approval with this entry's hash, wherever damage has moved it to.
-    fn logged_approval(&self, store: &Store, at: Place) -> Result<Option<Pin>> {
+    fn logged_approval(&self, store: &Store, at: ChainPosition) -> Result<Option<Pin>> {
         let moved =
             self.later.servers.values().filter_map(|known| known.standing).find(|it| it.at.hash == at.hash);
         let Some(log) = &self.log else { return Ok(None) };

@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::chain::{BROKEN_LINK, LOST_ENTRIES, bytes_at};
-use super::entry::{CUT_OFF, NOT_JSON, Origin, Place, WRONG_HASH, around_hash};
+use super::entry::{CUT_OFF, ChainPosition, NOT_JSON, Origin, WRONG_HASH, around_hash};
 use super::error::Result;
 use super::event::Bulk;
 use super::{LogEntry, StoreError};
@@ -27,7 +27,7 @@ const HELD: u64 = 256 << 10;
 pub fn follow(
     file: &File,
     path: &Path,
-    mut head: Place,
+    mut head: ChainPosition,
     end: u64,
     mut take: impl FnMut(LogEntry),
 ) -> Result<()> {
@@ -46,7 +46,7 @@ pub fn follow(
 }
 
 /// The entry that is known to be at `place`.
-pub fn entry_at(file: &File, path: &Path, place: Place) -> Result<LogEntry> {
+pub fn entry_at(file: &File, path: &Path, place: ChainPosition) -> Result<LogEntry> {
     let mut source = BufReader::new(file);
     let is_there = source.seek(SeekFrom::Start(place.start)).and_then(|_| Ok(!source.fill_buf()?.is_empty()));
     if !is_there.map_err(StoreError::io("read", path))? {
@@ -59,7 +59,7 @@ pub fn entry_at(file: &File, path: &Path, place: Place) -> Result<LogEntry> {
 }
 
 /// Fails unless the file still has this entry. Of a long one, only the hash and the end are looked for.
-pub fn require(file: &File, path: &Path, place: Place) -> Result<()> {
+pub fn require(file: &File, path: &Path, place: ChainPosition) -> Result<()> {
     let is_long_and_there = || -> Result<bool> {
         Ok(place.end.saturating_sub(place.start) > HELD
             && around_hash(&bytes_at(file, path, place.start, HELD)?, place.hash).is_some()

@@ -11,9 +11,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::chain::{self, LOST_ENTRIES};
-use super::entry::Place;
+use super::entry::ChainPosition;
 use super::error::Result;
-use super::index::{Index, Known, Standing, State};
+use super::index::{Index, IndexedServer, LastDecision, State};
 use super::torn::Ending;
 use super::{Chain, LogEntry, Pin, ServerId, Store, StoreError, WholeEntry, disk, skim};
 use crate::core::surface::Disabled;
@@ -28,7 +28,7 @@ pub struct Snapshot<'s> {
     pub(super) ending: Option<Ending>,
     pub(super) index: Index,
     /// The last entry that the saved index covers, if there is one.
-    pub(super) saved: Option<Place>,
+    pub(super) saved: Option<ChainPosition>,
     /// Servers that were decided on after the index was saved. A writer that was killed then may have left
     /// their pin files behind the log.
     pub(super) unsettled: BTreeSet<ServerId>,
@@ -61,7 +61,7 @@ impl Store {
             }
         };
         for id in behind {
-            let _ = self.lock_within(Duration::ZERO).and_then(|mut ledger| ledger.pin(&id));
+            let _ = self.lock_within(Duration::ZERO).and_then(|mut locked| locked.pin(&id));
         }
         Ok(found)
     }
@@ -122,7 +122,7 @@ impl<'s> Snapshot<'s> {
             == standing.filter(|it| matches!(it.state, State::Pinned(_))).map(|it| it.at.link())
     }
 
-    pub(super) fn known(&self, id: &ServerId) -> Option<&Known> {
+    pub(super) fn known(&self, id: &ServerId) -> Option<&IndexedServer> {
         self.index.servers.get(id)
     }
 
@@ -157,7 +157,7 @@ impl<'s> Snapshot<'s> {
         let (pin, standing) = (self.store.read_pin(id)?, self.index.standing(id));
         match (agreement(pin.as_ref(), standing), standing) {
             (Agreement::Agrees, _) => Ok((pin, false)),
-            (Agreement::Behind, Some(Standing { state: State::Pinned(_), at })) => {
+            (Agreement::Behind, Some(LastDecision { state: State::Pinned(_), at })) => {
                 Ok((Some(self.in_log(|log, path| read_approval(log, path, at))?), true))
             }
             (Agreement::Behind, _) => Ok((None, true)),
@@ -165,16 +165,16 @@ impl<'s> Snapshot<'s> {
         }
     }
 
-    pub(super) fn whole_entry_at(&self, place: Place) -> Result<WholeEntry> {
+    pub(super) fn whole_entry_at(&self, place: ChainPosition) -> Result<WholeEntry> {
         self.in_log(|log, path| chain::entry_at(log, path, place))
     }
 
-    pub(super) fn entry_at(&self, place: Place) -> Result<LogEntry> {
+    pub(super) fn entry_at(&self, place: ChainPosition) -> Result<LogEntry> {
         self.in_log(|log, path| skim::entry_at(log, path, place))
     }
 
     /// Whether the log goes on from an entry that was its last at some time.
-    pub(super) fn continues(&self, earlier_head: Place) -> bool {
+    pub(super) fn continues(&self, earlier_head: ChainPosition) -> bool {
         self.in_log(|log, path| skim::require(log, path, earlier_head)).is_ok()
     }
 
@@ -188,7 +188,7 @@ fn lost_entries(log: &Path) -> StoreError {
     StoreError::damaged(log, None, LOST_ENTRIES)
 }
 
-pub fn read_approval(log: &File, path: &Path, place: Place) -> Result<Pin> {
+pub fn read_approval(log: &File, path: &Path, place: ChainPosition) -> Result<Pin> {
     Pin::from_entry(&chain::entry_at(log, path, place)?)
         .ok_or_else(|| StoreError::damaged(path, Some(place.seq), "the approval does not match its digests"))
 }
@@ -202,9 +202,9 @@ pub enum Agreement {
     Unknown,
 }
 
-pub fn agreement(pin: Option<&Pin>, standing: Option<Standing>) -> Agreement {
+pub fn agreement(pin: Option<&Pin>, standing: Option<LastDecision>) -> Agreement {
     match (pin, standing) {
-        (Some(pin), Some(Standing { state, at })) => {
+        (Some(pin), Some(LastDecision { state, at })) => {
             let same_trust = state == State::Pinned(pin.digest());
             let approval = pin.approval();
             if same_trust && (approval.seq, approval.hash) == (at.seq, at.hash) {
@@ -216,7 +216,7 @@ pub fn agreement(pin: Option<&Pin>, standing: Option<Standing>) -> Agreement {
             }
         }
         (Some(_), None) => Agreement::Unknown,
-        (None, Some(Standing { state: State::Pinned(_), .. })) => Agreement::Behind,
+        (None, Some(LastDecision { state: State::Pinned(_), .. })) => Agreement::Behind,
         (None, _) => Agreement::Agrees,
     }
 }

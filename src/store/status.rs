@@ -6,10 +6,10 @@ use jiff::Timestamp;
 
 use super::error::Result;
 use super::index::State;
-use super::{Pin, Server, Snapshot, Trouble};
+use super::{LastFailure, Pin, Server, Snapshot};
 use crate::core::surface::Disabled;
 
-pub struct Status {
+pub struct ServerStatus {
     pub server: Server,
     pub pin: Option<Pin>,
     pub held: bool,
@@ -35,14 +35,14 @@ impl Snapshot<'_> {
         Ok(servers)
     }
 
-    pub fn status(&self, server: &Server) -> Result<Status> {
+    pub fn status(&self, server: &Server) -> Result<ServerStatus> {
         let pin = self.pin(&server.id)?;
         let known = self.known(&server.id).cloned().unwrap_or_default();
         let held = known.waiting.is_some()
-            || known.trouble.as_ref().is_some_and(Trouble::is_with_lock)
+            || known.trouble.as_ref().is_some_and(LastFailure::is_with_lock)
             || (pin.is_none() && !known.under_lock)
             || self.latest(server, pin.as_ref())?.is_some();
-        Ok(Status {
+        Ok(ServerStatus {
             server: server.clone(),
             pin,
             held,
@@ -52,12 +52,12 @@ impl Snapshot<'_> {
         })
     }
 
-    pub fn trouble(&self, server: &Server) -> Option<&Trouble> {
+    pub fn trouble(&self, server: &Server) -> Option<&LastFailure> {
         self.known(&server.id)?.trouble.as_ref()
     }
 
     /// Also of servers that never got as far as a pin.
-    pub fn troubles(&self) -> Vec<(Server, Trouble)> {
+    pub fn troubles(&self) -> Vec<(Server, LastFailure)> {
         self.index
             .servers
             .iter()

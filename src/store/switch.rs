@@ -4,7 +4,7 @@
 //! turned it off, so deleting the store or putting an older one back lifts nothing.
 
 use super::disk::Stamp;
-use super::entry::Place;
+use super::entry::ChainPosition;
 use super::error::Result;
 use super::{ServerId, Store};
 use crate::core::surface::Disabled;
@@ -13,7 +13,7 @@ use crate::core::surface::Disabled;
 pub struct SwitchWatch {
     /// How the log was at the last look, and what it said.
     stamp: Option<Stamp>,
-    head: Place,
+    head: ChainPosition,
     stored: Disabled,
     in_force: Disabled,
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::chain::bytes_at;
 use super::error::Result;
-use super::{Chain, LogEvent, Mend, Repair, Store, StoreError, disk};
+use super::{Chain, LogEvent, Repair, RepairStep, Store, StoreError, disk};
 
 const STEP: u64 = 64 << 10;
 
@@ -85,20 +85,20 @@ impl Store {
         mut file: &File,
         path: &Path,
         whole: u64,
-    ) -> Result<(Mend, LogEvent)> {
+    ) -> Result<(RepairStep, LogEvent)> {
         file.seek(SeekFrom::Start(whole)).map_err(StoreError::io("read", path))?;
         let (copy, name, copy_name) = self.keep_in_damaged(path, file)?;
         disk::truncate(file, whole).map_err(StoreError::io("write", path))?;
         let event = LogEvent::Repair(Repair::TornLine { file: name, copy: copy_name });
-        Ok((Mend::TornLine { file: path.into(), copy }, event))
+        Ok((RepairStep::TornLine { file: path.into(), copy }, event))
     }
 
     /// Copies a whole file there, and gives the event that says so.
-    pub(super) fn copy_aside(&self, path: &Path) -> Result<(Mend, LogEvent)> {
+    pub(super) fn copy_aside(&self, path: &Path) -> Result<(RepairStep, LogEvent)> {
         let file = File::open(path).map_err(StoreError::io("read", path))?;
         let (copy, name, copy_name) = self.keep_in_damaged(path, file)?;
         let event = LogEvent::Repair(Repair::SetAside { file: name, copy: copy_name });
-        Ok((Mend::SetAside { file: path.into(), copy }, event))
+        Ok((RepairStep::SetAside { file: path.into(), copy }, event))
     }
 
     /// Returns the copy's path, the file's name and the copy's name.

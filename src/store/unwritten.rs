@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::entry::Draft;
+use super::entry::UnchainedEntry;
 use super::error::Result;
 use super::{Call, Chain, LogEvent, Server, Store};
 
@@ -18,7 +18,7 @@ const LAST_WAIT: Duration = Duration::from_millis(300);
 pub struct UnwrittenCalls {
     store: Store,
     server: Server,
-    drafts: Vec<Draft>,
+    drafts: Vec<UnchainedEntry>,
     bytes: usize,
     omitted: u64,
 }
@@ -37,7 +37,7 @@ impl UnwrittenCalls {
             self.omitted += 1;
             return;
         }
-        let draft = Draft::at(began, Some(&self.server), &LogEvent::Call(call));
+        let draft = UnchainedEntry::at(began, Some(&self.server), &LogEvent::Call(call));
         self.bytes += draft.text().len();
         self.drafts.push(draft);
     }
@@ -62,8 +62,8 @@ impl UnwrittenCalls {
         self.store.defer(Chain::Calls, self.drafts.iter().chain(&omission))
     }
 
-    fn omission(&self) -> Option<Draft> {
+    fn omission(&self) -> Option<UnchainedEntry> {
         let event = LogEvent::Omitted { what: "call".into(), count: self.omitted };
-        (self.omitted > 0).then(|| Draft::new(Some(&self.server), &event))
+        (self.omitted > 0).then(|| UnchainedEntry::new(Some(&self.server), &event))
     }
 }

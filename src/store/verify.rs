@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use super::calls::CallsChecked;
 use super::chain::{ChainReader, LOST_ENTRIES};
-use super::entry::{CUT_OFF, Place};
+use super::entry::{CUT_OFF, ChainPosition};
 use super::error::{Damage, Result, split_damage};
-use super::index::{Index, Standing, State};
+use super::index::{Index, LastDecision, State};
 use super::snapshot::{Agreement, UNKNOWN_PIN, agreement, read_approval};
 use super::torn::Ending;
 use super::{Chain, ServerId, Store, disk};
@@ -31,7 +31,7 @@ pub struct Verified {
 }
 
 /// The files as of one moment. The log can be read at leisure, since it only grows.
-struct Moment {
+struct FilesAtStart {
     saved: Option<Index>,
     has_index_file: bool,
     pins: BTreeMap<ServerId, Vec<u8>>,
@@ -76,7 +76,7 @@ impl Store {
         let mut index = Index::default();
         let mut agrees_with_saved = moment.saved.is_none();
         if let Some((log, ending)) = &moment.log {
-            let mut reader = ChainReader::new(log.take(ending.readable), &path, Place::default());
+            let mut reader = ChainReader::new(log.take(ending.readable), &path, ChainPosition::default());
             while let Some(entry) = split_damage(reader.next_entry())?.transpose() {
                 let entry = match entry {
                     Ok(entry) => entry,
@@ -109,12 +109,13 @@ impl Store {
         Ok(verified)
     }
 
-    fn verify_pins(&self, moment: &Moment, index: &Index, verified: &mut Verified) -> Result<()> {
+    fn verify_pins(&self, moment: &FilesAtStart, index: &Index, verified: &mut Verified) -> Result<()> {
         // The index is saved after each pin file, so only a later decision can still be waiting for its own.
         let settled = moment.saved.as_ref().map_or(index.head.seq.saturating_sub(1), |saved| saved.head.seq);
         for id in BTreeSet::from_iter(moment.pins.keys().chain(index.servers.keys())) {
             let standing = index.standing(id);
-            if let (Some(Standing { state: State::Pinned(_), at }), Some((log, _))) = (standing, &moment.log)
+            if let (Some(LastDecision { state: State::Pinned(_), at }), Some((log, _))) =
+                (standing, &moment.log)
             {
                 verified.pins += 1;
                 verified.damage.extend(split_damage(read_approval(log, &self.log_path(), at))?.err());
@@ -139,13 +140,13 @@ impl Store {
     }
 
     /// In the order that is the reverse of a writer's, so that no file is ahead of the log.
-    fn moment(&self) -> Result<Moment> {
+    fn moment(&self) -> Result<FilesAtStart> {
         let has_index_file = self.index_path().exists();
         let saved = Index::load(&self.index_path())?;
         let mut pins = BTreeMap::new();
         for id in self.pin_ids()? {
             pins.extend(disk::read(&self.pin_path(&id))?.map(|bytes| (id, bytes)));
         }
-        Ok(Moment { saved, has_index_file, pins, log: self.open_chain(Chain::Log)? })
+        Ok(FilesAtStart { saved, has_index_file, pins, log: self.open_chain(Chain::Log)? })
     }
 }

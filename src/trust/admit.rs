@@ -3,14 +3,14 @@
 //! [`admit`] runs nothing and writes nothing. The proxy acts on its answer, and `doctor` and `report` repeat it.
 
 use super::ResolvedServer;
-use super::code_pin::{Chosen, CodeError, OwnCode};
-use super::lock::{LockError, Seat};
+use super::code_pin::{ChosenTree, CodeError, PinnedPackages};
+use super::lock::{LockEntry, LockError};
 use crate::base::advice::{Advice, CHECK_COMMAND, Commands, Problem};
 use crate::core::gate::Reason;
 use crate::launch::runner::may_hold_arguments;
 use crate::launch::upstream::Spec;
-use crate::packages::installed::{Owner, is_installed};
-use crate::packages::{Denied, PackageError};
+use crate::packages::installed::{TreeOwner, is_installed};
+use crate::packages::{DenyList, PackageError};
 use crate::store::{Pin, Store};
 
 /// The code that a server may start from.
@@ -18,7 +18,7 @@ pub enum Admitted {
     /// A URL, or a command whose code is not pinned.
     AsWritten,
     /// The tree in its pin.
-    PinnedTree(Box<Chosen>),
+    PinnedTree(Box<ChosenTree>),
     /// Its code is to be pinned, and it has no tree yet.
     FirstTree,
     /// What its lock has, by this launch.
@@ -47,7 +47,7 @@ pub fn admit(server: &ResolvedServer, pin: Option<&Pin>, store: &Store) -> Resul
         require_a_launch(server)?;
     }
     let of_lock = server.lock_entry().map(|entry| &entry.denied);
-    let denied = of_lock.into_iter().fold(server.denied.clone(), Denied::and);
+    let denied = of_lock.into_iter().fold(server.denied.clone(), DenyList::and);
     denied.check_with_any_tree(&server.target).map_err(NotAdmitted::Denied)?;
     match &server.lock {
         Some(Ok(entry)) => Ok(admit_by_lock(server, entry, &denied, store)?),
@@ -74,16 +74,16 @@ fn admit_by_pin(server: &ResolvedServer, pin: Option<&Pin>, store: &Store) -> Re
         denied.check(target, None).map_err(NotAdmitted::Denied)?;
         return Ok(Admitted::AsWritten);
     };
-    let Some(chosen) = Chosen::in_pin(&wanted, pin)? else { return Ok(Admitted::FirstTree) };
-    let tree = OwnCode { store, server: &server.server }.tree_file(&chosen.code.package);
+    let Some(chosen) = ChosenTree::in_pin(&wanted, pin)? else { return Ok(Admitted::FirstTree) };
+    let tree = PinnedPackages { store, server: &server.server }.tree_file(&chosen.code.package);
     denied.require_allowed(target, Some(&tree)).map_err(CodeError::from)?;
     Ok(Admitted::PinnedTree(Box::new(chosen)))
 }
 
 fn admit_by_lock(
     server: &ResolvedServer,
-    entry: &Seat,
-    denied: &Denied,
+    entry: &LockEntry,
+    denied: &DenyList,
     store: &Store,
 ) -> Result<Admitted, LockError> {
     if !entry.locked.allows(&server.spec.target()) {
@@ -92,7 +92,7 @@ fn admit_by_lock(
     let tree = entry.tree();
     denied.require_allowed(&server.target, tree.as_ref())?;
     let spec = entry.locked.code.check(server.spec.clone(), &entry.site(), store)?;
-    let owner = Owner::under_lock(store, &server.server);
+    let owner = TreeOwner::under_lock(store, &server.server);
     // An install needs the tree's file.
     tree.filter(|it| !is_installed(&owner.home(&it.package))).map(|it| it.read()).transpose()?;
     Ok(Admitted::Locked(Box::new(spec)))

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::code_pin::Wanted;
-use super::lock::{LockError, Seat};
+use super::code_pin::RequestedCode;
+use super::lock::{LockEntry, LockError};
 use super::{server_of, unnamed_server};
 use crate::base::advice::{Advice, Commands, Problem};
 use crate::base::variables::has_variable;
@@ -11,8 +11,8 @@ use crate::clients::repository::find_lock;
 use crate::clients::{Entry, Location, lock_path};
 use crate::launch::runner::{Invocation, Target, may_hold_arguments, without_prefix};
 use crate::launch::upstream::{CommandSpec, Spec};
-use crate::options::{InForce, Options, OptionsError, Policies, ProxyLine, Team};
-use crate::packages::Denied;
+use crate::options::{EffectiveOptions, LockLayer, Options, OptionsError, Policies, ProxyLine};
+use crate::packages::DenyList;
 use crate::store::{Server, Store};
 
 /// Which server it is, what it runs, and the options that are in force for it.
@@ -27,11 +27,11 @@ pub struct ResolvedServer {
     pub is_launch_known: bool,
     /// The same for its packages alone.
     pub are_packages_known: bool,
-    pub in_force: InForce,
+    pub in_force: EffectiveOptions,
     /// By the machine's policy and the user's. A lock has a list of its own.
-    pub denied: Denied,
+    pub denied: DenyList,
     /// `None` if it runs under the person's own pin.
-    pub lock: Option<Result<Seat, NotInLock>>,
+    pub lock: Option<Result<LockEntry, NotInLock>>,
 }
 
 #[derive(Clone)]
@@ -69,7 +69,7 @@ pub fn resolve(store: Option<&Store>, line: ProxyLine, spec: Spec) -> Result<Res
     let target = spec.target();
     ResolvedServer::without_options(line, spec).with_options(&Policies::read(store)?, |named, line| {
         let path = find_lock(named, Path::new(""));
-        Ok((Seat::of_start(&path, &target, line), path))
+        Ok((LockEntry::of_start(&path, &target, line), path))
     })
 }
 
@@ -93,12 +93,15 @@ pub fn resolve_entry(
     };
     Ok(server.with_options(&policies, |named, line| {
         let path = lock_path(named, &project, entry.cwd.as_deref())?;
-        Ok((Seat::of_entry(&path, line.name.as_deref().unwrap_or_default(), &location.path, entry), path))
+        Ok((
+            LockEntry::of_entry(&path, line.name.as_deref().unwrap_or_default(), &location.path, entry),
+            path,
+        ))
     })?)
 }
 
 /// What the policies alone say of a server with this name.
-pub fn options_for_name(store: &Store, name: Option<String>) -> Result<InForce, OptionsError> {
+pub fn options_for_name(store: &Store, name: Option<String>) -> Result<EffectiveOptions, OptionsError> {
     Policies::read(Some(store))?.merge(&ProxyLine { name, ..ProxyLine::default() }, None)
 }
 
@@ -125,8 +128,8 @@ impl ResolvedServer {
             spec,
             is_launch_known: true,
             are_packages_known: true,
-            in_force: InForce::default(),
-            denied: Denied::default(),
+            in_force: EffectiveOptions::default(),
+            denied: DenyList::default(),
             lock: None,
         }
     }
@@ -136,19 +139,19 @@ impl ResolvedServer {
     fn with_options(
         self,
         policies: &Policies,
-        look_up: impl FnOnce(&Path, &ProxyLine) -> Result<(Result<Seat, LockError>, PathBuf), String>,
+        look_up: impl FnOnce(&Path, &ProxyLine) -> Result<(Result<LockEntry, LockError>, PathBuf), String>,
     ) -> Result<Self, OptionsError> {
         let line = &self.line;
         // A lock that cannot be used still keeps the entry from loosening anything.
         let read = |named: PathBuf| match look_up(&named, line) {
-            Ok((entry, path)) => match entry.and_then(|it| Ok((it.site().team(line)?, it))) {
-                Ok((team, entry)) => (Ok(entry), team),
-                Err(error) => (Err(NotInLock::of(&error)), Team { lock: path, ..Team::default() }),
+            Ok((entry, path)) => match entry.and_then(|it| Ok((it.site().lock_layer(line)?, it))) {
+                Ok((lock_layer, entry)) => (Ok(entry), lock_layer),
+                Err(error) => (Err(NotInLock::of(&error)), LockLayer { lock: path, ..LockLayer::default() }),
             },
-            Err(variable) => (Err(NotInLock::Variable(variable)), Team::default()),
+            Err(variable) => (Err(NotInLock::Variable(variable)), LockLayer::default()),
         };
-        let (lock, team) = policies.lock_of(line).map(read).unzip();
-        let in_force = policies.merge(line, team.as_ref())?;
+        let (lock, lock_layer) = policies.lock_of(line).map(read).unzip();
+        let in_force = policies.merge(line, lock_layer.as_ref())?;
         Ok(Self { in_force, lock, denied: policies.denied(), ..self })
     }
 
@@ -156,14 +159,14 @@ impl ResolvedServer {
         &self.in_force.options
     }
 
-    pub fn lock_entry(&self) -> Option<&Seat> {
+    pub fn lock_entry(&self) -> Option<&LockEntry> {
         self.lock.as_ref()?.as_ref().ok()
     }
 
     /// What it asks to run, if its code is to be pinned.
-    pub fn wanted(&self) -> Option<Wanted<'_>> {
+    pub fn wanted(&self) -> Option<RequestedCode<'_>> {
         let is_pinned = self.options().pin_code && self.lock.is_none() && self.are_packages_known;
-        Some(Wanted {
+        Some(RequestedCode {
             spec: self.spec.command().filter(|_| is_pinned)?,
             options: self.options(),
             cooldown: None,
@@ -173,7 +176,7 @@ impl ResolvedServer {
     /// For a start that ends a pause. The options of a session stay as they were at its first start.
     pub fn read_lock_again(&mut self) {
         let Some(old) = self.lock_entry() else { return };
-        self.lock = Some(match Seat::of_start(&old.path, &self.spec.target(), &self.line) {
+        self.lock = Some(match LockEntry::of_start(&old.path, &self.spec.target(), &self.line) {
             Ok(new) if new.locked.setup.options == old.locked.setup.options => Ok(new),
             Ok(_) => Err(NotInLock::of(&Problem::new(
                 "the lock has other options for it by now",

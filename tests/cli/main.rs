@@ -14,7 +14,7 @@ mod first_tree;
 mod install;
 mod layout;
 mod lock;
-mod namesake;
+mod other_mcp_pin;
 mod pause;
 mod plugins;
 mod policy;

@@ -9,7 +9,7 @@ use super::console;
 use crate::base::exit;
 use crate::base::text::Style;
 use crate::ops::{Error, Outcome};
-use crate::store::{Change, Manner, Server, Store};
+use crate::store::{ApproveOptions, Change, Server, Store};
 use crate::trust::review::Review;
 
 const SERVER: &str = "weather";
@@ -62,7 +62,7 @@ fn upgraded(store: &Store) -> Result<(), Error> {
     client.open()?.result()?;
     expect_pause(&mut client)?;
     let change = show_review(store)?;
-    store.lock()?.approve(&change.server, change.digest, Manner::default())?;
+    store.lock()?.approve(&change.server, change.digest, ApproveOptions::default())?;
     console::say("")?;
     client.await_new_tools()?;
     step(Style::Added, "approved", &format!("the same session resumes, and now lists: {}", client.tools()?))?;

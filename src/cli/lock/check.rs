@@ -10,7 +10,7 @@ use crate::base::exit;
 use crate::base::text::{Look, Page, Style, count};
 use crate::cli::console;
 use crate::ops::Error;
-use crate::ops::lock::{Assessment, Status};
+use crate::ops::lock::{Assessment, LockStatus};
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum Format {
@@ -94,7 +94,7 @@ fn count_names<'a>(assessments: impl IntoIterator<Item = &'a Assessment>) -> Str
     count(assessments.into_iter().map(|it| &it.name).collect::<BTreeSet<_>>().len(), "server")
 }
 
-/// A warning that the lock holds no client to anything, and the command that mends that.
+/// A warning that the lock holds no client to anything, and the command that fixes that.
 pub struct Unwrapped {
     warning: String,
     command: String,
@@ -141,11 +141,11 @@ fn markdown(summary: &str, assessments: &[Assessment]) -> String {
 /// A change between two locks is there to be read, and need not be wrong.
 fn sarif(assessments: &[Assessment], lock: &Path, is_diff: bool) -> Value {
     let rules = [
-        (Status::Added, "A server is in the config and not in the lock"),
-        (Status::Removed, "A server is in the lock and not in the config"),
-        (Status::Changed, "A server's definitions, command, options or code differ from the lock"),
-        (Status::Unwrapped, "The config starts a server without the lock"),
-        (Status::Unreadable, "A server could not be read"),
+        (LockStatus::Added, "A server is in the config and not in the lock"),
+        (LockStatus::Removed, "A server is in the lock and not in the config"),
+        (LockStatus::Changed, "A server's definitions, command, options or code differ from the lock"),
+        (LockStatus::Unwrapped, "The config starts a server without the lock"),
+        (LockStatus::Unreadable, "A server could not be read"),
     ];
     const IN_A_PATH: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');

@@ -11,12 +11,12 @@ use crate::base::paths::in_user_home;
 use crate::base::text::shell_word;
 use crate::base::variables::fill;
 use crate::cli::console;
-use crate::clients::{Config, Entry, Location, Owner, missing_grants, slug};
+use crate::clients::{Config, ConfigOwner, Entry, Location, missing_grants, slug};
 use crate::launch::runner::is_script;
 use crate::launch::sandbox::{Grants, HostRule, Sandbox, is_system_path, runs_outside, shows_store};
 use crate::ops::audit::{stale_grants, ways_out, writable};
 use crate::ops::{Context, Error};
-use crate::options::{InForce, Options, Spelled};
+use crate::options::{EffectiveOptions, Options, WrittenOptions};
 use crate::store::{Access, Denial, Store};
 use crate::trust::{options_for_name, resolve_entry};
 
@@ -27,7 +27,7 @@ const GIT_CONFIG: &str = "~/.gitconfig";
 const PACKAGE_MARKS: [&str; 2] = ["package.json", "pyproject.toml"];
 
 /// For an entry that is not wrapped, what the policies say of its name.
-pub fn in_force(store: &Store, location: &Location, entry: &Entry) -> Option<InForce> {
+pub fn in_force(store: &Store, location: &Location, entry: &Entry) -> Option<EffectiveOptions> {
     match entry.wrapper() {
         Some(_) => resolve_entry(store, location, entry).ok().map(|it| it.in_force),
         None => options_for_name(store, Some(slug(&entry.name))).ok(),
@@ -46,7 +46,7 @@ fn chosen<'a>(files: &'a Files, configs: &'a [Config]) -> impl Iterator<Item = (
 pub fn require_a_sandbox(
     context: &Context,
     files: &Files,
-    asked: &Spelled,
+    asked: &WrittenOptions,
     configs: &[Config],
 ) -> Result<(), Error> {
     let has_one =
@@ -136,7 +136,8 @@ fn lacking(entry: &Entry, location: &Location, grants: &Grants, store: &Path) ->
     let project = entry.project_folder(location);
     let folder = entry.working_folder(&project);
     // Only a project's config says where its servers start.
-    let knows_folder = location.owner == Owner::Project || entry.project.is_some() || entry.cwd.is_some();
+    let knows_folder =
+        location.owner == ConfigOwner::Project || entry.project.is_some() || entry.cwd.is_some();
     let values = command[command.len() - own..].iter().chain(entry.env.iter().map(|(_, value)| value));
     let for_path = |word: &str, filled: String| {
         let typed = in_user_home(filled.into());
@@ -152,7 +153,7 @@ fn lacking(entry: &Entry, location: &Location, grants: &Grants, store: &Path) ->
         // A project's config is for every machine.
         let inner =
             folder.canonicalize().ok().and_then(|it| Some(Path::new(".").join(path.strip_prefix(it).ok()?)));
-        let value = inner.as_deref().filter(|_| location.owner == Owner::Project).unwrap_or(&path);
+        let value = inner.as_deref().filter(|_| location.owner == ConfigOwner::Project).unwrap_or(&path);
         let value =
             if is_as_typed { word.into() } else { value.components().as_path().to_string_lossy().into() };
         let option = if access == Access::Read { "--allow-read" } else { "--allow-write" };

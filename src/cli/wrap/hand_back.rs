@@ -9,17 +9,17 @@ use crate::cli::console;
 use crate::cli::terminal::Terminal;
 use crate::clients::{Edited, Entry, Location, Step, require_visible_settings};
 use crate::launch::upstream::CommandSpec;
-use crate::ops::{Asker, Context, Error, usual_folder};
+use crate::ops::{Context, Error, InstallAsker, usual_folder};
 use crate::options::Options;
-use crate::packages::Request;
+use crate::packages::PackageRequest;
 use crate::packages::data::{HandedBack, ServerData};
-use crate::packages::installed::Owner;
+use crate::packages::installed::TreeOwner;
 use crate::store::{Server, Store};
-use crate::trust::code_pin::OwnCode;
+use crate::trust::code_pin::PinnedPackages;
 use crate::trust::{resolve_entry, server_of, store_of};
 
 /// A server with data in a tree, whose entry is started by its runner once the plan is carried out.
-pub struct Leaver {
+pub struct HandBack {
     store: Store,
     server: Server,
     was_under_lock: bool,
@@ -27,13 +27,18 @@ pub struct Leaver {
     entry: Entry,
     /// The folder that its client works in.
     project: PathBuf,
-    request: Request,
+    request: PackageRequest,
     package: String,
 }
 
 /// With `includes_unchanged`, an entry counts that the plan leaves as it is. So `unwrap` can be run again after a failure.
-pub fn leavers(context: &Context, files: &Files, plan: &[Edited], includes_unchanged: bool) -> Vec<Leaver> {
-    let mut leavers = Vec::<Leaver>::new();
+pub fn hand_backs(
+    context: &Context,
+    files: &Files,
+    plan: &[Edited],
+    includes_unchanged: bool,
+) -> Vec<HandBack> {
+    let mut hand_backs = Vec::<HandBack>::new();
     for Edited { config, entries, steps, .. } in plan {
         for (before, step) in entries.iter().zip(steps) {
             let is_chosen =
@@ -47,13 +52,15 @@ pub fn leavers(context: &Context, files: &Files, plan: &[Edited], includes_uncha
             let stays =
                 after.is_some_and(|it| it.wrapper().is_some()) && options.as_ref().is_none_or(has_a_tree);
             if is_chosen && (is_changed || includes_unchanged) && !stays {
-                let leaver =
-                    Leaver::of(context, &config.location, before, options.and_then(|it| it.kept_env()));
-                leavers.extend(leaver.filter(|new| !leavers.iter().any(|it| it.server.id == new.server.id)));
+                let hand_back =
+                    HandBack::of(context, &config.location, before, options.and_then(|it| it.kept_env()));
+                hand_backs.extend(
+                    hand_back.filter(|new| !hand_backs.iter().any(|it| it.server.id == new.server.id)),
+                );
             }
         }
     }
-    leavers
+    hand_backs
 }
 
 fn options_of(context: &Context, location: &Location, entry: &Entry) -> Option<Options> {
@@ -61,20 +68,20 @@ fn options_of(context: &Context, location: &Location, entry: &Entry) -> Option<O
 }
 
 /// Says whether all went well. One server's failure does not stop the rest.
-pub fn hand_back(context: &Context, leavers: &[Leaver], saved: impl Fn(&Location) -> bool) -> bool {
-    let failure = |leaver: &Leaver| {
-        let Problem { cause, next } = Problem::of(&leaver.hand_back().err()?, &context.commands);
+pub fn hand_back(context: &Context, hand_backs: &[HandBack], saved: impl Fn(&Location) -> bool) -> bool {
+    let failure = |hand_back: &HandBack| {
+        let Problem { cause, next } = Problem::of(&hand_back.hand_back().err()?, &context.commands);
         Some(Problem::new(
-            format!("{} will not see its data yet, which is safe in the store: {cause}", leaver.server),
+            format!("{} will not see its data yet, which is safe in the store: {cause}", hand_back.server),
             format!("{next}; then run this again"),
         ))
     };
-    let problems: Vec<_> = leavers.iter().filter(|it| saved(&it.location)).filter_map(failure).collect();
+    let problems: Vec<_> = hand_backs.iter().filter(|it| saved(&it.location)).filter_map(failure).collect();
     console::report_problems(&problems);
     problems.is_empty()
 }
 
-impl Leaver {
+impl HandBack {
     /// `kept_env` is as its runner will be started with.
     fn of(
         context: &Context,
@@ -85,19 +92,20 @@ impl Leaver {
         let store = store_of(entry, &context.store);
         let server = if entry.wrapper().is_some() { server_of(entry) } else { Server::named(&entry.name) };
         let was_under_lock = options_of(context, location, entry).is_some_and(|it| it.lock.is_some());
-        let project = usual_folder(OwnCode { store: &store, server: &server }, location, entry);
+        let project = usual_folder(PinnedPackages { store: &store, server: &server }, location, entry);
         let spec = entry.filled(&project)?.spec.command()?.clone();
-        let request = Request::of(&CommandSpec { kept_env, ..spec }).ok()??;
+        let request = PackageRequest::of(&CommandSpec { kept_env, ..spec }).ok()??;
         let (location, entry) = (location.clone(), entry.clone());
-        let owner = Owner { store: &store, server: &server, is_under_lock: was_under_lock };
+        let owner = TreeOwner { store: &store, server: &server, is_under_lock: was_under_lock };
         let package = owner.may_have_data().then(|| owner.package_with_data(&request))?;
-        let leaver = Self { store, server, was_under_lock, location, entry, project, request, package };
+        let hand_back = Self { store, server, was_under_lock, location, entry, project, request, package };
         // If that cannot be told, the try says why.
-        leaver.data().has_to_be_handed_back().unwrap_or(true).then_some(leaver)
+        hand_back.data().has_to_be_handed_back().unwrap_or(true).then_some(hand_back)
     }
 
     fn data(&self) -> ServerData<'_> {
-        let owner = Owner { store: &self.store, server: &self.server, is_under_lock: self.was_under_lock };
+        let owner =
+            TreeOwner { store: &self.store, server: &self.server, is_under_lock: self.was_under_lock };
         ServerData { owner, package: &self.package }
     }
 
@@ -113,8 +121,8 @@ impl Leaver {
     fn hand_back(&self) -> Result<(), Error> {
         let Self { server, request, .. } = self;
         require_visible_settings(&self.entry, &self.project)?;
-        OwnCode { store: &self.store, server }.denied()?.check(&request.target, None)?;
-        let asker = Asker::about(&Terminal { yes: false }, server.handle());
+        PinnedPackages { store: &self.store, server }.denied()?.check(&request.target, None)?;
+        let asker = InstallAsker::about(&Terminal { yes: false }, server.handle());
         match self.data().hand_back(request, &asker)? {
             HandedBack::Nothing => Ok(()),
             HandedBack::Done => console::say(format!(

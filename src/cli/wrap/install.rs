@@ -7,13 +7,13 @@ use crate::cli::console;
 use crate::cli::terminal::Terminal;
 use crate::clients::Config;
 use crate::core::surface::CodePin;
-use crate::ops::{Asker, Configured, Context, Error, find};
-use crate::trust::code_pin::{Certainty, Chosen, OwnCode};
+use crate::ops::{Context, Error, InstallAsker, PinnedServer, find};
+use crate::trust::code_pin::{Certainty, ChosenTree, PinnedPackages};
 
-pub fn chosen(context: &Context, files: &Files, configs: &[Config]) -> Vec<Configured> {
+pub fn chosen(context: &Context, files: &Files, configs: &[Config]) -> Vec<PinnedServer> {
     // The plan reports what cannot be read.
     let (mut servers, _) = find(context, configs);
-    let is_named = |it: &Configured| {
+    let is_named = |it: &PinnedServer| {
         it.starts.iter().flat_map(|it| it.entry.names()).any(|it| files.server.contains(&it))
     };
     servers.retain(|it| files.server.is_empty() || is_named(it));
@@ -28,9 +28,12 @@ pub fn ahead(context: &Context, files: &Files, configs: &[Config]) -> Result<boo
     }
     for (place, configured) in servers.iter().enumerate() {
         let (name, progress) = (configured.server.handle(), format!("[{}/{}]", place + 1, servers.len()));
-        match install(context, configured, Asker::about(&Terminal { yes: files.yes }, name).asking(files.yes))
-        {
-            Ok(Some(Chosen { code: CodePin { package, .. }, certainty, .. })) => {
+        match install(
+            context,
+            configured,
+            InstallAsker::about(&Terminal { yes: files.yes }, name).asking(files.yes),
+        ) {
+            Ok(Some(ChosenTree { code: CodePin { package, .. }, certainty, .. })) => {
                 let until = match certainty {
                     Certainty::Certain => String::new(),
                     Certainty::Likely => ", which is pinned once it has shown what you approved".into(),
@@ -55,16 +58,20 @@ pub fn ahead(context: &Context, files: &Files, configs: &[Config]) -> Result<boo
     Ok(all_well)
 }
 
-fn install(context: &Context, configured: &Configured, asker: Asker) -> Result<Option<Chosen>, Error> {
-    let own = OwnCode { store: &context.store, server: &configured.server };
+fn install(
+    context: &Context,
+    configured: &PinnedServer,
+    asker: InstallAsker,
+) -> Result<Option<ChosenTree>, Error> {
+    let pinned_code = PinnedPackages { store: &context.store, server: &configured.server };
     let mut pin = context.store.read(|now| now.pin(&configured.server.id))?;
     let start =
         configured.leading(|launch| pin.as_ref().is_none_or(|pin| pin.trust().launches.contains(launch)));
-    let Some(chosen) = own.tree_for(&start.wanted()?, &mut pin, &asker)? else { return Ok(None) };
-    let Chosen { request, code, .. } = &chosen;
-    if let Some(tree) = &own.install(request, code, &asker)?.code {
-        own.data(&code.package).bring_ahead(tree, request.cached().ok().flatten(), &asker)?;
+    let Some(chosen) = pinned_code.tree_for(&start.wanted()?, &mut pin, &asker)? else { return Ok(None) };
+    let ChosenTree { request, code, .. } = &chosen;
+    if let Some(tree) = &pinned_code.install(request, code, &asker)?.code {
+        pinned_code.data(&code.package).bring_ahead(tree, request.cached().ok().flatten(), &asker)?;
     }
-    own.clean_up()?;
+    pinned_code.clean_up()?;
     Ok(Some(chosen))
 }

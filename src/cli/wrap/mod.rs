@@ -10,25 +10,25 @@ mod policy;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use self::hand_back::leavers;
+use self::hand_back::hand_backs;
 use self::overruled::Written;
-use self::plan::{Beside, carry_out};
+use self::plan::{PlanExtras, carry_out};
 use super::console;
 use super::values::OPPOSITES_HELP;
 use crate::base::advice::Problem;
 use crate::base::exit;
 use crate::base::text::{did_you_mean, shell_word};
 use crate::base::variables::has_variable;
-use crate::clients::history::History;
+use crate::clients::history::WrapHistory;
 use crate::clients::repository::{Repository, base_of_lock, find_lock};
 use crate::clients::{
-    self, Config, Doubt, Entry, Home, Location, Machine, Names, OwnBinary, Owner, Part, Step, Survey,
-    Wrapping,
+    self, Config, ConfigOwner, ConfigSet, ConfigWarning, Entry, EntryRole, Home, Location, Machine, Names,
+    OwnBinary, Step, Wrapping,
 };
 use crate::ops::audit::locations_here;
 use crate::ops::{Context, Error, Outcome};
 use crate::options::{
-    GRANTS, Layer, Options, Policies, ProjectPolicy, ProxyLine, Recommendation, Spelled, option_name,
+    GRANTS, Layer, Options, Policies, ProjectPolicy, ProxyLine, Recommendation, WrittenOptions, option_name,
 };
 use crate::store::Store;
 
@@ -64,7 +64,7 @@ pub struct Args {
 }
 
 pub fn wrap(context: &Context, mut args: Args) -> Outcome {
-    let (mut options, given) = (Spelled::of(&args.layer), check_options(context, &args)?);
+    let (mut options, given) = (WrittenOptions::of(&args.layer), check_options(context, &args)?);
     let recommendation = Recommendation::for_policy(&context.store.policy_path())?;
     let home = context.store.home();
     // A client may be started from this terminal, with its MCP_PIN_HOME, or from the desktop, without it.
@@ -93,16 +93,16 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
     if args.files.config.is_empty() {
         args.files.config = wrapped_elsewhere(&args.files.server, &edited);
     }
-    let survey = read(context, &args.files, &edited)?;
-    grants::require_a_sandbox(context, &args.files, &options, &survey.configs)?;
-    grants::require_their_paths(context, &args.files, &given, &survey.configs)?;
+    let config_set = read(context, &args.files, &edited)?;
+    grants::require_a_sandbox(context, &args.files, &options, &config_set.configs)?;
+    grants::require_their_paths(context, &args.files, &given, &config_set.configs)?;
     let speaks_of_sandbox = options.speaks_of_sandbox();
     let mut names = Names::beside(pinned);
-    survey.all().for_each(|config| names.reserve(config));
+    config_set.all().for_each(|config| names.reserve(config));
     let mut wrapping = Wrapping {
         machine: &Machine::this(),
         store: &context.store,
-        history: History::read(&context.store)?,
+        history: WrapHistory::read(&context.store)?,
         program,
         options,
         in_force: &|location, entry| grants::in_force(&context.store, location, entry),
@@ -112,13 +112,13 @@ pub fn wrap(context: &Context, mut args: Args) -> Outcome {
         only: &args.files.server,
         are_files_named: !args.files.config.is_empty(),
     };
-    let (plan, recommended) = (wrapping.apply(&survey), args.recommended.then_some(&recommendation));
-    let leavers = leavers(context, &args.files, &plan, false);
-    let beside = Beside { recommendation: recommended, leavers: &leavers, own: Some(&own) };
-    let done = carry_out(context, &args.files, plan, beside, is_all_read(&survey))?;
+    let (plan, recommended) = (wrapping.apply(&config_set), args.recommended.then_some(&recommendation));
+    let hand_backs = hand_backs(context, &args.files, &plan, false);
+    let beside = PlanExtras { recommendation: recommended, hand_backs: &hand_backs, own: Some(&own) };
+    let done = carry_out(context, &args.files, plan, beside, is_all_read(&config_set))?;
     let (status, configs) = (done.status, &done.configs);
     if args.files.config.is_empty() && args.files.server.is_empty() {
-        write_left_to_others(context, &survey)?;
+        write_left_to_others(context, &config_set)?;
     }
     if args.files.dry_run {
         return Ok(status);
@@ -148,7 +148,7 @@ fn wrapped_elsewhere(servers: &[String], edited: &[Location]) -> Vec<PathBuf> {
     let wrapped_in = |locations: &[Location]| {
         let projects = locations
             .iter()
-            .filter(|it| it.owner == Owner::Project && has_one(it, |it| it.wrapper().is_some()));
+            .filter(|it| it.owner == ConfigOwner::Project && has_one(it, |it| it.wrapper().is_some()));
         Some(Vec::from_iter(projects.map(|it| it.path.clone()))).filter(|paths| !paths.is_empty())
     };
     wrapped_in(&locations_here()).or_else(|| wrapped_in(edited)).unwrap_or_default()
@@ -171,7 +171,7 @@ fn configs_under(lock: &Path) -> Result<Vec<PathBuf>, Error> {
 
 /// Refuses options with which no server would start. Returns what they come to, with the policies.
 fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
-    let (spelled, servers) = (Spelled::of(&args.layer), &args.files.server);
+    let (spelled, servers) = (WrittenOptions::of(&args.layer), &args.files.server);
     if spelled.has("--secret") && servers.is_empty() {
         return Err(Error::Usage("a secret is one server's: name it with --server SERVER"));
     }
@@ -204,38 +204,40 @@ fn check_options(context: &Context, args: &Args) -> Result<Options, Error> {
 }
 
 pub fn unwrap(context: &Context, files: Files) -> Outcome {
-    let survey = read(context, &files, &clients::history::locations(&context.store).unwrap_or_default())?;
+    let config_set = read(context, &files, &clients::history::locations(&context.store).unwrap_or_default())?;
     let unwrap = |config: &Config| clients::unwrap_all(config.clone(), &files.server, &context.store);
-    let plan: Vec<_> = survey.configs.iter().map(unwrap).collect();
+    let plan: Vec<_> = config_set.configs.iter().map(unwrap).collect();
     let all_possible =
         !plan.iter().flat_map(|edited| &edited.steps).any(|step| matches!(step, Step::Cannot(_)));
-    let leavers = leavers(context, &files, &plan, true);
-    let beside = Beside { recommendation: None, leavers: &leavers, own: None };
-    let done = carry_out(context, &files, plan, beside, is_all_read(&survey) && all_possible)?;
+    let hand_backs = hand_backs(context, &files, &plan, true);
+    let beside = PlanExtras { recommendation: None, hand_backs: &hand_backs, own: None };
+    let done = carry_out(context, &files, plan, beside, is_all_read(&config_set) && all_possible)?;
     done.ask_for_restart()?;
     if files.config.is_empty() && files.server.is_empty() {
-        write_still_wrapped(context, &survey)?;
+        write_still_wrapped(context, &config_set)?;
     }
     Ok(done.status)
 }
 
 /// Projects' files are edited only by name, and their servers would not start once mcp-pin is gone.
-fn write_still_wrapped(context: &Context, survey: &Survey) -> Result<(), Error> {
-    let wrapped =
-        survey.beside.iter().filter(|config| config.entries().iter().any(|entry| entry.wrapper().is_some()));
+fn write_still_wrapped(context: &Context, config_set: &ConfigSet) -> Result<(), Error> {
+    let wrapped = config_set
+        .beside
+        .iter()
+        .filter(|config| config.entries().iter().any(|entry| entry.wrapper().is_some()));
     write_files(context, "Other files still start mcp-pin. To take it out of those too:", "unwrap", wrapped)
 }
 
 /// A project's file or an administrator's is edited only by name, and must not be taken for done.
-fn write_left_to_others(context: &Context, survey: &Survey) -> Result<(), Error> {
+fn write_left_to_others(context: &Context, config_set: &ConfigSet) -> Result<(), Error> {
     let has_more = |config: &&Config| {
         let is_open = |(index, entry): (usize, &Entry)| {
-            entry.wrapper().is_none() && survey.part(config, index) == Part::Starts
+            entry.wrapper().is_none() && config_set.part(config, index) == EntryRole::Starts
         };
         config.entries().iter().enumerate().any(is_open)
     };
     let heading = "Files that other people may use have unprotected servers too. To wrap those:";
-    write_files(context, heading, "wrap", survey.beside.iter().filter(has_more))
+    write_files(context, heading, "wrap", config_set.beside.iter().filter(has_more))
 }
 
 fn write_files<'a>(
@@ -261,23 +263,23 @@ fn utf8(path: &Path) -> Result<String, Error> {
     path.to_str().map(Into::into).ok_or_else(unusable)
 }
 
-/// A plugin's broken file is no failure, since the person cannot mend it.
-fn is_all_read(survey: &Survey) -> bool {
-    survey.unreadable.iter().all(|(location, _)| location.plugin().is_some())
+/// A plugin's broken file is no failure, since the person cannot fix it.
+fn is_all_read(config_set: &ConfigSet) -> bool {
+    config_set.unreadable.iter().all(|(location, _)| location.plugin().is_some())
 }
 
 /// Reports each file that cannot be read, and what may have been misread. `edited` were wrapped before.
-fn read(context: &Context, files: &Files, edited: &[Location]) -> Result<Survey, Error> {
+fn read(context: &Context, files: &Files, edited: &[Location]) -> Result<ConfigSet, Error> {
     let chosen = if files.config.is_empty() {
         clients::user_locations()
     } else {
         clients::named_locations(files.config.clone())
     };
-    let survey = Survey::take(&chosen, &[&clients::all_locations(), edited].concat());
-    let unreadable = survey.unreadable.iter().map(|(_, error)| Problem::of(error, &context.commands));
-    let doubts = survey.configs.iter().flat_map(Config::doubts).map(Doubt::problem);
+    let config_set = ConfigSet::take(&chosen, &[&clients::all_locations(), edited].concat());
+    let unreadable = config_set.unreadable.iter().map(|(_, error)| Problem::of(error, &context.commands));
+    let doubts = config_set.configs.iter().flat_map(Config::doubts).map(ConfigWarning::problem);
     console::report_problems(&Vec::from_iter(unreadable.chain(doubts)));
-    let names: Vec<_> = survey.configs.iter().flat_map(Config::entries).flat_map(Entry::names).collect();
+    let names: Vec<_> = config_set.configs.iter().flat_map(Config::entries).flat_map(Entry::names).collect();
     if let Some(unknown) = files.server.iter().find(|name| !names.contains(name)) {
         let hint = did_you_mean(unknown, &names.iter().map(String::as_str).collect::<Vec<_>>());
         let next = format!(
@@ -286,5 +288,5 @@ fn read(context: &Context, files: &Files, edited: &[Location]) -> Result<Survey,
         );
         return Err(Error::new(format!("no config here has a server called \"{unknown}\"{hint}"), next));
     }
-    Ok(survey)
+    Ok(config_set)
 }

@@ -7,7 +7,7 @@ use crate::clients::repository::base_of_lock;
 use crate::clients::{Config, Entry, Location, Wrapper};
 use crate::ops::audit::awaits_its_lock;
 use crate::ops::{Context, Error};
-use crate::options::{Layer, Policies, ProjectPolicy, RECOMMENDED, Setting, Source};
+use crate::options::{Layer, OptionSource, Policies, ProjectPolicy, RECOMMENDED, Setting};
 use crate::trust::resolve_entry;
 
 /// What was written: options in the entries of `servers`, or of all if it is empty, and the recommended
@@ -22,9 +22,11 @@ impl Written<'_> {
     fn is_overruled_by(&self, setting: &Setting, entry: &Entry) -> bool {
         let is_chosen = self.servers.is_empty() || entry.names().any(|name| self.servers.contains(&name));
         if is_chosen && self.layer.sets(setting.name()) {
-            return matches!(setting.source, Source::Policy { .. });
+            return matches!(setting.source, OptionSource::Policy { .. });
         }
-        setting.source != Source::Default && self.has_recommended && RECOMMENDED.is_contradicted_by(setting)
+        setting.source != OptionSource::Default
+            && self.has_recommended
+            && RECOMMENDED.is_contradicted_by(setting)
     }
 
     pub fn tell_what_is_overruled(&self, context: &Context, configs: &[Config]) -> Result<(), Error> {
@@ -60,7 +62,7 @@ fn overruled_by_team(location: &Location, entry: &Entry, wrapper: &Wrapper) -> O
 
 fn why(context: &Context, setting: &Setting) -> String {
     match &setting.source {
-        Source::CommandLine => {
+        OptionSource::CommandLine => {
             let unset = context.commands.run(&format!("wrap --unset {}", setting.name()));
             format!("as the entry says. To follow your policy, {unset}")
         }

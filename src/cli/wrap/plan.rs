@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::hand_back::{Leaver, hand_back};
+use super::hand_back::{HandBack, hand_back};
 use super::{Files, policy};
 use crate::base::advice::Problem;
 use crate::base::exit;
@@ -13,9 +13,9 @@ use crate::ops::{Context, Error};
 use crate::options::Recommendation;
 
 /// What a plan has beside its edits of configs.
-pub struct Beside<'a> {
+pub struct PlanExtras<'a> {
     pub recommendation: Option<&'a Recommendation>,
-    pub leavers: &'a [Leaver],
+    pub hand_backs: &'a [HandBack],
     pub own: Option<&'a OwnBinary>,
 }
 
@@ -38,7 +38,7 @@ pub fn carry_out(
     context: &Context,
     files: &Files,
     plan: Vec<Edited>,
-    Beside { recommendation, leavers, own }: Beside,
+    PlanExtras { recommendation, hand_backs, own }: PlanExtras,
     mut all_well: bool,
 ) -> Result<Done, Error> {
     let edited: Vec<_> = plan.iter().filter(|edited| edited.config.is_edited()).collect();
@@ -58,10 +58,10 @@ pub fn carry_out(
         let shown: Vec<_> =
             plan.iter().filter(|edited| edited.steps.iter().any(|step| *step != Step::Skip)).collect();
         shown.iter().for_each(|edited| write_plan(page, edited));
-        leavers.iter().for_each(|leaver| leaver.write_plan(page));
+        hand_backs.iter().for_each(|hand_back| hand_back.write_plan(page));
         if shown.is_empty() && all_well && plan.iter().all(|it| it.config.doubts().is_empty()) {
             page.say("No MCP server was found. For a project's file or another client's, use --config FILE.");
-        } else if files_to_change == 0 && leavers.is_empty() {
+        } else if files_to_change == 0 && hand_backs.is_empty() {
             page.say("Nothing to change.");
         } else if let Some(apps) =
             apps(edited.iter().map(|it| &it.config).filter(|config| config.location.quit_first()))
@@ -76,7 +76,7 @@ pub fn carry_out(
     })?;
     if files_to_change > 0 && files.dry_run {
         console::say(format!("This would change {}.", count(files_to_change, "file")))?;
-    } else if (files_to_change > 0 || !leavers.is_empty()) && !files.dry_run {
+    } else if (files_to_change > 0 || !hand_backs.is_empty()) && !files.dry_run {
         console::confirm("Go ahead? [y/N]", files.yes)?;
         new_copy.map(OwnBinary::keep).transpose()?;
         new_policy.map(|it| policy::save(context, it)).transpose()?;
@@ -98,7 +98,7 @@ pub fn carry_out(
             let (files, backups) = (count(saved.len(), "file"), context.store.backups_folder());
             console::say(format!("Changed {files}, with backups in {}", backups.display()))?;
         }
-        all_well &= hand_back(context, leavers, |location| !failed.contains(&location.path));
+        all_well &= hand_back(context, hand_backs, |location| !failed.contains(&location.path));
     }
     let configs =
         plan.into_iter().map(|edited| edited.config).filter(|it| !failed.contains(&it.location.path));

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Reach;
+use super::EnabledIn;
 use crate::clients::editor::Editor;
 use crate::clients::splice::Splicer;
 use crate::clients::syntax::{Format, Node, quote};
-use crate::clients::table::Register;
-use crate::clients::{Config, Entry, Location, Owner, Transport};
+use crate::clients::table::PluginRegistry;
+use crate::clients::{Config, ConfigOwner, Entry, Location, Transport};
 use crate::core::surface::Digest;
 
 /// Marks a copy. It holds the plugin's id, `#`, a digest of the entry that was copied, `.` and one of the copy.
@@ -51,7 +51,7 @@ impl<'a> Original<'a> {
         &self.config.entries()[self.index]
     }
 
-    fn register(self) -> Option<Register> {
+    fn register(self) -> Option<PluginRegistry> {
         Some(self.config.location.row().plugins.as_ref()?.register)
     }
 
@@ -66,7 +66,7 @@ impl<'a> Original<'a> {
     pub fn yields_to(self, entry: &Entry) -> bool {
         let is_url = |it: &Entry| matches!(it.transport, Transport::Remote { .. });
         entry.target().is_some()
-            && !(self.register() == Some(Register::Gemini) && is_url(self.entry()) && !is_url(entry))
+            && !(self.register() == Some(PluginRegistry::Gemini) && is_url(self.entry()) && !is_url(entry))
     }
 
     pub fn is_as_in(self, copy: &Entry) -> bool {
@@ -82,7 +82,7 @@ impl<'a> Original<'a> {
     pub fn source(self) -> String {
         let source = self.config.source_of(self.index);
         let Some(plugin) =
-            self.config.location.plugin().filter(|_| self.register() == Some(Register::Gemini))
+            self.config.location.plugin().filter(|_| self.register() == Some(PluginRegistry::Gemini))
         else {
             return source.into();
         };
@@ -105,13 +105,14 @@ impl<'a> Original<'a> {
             entry.cwd.as_ref().is_some_and(|cwd| Path::new(cwd).is_relative())
                 || words.iter().any(|it| it.starts_with("./"))
         };
-        if self.place_of_copy().is_none() || (self.register() == Some(Register::Gemini) && entry.is_remote())
+        if self.place_of_copy().is_none()
+            || (self.register() == Some(PluginRegistry::Gemini) && entry.is_remote())
         {
             Some("its client starts no entry of yours in its place")
-        } else if plugin.reach != Reach::Everywhere {
+        } else if plugin.reach != EnabledIn::Everywhere {
             Some("it is turned on for some projects only")
         } else if mentions(&["PLUGIN_ROOT", "PLUGIN_DATA"])
-            || (self.register() == Some(Register::Codex) && is_within())
+            || (self.register() == Some(PluginRegistry::Codex) && is_within())
         {
             Some("it uses its plugin's folder, which moves with each update")
         } else if plugin.has_settings || mentions(&["${user_config.", "${workspacePath}"]) {
@@ -133,7 +134,7 @@ impl<'a> Original<'a> {
 
 /// Where a copy goes, as its client's other files for the user are.
 pub fn users_location(plugins: &Location, path: &Path) -> Location {
-    Location { path: path.into(), client: plugins.client, owner: Owner::User }
+    Location { path: path.into(), client: plugins.client, owner: ConfigOwner::User }
 }
 
 /// The copies to take out of one config, and those to put in.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::locate::matches_in;
 use super::syntax::{Format, Node, tree_of};
 use super::table::{ClientRow, Plugins};
-use super::{Location, Machine, Owner};
+use super::{ConfigOwner, Location, Machine};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plugin {
@@ -17,7 +17,7 @@ pub struct Plugin {
     /// The same across its versions, such as `notes@market`.
     pub id: String,
     pub root: PathBuf,
-    pub reach: Reach,
+    pub reach: EnabledIn,
     /// The keys that lead to its servers, in a file that is not its alone.
     pub(super) list: Vec<String>,
     /// The user's config, if an entry there can stand in for a server of this plugin.
@@ -29,7 +29,7 @@ pub struct Plugin {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reach {
+pub enum EnabledIn {
     #[default]
     Everywhere,
     SomeProjects,
@@ -38,7 +38,7 @@ pub enum Reach {
 
 impl Plugin {
     pub fn starts(&self, server: &str) -> bool {
-        self.reach != Reach::Off && !self.servers_off.iter().any(|it| it == server)
+        self.reach != EnabledIn::Off && !self.servers_off.iter().any(|it| it == server)
     }
 
     fn name(&self) -> &str {
@@ -73,7 +73,11 @@ pub(super) fn locations(machine: &Machine, row: &'static ClientRow) -> Vec<Locat
                 // An agent's servers are its own, whatever the user's config has under their names.
                 let copies_in = config.clone().filter(|_| Format::of(&path) != Format::FrontMatter);
                 let plugin = Plugin { noun: plugins.noun, list, copies_in, ..plugin.clone() };
-                found.push(Location { path, client: Some(row.name), owner: Owner::Plugin(Box::new(plugin)) });
+                found.push(Location {
+                    path,
+                    client: Some(row.name),
+                    owner: ConfigOwner::Plugin(Box::new(plugin)),
+                });
             }
         }
     }

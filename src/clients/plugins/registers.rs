@@ -4,11 +4,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Installed, Plugin, Reach};
+use super::{EnabledIn, Installed, Plugin};
 use crate::clients::Machine;
 use crate::clients::locate::matches_in;
 use crate::clients::syntax::{Node, tree_of};
-use crate::clients::table::{ClientRow, Plugins, Register};
+use crate::clients::table::{ClientRow, PluginRegistry, Plugins};
 
 pub(super) fn installed(
     machine: &Machine,
@@ -19,11 +19,11 @@ pub(super) fn installed(
     let folders = plugins.folders.iter().flat_map(|pattern| matches_in(home, pattern));
     let on_disk: Vec<_> = folders.filter(|it| it.is_dir()).map(|root| by_its_folder(home, root)).collect();
     let found = match plugins.register {
-        Register::ClaudeCode => return claude_code(machine, row, home, on_disk),
-        Register::ClaudeDesktop => on_disk.into_iter().map(|it| claude_desktop(home, it)).collect(),
-        Register::Codex => codex(home, on_disk),
-        Register::Gemini => on_disk.into_iter().map(|it| gemini(home, it)).collect(),
-        Register::Unknown => on_disk,
+        PluginRegistry::ClaudeCode => return claude_code(machine, row, home, on_disk),
+        PluginRegistry::ClaudeDesktop => on_disk.into_iter().map(|it| claude_desktop(home, it)).collect(),
+        PluginRegistry::Codex => codex(home, on_disk),
+        PluginRegistry::Gemini => on_disk.into_iter().map(|it| gemini(home, it)).collect(),
+        PluginRegistry::Unknown => on_disk,
     };
     found.into_iter().map(Installed::from).collect()
 }
@@ -60,25 +60,29 @@ fn claude_code(machine: &Machine, row: &ClientRow, home: &Path, cached: Vec<Plug
     };
     let are_settings_broken =
         home.join("settings.json").exists() && tree_of(&home.join("settings.json")).is_none();
-    let reach = |id: &str, unless_said: Reach| match (says(&general, id), says(&of_project, id)) {
-        (Some(true), _) => Reach::Everywhere,
-        _ if are_settings_broken => Reach::SomeProjects,
-        (_, Some(true)) => Reach::SomeProjects,
-        (Some(false), _) if unless_said != Reach::SomeProjects => Reach::Off,
+    let reach = |id: &str, unless_said: EnabledIn| match (says(&general, id), says(&of_project, id)) {
+        (Some(true), _) => EnabledIn::Everywhere,
+        _ if are_settings_broken => EnabledIn::SomeProjects,
+        (_, Some(true)) => EnabledIn::SomeProjects,
+        (Some(false), _) if unless_said != EnabledIn::SomeProjects => EnabledIn::Off,
         _ => unless_said,
     };
 
     let mut found = Vec::<Installed>::new();
     let register = home.join("plugins/installed_plugins.json");
     match tree_of(&register).as_ref().and_then(|tree| tree.get("plugins")) {
-        None => found.extend(cached.into_iter().map(|it| Plugin { reach: Reach::SomeProjects, ..it }.into())),
+        None => {
+            found.extend(cached.into_iter().map(|it| Plugin { reach: EnabledIn::SomeProjects, ..it }.into()))
+        }
         Some(listed) => {
             for member in listed.members() {
                 let installs = member.value.items().unwrap_or(std::slice::from_ref(&member.value));
                 for (index, install) in installs.iter().enumerate() {
                     let is_projects = install.get("projectPath").is_some();
-                    let reach =
-                        reach(&member.key, if is_projects { Reach::SomeProjects } else { Reach::Off });
+                    let reach = reach(
+                        &member.key,
+                        if is_projects { EnabledIn::SomeProjects } else { EnabledIn::Off },
+                    );
                     let plugin = Plugin { id: member.key.clone(), reach, ..Plugin::default() };
                     found.extend(claude_install(home, plugin, install, index));
                 }
@@ -87,9 +91,9 @@ fn claude_code(machine: &Machine, row: &ClientRow, home: &Path, cached: Vec<Plug
     }
     // These need no installing.
     let loose = [
-        (home.join("skills"), "skills-dir", Reach::Everywhere),
-        (machine.project.join(".claude/skills"), "skills-dir", Reach::SomeProjects),
-        (home.join("plugins/synced"), "synced", Reach::SomeProjects),
+        (home.join("skills"), "skills-dir", EnabledIn::Everywhere),
+        (machine.project.join(".claude/skills"), "skills-dir", EnabledIn::SomeProjects),
+        (home.join("plugins/synced"), "synced", EnabledIn::SomeProjects),
     ];
     for (folder, source, usual) in loose {
         for root in matches_in(&folder, "*").into_iter().filter(|it| it.join(".claude-plugin").is_dir()) {
@@ -135,7 +139,7 @@ fn claude_install(home: &Path, mut plugin: Plugin, install: &Node, index: usize)
 fn claude_desktop(home: &Path, plugin: Plugin) -> Plugin {
     let settings = tree_of(&home.join("Claude Extensions Settings").join(format!("{}.json", plugin.id)));
     let is_off = text_at(settings.as_ref(), &["isEnabled"]) == Some("false");
-    Plugin { reach: if is_off { Reach::Off } else { Reach::Everywhere }, ..plugin }
+    Plugin { reach: if is_off { EnabledIn::Off } else { EnabledIn::Everywhere }, ..plugin }
 }
 
 /// Of several versions in its cache Codex runs `local`, or else the highest.
@@ -155,9 +159,9 @@ fn codex(home: &Path, mut cached: Vec<Plugin>) -> Vec<Plugin> {
         Plugin {
             reach: match table {
                 // A profile, a project or the account can turn it on.
-                None => Reach::SomeProjects,
-                Some(table) if is_off(table) => Reach::Off,
-                Some(_) => Reach::Everywhere,
+                None => EnabledIn::SomeProjects,
+                Some(table) if is_off(table) => EnabledIn::Off,
+                Some(_) => EnabledIn::Everywhere,
             },
             has_settings: servers.iter().flat_map(|it| it.value.members()).any(|it| it.key != "enabled"),
             servers_off: servers.iter().filter(|it| is_off(&it.value)).map(|it| it.key.clone()).collect(),
@@ -186,9 +190,9 @@ fn gemini(home: &Path, mut plugin: Plugin) -> Plugin {
     let off: Vec<_> = rules.iter().filter_map(|rule| rule.text()?.strip_prefix('!')).collect();
     let covers_home = |rule: &&str| home.starts_with(rule.trim_end_matches('*'));
     plugin.reach = match off.len() {
-        0 => Reach::Everywhere,
-        count if count == rules.len() && off.iter().any(covers_home) => Reach::Off,
-        _ => Reach::SomeProjects,
+        0 => EnabledIn::Everywhere,
+        count if count == rules.len() && off.iter().any(covers_home) => EnabledIn::Off,
+        _ => EnabledIn::SomeProjects,
     };
     plugin
 }

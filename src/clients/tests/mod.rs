@@ -8,13 +8,13 @@ use std::path::Path;
 use fastrand::Rng;
 
 use super::*;
-use crate::options::Spelled;
+use crate::options::WrittenOptions;
 use crate::store::Store;
 
 const PROGRAM: &str = r"C:\Program Files\mcp-pin.exe";
 
 fn location(path: impl AsRef<Path>) -> Location {
-    Location { path: path.as_ref().into(), client: Some("Some Client"), owner: Owner::User }
+    Location { path: path.as_ref().into(), client: Some("Some Client"), owner: ConfigOwner::User }
 }
 
 #[track_caller]
@@ -22,18 +22,18 @@ fn parse(name: &str, text: &str) -> Config {
     Config::parse(&location(name), text.as_bytes()).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
-fn wrap_with(program: &str, options: Spelled, config: Config) -> Edited {
-    let survey = Survey { configs: vec![config], unreadable: Vec::new(), beside: Vec::new() };
-    wrap_on(&machine("linux", Path::new("unused")), program, options, &survey).remove(0)
+fn wrap_with(program: &str, options: WrittenOptions, config: Config) -> Edited {
+    let config_set = ConfigSet { configs: vec![config], unreadable: Vec::new(), beside: Vec::new() };
+    wrap_on(&machine("linux", Path::new("unused")), program, options, &config_set).remove(0)
 }
 
 fn unwrapped(name: &str, text: &str) -> String {
     unwrap_all(parse(name, text), &[], &Store::at("unused".into())).config.contents()
 }
 
-fn wrap_on(machine: &Machine, program: &str, options: Spelled, survey: &Survey) -> Vec<Edited> {
+fn wrap_on(machine: &Machine, program: &str, options: WrittenOptions, config_set: &ConfigSet) -> Vec<Edited> {
     let mut names = Names::default();
-    survey.all().for_each(|config| names.reserve(config));
+    config_set.all().for_each(|config| names.reserve(config));
     let mut wrapping = Wrapping {
         machine,
         store: &Store::at("unused".into()),
@@ -47,7 +47,7 @@ fn wrap_on(machine: &Machine, program: &str, options: Spelled, survey: &Survey) 
         are_files_named: false,
         in_force: &|_, _| None,
     };
-    wrapping.apply(survey)
+    wrapping.apply(config_set)
 }
 
 /// One that lies wholly within `folder`.
@@ -57,7 +57,7 @@ fn machine(os: &'static str, folder: &Path) -> Machine {
 }
 
 fn wrap(name: &str, text: &str) -> Edited {
-    wrap_with(PROGRAM, Spelled::default(), parse(name, text))
+    wrap_with(PROGRAM, WrittenOptions::default(), parse(name, text))
 }
 
 /// Writes config files in the many ways that people do.
@@ -217,7 +217,7 @@ fn unwrap_undoes_wrap_and_wrapping_twice_changes_nothing() {
         assert!(mixed || wrapped.matches(newline).count() == wrapped.matches('\n').count(), "{wrapped:?}");
         assert!(!wrap(&name, &wrapped).config.is_edited(), "{wrapped}");
 
-        let mut options = Spelled::default();
+        let mut options = WrittenOptions::default();
         options.add("--on-drift", Some("graded"));
         let updated = wrap_with("/new/mcp-pin", options, parse(&name, &wrapped)).config.contents();
         assert_eq!(
@@ -304,7 +304,7 @@ fn a_file_that_changed_meanwhile_is_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("c.json");
     fs::write(&path, r#"{"mcpServers": {"a": {"command": "x"}}}"#).unwrap();
-    let edited = wrap_with(PROGRAM, Spelled::default(), Config::read(&location(&path)).unwrap());
+    let edited = wrap_with(PROGRAM, WrittenOptions::default(), Config::read(&location(&path)).unwrap());
     fs::write(&path, "{}").unwrap();
     let saved = edited.config.save(&Store::at(folder.path().join("store")));
     assert!(matches!(saved, Err(ConfigError::ChangedMeanwhile(_))) && fs::read(&path).unwrap() == b"{}");

@@ -27,14 +27,14 @@ impl Disk {
 
     /// Each server's name, with `-` before it if its client does not start it.
     fn servers(&self) -> Vec<String> {
-        let survey = Survey::take(&self.machine("linux").locations(), &[]);
-        assert!(survey.unreadable.is_empty() && survey.all().all(|it| it.doubts().is_empty()));
+        let config_set = ConfigSet::take(&self.machine("linux").locations(), &[]);
+        assert!(config_set.unreadable.is_empty() && config_set.all().all(|it| it.doubts().is_empty()));
         let mut names = Vec::new();
-        for config in &survey.configs {
+        for config in &config_set.configs {
             for (index, entry) in config.entries().iter().enumerate() {
                 names.push(format!(
                     "{}{}",
-                    if survey.part(config, index) == Part::Starts { "" } else { "-" },
+                    if config_set.part(config, index) == EntryRole::Starts { "" } else { "-" },
                     entry.name
                 ));
             }
@@ -45,9 +45,14 @@ impl Disk {
 
     fn steps(&self) -> Vec<Step> {
         let machine = self.machine("linux");
-        wrap_on(&machine, "/bin/mcp-pin", Spelled::default(), &Survey::take(&machine.locations(), &[]))
-            .remove(0)
-            .steps
+        wrap_on(
+            &machine,
+            "/bin/mcp-pin",
+            WrittenOptions::default(),
+            &ConfigSet::take(&machine.locations(), &[]),
+        )
+        .remove(0)
+        .steps
     }
 }
 

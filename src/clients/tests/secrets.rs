@@ -1,6 +1,6 @@
 use crate::base::secrets::secrets_in_argument;
 use crate::clients::{Entry, secrets};
-use crate::launch::secrets::Given;
+use crate::launch::secrets::KnownSecrets;
 
 #[test]
 fn secrets_are_told_from_settings_and_variables() {
@@ -85,5 +85,5 @@ fn a_secret_that_holds_another_is_hidden_whole() {
     let mut spec = Spec::Command(CommandSpec::new(vec!["server".into()]));
     spec.set_variable("A_TOKEN", "s3cr3t-0123456789");
     spec.set_variable("B_TOKEN", "s3cr3t-0123456789-and-more");
-    assert_eq!(Given::to(&spec).hidden_in("bad s3cr3t-0123456789-and-more"), "bad [secret]");
+    assert_eq!(KnownSecrets::to(&spec).hidden_in("bad s3cr3t-0123456789-and-more"), "bad [secret]");
 }

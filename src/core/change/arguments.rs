@@ -15,8 +15,8 @@ impl Approved {
         let mut steady = self.steadied(seen);
         for kind in Kind::LISTED {
             let as_approved = |item: &Definition| {
-                let mut namesakes = self.named(kind, item.name());
-                namesakes
+                let mut same_name = self.named(kind, item.name());
+                same_name
                     .find(|old| differs_only_in_paths(item.text(), old.text(), paths))
                     .unwrap_or(item)
                     .clone()

@@ -6,11 +6,11 @@
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
 use unicode_width::UnicodeWidthChar;
 
-use super::value::Ink;
-use super::words::{Gist, Piece};
+use super::value::Highlights;
+use super::words::{Piece, ShortEdit};
 use crate::base::text::{Span, Style};
 
-pub fn both_sides(Gist(pieces): &Gist, ink: &Ink) -> Vec<Span> {
+pub fn both_sides(ShortEdit(pieces): &ShortEdit, ink: &Highlights) -> Vec<Span> {
     let mut spans = Vec::new();
     for (at, piece) in pieces.iter().enumerate() {
         match piece.told_apart() {

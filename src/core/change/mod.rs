@@ -159,10 +159,10 @@ impl Comparison {
                 differences.push(difference);
             };
             for item in seen[kind].iter().filter(|item| !approved.holds(kind, item)) {
-                // A namesake beside the approved definition is an addition, not an edit.
+                // A second definition with an approved one's name is an addition, not an edit.
                 let surfaces = [closest].into_iter().chain(approved.surfaces().iter().rev());
-                let mut namesakes = surfaces.flat_map(|surface| surface[kind].named(item.name()));
-                differ(item.name(), namesakes.find(|old| !seen[kind].holds(old)), Some(item));
+                let mut same_name = surfaces.flat_map(|surface| surface[kind].named(item.name()));
+                differ(item.name(), same_name.find(|old| !seen[kind].holds(old)), Some(item));
             }
             // Content that goes with its definition is no news of its own.
             let is_news =

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::edit::{Edit, Step};
 use super::marks::both_sides;
-use super::section::{Alike, Section, sections};
-use super::value::{Ink, Outline, inline};
-use super::words::{Gist, Piece, pieces};
+use super::section::{EditGroup, Section, sections};
+use super::value::{Highlights, Outline, inline};
+use super::words::{Piece, ShortEdit, pieces};
 use super::{Comparison, Difference, Label, Subject};
 use crate::base::text::{Page, Span, Style, count, quoted, shorten, shown_name, spelled_out};
 
@@ -35,8 +35,8 @@ impl Comparison {
 }
 
 impl Difference {
-    fn ink(&self) -> Ink {
-        Ink::marking(self.signals.iter().map(|signal| signal.words.as_str()))
+    fn ink(&self) -> Highlights {
+        Highlights::marking(self.signals.iter().map(|signal| signal.words.as_str()))
     }
 }
 
@@ -110,8 +110,8 @@ fn write_shared_heading(page: &mut Page, differences: &[&Difference], what: &str
 }
 
 /// Edits at one path, each with the definitions that have it.
-fn write_shared(page: &mut Page, groups: &[Alike]) {
-    let Alike { edit, differences, .. } = &groups[0];
+fn write_shared(page: &mut Page, groups: &[EditGroup]) {
+    let EditGroup { edit, differences, .. } = &groups[0];
     let (what, ink) = (format!("{} {}", edit.path_text(), edit.verb()), differences[0].ink());
     if groups.len() == 1 {
         write_shared_heading(page, differences, &what);
@@ -121,7 +121,7 @@ fn write_shared(page: &mut Page, groups: &[Alike]) {
         page.verbatim("", "  > ", &[Style::Strong.of(title)]);
     }
     write_signals(page, differences[0]);
-    for Alike { edit, gist, differences } in groups {
+    for EditGroup { edit, gist, differences } in groups {
         let place = if groups.len() == 1 { String::new() } else { names(differences) };
         match gist {
             Some(gist) => {
@@ -139,7 +139,7 @@ fn write_place(page: &mut Page, place: &str) {
     }
 }
 
-fn write_edit(page: &mut Page, place: &str, edit: &Edit, ink: &Ink) {
+fn write_edit(page: &mut Page, place: &str, edit: &Edit, ink: &Highlights) {
     let mut whole = |margin, style, value| Outline { page, margin, style, ink }.value(place, value, 0);
     match (&edit.old, &edit.new) {
         (Some(old), Some(new)) => write_replacement(page, place, old, new, ink),
@@ -149,7 +149,7 @@ fn write_edit(page: &mut Page, place: &str, edit: &Edit, ink: &Ink) {
     }
 }
 
-fn write_replacement(page: &mut Page, place: &str, old: &Value, new: &Value, ink: &Ink) {
+fn write_replacement(page: &mut Page, place: &str, old: &Value, new: &Value, ink: &Highlights) {
     let (old_text, new_text) = (inline(old), inline(new));
     let pieces = pieces(&old_text, &new_text);
     let kept: usize =
@@ -158,17 +158,18 @@ fn write_replacement(page: &mut Page, place: &str, old: &Value, new: &Value, ink
     let rewritten = kept * 2 < old_text.len() && !pieces.iter().any(Piece::looks_unchanged);
     write_place(page, place);
     if short {
-        page.verbatim("    - ", "    - ", &one_side(&pieces, Style::Removed, &Ink::default()));
+        page.verbatim("    - ", "    - ", &one_side(&pieces, Style::Removed, &Highlights::default()));
         page.verbatim("    + ", "    + ", &one_side(&pieces, Style::Added, ink));
     } else if rewritten {
-        Outline { page, margin: "    - ", style: Style::Removed, ink: &Ink::default() }.value("", old, 0);
+        Outline { page, margin: "    - ", style: Style::Removed, ink: &Highlights::default() }
+            .value("", old, 0);
         Outline { page, margin: "    + ", style: Style::Added, ink }.value("", new, 0);
     } else {
-        page.verbatim("    ~ ", "    ~ ", &both_sides(&Gist::in_context(&pieces), ink));
+        page.verbatim("    ~ ", "    ~ ", &both_sides(&ShortEdit::in_context(&pieces), ink));
     }
 }
 
-fn one_side(pieces: &[Piece], side: Style, ink: &Ink) -> Vec<Span> {
+fn one_side(pieces: &[Piece], side: Style, ink: &Highlights) -> Vec<Span> {
     let spans = |piece: &Piece| match &piece.told_apart() {
         Piece::Same(text) => vec![Style::Plain.of(text)],
         Piece::Changed { old, new } => ink.spans(side, if side == Style::Added { new } else { old }),

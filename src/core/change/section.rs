@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::edit::Edit;
-use super::words::Gist;
+use super::words::ShortEdit;
 use super::{Difference, Label};
 use crate::base::text::escaped;
 
@@ -18,27 +18,27 @@ pub enum Section<'a> {
     Removed(Vec<&'a Difference>),
     Own(&'a Difference, Vec<&'a Edit>),
     /// Edits at one path, in definitions that have the same signals.
-    Shared(Vec<Alike<'a>>),
+    Shared(Vec<EditGroup<'a>>),
 }
 
 /// The same edit, in each of these definitions.
-pub struct Alike<'a> {
+pub struct EditGroup<'a> {
     /// That of the first.
     pub edit: &'a Edit,
     /// Present if the edits are the same only in this, and their unchanged words differ.
-    pub gist: Option<Gist>,
+    pub gist: Option<ShortEdit>,
     pub differences: Vec<&'a Difference>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Likeness<'a> {
+enum GroupKey<'a> {
     Whole(&'a Edit),
-    Words(Gist),
+    Words(ShortEdit),
 }
 
-fn gist_of(edit: &Edit) -> Option<Gist> {
+fn gist_of(edit: &Edit) -> Option<ShortEdit> {
     let text = |side: &'_ Option<Value>| side.as_ref().and_then(Value::as_str).map(escaped);
-    Some(Gist::of(&text(&edit.old)?, &text(&edit.new)?))
+    Some(ShortEdit::of(&text(&edit.old)?, &text(&edit.new)?))
 }
 
 impl Section<'_> {
@@ -68,7 +68,7 @@ pub fn sections(differences: &[Difference]) -> Vec<Section<'_>> {
 
     let mut sections = Vec::new();
     let (mut shared, mut by_place, mut by_likeness) =
-        (Vec::<Vec<Alike>>::new(), HashMap::new(), HashMap::new());
+        (Vec::<Vec<EditGroup>>::new(), HashMap::new(), HashMap::new());
     for difference in edited() {
         let is_shared = |edit: &&Edit| counts[&place(difference, edit)] >= MANY;
         let (common, own): (Vec<_>, Vec<_>) = difference.edits.iter().partition(is_shared);
@@ -78,9 +78,9 @@ pub fn sections(differences: &[Difference]) -> Vec<Section<'_>> {
                 shared.len() - 1
             });
             let (groups, gist) = (&mut shared[section], gist_of(edit));
-            let likeness = gist.clone().map_or(Likeness::Whole(edit), Likeness::Words);
+            let likeness = gist.clone().map_or(GroupKey::Whole(edit), GroupKey::Words);
             let group = *by_likeness.entry((section, likeness)).or_insert_with(|| {
-                groups.push(Alike { edit, gist: None, differences: Vec::new() });
+                groups.push(EditGroup { edit, gist: None, differences: Vec::new() });
                 groups.len() - 1
             });
             if groups[group].edit != edit {

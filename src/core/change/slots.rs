@@ -22,7 +22,7 @@ const NAMES_A_NUMBER: &str = "account address apt box call channel code dial ext
                               number phone pin port room sms suite tel telephone text to user whatsapp zip";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Sort {
+enum SlotKind {
     /// A date with its time is one slot, for the date moves too in the end.
     Moment,
     Date,
@@ -30,7 +30,7 @@ enum Sort {
     Count,
 }
 
-/// A group for each [`Sort`], in that order.
+/// A group for each [`SlotKind`], in that order.
 static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
     let day = format!("{DAY}(?:st|nd|rd|th)?");
     let date = format!(
@@ -46,17 +46,17 @@ static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A text, cut at its slots.
 #[derive(Default)]
-struct Cut<'a> {
+struct SplitText<'a> {
     wording: Vec<&'a str>,
-    sorts: Vec<Sort>,
+    sorts: Vec<SlotKind>,
     slots: Vec<&'a str>,
 }
 
-impl<'a> Cut<'a> {
+impl<'a> SplitText<'a> {
     fn of(text: &'a str) -> Self {
         let (mut cut, mut end) = (Self::default(), 0);
         for groups in PATTERN.captures_iter(text.as_bytes()) {
-            let sorts = [Sort::Moment, Sort::Date, Sort::Time, Sort::Count, Sort::Date];
+            let sorts = [SlotKind::Moment, SlotKind::Date, SlotKind::Time, SlotKind::Count, SlotKind::Date];
             let found =
                 groups.iter().skip(1).zip(sorts).find_map(|(group, sort)| Some((group?.range(), sort)));
             if let Some((place, sort)) = found.filter(|(place, sort)| stands_alone(text, place, *sort)) {
@@ -72,13 +72,13 @@ impl<'a> Cut<'a> {
 }
 
 /// False for digits that are part of something else: an address, a phone number, a path or a version.
-fn stands_alone(text: &str, place: &Range<usize>, sort: Sort) -> bool {
+fn stands_alone(text: &str, place: &Range<usize>, sort: SlotKind) -> bool {
     let before = text[..place.start].trim_end_matches(['(', '[', '"', '\'', '*', '`', '~']);
     let after =
         text[place.end..].trim_start_matches([')', ']', '"', '\'', '*', '`', '.', ',', ';', ':', '!']);
     let is_a_word = before.chars().next_back().is_none_or(char::is_whitespace)
         && after.chars().next().is_none_or(char::is_whitespace);
-    if !is_a_word || sort != Sort::Count {
+    if !is_a_word || sort != SlotKind::Count {
         return is_a_word;
     }
     let previous = before.split_whitespace().next_back().unwrap_or_default().trim_end_matches([':', '.']);
@@ -93,9 +93,9 @@ fn stands_alone(text: &str, place: &Range<usize>, sort: Sort) -> bool {
 pub fn moved(path: &str, old: &Value, new: &Value) -> Option<Vec<usize>> {
     let text = |value: &Value| value.as_str().map(String::from).or(value.as_u64().map(|it| it.to_string()));
     let (old_text, new_text) = text(old).zip(text(new)).filter(|_| old.is_string() == new.is_string())?;
-    let (old, new) = (Cut::of(&old_text), Cut::of(&new_text));
+    let (old, new) = (SplitText::of(&old_text), SplitText::of(&new_text));
     // A bare number has no word before it, so its parameter's name says what it is.
-    let is_bare_count = old.sorts == [Sort::Count] && old.wording == ["", ""];
+    let is_bare_count = old.sorts == [SlotKind::Count] && old.wording == ["", ""];
     if old.wording != new.wording || old.sorts != new.sorts || (is_bare_count && !is_a_limit(path)) {
         return None;
     }

@@ -58,9 +58,9 @@ fn fits(value: &Value, room: &mut usize) -> bool {
 
 /// Marks the words that earned a label wherever they are shown.
 #[derive(Default)]
-pub struct Ink(Vec<String>);
+pub struct Highlights(Vec<String>);
 
-impl Ink {
+impl Highlights {
     pub fn marking<'a>(words: impl Iterator<Item = &'a str>) -> Self {
         Self(words.filter(|words| !words.is_empty()).take(64).map(escaped).collect())
     }
@@ -85,7 +85,7 @@ pub struct Outline<'a> {
     /// Starts every line.
     pub margin: &'a str,
     pub style: Style,
-    pub ink: &'a Ink,
+    pub ink: &'a Highlights,
 }
 
 impl Outline<'_> {
@@ -153,6 +153,6 @@ fn lines(mut text: &str) -> impl Iterator<Item = &str> {
 
 /// An approved definition, or the instructions, under a heading that has the name.
 pub fn write_definition(page: &mut Page, subject: Subject, definition: &Value) {
-    Outline { page, margin: "  | ", style: Style::Plain, ink: &Ink::default() }
+    Outline { page, margin: "  | ", style: Style::Plain, ink: &Highlights::default() }
         .definition(subject, definition);
 }

@@ -10,7 +10,7 @@ use super::{Comparison, Subject, signal, slots};
 use crate::core::surface::{Approved, Definition, Field, Kind, Surface, Varying};
 
 /// The approved value and the one to serve, for something that differs from it only as it may.
-struct Excused<T> {
+struct AllowedDifference<T> {
     approved: T,
     served: T,
 }
@@ -37,28 +37,38 @@ fn marks_on<'a>(approved: &'a Approved, kind: Option<Kind>, name: &str) -> Optio
     Some(marks.collect::<Vec<_>>()).filter(|marks| !marks.is_empty())
 }
 
-fn excused_definition(approved: &Approved, kind: Kind, listed: &Definition) -> Option<Excused<Definition>> {
+fn excused_definition(
+    approved: &Approved,
+    kind: Kind,
+    listed: &Definition,
+) -> Option<AllowedDifference<Definition>> {
     let marks = marks_on(approved, Some(kind), listed.name()).filter(|_| !approved.holds(kind, listed))?;
     let seen = listed.sorted_value();
-    let mut namesakes = approved.named(kind, listed.name());
-    namesakes.find_map(|namesake| {
-        let old = namesake.sorted_value();
+    let mut same_name = approved.named(kind, listed.name());
+    same_name.find_map(|known| {
+        let old = known.sorted_value();
         let served = match excuse(&marks, &old, &seen)? {
             served if served == seen => listed.clone(),
             // An older answer of a prompt could pass for the one that was asked for.
             _ if kind.is_content() => return None,
-            served if served == old => namesake.clone(),
+            served if served == old => known.clone(),
             served => Definition::of(kind, &served).ok()?,
         };
-        Some(Excused { approved: namesake.clone(), served })
+        Some(AllowedDifference { approved: known.clone(), served })
     })
 }
 
-fn excused_instructions(approved: &Approved, sent: Option<&str>) -> Option<Excused<Option<String>>> {
+fn excused_instructions(
+    approved: &Approved,
+    sent: Option<&str>,
+) -> Option<AllowedDifference<Option<String>>> {
     let marks = marks_on(approved, None, "").filter(|_| !approved.holds_instructions(sent))?;
     approved.surfaces().iter().rev().find_map(|surface| {
         let served = excuse(&marks, &surface.instructions.as_deref().into(), &sent.into())?;
-        Some(Excused { approved: surface.instructions.clone(), served: served.as_str().map(Into::into) })
+        Some(AllowedDifference {
+            approved: surface.instructions.clone(),
+            served: served.as_str().map(Into::into),
+        })
     })
 }
 

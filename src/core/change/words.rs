@@ -48,9 +48,9 @@ impl Piece {
 
 /// An edit with only the unchanged words that it takes to understand it. Every changed word is in it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Gist(pub Vec<Piece>);
+pub struct ShortEdit(pub Vec<Piece>);
 
-impl Gist {
+impl ShortEdit {
     pub fn of(old: &str, new: &str) -> Self {
         let is_added = new.len() > old.len();
         let (shorter, longer) = if is_added { (old, new) } else { (new, old) };

@@ -16,11 +16,11 @@ mod data;
 mod transitions;
 
 pub use self::data::bodies::PromptBodies;
+pub use self::data::config::{GateConfig, OnBlock};
 pub use self::data::events::{Action, Event, Note, Question};
 pub use self::data::fault::Fault;
 pub use self::data::listing::{FIRST_USE_SILENCE, LOCKING_SILENCE, SILENCE};
 pub use self::data::refusal::{Reason, Refusal, is_refusal_code};
-pub use self::data::rules::{OnBlock, Rules};
 pub use self::transitions::Gate;
 
 #[cfg(test)]

@@ -7,20 +7,20 @@
 //! - Time in which the server is not read does not count against it.
 //! - The session is over only once the server is gone and the client has been written all that is its due.
 //!
-//! The driver carries out each of [`Session::take_orders`], and sends [`Happened::Tick`] at
+//! The driver carries out each of [`Session::take_orders`], and sends [`IoEvent::Tick`] at
 //! [`Session::deadline`]. It starts a server whenever the session [awaits one](Session::awaits_server).
 
 mod buffers;
 mod clock;
-mod life;
+mod lifecycle;
 mod outside;
 
 use std::time::{Duration, Instant};
 
 use self::buffers::{Inbox, Outbox};
 use self::clock::ListeningClock;
-pub use self::life::Order;
-use self::life::{End, Life, LifeEvent, StopCause};
+pub use self::lifecycle::ProcessCommand;
+use self::lifecycle::{End, Lifecycle, LifecycleEvent, StopCause};
 pub use self::outside::{Approvals, Observer};
 use super::change::Clearance;
 use super::gate::{Action, Event, Fault, Gate, Question, Refusal};
@@ -42,7 +42,7 @@ pub enum Side {
 }
 
 #[derive(Debug)]
-pub enum Happened {
+pub enum IoEvent {
     /// The server is running. If it cannot be started, send a refusal as [`Self::Event`].
     Started,
     /// Bytes from that side were appended to its buffer in [`Transfers`].
@@ -68,7 +68,7 @@ pub struct Transfers<'a> {
     pub from_server: Option<&'a mut Vec<u8>>,
     pub to_client: Option<&'a [u8]>,
     pub to_server: Option<&'a [u8]>,
-    /// Whether the client has input that is left unread, behind which [`Happened::ClientHungUp`] could hide.
+    /// Whether the client has input that is left unread, behind which [`IoEvent::ClientHungUp`] could hide.
     pub client_is_held_back: bool,
 }
 
@@ -90,7 +90,7 @@ struct Exit {
 
 pub struct Session<'a> {
     gate: Gate,
-    life: Life,
+    lifecycle: Lifecycle,
     clock: ListeningClock,
     approvals: &'a mut dyn Approvals,
     observer: &'a mut dyn Observer,
@@ -101,7 +101,7 @@ pub struct Session<'a> {
     client_input: ClientInput,
     /// Set while a change waits.
     next_approval_look: Option<Instant>,
-    orders: Vec<Order>,
+    orders: Vec<ProcessCommand>,
     /// During a pause, how it would if the input ended.
     exit: Option<Exit>,
 }
@@ -110,7 +110,7 @@ impl<'a> Session<'a> {
     pub fn new(gate: Gate, approvals: &'a mut dyn Approvals, observer: &'a mut dyn Observer) -> Self {
         Self {
             gate,
-            life: Life::Starting,
+            lifecycle: Lifecycle::Starting,
             clock: ListeningClock::default(),
             approvals,
             observer,
@@ -141,19 +141,20 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn take_orders(&mut self) -> Vec<Order> {
+    pub fn take_orders(&mut self) -> Vec<ProcessCommand> {
         std::mem::take(&mut self.orders)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        let machines = self.gate.deadline().into_iter().chain(self.life.deadline());
+        let machines = self.gate.deadline().into_iter().chain(self.lifecycle.deadline());
         let machines = machines.filter_map(|due| self.clock.when(due));
         machines.chain(self.next_approval_look).chain(self.observer.deadline()).min()
     }
 
     /// `Some` once the session is over.
     pub fn exit_status(&self) -> Option<i32> {
-        let exit = self.exit.filter(|_| self.life == Life::Gone && self.to_client.backlog() == 0)?;
+        let exit =
+            self.exit.filter(|_| self.lifecycle == Lifecycle::Gone && self.to_client.backlog() == 0)?;
         (!exit.waits_for_client || !self.from_client.is_open()).then_some(exit.status)
     }
 
@@ -168,48 +169,48 @@ impl<'a> Session<'a> {
         self.to_client.is_open()
     }
 
-    /// The answer is [`Happened::Started`], or a refusal.
+    /// The answer is [`IoEvent::Started`], or a refusal.
     pub fn awaits_server(&self) -> bool {
-        self.life == Life::Starting
+        self.lifecycle == Lifecycle::Starting
     }
 
     pub fn is_cleared(&self) -> bool {
         self.gate.clearance().is_some()
     }
 
-    pub fn handle(&mut self, now: Instant, happened: Happened) {
+    pub fn handle(&mut self, now: Instant, happened: IoEvent) {
         match happened {
-            Happened::Started => self.live(now, LifeEvent::Started),
-            Happened::Read(side) => self.read(now, side),
-            Happened::ReadEnded(side) => self.end_reading(now, side),
-            Happened::Wrote(Side::Client, length) => self.to_client.consume(length),
-            Happened::Wrote(Side::Server, length) => self.to_server.consume(length),
-            Happened::WriteFailed(Side::Server) => self.to_server.close(),
-            Happened::WriteFailed(Side::Client) => self.lose_client(now),
-            Happened::ClientHungUp => self.client_input = ClientInput::HungUp,
-            Happened::Event(event) => {
-                self.live(now, LifeEvent::Spoke);
+            IoEvent::Started => self.live(now, LifecycleEvent::Started),
+            IoEvent::Read(side) => self.read(now, side),
+            IoEvent::ReadEnded(side) => self.end_reading(now, side),
+            IoEvent::Wrote(Side::Client, length) => self.to_client.consume(length),
+            IoEvent::Wrote(Side::Server, length) => self.to_server.consume(length),
+            IoEvent::WriteFailed(Side::Server) => self.to_server.close(),
+            IoEvent::WriteFailed(Side::Client) => self.lose_client(now),
+            IoEvent::ClientHungUp => self.client_input = ClientInput::HungUp,
+            IoEvent::Event(event) => {
+                self.live(now, LifecycleEvent::Spoke);
                 self.step(now, *event);
             }
-            Happened::ServerExited(status) => self.live(now, LifeEvent::Exited(status)),
-            Happened::Signal(number) => {
+            IoEvent::ServerExited(status) => self.live(now, LifecycleEvent::Exited(status)),
+            IoEvent::Signal(number) => {
                 self.exit.get_or_insert(Exit { status: 128 + number, waits_for_client: false });
-                self.live(now, LifeEvent::Stop);
+                self.live(now, LifecycleEvent::Stop);
                 self.lose_client(now);
                 if self.gate.holds_unjudged_change() {
                     self.step(now, Event::Refused(self.gate.refusal(&Fault::ListingTimeout)));
                 }
             }
-            Happened::Tick => {
+            IoEvent::Tick => {
                 self.take_news(now);
                 self.step(now, Event::Tick);
-                self.live(now, LifeEvent::Tick);
+                self.live(now, LifecycleEvent::Tick);
             }
         }
         let is_drained =
             || !self.to_client.is_open() || (!self.gate.is_busy() && self.to_server.backlog() == 0);
-        if matches!(self.life, Life::Draining { .. }) && is_drained() {
-            self.live(now, LifeEvent::Drained);
+        if matches!(self.lifecycle, Lifecycle::Draining { .. }) && is_drained() {
+            self.live(now, LifecycleEvent::Drained);
         }
         self.clock.set_running(now, self.has_room_for_server() || !self.from_server.is_open());
     }
@@ -234,7 +235,7 @@ impl<'a> Session<'a> {
                 (Event::Client, "client")
             }
             Side::Server => {
-                self.live(now, LifeEvent::Spoke);
+                self.live(now, LifecycleEvent::Spoke);
                 (Event::Server, "server")
             }
         };
@@ -259,14 +260,17 @@ impl<'a> Session<'a> {
     fn end_reading(&mut self, now: Instant, side: Side) {
         self.inbox(side).close();
         self.read(now, side);
-        self.live(now, if side == Side::Client { LifeEvent::InputEnded } else { LifeEvent::OutputEnded });
+        self.live(
+            now,
+            if side == Side::Client { LifecycleEvent::InputEnded } else { LifecycleEvent::OutputEnded },
+        );
     }
 
     /// With nobody to answer, nothing more is taken from the client either.
     fn lose_client(&mut self, now: Instant) {
         self.to_client.close();
         self.from_client.close();
-        self.live(now, LifeEvent::InputEnded);
+        self.live(now, LifecycleEvent::InputEnded);
     }
 
     fn take_news(&mut self, now: Instant) {
@@ -288,11 +292,11 @@ impl<'a> Session<'a> {
     /// This looks whenever the client has spoken too, so a call that follows the approval is never refused.
     fn resume_if_approved(&mut self, now: Instant) {
         self.next_approval_look = self.from_client.is_open().then(|| now + APPROVAL_INTERVAL);
-        let may_restart = self.life == Life::Gone && self.from_client.is_open();
+        let may_restart = self.lifecycle == Lifecycle::Gone && self.from_client.is_open();
         if may_restart && self.approvals.refresh_in_pause().unwrap_or(false) {
             (self.from_server, self.to_server) = Default::default();
             (self.exit, self.next_approval_look) = (None, None);
-            self.live(now, LifeEvent::Restart);
+            self.live(now, LifecycleEvent::Restart);
             self.step(now, Event::Approved(self.approvals.approved()));
             self.step(now, Event::Resume);
         } else {
@@ -314,7 +318,7 @@ impl<'a> Session<'a> {
             match action {
                 Action::ToClient(message) => {
                     if message.method().is_none() {
-                        self.live(now, LifeEvent::Answered);
+                        self.live(now, LifecycleEvent::Answered);
                     }
                     self.observer.client_gets(&message, now);
                     self.to_client.push(message);
@@ -342,20 +346,20 @@ impl<'a> Session<'a> {
 
     fn stop_server(&mut self, now: Instant, refusal: &Refusal) {
         self.exit.get_or_insert(Exit { status: refusal.exit_status, waits_for_client: true });
-        self.live(now, LifeEvent::Stop);
+        self.live(now, LifecycleEvent::Stop);
     }
 
     fn answer(&mut self, now: Instant, question: Question) -> Result<Event, Refusal> {
-        let Question::Judge(sighting) = question else {
+        let Question::Judge(observation) = question else {
             return self.approvals.refresh().map(|_| Event::Approved(self.approvals.approved()));
         };
         // The kill switch must be known before the verdict lets any call through.
         for event in self.observer.news(now) {
             self.step(now, event);
         }
-        let verdict = self.approvals.judge(&sighting)?;
+        let verdict = self.approvals.judge(&observation)?;
         if let Some(clearance) = verdict.clearance() {
-            self.observer.cleared(&sighting, clearance);
+            self.observer.cleared(&observation, clearance);
             if clearance.is_withholding() {
                 self.next_approval_look.get_or_insert(now + APPROVAL_INTERVAL);
             }
@@ -363,13 +367,13 @@ impl<'a> Session<'a> {
         Ok(Event::Verdict(verdict))
     }
 
-    fn live(&mut self, now: Instant, event: LifeEvent) {
-        for order in self.life.step(self.clock.read(now), event) {
+    fn live(&mut self, now: Instant, event: LifecycleEvent) {
+        for order in self.lifecycle.step(self.clock.read(now), event) {
             self.orders.push(order);
             match order {
-                Order::CloseInput => self.to_server.close(),
-                Order::Finish(end) => self.on_server_gone(now, end),
-                Order::Terminate | Order::Kill => {}
+                ProcessCommand::CloseInput => self.to_server.close(),
+                ProcessCommand::Finish(end) => self.on_server_gone(now, end),
+                ProcessCommand::Terminate | ProcessCommand::Kill => {}
             }
         }
     }

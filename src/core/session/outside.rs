@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::core::change::{Clearance, Verdict};
 use crate::core::gate::{Event, Note, Refusal};
-use crate::core::surface::{Approved, Sighting};
+use crate::core::surface::{Approved, Observation};
 use crate::core::wire::Message;
 
 /// What a session is held to. The user's pin and a team's lock are the two sources of it.
@@ -12,8 +12,8 @@ pub trait Approvals {
     /// As last read. `None` if nothing is approved yet.
     fn approved(&self) -> Option<Approved>;
 
-    /// Compares a sighting with what is approved at this moment, and puts the verdict on record.
-    fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal>;
+    /// Compares an observation with what is approved at this moment, and puts the verdict on record.
+    fn judge(&mut self, observation: &Observation) -> Result<Verdict, Refusal>;
 
     /// Looks again at what is approved, and says whether that is something new.
     fn refresh(&mut self) -> Result<bool, Refusal> {
@@ -37,7 +37,7 @@ pub trait Observer {
 
     fn paused(&mut self) {}
 
-    fn cleared(&mut self, _sighting: &Sighting, _clearance: &Clearance) {}
+    fn cleared(&mut self, _sighting: &Observation, _clearance: &Clearance) {}
 
     fn note(&mut self, _note: Note) {}
 

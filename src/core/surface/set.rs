@@ -36,9 +36,9 @@ impl Set {
     }
 
     pub fn holds(&self, definition: &Definition) -> bool {
-        let namesakes = self.named(definition.name());
-        namesakes.binary_search_by_key(&definition.digest(), Definition::digest).is_ok()
-            || namesakes.iter().any(|namesake| namesake.counts_as(definition))
+        let same_name = self.named(definition.name());
+        same_name.binary_search_by_key(&definition.digest(), Definition::digest).is_ok()
+            || same_name.iter().any(|known| known.counts_as(definition))
     }
 
     /// In the place of any with the same name.

@@ -19,17 +19,17 @@ pub struct Message {
     id: Range<usize>,
     /// `params`, `result` or `error`.
     body: Range<usize>,
-    remarks: Remarks,
+    remarks: ResultFlags,
 }
 
 /// What a result says of itself. It is noted as the line is read, so that a large one is not read again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Remarks {
+pub struct ResultFlags {
     pub is_tool_error: bool,
     pub asks_for_input: bool,
 }
 
-impl Remarks {
+impl ResultFlags {
     fn of(result: &str) -> Self {
         let mut remarks = Self::default();
         scan::named_members(result, 0, |name, json| remarks.note(name, json));
@@ -105,7 +105,7 @@ pub fn read_line(line: String, mut take: impl FnMut(Result<Message, Unreadable>)
 impl Message {
     pub fn parse(text: String) -> Result<Self, Unreadable> {
         const MEMBERS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
-        let (mut found, mut remarks) = ([None; 6], Remarks::default());
+        let (mut found, mut remarks) = ([None; 6], ResultFlags::default());
         let read = members::pick_into(&text, &MEMBERS, &mut found, |member, name, json| {
             if member == "result" {
                 remarks.note(name, json);
@@ -163,7 +163,7 @@ impl Message {
         let id = shape.id().map_or(0..0, |id| add("id", id.to_string()));
         shape.method().map(|method| add("method", json!(method).to_string()));
         let body = body.map_or(0..0, |(member, value)| add(member, value.to_string()));
-        let remarks = Remarks::of(&line[body.clone()]);
+        let remarks = ResultFlags::of(&line[body.clone()]);
         Self { line: Arc::new(line + "}\n"), shape, id, body, remarks }
     }
 
@@ -195,7 +195,7 @@ impl Message {
     }
 
     /// Meant for a response that has not failed.
-    pub fn remarks(&self) -> Remarks {
+    pub fn remarks(&self) -> ResultFlags {
         self.remarks
     }
 
@@ -223,7 +223,7 @@ impl Message {
     /// The same response with another result, which is JSON on one line.
     pub fn with_body(mut self, json: &str) -> Self {
         splice(&mut self.line, &mut self.body, &mut self.id, json);
-        self.remarks = Remarks::of(json);
+        self.remarks = ResultFlags::of(json);
         self
     }
 

@@ -9,10 +9,10 @@ use tokio::sync::mpsc::Sender;
 use tokio::time::{sleep, timeout};
 
 use super::endpoint::{body, is_passing, too_large};
-use super::headers::{Mirrors, stated_version};
+use super::headers::{HeaderParameters, stated_version};
 use super::oauth::Bearer;
 use super::sse::Events;
-use super::{Endpoint, RemoteError, Result, knock};
+use super::{Endpoint, RemoteError, Result, own_requests};
 use crate::core::gate::{Event, Note};
 use crate::core::wire::{self, Id, MAX_LINE, Message, Shape, members};
 
@@ -22,20 +22,20 @@ const MAX_RECONNECT: Duration = Duration::from_secs(60);
 const MAX_RESUMES: u32 = 3;
 /// How many other tokens a request is sent with after a 401: a stored one, and a refreshed one.
 const MAX_TOKENS: u32 = 2;
-const KNOCK: Duration = Duration::from_secs(5);
+const LOGIN_CHECK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What a handshake has settled.
 #[derive(Default)]
-pub struct Settled {
+pub struct Negotiated {
     pub session: Option<String>,
     pub version: Option<String>,
-    pub mirrors: Mirrors,
+    pub mirrors: HeaderParameters,
 }
 
 pub struct Exchanges {
     pub endpoint: Endpoint,
     pub bearer: Arc<Bearer>,
-    pub settled: Mutex<Settled>,
+    pub settled: Mutex<Negotiated>,
     pub to_gate: Sender<Event>,
     /// How long a request may be met with silence.
     pub silence: Duration,
@@ -55,7 +55,7 @@ pub enum Reply {
 }
 
 impl Exchanges {
-    pub fn settled(&self) -> MutexGuard<'_, Settled> {
+    pub fn settled(&self) -> MutexGuard<'_, Negotiated> {
         self.settled.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -118,8 +118,8 @@ impl Exchanges {
     /// A server that speaks only the later generation declines a handshake before it looks at credentials.
     /// A client shows that failure and drops its probe's, so this asks again, for the cause that matters.
     async fn require_login_if_any(&self) -> Result<()> {
-        let (request, _) = self.request(Method::POST, Some(&knock::stateless("server/discover")));
-        match timeout(KNOCK, self.send(request)).await {
+        let (request, _) = self.request(Method::POST, Some(&own_requests::stateless("server/discover")));
+        match timeout(LOGIN_CHECK_TIMEOUT, self.send(request)).await {
             Ok(Err(failure)) if failure.needs_login => Err(failure),
             _ => Ok(()),
         }

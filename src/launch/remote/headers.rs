@@ -13,14 +13,14 @@ const MARK: &str = "x-mcp-header";
 
 /// For each tool, the parameters that go into a header: their path, and the header's name.
 #[derive(Default)]
-pub struct Mirrors(HashMap<String, Vec<(Vec<String>, String)>>);
+pub struct HeaderParameters(HashMap<String, Vec<(Vec<String>, String)>>);
 
 /// The revision that a request states, if it is one with no handshake.
 pub fn stated_version(message: &Message) -> Option<String> {
     members::find_text(members::find(message.body(), "_meta")?, PROTOCOL_VERSION)
 }
 
-impl Mirrors {
+impl HeaderParameters {
     /// Learns from a page of tools, and leaves out those whose marks are invalid, as the specification demands.
     /// Their names are added to `left_out`, each the first time.
     pub fn learn(&mut self, answer: Message, left_out: &mut Vec<String>) -> Message {
@@ -136,7 +136,7 @@ mod tests {
             tool("spaced", json!({ "a": marked("string", "A B") })),
             tool("in a list", json!({ "a": { "items": marked("string", "A") } })),
         ] });
-        let (mut mirrors, id, mut left_out) = (Mirrors::default(), Id::Integer(1), Vec::new());
+        let (mut mirrors, id, mut left_out) = (HeaderParameters::default(), Id::Integer(1), Vec::new());
         assert_eq!(
             mirrors.learn(Message::result(&id, &tools), &mut left_out).body(),
             json!({ "tools": [good] }).to_string()

@@ -3,9 +3,9 @@
 mod endpoint;
 mod exchange;
 mod headers;
-mod knock;
 mod link;
 pub mod oauth;
+mod own_requests;
 mod sse;
 
 pub use self::endpoint::Endpoint;

@@ -14,7 +14,7 @@ use rustix::net::{AddressFamily, connect, getsockname};
 
 use super::confine::GATEWAY;
 use super::names::Names;
-use super::{HostRule, Witness};
+use super::{HostRule, SandboxObserver};
 use crate::store::{Access, Denial};
 
 const MAX_CONNECTIONS: usize = 256;
@@ -27,7 +27,7 @@ const DNS: u16 = 53;
 pub struct Egress {
     pub names: Names,
     rules: Vec<HostRule>,
-    witness: Arc<dyn Witness>,
+    observer: Arc<dyn SandboxObserver>,
     machines_proxy: Matcher,
     proxy: TcpListener,
     relay: TcpListener,
@@ -42,17 +42,17 @@ enum Destination {
 }
 
 /// Where to connect a socket of the server's.
-pub struct WayOut {
+pub struct EgressRoute {
     egress: Arc<Egress>,
     /// `None` for the HTTP proxy, whose requests say that themselves.
     destination: Option<Destination>,
 }
 
 /// The status with which the HTTP proxy refuses.
-type Status = &'static str;
-const BAD_GATEWAY: Status = "502 Bad Gateway";
+type HttpStatus = &'static str;
+const BAD_GATEWAY: HttpStatus = "502 Bad Gateway";
 
-impl WayOut {
+impl EgressRoute {
     /// Its outcome is that of the server's own call, which for a socket that does not block is "in progress".
     pub fn take(self, socket: &OwnedFd, family: AddressFamily) -> Result<(), Errno> {
         let Self { egress, destination } = self;
@@ -80,7 +80,7 @@ impl WayOut {
 impl Egress {
     pub fn start(
         rules: Vec<HostRule>,
-        witness: Arc<dyn Witness>,
+        observer: Arc<dyn SandboxObserver>,
         proxy: TcpListener,
         relay: TcpListener,
     ) -> io::Result<Arc<Self>> {
@@ -89,7 +89,7 @@ impl Egress {
         let egress = Arc::new(Self {
             names,
             rules,
-            witness,
+            observer,
             machines_proxy,
             proxy,
             relay,
@@ -126,8 +126,8 @@ impl Egress {
     }
 
     /// The error is the one for the server, which is not allowed to go there.
-    pub fn way_to(self: &Arc<Self>, address: SocketAddr) -> Result<WayOut, Errno> {
-        let way = |destination| Ok(WayOut { egress: self.clone(), destination });
+    pub fn way_to(self: &Arc<Self>, address: SocketAddr) -> Result<EgressRoute, Errno> {
+        let way = |destination| Ok(EgressRoute { egress: self.clone(), destination });
         let host = match address.ip().to_canonical() {
             IpAddr::V4(GATEWAY) if address.port() == DNS => return way(Some(Destination::LookUp)),
             IpAddr::V4(GATEWAY) => return way(None),
@@ -151,8 +151,8 @@ impl Egress {
         self.rules.iter().any(|rule| rule.allows(target))
     }
 
-    fn deny(&self, target: &HostRule) -> Status {
-        self.witness.denied(Denial::new(Access::Net, target.to_string()));
+    fn deny(&self, target: &HostRule) -> HttpStatus {
+        self.observer.denied(Denial::new(Access::Net, target.to_string()));
         "403 Not allowed by mcp-pin's --allow-net"
     }
 
@@ -212,7 +212,7 @@ impl Egress {
     }
 
     /// A connection on which bytes go to the target as they are.
-    fn tunnel(&self, target: &HostRule, proxy: Option<&Intercept>) -> Result<TcpStream, Status> {
+    fn tunnel(&self, target: &HostRule, proxy: Option<&Intercept>) -> Result<TcpStream, HttpStatus> {
         let outside = self.connect(target, proxy)?;
         let Some(proxy) = proxy else { return Ok(outside) };
         let request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{}\r\n", credentials(proxy));
@@ -224,7 +224,7 @@ impl Egress {
     }
 
     /// To the target, or to the machine's proxy for it.
-    fn connect(&self, target: &HostRule, proxy: Option<&Intercept>) -> Result<TcpStream, Status> {
+    fn connect(&self, target: &HostRule, proxy: Option<&Intercept>) -> Result<TcpStream, HttpStatus> {
         // Not even looked up otherwise: a DNS query carries data out too.
         if !self.is_listed(target) {
             return Err(self.deny(target));
@@ -238,10 +238,10 @@ impl Egress {
         };
         let found: Vec<_> = next_hop.to_socket_addrs().into_iter().flatten().collect();
         if proxy.is_none() && !found.iter().all(|address| target.may_lead_to(address)) {
-            self.witness.denied(Denial::new(Access::Detour, target.to_string()));
+            self.observer.denied(Denial::new(Access::Detour, target.to_string()));
             return Err("403 That name leads to this machine");
         }
-        if !self.witness.reaches(&target.to_string()) {
+        if !self.observer.reaches(&target.to_string()) {
             return Err("403 mcp-pin cannot record this host");
         }
         found.iter().find_map(|address| TcpStream::connect_timeout(address, PATIENCE).ok()).ok_or(BAD_GATEWAY)

@@ -10,7 +10,7 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule, sock_filter,
 };
 
-use super::broker::{Ask, BROKERED};
+use super::broker::{BROKERED, CallKind};
 use crate::base::sys;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -34,8 +34,10 @@ pub fn apply(has_own_namespaces: bool) -> Result<OwnedFd> {
     let mut brokered = Calls::new();
     for (call, ask) in BROKERED {
         let rules = match ask {
-            Ask::Listen if has_own_namespaces => continue,
-            Ask::MayWrite(at) => vec![when(&[(at.next() as u8, MaskedEq(libc::W_OK as u64), libc::W_OK)])?],
+            CallKind::Listen if has_own_namespaces => continue,
+            CallKind::MayWrite(at) => {
+                vec![when(&[(at.next() as u8, MaskedEq(libc::W_OK as u64), libc::W_OK)])?]
+            }
             _ => Vec::new(),
         };
         brokered.insert(*call, rules);

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::paths::{Wanted, enters};
+use super::paths::{PathToOpen, enters};
 use crate::launch::runner::{is_script, without_prefix, words};
 use crate::launch::upstream::CommandSpec;
 
@@ -23,7 +23,7 @@ struct Finder<'a> {
 }
 
 /// `folder` is where it starts.
-pub fn needed_to_run(spec: &mut CommandSpec, folder: &Path, writable: &[PathBuf]) -> Vec<Wanted> {
+pub fn needed_to_run(spec: &mut CommandSpec, folder: &Path, writable: &[PathBuf]) -> Vec<PathToOpen> {
     let command = words(&spec.command);
     let start = command.len() - without_prefix(&command).len();
     let mut finder = Finder { spec, folder, writable };
@@ -53,19 +53,19 @@ pub fn needed_to_run(spec: &mut CommandSpec, folder: &Path, writable: &[PathBuf]
 }
 
 impl Finder<'_> {
-    fn named(&self, path: PathBuf) -> Wanted {
-        Wanted { steerable: enters(&path, self.writable, 0), origin: path.clone(), path }
+    fn named(&self, path: PathBuf) -> PathToOpen {
+        PathToOpen { steerable: enters(&path, self.writable, 0), origin: path.clone(), path }
     }
 
     /// Also says whether that is what a shim stands for. A manager needs the person's home, so it is asked out here.
-    fn find(&mut self, name: &str) -> Option<(Wanted, bool)> {
+    fn find(&mut self, name: &str) -> Option<(PathToOpen, bool)> {
         let found = self.named(which::which_in(name, Some(self.spec.path()), self.folder).ok()?);
         let Some(real) = self.behind_shim(&found) else { return Some((found, false)) };
         self.spec.extend_path([real.parent()?.into()], []);
-        Some((Wanted { origin: found.origin, ..self.named(real) }, true))
+        Some((PathToOpen { origin: found.origin, ..self.named(real) }, true))
     }
 
-    fn behind_shim(&self, shim: &Wanted) -> Option<PathBuf> {
+    fn behind_shim(&self, shim: &PathToOpen) -> Option<PathBuf> {
         let (shims, name) = (shim.path.parent().filter(|_| !shim.steerable)?, shim.path.file_name()?);
         let root = shims.parent()?;
         let manager =
@@ -85,28 +85,28 @@ impl Finder<'_> {
             .filter(|it| it.is_absolute() && it.is_file())
     }
 
-    fn interpreter_of(&mut self, script: &Wanted) -> Option<Wanted> {
+    fn interpreter_of(&mut self, script: &PathToOpen) -> Option<PathToOpen> {
         let name = first_line_names(&script.path)?;
         let (found, _) = self.find(&name)?;
         // A bare name can only be one of the programs on PATH.
         let is_written = name.contains('/') && (script.steerable || self.is_writable(&script.path));
-        Some(Wanted { steerable: found.steerable || is_written, origin: script.origin.clone(), ..found })
+        Some(PathToOpen { steerable: found.steerable || is_written, origin: script.origin.clone(), ..found })
     }
 
     /// The Python that a virtual environment was made from, which is no link's target if that holds copies.
-    fn base_of(&self, program: &Wanted) -> Option<Wanted> {
+    fn base_of(&self, program: &PathToOpen) -> Option<PathToOpen> {
         let settings = fs::read_to_string(prefix_of(&program.path)?.join("pyvenv.cfg")).ok()?;
         let (_, home) =
             settings.lines().filter_map(|it| it.split_once('=')).find(|(key, _)| key.trim() == "home")?;
         let path = Path::new(home.trim()).join("python3").canonicalize().ok().filter(|it| is_a_python(it))?;
-        Some(Wanted { origin: program.origin.clone(), ..self.named(path) })
+        Some(PathToOpen { origin: program.origin.clone(), ..self.named(path) })
     }
 
     fn is_writable(&self, path: &Path) -> bool {
         path.canonicalize().is_ok_and(|real| self.writable.iter().any(|folder| real.starts_with(folder)))
     }
 
-    fn with_libraries(&self, program: &Wanted) -> Vec<Wanted> {
+    fn with_libraries(&self, program: &PathToOpen) -> Vec<PathToOpen> {
         let real = program.path.canonicalize().ok();
         // A server can make its environment lead to another Python, and gains nothing by that.
         let is_harmless = real.as_ref().is_some_and(|it| is_a_python(it) && !self.is_writable(it));
@@ -115,7 +115,7 @@ impl Finder<'_> {
             let beside =
                 prefix_of(path).into_iter().flat_map(|prefix| BESIDE_BIN.map(|name| prefix.join(name)));
             let is_chosen = program.steerable && !(is_harmless && is_real);
-            all.extend(beside.chain([path.clone()]).map(|path| Wanted {
+            all.extend(beside.chain([path.clone()]).map(|path| PathToOpen {
                 steerable: is_chosen || enters(&path, self.writable, 0),
                 origin: program.origin.clone(),
                 path,

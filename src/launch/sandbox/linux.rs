@@ -13,10 +13,10 @@ use std::sync::{Arc, OnceLock};
 use rustix::io::{FdFlags, fcntl_setfd};
 use tempfile::TempDir;
 
-use super::broker::{self, Brief};
+use super::broker::{self, BrokerConfig};
 use super::confine::{self, Confinement};
-use super::reach::Reach;
-use super::{Grants, SandboxError, SandboxSetup, Unwitnessed, paths};
+use super::reach::AllowedPaths;
+use super::{Grants, NoObserver, SandboxError, SandboxSetup, paths};
 use crate::base::paths::in_user_home;
 use crate::launch::upstream::CommandSpec;
 use crate::store::disk;
@@ -73,8 +73,9 @@ impl Sandbox {
             has_namespaces: has_namespaces()?,
             channel: 0,
         };
-        let brief = Brief { reach, listed: list, hosts: grants.hosts.clone(), witness: setting.witness };
-        let (far_end, entry) = confinement.with_broker(brief).map_err(unsupported)?;
+        let config =
+            BrokerConfig { reach, listed: list, hosts: grants.hosts.clone(), observer: setting.observer };
+        let (far_end, entry) = confinement.with_broker(config).map_err(unsupported)?;
         // The usual place for the bytecode of pinned files is in the store, which is out of reach.
         for (_, folder) in spec.env.iter_mut().filter(|(name, _)| name == "PYTHONPYCACHEPREFIX") {
             *folder = scratch.join("bytecode").into();
@@ -96,15 +97,15 @@ impl Sandbox {
 fn has_namespaces() -> Result<bool, SandboxError> {
     static TRIED: OnceLock<Result<bool, String>> = OnceLock::new();
     let trial = |has_namespaces| {
-        let brief = Brief {
-            reach: Reach::default(),
+        let config = BrokerConfig {
+            reach: AllowedPaths::default(),
             listed: Vec::new(),
             hosts: Vec::new(),
-            witness: Arc::new(Unwitnessed),
+            observer: Arc::new(NoObserver),
         };
         let mut confinement = Confinement { has_namespaces, ..Confinement::default() };
         let (_far_end, [program, arguments @ ..]) =
-            confinement.with_broker(brief).map_err(|it| it.to_string())?;
+            confinement.with_broker(config).map_err(|it| it.to_string())?;
         let tried = Command::new(program)
             .args(arguments)
             .stdin(Stdio::null())
@@ -131,11 +132,11 @@ fn links_home(grants: &Grants, home: &Path) -> Vec<(PathBuf, PathBuf)> {
 
 impl Confinement {
     /// Starts the broker. Returns the socket that the command has to inherit, and the words that go before it.
-    fn with_broker(&mut self, brief: Brief) -> io::Result<(UnixStream, [OsString; 3])> {
+    fn with_broker(&mut self, config: BrokerConfig) -> io::Result<(UnixStream, [OsString; 3])> {
         let (near, far) = UnixStream::pair()?;
         fcntl_setfd(&far, FdFlags::empty())?;
         self.channel = far.as_raw_fd();
-        broker::start(near, brief, self.has_namespaces)?;
+        broker::start(near, config, self.has_namespaces)?;
         let plan = serde_json::to_string(self)?;
         Ok((far, [crate::launch::upstream::own_program()?.into(), confine::ARGUMENT.into(), plan.into()]))
     }

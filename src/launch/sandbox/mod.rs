@@ -14,6 +14,7 @@ mod egress;
 #[cfg(target_os = "linux")]
 mod filter;
 mod guard;
+mod guarded_paths;
 #[cfg(target_os = "linux")]
 mod interpreter;
 #[cfg(target_os = "linux")]
@@ -24,7 +25,6 @@ mod names;
 mod paths;
 #[cfg(target_os = "linux")]
 mod reach;
-mod survey;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -32,9 +32,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 pub use self::guard::runs_outside;
+pub use self::guarded_paths::GuardedPaths;
 #[cfg(target_os = "linux")]
 pub use self::linux::Sandbox;
-pub use self::survey::Survey;
 use crate::base::advice::{Advice, Commands};
 use crate::base::paths::in_user_home;
 use crate::store::{Access, Denial};
@@ -75,12 +75,12 @@ pub struct SandboxSetup<'a> {
     pub home: Option<PathBuf>,
     /// Further files that something outside acts on, whatever their names. It is asked only for a writable grant.
     pub guarded: &'a dyn Fn() -> Vec<PathBuf>,
-    pub witness: Arc<dyn Witness>,
+    pub observer: Arc<dyn SandboxObserver>,
 }
 
 /// Is told from other threads what a server reaches for.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-pub trait Witness: Send + Sync {
+pub trait SandboxObserver: Send + Sync {
     /// Says whether it is on record that the server reaches this host, as it has to be first.
     fn reaches(&self, _host: &str) -> bool {
         true
@@ -90,9 +90,9 @@ pub trait Witness: Send + Sync {
 }
 
 /// For a run that nobody asks about afterwards.
-pub struct Unwitnessed;
+pub struct NoObserver;
 
-impl Witness for Unwitnessed {}
+impl SandboxObserver for NoObserver {}
 
 impl Grants {
     /// Whether it would be allowed now. Relative grants start in `folder`.

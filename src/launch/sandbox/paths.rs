@@ -3,15 +3,15 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::interpreter::needed_to_run;
-use super::reach::Reach;
-use super::{Grants, SYSTEM, SandboxError, SandboxSetup, Survey, shows_store};
+use super::reach::AllowedPaths;
+use super::{Grants, GuardedPaths, SYSTEM, SandboxError, SandboxSetup, shows_store};
 use crate::base::paths::in_user_home;
 use crate::launch::upstream::CommandSpec;
 
 const DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 
 /// A path to open up, and the path from the config that led to it.
-pub struct Wanted {
+pub struct PathToOpen {
     pub path: PathBuf,
     pub origin: PathBuf,
     /// Whether a server may have chosen it in an earlier session, by a link or a `#!` line that it could write.
@@ -24,7 +24,7 @@ pub fn reach(
     spec: &mut CommandSpec,
     setting: &SandboxSetup,
     own: Vec<PathBuf>,
-) -> Result<Reach, SandboxError> {
+) -> Result<AllowedPaths, SandboxError> {
     let store = setting.store.canonicalize().unwrap_or(setting.store.into());
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let folder = std::env::current_dir().unwrap_or_default().join(spec.cwd.clone().unwrap_or_default());
@@ -47,12 +47,12 @@ pub fn reach(
     let writable = present.iter().copied().map(real_path).collect::<Result<Vec<_>, _>>()?;
     let asked = |origin: &PathBuf| {
         let steerable = enters(&whole(origin), &writable, 0);
-        Ok(Wanted { path: real_path(origin)?, origin: origin.clone(), steerable })
+        Ok(PathToOpen { path: real_path(origin)?, origin: origin.clone(), steerable })
     };
     let write = present.iter().copied().map(asked).collect::<Result<Vec<_>, _>>()?;
     let mut read = grants.read.iter().map(asked).collect::<Result<Vec<_>, _>>()?;
     let system =
-        SYSTEM.split(' ').map(|path| Wanted { path: path.into(), origin: path.into(), steerable: false });
+        SYSTEM.split(' ').map(|path| PathToOpen { path: path.into(), origin: path.into(), steerable: false });
     for needed in system.chain(needed_to_run(spec, &folder, &writable)) {
         let Ok(path) = needed.path.canonicalize() else { continue };
         if !needed.steerable
@@ -62,20 +62,20 @@ pub fn reach(
                 format!("programs need {}, and the home folder or the store is in it", path.display());
             return Err(SandboxError::Unsupported(cause));
         }
-        read.push(Wanted { path, ..needed });
+        read.push(PathToOpen { path, ..needed });
     }
     let outer: Vec<_> =
         write.iter().filter(|it| !it.steerable).map(|it| (whole(&it.origin), it.path.clone())).collect();
     let write = settled(write, &[])?;
     let read = settled(read, &write)?;
 
-    let mut reach = Reach {
+    let mut reach = AllowedPaths {
         read,
         homes: own.first().cloned().zip(home),
         own,
         files: grants.write.iter().filter_map(|path| named_within(&whole(path), &outer)).collect(),
         tree: spec.code.as_ref().and_then(|it| it.canonicalize().ok()),
-        ..Reach::default()
+        ..AllowedPaths::default()
     };
     for path in write.into_iter().chain(DEVICES.iter().map(PathBuf::from).filter(|device| device.exists())) {
         match path.starts_with("/dev") && !path.starts_with("/dev/shm") {
@@ -86,7 +86,7 @@ pub fn reach(
     }
     if !reach.folders.is_empty() {
         let folders: Vec<_> = reach.folders.iter().map(PathBuf::as_path).collect();
-        reach.anchors = Survey::of(&folders, (setting.guarded)()).anchors(&folders);
+        reach.anchors = GuardedPaths::of(&folders, (setting.guarded)()).anchors(&folders);
     }
     Ok(reach)
 }
@@ -104,7 +104,7 @@ fn named_within(path: &Path, outer: &[(PathBuf, PathBuf)]) -> Option<PathBuf> {
 }
 
 /// The paths that no server can have chosen. Each of the others must lie in one of those, or in `open`.
-fn settled(wanted: Vec<Wanted>, open: &[PathBuf]) -> Result<Vec<PathBuf>, SandboxError> {
+fn settled(wanted: Vec<PathToOpen>, open: &[PathBuf]) -> Result<Vec<PathBuf>, SandboxError> {
     let (steerable, fixed): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|it| it.steerable);
     let fixed: Vec<_> = fixed.into_iter().map(|it| it.path).collect();
     match steerable

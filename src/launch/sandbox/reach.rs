@@ -13,7 +13,7 @@ const COMPANIONS: [&str; 5] = ["-journal", "-wal", "-shm", ".lock", ".tmp"];
 const MAX_MOVED: usize = 100_000;
 
 #[derive(Default)]
-pub struct Reach {
+pub struct AllowedPaths {
     /// Landlock lets it read these.
     pub read: Vec<PathBuf>,
     /// And write these: its home, its temporary folder and devices.
@@ -42,7 +42,7 @@ pub enum Zone {
     Outside,
 }
 
-impl Reach {
+impl AllowedPaths {
     pub fn can_read(&self, path: &Path) -> bool {
         self.read.iter().chain(&self.own).chain(&self.folders).any(|open| path.starts_with(open))
     }

@@ -7,25 +7,25 @@ use std::path::{Path, PathBuf};
 use super::status::status_of;
 use super::tree::check_tree;
 use super::unwrapped::{explain, wrap_step};
-use super::{CodeStanding, Finding, FindingKind, ServerEntry, Status, stale_grants, ways_out};
+use super::{CodeStatus, EntryStatus, Finding, FindingKind, ServerEntry, stale_grants, ways_out};
 use crate::base::advice::{Advice, Commands, Problem};
 use crate::base::text::{did_you_mean, shell_word};
 use crate::base::variables::has_variable;
-use crate::clients::history::History;
+use crate::clients::history::WrapHistory;
 use crate::clients::secrets::secrets_of;
-use crate::clients::{Config, Entry, Part, Survey, grants_showing, is_stale_copy, plugin_of_copy};
+use crate::clients::{Config, ConfigSet, Entry, EntryRole, grants_showing, is_stale_copy, plugin_of_copy};
 use crate::launch::runner::{Ecosystem, Target, storable_name, without_prefix};
 use crate::launch::sandbox::Sandbox;
 use crate::launch::upstream::passes_clean_env;
-use crate::options::{Options, OptionsError, Policies, Source};
+use crate::options::{OptionSource, Options, OptionsError, Policies};
 use crate::store::Store;
 use crate::trust::{ResolveError, resolve_entry, store_of};
 
 pub struct Inspector<'a> {
     pub store: &'a Store,
     pub commands: &'a Commands,
-    pub survey: &'a Survey,
-    pub history: History,
+    pub config_set: &'a ConfigSet,
+    pub history: WrapHistory,
     pub findings: Vec<Finding>,
 }
 
@@ -33,7 +33,7 @@ impl Inspector<'_> {
     /// `None` for an entry that another one speaks for.
     pub fn inspect(&mut self, config: &Config, index: usize) -> Option<ServerEntry> {
         let (location, entry, part) =
-            (&config.location, &config.entries()[index], self.survey.part(config, index));
+            (&config.location, &config.entries()[index], self.config_set.part(config, index));
         let (wrapper, earlier) = (entry.wrapper(), self.findings.len());
         let mut it = ServerEntry {
             location: location.clone(),
@@ -41,24 +41,26 @@ impl Inspector<'_> {
             pinned_name: entry.pinned_name(),
             in_force: None,
             target: entry.target(),
-            status: Status::Unwrapped,
+            status: EntryStatus::Unwrapped,
             has_pin: false,
-            seat: None,
-            code: CodeStanding::Unpinned,
+            lock_entry: None,
+            code: CodeStatus::Unpinned,
             not_pinned: BTreeSet::new(),
             findings: Vec::new(),
         };
         let has_users_config =
             |it: &Config| it.location.users_client().is_some_and(|it| Some(it) == location.client);
         match part {
-            Part::Replaced if self.survey.configs.iter().any(has_users_config) => return None,
-            Part::Replaced | Part::Off => return Some(ServerEntry { status: Status::Off, ..it }),
-            Part::Adjusts => {
+            EntryRole::Replaced if self.config_set.configs.iter().any(has_users_config) => return None,
+            EntryRole::Replaced | EntryRole::Off => {
+                return Some(ServerEntry { status: EntryStatus::Off, ..it });
+            }
+            EntryRole::Adjusts => {
                 self.check_secrets(&it);
                 return None;
             }
-            Part::Outdated | Part::Orphaned => self.note_stale_copy(&it, part),
-            Part::Starts => {}
+            EntryRole::Outdated | EntryRole::Orphaned => self.note_stale_copy(&it, part),
+            EntryRole::Starts => {}
         }
         let commands = self.commands;
         let wrap = || wrap_step(location, commands);
@@ -76,7 +78,7 @@ impl Inspector<'_> {
                     let message = "it is started through a copy of another release of mcp-pin than this one";
                     self.note(&it, FindingKind::StaleBinary, message, &wrap());
                 } else if !wrapper.is_trusted_in(location) {
-                    it.status = Status::Unknown;
+                    it.status = EntryStatus::Unknown;
                     self.note(
                         &it,
                         FindingKind::OtherBinary,
@@ -89,7 +91,7 @@ impl Inspector<'_> {
                 let problem = explain(
                     location,
                     entry,
-                    &self.survey.remedy(config, index),
+                    &self.config_set.remedy(config, index),
                     &self.history,
                     self.commands,
                 );
@@ -118,10 +120,10 @@ impl Inspector<'_> {
         }
     }
 
-    fn note_stale_copy(&mut self, it: &ServerEntry, part: Part) {
+    fn note_stale_copy(&mut self, it: &ServerEntry, part: EntryRole) {
         let plugin = plugin_of_copy(&it.entry).unwrap_or_default();
         let message = match part {
-            Part::Orphaned => format!(
+            EntryRole::Orphaned => format!(
                 "it is a copy from {plugin}, which is turned off or no longer has it, and it still runs"
             ),
             _ => format!("it is a copy from {plugin}, which starts it differently by now"),
@@ -147,7 +149,7 @@ impl Inspector<'_> {
         self.findings.push(Finding::about(it, kind, Problem::new(message, fix)));
     }
 
-    fn check_wrapped(&mut self, it: &mut ServerEntry) -> Status {
+    fn check_wrapped(&mut self, it: &mut ServerEntry) -> EntryStatus {
         if it.pinned_name.is_none() {
             let message = "it has no --name, so each edit of its arguments makes it another server";
             self.note(it, FindingKind::Unnamed, message, "add --name NAME to its arguments");
@@ -161,7 +163,7 @@ impl Inspector<'_> {
                 let is_policys = matches!(error, ResolveError::Options(OptionsError::Policy { .. }));
                 let kind = if is_policys { FindingKind::BrokenPolicy } else { FindingKind::BadOptions };
                 self.findings.push(Finding::about(it, kind, Problem::of(&error, &commands)));
-                return Status::Unknown;
+                return EntryStatus::Unknown;
             }
         };
         it.in_force = Some(resolved.in_force.clone());
@@ -198,7 +200,7 @@ impl Inspector<'_> {
         }
         // `wrap --clean-env` lets an entry's own variables pass. A policy cannot know them.
         let cleans =
-            options.clean_env && matches!(in_force.source_of("clean-env"), Some(Source::Policy { .. }));
+            options.clean_env && matches!(in_force.source_of("clean-env"), Some(OptionSource::Policy { .. }));
         for (name, _) in
             it.entry.env.iter().filter(|(name, _)| cleans && !passes_clean_env(name, &options.env))
         {
@@ -280,7 +282,7 @@ impl Inspector<'_> {
             let message = format!("`{}` is not found", storable_name(program));
             self.note(it, FindingKind::MissingBinary, &message, "install it, or give its full path");
         }
-        let is_held_still = it.has_pinned_tree() || matches!(it.code, CodeStanding::Pending);
+        let is_held_still = it.has_pinned_tree() || matches!(it.code, CodeStatus::Pending);
         let own = it.own_packages().iter().cloned().filter(|_| !is_held_still).map(|package| (package, true));
         let behind = it.packages_behind().into_iter().map(|package| (package, false));
         for (package, is_own) in own.chain(behind).filter(|(package, _)| package.floats()) {
@@ -300,7 +302,7 @@ impl Inspector<'_> {
 
     pub fn find_shared_secrets(&mut self, servers: &[ServerEntry]) {
         let mut holders: BTreeMap<String, Vec<&ServerEntry>> = BTreeMap::new();
-        for server in servers.iter().filter(|it| it.status != Status::Off) {
+        for server in servers.iter().filter(|it| it.status != EntryStatus::Off) {
             for secret in secrets_of(&server.entry) {
                 // One server in several clients is still one server.
                 let holders = holders.entry(secret.value).or_default();

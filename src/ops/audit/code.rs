@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use crate::base::text::{age, rfc3339, shorten};
 use crate::clients::{self, Config, Entry};
 use crate::core::surface::CodePin;
-use crate::packages::{Request, fits};
+use crate::packages::{PackageRequest, fits};
 use crate::store::{Pin, Server, Store};
-use crate::trust::code_pin::{CodeError, Notes, OwnCode};
+use crate::trust::code_pin::{CodeError, CodeNotes, PinnedPackages};
 use crate::trust::{ResolvedServer, resolve_entry, server_of, store_of};
 
 #[derive(Clone, Default)]
-pub enum CodeStanding {
+pub enum CodeStatus {
     /// The option is off, or this is no launch that it applies to.
     #[default]
     Unpinned,
@@ -32,12 +32,12 @@ pub struct PinnedCode {
 
 /// Why an entry does not run the tree that its pin has.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-pub enum Unused {
+pub enum WhyTreeUnused {
     Bypassed,
     OtherVersion,
 }
 
-impl Unused {
+impl WhyTreeUnused {
     pub fn text(self) -> &'static str {
         match self {
             Self::Bypassed => "an entry runs without pin-code",
@@ -47,25 +47,25 @@ impl Unused {
 }
 
 impl PinnedCode {
-    fn new(code: &CodePin, notes: &Notes) -> Self {
+    fn new(code: &CodePin, notes: &CodeNotes) -> Self {
         let warning = notes.warnings.get(&code.package.version).cloned();
         Self { code: code.clone(), checked: notes.checked, warning }
     }
 
     pub fn in_pin(store: &Store, pin: &Pin) -> Option<Self> {
         let code = pin.trust().code.as_ref()?;
-        Some(Self::new(code, &OwnCode { store, server: pin.server() }.notes().unwrap_or_default()))
+        Some(Self::new(code, &PinnedPackages { store, server: pin.server() }.notes().unwrap_or_default()))
     }
 
     /// Going by every config that is known.
-    pub fn unused(&self, store: &Store, server: &Server) -> Option<Unused> {
+    pub fn unused(&self, store: &Store, server: &Server) -> Option<WhyTreeUnused> {
         let locations = [clients::all_locations(), clients::history::locations(store).unwrap_or_default()];
         let configs: Vec<_> = locations.iter().flatten().filter_map(|it| Config::read(it).ok()).collect();
         let judge = |config: &Config, entry: &Entry| {
             let target = entry.target()?;
             if entry.wrapper().is_none() {
                 let is_same = server.name.as_ref() == Some(&entry.name) && self.code.is_for(&target.launch());
-                return is_same.then_some(Unused::Bypassed);
+                return is_same.then_some(WhyTreeUnused::Bypassed);
             }
             if server_of(entry).id != server.id || store_of(entry, store).home() != store.home() {
                 return None;
@@ -73,10 +73,10 @@ impl PinnedCode {
             let resolved =
                 resolve_entry(store, &config.location, entry).ok().filter(|it| it.lock.is_none())?;
             if !resolved.options().pin_code {
-                return Some(Unused::Bypassed);
+                return Some(WhyTreeUnused::Bypassed);
             }
-            let request = Request::of(resolved.wanted()?.spec).ok()??;
-            (!fits(&request, &self.code.package)).then_some(Unused::OtherVersion)
+            let request = PackageRequest::of(resolved.wanted()?.spec).ok()??;
+            (!fits(&request, &self.code.package)).then_some(WhyTreeUnused::OtherVersion)
         };
         configs.iter().flat_map(|it| it.entries().iter().filter_map(move |entry| judge(it, entry))).min()
     }
@@ -100,7 +100,7 @@ impl PinnedCode {
     }
 }
 
-impl CodeStanding {
+impl CodeStatus {
     pub fn pinned(&self) -> Option<&PinnedCode> {
         if let Self::Pinned(pinned) = self { Some(pinned) } else { None }
     }
@@ -113,7 +113,8 @@ impl CodeStanding {
         pin: Option<&Pin>,
     ) -> Result<(), CodeError> {
         let Some(wanted) = server.wanted().filter(|_| server.target.runs_package()) else { return Ok(()) };
-        let (launch, notes) = (server.target.launch(), OwnCode { store, server: &server.server }.notes()?);
+        let (launch, notes) =
+            (server.target.launch(), PinnedPackages { store, server: &server.server }.notes()?);
         let pinned = |code| Self::Pinned(Box::new(PinnedCode::new(code, &notes)));
         if let Some(code) = pin.and_then(|pin| pin.code_for(&launch)) {
             *self = pinned(code);
@@ -133,8 +134,9 @@ impl CodeStanding {
 
     /// The proxy holds a server to the `deny` lists once more, when it knows its first tree or that it gets none.
     pub(super) fn require_allowed(&self, server: &ResolvedServer, store: &Store) -> Result<(), CodeError> {
-        let tree =
-            self.pinned().map(|it| OwnCode { store, server: &server.server }.tree_file(&it.code.package));
+        let tree = self
+            .pinned()
+            .map(|it| PinnedPackages { store, server: &server.server }.tree_file(&it.code.package));
         match self {
             Self::Pending => Ok(()),
             _ => Ok(server.denied.require_allowed(&server.target, tree.as_ref())?),

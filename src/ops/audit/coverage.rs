@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::clients::{Location, Part, Survey};
+use crate::clients::{ConfigSet, EntryRole, Location};
 
 /// What no look at this machine's files can show.
 pub const NOT_LOOKED_AT: &str = "other projects' folders, clients that mcp-pin does not know, and servers that a client gets from an account or its command line";
@@ -19,21 +19,21 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn of(survey: &Survey) -> Self {
+    pub fn of(config_set: &ConfigSet) -> Self {
         let mut coverage = Self {
-            unreadable: survey.unreadable.iter().map(|(it, _)| it.path.clone()).collect(),
+            unreadable: config_set.unreadable.iter().map(|(it, _)| it.path.clone()).collect(),
             ..Self::default()
         };
-        for config in &survey.configs {
+        for config in &config_set.configs {
             let location = &config.location;
             coverage.files.push((location.clone(), config.entries().len()));
             coverage.unprotected.extend(config.doubts().iter().flat_map(|doubt| doubt.names.clone()));
             for (index, entry) in config.entries().iter().enumerate().filter(|(_, entry)| !entry.is_off) {
-                match survey.part(config, index) {
-                    Part::Starts if !entry.wrapper().is_some_and(|it| it.is_trusted_in(location)) => {
+                match config_set.part(config, index) {
+                    EntryRole::Starts if !entry.wrapper().is_some_and(|it| it.is_trusted_in(location)) => {
                         coverage.unprotected.insert(entry.name.clone())
                     }
-                    Part::Outdated | Part::Orphaned => coverage.stale.insert(entry.name.clone()),
+                    EntryRole::Outdated | EntryRole::Orphaned => coverage.stale.insert(entry.name.clone()),
                     _ => continue,
                 };
             }

@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Started, locations_here, starts_of};
+use super::{EntryOptions, locations_here, starts_of};
 use crate::base::advice::Commands;
 use crate::base::text::{Page, Style, rfc3339, when};
 use crate::clients::history;
-use crate::store::{Denial, Denied, Server, Store};
-use crate::trust::lock::Seat;
+use crate::store::{Denial, RecordedDenial, Server, Store};
+use crate::trust::lock::LockEntry;
 
-pub struct Barred {
+pub struct SandboxDenial {
     pub server: Server,
     pub time: Timestamp,
     denial: Denial,
@@ -18,7 +18,7 @@ pub struct Barred {
 }
 
 /// By server.
-pub fn barred(store: &Store, commands: &Commands) -> Vec<Barred> {
+pub fn sandbox_denials(store: &Store, commands: &Commands) -> Vec<SandboxDenial> {
     let (denials, mut all) = (store.denials(), Vec::new());
     if denials.is_empty() {
         return all;
@@ -26,26 +26,26 @@ pub fn barred(store: &Store, commands: &Commands) -> Vec<Barred> {
     let locations = [locations_here(), history::locations(store).unwrap_or_default()].concat();
     for (server, denials) in denials {
         let starts = starts_of(&server, &locations, store);
-        let folder = |it: &Started| it.seat.as_ref().map(Seat::folder);
-        let is_settled = |denial: &Denial, it: &Started| {
+        let folder = |it: &EntryOptions| it.lock_entry.as_ref().map(LockEntry::folder);
+        let is_settled = |denial: &Denial, it: &EntryOptions| {
             let grants = it.config.as_ref().and(it.options.as_ref().ok()).map(|it| it.options.grants());
             grants.is_some_and(|grants| {
                 grants.is_none_or(|grants| grants.cover(denial, &folder(it).unwrap_or_default()))
             })
         };
         let project = starts.iter().find_map(folder);
-        for Denied { time, denial, .. } in denials {
+        for RecordedDenial { time, denial, .. } in denials {
             if !starts.iter().all(|it| is_settled(&denial, it)) {
                 let remedy =
                     denial.remedy(server.name.as_deref(), commands, store.home(), project.as_deref());
-                all.push(Barred { server: server.clone(), time, denial, remedy });
+                all.push(SandboxDenial { server: server.clone(), time, denial, remedy });
             }
         }
     }
     all
 }
 
-impl Barred {
+impl SandboxDenial {
     pub fn to_json(&self) -> Value {
         let Self { server, time, denial: Denial { access, subject }, remedy } = self;
         json!({ "server": server.handle(), "time": rfc3339(*time), "access": access, "subject": subject, "fix": remedy })

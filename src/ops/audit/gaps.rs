@@ -1,6 +1,6 @@
 //! What a security reviewer is told is open: every finding, and every control that is off.
 
-use super::{FETCHED_CODE, Finding, FindingKind, Inventory, ServerEntry, Status};
+use super::{EntryStatus, FETCHED_CODE, Finding, FindingKind, Inventory, ServerEntry};
 use crate::base::advice::Problem;
 
 impl Inventory {
@@ -24,12 +24,12 @@ impl Inventory {
 pub fn controls_off(it: &ServerEntry) -> Vec<Finding> {
     let mut gaps = Vec::new();
     // It does not run, or its options cannot be told and a finding says why.
-    if it.status == Status::Off || (it.entry.wrapper().is_some() && it.in_force.is_none()) {
+    if it.status == EntryStatus::Off || (it.entry.wrapper().is_some() && it.in_force.is_none()) {
         return gaps;
     }
     let mut note =
         |kind, message: &str, fix: &str| gaps.push(Finding::about(it, kind, Problem::new(message, fix)));
-    if it.status == Status::Wrapped {
+    if it.status == EntryStatus::Wrapped {
         note(
             FindingKind::NotPinnedYet,
             "it has not been started, so its next start is a first use",

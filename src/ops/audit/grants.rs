@@ -7,8 +7,8 @@ use crate::base::paths::in_user_home;
 use crate::base::text::shell_word;
 use crate::base::variables::fill_or_keep;
 use crate::clients::{Entry, Location, lock_path, missing_grants};
-use crate::launch::sandbox::Survey;
-use crate::options::{InForce, Options, Source};
+use crate::launch::sandbox::GuardedPaths;
+use crate::options::{EffectiveOptions, OptionSource, Options};
 use crate::trust::guarded_files;
 
 /// The whole path of each write grant, in their order.
@@ -27,20 +27,20 @@ pub fn ways_out<'a>(location: &Location, entry: &Entry, options: &'a Options) ->
     }
     let project = entry.project_folder(location);
     let lock = options.lock.as_ref().and_then(|lock| lock_path(lock, &project, entry.cwd.as_deref()).ok());
-    let survey = Survey::around(&whole, guarded_files(options, lock.as_deref()));
+    let config_set = GuardedPaths::around(&whole, guarded_files(options, lock.as_deref()));
     let grants = options.allow_write.iter().zip(&whole);
-    grants.filter(|(_, whole)| survey.leads_out(whole)).map(|(grant, _)| grant).collect()
+    grants.filter(|(_, whole)| config_set.leads_out(whole)).map(|(grant, _)| grant).collect()
 }
 
 /// One for each granted path that does not exist, and so keeps the server from starting.
-pub fn stale_grants(name: &str, in_force: &InForce, commands: &Commands) -> Vec<Problem> {
+pub fn stale_grants(name: &str, in_force: &EffectiveOptions, commands: &Commands) -> Vec<Problem> {
     let options = &in_force.options;
     let missing = Vec::from_iter(missing_grants(options));
     let lists = [("allow-read", &options.allow_read), ("allow-write", &options.allow_write)];
     let mut words = format!("wrap --server {}", shell_word(name));
     let mut are_the_entrys = true;
     for (option, paths) in lists.iter().filter(|(_, paths)| paths.iter().any(|it| missing.contains(&it))) {
-        are_the_entrys &= in_force.source_of(option) == Some(&Source::CommandLine);
+        are_the_entrys &= in_force.source_of(option) == Some(&OptionSource::CommandLine);
         words += &format!(" --unset {option}");
         for path in paths.iter().filter(|it| !missing.contains(it)) {
             words += &format!(" --{option} {}", shell_word(&path.to_string_lossy()));

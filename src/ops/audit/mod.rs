@@ -17,22 +17,22 @@ mod unwrapped;
 use std::path::Path;
 
 use self::checks::Inspector;
-pub use self::code::{CodeStanding, PinnedCode, Unused};
+pub use self::code::{CodeStatus, PinnedCode, WhyTreeUnused};
 pub use self::coverage::{Coverage, NOT_LOOKED_AT};
-pub use self::denials::{Barred, barred};
+pub use self::denials::{SandboxDenial, sandbox_denials};
 pub use self::finding::{Finding, FindingKind};
 pub use self::gaps::controls_off;
 pub use self::grants::{stale_grants, ways_out, writable};
 pub use self::integrity::Integrity;
-pub use self::server::{ServerEntry, Status};
-pub use self::starts::{Started, starts_of};
+pub use self::server::{EntryStatus, ServerEntry};
+pub use self::starts::{EntryOptions, starts_of};
 pub use self::status::awaits_its_lock;
 pub use self::tree::FETCHED_CODE;
 use crate::base::advice::{Commands, Problem};
 use crate::base::paths::is_same_file;
-use crate::clients::history::History;
+use crate::clients::history::WrapHistory;
 use crate::clients::repository::{Repository, base_of_lock};
-use crate::clients::{Location, Survey, all_locations};
+use crate::clients::{ConfigSet, Location, all_locations};
 use crate::options::ProjectPolicy;
 use crate::store::Store;
 use crate::trust::lock::LOCK_FILE;
@@ -75,9 +75,9 @@ impl Inventory {
         let integrity = integrity.map_err(|error| Problem::of(&error, commands));
         let mut related = all_locations();
         related.retain(|it| locations.iter().any(|chosen| chosen.client == it.client));
-        let (survey, history) =
-            (&Survey::take(locations, &related), History::read(store).unwrap_or_default());
-        for (location, error) in &survey.unreadable {
+        let (config_set, history) =
+            (&ConfigSet::take(locations, &related), WrapHistory::read(store).unwrap_or_default());
+        for (location, error) in &config_set.unreadable {
             findings.push(Finding::in_file(
                 location,
                 FindingKind::BrokenConfig,
@@ -85,14 +85,14 @@ impl Inventory {
             ));
         }
         let (mut inspector, mut servers) =
-            (Inspector { store, commands, survey, history, findings }, Vec::new());
-        for config in &survey.configs {
+            (Inspector { store, commands, config_set, history, findings }, Vec::new());
+        for config in &config_set.configs {
             servers.extend((0..config.entries().len()).filter_map(|index| inspector.inspect(config, index)));
             let finding = |problem| Finding::in_file(&config.location, FindingKind::UnknownPlace, problem);
             inspector.findings.extend(config.doubts().iter().map(|doubt| finding(doubt.problem())));
         }
         inspector.find_shared_secrets(&servers);
         inspector.check_policies(&servers);
-        Self { servers, findings: inspector.findings, coverage: Coverage::of(survey), integrity }
+        Self { servers, findings: inspector.findings, coverage: Coverage::of(config_set), integrity }
     }
 }

@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{CodeStanding, FETCHED_CODE, Finding};
+use super::{CodeStatus, FETCHED_CODE, Finding};
 use crate::clients::{Entry, Location};
 use crate::core::surface::Launch;
 use crate::launch::runner::{Package, Target, invocations_in, may_hold_arguments};
-use crate::options::{InForce, Options};
+use crate::options::{EffectiveOptions, Options};
 use crate::store::Server;
-use crate::trust::lock::{Locked, Seat};
+use crate::trust::lock::{LockEntry, LockedLaunch};
 use crate::trust::server_of;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
+pub enum EntryStatus {
     Unwrapped,
     /// It has not been started since.
     Wrapped,
@@ -26,7 +26,7 @@ pub enum Status {
     Off,
 }
 
-impl Status {
+impl EntryStatus {
     pub fn name(self) -> &'static str {
         ["unwrapped", "wrapped", "pinned", "locked", "held", "unknown", "off"][self as usize]
     }
@@ -38,15 +38,15 @@ pub struct ServerEntry {
     /// The name that its entry gives the proxy.
     pub pinned_name: Option<String>,
     /// `None` if it is not wrapped, or the proxy would not start with its options.
-    pub in_force: Option<InForce>,
+    pub in_force: Option<EffectiveOptions>,
     /// `None` if the entry cannot be read as a command or a URL.
     pub target: Option<Target>,
-    pub status: Status,
+    pub status: EntryStatus,
     /// One that is held can have none yet.
     pub has_pin: bool,
     /// What its lock has for it.
-    pub seat: Option<Seat>,
-    pub code: CodeStanding,
+    pub lock_entry: Option<LockEntry>,
+    pub code: CodeStatus,
     /// Text of its that stands as instructions and passes unchecked, with the reasons, and any code that it fetches.
     pub not_pinned: BTreeSet<String>,
     /// The inventory's findings that are about this entry.
@@ -59,14 +59,14 @@ impl ServerEntry {
         self.pinned_name.as_ref().unwrap_or(&self.entry.name)
     }
 
-    pub fn locked(&self) -> Option<&Locked> {
-        self.seat.as_ref().map(|seat| &seat.locked)
+    pub fn locked(&self) -> Option<&LockedLaunch> {
+        self.lock_entry.as_ref().map(|lock_entry| &lock_entry.locked)
     }
 
     /// A path as every machine has it: from its lock's project, or from the home folder.
     pub fn portable(&self, path: &Path) -> String {
         let starts =
-            [(self.seat.as_ref().map(|it| it.project.clone()), "PROJECT"), (std::env::home_dir(), "~")];
+            [(self.lock_entry.as_ref().map(|it| it.project.clone()), "PROJECT"), (std::env::home_dir(), "~")];
         let from = |(start, name): &(Option<PathBuf>, &str)| {
             Some(Path::new(name).join(path.strip_prefix(start.as_ref()?).ok()?))
         };

@@ -1,20 +1,20 @@
 //! An entry's status: what [`admit`] says of its next start, and what its last start left behind.
 
-use super::{FindingKind, ServerEntry, Status};
+use super::{EntryStatus, FindingKind, ServerEntry};
 use crate::base::advice::{Commands, Problem, SEE_LOG};
 use crate::base::paths::path_from;
 use crate::base::variables::has_variable;
 use crate::clients::{Entry, Location};
 use crate::options::ProjectPolicy;
-use crate::store::{Cause, Store, StoreError, Trouble};
-use crate::trust::lock::{InProject, LOCK_AGAIN, Seat};
+use crate::store::{FailureCause, LastFailure, Store, StoreError};
+use crate::trust::lock::{EntryInProject, LOCK_AGAIN, LockEntry};
 use crate::trust::{Admitted, NotAdmitted, NotInLock, ResolvedServer, admit, resolve_entry};
 
 /// An entry's status, and the finding that explains it.
-type Flagged = (Status, FindingKind, Problem);
+type Flagged = (EntryStatus, FindingKind, Problem);
 
 fn unreadable(error: &StoreError, commands: &Commands) -> Flagged {
-    (Status::Unknown, FindingKind::of_store(error), Problem::of(error, commands))
+    (EntryStatus::Unknown, FindingKind::of_store(error), Problem::of(error, commands))
 }
 
 /// Also fills in what is pinned for the entry, and what is not.
@@ -23,14 +23,14 @@ pub fn status_of(
     resolved: &ResolvedServer,
     store: &Store,
     commands: &Commands,
-) -> Result<Status, Flagged> {
+) -> Result<EntryStatus, Flagged> {
     match &resolved.lock {
         None => under_pin(it, resolved, store, &commands.about(resolved.server.handle())),
-        Some(Ok(seat)) => under_lock(it, resolved, seat, store, commands),
+        Some(Ok(lock_entry)) => under_lock(it, resolved, lock_entry, store, commands),
         Some(Err(why @ NotInLock::Variable(_))) => {
-            Err((Status::Unknown, FindingKind::NotAsLocked, why.problem()))
+            Err((EntryStatus::Unknown, FindingKind::NotAsLocked, why.problem()))
         }
-        Some(Err(why)) => Err((Status::Held, FindingKind::NotAsLocked, why.problem())),
+        Some(Err(why)) => Err((EntryStatus::Held, FindingKind::NotAsLocked, why.problem())),
     }
 }
 
@@ -41,7 +41,7 @@ fn flag(why: &NotAdmitted, commands: &Commands) -> Flagged {
         NotAdmitted::OtherLaunch | NotAdmitted::Code(_) => FindingKind::Held,
         NotAdmitted::Lock(_) => FindingKind::NotAsLocked,
     };
-    (Status::Held, kind, Problem::of(why, commands))
+    (EntryStatus::Held, kind, Problem::of(why, commands))
 }
 
 fn under_pin(
@@ -49,10 +49,10 @@ fn under_pin(
     resolved: &ResolvedServer,
     store: &Store,
     commands: &Commands,
-) -> Result<Status, Flagged> {
+) -> Result<EntryStatus, Flagged> {
     let (server, options) = (&resolved.server, resolved.options());
     let read = store.read(|now| {
-        let has_exited = now.trouble(server).is_some_and(Trouble::is_an_exit);
+        let has_exited = now.trouble(server).is_some_and(LastFailure::is_an_exit);
         Ok((now.pin(&server.id)?, now.waiting(server)?.is_some(), has_exited))
     });
     let (pin, waits, has_exited) = read.map_err(|error| unreadable(&error, commands))?;
@@ -67,16 +67,16 @@ fn under_pin(
         Err(why) if !(waits && why.is_hold()) => return Err(flag(&why, commands)),
         _ if waits => {
             let problem = Problem::new("a change waits for review", commands.run_review(server.handle()));
-            return Err((Status::Held, FindingKind::Held, problem));
+            return Err((EntryStatus::Held, FindingKind::Held, problem));
         }
         _ => {}
     }
     let status = match &pin {
         Some(pin) if options.tool_scope().leaves_no_tool(pin.approved().surfaces()) => {
             let problem = Problem::new("its only-tools matches no approved tool", "correct those globs");
-            return Err((Status::Pinned, FindingKind::NoTools, problem));
+            return Err((EntryStatus::Pinned, FindingKind::NoTools, problem));
         }
-        Some(_) => Status::Pinned,
+        Some(_) => EntryStatus::Pinned,
         None if has_exited => {
             let mut next = format!("{SEE_LOG}, and restart it");
             if it.code.pinned().is_some() {
@@ -84,9 +84,9 @@ fn under_pin(
                 next += &format!("; if it needs a newer release, {upgrade}");
             }
             let problem = Problem::new("at its last start it exited before it had listed anything", next);
-            return Err((Status::Wrapped, FindingKind::DidNotStart, problem));
+            return Err((EntryStatus::Wrapped, FindingKind::DidNotStart, problem));
         }
-        None => Status::Wrapped,
+        None => EntryStatus::Wrapped,
     };
     first_tree
         .map(|()| status)
@@ -96,54 +96,61 @@ fn under_pin(
 fn under_lock(
     it: &mut ServerEntry,
     resolved: &ResolvedServer,
-    seat: &Seat,
+    lock_entry: &LockEntry,
     store: &Store,
     commands: &Commands,
-) -> Result<Status, Flagged> {
-    let held =
-        |cause: &str, next: &str| Err((Status::Held, FindingKind::NotAsLocked, Problem::new(cause, next)));
+) -> Result<EntryStatus, Flagged> {
+    let held = |cause: &str, next: &str| {
+        Err((EntryStatus::Held, FindingKind::NotAsLocked, Problem::new(cause, next)))
+    };
     // The proxy sees only its command. Here the rest of the entry can be compared too.
-    let is_listed = seat.locked.is_of(&it.entry);
+    let is_listed = lock_entry.locked.is_of(&it.entry);
     if is_listed {
-        (it.not_pinned, it.seat) = (seat.locked.not_pinned(), Some(seat.clone()));
+        (it.not_pinned, it.lock_entry) = (lock_entry.locked.not_pinned(), Some(lock_entry.clone()));
     }
     match admit(resolved, None, store) {
         Err(why @ NotAdmitted::Denied(_)) => return Err(flag(&why, commands)),
         _ if !is_listed => return held("the lock does not list it with this entry", LOCK_AGAIN),
         Err(why) if why.is_hold() && resolved.target.command().iter().any(|word| has_variable(word)) => {
             let next = "set the variables in its command, and run this again";
-            return Err((Status::Unknown, FindingKind::NotAsLocked, Problem::new(why.to_string(), next)));
+            return Err((
+                EntryStatus::Unknown,
+                FindingKind::NotAsLocked,
+                Problem::new(why.to_string(), next),
+            ));
         }
         Err(why) => return Err(flag(&why, commands)),
         Ok(_) => {}
     }
-    let drift = Cause::Drift(seat.hash);
+    let drift = FailureCause::Drift(lock_entry.hash);
     let has_drifted = store.read(|now| Ok(now.trouble(&resolved.server).is_some_and(|it| it.cause == drift)));
     if has_drifted.map_err(|error| unreadable(&error, commands))? {
         let next = format!("{LOCK_AGAIN}, then restart the server");
         return held("at its last start, its definitions were not those in the lock", &next);
     }
-    check_setup(&it.location, &it.entry, seat).map(|()| Status::Locked)
+    check_setup(&it.location, &it.entry, lock_entry).map(|()| EntryStatus::Locked)
 }
 
 /// The server starts all the same, with what the lock has.
-fn check_setup(location: &Location, entry: &Entry, seat: &Seat) -> Result<(), Flagged> {
-    if !seat.locked.configs.contains(&path_from(&seat.project, &location.path)) {
+fn check_setup(location: &Location, entry: &Entry, lock_entry: &LockEntry) -> Result<(), Flagged> {
+    if !lock_entry.locked.configs.contains(&path_from(&lock_entry.project, &location.path)) {
         return Ok(());
     }
-    let flagged = |problem| (Status::Locked, FindingKind::NotAsLocked, problem);
-    let policy = ProjectPolicy::read(&seat.project);
+    let flagged = |problem| (EntryStatus::Locked, FindingKind::NotAsLocked, problem);
+    let policy = ProjectPolicy::read(&lock_entry.project);
     let policy = policy.map_err(|error| {
-        (Status::Locked, FindingKind::BrokenPolicy, Problem::of(&error, &Commands::default()))
+        (EntryStatus::Locked, FindingKind::BrokenPolicy, Problem::of(&error, &Commands::default()))
     })?;
-    let setup = InProject::of(entry, location, &seat.project, &policy).setup().map_err(flagged)?;
+    let setup = EntryInProject::of(entry, location, &lock_entry.project, &policy).setup().map_err(flagged)?;
     let cause = "its entry or mcp-pin.toml has other settings than the lock, whose own apply";
-    let is_same = setup == seat.locked.setup && policy.denied().texts() == seat.denied.texts();
+    let is_same = setup == lock_entry.locked.setup && policy.denied().texts() == lock_entry.denied.texts();
     if is_same { Ok(()) } else { Err(flagged(Problem::new(cause, LOCK_AGAIN))) }
 }
 
 /// Whether it has settings that its lock does not have yet.
 pub fn awaits_its_lock(location: &Location, entry: &Entry, store: &Store) -> bool {
     let resolved = resolve_entry(store, location, entry);
-    resolved.is_ok_and(|it| it.lock_entry().is_some_and(|seat| check_setup(location, entry, seat).is_err()))
+    resolved.is_ok_and(|it| {
+        it.lock_entry().is_some_and(|lock_entry| check_setup(location, entry, lock_entry).is_err())
+    })
 }

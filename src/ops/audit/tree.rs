@@ -3,9 +3,9 @@
 use super::{Finding, FindingKind, ServerEntry};
 use crate::base::advice::{Commands, Problem};
 use crate::core::surface::PackageTree;
-use crate::packages::Request;
+use crate::packages::PackageRequest;
 use crate::packages::data::{ServerData, TWO_COPIES, conflicts};
-use crate::packages::installed::{Owner, has_fetched_code, has_unfinished_install};
+use crate::packages::installed::{TreeOwner, has_fetched_code, has_unfinished_install};
 use crate::store::{Server, Store};
 
 /// Among what is not pinned.
@@ -13,7 +13,7 @@ pub const FETCHED_CODE: &str = "code that it fetches for itself";
 
 pub fn check_tree(it: &mut ServerEntry, store: &Store, commands: &Commands) -> Vec<Finding> {
     let server = &if it.entry.wrapper().is_some() { it.server() } else { Server::named(it.name()) };
-    let owner = Owner { store, server, is_under_lock: it.seat.is_some() };
+    let owner = TreeOwner { store, server, is_under_lock: it.lock_entry.is_some() };
     let kept_aside = |folder: &std::path::PathBuf| {
         let cause = format!("{TWO_COPIES}; it goes on with one, and the other is in {}", folder.display());
         (FindingKind::TwoCopies, Problem::new(cause, "take what you need from that folder, and delete it"))
@@ -40,7 +40,7 @@ fn coming_conflicts(data: ServerData) -> Option<Flaw> {
     ))
 }
 
-fn unfinished_install(owner: Owner, package: &PackageTree, commands: &Commands) -> Option<Flaw> {
+fn unfinished_install(owner: TreeOwner, package: &PackageTree, commands: &Commands) -> Option<Flaw> {
     let command = if owner.is_under_lock { "lock --install" } else { "wrap" };
     let problem = Problem::new("its install is still running, or was interrupted", commands.run(command));
     has_unfinished_install(&owner.home(package)).then_some((FindingKind::NotInstalled, problem))
@@ -48,8 +48,8 @@ fn unfinished_install(owner: Owner, package: &PackageTree, commands: &Commands) 
 
 fn passed_over_copy(it: &ServerEntry, package: &PackageTree, commands: &Commands) -> Option<Flaw> {
     let spec = it.entry.filled(&it.entry.project_folder(&it.location))?.spec;
-    let cause = Request::of(spec.command()?).ok()??.passed_over_copy(package)?;
-    let upgrade = if it.seat.is_some() { "lock --upgrade" } else { "upgrade" };
+    let cause = PackageRequest::of(spec.command()?).ok()??.passed_over_copy(package)?;
+    let upgrade = if it.lock_entry.is_some() { "lock --upgrade" } else { "upgrade" };
     let next = format!("to run the project's version, write it in the entry and {}", commands.run(upgrade));
     Some((FindingKind::ProjectHasOtherVersion, Problem::new(cause, next)))
 }

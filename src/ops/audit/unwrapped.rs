@@ -4,18 +4,20 @@ use super::configs_for_lock;
 use crate::base::advice::{Commands, Problem};
 use crate::base::paths::is_same_file;
 use crate::base::text::shell_word;
-use crate::clients::history::History;
-use crate::clients::{Entry, Location, Namesake, Owner, Remedy};
+use crate::clients::history::WrapHistory;
+use crate::clients::{ConfigOwner, Entry, Location, OtherMcpPin, WrapMethod};
 use crate::trust::lock::LOCK_FILE;
 
 /// The command that edits this file, as a next step.
 pub fn wrap_step(location: &Location, commands: &Commands) -> String {
     let by_file = format!("wrap --config {}", shell_word(&location.path.to_string_lossy()));
     match location.owner {
-        Owner::User => commands.run("wrap"),
-        Owner::Administrator => format!("have an administrator {}", Commands::default().run(&by_file)),
-        Owner::Project if is_for_a_lock(location) => commands.run(&format!("{by_file} --lock {LOCK_FILE}")),
-        Owner::Project | Owner::Plugin(_) => commands.run(&by_file),
+        ConfigOwner::User => commands.run("wrap"),
+        ConfigOwner::Administrator => format!("have an administrator {}", Commands::default().run(&by_file)),
+        ConfigOwner::Project if is_for_a_lock(location) => {
+            commands.run(&format!("{by_file} --lock {LOCK_FILE}"))
+        }
+        ConfigOwner::Project | ConfigOwner::Plugin(_) => commands.run(&by_file),
     }
 }
 
@@ -27,30 +29,30 @@ fn is_for_a_lock(location: &Location) -> bool {
 pub fn explain(
     location: &Location,
     entry: &Entry,
-    remedy: &Remedy,
-    history: &History,
+    remedy: &WrapMethod,
+    history: &WrapHistory,
     commands: &Commands,
 ) -> Problem {
     let runs = match location.plugin() {
-        _ if entry.target().is_some_and(|target| Namesake::of(target.command()).is_some()) => {
+        _ if entry.target().is_some_and(|target| OtherMcpPin::of(target.command()).is_some()) => {
             "it runs through the npm package called mcp-pin, which is another project".into()
         }
         Some(plugin) => format!("the {plugin} starts it without mcp-pin"),
         None => "it runs without mcp-pin".to_owned(),
     };
     match (remedy, location.plugin()) {
-        (Remedy::None(reason), Some(plugin)) => Problem::new(
+        (WrapMethod::None(reason), Some(plugin)) => Problem::new(
             format!("{runs}: {reason}"),
             format!(
                 "turn the {} off, and add its server to a config of your own if you need it",
                 plugin.noun
             ),
         ),
-        (Remedy::None(reason), None) if entry.is_remote() => Problem::new(
+        (WrapMethod::None(reason), None) if entry.is_remote() => Problem::new(
             format!("{runs}: {reason}"),
             "if the server has an https address for Streamable HTTP, write its entry by hand as `mcp-pin --name NAME --url URL`; `mcp-pin run --help` has the options for headers",
         ),
-        (Remedy::None(reason), None) => Problem::new(
+        (WrapMethod::None(reason), None) => Problem::new(
             format!("{runs}: {reason}"),
             "start it through a command that mcp-pin can wrap, or remove it",
         ),
@@ -58,7 +60,7 @@ pub fn explain(
             format!("an update of the {plugin} has undone its wrap, and it runs without mcp-pin"),
             commands.run("wrap"),
         ),
-        (Remedy::UntilUpdate(reason), Some(plugin)) => Problem::new(
+        (WrapMethod::UntilUpdate(reason), Some(plugin)) => Problem::new(
             format!("{runs}, and no wrap can outlast an update: {reason}"),
             format!(
                 "{}, which holds until the next update; or turn the {} off",
@@ -66,7 +68,7 @@ pub fn explain(
                 plugin.noun
             ),
         ),
-        (Remedy::Copy, _) => Problem::new(runs, commands.run("wrap")),
+        (WrapMethod::Copy, _) => Problem::new(runs, commands.run("wrap")),
         _ => Problem::new(runs, wrap_step(location, commands)),
     }
 }

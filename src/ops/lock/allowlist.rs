@@ -3,8 +3,8 @@
 use serde_json::json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
 
-use super::configured::Place;
-use super::{Configured, Project};
+use super::configured::ConfigEntry;
+use super::{ConfiguredLaunch, Project};
 use crate::base::text::readable_json;
 use crate::base::variables::has_variable;
 use crate::clients::Transport;
@@ -23,7 +23,7 @@ pub enum AllowlistClient {
 type AllowedCommand<'a> = (&'a str, &'a [String]);
 
 impl AllowlistClient {
-    fn reads(self, place: &Place) -> bool {
+    fn reads(self, place: &ConfigEntry) -> bool {
         let is_shared = place.config.rsplit('/').next() == Some(".mcp.json");
         match (self, place.location.client) {
             (Self::ClaudeCode, Some("Claude Code")) | (Self::Codex, Some("Codex")) | (_, None) => true,
@@ -37,7 +37,7 @@ impl AllowlistClient {
 pub fn allowlist(
     client: AllowlistClient,
     project: &Project,
-    servers: &[Configured],
+    servers: &[ConfiguredLaunch],
     approver: &dyn Approver,
 ) -> Result<String, Error> {
     let mut admitted = Vec::<AllowedCommand>::new();
@@ -71,8 +71,8 @@ pub fn allowlist(
 }
 
 fn allowed_command<'a>(
-    server: &Configured,
-    place: &'a Place,
+    server: &ConfiguredLaunch,
+    place: &'a ConfigEntry,
     project: &Project,
 ) -> Result<AllowedCommand<'a>, Error> {
     let refuse = |cause: &str, next: &str| {

@@ -6,14 +6,14 @@ use super::facts::{self, FACTS};
 use crate::base::advice::Problem;
 use crate::base::text::{Page, Style};
 use crate::core::change::Comparison;
-use crate::packages::{Contents, PackageDiff};
-use crate::trust::lock::{Code, Locked};
+use crate::packages::{PackageDiff, TreeContents};
+use crate::trust::lock::{LockedCode, LockedLaunch};
 use crate::trust::{Fact, Proposal};
 
 const NO_TREE_FILE: &str = "not shown, because a tree file is missing from the folder beside its lock";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Status {
+pub enum LockStatus {
     #[default]
     Unchanged,
     Added,
@@ -24,7 +24,7 @@ pub enum Status {
     Unwrapped,
 }
 
-impl Status {
+impl LockStatus {
     pub fn name(self) -> &'static str {
         ["unchanged", "added", "removed", "changed", "unreadable", "unwrapped"][self as usize]
     }
@@ -38,24 +38,24 @@ pub struct Assessment {
     /// Those that start it so.
     pub configs: Vec<String>,
     /// Its name has other launches, so its configs tell it apart.
-    pub has_namesakes: bool,
-    pub status: Status,
+    pub shares_its_name: bool,
+    pub status: LockStatus,
     /// Why there is nothing to compare.
     pub problem: Option<Problem>,
     /// Whether the config starts it under this lock.
     pub wrapped: bool,
-    pub new: Option<Locked>,
+    pub new: Option<LockedLaunch>,
     pub proposal: Proposal,
 }
 
 impl Assessment {
-    pub fn of_problem(name: &str, status: Status, problem: Problem) -> Self {
+    pub fn of_problem(name: &str, status: LockStatus, problem: Problem) -> Self {
         Self { name: name.into(), status, problem: Some(problem), ..Self::default() }
     }
 
     /// `None` if there are no facts.
     pub fn of_project(facts: Vec<Fact>) -> Option<Self> {
-        let (name, status) = ("the team's policy".into(), Status::Changed);
+        let (name, status) = ("the team's policy".into(), LockStatus::Changed);
         (!facts.is_empty())
             .then(|| Self { name, is_of_project: true, status, ..Self::default() }.with_facts(facts))
     }
@@ -67,21 +67,21 @@ impl Assessment {
     /// Definitions that `kin`, another launch of its name, was locked with are no news.
     pub fn between(
         name: &str,
-        (old, kin): (Option<&Locked>, Option<&Locked>),
-        new: Locked,
-        contents: impl Fn(&Code) -> Option<Contents>,
+        (old, kin): (Option<&LockedLaunch>, Option<&LockedLaunch>),
+        new: LockedLaunch,
+        contents: impl Fn(&LockedCode) -> Option<TreeContents>,
     ) -> Self {
-        let status = old.map_or(Status::Added, |old| {
-            if old.hash(name) == new.hash(name) { Status::Unchanged } else { Status::Changed }
+        let status = old.map_or(LockStatus::Added, |old| {
+            if old.hash(name) == new.hash(name) { LockStatus::Unchanged } else { LockStatus::Changed }
         });
         let (known, mut proposal) = (old.or(kin), Proposal::default());
         proposal.facts =
-            [facts::of_entry(old, &new.configs, &new.spelling, &new.setup), facts::of_code(known, &new)]
+            [facts::of_entry(old, &new.configs, &new.redacted, &new.setup), facts::of_code(known, &new)]
                 .concat();
         let [old_tree, new_tree] = [known, Some(&new)].map(|it| it?.code.package.as_ref());
         if old_tree.map(|it| it.tree) != new_tree.map(|it| it.tree) {
             let main = new_tree.or(old_tree).map_or("", |it| &it.name);
-            match known.map_or(Some(Contents::new()), |it| contents(&it.code)).zip(contents(&new.code)) {
+            match known.map_or(Some(TreeContents::new()), |it| contents(&it.code)).zip(contents(&new.code)) {
                 Some((before, after)) => {
                     proposal.packages = Some(PackageDiff::between(main, &before, &after))
                 }
@@ -110,10 +110,10 @@ impl Assessment {
     /// Marks those that share a name, and drops from each what the ones before it show.
     pub fn tell_apart(all: &mut [Self]) {
         all.sort_by(|a, b| (!a.is_of_project, &a.name).cmp(&(!b.is_of_project, &b.name)));
-        for namesakes in all.chunk_by_mut(|a, b| a.name == b.name).filter(|it| it.len() > 1) {
-            for place in 0..namesakes.len() {
-                let (before, [one, ..]) = namesakes.split_at_mut(place) else { continue };
-                one.has_namesakes = true;
+        for same_name in all.chunk_by_mut(|a, b| a.name == b.name).filter(|it| it.len() > 1) {
+            for place in 0..same_name.len() {
+                let (before, [one, ..]) = same_name.split_at_mut(place) else { continue };
+                one.shares_its_name = true;
                 for shown in before.iter().flat_map(|it| it.proposal.comparisons()) {
                     one.proposal.definitions.iter_mut().flatten().for_each(|(_, it)| it.leave_out(shown));
                 }
@@ -122,22 +122,22 @@ impl Assessment {
     }
 
     pub fn title(&self) -> String {
-        match self.has_namesakes && !self.configs.is_empty() {
+        match self.shares_its_name && !self.configs.is_empty() {
             true => format!("{}, in {}", self.name, self.configs.join(" and ")),
             false => self.name.clone(),
         }
     }
 
     pub fn failed(&self) -> bool {
-        self.status == Status::Unreadable
+        self.status == LockStatus::Unreadable
     }
 
     pub fn differs(&self) -> bool {
-        !self.failed() && self.status != Status::Unchanged
+        !self.failed() && self.status != LockStatus::Unchanged
     }
 
     pub fn write(&self, page: &mut Page) {
-        let style = if self.status == Status::Unchanged { Style::Plain } else { Style::Warning };
+        let style = if self.status == LockStatus::Unchanged { Style::Plain } else { Style::Warning };
         page.wrapped(
             "",
             "  > ",
@@ -148,7 +148,7 @@ impl Assessment {
             page.wrapped("  ", "    ", &[Style::Strong.of("next: "), Style::Plain.of(next)]);
         }
         self.proposal.write(page);
-        if self.status != Status::Unchanged || !self.proposal.facts.is_empty() {
+        if self.status != LockStatus::Unchanged || !self.proposal.facts.is_empty() {
             page.blank();
         }
     }

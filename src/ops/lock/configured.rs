@@ -9,25 +9,25 @@ use crate::base::paths::is_same_file;
 use crate::base::text::did_you_mean;
 use crate::clients::secrets::secrets_of;
 use crate::clients::{
-    Config, Doubt, Entry, Extent, FilledEntry, Location, lock_path, require_visible_settings,
+    Completeness, Config, ConfigWarning, Entry, FilledEntry, Location, lock_path, require_visible_settings,
 };
 use crate::launch::upstream::Spec;
 use crate::ops::{Approver, Error};
 use crate::options::{PROJECT_POLICY, ProxyLine};
-use crate::trust::lock::{InProject, Locked, Setup, Spelling};
+use crate::trust::lock::{EntryInProject, LockedLaunch, LockedSetup, RedactedEntry};
 
 /// One way to start a server, with each entry that has it.
-pub struct Configured {
+pub struct ConfiguredLaunch {
     /// The one that it is locked under.
     pub name: String,
-    pub spelling: Spelling,
+    pub redacted: RedactedEntry,
     /// The error is why its options cannot be told.
-    pub setup: Result<(Setup, ProxyLine), Problem>,
+    pub setup: Result<(LockedSetup, ProxyLine), Problem>,
     /// Never empty.
-    pub places: Vec<Place>,
+    pub places: Vec<ConfigEntry>,
 }
 
-pub struct Place {
+pub struct ConfigEntry {
     /// Its config's path from the project's folder.
     pub config: String,
     pub location: Location,
@@ -37,15 +37,15 @@ pub struct Place {
 }
 
 /// In the order of their names.
-pub fn configured(project: &Project, approver: &dyn Approver) -> Result<Vec<Configured>, Error> {
-    let mut all = Vec::<Configured>::new();
+pub fn configured(project: &Project, approver: &dyn Approver) -> Result<Vec<ConfiguredLaunch>, Error> {
+    let mut all = Vec::<ConfiguredLaunch>::new();
     for (name, location) in &project.configs {
         let config = Config::read(location)?;
-        approver.warn(&Vec::from_iter(config.doubts().iter().map(Doubt::problem)));
+        approver.warn(&Vec::from_iter(config.doubts().iter().map(ConfigWarning::problem)));
         let mut names = BTreeSet::new();
         // An entry with only settings is for a server that another defines.
-        for entry in config.entries().iter().filter(|entry| entry.extent != Extent::Nothing) {
-            let one = Configured::of(entry, name, location, project);
+        for entry in config.entries().iter().filter(|entry| entry.extent != Completeness::Nothing) {
+            let one = ConfiguredLaunch::of(entry, name, location, project);
             if !names.insert(one.name.clone()) {
                 return Err(Error::new(
                     format!("two servers in {name} are called {}", one.name),
@@ -64,7 +64,7 @@ pub fn configured(project: &Project, approver: &dyn Approver) -> Result<Vec<Conf
 }
 
 /// A table with a mistyped name would leave its server without what the team decided.
-fn require_known_names(project: &Project, all: &[Configured]) -> Result<(), Error> {
+fn require_known_names(project: &Project, all: &[ConfiguredLaunch]) -> Result<(), Error> {
     let mut known: Vec<_> = all.iter().map(|it| it.name.as_str()).collect();
     known.dedup();
     if known.is_empty() && (project.old.servers.is_empty() || !project.is_whole) {
@@ -84,7 +84,7 @@ fn require_known_names(project: &Project, all: &[Configured]) -> Result<(), Erro
     }
 }
 
-impl Place {
+impl ConfigEntry {
     /// False if a client would start something else than mcp-pin, under its name.
     pub fn is_genuine(&self) -> bool {
         self.entry.wrapper().is_none_or(|wrapper| wrapper.is_genuine(&self.workspace))
@@ -103,7 +103,7 @@ impl Place {
     }
 }
 
-impl Configured {
+impl ConfiguredLaunch {
     /// The lock hides these, but the config goes into the repository too.
     pub fn plain_secrets(&self) -> impl Iterator<Item = Problem> {
         self.places.iter().filter(|it| !secrets_of(&it.entry).is_empty()).map(|place| {
@@ -116,17 +116,21 @@ impl Configured {
     }
 
     fn of(entry: &Entry, config: &str, location: &Location, project: &Project) -> Self {
-        let placed = InProject::of(entry, location, &project.folder, &project.policy);
+        let placed = EntryInProject::of(entry, location, &project.folder, &project.policy);
         let setup = placed.setup().and_then(|setup| Ok((setup, placed.line()?)));
-        let InProject { name, workspace, .. } = placed;
-        let place =
-            Place { config: config.into(), location: location.clone(), entry: entry.clone(), workspace };
-        Self { name, spelling: Spelling::of(entry), setup, places: vec![place] }
+        let EntryInProject { name, workspace, .. } = placed;
+        let place = ConfigEntry {
+            config: config.into(),
+            location: location.clone(),
+            entry: entry.clone(),
+            workspace,
+        };
+        Self { name, redacted: RedactedEntry::of(entry), setup, places: vec![place] }
     }
 
     fn is_alike(&self, other: &Self) -> bool {
         let has_its_setup = matches!((&self.setup, &other.setup), (Ok((a, _)), Ok((b, _))) if a == b);
-        (&self.name, &self.spelling) == (&other.name, &other.spelling) && has_its_setup
+        (&self.name, &self.redacted) == (&other.name, &other.redacted) && has_its_setup
     }
 
     pub fn entry(&self) -> &Entry {
@@ -141,25 +145,25 @@ impl Configured {
         self.places.iter().all(|place| place.is_under(lock))
     }
 
-    pub fn has_entry_of(&self, locked: &Locked) -> bool {
+    pub fn has_entry_of(&self, locked: &LockedLaunch) -> bool {
         self.places.iter().all(|place| locked.is_of(&place.entry))
     }
 
     /// With its options and all else that the lock holds, in whichever configs.
-    pub fn is_as_in(&self, locked: &Locked) -> bool {
+    pub fn is_as_in(&self, locked: &LockedLaunch) -> bool {
         self.has_entry_of(locked) && self.setup.as_ref().is_ok_and(|(setup, _)| *setup == locked.setup)
     }
 
     /// What it was in the lock, among the `launches` of its name.
-    pub fn before<'a>(&self, launches: &'a [Locked]) -> Option<&'a Locked> {
-        let is_listed = |it: &Locked| self.places.iter().any(|at| it.configs.contains(&at.config));
+    pub fn before<'a>(&self, launches: &'a [LockedLaunch]) -> Option<&'a LockedLaunch> {
+        let is_listed = |it: &LockedLaunch| self.places.iter().any(|at| it.configs.contains(&at.config));
         let related = launches.iter().filter(|it| is_listed(it) || self.is_as_in(it));
         related.min_by_key(|it| (!self.is_as_in(it), !is_listed(it)))
     }
 
     /// How a client would start it. With `only_to_install`, an argument may keep a variable that has no value.
     pub fn spec(&self, only_to_install: bool, approver: &dyn Approver) -> Result<Spec, Error> {
-        let (name, Place { entry, workspace, .. }) = (&self.name, &self.places[0]);
+        let (name, ConfigEntry { entry, workspace, .. }) = (&self.name, &self.places[0]);
         require_visible_settings(entry, workspace)?;
         let Some(FilledEntry { spec, unset, env_left_out }) = entry.filled(workspace) else {
             let next = "remove it, or list its config under `exclude` in mcp-pin.toml";

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use super::{Assessment, Status, facts};
+use super::{Assessment, LockStatus, facts};
 use crate::base::advice::Problem;
-use crate::packages::Contents;
+use crate::packages::TreeContents;
 use crate::trust::Fact;
-use crate::trust::lock::{Code, Lock, Locked, trees_folder};
+use crate::trust::lock::{Lock, LockedCode, LockedLaunch, trees_folder};
 
 pub fn compare_locks((old_path, old): (&Path, &Lock), (new_path, new): (&Path, &Lock)) -> Vec<Assessment> {
     // A tree's file is named by its digest, so either folder will do.
-    let contents = |code: &Code| {
-        let Some(package) = &code.package else { return Some(Contents::new()) };
+    let contents = |code: &LockedCode| {
+        let Some(package) = &code.package else { return Some(TreeContents::new()) };
         let tree = [new_path, old_path].iter().find_map(|lock| package.read_tree(&trees_folder(lock)).ok());
         tree.map(|tree| package.contents(&tree))
     };
@@ -28,15 +28,16 @@ pub fn compare_locks((old_path, old): (&Path, &Lock), (new_path, new): (&Path, &
         let problem =
             Problem::new("it is in the old lock and not in the new one", "check that no config starts it so");
         let configs = gone.configs.clone();
-        assessments.push(Assessment { configs, ..Assessment::of_problem(name, Status::Removed, problem) });
+        assessments
+            .push(Assessment { configs, ..Assessment::of_problem(name, LockStatus::Removed, problem) });
     }
     Assessment::tell_apart(&mut assessments);
     assessments
 }
 
-fn before<'a>(new: &Locked, kin: &'a [Locked]) -> Option<&'a Locked> {
-    let shares_a_config = |it: &Locked| it.configs.iter().any(|config| new.configs.contains(config));
-    let is_alike = |it: &Locked| (&it.spelling, &it.setup) == (&new.spelling, &new.setup);
+fn before<'a>(new: &LockedLaunch, kin: &'a [LockedLaunch]) -> Option<&'a LockedLaunch> {
+    let shares_a_config = |it: &LockedLaunch| it.configs.iter().any(|config| new.configs.contains(config));
+    let is_alike = |it: &LockedLaunch| (&it.redacted, &it.setup) == (&new.redacted, &new.setup);
     kin.iter()
         .filter(|it| shares_a_config(it) || is_alike(it))
         .min_by_key(|it| (!shares_a_config(it), !is_alike(it)))

@@ -2,7 +2,7 @@
 
 use crate::base::text::{count, shell_word};
 use crate::trust::Fact;
-use crate::trust::lock::{Lock, Locked, Setup, Spelling};
+use crate::trust::lock::{Lock, LockedLaunch, LockedSetup, RedactedEntry};
 
 pub const FACTS: [&str; 11] = [
     "configs", "command", "env", "cwd", "headers", "options", "policy", "code", "details", "packages",
@@ -29,16 +29,21 @@ pub fn of_project(old: &Lock, new: &Lock) -> Vec<Fact> {
     between(&["deny", "exclude", "cooldown"], lines(old), lines(new))
 }
 
-pub fn of_entry(old: Option<&Locked>, configs: &[String], spelling: &Spelling, setup: &Setup) -> Vec<Fact> {
-    let before = old.map(|it| entry_lines(&it.configs, &it.spelling, &it.setup));
-    between(&FACTS, before.unwrap_or_default(), entry_lines(configs, spelling, setup))
+pub fn of_entry(
+    old: Option<&LockedLaunch>,
+    configs: &[String],
+    redacted: &RedactedEntry,
+    setup: &LockedSetup,
+) -> Vec<Fact> {
+    let before = old.map(|it| entry_lines(&it.configs, &it.redacted, &it.setup));
+    between(&FACTS, before.unwrap_or_default(), entry_lines(configs, redacted, setup))
 }
 
-fn entry_lines(configs: &[String], spelling: &Spelling, setup: &Setup) -> [Vec<String>; 7] {
-    let Setup { folder, options, headers, home, notes, files, varying } = setup.clone();
-    let command = spelling.shown_words().iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
-    let folder = folder.filter(|it| !it.is_empty() && Some(it) != spelling.cwd.as_ref());
-    let cwd = spelling.cwd.iter().cloned().chain(folder.map(|it| format!("it starts in {it}")));
+fn entry_lines(configs: &[String], redacted: &RedactedEntry, setup: &LockedSetup) -> [Vec<String>; 7] {
+    let LockedSetup { folder, options, headers, home, notes, files, varying } = setup.clone();
+    let command = redacted.shown_words().iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+    let folder = folder.filter(|it| !it.is_empty() && Some(it) != redacted.cwd.as_ref());
+    let cwd = redacted.cwd.iter().cloned().chain(folder.map(|it| format!("it starts in {it}")));
     let options = options.lines().into_iter().chain(home.map(|home| format!("--home {home}")));
     let notes = notes.iter().map(|(key, text)| format!("{key}: {text}"));
     let files = files.iter().map(|glob| format!("files: {glob}"));
@@ -46,7 +51,7 @@ fn entry_lines(configs: &[String], spelling: &Spelling, setup: &Setup) -> [Vec<S
     [
         configs.into(),
         vec![command],
-        spelling.env.clone(),
+        redacted.env.clone(),
         cwd.collect(),
         headers,
         options.collect(),
@@ -54,8 +59,8 @@ fn entry_lines(configs: &[String], spelling: &Spelling, setup: &Setup) -> [Vec<S
     ]
 }
 
-pub fn of_code(old: Option<&Locked>, new: &Locked) -> Vec<Fact> {
-    let lines = |it: &Locked| {
+pub fn of_code(old: Option<&LockedLaunch>, new: &LockedLaunch) -> Vec<Fact> {
+    let lines = |it: &LockedLaunch| {
         let late =
             it.shown.early.as_ref().map(|_| "it registers definitions late, so a start may lack any".into());
         let files =

@@ -9,20 +9,20 @@ use super::Locker;
 use crate::base::advice::{Commands, Problem};
 use crate::core::gate::PromptBodies;
 use crate::core::surface::{Approved, Field, Kind, Surface, ToolScope};
-use crate::launch::sandbox::{SandboxError, Witness};
+use crate::launch::sandbox::{SandboxError, SandboxObserver};
 use crate::launch::upstream::{CommandSpec, Spec};
 use crate::ops::{Context, Error, Question, require_yes};
 use crate::options::{Options, PROJECT_POLICY};
 use crate::proxy::{LaunchError, Launcher, Listed, Probe, Profile, ReadyLaunch, Settle};
 use crate::store::{Denial, Server};
-use crate::trust::lock::{Shown, marks_on, may_hold_secret};
+use crate::trust::lock::{LockedSurfaces, marks_on, may_hold_secret};
 
 pub struct Listing<'a> {
     pub locker: &'a Locker<'a>,
     pub name: &'a str,
     pub spec: Spec,
     pub options: Options,
-    pub old: Option<&'a Shown>,
+    pub old: Option<&'a LockedSurfaces>,
     /// The code is what `old` was listed from, so that what varies or comes early can stay as it is locked.
     pub is_same_code: bool,
     pub varying: &'a [Field],
@@ -37,7 +37,7 @@ pub struct Listing<'a> {
 #[derive(Default)]
 pub struct Denials(Mutex<Vec<Denial>>);
 
-impl Witness for Denials {
+impl SandboxObserver for Denials {
     fn denied(&self, denial: Denial) {
         if let Some(mut all) = self.0.lock().ok().filter(|all| all.len() < 10 && !all.contains(&denial)) {
             all.push(denial);
@@ -46,7 +46,7 @@ impl Witness for Denials {
 }
 
 impl Listing<'_> {
-    pub fn shown(&self) -> Result<Shown, Error> {
+    pub fn shown(&self) -> Result<LockedSurfaces, Error> {
         let first = self.list(Profile::Bare, self.settle.map_or(Settle::AsItSays, Settle::For))?;
         // What does not come late for one client does not for the next.
         let patience = if first.earlier.is_empty() { Settle::Briefly } else { Settle::AsItSays };
@@ -54,15 +54,15 @@ impl Listing<'_> {
         let bare = self.steady(first.last.surface.clone(), 0, None);
         let capable = self.steady(second.last.surface.clone(), 1, Some(&bare));
         self.require_marked_fields(&[&bare, &capable])?;
-        let early = self.early([&first, &second], &Shown::new(bare.clone(), capable.clone(), None));
-        Ok(Shown::new(bare, capable, early))
+        let early = self.early([&first, &second], &LockedSurfaces::new(bare.clone(), capable.clone(), None));
+        Ok(LockedSurfaces::new(bare, capable, early))
     }
 
     fn list(&self, profile: Profile, settle: Settle) -> Result<Listed, Error> {
         let Locker { context: Context { store, .. }, approver, settings, .. } = self.locker;
         let (launch, label, timeout) = (&self.prepare()?, self.name, settings.timeout);
         let prompt_bodies = if self.gets_bodies { PromptBodies::All } else { PromptBodies::Ignored };
-        let (known, scope) = (self.old.map(Shown::approved), ToolScope::default());
+        let (known, scope) = (self.old.map(LockedSurfaces::approved), ToolScope::default());
         let probe = Probe { label, launch, store, known, scope, prompt_bodies, timeout, settle };
         let listed = probe.list(profile).map_err(|Problem { cause, next }| {
             let denials = self.denials.0.lock().map(|it| it.clone()).unwrap_or_default();
@@ -102,9 +102,9 @@ impl Listing<'_> {
     fn prepare(&self) -> Result<ReadyLaunch, Error> {
         let Locker { context: Context { store, .. }, approver, project, .. } = self.locker;
         let prepare = |options| {
-            let (server, lock, witness) =
+            let (server, lock, observer) =
                 (&Server::named(self.name), Some(&*project.lock), self.denials.clone());
-            Launcher { store, server, options, lock, home: None, witness }.prepare(self.spec.clone())
+            Launcher { store, server, options, lock, home: None, observer }.prepare(self.spec.clone())
         };
         match prepare(&self.options) {
             Err(LaunchError::Sandbox(error @ SandboxError::Unsupported(_))) => {
@@ -135,7 +135,7 @@ impl Listing<'_> {
     }
 
     /// What is seen on the way depends on timing, so what an earlier listing of this code saw stays.
-    fn early(&self, listed: [&Listed; 2], last: &Shown) -> Option<Surface> {
+    fn early(&self, listed: [&Listed; 2], last: &LockedSurfaces) -> Option<Surface> {
         let approved = last.approved().with_varying(&marks_on(self.varying));
         let moved = |it: &&Listed| {
             it.has_announced || it.earlier.iter().any(|seen| !approved.matches(&approved.steadied(seen)))

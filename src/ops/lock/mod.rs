@@ -17,21 +17,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use self::allowlist::{AllowlistClient, allowlist};
-pub use self::assessment::{Assessment, Status};
-pub use self::configured::{Configured, configured};
+pub use self::assessment::{Assessment, LockStatus};
+pub use self::configured::{ConfiguredLaunch, configured};
 pub use self::diff::compare_locks;
 pub use self::project::Project;
 use self::read::ServerReader;
-use super::{Approver, Asker, Context, Error};
+use super::{Approver, Context, Error, InstallAsker};
 use crate::base::advice::Problem;
 use crate::base::text::did_you_mean;
 use crate::core::surface::Digest;
 use crate::launch::upstream::Spec;
 use crate::options::{PROJECT_POLICY, Policies};
-use crate::packages::installed::{self, Owner};
-use crate::packages::{Denied, TreeText};
+use crate::packages::installed::{self, TreeOwner};
+use crate::packages::{DenyList, TreeText};
 use crate::store::Server;
-use crate::trust::lock::{LOCK_AGAIN, LockError, Locked, trees_folder};
+use crate::trust::lock::{LOCK_AGAIN, LockError, LockedLaunch, trees_folder};
 
 /// What was asked of this run. `mcp-pin lock --help` says what each means.
 pub struct LockSettings {
@@ -62,7 +62,7 @@ pub struct LockPlan {
 }
 
 impl LockSettings {
-    pub fn require_known_names(&self, servers: &[Configured]) -> Result<(), Error> {
+    pub fn require_known_names(&self, servers: &[ConfiguredLaunch]) -> Result<(), Error> {
         let mut known: Vec<_> = servers.iter().map(|it| it.name.as_str()).collect();
         known.dedup();
         let mut named =
@@ -77,10 +77,10 @@ impl LockSettings {
 
 impl Locker<'_> {
     /// Starts and lists each server that may be started.
-    pub fn plan(&self, servers: &[Configured]) -> LockPlan {
+    pub fn plan(&self, servers: &[ConfiguredLaunch]) -> LockPlan {
         let Self { approver, project, settings, .. } = *self;
-        approver.warn(&Vec::from_iter(servers.iter().flat_map(Configured::plain_secrets)));
-        let shown_in_lock = project.old.launches().filter(|(_, it)| it.spelling.may_show_a_secret());
+        approver.warn(&Vec::from_iter(servers.iter().flat_map(ConfiguredLaunch::plain_secrets)));
+        let shown_in_lock = project.old.launches().filter(|(_, it)| it.redacted.may_show_a_secret());
         approver.warn(&Vec::from_iter(shown_in_lock.map(|(name, _)| {
             let cause = format!("the lock has an argument of {name} in plain text that may be a secret");
             Problem::new(cause, "run `mcp-pin lock`, which keeps only a digest, and if it is one, rotate it")
@@ -99,7 +99,7 @@ impl Locker<'_> {
     }
 
     /// Installs the locked trees, and says how many there are.
-    pub fn install(&self, servers: &[Configured]) -> Result<usize, Error> {
+    pub fn install(&self, servers: &[ConfiguredLaunch]) -> Result<usize, Error> {
         let Self { context, approver, project, .. } = *self;
         installed::discard_altered(&context.store)?;
         let (denied, mut trees) =
@@ -126,9 +126,9 @@ impl Locker<'_> {
     fn prepare(
         &self,
         name: &str,
-        locked: &Locked,
+        locked: &LockedLaunch,
         spec: Spec,
-        denied: &Denied,
+        denied: &DenyList,
         tree: TreeText,
     ) -> Result<Spec, LockError> {
         let (store, server, code) = (&self.context.store, &Server::named(name), &locked.code);
@@ -137,31 +137,37 @@ impl Locker<'_> {
             None => denied.require_allowed(&spec.target(), None)?,
         }
         let spec = code.check(spec, &self.project.site(&locked.setup), store)?;
-        code.install(spec, tree, Owner::under_lock(store, server), &Asker::about(self.approver, name))
+        code.install(
+            spec,
+            tree,
+            TreeOwner::under_lock(store, server),
+            &InstallAsker::about(self.approver, name),
+        )
     }
 }
 
 /// The launches that a config has lost, unless what another has become shows that.
-fn removed(project: &Project, servers: &[Configured], is_check: bool) -> Vec<Assessment> {
+fn removed(project: &Project, servers: &[ConfiguredLaunch], is_check: bool) -> Vec<Assessment> {
     let next = if is_check { LOCK_AGAIN } else { "write the lock to drop it" };
-    let assess = |(name, old): (&str, &Locked)| {
-        let namesakes = || servers.iter().filter(|it| it.name == name);
-        let is_compared =
-            |it: &Configured| it.before(&project.old.servers[name]).is_some_and(|it| std::ptr::eq(it, old));
+    let assess = |(name, old): (&str, &LockedLaunch)| {
+        let same_name = || servers.iter().filter(|it| it.name == name);
+        let is_compared = |it: &ConfiguredLaunch| {
+            it.before(&project.old.servers[name]).is_some_and(|it| std::ptr::eq(it, old))
+        };
         let is_lost =
-            |config: &&String| project.covers(config) && !namesakes().any(|it| it.configs().contains(config));
+            |config: &&String| project.covers(config) && !same_name().any(|it| it.configs().contains(config));
         let configs: Vec<_> = old.configs.iter().filter(is_lost).cloned().collect();
-        let is_shown = namesakes().any(is_compared) && (project.is_whole || configs.is_empty());
+        let is_shown = same_name().any(is_compared) && (project.is_whole || configs.is_empty());
         let problem = Problem::new("it is in the lock and not in the config", next);
         (!is_shown && !configs.is_empty())
-            .then(|| Assessment { configs, ..Assessment::of_problem(name, Status::Removed, problem) })
+            .then(|| Assessment { configs, ..Assessment::of_problem(name, LockStatus::Removed, problem) })
     };
     project.old.launches().filter_map(assess).collect()
 }
 
 /// What would keep the lock from applying as it reads.
 fn out_of_reach(project: &Project, is_check: bool) -> Vec<Assessment> {
-    let status = if is_check { Status::Changed } else { Status::Unreadable };
+    let status = if is_check { LockStatus::Changed } else { LockStatus::Unreadable };
     let rival = |path: &PathBuf| {
         let next = format!("delete it, or list its folder under `exclude` in {PROJECT_POLICY}");
         let problem = Problem::new("a client in that folder finds this lock in place of the project's", next);

@@ -12,7 +12,7 @@ use crate::ops::Error;
 use crate::options::ProjectPolicy;
 use crate::packages::USUAL_COOLDOWN_HOURS;
 use crate::store::disk::folder_of;
-use crate::trust::lock::{Lock, Setup, Site};
+use crate::trust::lock::{Lock, LockLocation, LockedSetup};
 
 pub struct Project {
     /// Real and absolute.
@@ -68,8 +68,8 @@ impl Project {
         Timestamp::now().saturating_sub(SignedDuration::from_hours(hours.into())).unwrap_or_default()
     }
 
-    pub fn site<'a>(&'a self, setup: &'a Setup) -> Site<'a> {
-        Site { lock: &self.lock, project: &self.folder, setup }
+    pub fn site<'a>(&'a self, setup: &'a LockedSetup) -> LockLocation<'a> {
+        LockLocation { lock: &self.lock, project: &self.folder, setup }
     }
 
     /// Whether this run speaks for the config, which it does for one that is gone too.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::configured::Place;
+use super::configured::ConfigEntry;
 use super::listing::Listing;
-use super::{Assessment, Configured, Locker, Status, facts};
+use super::{Assessment, ConfiguredLaunch, LockStatus, Locker, facts};
 use crate::base::advice::Problem;
 use crate::clients::repository::config_order;
 use crate::core::surface::{Digest, Kind, PackageTree, Surface};
@@ -12,25 +12,28 @@ use crate::launch::upstream::{CommandSpec, Spec};
 use crate::ops::{Error, Question, require_yes};
 use crate::options::Options;
 use crate::packages::data::ServerData;
-use crate::packages::installed::Owner;
-use crate::packages::{Contents, Denied, PackageDiff, PackageError, Request};
+use crate::packages::installed::TreeOwner;
+use crate::packages::{DenyList, PackageDiff, PackageError, PackageRequest, TreeContents};
 use crate::store::Server;
-use crate::trust::lock::{Code, LOCK_AGAIN, LockError, Locked, Resolving, Setup, Shown, trees_folder};
+use crate::trust::lock::{
+    LOCK_AGAIN, LockError, LockedCode, LockedLaunch, LockedSetup, LockedSurfaces, ResolveOptions,
+    trees_folder,
+};
 
 pub struct ServerReader<'a> {
     pub locker: &'a Locker<'a>,
     /// The trees resolved so far.
     pub trees: BTreeMap<Digest, String>,
     /// The launches read so far.
-    pub read: Vec<(String, Locked)>,
+    pub read: Vec<(String, LockedLaunch)>,
 }
 
 impl<'a> ServerReader<'a> {
-    fn launches_of(&self, name: &str) -> &'a [Locked] {
+    fn launches_of(&self, name: &str) -> &'a [LockedLaunch] {
         self.locker.project.old.launches_of(name)
     }
 
-    pub fn compare(&mut self, server: &Configured) -> Assessment {
+    pub fn compare(&mut self, server: &ConfiguredLaunch) -> Assessment {
         let old = server.before(self.launches_of(&server.name));
         let assessment = self.refuse_to_run(server, old).unwrap_or_else(|| self.run_and_compare(server, old));
         Assessment {
@@ -41,39 +44,40 @@ impl<'a> ServerReader<'a> {
     }
 
     /// A check runs nothing that the lock does not already allow: the config may come from a pull request.
-    fn refuse_to_run(&self, server: &Configured, old: Option<&Locked>) -> Option<Assessment> {
+    fn refuse_to_run(&self, server: &ConfiguredLaunch, old: Option<&LockedLaunch>) -> Option<Assessment> {
         let (check, wrap) =
             (self.locker.settings.check, format!("run `{}`", self.locker.project.wrap_command));
-        let unusable = if check { Status::Changed } else { Status::Unreadable };
-        let has_its_configs = |old: &Locked| !self.locker.project.is_whole || old.configs == server.configs();
+        let unusable = if check { LockStatus::Changed } else { LockStatus::Unreadable };
+        let has_its_configs =
+            |old: &LockedLaunch| !self.locker.project.is_whole || old.configs == server.configs();
         let (status, cause, next) = match (old, &server.setup) {
-            _ if !server.places.iter().all(Place::is_genuine) => {
+            _ if !server.places.iter().all(ConfigEntry::is_genuine) => {
                 let cause = "it is started through a program that is called mcp-pin and is not this one";
                 (unusable, cause, wrap.as_str())
             }
             (_, Err(Problem { cause, next })) => (unusable, cause.as_str(), next.as_str()),
             _ if !check => return None,
-            (None, _) => (Status::Added, "it is in the config and not in the lock", LOCK_AGAIN),
+            (None, _) => (LockStatus::Added, "it is in the config and not in the lock", LOCK_AGAIN),
             (Some(old), Ok((setup, _))) if !server.is_as_in(old) || !has_its_configs(old) => {
                 let configs = if has_its_configs(old) { old.configs.clone() } else { server.configs() };
-                let facts = facts::of_entry(Some(old), &configs, &server.spelling, setup);
+                let facts = facts::of_entry(Some(old), &configs, &server.redacted, setup);
                 let problem = Problem::new(
                     "its entry or its part of mcp-pin.toml is not what the lock has",
                     LOCK_AGAIN,
                 );
                 return Some(
-                    Assessment::of_problem(&server.name, Status::Changed, problem).with_facts(facts),
+                    Assessment::of_problem(&server.name, LockStatus::Changed, problem).with_facts(facts),
                 );
             }
             _ if self.locker.settings.require_wrapped && !server.is_under(&self.locker.project.lock) => {
-                (Status::Unwrapped, "clients start it without this lock", wrap.as_str())
+                (LockStatus::Unwrapped, "clients start it without this lock", wrap.as_str())
             }
             _ => return None,
         };
         Some(Assessment::of_problem(&server.name, status, Problem::new(cause, next)))
     }
 
-    fn run_and_compare(&mut self, server: &Configured, old: Option<&Locked>) -> Assessment {
+    fn run_and_compare(&mut self, server: &ConfiguredLaunch, old: Option<&LockedLaunch>) -> Assessment {
         let name = &server.name;
         match self.read(server, old) {
             Ok(new) => {
@@ -95,8 +99,11 @@ impl<'a> ServerReader<'a> {
                             )
                     )
                 );
-                let status =
-                    if differs && self.locker.settings.check { Status::Changed } else { Status::Unreadable };
+                let status = if differs && self.locker.settings.check {
+                    LockStatus::Changed
+                } else {
+                    LockStatus::Unreadable
+                };
                 Assessment::of_problem(
                     name,
                     status,
@@ -111,8 +118,8 @@ impl<'a> ServerReader<'a> {
         resolved.map_or_else(|| package.read_tree(&trees_folder(&self.locker.project.lock)), Ok)
     }
 
-    fn contents(&self, code: &Code) -> Option<Contents> {
-        code.package.as_ref().map_or(Some(Contents::new()), |it| Some(it.contents(&self.tree(it).ok()?)))
+    fn contents(&self, code: &LockedCode) -> Option<TreeContents> {
+        code.package.as_ref().map_or(Some(TreeContents::new()), |it| Some(it.contents(&self.tree(it).ok()?)))
     }
 
     fn is_upgraded(&self, name: &str) -> bool {
@@ -125,18 +132,18 @@ impl<'a> ServerReader<'a> {
 
     fn code(
         &mut self,
-        server: &Configured,
-        setup: &Setup,
-        (spec, denied): (&Spec, &Denied),
-        old: Option<&Locked>,
-    ) -> Result<Code, Error> {
-        let Spec::Command(spec) = spec else { return Ok(Code::none()) };
-        let (settings, name, target) = (self.locker.settings, &server.name, &server.spelling.target);
+        server: &ConfiguredLaunch,
+        setup: &LockedSetup,
+        (spec, denied): (&Spec, &DenyList),
+        old: Option<&LockedLaunch>,
+    ) -> Result<LockedCode, Error> {
+        let Spec::Command(spec) = spec else { return Ok(LockedCode::none()) };
+        let (settings, name, target) = (self.locker.settings, &server.name, &server.redacted.target);
         let is_named = |names: &[String]| names.contains(name);
         // Launches of one name that ask for the same packages run the same tree.
-        let is_kin = |it: &&Locked| {
-            it.spelling.target.launch() == target.launch()
-                && it.spelling.target.packages() == target.packages()
+        let is_kin = |it: &&LockedLaunch| {
+            it.redacted.target.launch() == target.launch()
+                && it.redacted.target.packages() == target.packages()
         };
         let just_read =
             self.read.iter().filter(|(read, _)| read == name).map(|(_, it)| it).find(is_kin).cloned();
@@ -146,16 +153,16 @@ impl<'a> ServerReader<'a> {
         // What was allowed for one package is not allowed for the next, nor after an upgrade that names the server.
         let allowed = old
             .filter(|_| !upgrade || settings.upgrade == Some(None))
-            .filter(|old| old.spelling.target.launch() == target.launch())
+            .filter(|old| old.redacted.target.launch() == target.launch())
             .map(|old| &old.code);
         let stays_unpinned = allowed.is_some_and(|code| code.definitions_only) && setup.files.is_empty();
         if is_named(&settings.definitions_only) || stays_unpinned {
-            return Ok(Code::none());
+            return Ok(LockedCode::none());
         }
         let had_scripts =
             allowed.and_then(|code| code.package.as_ref()).is_some_and(|package| package.install_scripts);
         let is_denied = |package: &PackageTree| package.is_denied(denied, target, || self.tree(package));
-        let resolving = Resolving {
+        let resolving = ResolveOptions {
             is_old_denied: old.and_then(|old| old.code.package.as_ref()).is_some_and(is_denied),
             old: old.map(|old| &old.code),
             upgrade,
@@ -163,23 +170,23 @@ impl<'a> ServerReader<'a> {
             published_before: self.locker.settings.cooldown,
             trees: &mut self.trees,
         };
-        Ok(Code::pin(target, spec, &self.locker.project.site(setup), resolving)?)
+        Ok(LockedCode::pin(target, spec, &self.locker.project.site(setup), resolving)?)
     }
 
     /// What is to be locked, with its code. `shown` is still to be filled in.
     fn pin(
         &mut self,
-        server: &Configured,
-        setup: &Setup,
-        (spec, denied): (&Spec, &Denied),
-        old: Option<&Locked>,
-    ) -> Result<Locked, Error> {
-        let spelling = server.spelling.clone();
-        if spelling.hides_origin() {
+        server: &ConfiguredLaunch,
+        setup: &LockedSetup,
+        (spec, denied): (&Spec, &DenyList),
+        old: Option<&LockedLaunch>,
+    ) -> Result<LockedLaunch, Error> {
+        let redacted = server.redacted.clone();
+        if redacted.hides_origin() {
             let next = "write the origin out, and keep the secret in a variable of its own";
             return Err(Error::new("its URL's origin cannot be locked without the secret beside it", next));
         }
-        if let Some(word) = spelling.word_that_is_all_hidden(server.entry()) {
+        if let Some(word) = redacted.word_that_is_all_hidden(server.entry()) {
             let cause = format!("its argument {word} cannot be locked without the secret in it");
             return Err(Error::new(cause, "put a variable in the secret's place"));
         }
@@ -190,18 +197,20 @@ impl<'a> ServerReader<'a> {
         let others = old.filter(|old| server.is_as_in(old)).into_iter().flat_map(|old| &old.configs);
         configs.extend(others.filter(|it| !self.locker.project.covers(it)).cloned());
         configs.sort_by_key(|it| config_order(it));
-        Ok(Locked { configs, spelling, setup: setup.clone(), code, shown: Shown::default() })
+        Ok(LockedLaunch { configs, redacted, setup: setup.clone(), code, shown: LockedSurfaces::default() })
     }
 
-    fn read(&mut self, server: &Configured, old: Option<&Locked>) -> Result<Locked, Error> {
+    fn read(&mut self, server: &ConfiguredLaunch, old: Option<&LockedLaunch>) -> Result<LockedLaunch, Error> {
         let locker @ Locker { approver, project, policies, settings, .. } = self.locker;
         let (name, spec) = (&server.name, server.spec(false, *approver)?);
         let (setup, line) = server.setup.as_ref().map_err(Clone::clone)?;
         let checked = old.filter(|_| settings.check);
         // As a session on this machine would have them.
-        let team = project.site(checked.map_or(setup, |it| &it.setup)).team(line)?;
-        let (options, denied) =
-            (policies.merge(line, Some(&team))?.options, policies.denied().and(project.policy.denied()));
+        let lock_layer = project.site(checked.map_or(setup, |it| &it.setup)).lock_layer(line)?;
+        let (options, denied) = (
+            policies.merge(line, Some(&lock_layer))?.options,
+            policies.denied().and(project.policy.denied()),
+        );
         denied.check_with_any_tree(&spec.target()).map_err(PackageError::Denied)?;
         let new = checked.cloned().map_or_else(|| self.pin(server, setup, (&spec, &denied), old), Ok)?;
         let before = old.and_then(|old| self.contents(&old.code)).unwrap_or_default();
@@ -219,7 +228,7 @@ impl<'a> ServerReader<'a> {
         if let Some((package, command)) =
             new.code.package.as_ref().zip(spec.command()).filter(|_| !diff.is_empty())
         {
-            let lowered = Request::of(command)?.map(|it| it.why_lowered(&diff, settings.cooldown));
+            let lowered = PackageRequest::of(command)?.map(|it| it.why_lowered(&diff, settings.cooldown));
             let remarks =
                 skipped_scripts(name, package, &tree).into_iter().chain(lowered.into_iter().flatten());
             remarks.for_each(|remark| approver.tell(&format!("{name}: {remark}")));
@@ -235,7 +244,7 @@ impl<'a> ServerReader<'a> {
             approver.tell(&format!("{name} has new code, {}, which has to run to be listed", new.code));
             require_yes(approver.decide(Question::RunNewCode)?)?;
         }
-        let is_same_code = |it: &&Locked| it.code.runs_as(&new.code) && !self.is_upgraded(name);
+        let is_same_code = |it: &&LockedLaunch| it.code.runs_as(&new.code) && !self.is_upgraded(name);
         let steady = old.filter(is_same_code).or(twin);
         let listing = Listing {
             locker,
@@ -254,7 +263,7 @@ impl<'a> ServerReader<'a> {
         let mut shown = match (&new.code.package, &listing.spec) {
             (Some(package), Spec::Command(CommandSpec { code: Some(tree), .. })) => {
                 let server = &Server::named(name);
-                let owner = Owner::under_lock(&locker.context.store, server);
+                let owner = TreeOwner::under_lock(&locker.context.store, server);
                 ServerData { owner, package: &package.name }.leaving_no_data(tree, || listing.shown())??
             }
             _ => listing.shown()?,
@@ -262,7 +271,7 @@ impl<'a> ServerReader<'a> {
         // Whether a start is seen to be late is a matter of timing, and no difference unless it shows other text.
         let is_news = |early: &Surface| Kind::CORE.iter().any(|&kind| !early[kind].is_empty());
         shown.early.take_if(|early| checked.is_some_and(|it| it.shown.early.is_none()) && !is_news(early));
-        Ok(Locked { shown, ..new })
+        Ok(LockedLaunch { shown, ..new })
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Assessment, LockPlan, Locker, Project};
 use crate::base::advice::Problem;
 use crate::clients::repository::config_order;
 use crate::ops::{Error, Question, require_yes};
-use crate::trust::lock::{Lock, Locked};
+use crate::trust::lock::{Lock, LockedLaunch};
 
 pub struct WrittenLock {
     pub differs: bool,
@@ -83,7 +83,7 @@ fn new_lock(assessments: Vec<Assessment>, project: &Project) -> Lock {
         };
         let configs: Vec<_> = old.configs.iter().filter(|it| !is_taken(it)).cloned().collect();
         if !configs.is_empty() {
-            lock.servers.entry(name.into()).or_default().push(Locked { configs, ..old.clone() });
+            lock.servers.entry(name.into()).or_default().push(LockedLaunch { configs, ..old.clone() });
         }
     }
     for launches in lock.servers.values_mut() {

@@ -5,24 +5,24 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::statements::{Check, Outcome};
+use super::statements::{Check, CheckResult};
 use crate::base::secrets::is_secret_name;
 use crate::base::text::{count, shell_word};
 use crate::clients::repository::{Committed, committed};
 use crate::clients::secrets::{secret_variables, secrets_of};
-use crate::clients::{COPY_VARIABLE, HEADER_VARIABLE, Owner};
+use crate::clients::{COPY_VARIABLE, ConfigOwner, HEADER_VARIABLE};
 use crate::core::change::OnDrift;
-use crate::ops::audit::{FindingKind, Inventory, ServerEntry, Status, controls_off};
-use crate::trust::lock::{Code, trees_folder};
+use crate::ops::audit::{EntryStatus, FindingKind, Inventory, ServerEntry, controls_off};
+use crate::trust::lock::{LockedCode, trees_folder};
 
 const INTO_THE_LOCK: &str = "put its entry into a config in the repository, and run `mcp-pin wrap --lock mcp-pin.lock` and `mcp-pin lock`";
 
-fn check(what: &str, result: Outcome, evidence: impl Into<String>) -> Check {
+fn check(what: &str, result: CheckResult, evidence: impl Into<String>) -> Check {
     Check { what: what.into(), result, evidence: evidence.into(), fix: None }
 }
 
 fn not_met(what: &str, evidence: impl Into<String>, fix: impl Into<String>) -> Check {
-    Check { fix: Some(fix.into()), ..check(what, Outcome::NotMet, evidence) }
+    Check { fix: Some(fix.into()), ..check(what, CheckResult::NotMet, evidence) }
 }
 
 fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
@@ -33,8 +33,10 @@ fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
 fn setting(it: &ServerEntry, line: &str) -> String {
     let table = format!("[servers.{}]", toml_edit::Key::new(it.name()));
     match it.entry.wrapper() {
-        _ if it.seat.is_some() => format!("add {line} under {table} in mcp-pin.toml, and run `mcp-pin lock`"),
-        None if it.location.owner == Owner::Project => {
+        _ if it.lock_entry.is_some() => {
+            format!("add {line} under {table} in mcp-pin.toml, and run `mcp-pin lock`")
+        }
+        None if it.location.owner == ConfigOwner::Project => {
             format!("add {line} under {table} in mcp-pin.toml, and put it under the lock")
         }
         None => format!("wrap it, and add {line} under {table} in policy.toml in mcp-pin's store"),
@@ -45,7 +47,7 @@ fn setting(it: &ServerEntry, line: &str) -> String {
 fn declared(it: &ServerEntry, what: &str, key: &str, example: &str) -> Check {
     let note = it.in_force.as_ref().and_then(|in_force| in_force.notes.get(key));
     match note.filter(|text| !text.trim().is_empty()) {
-        Some(text) => check(what, Outcome::Declared, text),
+        Some(text) => check(what, CheckResult::Declared, text),
         None => not_met(what, "nobody has declared it", setting(it, &format!("{key} = \"{example}\""))),
     }
 }
@@ -69,24 +71,25 @@ pub fn inventory(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
         code,
     ) {
         (Some(differs), _) => differs,
-        (None, Some(_)) => match it.seat.as_ref().and_then(|it| committed(&it.path, &trees_folder(&it.path)))
-        {
-            Some(Committed::In(commit)) => check(
-                UPGRADES,
-                Outcome::Met,
-                format!("it runs under the repository's lock, as of commit {commit}"),
-            ),
-            Some(Committed::Not) => not_met(
-                UPGRADES,
-                "its lock here is not the committed one",
-                "commit the lock with the folder of trees beside it, or restore them",
-            ),
-            None => check(
-                UPGRADES,
-                Outcome::Exception,
-                "it runs under a lock, and git cannot tell whether that is committed",
-            ),
-        },
+        (None, Some(_)) => {
+            match it.lock_entry.as_ref().and_then(|it| committed(&it.path, &trees_folder(&it.path))) {
+                Some(Committed::In(commit)) => check(
+                    UPGRADES,
+                    CheckResult::Met,
+                    format!("it runs under the repository's lock, as of commit {commit}"),
+                ),
+                Some(Committed::Not) => not_met(
+                    UPGRADES,
+                    "its lock here is not the committed one",
+                    "commit the lock with the folder of trees beside it, or restore them",
+                ),
+                None => check(
+                    UPGRADES,
+                    CheckResult::Exception,
+                    "it runs under a lock, and git cannot tell whether that is committed",
+                ),
+            }
+        }
         (None, None) if it.code.pinned().is_some() => {
             not_met(UPGRADES, "one person moves its code, with `mcp-pin upgrade`", INTO_THE_LOCK)
         }
@@ -101,7 +104,11 @@ pub fn inventory(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
 fn review(it: &ServerEntry) -> Check {
     let said = declared(it, "Pull requests", "review", "WHAT A MERGE REQUIRES");
     let evidence = "mcp-pin cannot see whether a merge needs a review and a passing check".into();
-    if said.result == Outcome::NotMet { Check { result: Outcome::Exception, evidence, ..said } } else { said }
+    if said.result == CheckResult::NotMet {
+        Check { result: CheckResult::Exception, evidence, ..said }
+    } else {
+        said
+    }
 }
 
 fn version(it: &ServerEntry) -> Check {
@@ -111,7 +118,7 @@ fn version(it: &ServerEntry) -> Check {
     match (code, it.code.pinned()) {
         _ if !it.is_local() => check(
             WHAT,
-            Outcome::Exception,
+            CheckResult::Exception,
             format!("it is remote, and whoever runs {launch} chooses its code"),
         ),
         _ if it.fetches_code() => not_met(
@@ -124,9 +131,9 @@ fn version(it: &ServerEntry) -> Check {
             format!("one {code} is pinned, and not what that imports"),
             setting(it, "files = [\"ITS/FOLDER\"], or that file alone if it is all of its code,"),
         ),
-        (Some(code), _) if it.has_pinned_code() => check(WHAT, Outcome::Met, code.to_string()),
+        (Some(code), _) if it.has_pinned_code() => check(WHAT, CheckResult::Met, code.to_string()),
         (_, Some(pinned)) if it.has_pinned_code() => {
-            check(WHAT, Outcome::Met, pinned.code.package.to_string())
+            check(WHAT, CheckResult::Met, pinned.code.package.to_string())
         }
         (Some(_), _) => not_met(
             WHAT,
@@ -142,17 +149,17 @@ fn version(it: &ServerEntry) -> Check {
     }
 }
 
-fn cooldown(it: &ServerEntry, code: &Code) -> Option<Check> {
+fn cooldown(it: &ServerEntry, code: &LockedCode) -> Option<Check> {
     const WHAT: &str = "Cooldown";
-    let rule = it.seat.as_ref().and_then(|seat| seat.cooldown_hours);
+    let rule = it.lock_entry.as_ref().and_then(|lock_entry| lock_entry.cooldown_hours);
     let again = format!("run `mcp-pin lock --upgrade {}`", shell_word(it.name()));
     Some(match code.cooldown_hours {
         _ if code.image.is_none() && code.package.is_none() => {
             let evidence = "its code is in the repository, and comes from no registry";
-            it.has_pinned_code().then(|| check(WHAT, Outcome::Met, evidence))?
+            it.has_pinned_code().then(|| check(WHAT, CheckResult::Met, evidence))?
         }
         _ if code.image.is_some() => {
-            check(WHAT, Outcome::Exception, "mcp-pin cannot tell an image's age, so its reviewer has to")
+            check(WHAT, CheckResult::Exception, "mcp-pin cannot tell an image's age, so its reviewer has to")
         }
         _ if rule == Some(0) => not_met(
             WHAT,
@@ -169,7 +176,7 @@ fn cooldown(it: &ServerEntry, code: &Code) -> Option<Check> {
             let age = count(hours as usize, "hour");
             check(
                 WHAT,
-                Outcome::Met,
+                CheckResult::Met,
                 format!("it was resolved from releases at least {age} old, by the registry's dates"),
             )
         }
@@ -191,47 +198,49 @@ pub fn definitions(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
         return vec![finding(it, WHAT, &unprotected).unwrap_or_else(unknown)];
     };
     let pinned = match (it.status, it.locked()) {
-        (Status::Wrapped, _) => {
+        (EntryStatus::Wrapped, _) => {
             not_met(WHAT, "it has not been started, so nothing is pinned yet", "start it in its client")
         }
-        (Status::Unknown, _) => not_met(WHAT, "its approvals cannot be read", "run `mcp-pin doctor`"),
+        (EntryStatus::Unknown, _) => not_met(WHAT, "its approvals cannot be read", "run `mcp-pin doctor`"),
         (_, Some(locked)) => {
             let surface = locked.shown.surfaces()[1];
             check(
                 WHAT,
-                Outcome::Met,
+                CheckResult::Met,
                 format!("in the lock: {} (digest {})", surface.summary(), surface.digest().short()),
             )
         }
-        (Status::Held, None) if !it.has_pin => {
+        (EntryStatus::Held, None) if !it.has_pin => {
             not_met(WHAT, "it is held, and nothing is pinned yet", "run `mcp-pin doctor`")
         }
-        (Status::Held, None) => check(WHAT, Outcome::Met, "in this person's own pin; it is being held now"),
-        (_, None) => check(WHAT, Outcome::Met, "in this person's own pin"),
+        (EntryStatus::Held, None) => {
+            check(WHAT, CheckResult::Met, "in this person's own pin; it is being held now")
+        }
+        (_, None) => check(WHAT, CheckResult::Met, "in this person's own pin"),
     };
     let on_change = match options.on_drift {
         OnDrift::Block => "any change stops the server until it is approved",
         _ => "a change waits for approval, and meanwhile the client gets only approved text",
     };
     let varying = it
-        .seat
+        .lock_entry
         .iter()
-        .flat_map(|seat| &seat.locked.setup.varying)
+        .flat_map(|lock_entry| &lock_entry.locked.setup.varying)
         .map(|field| format!("the counts, dates and times in the {field}"));
     let late = it
         .locked()
         .and_then(|it| it.shown.early.as_ref())
         .map(|_| "whether all its definitions are there, since it registers them late; each one that it shows is checked".into());
     let left_out = it.not_pinned.iter().cloned().chain(varying).chain(late);
-    let left_out = left_out.map(|what| check("Not checked", Outcome::Exception, what));
-    [pinned, check("On a change", Outcome::Met, on_change)].into_iter().chain(left_out).collect()
+    let left_out = left_out.map(|what| check("Not checked", CheckResult::Exception, what));
+    [pinned, check("On a change", CheckResult::Met, on_change)].into_iter().chain(left_out).collect()
 }
 
 pub fn credentials(it: &ServerEntry, all: &Inventory) -> Vec<Check> {
     const PLAIN: &str = "No secret in its config";
     let places = listed(secrets_of(&it.entry).iter().map(|secret| &secret.place));
     let plain = match places.is_empty() {
-        true => check(PLAIN, Outcome::Met, "none was found in its command, variables, URL or headers"),
+        true => check(PLAIN, CheckResult::Met, "none was found in its command, variables, URL or headers"),
         false => {
             let fix = "rotate it, and put a variable in its place, or keep it in the keychain with `mcp-pin secret set` and --secret";
             not_met(PLAIN, format!("{places} holds one"), fix)
@@ -273,7 +282,7 @@ fn own_credential(it: &ServerEntry, all: &Inventory, given: &[String]) -> Check 
         let passed = it.options().into_iter().flat_map(|options| &options.env).filter(is_inherited).cloned();
         BTreeSet::from_iter(values.chain(secret_variables(&it.entry)).chain(passed))
     };
-    let (own, others) = (holds(it), all.servers.iter().filter(|other| other.status != Status::Off));
+    let (own, others) = (holds(it), all.servers.iter().filter(|other| other.status != EntryStatus::Off));
     let is_another =
         |other: &&ServerEntry| other.entry.name != it.entry.name || other.launch() != it.launch();
     let sharers = BTreeSet::from_iter(
@@ -290,9 +299,11 @@ fn own_credential(it: &ServerEntry, all: &Inventory, given: &[String]) -> Check 
             "it gets every variable of its client's, other servers' tokens included",
             setting(it, "clean-env = true"),
         ),
-        [] if it.is_local() => check(WHAT, Outcome::Met, "it is given no variable and no secret"),
-        [] => check(WHAT, Outcome::Met, "it is sent no header, and any login is its own"),
-        _ => check(WHAT, Outcome::Met, format!("it is given only {}; values are not read", listed(given))),
+        [] if it.is_local() => check(WHAT, CheckResult::Met, "it is given no variable and no secret"),
+        [] => check(WHAT, CheckResult::Met, "it is sent no header, and any login is its own"),
+        _ => {
+            check(WHAT, CheckResult::Met, format!("it is given only {}; values are not read", listed(given)))
+        }
     }
 }
 
@@ -303,7 +314,7 @@ pub fn containment(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
     }
     let mut checks = match it.options().filter(|options| options.sandbox) {
         _ if !it.is_local() => {
-            vec![check(SANDBOX, Outcome::Exception, "it is remote, and runs nothing on this machine")]
+            vec![check(SANDBOX, CheckResult::Exception, "it is remote, and runs nothing on this machine")]
         }
         None => Vec::from_iter(control(it, SANDBOX, FindingKind::NoSandbox, "sandbox = true")),
         Some(options) => {
@@ -313,15 +324,18 @@ pub fn containment(it: &ServerEntry, _: &Inventory) -> Vec<Check> {
             let reach = format!("beyond the system and its own files, it may read {read}, and write {write}");
             let broken = finding(it, SANDBOX, &[FindingKind::NoSandboxHere, FindingKind::SandboxWayOut]);
             let network = match listed(&options.allow_net) {
-                hosts if hosts.is_empty() => check("Network", Outcome::Met, "it may reach no host"),
-                hosts => {
-                    check("Network", Outcome::Exception, format!("it may reach {hosts}, and no other host"))
-                }
+                hosts if hosts.is_empty() => check("Network", CheckResult::Met, "it may reach no host"),
+                hosts => check(
+                    "Network",
+                    CheckResult::Exception,
+                    format!("it may reach {hosts}, and no other host"),
+                ),
             };
-            vec![broken.unwrap_or_else(|| check(SANDBOX, Outcome::Met, reach)), network]
+            vec![broken.unwrap_or_else(|| check(SANDBOX, CheckResult::Met, reach)), network]
         }
     };
-    let recorded = || check("Record", Outcome::Met, "each connection, change and call is written to the log");
+    let recorded =
+        || check("Record", CheckResult::Met, "each connection, change and call is written to the log");
     checks.push(control(it, "Record", FindingKind::NoCallLog, "call-log = true").unwrap_or_else(recorded));
     checks.push(declared(it, "Monitoring", "monitoring", "WHERE THE LOG AND THE CALLS ARE SENT"));
     checks

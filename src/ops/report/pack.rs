@@ -13,7 +13,7 @@ use crate::core::surface::Surface;
 use crate::ops::audit::{Inventory, ServerEntry};
 use crate::ops::log_entry::{details, server_of};
 use crate::ops::{Context, Error};
-use crate::options::{InForce, Options, Setting};
+use crate::options::{EffectiveOptions, Options, Setting};
 use crate::store::{Chain, LogEvent, WholeEntry};
 
 pub const VERSION: u64 = 1;
@@ -68,7 +68,7 @@ fn protection(it: &ServerEntry) -> Value {
         "onDrift": it.options().map(|options| options.on_drift),
         "onlyTools": listed(it, |options| &options.only_tools),
         "callLog": it.records_calls(),
-        "options": it.in_force.as_ref().map(InForce::to_json),
+        "options": it.in_force.as_ref().map(EffectiveOptions::to_json),
         "settings": it.in_force.as_ref().map(|in_force| settings(it, in_force)),
         "monitoring": note("monitoring"),
         "owner": note("owner"),
@@ -77,7 +77,7 @@ fn protection(it: &ServerEntry) -> Value {
 }
 
 /// Each option in words that hold on every machine.
-fn settings(it: &ServerEntry, in_force: &InForce) -> Value {
+fn settings(it: &ServerEntry, in_force: &EffectiveOptions) -> Value {
     let text = |setting: &Setting| match setting.value() {
         Value::Array(values) if !values.is_empty() => values
             .iter()

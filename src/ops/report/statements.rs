@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checks;
 use crate::base::text::shell_word;
-use crate::ops::audit::{Finding, FindingKind, Inventory, ServerEntry, Status};
+use crate::ops::audit::{EntryStatus, Finding, FindingKind, Inventory, ServerEntry};
 
 pub struct Claim {
     pub text: &'static str,
@@ -88,7 +88,7 @@ pub const CLAIMS: [Claim; 4] = [
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum CheckResult {
     /// mcp-pin has seen it.
     Met,
     /// A person has said so, and nothing has checked it.
@@ -101,7 +101,7 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Check {
     pub what: String,
-    pub result: Outcome,
+    pub result: CheckResult,
     pub evidence: String,
     pub fix: Option<String>,
 }
@@ -142,7 +142,7 @@ pub struct Statement {
 
 impl Row {
     pub fn new(server: &str, checks: Vec<Check>, place: String) -> Self {
-        let met = checks.iter().all(|check| check.result != Outcome::NotMet);
+        let met = checks.iter().all(|check| check.result != CheckResult::NotMet);
         Self { server: server.into(), met, places: vec![place], checks, test: String::new() }
     }
 }
@@ -185,7 +185,7 @@ pub fn join(places: &mut Vec<String>, more: &mut Vec<String>) -> bool {
 
 pub fn of_machine(inventory: &Inventory, gaps: &[Finding]) -> Vec<Statement> {
     let statement = |(index, claim): (usize, &Claim)| {
-        let in_use = inventory.servers.iter().filter(|it| it.status != Status::Off);
+        let in_use = inventory.servers.iter().filter(|it| it.status != EntryStatus::Off);
         let row = |it: &ServerEntry| Row::new(it.name(), (claim.check)(it, inventory), it.location.label());
         let breaks_it = |gap: &&Finding| UNSEEN.contains(&gap.kind) || claim.broken_by.contains(&gap.kind);
         let obstacle = |gap: &Finding| Obstacle {

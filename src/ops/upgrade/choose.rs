@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::Upgrader;
 use crate::base::advice::Problem;
-use crate::clients::{ConfigError, Survey, history, named_locations, user_locations};
-use crate::ops::{Configured, Context, Error, find};
+use crate::clients::{ConfigError, ConfigSet, history, named_locations, user_locations};
+use crate::ops::{Context, Error, PinnedServer, find};
 use crate::store::{Pin, Server};
 
 impl Upgrader<'_> {
@@ -16,9 +16,9 @@ impl Upgrader<'_> {
         typed: &[String],
         configs: &[PathBuf],
         is_back: bool,
-    ) -> Result<(Vec<Configured>, Vec<Problem>), Error> {
+    ) -> Result<(Vec<PinnedServer>, Vec<Problem>), Error> {
         let context = self.context;
-        let Survey { configs, unreadable, .. } = survey(context, configs)?;
+        let ConfigSet { configs, unreadable, .. } = config_set(context, configs)?;
         let (mut found, mut unread) = find(context, &configs);
         let own = unreadable.iter().filter(|(location, _)| location.plugin().is_none());
         unread.splice(..0, own.map(|(_, error)| Problem::of(error, &context.commands)));
@@ -35,7 +35,7 @@ impl Upgrader<'_> {
             self.approver.warn(&Vec::from_iter(unfound.map(|server| no_entry(server))));
             return Ok((found, unread));
         }
-        let (mut chosen, mut problems) = (Vec::<Configured>::new(), Vec::new());
+        let (mut chosen, mut problems) = (Vec::<PinnedServer>::new(), Vec::new());
         for typed in typed {
             let in_entries =
                 found.iter().chain(&chosen).map(|it| &it.server).find(|it| it.handle() == typed).cloned();
@@ -44,7 +44,7 @@ impl Upgrader<'_> {
                 Some(place) => chosen.push(found.remove(place)),
                 None if chosen.iter().any(|it| it.server.id == server.id) => {}
                 None if pinned.contains(&&server) && is_back => {
-                    chosen.push(Configured { server, starts: Vec::new() })
+                    chosen.push(PinnedServer { server, starts: Vec::new() })
                 }
                 None if pinned.contains(&&server) => problems.push(no_entry(&server)),
                 None => problems.push(Problem::new(
@@ -66,11 +66,11 @@ impl Upgrader<'_> {
 
 /// A project's file counts only once it has been named, here or to `wrap`: anyone's repository can have an entry
 /// under the name of a pinned server.
-fn survey(context: &Context, named: &[PathBuf]) -> Result<Survey, Error> {
+fn config_set(context: &Context, named: &[PathBuf]) -> Result<ConfigSet, Error> {
     if let Some(missing) = named.iter().find(|path| !path.exists()) {
         return Err(ConfigError::Missing(missing.clone()).into());
     }
     let mut wrapped = history::locations(&context.store)?;
     wrapped.retain(|it| it.path.exists());
-    Ok(Survey::take(&[named_locations(named.to_vec()), user_locations(), wrapped].concat(), &[]))
+    Ok(ConfigSet::take(&[named_locations(named.to_vec()), user_locations(), wrapped].concat(), &[]))
 }

@@ -8,27 +8,28 @@ use super::releases::{held_back, moving};
 use super::trial::Trial;
 use super::{Upgraded, Upgrader, dated, warning};
 use crate::core::surface::CodePin;
-use crate::ops::{Asker, Configured, Error, Question};
-use crate::packages::{Need, PackageDiff, Person, Release, Request, fits};
+use crate::ops::{Error, InstallAsker, PinnedServer, Question};
+use crate::packages::{InstallNeed, PackageDiff, PackageRequest, Person, Release, fits};
 use crate::store::{Move, OTHER_LAUNCH, Pin};
 use crate::trust::Proposal;
-use crate::trust::code_pin::{CodeError, Offer, Outlook, OwnCode, Wanted};
+use crate::trust::code_pin::{CodeError, PinnedPackages, RegistryStatus, RequestedCode, ResolvedTree};
 
 struct Upgrade<'a> {
     upgrader: &'a Upgrader<'a>,
-    configured: &'a Configured,
+    configured: &'a PinnedServer,
     /// The file with the entry that bounds the upgrade.
     config: &'a Path,
-    own: OwnCode<'a>,
-    request: Request,
+    pinned_code: PinnedPackages<'a>,
+    request: PackageRequest,
     current: CodePin,
     /// Its end, by the stricter of --cooldown and the installer's own settings.
     cooldown: Timestamp,
 }
 
 impl Upgrader<'_> {
-    pub(super) fn forward(&self, configured: &Configured) -> Result<Upgraded, Error> {
-        let (own @ OwnCode { store, server }, context) = (self.own(configured), self.context);
+    pub(super) fn forward(&self, configured: &PinnedServer) -> Result<Upgraded, Error> {
+        let (pinned_code @ PinnedPackages { store, server }, context) =
+            (self.pinned_code(configured), self.context);
         let mut pin = store.read(|now| now.pin(&server.id))?;
         let is_approved = |launch: &_| pin.as_ref().is_none_or(|pin| pin.trust().launches.contains(launch));
         let has_code = |launch: &_| {
@@ -40,7 +41,7 @@ impl Upgrader<'_> {
                 format!("start it in its client, then {}", context.commands.run_review(server.handle()));
             return Err(Error::new(OTHER_LAUNCH, next));
         }
-        let wanted = Wanted { cooldown: Some(self.cooldown), ..start.wanted()? };
+        let wanted = RequestedCode { cooldown: Some(self.cooldown), ..start.wanted()? };
         let tree = match pin.as_ref().and_then(|pin| pin.code_for(&start.launch())) {
             Some(code) => {
                 wanted.request()?.map(|request| (request.with_main(&code.package.name), code.clone()))
@@ -48,7 +49,7 @@ impl Upgrader<'_> {
             // Its runner would have run a first tree's scripts.
             None => {
                 let asker = self.asker(server).asking(self.allow_scripts || self.allow_known_scripts);
-                own.tree_for(&wanted, &mut pin, &asker)?.map(|chosen| (chosen.request, chosen.code))
+                pinned_code.tree_for(&wanted, &mut pin, &asker)?.map(|chosen| (chosen.request, chosen.code))
             }
         };
         // Its trial could show other definitions, and the approval would end that review unseen.
@@ -61,17 +62,19 @@ impl Upgrader<'_> {
         }
         let Some((request, current)) = tree else { return Ok(Upgraded::LeftToRunner) };
         let cooldown = request.cooldown(self.cooldown).map_err(CodeError::from)?;
-        Upgrade { upgrader: self, configured, config: &start.config, own, request, current, cooldown }
+        Upgrade { upgrader: self, configured, config: &start.config, pinned_code, request, current, cooldown }
             .run(pin.as_ref())
     }
 }
 
 impl Upgrade<'_> {
     /// `--yes` stands for the answer that was given before. A release that brings new scripts is not covered by it.
-    fn asker(&self, scripted: &[String]) -> Asker<'_> {
+    fn asker(&self, scripted: &[String]) -> InstallAsker<'_> {
         let was_allowed = self.current.package.install_scripts && !self.has_new(scripted);
         let Upgrader { allow_scripts, allow_known_scripts, .. } = *self.upgrader;
-        self.upgrader.asker(self.own.server).asking(allow_scripts || (allow_known_scripts && was_allowed))
+        self.upgrader
+            .asker(self.pinned_code.server)
+            .asking(allow_scripts || (allow_known_scripts && was_allowed))
     }
 
     fn has_new(&self, scripted: &[String]) -> bool {
@@ -79,24 +82,25 @@ impl Upgrade<'_> {
     }
 
     fn run(&self, pin: Option<&Pin>) -> Result<Upgraded, Error> {
-        let Self { own, request, current, .. } = self;
-        let outlook = Outlook::of(request, current)?;
-        let offer = outlook.offer(*own, request, current, self.cooldown, &self.asker(&[]))?;
-        own.note_check(&outlook)?;
+        let Self { pinned_code, request, current, .. } = self;
+        let registry = RegistryStatus::of(request, current)?;
+        let offer = registry.offer(*pinned_code, request, current, self.cooldown, &self.asker(&[]))?;
+        pinned_code.note_check(&registry)?;
         let is_unpinned = pin.is_some_and(|pin| pin.trust().code.is_none());
-        let Some(Offer { mut code, tree, release }) = offer.or_else(|| self.same_tree(&outlook, is_unpinned))
+        let Some(ResolvedTree { mut code, tree, release }) =
+            offer.or_else(|| self.same_tree(&registry, is_unpinned))
         else {
-            own.install(request, current, &self.asker(&[]))?;
-            return Ok(self.up_to_date(&outlook));
+            pinned_code.install(request, current, &self.asker(&[]))?;
+            return Ok(self.up_to_date(&registry));
         };
-        let before = own.tree_text(&current.package).map(|text| current.package.contents(&text));
+        let before = pinned_code.tree_text(&current.package).map(|text| current.package.contents(&text));
         let packages =
             before.map(|it| PackageDiff::between(&code.package.name, &it, &code.package.contents(&tree)));
         let proposal = Proposal {
-            notes: Vec::from_iter(outlook.beyond(&code.package).map(|newest| self.held_back(newest))),
+            notes: Vec::from_iter(registry.beyond(&code.package).map(|newest| self.held_back(newest))),
             lowered: packages.iter().flat_map(|diff| request.why_lowered(diff, self.cooldown)).collect(),
             packages,
-            ..moving(own.server, (current, outlook.current.as_ref()), (&code, release.as_ref()))
+            ..moving(pinned_code.server, (current, registry.current.as_ref()), (&code, release.as_ref()))
         };
         self.upgrader.approver.preview(&proposal)?;
         self.require_same_origin(&code)?;
@@ -109,9 +113,9 @@ impl Upgrade<'_> {
         }
         self.require_every_entry_to_fit(&code)?;
         code.package.install_scripts = self.runs_scripts(&code)?;
-        own.keep_tree_text(&code.package, &tree)?;
+        pinned_code.keep_tree_text(&code.package, &tree)?;
         // While this is held, no other command cleans the tree up.
-        let installed = own.install_new(request, &mut code, &self.asker(&[]))?;
+        let installed = pinned_code.install_new(request, &mut code, &self.asker(&[]))?;
         let version = code.package.version.clone();
         let is_taken = match pin {
             Some(pin) => self.review(pin, code, &installed.code.clone().unwrap_or_default())?,
@@ -121,24 +125,24 @@ impl Upgrade<'_> {
     }
 
     /// The tree that runs, if the pin lacks it, or for a person who now allows the scripts that were declined.
-    fn same_tree(&self, outlook: &Outlook, is_unpinned: bool) -> Option<Offer> {
+    fn same_tree(&self, registry: &RegistryStatus, is_unpinned: bool) -> Option<ResolvedTree> {
         let is_wanted =
             is_unpinned || (self.upgrader.allow_scripts && !self.current.skipped_scripts().is_empty());
-        let tree = self.own.tree_text(&self.current.package).filter(|_| is_wanted)?;
-        Some(Offer { code: self.current.clone(), tree, release: outlook.current.clone() })
+        let tree = self.pinned_code.tree_text(&self.current.package).filter(|_| is_wanted)?;
+        Some(ResolvedTree { code: self.current.clone(), tree, release: registry.current.clone() })
     }
 
-    fn up_to_date(&self, outlook: &Outlook) -> Upgraded {
+    fn up_to_date(&self, registry: &RegistryStatus) -> Upgraded {
         let version = &self.current.package.version;
-        let (server, dated) = (self.own.server, dated(version, outlook.current.as_ref()));
-        let summary = match outlook.beyond(&self.current.package) {
+        let (server, dated) = (self.pinned_code.server, dated(version, registry.current.as_ref()));
+        let summary = match registry.beyond(&self.current.package) {
             None => format!("{server} is up to date at {dated}."),
             Some(newest) if newest.published > Some(self.cooldown) && self.request.main().floats() => {
                 format!("{server} is up to date at {dated}. {}", self.held_back(newest))
             }
             Some(newest) => format!("{server} stays at {dated}. {}", self.held_back(newest)),
         };
-        Upgraded::UpToDate { summary, warning: warning(outlook.current.as_ref()) }
+        Upgraded::UpToDate { summary, warning: warning(registry.current.as_ref()) }
     }
 
     fn held_back(&self, newest: &Release) -> String {
@@ -187,25 +191,26 @@ impl Upgrade<'_> {
         {
             return Ok(new.package.install_scripts);
         }
-        let answer = self.asker(&new.scripted).allows(&Need::Scripts(&new.scripted));
+        let answer = self.asker(&new.scripted).allows(&InstallNeed::Scripts(&new.scripted));
         Ok(answer.ok_or(CodeError::NeedsConsent("it has new install scripts".into()))?)
     }
 
     fn review(&self, pin: &Pin, code: CodePin, tree: &Path) -> Result<bool, Error> {
-        let Self { upgrader, own, .. } = *self;
-        let mut sightings = Vec::new();
+        let Self { upgrader, pinned_code, .. } = *self;
+        let mut observations = Vec::new();
         let is_new_code = pin.trust().code.as_ref().is_none_or(|it| !it.package.installs_as(&code.package));
         for start in self.configured.starts.iter().filter(|it| is_new_code && code.is_for(&it.launch())) {
-            sightings.extend(Trial { upgrader, own, start, pin, code: &code }.list()?);
+            observations.extend(Trial { upgrader, pinned_code, start, pin, code: &code }.list()?);
         }
-        let proposal = Proposal { data: own.data(&code.package).preview(tree)?, ..Proposal::default() };
-        let surfaces = Vec::from_iter(sightings.iter().map(|it| &it.surface));
+        let proposal =
+            Proposal { data: pinned_code.data(&code.package).preview(tree)?, ..Proposal::default() };
+        let surfaces = Vec::from_iter(observations.iter().map(|it| &it.surface));
         upgrader.approve(
             pin,
-            Move::forward(pin, code, &sightings),
+            Move::forward(pin, code, &observations),
             proposal,
             &surfaces,
-            Question::Upgrade(own.server),
+            Question::Upgrade(pinned_code.server),
         )
     }
 
@@ -213,9 +218,9 @@ impl Upgrade<'_> {
     fn replace_first(&self, code: CodePin) -> Result<bool, Error> {
         let note = "It has never started under mcp-pin, so there are no definitions to compare, and --back cannot undo this.";
         self.upgrader.approver.preview(&Proposal { notes: vec![note.into()], ..Proposal::default() })?;
-        let is_taken = self.upgrader.approver.agrees(Question::Upgrade(self.own.server))?;
+        let is_taken = self.upgrader.approver.agrees(Question::Upgrade(self.pinned_code.server))?;
         if is_taken {
-            self.own.note(|notes| notes.first = Some(code))?;
+            self.pinned_code.note(|notes| notes.first = Some(code))?;
         }
         Ok(is_taken)
     }

@@ -13,15 +13,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use self::check::Checked;
+pub use self::check::UpgradeCheck;
 pub use self::releases::{dated, warning};
-use super::{Approver, Asker, Configured, Context, Error, Question};
+use super::{Approver, Context, Error, InstallAsker, PinnedServer, Question};
 use crate::base::advice::Problem;
 use crate::core::surface::Surface;
 use crate::packages::PackageError;
 use crate::store::{Move, Pin, Server};
 use crate::trust::Proposal;
-use crate::trust::code_pin::{CodeError, OwnCode};
+use crate::trust::code_pin::{CodeError, PinnedPackages};
 use crate::trust::review::Review;
 
 #[derive(Clone, Copy)]
@@ -55,17 +55,17 @@ pub enum Upgraded {
 }
 
 impl<'a> Upgrader<'a> {
-    fn own(&self, configured: &'a Configured) -> OwnCode<'a> {
-        OwnCode { store: &self.context.store, server: &configured.server }
+    fn pinned_code(&self, configured: &'a PinnedServer) -> PinnedPackages<'a> {
+        PinnedPackages { store: &self.context.store, server: &configured.server }
     }
 
-    fn asker(&self, server: &'a Server) -> Asker<'a> {
-        Asker::about(self.approver, server.handle())
+    fn asker(&self, server: &'a Server) -> InstallAsker<'a> {
+        InstallAsker::about(self.approver, server.handle())
     }
 
-    pub fn run(&self, configured: &Configured, is_back: bool) -> Result<Upgraded, Error> {
+    pub fn run(&self, configured: &PinnedServer, is_back: bool) -> Result<Upgraded, Error> {
         let outcome = if is_back { self.back(configured) } else { self.forward(configured) };
-        let cleaned = self.own(configured).clean_up();
+        let cleaned = self.pinned_code(configured).clean_up();
         // A move that was approved is reported, whatever became of the old trees.
         if let (Ok(_), Err(error)) = (&outcome, cleaned) {
             self.approver.warn(&[self.problem(&configured.server, &error.into())]);

@@ -7,12 +7,12 @@ use crate::base::secrets::{secret_in, secrets_in_argument};
 use crate::base::variables::has_variable;
 use crate::launch::runner::words;
 use crate::launch::upstream::CommandSpec;
-use crate::ops::Start;
+use crate::ops::PinnedEntry;
 
 /// Many servers exit if their token is unset, and few check it before they list.
 const STAND_IN: &str = "not-given-in-a-trial";
 
-pub fn without_secrets(Start { entry, options, spec, .. }: &Start) -> CommandSpec {
+pub fn without_secrets(PinnedEntry { entry, options, spec, .. }: &PinnedEntry) -> CommandSpec {
     let (filled, written) =
         (words(&spec.command), entry.target().map(|it| it.command().to_vec()).unwrap_or_default());
     let previous = [""].into_iter().chain(filled.iter().map(String::as_str));

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::base::text::{Style, age, shorten};
 use crate::core::surface::CodePin;
 use crate::launch::runner::Package;
-use crate::packages::{Release, Warning};
+use crate::packages::{Release, ReleaseWarning};
 use crate::store::Server;
 use crate::trust::Proposal;
 
@@ -31,7 +31,8 @@ pub fn held_back(newest: &Release, cooldown: Timestamp, asked: &Package, config:
 
 /// The registry's word against a release, as a sentence.
 pub fn warning(release: Option<&Release>) -> Option<String> {
-    let warning @ (Warning::Deprecated(reason) | Warning::Withdrawn(reason)) = release?.warning.as_ref()?;
+    let warning @ (ReleaseWarning::Deprecated(reason) | ReleaseWarning::Withdrawn(reason)) =
+        release?.warning.as_ref()?;
     let reason = if reason.is_empty() { String::new() } else { format!(": {}", shorten(reason, 300)) };
     Some(format!("{} is {}{reason}", release?.version, warning.kind()))
 }

@@ -9,33 +9,33 @@ use super::Upgrader;
 use super::no_secrets::without_secrets;
 use crate::base::paths::in_user_home;
 use crate::core::gate::PromptBodies;
-use crate::core::surface::{CodePin, Sighting};
+use crate::core::surface::{CodePin, Observation};
 use crate::launch::runner::words;
-use crate::launch::sandbox::Unwitnessed;
-use crate::launch::secrets::Given;
+use crate::launch::sandbox::NoObserver;
+use crate::launch::secrets::KnownSecrets;
 use crate::launch::upstream::{CommandSpec, Spec};
-use crate::ops::{Asker, Error, Question, Start};
+use crate::ops::{Error, InstallAsker, PinnedEntry, Question};
 use crate::options::Options;
-use crate::packages::{Person, Request};
+use crate::packages::{PackageRequest, Person};
 use crate::proxy::{Launcher, Probe, Profile, ReadyLaunch, Settle};
 use crate::store::{Pin, for_review};
-use crate::trust::code_pin::{CodeError, OwnCode};
+use crate::trust::code_pin::{CodeError, PinnedPackages};
 
 const LAST_BYTES: i64 = 2000;
 const LAST_LINES: usize = 8;
 
 pub struct Trial<'a> {
     pub upgrader: &'a Upgrader<'a>,
-    pub own: OwnCode<'a>,
-    pub start: &'a Start,
+    pub pinned_code: PinnedPackages<'a>,
+    pub start: &'a PinnedEntry,
     pub pin: &'a Pin,
     pub code: &'a CodePin,
 }
 
 impl Trial<'_> {
     /// What each client that the pin knows is shown, as it is put to a person.
-    pub fn list(&self) -> Result<Vec<Sighting>, Error> {
-        let (approver, asker) = (self.upgrader.approver, self.upgrader.asker(self.own.server));
+    pub fn list(&self) -> Result<Vec<Observation>, Error> {
+        let (approver, asker) = (self.upgrader.approver, self.upgrader.asker(self.pinned_code.server));
         let spec = self.in_tree(&without_secrets(self.start), &asker)?;
         let allow_read = self.paths_in_arguments();
         let notify = self.start.options.notify.clone();
@@ -78,7 +78,7 @@ impl Trial<'_> {
         })
     }
 
-    fn list_plainly(&self, asker: &Asker) -> Result<Vec<Sighting>, Error> {
+    fn list_plainly(&self, asker: &InstallAsker) -> Result<Vec<Observation>, Error> {
         let mut options = Options { allow_daemon: false, ..self.start.options.clone() };
         options
             .allow_read
@@ -86,26 +86,26 @@ impl Trial<'_> {
             .chain(&mut options.allow_write)
             .for_each(|path| *path = self.whole(path));
         let launch = self.prepare(&options, self.in_tree(&self.start.spec, asker)?)?;
-        let sightings = self.run(&launch)?;
-        if sightings.iter().any(|seen| launch.has_secret_in(&seen.surface.to_json().to_string())) {
+        let observations = self.run(&launch)?;
+        if observations.iter().any(|seen| launch.has_secret_in(&seen.surface.to_json().to_string())) {
             return Err(Error::new(
                 "its new definitions repeat a secret that it was given",
                 "report that to its maintainers",
             ));
         }
-        Ok(sightings)
+        Ok(observations)
     }
 
-    fn in_tree(&self, spec: &CommandSpec, asker: &Asker) -> Result<CommandSpec, CodeError> {
-        self.own.install(&Request::of(spec)?.ok_or(CodeError::OtherVersion)?, self.code, asker)
+    fn in_tree(&self, spec: &CommandSpec, asker: &InstallAsker) -> Result<CommandSpec, CodeError> {
+        self.pinned_code.install(&PackageRequest::of(spec)?.ok_or(CodeError::OtherVersion)?, self.code, asker)
     }
 
     /// What the server writes to stderr is kept back, and shown only if it fails.
     fn prepare(&self, options: &Options, spec: CommandSpec) -> Result<ReadyLaunch, Error> {
-        let OwnCode { store, server } = self.own;
+        let PinnedPackages { store, server } = self.pinned_code;
         let stderr = Some(Arc::new(tempfile::tempfile().map_err(Error::no_resources)?));
         let launcher =
-            Launcher { store, server, options, lock: None, home: None, witness: Arc::new(Unwitnessed) };
+            Launcher { store, server, options, lock: None, home: None, observer: Arc::new(NoObserver) };
         Ok(launcher.prepare(Spec::Command(CommandSpec { stderr, ..spec }))?)
     }
 
@@ -116,7 +116,7 @@ impl Trial<'_> {
     /// A server such as mcp-server-git looks at its folder before it answers. It may read that, and cannot pass it on.
     fn paths_in_arguments(&self) -> Vec<PathBuf> {
         let arguments = self.start.request().map(|request| words(request.parts().1)).unwrap_or_default();
-        let store = self.own.store.home().canonicalize().unwrap_or_default();
+        let store = self.pinned_code.store.home().canonicalize().unwrap_or_default();
         let real = |word: &String| {
             self.whole(word.rsplit('=').next().filter(|it| !it.is_empty())?.as_ref()).canonicalize().ok()
         };
@@ -125,9 +125,9 @@ impl Trial<'_> {
         arguments.iter().filter_map(real).filter(is_harmless).collect()
     }
 
-    fn run(&self, launch: &ReadyLaunch) -> Result<Vec<Sighting>, Error> {
+    fn run(&self, launch: &ReadyLaunch) -> Result<Vec<Observation>, Error> {
         let CommandSpec { code: tree, stderr, .. } = launch.spec().command().cloned().unwrap_or_default();
-        let data = self.own.data(&self.code.package);
+        let data = self.pinned_code.data(&self.code.package);
         let listed = data.leaving_no_data(&tree.unwrap_or_default(), || self.probe(launch))?;
         if let (Err(_), Some(stderr)) = (&listed, stderr) {
             self.quote_last_lines(&stderr, &launch.secrets);
@@ -135,8 +135,8 @@ impl Trial<'_> {
         listed
     }
 
-    fn probe(&self, launch: &ReadyLaunch) -> Result<Vec<Sighting>, Error> {
-        let Self { own: OwnCode { store, server }, pin, .. } = *self;
+    fn probe(&self, launch: &ReadyLaunch) -> Result<Vec<Observation>, Error> {
+        let Self { pinned_code: PinnedPackages { store, server }, pin, .. } = *self;
         let (scope, known) = (self.start.options.tool_scope(), Some(pin.approved().clone()));
         let stateless = store.read(|now| Ok(now.about(&server.id).stateless))?;
         let probe = Probe {
@@ -153,19 +153,19 @@ impl Trial<'_> {
             timeout: self.upgrader.timeout,
             settle: Settle::Briefly,
         };
-        let mut sightings = Vec::<Sighting>::new();
+        let mut observations = Vec::<Observation>::new();
         for client in pin.trust().variants.iter().map(|variant| &variant.client) {
-            if !sightings.iter().any(|seen| seen.client == *client) {
+            if !observations.iter().any(|seen| seen.client == *client) {
                 let seen = probe.list(Profile::Like { client, stateless })?.last;
                 let surface = for_review(&seen.surface, pin.approved(), &probe.scope);
-                sightings.push(Sighting { surface, client: client.clone(), ..seen });
+                observations.push(Observation { surface, client: client.clone(), ..seen });
             }
         }
-        Ok(sightings)
+        Ok(observations)
     }
 
     /// The end of what the server wrote to stderr, which is where it says why it failed.
-    fn quote_last_lines(&self, mut said: &File, secrets: &Given) {
+    fn quote_last_lines(&self, mut said: &File, secrets: &KnownSecrets) {
         let mut bytes = Vec::new();
         let is_cut = said.seek(SeekFrom::End(-LAST_BYTES)).is_ok() || said.rewind().is_err();
         let _ = said.read_to_end(&mut bytes);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::core::surface::Digest;
 use crate::packages::cached::modified;
 use crate::packages::installed::{InstalledFile, Tree, files_in, is_code_by_name, sort_added};
-use crate::packages::{Cached, PackageError, Result, python};
+use crate::packages::{CachedRelease, PackageError, Result, python};
 use crate::store::disk;
 
 /// Stands for the folder whose name has the version of Python.
@@ -88,7 +88,12 @@ impl DataFolder {
     }
 
     /// npm keeps no list of a package's files. They are told from data by their times, and by the tree's own list.
-    pub fn of_runner(cached: &Cached, package: &str, tree: Option<&Tree>, known: &Snapshot) -> Result<Self> {
+    pub fn of_runner(
+        cached: &CachedRelease,
+        package: &str,
+        tree: Option<&Tree>,
+        known: &Snapshot,
+    ) -> Result<Self> {
         let (layout, own_folder) = (cached.layout(), format!("node_modules/{package}/"));
         let digest = |path: Option<PathBuf>| Digest::of_reader(File::open(path?).ok()?).ok();
         let manifest = format!("{own_folder}package.json");

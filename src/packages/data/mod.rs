@@ -5,14 +5,14 @@
 //! noted as it was left. What has changed there since is taken in. Where both sides have changed, both are kept.
 
 mod folder;
-mod ledger;
 mod lines;
+mod moving;
 mod plan;
 mod preview;
+mod record;
 mod renamed;
 mod runner;
 mod transfer;
-mod travel;
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,7 @@ pub(super) use self::folder::Layout;
 pub use self::preview::{Overlap, Preview};
 pub use self::runner::{HAND_BACK_LATER, HandedBack, hand_back_later};
 use super::Person;
-use super::installed::Owner;
+use super::installed::TreeOwner;
 use crate::store::{Server, Store, disk};
 
 /// What the store has of one server's code, beside its installed trees.
@@ -29,14 +29,14 @@ pub fn folder_of(store: &Store, server: &Server) -> PathBuf {
 }
 
 /// Whether the server's data has a record of its own yet. 0.2.0 kept that in its notes.
-pub fn has_ledger(store: &Store, server: &Server) -> bool {
-    folder_of(store, server).join(ledger::LEDGER).exists()
+pub fn has_record(store: &Store, server: &Server) -> bool {
+    folder_of(store, server).join(record::RECORD).exists()
 }
 
 /// The data of one package under one server's name. Another package under that name is not given it.
 #[derive(Clone, Copy)]
 pub struct ServerData<'a> {
-    pub owner: Owner<'a>,
+    pub owner: TreeOwner<'a>,
     pub package: &'a str,
 }
 

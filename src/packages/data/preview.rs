@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::ServerData;
 use super::folder::Snapshot;
-use super::ledger::Place;
+use super::moving::DataMove;
 use super::plan::Step;
+use super::record::DataPlace;
 use super::renamed::converted_files;
 use super::transfer::keep_shipped_file;
-use super::travel::Journey;
 use crate::packages::Result;
 use crate::packages::installed::Tree;
 use crate::packages::person::Nobody;
@@ -32,8 +32,8 @@ impl ServerData<'_> {
     pub fn preview(&self, next: &Path) -> Result<Preview> {
         let tree = Tree::at(next);
         let Some(location) = self.location(tree.as_ref())? else { return Ok(Preview::default()) };
-        let journey = Journey { data: *self, current: tree.as_ref(), person: &Nobody };
-        let read = |tree: PathBuf| journey.read(&Place::Tree(tree), &Snapshot::new());
+        let data_move = DataMove { data: *self, current: tree.as_ref(), person: &Nobody };
+        let read = |tree: PathBuf| data_move.read(&DataPlace::Tree(tree), &Snapshot::new());
         let (from, to) = (read(location.tree)?, read(self.noted_path(next))?);
         let mut overlaps = Vec::new();
         for name in from.files.keys().filter(|it| from.is_written(it) && !to.holds(it, from.content(it))) {
@@ -55,10 +55,10 @@ impl ServerData<'_> {
             return Ok(Vec::new());
         }
         let (tree, mut files) = (Tree::at(&self.whole_path(&location.tree)), Vec::new());
-        let journey = Journey { data: *self, current: tree.as_ref(), person: &Nobody };
-        let current = journey.read(&Place::Tree(location.tree), &Snapshot::new())?;
+        let data_move = DataMove { data: *self, current: tree.as_ref(), person: &Nobody };
+        let current = data_move.read(&DataPlace::Tree(location.tree), &Snapshot::new())?;
         for other in &mut location.others {
-            let (theirs, steps) = journey.news_in(other, &current)?;
+            let (theirs, steps) = data_move.news_in(other, &current)?;
             let path = |step: &Step| if let Step::KeepBoth(name) = step { theirs.path(name) } else { None };
             files.extend(steps.iter().filter_map(path));
         }

@@ -4,7 +4,7 @@ use std::fs;
 
 use super::*;
 use crate::core::surface::samples::code;
-use crate::packages::Cached;
+use crate::packages::CachedRelease;
 use crate::packages::installed::tests::{SERVER, Scratch, Session, let_the_clock_pass, read, write};
 use crate::packages::installed::{files_in, uninstall_unless_in_use};
 use crate::packages::person::Nobody;
@@ -34,8 +34,8 @@ impl Scratch {
         self.folder.path().join("npx").join(SERVER).join(name)
     }
 
-    fn runners(&self) -> Option<Cached> {
-        Cached::of_npx(&self.folder.path().join("npx"), "server")
+    fn runners(&self) -> Option<CachedRelease> {
+        CachedRelease::of_npx(&self.folder.path().join("npx"), "server")
     }
 
     /// As npx does for a new release, it wipes what was there.
@@ -297,6 +297,6 @@ fn data_outlasts_the_removal_of_its_tree_and_a_damaged_record_of_where_it_is() {
     assert!(!uninstall_unless_in_use(&scratch.owner().home(&code("1").package)).unwrap());
     assert_eq!(scratch.seen_by("2", "README.md").as_deref(), Some("mine"));
     scratch.note("2", "README.md", "newer");
-    write(&scratch.data().folder().join(ledger::LEDGER), "{ damaged");
+    write(&scratch.data().folder().join(record::RECORD), "{ damaged");
     assert_eq!(scratch.seen_by("3", "README.md").as_deref(), Some("newer"));
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use super::changes::CodeChanges;
 use super::record::{VERSION, record_path};
-use super::{Owner, Tree, claim, home, homes, is_in_use, marks_in};
+use super::{Tree, TreeOwner, claim, home, homes, is_in_use, marks_in};
 use crate::core::surface::PackageTree;
 use crate::launch::upstream::session_mark;
 use crate::packages::{PackageError, Result};
@@ -17,7 +17,7 @@ use crate::store::{LogEvent, Store};
 const CLOCK_LAG: Duration = Duration::from_secs(2);
 const WAIT_FOR_LOG: Duration = Duration::from_millis(300);
 
-pub struct Checked {
+pub struct CheckedTree {
     /// `None` if it has to be installed.
     pub tree: Option<Tree>,
     /// Keeps the home from being cleaned up.
@@ -27,14 +27,14 @@ pub struct Checked {
 }
 
 /// Leaves the tree in `home` with its approved code, or fails if anyone but its server has changed that.
-pub fn check(owner: Owner, home: &Path) -> Result<Checked> {
+pub fn check(owner: TreeOwner, home: &Path) -> Result<CheckedTree> {
     // Once the tree is checked, sessions that are over by now have nothing left to account for.
     let (mut over, began) = (session_mark::all_in(&marks_in(home)), SystemTime::now());
     let is_unused = !is_in_use(home);
     over.retain(|mark| mark.ended.is_some() || is_unused);
     let claim = claim(home)?;
     let record = File::options().write(true).open(record_path(home));
-    let (tree, put_back) = match examine(home, Reading::WhatWasTouched) {
+    let (tree, put_back) = match examine(home, CheckDepth::WhatWasTouched) {
         Ok(None) => (None, 0),
         Ok(Some((tree, changes))) if is_settled(&tree, &changes) => {
             // The record's time says from when the next check has to read files.
@@ -48,7 +48,7 @@ pub fn check(owner: Owner, home: &Path) -> Result<Checked> {
         _ => settle(owner, home, began)?,
     };
     over.iter().for_each(|mark| drop(fs::remove_file(&mark.path)));
-    Ok(Checked { tree, claim, put_back })
+    Ok(CheckedTree { tree, claim, put_back })
 }
 
 fn is_settled(tree: &Tree, changes: &CodeChanges) -> bool {
@@ -65,9 +65,9 @@ fn has_lost_python(tree: &Tree) -> bool {
     python.is_symlink() && !python.exists()
 }
 
-fn settle(owner: Owner, home: &Path, began: SystemTime) -> Result<(Option<Tree>, usize)> {
+fn settle(owner: TreeOwner, home: &Path, began: SystemTime) -> Result<(Option<Tree>, usize)> {
     let _lock = home::lock(home)?;
-    let Some((mut tree, changes)) = examine(home, Reading::WhatWasTouched)? else { return Ok((None, 0)) };
+    let Some((mut tree, changes)) = examine(home, CheckDepth::WhatWasTouched)? else { return Ok((None, 0)) };
     let put_back = changes.to_undo.len();
     if put_back > 0 {
         owner.store.note(owner.server, &LogEvent::PutBack { files: put_back as u64 }, WAIT_FOR_LOG)?;
@@ -90,17 +90,17 @@ fn undo(tree: &Tree, names: &[String]) -> io::Result<()> {
 
 /// Which files a check reads.
 #[derive(Clone, Copy, PartialEq)]
-enum Reading {
+enum CheckDepth {
     All,
     /// Those that the system has seen change since the last check.
     WhatWasTouched,
 }
 
 /// Changes nothing. Fails if code was changed or added while the server was not running.
-fn examine(home: &Path, reading: Reading) -> Result<Option<(Tree, CodeChanges)>> {
+fn examine(home: &Path, reading: CheckDepth) -> Result<Option<(Tree, CodeChanges)>> {
     let checked = fs::metadata(record_path(home)).and_then(|it| it.modified()).ok();
     let Some(tree) = Tree::in_home(home)? else { return Ok(None) };
-    let changes = tree.code_changes(checked.filter(|_| reading == Reading::WhatWasTouched));
+    let changes = tree.code_changes(checked.filter(|_| reading == CheckDepth::WhatWasTouched));
     // Read after the files, so that a session that has begun meanwhile is among them.
     let marks = session_mark::all_in(&marks_in(home));
     let is_in_a_session =
@@ -118,9 +118,9 @@ fn examine(home: &Path, reading: Reading) -> Result<Option<(Tree, CodeChanges)>>
 /// Why the tree in `home` cannot be run, if it cannot.
 pub(super) fn fault_of(home: &Path) -> Option<PackageError> {
     // A start can be putting code back at this moment, so a fault counts only if it is there when no start is.
-    examine(home, Reading::All).err()?;
+    examine(home, CheckDepth::All).err()?;
     let _lock = home::lock(home);
-    examine(home, Reading::All).err()
+    examine(home, CheckDepth::All).err()
 }
 
 /// What is wrong with any installed tree.
@@ -129,7 +129,7 @@ pub fn verify(store: &Store) -> Vec<PackageError> {
 }
 
 /// Whether the server has added code to this tree.
-pub fn has_fetched_code(owner: Owner, package: &PackageTree) -> bool {
-    let changes = |home: &PathBuf| Some(examine(home, Reading::WhatWasTouched).ok()??.1);
+pub fn has_fetched_code(owner: TreeOwner, package: &PackageTree) -> bool {
+    let changes = |home: &PathBuf| Some(examine(home, CheckDepth::WhatWasTouched).ok()??.1);
     owner.homes_of(package).iter().filter_map(changes).any(|it| !it.fetched.is_empty())
 }

@@ -19,13 +19,13 @@ const FOR_NODE: &str = "-node-";
 
 /// Whose trees they are. No two servers share one, since a server's data is in its tree.
 #[derive(Clone, Copy)]
-pub struct Owner<'a> {
+pub struct TreeOwner<'a> {
     pub store: &'a Store,
     pub server: &'a Server,
     pub is_under_lock: bool,
 }
 
-impl<'a> Owner<'a> {
+impl<'a> TreeOwner<'a> {
     pub fn under_lock(store: &'a Store, server: &'a Server) -> Self {
         Self { store, server, is_under_lock: true }
     }

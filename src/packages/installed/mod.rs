@@ -28,10 +28,10 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use self::added::sort_added;
-pub use self::check::{Checked, check, has_fetched_code, verify};
+pub use self::check::{CheckedTree, check, has_fetched_code, verify};
 pub use self::home::{
-    Owner, claim, has_unfinished_install, home_of_tree, homes, is_in_use, marks_in, name_of, tree_folders,
-    wait_until_unused,
+    TreeOwner, claim, has_unfinished_install, home_of_tree, homes, is_in_use, marks_in, name_of,
+    tree_folders, wait_until_unused,
 };
 pub use self::kinds::{is_code_by_name, split};
 pub use self::record::{Tree, is_installed};

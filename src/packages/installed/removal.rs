@@ -8,13 +8,13 @@ use super::home::{IN_USE, LOCK, claim_alone};
 use super::record::{record_path, retired_record_path};
 use super::{FAILED, InstalledFile, Tree, UNFINISHED, files_in, homes, marks_in, originals, tree_folders};
 use crate::packages::{PackageError, Result};
-use crate::store::{Mend, Store, disk};
+use crate::store::{RepairStep, Store, disk};
 
 /// A smaller file that a server has added could be a person's own script.
 const LARGE: u64 = 1 << 20;
 
 /// Lets every altered tree be installed afresh.
-pub fn discard_altered(store: &Store) -> Result<Vec<Mend>> {
+pub fn discard_altered(store: &Store) -> Result<Vec<RepairStep>> {
     let discard = |home: &Path| {
         if let Ok(Some(tree)) = Tree::in_home(home) {
             tree.record.write(&retired_record_path(&tree.folder))?;

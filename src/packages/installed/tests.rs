@@ -65,8 +65,8 @@ impl Scratch {
         Self { store, server: Server::named("a"), folder }
     }
 
-    pub fn owner(&self) -> Owner<'_> {
-        Owner { store: &self.store, server: &self.server, is_under_lock: false }
+    pub fn owner(&self) -> TreeOwner<'_> {
+        TreeOwner { store: &self.store, server: &self.server, is_under_lock: false }
     }
 
     pub fn install(&self, package: &PackageTree, more: &[(&str, &str)]) -> PathBuf {
@@ -82,7 +82,7 @@ impl Scratch {
     pub fn try_start(&self, version: &str, prepare: impl FnOnce(&Path)) -> Result<Session> {
         let package = code(version).package;
         let home = self.owner().home(&package);
-        let Checked { claim, put_back, .. } = check(self.owner(), &home)?;
+        let CheckedTree { claim, put_back, .. } = check(self.owner(), &home)?;
         let tree = self.install(&package, &[]);
         prepare(&tree);
         Ok(Session { tree, put_back, mark: session_mark::begin_in(&marks_in(&home)).unwrap(), claim })

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 pub use self::tree::{contents, releases, scripted};
 use self::tree::{default_program, entry_of, packages, without_unpublished};
-use super::installer::{Job, Resolved};
-use super::{Asking, InstallerCause, PackageError, Release, Result, Task, Warning};
+use super::installer::{InstallerJob, Resolved};
+use super::{InfoSource, InstallerCause, PackageError, Release, ReleaseWarning, Result, Task};
 use crate::base::secrets::secret_in;
 use crate::base::text::decode;
 use crate::launch::runner::{Package, Source, origin};
@@ -28,7 +28,7 @@ const OF_REGISTRY: &str =
     "ECONN ENOTFOUND EAI_ TIMEOUT TIMEDOUT UNREACH ENOTCACHED ENEEDAUTH CERT SSL PROXY FETCH_ERROR";
 const FROM_GIT: &str = "a dependency comes from git, and is built as it is installed";
 
-pub fn run(job: &Job, arguments: &[&str], more: &[String]) -> Result<Output> {
+pub fn run(job: &InstallerJob, arguments: &[&str], more: &[String]) -> Result<Output> {
     // The project's .npmrc can hold a token, so its copy stays only as long as npm runs.
     if let Some(settings) = project_settings(job)? {
         job.write(".npmrc", settings)?;
@@ -44,7 +44,7 @@ pub fn run(job: &Job, arguments: &[&str], more: &[String]) -> Result<Output> {
 }
 
 /// The .npmrc that npx would read. Which folder above the working one is the project is for npm to say.
-fn project_settings(job: &Job) -> Result<Option<Vec<u8>>> {
+fn project_settings(job: &InstallerJob) -> Result<Option<Vec<u8>>> {
     let (cwd, home) = (job.request.cwd(), std::env::home_dir());
     let may_be_above =
         cwd.ancestors().skip(1).any(|it| Some(it) != home.as_deref() && it.join(".npmrc").exists());
@@ -58,7 +58,7 @@ fn project_settings(job: &Job) -> Result<Option<Vec<u8>>> {
 }
 
 /// Those that are not npm's defaults.
-pub fn settings(job: &Job) -> Result<BTreeMap<String, String>> {
+pub fn settings(job: &InstallerJob) -> Result<BTreeMap<String, String>> {
     let list =
         job.require_success(run(job, &["config", "list", "--no-json", "--no-long"], &[])?, Task::Resolve)?;
     let settings =
@@ -66,13 +66,13 @@ pub fn settings(job: &Job) -> Result<BTreeMap<String, String>> {
     Ok(settings.map(|(name, value)| (name.into(), value.trim().trim_matches('"').into())).collect())
 }
 
-pub fn runs_scripts_unasked(job: &Job) -> Result<bool> {
+pub fn runs_scripts_unasked(job: &InstallerJob) -> Result<bool> {
     let version = job.require_success(run(job, &["--version"], &[])?, Task::Resolve)?;
     Ok(version.split('.').next().and_then(|major| major.parse::<u32>().ok()).is_some_and(|major| major < 12))
 }
 
 /// From version 12 on, npm needs leave for each of these. What the person has set for it stands.
-fn permissions(job: &Job) -> Result<Vec<String>> {
+fn permissions(job: &InstallerJob) -> Result<Vec<String>> {
     let set = &job.request.own_settings()?.of_npm;
     let needed = [
         ("allow-remote", "all", true),
@@ -83,7 +83,7 @@ fn permissions(job: &Job) -> Result<Vec<String>> {
     Ok(unset.map(|(name, value, _)| format!("--{name}={value}")).collect())
 }
 
-pub fn resolve(job: &Job, before: Option<Timestamp>, version: Option<&str>) -> Result<Resolved> {
+pub fn resolve(job: &InstallerJob, before: Option<Timestamp>, version: Option<&str>) -> Result<Resolved> {
     let arguments = [
         "install",
         "--package-lock-only",
@@ -147,7 +147,7 @@ pub fn resolve(job: &Job, before: Option<Timestamp>, version: Option<&str>) -> R
     })
 }
 
-pub fn install(job: &Job, tree: &str) -> Result<()> {
+pub fn install(job: &InstallerJob, tree: &str) -> Result<()> {
     let lock: Value = serde_json::from_str(tree).unwrap_or_default();
     job.write("package.json", lock["packages"][""].to_string())?;
     job.write("package-lock.json", without_unpublished(&lock).to_string())?;
@@ -183,18 +183,23 @@ pub fn install(job: &Job, tree: &str) -> Result<()> {
     }
 }
 
-fn view(job: &Job, name: &str, version: &str, options: &[String]) -> Result<(Output, Value)> {
+fn view(job: &InstallerJob, name: &str, version: &str, options: &[String]) -> Result<(Output, Value)> {
     let output = run(job, &["view", "--json"], &[&[format!("{name}@{version}")], options].concat())?;
     let about: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
     Ok((output, about.get(0).unwrap_or(&about).clone()))
 }
 
 /// `version` can be a tag.
-pub fn describe(job: &Job, name: &str, version: &str, asking: Asking) -> Result<Option<Release>> {
+pub fn describe(
+    job: &InstallerJob,
+    name: &str,
+    version: &str,
+    asking: InfoSource,
+) -> Result<Option<Release>> {
     // npm answers from its cache when the registry is out of reach, and retries for over a minute without one.
     let no_cache = [format!("--cache={}", job.folder.join("cache").display()), "--fetch-retries=0".into()];
     let (output, about) =
-        view(job, name, version, if asking == Asking::OnlyTheRegistry { &no_cache } else { &[] })?;
+        view(job, name, version, if asking == InfoSource::OnlyTheRegistry { &no_cache } else { &[] })?;
     if about["error"]["code"] == "E404" {
         return Ok(None);
     }
@@ -206,7 +211,7 @@ pub fn describe(job: &Job, name: &str, version: &str, asking: Asking) -> Result<
         warning: about["deprecated"]
             .as_str()
             .filter(|it| !it.is_empty())
-            .map(|it| Warning::Deprecated(it.into())),
+            .map(|it| ReleaseWarning::Deprecated(it.into())),
     }))
 }
 

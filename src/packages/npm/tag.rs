@@ -9,36 +9,36 @@ use serde_json::Value;
 use super::view;
 use crate::launch::runner::Package;
 use crate::packages::Result;
-use crate::packages::installer::Job;
+use crate::packages::installer::InstallerJob;
 
 /// `None` leaves the choice to npm, which also reports whatever is wrong with the registry.
-pub(super) fn stand_in(job: &Job, package: &Package, before: Timestamp) -> Result<Option<String>> {
+pub(super) fn stand_in(job: &InstallerJob, package: &Package, before: Timestamp) -> Result<Option<String>> {
     let Some(tag) = package.tag().or(package.is_open().then_some("latest")) else { return Ok(None) };
     let (_, about) = view(job, package.published_name(), tag, &["--fetch-retries=0".into()])?;
     match earlier_release(&about, before) {
-        Choice::Npms => Ok(None),
-        Choice::Take(version) => Ok(Some(version)),
-        Choice::NoneOldEnough(_) if package.is_open() => Ok(None),
-        Choice::NoneOldEnough(published) => Err(job.request.too_young(Some(published))),
+        TagChoice::Npms => Ok(None),
+        TagChoice::Take(version) => Ok(Some(version)),
+        TagChoice::NoneOldEnough(_) if package.is_open() => Ok(None),
+        TagChoice::NoneOldEnough(published) => Err(job.request.too_young(Some(published))),
     }
 }
 
 #[derive(Debug, PartialEq)]
-enum Choice {
+enum TagChoice {
     Npms,
     Take(String),
     NoneOldEnough(Timestamp),
 }
 
 /// `about` is what `npm view` says of the tagged release.
-fn earlier_release(about: &Value, before: Timestamp) -> Choice {
+fn earlier_release(about: &Value, before: Timestamp) -> TagChoice {
     let read = |version: &Value| {
         let published: Timestamp = about["time"][version.as_str()?].as_str()?.parse().ok()?;
         Some((published, Version::parse(version.as_str()?).ok()?, version.as_str()?.to_owned()))
     };
     let Some((published, tagged, _)) = read(&about["version"]).filter(|(published, ..)| *published > before)
     else {
-        return Choice::Npms;
+        return TagChoice::Npms;
     };
     // Prereleases are often named by a commit, so only their times say which is the newer.
     let is_on_its_line = |it: &Version| {
@@ -52,10 +52,10 @@ fn earlier_release(about: &Value, before: Timestamp) -> Choice {
     });
     match best {
         Some(_) if !tagged.is_prerelease() && about["dist-tags"]["latest"] == about["version"] => {
-            Choice::Npms
+            TagChoice::Npms
         }
-        Some((.., version)) => Choice::Take(version),
-        None => Choice::NoneOldEnough(published),
+        Some((.., version)) => TagChoice::Take(version),
+        None => TagChoice::NoneOldEnough(published),
     }
 }
 
@@ -71,7 +71,7 @@ mod tests {
 
     use super::*;
 
-    fn choice(tagged: &str, releases: &[(&str, u8)]) -> Choice {
+    fn choice(tagged: &str, releases: &[(&str, u8)]) -> TagChoice {
         let time =
             |(version, day): &(&str, u8)| (version.to_string(), json!(format!("2026-01-{day:02}T00:00:00Z")));
         let about = json!({
@@ -95,9 +95,9 @@ mod tests {
             ("3.0.0-alpha.1", 26),
             ("1.1.0", 27),
         ];
-        assert_eq!(choice("2.0.0-alpha.b22", &releases), Choice::Take("2.0.0-alpha.a11".into()));
-        assert!(matches!(choice("3.0.0-alpha.1", &releases), Choice::NoneOldEnough(_)));
-        assert_eq!(choice("2.0.0-beta.1", &releases), Choice::Npms);
-        assert_eq!(choice("1.1.0", &releases), Choice::Npms);
+        assert_eq!(choice("2.0.0-alpha.b22", &releases), TagChoice::Take("2.0.0-alpha.a11".into()));
+        assert!(matches!(choice("3.0.0-alpha.1", &releases), TagChoice::NoneOldEnough(_)));
+        assert_eq!(choice("2.0.0-beta.1", &releases), TagChoice::Npms);
+        assert_eq!(choice("1.1.0", &releases), TagChoice::Npms);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use crate::launch::runner::{Package, Source};
-use crate::packages::Contents;
+use crate::packages::TreeContents;
 
 /// npm can leave a bare entry for an optional package that was never published.
 pub(super) fn packages(lock: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -89,7 +89,7 @@ pub fn releases(tree: &str) -> Vec<(String, String)> {
     packages(&lock).map(release).collect()
 }
 
-pub fn contents(tree: &str) -> Contents {
+pub fn contents(tree: &str) -> TreeContents {
     let lock: Value = serde_json::from_str(tree).unwrap_or_default();
     let describe = |(path, package): (&String, &Value)| {
         let text = |member: &str| package[member].as_str().unwrap_or_default();

@@ -5,8 +5,8 @@ use crate::core::change::Verdict;
 use crate::core::surface::CodePin;
 use crate::core::surface::samples::code;
 
-fn sighting(description: &str) -> Sighting {
-    Sighting { surface: surface(&[tool("t", description)]), ..Sighting::default() }
+fn observation(description: &str) -> Observation {
+    Observation { surface: surface(&[tool("t", description)]), ..Observation::default() }
 }
 
 impl Scratch {
@@ -15,13 +15,22 @@ impl Scratch {
         code: Option<&CodePin>,
         description: &str,
         known_pin: Option<&Pin>,
-    ) -> (Verdict, Grounds) {
+    ) -> (Verdict, VerdictBasis) {
         let (server, launch) =
             (&Server::named("a"), &Launch { packages: vec!["server".into()], ..launch("npx") });
-        let (sighting, scope, first_use, on_drift) =
-            (&sighting(description), &Default::default(), FirstUse::Pin, OnDrift::Block);
-        let seen =
-            Observation { server, launch, code, sighting, first_use, on_drift, scope, paths: &[], known_pin };
+        let (observation, scope, first_use, on_drift) =
+            (&observation(description), &Default::default(), FirstUse::Pin, OnDrift::Block);
+        let seen = DecisionInput {
+            server,
+            launch,
+            code,
+            observation,
+            first_use,
+            on_drift,
+            scope,
+            paths: &[],
+            known_pin,
+        };
         self.store.decide(&seen).unwrap()
     }
 
@@ -30,7 +39,7 @@ impl Scratch {
     }
 
     fn move_to(&self, from: &Pin, version: &str, description: &str) -> Option<Pin> {
-        let step = Move::forward(from, code(version), &[sighting(description)]);
+        let step = Move::forward(from, code(version), &[observation(description)]);
         self.lock().unwrap().move_code(from, step).unwrap()
     }
 
@@ -74,7 +83,7 @@ fn a_session_on_the_old_tree_is_held_to_the_old_definitions_and_leaves_nothing_t
     store.move_to(&first, "2.0.0", "Two.").unwrap();
     for (description, is_match) in [("One.", true), ("Two.", false), ("Other.", false)] {
         let (verdict, grounds) = store.run_from(Some(&old), description, Some(&first));
-        assert!(verdict.is_match() == is_match && matches!(grounds, Grounds::OldCode), "{description}");
+        assert!(verdict.is_match() == is_match && matches!(grounds, VerdictBasis::OldCode), "{description}");
     }
 }
 

@@ -228,12 +228,13 @@ fn verify_finds_a_noted_head() {
 
 #[test]
 fn an_entry_with_a_right_hash_and_a_wrong_link_breaks_the_chain() {
-    let wrong_links: [fn(&mut Place); 2] = [|head| head.seq += 1, |head| head.hash = Default::default()];
+    let wrong_links: [fn(&mut ChainPosition); 2] =
+        [|head| head.seq += 1, |head| head.hash = Default::default()];
     for wrong_link in wrong_links {
         let store = history();
         let mut head = store.lock().unwrap().index.head;
         wrong_link(&mut head);
-        store.edit_log(|lines| lines.push(entry::Draft::new(None, &LogEvent::Forget).seal(head).0));
+        store.edit_log(|lines| lines.push(entry::UnchainedEntry::new(None, &LogEvent::Forget).seal(head).0));
         assert!(matches!(store.lock(), Err(StoreError::Damaged(damage)) if damage.line == Some(8)));
     }
 }
@@ -253,14 +254,14 @@ fn an_empty_log_beside_a_torn_index_is_no_new_store() {
     fs::write(store.log_path(), "").unwrap();
     fs::write(store.index_path(), "{").unwrap();
     assert!(store.see("a", "v9") == "damaged" && !store.is_whole());
-    assert!(matches!(store.repair().unwrap().last(), Some(Mend::MayBeIncomplete)) && store.is_whole());
+    assert!(matches!(store.repair().unwrap().last(), Some(RepairStep::MayBeIncomplete)) && store.is_whole());
 }
 
 #[test]
 fn repair_touches_only_what_is_damaged() {
     let store = history();
     store.edit_log(|lines| lines.push("{".into()));
-    assert!(matches!(store.repair().unwrap().as_slice(), [Mend::TornLine { .. }]));
+    assert!(matches!(store.repair().unwrap().as_slice(), [RepairStep::TornLine { .. }]));
 }
 
 #[test]

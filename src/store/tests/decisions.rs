@@ -38,9 +38,9 @@ fn only_the_change_that_was_shown_can_be_approved_or_rejected() {
     store.see("a", "v2");
     let shown = store.waiting("a").unwrap().digest;
     store.see("a", "v3");
-    let mut ledger = store.lock().unwrap();
-    assert!(matches!(ledger.approve(&server, shown, Manner::default()), Err(StoreError::Stale(_))));
-    assert!(matches!(ledger.reject(&server, shown), Err(StoreError::Stale(_))));
+    let mut locked = store.lock().unwrap();
+    assert!(matches!(locked.approve(&server, shown, ApproveOptions::default()), Err(StoreError::Stale(_))));
+    assert!(matches!(locked.reject(&server, shown), Err(StoreError::Stale(_))));
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn the_latest_change_gives_way_to_a_later_one_in_the_log_and_can_be_rejected() {
 #[test]
 fn first_use_can_wait_for_review() {
     let store = Scratch::new();
-    assert!(matches!(store.decide("a", "v1", FirstUse::Review), Ok(Grounds::Drift(_))));
+    assert!(matches!(store.decide("a", "v1", FirstUse::Review), Ok(VerdictBasis::Drift(_))));
     assert!(!store.path_of("a").exists());
     assert_eq!(store.lock().unwrap().servers().unwrap(), [Server::named("a")]);
     store.approve("a", false).unwrap();
@@ -114,14 +114,14 @@ fn first_use_can_wait_for_review() {
 fn another_launch_is_held_and_approving_it_approves_no_definition() {
     for (keep, old_launch) in [(false, "held"), (true, "matched")] {
         let store = Scratch::new();
-        let Ok(Grounds::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
+        let Ok(VerdictBasis::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
         let other = |pin: &Pin, program| {
             let change = store
                 .read(|now| Ok(now.change(pin.server(), Some(pin.clone()), launch(program), None, None)));
             Some(change.unwrap()).filter(|it| !it.is_of_pinned_launch())
         };
         assert!(other(&pin, "server").is_none());
-        store.hold(&other(&pin, "other").unwrap(), Finding::default(), Duration::ZERO).unwrap();
+        store.hold(&other(&pin, "other").unwrap(), ChangeOutcome::default(), Duration::ZERO).unwrap();
         assert!(other(&store.approve("a", keep).unwrap(), "other").is_none());
         assert_eq!((store.trusted("a").unwrap().as_str(), store.see("a", "v1")), ("v1", old_launch));
     }
@@ -130,11 +130,11 @@ fn another_launch_is_held_and_approving_it_approves_no_definition() {
 #[test]
 fn a_pin_that_a_session_remembers_counts_only_while_it_stands() {
     let store = Scratch::new();
-    let Ok(Grounds::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
+    let Ok(VerdictBasis::FirstUse(pin)) = store.decide("a", "v1", FirstUse::Pin) else { panic!() };
     store.upgrade("a", "v2");
-    let sighting = Sighting { surface: pin.approved().newest().clone(), ..Sighting::default() };
-    let decision = store.judge("a", &sighting, FirstUse::Pin, Some(&pin));
-    assert!(matches!(decision, Ok(Grounds::Drift(_))));
+    let observation = Observation { surface: pin.approved().newest().clone(), ..Observation::default() };
+    let decision = store.judge("a", &observation, FirstUse::Pin, Some(&pin));
+    assert!(matches!(decision, Ok(VerdictBasis::Drift(_))));
 }
 
 #[test]
@@ -169,13 +169,14 @@ fn a_name_is_its_own_handle_only_if_a_shell_leaves_it_alone() {
     assert!(ServerId::try_from("../../etc/passwd".to_owned()).is_err());
 }
 
-/// A sighting of a tool, of the prompts `p` and `q`, and of these bodies.
-fn with_prompts(description: &str, bodies: &[(&str, &str)]) -> Sighting {
-    let mut sighting = Sighting { surface: surface(&[tool("t", description)]), ..Sighting::default() };
-    sighting.surface[Kind::Prompt] = set(&[tool("p", ""), tool("q", "")]);
+/// An observation of a tool, of the prompts `p` and `q`, and of these bodies.
+fn with_prompts(description: &str, bodies: &[(&str, &str)]) -> Observation {
+    let mut observation =
+        Observation { surface: surface(&[tool("t", description)]), ..Observation::default() };
+    observation.surface[Kind::Prompt] = set(&[tool("p", ""), tool("q", "")]);
     let body = |(name, text): &(&str, &str)| json!({ "name": name, "answers": [{ "messages": [text] }] });
-    sighting.surface[Kind::Body] = set(&Vec::from_iter(bodies.iter().map(body)));
-    sighting
+    observation.surface[Kind::Body] = set(&Vec::from_iter(bodies.iter().map(body)));
+    observation
 }
 
 #[test]
@@ -199,7 +200,7 @@ fn a_prompts_first_answer_is_judged_as_a_first_use_and_its_second_as_a_change() 
         store.judge("s", &with_prompts("v1", &[]), FirstUse::Pin, None).unwrap();
         let matches = |text| {
             let grounds = store.judge("s", &with_prompts("v1", &[("p", text)]), first_use, None);
-            matches!(grounds.unwrap(), Grounds::Match(_))
+            matches!(grounds.unwrap(), VerdictBasis::Match(_))
         };
         assert_eq!((matches(text), store.waiting("s").is_none()), (is_pinned, is_pinned), "{text}");
         assert!(!is_pinned || !matches("Plan a voyage."));
@@ -211,7 +212,7 @@ fn a_prompts_first_answer_is_judged_as_a_first_use_and_its_second_as_a_change() 
 fn a_rejected_answer_stays_known_when_another_prompt_gets_its_pin() {
     let store = Scratch::new();
     let matches = |bodies, first_use| {
-        matches!(store.judge("s", &with_prompts("v1", bodies), first_use, None), Ok(Grounds::Match(_)))
+        matches!(store.judge("s", &with_prompts("v1", bodies), first_use, None), Ok(VerdictBasis::Match(_)))
     };
     matches(&[], FirstUse::Pin);
     assert!(!matches(&[("p", "One.")], FirstUse::Review));
@@ -228,10 +229,10 @@ fn a_first_sight_leaves_a_change_waiting_and_both_outlast_the_index() {
         |description, bodies| store.judge("s", &with_prompts(description, bodies), FirstUse::Graded, None);
     see("v1", &[]).unwrap();
     see("v2", &[]).unwrap();
-    assert!(matches!(see("v1", &[("p", "Plan a trip.")]), Ok(Grounds::Match(_))));
+    assert!(matches!(see("v1", &[("p", "Plan a trip.")]), Ok(VerdictBasis::Match(_))));
     fs::remove_file(store.index_path()).unwrap();
     assert_eq!(store.trusted("s").unwrap(), "v1");
     store.approve("s", false).unwrap();
     assert_eq!(store.trusted("s").unwrap(), "v2");
-    assert!(matches!(see("v2", &[("p", "Plan a voyage.")]), Ok(Grounds::Drift(_))) && store.is_whole());
+    assert!(matches!(see("v2", &[("p", "Plan a voyage.")]), Ok(VerdictBasis::Drift(_))) && store.is_whole());
 }

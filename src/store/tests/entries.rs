@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::core::surface::Digest;
-use crate::store::entry::Draft;
+use crate::store::entry::UnchainedEntry;
 use crate::store::event::Bulk;
 
 #[test]
@@ -17,9 +17,10 @@ fn every_released_entry_is_written_again_from_its_type_to_the_byte() {
             let entry = entry.unwrap();
             let bulk =
                 Bulk::ALL.into_iter().find_map(|bulk| Some((bulk.member(), entry.bulk::<Value>(bulk)?)));
-            let before = Place { seq: entry.place.seq - 1, hash: entry.prev, ..Place::default() };
+            let before =
+                ChainPosition { seq: entry.place.seq - 1, hash: entry.prev, ..ChainPosition::default() };
             assert_eq!(
-                Draft::with(entry.time, entry.server.as_ref(), &entry.event, bulk).seal(before).0,
+                UnchainedEntry::with(entry.time, entry.server.as_ref(), &entry.event, bulk).seal(before).0,
                 line
             );
             assert!(

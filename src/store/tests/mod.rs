@@ -19,7 +19,7 @@ use super::error::Result;
 use super::*;
 use crate::core::change::{FirstUse, OnDrift};
 use crate::core::surface::samples::{set, surface, tool};
-use crate::core::surface::{Kind, Launch, Sighting};
+use crate::core::surface::{Kind, Launch, Observation};
 
 /// A store whose servers each have one tool, told apart by its description.
 struct Scratch {
@@ -69,25 +69,26 @@ impl Scratch {
         paths.filter(|path| path.is_file()).map(|path| (path.clone(), fs::read(path).unwrap())).collect()
     }
 
-    fn decide(&self, name: &str, description: &str, first_use: FirstUse) -> Result<Grounds> {
-        let sighting = Sighting { surface: surface(&[tool("t", description)]), ..Sighting::default() };
-        self.judge(name, &sighting, first_use, None)
+    fn decide(&self, name: &str, description: &str, first_use: FirstUse) -> Result<VerdictBasis> {
+        let observation =
+            Observation { surface: surface(&[tool("t", description)]), ..Observation::default() };
+        self.judge(name, &observation, first_use, None)
     }
 
     fn judge(
         &self,
         name: &str,
-        sighting: &Sighting,
+        observation: &Observation,
         first_use: FirstUse,
         known_pin: Option<&Pin>,
-    ) -> Result<Grounds> {
+    ) -> Result<VerdictBasis> {
         let (server, launch, on_drift) = (&Server::named(name), &launch("server"), OnDrift::Block);
         let scope = &Default::default();
-        let seen = Observation {
+        let seen = DecisionInput {
             server,
             launch,
             code: None,
-            sighting,
+            observation,
             first_use,
             on_drift,
             scope,
@@ -96,25 +97,27 @@ impl Scratch {
         };
         let (verdict, logged) = self.store.decide(&seen)?;
         match &logged {
-            Grounds::FirstUse(_) | Grounds::OldCode => {}
-            Grounds::Match(_) => {
-                let (client, definitions) = (sighting.client.clone(), sighting.surface.digest());
+            VerdictBasis::FirstUse(_) | VerdictBasis::OldCode => {}
+            VerdictBasis::Match(_) => {
+                let (client, definitions) = (observation.client.clone(), observation.surface.digest());
                 let event = LogEvent::Match { client, definitions, lock: None, tree: None, identity: None };
                 self.note(server, &event, Duration::ZERO)?;
             }
-            Grounds::Drift(change) => drop(self.hold(change, Finding::default(), Duration::ZERO)?),
+            VerdictBasis::Drift(change) => {
+                drop(self.hold(change, ChangeOutcome::default(), Duration::ZERO)?)
+            }
         }
-        assert_eq!(verdict.is_match(), !matches!(logged, Grounds::Drift(_)));
+        assert_eq!(verdict.is_match(), !matches!(logged, VerdictBasis::Drift(_)));
         Ok(logged)
     }
 
     /// What a session that sees this description is told.
     fn see(&self, name: &str, description: &str) -> &'static str {
         match self.decide(name, description, FirstUse::Pin) {
-            Ok(Grounds::FirstUse(_)) => "pinned",
-            Ok(Grounds::Match(_)) => "matched",
-            Ok(Grounds::Drift(_)) => "held",
-            Ok(Grounds::OldCode) => "old code",
+            Ok(VerdictBasis::FirstUse(_)) => "pinned",
+            Ok(VerdictBasis::Match(_)) => "matched",
+            Ok(VerdictBasis::Drift(_)) => "held",
+            Ok(VerdictBasis::OldCode) => "old code",
             Err(StoreError::Damaged(_)) => "damaged",
             Err(StoreError::Newer { .. }) => "newer",
             Err(_) => "failed",
@@ -126,9 +129,9 @@ impl Scratch {
     }
 
     fn approve(&self, name: &str, keep: bool) -> Result<Pin> {
-        let (server, mut ledger) = (Server::named(name), self.lock()?);
-        let change = ledger.waiting(&server)?.unwrap();
-        ledger.approve(&server, change.digest, Manner { keep, ..Manner::default() })
+        let (server, mut locked) = (Server::named(name), self.lock()?);
+        let change = locked.waiting(&server)?.unwrap();
+        locked.approve(&server, change.digest, ApproveOptions { keep, ..ApproveOptions::default() })
     }
 
     fn upgrade(&self, name: &str, description: &str) {
@@ -142,13 +145,13 @@ impl Scratch {
 
     /// The approved description; "new" for a first use and "review" for a pin that was lost.
     fn trusted(&self, name: &str) -> Result<String> {
-        let (id, mut ledger) = (ServerId::of_name(name), self.lock()?);
-        Ok(match ledger.pin(&id)? {
+        let (id, mut locked) = (ServerId::of_name(name), self.lock()?);
+        Ok(match locked.pin(&id)? {
             Some(pin) => pin.approved().newest()[Kind::Tool].named("t")[0].value()["description"]
                 .as_str()
                 .unwrap()
                 .into(),
-            None if ledger.is_first_use(&id) => "new".into(),
+            None if locked.is_first_use(&id) => "new".into(),
             None => "review".into(),
         })
     }

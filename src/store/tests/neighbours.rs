@@ -131,7 +131,9 @@ fn no_reader_goes_by_an_approval_that_can_still_be_taken_back() {
 
 #[test]
 fn pending_entries_that_read_the_same_are_neither_lost_nor_doubled_by_a_kill() {
-    let draft = |reason: &str| entry::Draft::new(Some(&Server::named("a")), &LogEvent::refusal(reason, None));
+    let draft = |reason: &str| {
+        entry::UnchainedEntry::new(Some(&Server::named("a")), &LogEvent::refusal(reason, None))
+    };
     let (first, second) = (draft("first"), draft("second"));
     let drafts = [&first, &first, &second, &first, &first];
     for written in 0..=drafts.len() {
@@ -151,7 +153,7 @@ fn pending_entries_that_read_the_same_are_neither_lost_nor_doubled_by_a_kill() {
 fn no_decision_can_be_slipped_in_as_a_pending_entry() {
     let (store, server) = (Scratch::new(), Server::named("a"));
     store.see("a", "v1");
-    store.defer(Chain::Log, [&entry::Draft::new(Some(&server), &LogEvent::Forget)]).unwrap();
+    store.defer(Chain::Log, [&entry::UnchainedEntry::new(Some(&server), &LogEvent::Forget)]).unwrap();
     assert_eq!(
         (store.see("a", "v2"), store.events()),
         ("held", ["pin", "repair", "drift"].map(String::from).into())

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::{Notes, OwnCode, Result};
+use super::{CodeNotes, PinnedPackages, Result};
 use crate::core::surface::CodePin;
 use crate::packages::installed::uninstall_unless_in_use;
 use crate::packages::is_tree_file;
 use crate::store::disk;
 
-impl OwnCode<'_> {
+impl PinnedPackages<'_> {
     /// Keeps the pinned tree, the one that `--back` returns to, and any that a session runs from.
     pub fn clean_up(&self) -> Result<()> {
         if !self.folder().exists() {
@@ -43,7 +43,7 @@ impl OwnCode<'_> {
     pub fn forget(&self) -> Result<()> {
         if self.folder().exists() {
             self.note(|notes| {
-                *notes = Notes { cwd: notes.cwd.take(), data: notes.data.take(), ..Notes::default() }
+                *notes = CodeNotes { cwd: notes.cwd.take(), data: notes.data.take(), ..CodeNotes::default() }
             })?;
         }
         self.clean_up()

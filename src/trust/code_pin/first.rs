@@ -3,18 +3,18 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::outlook::{describe, resolve};
-use super::{Certainty, CodeError, Offer, OwnCode, Result};
+use super::registry::{describe, resolve};
+use super::{Certainty, CodeError, PinnedPackages, ResolvedTree, Result};
 use crate::core::surface::CodePin;
 use crate::launch::runner::Source;
 use crate::packages::{
-    Asking, Cached, InstallerCause, Need, PackageError, Person, Request, Terms, USUAL_COOLDOWN_HOURS,
-    has_program,
+    CachedRelease, InfoSource, InstallNeed, InstallerCause, PackageError, PackageRequest, Person,
+    ResolveLimits, USUAL_COOLDOWN_HOURS, has_program,
 };
 
 /// What decides a first tree, beside the entry.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Circumstances {
+pub(super) struct FirstTreeInputs {
     /// The end of the cooldown, if it is not the usual one.
     pub cooldown: Option<Timestamp>,
     /// When it last ran, if it has a pin: as approved, or else with the change that waits.
@@ -26,11 +26,11 @@ pub(super) struct Circumstances {
 }
 
 pub(super) struct FirstTree<'a> {
-    own: OwnCode<'a>,
-    request: Request,
-    around: &'a Circumstances,
+    pinned_code: PinnedPackages<'a>,
+    request: PackageRequest,
+    inputs: &'a FirstTreeInputs,
     person: &'a dyn Person,
-    cached: Option<Cached>,
+    cached: Option<CachedRelease>,
     cooldown: Timestamp,
     /// Why the runner must not be started in this tree's place.
     objection: Option<PackageError>,
@@ -38,18 +38,18 @@ pub(super) struct FirstTree<'a> {
 
 impl<'a> FirstTree<'a> {
     pub fn make(
-        own: OwnCode<'a>,
-        request: &Request,
-        around: &'a Circumstances,
+        pinned_code: PinnedPackages<'a>,
+        request: &PackageRequest,
+        inputs: &'a FirstTreeInputs,
         person: &'a dyn Person,
     ) -> Result<(CodePin, Certainty)> {
-        own.denied()?.check_with_any_tree(&request.target).map_err(PackageError::Denied)?;
+        pinned_code.denied()?.check_with_any_tree(&request.target).map_err(PackageError::Denied)?;
         let request = request.with_main_from_registry();
         let usual = Timestamp::now() - SignedDuration::from_hours(USUAL_COOLDOWN_HOURS.into());
-        let (cached, cooldown) = (request.cached()?, request.cooldown(around.cooldown.unwrap_or(usual))?);
+        let (cached, cooldown) = (request.cached()?, request.cooldown(inputs.cooldown.unwrap_or(usual))?);
         // A git source's commit says which code it is.
         let cached = cached.filter(|_| request.main().source() == Source::Registry);
-        let mut first = Self { own, request, around, person, cached, cooldown, objection: None };
+        let mut first = Self { pinned_code, request, inputs, person, cached, cooldown, objection: None };
         first.resolve_and_install().map_err(|error| first.outcome_of(error))
     }
 
@@ -59,7 +59,7 @@ impl<'a> FirstTree<'a> {
             CodeError::Unpinnable(_) | CodeError::RunnerPicksScripts => true,
             CodeError::Install(PackageError::Installer(failure)) => match failure.cause {
                 InstallerCause::Hash => false,
-                InstallerCause::Registry => self.cached.is_some() || self.around.last_run.is_some(),
+                InstallerCause::Registry => self.cached.is_some() || self.inputs.last_run.is_some(),
                 InstallerCause::Other => true,
             },
             _ => false,
@@ -73,12 +73,12 @@ impl<'a> FirstTree<'a> {
     }
 
     fn resolve_and_install(&mut self) -> Result<(CodePin, Certainty)> {
-        let (Offer { mut code, tree, .. }, certainty) = self.resolve()?;
+        let (ResolvedTree { mut code, tree, .. }, certainty) = self.resolve()?;
         if !code.skipped_scripts().is_empty() && !self.request.forbids_scripts()? {
             code.package.install_scripts = self.runs_scripts(&code.scripted)?;
         }
-        self.own.keep_tree_text(&code.package, &tree)?;
-        let spec = self.own.install_new(&self.request, &mut code, self.person)?;
+        self.pinned_code.keep_tree_text(&code.package, &tree)?;
+        let spec = self.pinned_code.install_new(&self.request, &mut code, self.person)?;
         match spec.code.is_some_and(|folder| has_program(&folder, &code.package)) {
             true => Ok((code, certainty)),
             false => Err(CodeError::Unpinnable("its package has no program of the name that is run".into())),
@@ -86,8 +86,8 @@ impl<'a> FirstTree<'a> {
     }
 
     fn runs_scripts(&mut self, scripted: &[String]) -> Result<bool> {
-        let answer = self.person.allows(&Need::Scripts(scripted));
-        if self.around.is_a_start && answer == Some(true) {
+        let answer = self.person.allows(&InstallNeed::Scripts(scripted));
+        if self.inputs.is_a_start && answer == Some(true) {
             return self.request.runner_runs_scripts()?.ok_or(CodeError::RunnerPicksScripts);
         }
         if answer == Some(false) {
@@ -97,22 +97,22 @@ impl<'a> FirstTree<'a> {
         answer.ok_or_else(|| CodeError::NeedsConsent("it has install scripts".into()))
     }
 
-    fn resolve(&mut self) -> Result<(Offer, Certainty)> {
-        let (request, person, around) = (&self.request, self.person, self.around);
+    fn resolve(&mut self) -> Result<(ResolvedTree, Certainty)> {
+        let (request, person, inputs) = (&self.request, self.person, self.inputs);
         // A copy that the runner has fetched since is not the code that ran.
-        let ran = self.cached.as_ref().filter(|it| around.last_run.is_none_or(|time| it.unpacked <= time));
+        let ran = self.cached.as_ref().filter(|it| inputs.last_run.is_none_or(|time| it.unpacked <= time));
         let in_use = ran.map(|it| format!(" {}, which this machine already runs", it.version));
         person.tell(&format!("resolving {}{}", request.main().name, in_use.unwrap_or_default()));
         let exact = request.main().exact_version();
         let known_version = ran.map(|it| it.version.as_str()).or(exact);
-        let release = describe(request, known_version, Asking::TheCacheToo)?;
+        let release = describe(request, known_version, InfoSource::TheCacheToo)?;
         let published = release.as_ref().and_then(|it| it.published);
-        if known_version.is_none() && around.last_run.is_none() && published > Some(self.cooldown) {
+        if known_version.is_none() && inputs.last_run.is_none() && published > Some(self.cooldown) {
             self.objection = Some(request.too_young(published));
         }
         let dates = Dates { published, are_given: release.is_none() || published.is_some() };
-        let is_same_version = exact.is_some() && exact == around.last_version.as_deref();
-        let (mut offer, certainty) = match (ran, around.last_run) {
+        let is_same_version = exact.is_some() && exact == inputs.last_version.as_deref();
+        let (mut offer, certainty) = match (ran, inputs.last_run) {
             (Some(cached), _) => {
                 let offer = self.as_the_runner_has_it(cached, dates)?;
                 let is_same = offer.code.package.version == cached.version;
@@ -132,12 +132,12 @@ impl<'a> FirstTree<'a> {
         Ok((offer, certainty))
     }
 
-    fn resolve_at(&self, time: Timestamp, version: Option<&str>, dates: Dates) -> Result<Offer> {
-        let terms = Terms { before: dates.are_given.then_some(time), scripts: false, version };
+    fn resolve_at(&self, time: Timestamp, version: Option<&str>, dates: Dates) -> Result<ResolvedTree> {
+        let terms = ResolveLimits { before: dates.are_given.then_some(time), scripts: false, version };
         resolve(&self.request, &self.request.target.launch().packages, terms, self.person)
     }
 
-    fn as_things_are(&self, dates: Dates) -> Result<Offer> {
+    fn as_things_are(&self, dates: Dates) -> Result<ResolvedTree> {
         match &self.cached {
             Some(cached) => self.as_the_runner_has_it(cached, dates),
             None => self.afresh(dates),
@@ -147,9 +147,9 @@ impl<'a> FirstTree<'a> {
     /// With the dependencies as they were when the runner took it, if the registry still has them all.
     fn as_the_runner_has_it(
         &self,
-        Cached { version, installed, .. }: &Cached,
+        CachedRelease { version, installed, .. }: &CachedRelease,
         dates: Dates,
-    ) -> Result<Offer> {
+    ) -> Result<ResolvedTree> {
         let time = *installed.max(&dates.published.unwrap_or_default()) + SignedDuration::from_secs(1);
         let mut outcome = self.resolve_at(time, Some(version), dates);
         if installer_failed(&outcome) && time < self.cooldown {
@@ -166,13 +166,14 @@ impl<'a> FirstTree<'a> {
         outcome
     }
 
-    fn afresh(&self, dates: Dates) -> Result<Offer> {
+    fn afresh(&self, dates: Dates) -> Result<ResolvedTree> {
         let (now, young) = (Timestamp::now(), dates.published.filter(|time| *time > self.cooldown));
         // A person who names a young release has chosen it.
         let is_chosen = self.request.main().exact_version().is_some() && young.is_some();
         let outcome = self.resolve_at(if is_chosen { now } else { self.cooldown }, None, dates);
-        let resolves_now =
-            || self.request.resolve(Terms { before: Some(now), scripts: false, version: None }).is_ok();
+        let resolves_now = || {
+            self.request.resolve(ResolveLimits { before: Some(now), scripts: false, version: None }).is_ok()
+        };
         match self.request.too_young(young) {
             error @ PackageError::TooYoungForInstaller(_) if installer_failed(&outcome) => Err(error.into()),
             error if installer_failed(&outcome) && !is_chosen && resolves_now() => Err(error.into()),
@@ -190,6 +191,6 @@ struct Dates {
 }
 
 /// Other than by a wrong hash, which no second try may get past.
-fn installer_failed(outcome: &Result<Offer>) -> bool {
+fn installer_failed(outcome: &Result<ResolvedTree>) -> bool {
     matches!(outcome, Err(CodeError::Install(PackageError::Installer(failure))) if failure.cause != InstallerCause::Hash)
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Outlook, OwnCode, Result};
+use super::{PinnedPackages, RegistryStatus, Result};
 use crate::base::text::readable_json;
 use crate::core::surface::{CodePin, Launch};
 use crate::packages::installed::WAIT_FOR_INSTALL;
@@ -20,13 +20,13 @@ const VERSION: u64 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Notes {
+pub struct CodeNotes {
     pub(super) version: u64,
     /// The tree that its pin will get, while it has none.
     pub first: Option<CodePin>,
     /// How that was chosen, if the server had a pin by then.
     #[serde(rename = "firstChoice", skip_serializing_if = "Option::is_none")]
-    pub(super) first_choice: Option<Choice>,
+    pub(super) first_choice: Option<FirstTreeChoice>,
     /// Why its last start was left to the runner.
     pub obstacle: Option<String>,
     /// Why the last try at a first tree came to nothing.
@@ -59,7 +59,7 @@ pub(super) struct FailedTry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Choice {
+pub(super) struct FirstTreeChoice {
     /// It was to be the code that ran at this time.
     pub time: Timestamp,
     pub certainty: Certainty,
@@ -76,7 +76,7 @@ pub enum Certainty {
     Unknown,
 }
 
-impl Notes {
+impl CodeNotes {
     /// That of its first tree. With no pin there was nothing to be unsure of.
     pub(super) fn certainty(&self) -> Certainty {
         self.first_choice.map_or(Certainty::Certain, |it| it.certainty)
@@ -89,16 +89,16 @@ impl Notes {
     }
 }
 
-impl OwnCode<'_> {
+impl PinnedPackages<'_> {
     fn notes_path(&self) -> PathBuf {
         self.folder().join("notes.json")
     }
 
     /// Damaged ones count as empty.
-    pub fn notes(&self) -> Result<Notes> {
+    pub fn notes(&self) -> Result<CodeNotes> {
         let bytes = disk::read(&self.notes_path())?.unwrap_or_default();
         require_known_version(&bytes, VERSION, &self.notes_path())?;
-        let mut notes: Notes = serde_json::from_slice(&bytes).unwrap_or_default();
+        let mut notes: CodeNotes = serde_json::from_slice(&bytes).unwrap_or_default();
         // Format 1 does not say whether a failed install was one that a person had declined.
         notes.scripts_declined |= notes.version == 1 && notes.failure.is_some();
         Ok(notes)
@@ -110,14 +110,14 @@ impl OwnCode<'_> {
         Ok(disk::lock(&self.folder().join("lock"), WAIT_FOR_INSTALL)?)
     }
 
-    pub(super) fn save_notes(&self, notes: &Notes) -> Result<()> {
-        let data = notes.data.clone().filter(|_| !data::has_ledger(self.store, self.server));
-        let text = readable_json(&Notes { version: VERSION, data, ..notes.clone() });
+    pub(super) fn save_notes(&self, notes: &CodeNotes) -> Result<()> {
+        let data = notes.data.clone().filter(|_| !data::has_record(self.store, self.server));
+        let text = readable_json(&CodeNotes { version: VERSION, data, ..notes.clone() });
         Ok(disk::replace(&self.notes_path(), text.as_bytes(), Keep::Durably)?)
     }
 
     /// What `work` has changed is kept even if it then fails.
-    pub fn edit_notes<T>(&self, work: impl FnOnce(&mut Notes) -> Result<T>) -> Result<T> {
+    pub fn edit_notes<T>(&self, work: impl FnOnce(&mut CodeNotes) -> Result<T>) -> Result<T> {
         let (_lock, before) = (self.lock_notes()?, self.notes()?);
         let mut notes = before.clone();
         let outcome = work(&mut notes);
@@ -127,17 +127,17 @@ impl OwnCode<'_> {
         outcome
     }
 
-    pub fn note_check(&self, outlook: &Outlook) -> Result<()> {
+    pub fn note_check(&self, registry: &RegistryStatus) -> Result<()> {
         self.note(|notes| {
             notes.checked = Some(Timestamp::now());
-            if let Some(Release { version, warning, .. }) = &outlook.current {
+            if let Some(Release { version, warning, .. }) = &registry.current {
                 notes.warnings.remove(version);
                 notes.warnings.extend(warning.as_ref().map(|it| (version.clone(), it.kind().into())));
             }
         })
     }
 
-    pub fn note(&self, change: impl FnOnce(&mut Notes)) -> Result<()> {
+    pub fn note(&self, change: impl FnOnce(&mut CodeNotes)) -> Result<()> {
         self.edit_notes(|notes| {
             change(notes);
             Ok(())

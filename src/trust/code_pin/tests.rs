@@ -34,7 +34,7 @@ fn an_entry_fits_unless_it_asks_for_something_else() {
         (&uv, "uvx --python 3.9 server", false),
         (&uv, "uvx --with more server", false),
     ] {
-        assert_eq!(fits(&Request::of(&spec(line)).unwrap().unwrap(), tree), expected, "{line}");
+        assert_eq!(fits(&PackageRequest::of(&spec(line)).unwrap().unwrap(), tree), expected, "{line}");
     }
 }
 
@@ -49,7 +49,7 @@ fn what_a_pin_must_not_repeat_or_a_tree_cannot_follow_is_not_pinned() {
         ("npx server".into(), "NPM_CONFIG_REGISTRY"),
     ] {
         let options = &Options { secret: vec![secret.into()], ..Options::default() };
-        let wanted = Wanted { spec: &spec(&line), options, cooldown: None };
+        let wanted = RequestedCode { spec: &spec(&line), options, cooldown: None };
         assert!(
             matches!(wanted.request(), Err(CodeError::Unpinnable(cause)) if !cause.contains("a-password")),
             "{line}"
@@ -60,14 +60,14 @@ fn what_a_pin_must_not_repeat_or_a_tree_cannot_follow_is_not_pinned() {
 #[test]
 fn other_launches_are_left_alone_whatever_their_options() {
     for line in ["docker run --unknown value image", "uv run --with more server.py", "node server.js"] {
-        let wanted = Wanted { spec: &spec(line), options: &Options::default(), cooldown: None };
+        let wanted = RequestedCode { spec: &spec(line), options: &Options::default(), cooldown: None };
         assert!(matches!(wanted.request(), Ok(None)), "{line}");
     }
 }
 
 impl Scratch {
-    fn own(&self) -> OwnCode<'_> {
-        OwnCode { store: &self.store, server: &self.server }
+    fn own(&self) -> PinnedPackages<'_> {
+        PinnedPackages { store: &self.store, server: &self.server }
     }
 }
 
@@ -89,7 +89,7 @@ fn damaged_notes_count_as_empty_and_newer_ones_are_refused() {
     let scratch = Scratch::new();
     let path = scratch.own().folder().join("notes.json");
     write(&path, "{ not json");
-    assert_eq!(scratch.own().notes().unwrap(), Notes::default());
+    assert_eq!(scratch.own().notes().unwrap(), CodeNotes::default());
     write(&path, r#"{"version": 3}"#);
     assert!(scratch.own().note(|notes| notes.obstacle = Some("any".into())).is_err());
     assert_eq!(read(path).as_deref(), Some(r#"{"version": 3}"#));

@@ -10,25 +10,26 @@ use serde_json::json;
 
 use super::local_files::{LocalFile, local_files};
 use super::sources::{self, Sources};
-use super::{LockError, Result, Setup};
+use super::{LockError, LockedSetup, Result};
 use crate::base::advice::Problem;
 use crate::base::text::count;
 use crate::base::variables::has_variable;
 use crate::core::surface::{Digest, Installer, PackageTree};
 use crate::launch::runner::{Ecosystem, Target, words};
 use crate::launch::upstream::{CommandSpec, Spec};
-use crate::packages::installed::Owner;
+use crate::packages::installed::TreeOwner;
 use crate::packages::{
-    PackageError, Person, Predecessor, Request, Terms, TreeStart, TreeText, python, require_known_package,
+    PackageError, PackageRequest, Person, PreviousTree, ResolveLimits, TreeStart, TreeText, python,
+    require_known_package,
 };
 use crate::store::Store;
 
 /// A cooldown that is given as a date grows by the hour, and the lock should not change with it for ever.
 const MAX_COOLDOWN_HOURS: u32 = 30 * 24;
 
-pub struct Resolving<'a> {
+pub struct ResolveOptions<'a> {
     /// What the same command came to before.
-    pub old: Option<&'a Code>,
+    pub old: Option<&'a LockedCode>,
     pub upgrade: bool,
     /// Whether a `deny` rules the old tree out.
     pub is_old_denied: bool,
@@ -39,9 +40,9 @@ pub struct Resolving<'a> {
     pub trees: &'a mut BTreeMap<Digest, String>,
 }
 
-impl Resolving<'_> {
+impl ResolveOptions<'_> {
     /// With the cooldown that it has passed, in hours.
-    fn package_for(self, request: &Request) -> Result<(PackageTree, Option<u32>)> {
+    fn package_for(self, request: &PackageRequest) -> Result<(PackageTree, Option<u32>)> {
         let (install_scripts, old) = (self.install_scripts, self.old.and_then(|it| it.package.as_ref()));
         let old_cooldown = self.old.and_then(|it| it.cooldown_hours);
         let kept = |old: &PackageTree| {
@@ -52,12 +53,13 @@ impl Resolving<'_> {
                 old_cooldown,
             ))
         };
-        let terms = Terms { before: Some(self.published_before), scripts: install_scripts, version: None };
+        let terms =
+            ResolveLimits { before: Some(self.published_before), scripts: install_scripts, version: None };
         let (package, tree) = match old {
             Some(old) if !self.upgrade && old.requested == request.requested() => return kept(old),
             Some(_) if !self.upgrade => return Err(LockError::NeedsUpgrade),
             Some(old) => match request
-                .resolve_after(Predecessor { package: old, is_denied: self.is_old_denied }, terms)?
+                .resolve_after(PreviousTree { package: old, is_denied: self.is_old_denied }, terms)?
             {
                 Some(resolved) => resolved,
                 None => return kept(old),
@@ -72,14 +74,14 @@ impl Resolving<'_> {
 }
 
 /// A server's place in its project.
-pub struct Site<'a> {
+pub struct LockLocation<'a> {
     pub lock: &'a Path,
     /// Absolute.
     pub project: &'a Path,
-    pub setup: &'a Setup,
+    pub setup: &'a LockedSetup,
 }
 
-impl Site<'_> {
+impl LockLocation<'_> {
     /// The `--notify` program, if it is a file of the project's.
     fn notifier(&self) -> Option<&str> {
         self.setup.options.values("notify").next()?.strip_prefix("./")
@@ -88,7 +90,7 @@ impl Site<'_> {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Code {
+pub struct LockedCode {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub definitions_only: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -107,13 +109,18 @@ pub struct Code {
     pub notifier: Option<Digest>,
 }
 
-impl Code {
+impl LockedCode {
     pub fn none() -> Self {
         Self { definitions_only: true, ..Self::default() }
     }
 
     /// `spelled` is the command as the lock holds it, and `spec` the same with its variables filled in.
-    pub fn pin(spelled: &Target, spec: &CommandSpec, site: &Site, resolving: Resolving) -> Result<Self> {
+    pub fn pin(
+        spelled: &Target,
+        spec: &CommandSpec,
+        site: &LockLocation,
+        resolving: ResolveOptions,
+    ) -> Result<Self> {
         let target = spec.target();
         let invocation = target.runner().filter(|it| it.possible_packages().next().is_some());
         let sources = sources::pin(site.project, &site.setup.files)?;
@@ -121,7 +128,7 @@ impl Code {
         let mut code = Self { files, sources, ..Self::default() };
         let Some(invocation) = invocation else { return Ok(code) };
         require_known_package(invocation)?;
-        let request = Request::of(spec)?;
+        let request = PackageRequest::of(spec)?;
         let unpinnable = |cause: &str| Err(PackageError::Unpinnable(cause.into()).into());
         if request.as_ref().is_some_and(|it| it.installer == Installer::Uv)
             && spelled.runner().and_then(python::asked_for).is_some_and(|python| has_variable(&python))
@@ -147,7 +154,7 @@ impl Code {
         Ok(code)
     }
 
-    pub fn with_notifier(self, site: &Site) -> Result<Self> {
+    pub fn with_notifier(self, site: &LockLocation) -> Result<Self> {
         let digest = |name: &str| {
             let path = site.project.join(name);
             fs::read(&path).map(Digest::of).map_err(Problem::io("read", &path))
@@ -170,14 +177,14 @@ impl Code {
         !self.files.is_empty() && self.sources.is_empty() && self.package.is_none() && self.image.is_none()
     }
 
-    fn check_notifier(&self, site: &Site) -> Result<()> {
+    fn check_notifier(&self, site: &LockLocation) -> Result<()> {
         let Some((name, locked)) = site.notifier().zip(self.notifier) else { return Ok(()) };
         let path = site.project.join(name);
         let is_same = fs::read(&path).is_ok_and(|bytes| Digest::of(bytes) == locked);
         if is_same { Ok(()) } else { Err(sources::differing(name, &path, locked)) }
     }
 
-    fn check_files(&self, spec: &CommandSpec, site: &Site) -> Result<()> {
+    fn check_files(&self, spec: &CommandSpec, site: &LockLocation) -> Result<()> {
         let command = words(&spec.command);
         self.files.iter().try_for_each(|file| file.check(&command, spec))?;
         if self.sources.is_empty() {
@@ -188,7 +195,7 @@ impl Code {
     }
 
     /// A client that is opened in a subfolder starts its servers there, where the same words name other files.
-    fn folder_to_start_in(&self, spec: &CommandSpec, site: &Site) -> Option<PathBuf> {
+    fn folder_to_start_in(&self, spec: &CommandSpec, site: &LockLocation) -> Option<PathBuf> {
         let command = words(&spec.command);
         let is_inside = || Path::new(".").canonicalize().is_ok_and(|here| here.starts_with(site.project));
         let mut grants =
@@ -201,7 +208,7 @@ impl Code {
     }
 
     /// Fails unless the project's files are the locked ones. Returns the launch, set to start among those files.
-    pub fn check(&self, spec: Spec, site: &Site, store: &Store) -> Result<Spec> {
+    pub fn check(&self, spec: Spec, site: &LockLocation, store: &Store) -> Result<Spec> {
         self.check_notifier(site)?;
         let Spec::Command(mut spec) = spec else { return Ok(spec) };
         spec.cwd = spec.cwd.take().or_else(|| self.folder_to_start_in(&spec, site));
@@ -216,10 +223,10 @@ impl Code {
 
     /// Makes a [checked](Self::check) launch run from the locked tree, if there is one, which is installed if need be.
     /// Only a client's session is given the server's data.
-    pub fn install(&self, spec: Spec, tree: TreeText, owner: Owner, person: &dyn Person) -> Result<Spec> {
+    pub fn install(&self, spec: Spec, tree: TreeText, owner: TreeOwner, person: &dyn Person) -> Result<Spec> {
         let (Some(package), Some(command)) = (&self.package, spec.command()) else { return Ok(spec) };
-        let request =
-            Request::of(command)?.ok_or_else(|| LockError::Changed("the command names no package".into()))?;
+        let request = PackageRequest::of(command)?
+            .ok_or_else(|| LockError::Changed("the command names no package".into()))?;
         let start = TreeStart { owner, request: &request, package, person };
         Ok(Spec::Command(if person.is_a_client() { start.launch(tree) } else { start.install(tree) }?))
     }
@@ -240,7 +247,7 @@ impl Code {
     }
 }
 
-impl fmt::Display for Code {
+impl fmt::Display for LockedCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let package = self.package.iter().map(PackageTree::to_string);
         let files = self.files.iter().map(LocalFile::to_string);

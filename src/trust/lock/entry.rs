@@ -4,30 +4,30 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{LOCK_AGAIN, Lock, LockError, Locked, Result, Site, trees_folder};
+use super::{LOCK_AGAIN, Lock, LockError, LockLocation, LockedLaunch, Result, trees_folder};
 use crate::base::paths::path_from;
 use crate::base::variables::{self, fills};
 use crate::clients::Entry;
 use crate::core::surface::Digest;
 use crate::launch::runner::Target;
-use crate::options::{ProjectPolicy, ProxyLine, Team};
-use crate::packages::{Denied, TreeFile};
+use crate::options::{LockLayer, ProjectPolicy, ProxyLine};
+use crate::packages::{DenyList, TreeFile};
 use crate::store::disk::Stamp;
 
 #[derive(Clone)]
-pub struct Seat {
+pub struct LockEntry {
     pub path: PathBuf,
     pub project: PathBuf,
-    pub locked: Locked,
+    pub locked: LockedLaunch,
     pub hash: Digest,
-    pub denied: Denied,
+    pub denied: DenyList,
     /// The team's rule, if it has one.
     pub cooldown_hours: Option<u32>,
     /// Of the lock's file, from just before it was read.
     pub stamp: Option<Stamp>,
 }
 
-impl Seat {
+impl LockEntry {
     /// A proxy is not told which config started it. Of several launches with its command, it takes the one that is
     /// most like its own folder, variables and options, and of equals one with a sandbox.
     pub fn of_start(path: &Path, target: &Target, line: &ProxyLine) -> Result<Self> {
@@ -56,7 +56,7 @@ impl Seat {
     }
 
     /// The launch with the least `distance`, which is also given the project's folder.
-    fn best<K: Ord>(path: &Path, name: &str, distance: impl Fn(&Locked, &Path) -> K) -> Result<Self> {
+    fn best<K: Ord>(path: &Path, name: &str, distance: impl Fn(&LockedLaunch, &Path) -> K) -> Result<Self> {
         let (stamp, mut lock) = (Stamp::of(path), Lock::read_existing(path)?);
         let (project, denied) = (lock.project(path), lock.denied(path));
         let mut launches = lock.servers.remove(name).unwrap_or_default();
@@ -71,8 +71,8 @@ impl Seat {
         Ok(Self { path: path.into(), project, locked, hash, denied, cooldown_hours, stamp })
     }
 
-    pub fn site(&self) -> Site<'_> {
-        Site { lock: &self.path, project: &self.project, setup: &self.locked.setup }
+    pub fn site(&self) -> LockLocation<'_> {
+        LockLocation { lock: &self.path, project: &self.project, setup: &self.locked.setup }
     }
 
     pub fn tree(&self) -> Option<TreeFile> {
@@ -85,8 +85,8 @@ impl Seat {
     }
 }
 
-impl Site<'_> {
-    pub fn team(&self, line: &ProxyLine) -> Result<Team> {
+impl LockLocation<'_> {
+    pub fn lock_layer(&self, line: &ProxyLine) -> Result<LockLayer> {
         let flaw = |cause: String, next| LockError::File { path: self.lock.into(), line: None, cause, next };
         let fill = |option: &str, value: &str| {
             // Only the client knows what a person has typed in for one of its inputs.
@@ -100,6 +100,6 @@ impl Site<'_> {
         let unknown = || flaw("it has an option that this mcp-pin does not know".into(), LOCK_AGAIN);
         let layer = self.setup.options.in_project(self.project, fill, unknown)?;
         let lock = self.lock.strip_prefix(".").unwrap_or(self.lock).into();
-        Ok(Team { lock, layer, notes: self.setup.notes.clone() })
+        Ok(LockLayer { lock, layer, notes: self.setup.notes.clone() })
     }
 }

@@ -6,12 +6,12 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::stored::{File, VERSION};
-use super::{LockError, Locked, Result, old_formats};
+use super::{LockError, LockedLaunch, Result, old_formats};
 use crate::base::advice::Problem;
 use crate::base::text::{decode, readable_json};
 use crate::core::surface::Digest;
 use crate::core::wire::strict;
-use crate::packages::{Denied, Rule, is_tree_file};
+use crate::packages::{DenyList, DenyRule, is_tree_file};
 use crate::store::disk;
 
 const RESTORE: &str = "restore it from version control, or delete it and run `mcp-pin lock`";
@@ -26,7 +26,7 @@ pub struct Lock {
     pub exclude: Vec<String>,
     pub deny: Vec<String>,
     /// Each name has at least one launch.
-    pub servers: BTreeMap<String, Vec<Locked>>,
+    pub servers: BTreeMap<String, Vec<LockedLaunch>>,
 }
 
 impl Lock {
@@ -80,17 +80,17 @@ impl Lock {
         lock.filter(|lock| lock.denied(path).texts() == lock.deny).ok_or_else(|| edited(None))
     }
 
-    pub fn launches(&self) -> impl Iterator<Item = (&str, &Locked)> {
+    pub fn launches(&self) -> impl Iterator<Item = (&str, &LockedLaunch)> {
         self.servers.iter().flat_map(|(name, all)| all.iter().map(move |it| (name.as_str(), it)))
     }
 
-    pub fn launches_of(&self, name: &str) -> &[Locked] {
+    pub fn launches_of(&self, name: &str) -> &[LockedLaunch] {
         self.servers.get(name).map_or(&[], Vec::as_slice)
     }
 
-    pub fn denied(&self, path: &Path) -> Denied {
+    pub fn denied(&self, path: &Path) -> DenyList {
         let source = path.file_name().unwrap_or_default().to_string_lossy();
-        self.deny.iter().filter_map(|text| Rule::parse(text, source.to_string()).ok()).collect()
+        self.deny.iter().filter_map(|text| DenyRule::parse(text, source.to_string()).ok()).collect()
     }
 
     /// The real folder that its paths hold from.

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::spelling::{self, Form};
-use super::{Code, Setup, Spelling};
+use super::redacted::{self, Form};
+use super::{LockedCode, LockedSetup, RedactedEntry};
 use crate::clients::Entry;
 use crate::core::surface::{Approved, Digest, Field, Surface, Varying};
 use crate::launch::runner::Target;
@@ -14,18 +14,18 @@ use crate::launch::runner::Target;
 const SLOTS: usize = 256;
 
 #[derive(Clone, Debug)]
-pub struct Locked {
+pub struct LockedLaunch {
     /// The configs that start it so, by their paths from the project's folder.
     pub configs: Vec<String>,
-    pub spelling: Spelling,
-    pub setup: Setup,
-    pub code: Code,
-    pub shown: Shown,
+    pub redacted: RedactedEntry,
+    pub setup: LockedSetup,
+    pub code: LockedCode,
+    pub shown: LockedSurfaces,
 }
 
 /// What a server shows its clients.
 #[derive(Clone, Debug, Default)]
-pub struct Shown {
+pub struct LockedSurfaces {
     /// To one with no capabilities.
     pub bare: Surface,
     /// To one with all of them, if that differs.
@@ -35,7 +35,7 @@ pub struct Shown {
     pub early: Option<Surface>,
 }
 
-impl Shown {
+impl LockedSurfaces {
     pub fn new(bare: Surface, capable: Surface, early: Option<Surface>) -> Self {
         let capable = (capable.unordered_digest() != bare.unordered_digest()).then_some(capable);
         Self { bare, capable, early }
@@ -59,10 +59,11 @@ pub fn marks_on(fields: &[Field]) -> Vec<Varying> {
     fields.iter().map(|field| Varying { field: field.clone(), slots: (0..SLOTS).collect() }).collect()
 }
 
-impl Locked {
+impl LockedLaunch {
     /// Of this launch alone, so that changes to two servers merge.
     pub fn hash(&self, name: &str) -> Digest {
-        let (Spelling { target, env, cwd }, [bare, capable, early]) = (&self.spelling, self.shown.digests());
+        let (RedactedEntry { target, env, cwd }, [bare, capable, early]) =
+            (&self.redacted, self.shown.digests());
         Digest::of_json(&json!({
             "name": name, "configs": self.configs, "command": target, "env": env, "cwd": cwd, "setup": self.setup,
             "code": self.code, "bare": bare, "capable": capable, "early": early,
@@ -83,14 +84,14 @@ impl Locked {
 
     /// Whether the proxy may start this, in which a client has filled the variables in.
     pub fn allows(&self, target: &Target) -> bool {
-        spelling::target_matches(&self.spelling.target, target, Form::Filled)
+        redacted::target_matches(&self.redacted.target, target, Form::Filled)
     }
 
     /// Whether this is the config's entry, apart from any secret in it and from the proxy's options.
     pub fn is_of(&self, entry: &Entry) -> bool {
-        let Spelling { target, env, cwd } = &self.spelling;
-        entry.target().is_some_and(|it| spelling::target_matches(target, &it, Form::AsInConfig))
-            && spelling::all_match(env, &spelling::assignments(entry), Form::AsInConfig)
+        let RedactedEntry { target, env, cwd } = &self.redacted;
+        entry.target().is_some_and(|it| redacted::target_matches(target, &it, Form::AsInConfig))
+            && redacted::all_match(env, &redacted::assignments(entry), Form::AsInConfig)
             && *cwd == entry.cwd
     }
 
@@ -99,9 +100,9 @@ impl Locked {
         let is_as_locked = |assignment: &&String| {
             let name = assignment.split('=').next().unwrap_or_default();
             let here = std::env::var(name).map(|value| format!("{name}={value}"));
-            here.is_ok_and(|here| spelling::all_match(&[(*assignment).clone()], &[here], Form::Filled))
+            here.is_ok_and(|here| redacted::all_match(&[(*assignment).clone()], &[here], Form::Filled))
         };
-        let same = self.spelling.env.iter().filter(is_as_locked).count();
-        (self.spelling.env.len() - same, same)
+        let same = self.redacted.env.iter().filter(is_as_locked).count();
+        (self.redacted.env.len() - same, same)
     }
 }

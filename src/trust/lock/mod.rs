@@ -7,19 +7,19 @@ mod file;
 mod local_files;
 mod locked;
 pub mod old_formats;
+mod redacted;
 mod setup;
 mod sources;
-mod spelling;
 mod stored;
 mod unlabelled;
 
-pub use self::code::{Code, Resolving, Site};
-pub use self::entry::Seat;
+pub use self::code::{LockLocation, LockedCode, ResolveOptions};
+pub use self::entry::LockEntry;
 pub use self::error::{LOCK_AGAIN, LockError};
 pub use self::file::{LOCK_FILE, Lock, trees_folder};
-pub use self::locked::{Locked, Shown, marks_on};
-pub use self::setup::{InProject, Setup};
-pub use self::spelling::{HIDDEN, Spelling};
+pub use self::locked::{LockedLaunch, LockedSurfaces, marks_on};
+pub use self::redacted::{HIDDEN, RedactedEntry};
+pub use self::setup::{EntryInProject, LockedSetup};
 pub use self::unlabelled::may_hold_secret;
 
 type Result<T> = std::result::Result<T, LockError>;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::setup::placed;
-use super::{Code, Lock, Locked, Setup, Shown, Spelling};
+use super::{Lock, LockedCode, LockedLaunch, LockedSetup, LockedSurfaces, RedactedEntry};
 use crate::clients::repository::USUAL_CONFIG;
 use crate::core::surface::{Digest, Surface};
 use crate::launch::runner::Target;
@@ -28,7 +28,7 @@ struct Launch {
     #[serde(default)]
     env: Vec<String>,
     cwd: Option<String>,
-    code: Code,
+    code: LockedCode,
     bare: Surface,
     capable: Option<Surface>,
     hash: Digest,
@@ -46,13 +46,16 @@ impl File {
 }
 
 impl Launch {
-    fn checked(self, name: &str) -> Option<Locked> {
+    fn checked(self, name: &str) -> Option<LockedLaunch> {
         let Self { command, env, cwd, code, bare, capable, hash } = self;
-        let shown = Shown { bare, capable, early: None };
+        let shown = LockedSurfaces { bare, capable, early: None };
         let [bare, capable, _] = shown.digests();
         let all = json!({ "name": name, "command": command, "env": env, "cwd": cwd, "code": code, "bare": bare, "capable": capable });
-        let setup = Setup { folder: placed(cwd.as_deref().unwrap_or_default(), "", ""), ..Setup::default() };
-        let (configs, spelling) = (vec![USUAL_CONFIG.into()], Spelling { target: command, env, cwd });
-        (Digest::of_json(&all) == hash).then_some(Locked { configs, spelling, setup, code, shown })
+        let setup = LockedSetup {
+            folder: placed(cwd.as_deref().unwrap_or_default(), "", ""),
+            ..LockedSetup::default()
+        };
+        let (configs, redacted) = (vec![USUAL_CONFIG.into()], RedactedEntry { target: command, env, cwd });
+        (Digest::of_json(&all) == hash).then_some(LockedLaunch { configs, redacted, setup, code, shown })
     }
 }

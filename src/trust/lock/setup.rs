@@ -10,12 +10,12 @@ use crate::base::paths::path_from;
 use crate::base::variables::{self, has_variable};
 use crate::clients::{Entry, Location, slug};
 use crate::core::surface::Field;
-use crate::options::{Layer, ProjectPolicy, ProxyLine, Reading};
+use crate::options::{Layer, ListingSettings, ProjectPolicy, ProxyLine};
 
 /// All paths in it hold from the project's folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Setup {
+pub struct LockedSetup {
     /// Where the server starts. It is empty for the project's folder, and `None` if only its client can tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
@@ -36,7 +36,7 @@ pub struct Setup {
 }
 
 /// An entry, in the project that locks it.
-pub struct InProject<'a> {
+pub struct EntryInProject<'a> {
     entry: &'a Entry,
     policy: &'a ProjectPolicy,
     /// The one that it is locked under.
@@ -47,7 +47,7 @@ pub struct InProject<'a> {
     way: String,
 }
 
-impl<'a> InProject<'a> {
+impl<'a> EntryInProject<'a> {
     pub fn of(entry: &'a Entry, location: &Location, project: &Path, policy: &'a ProjectPolicy) -> Self {
         let workspace = if location.client.is_some() { location.project_folder() } else { project.into() };
         let name = entry.pinned_name().unwrap_or_else(|| slug(&entry.name));
@@ -68,7 +68,7 @@ impl<'a> InProject<'a> {
         Ok(ProxyLine { name: Some(self.name.clone()), url, ..line.unwrap_or_default() })
     }
 
-    pub fn setup(&self) -> Result<Setup, Problem> {
+    pub fn setup(&self) -> Result<LockedSetup, Problem> {
         let (Self { entry, policy, name, .. }, workspace) = (self, self.way.as_str());
         let folder = placed(entry.cwd.as_deref().unwrap_or_default(), workspace, workspace);
         let place = |path: &str, is_entrys: bool| {
@@ -85,11 +85,11 @@ impl<'a> InProject<'a> {
             return Err(Problem::new("a variable could make its --notify any program", next));
         }
         let wrapper = entry.wrapper().filter(|wrapper| wrapper.options.has("--lock"));
-        let Reading { files, varying, .. } = policy.reading(name);
-        Ok(Setup {
+        let ListingSettings { files, varying, .. } = policy.reading(name);
+        Ok(LockedSetup {
             folder,
             options,
-            headers: super::spelling::sealed_headers(entry),
+            headers: super::redacted::sealed_headers(entry),
             home: wrapper.and_then(|wrapper| wrapper.options.value("--home").map(Into::into)),
             notes: policy.notes(name),
             files,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Lock, Locked, Setup, Shown, Spelling};
+use super::{Lock, LockedCode, LockedLaunch, LockedSetup, LockedSurfaces, RedactedEntry};
 use crate::core::surface::{Digest, Surface};
 use crate::launch::runner::Target;
 
@@ -36,8 +36,8 @@ struct Launch {
     env: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cwd: Option<String>,
-    setup: Setup,
-    code: Code,
+    setup: LockedSetup,
+    code: LockedCode,
     /// In place of the next three: which earlier launch of the server has the same. A review then reads them once.
     #[serde(skip_serializing_if = "Option::is_none")]
     shows_as: Option<usize>,
@@ -51,10 +51,15 @@ struct Launch {
 }
 
 impl Launch {
-    fn of(name: &str, locked: &Locked, earlier: &[Locked]) -> Self {
+    fn of(name: &str, locked: &LockedLaunch, earlier: &[LockedLaunch]) -> Self {
         let shows_as = earlier.iter().position(|it| it.shown.digests() == locked.shown.digests());
-        let Locked { configs, spelling: Spelling { target: command, env, cwd }, setup, code, shown } =
-            locked.clone();
+        let LockedLaunch {
+            configs,
+            redacted: RedactedEntry { target: command, env, cwd },
+            setup,
+            code,
+            shown,
+        } = locked.clone();
         let [bare, capable, early] =
             [Some(shown.bare), shown.capable, shown.early].map(|it| it.filter(|_| shows_as.is_none()));
         Self {
@@ -73,15 +78,16 @@ impl Launch {
     }
 
     /// `None` unless it has the digest that it states.
-    fn checked(self, name: &str, earlier: &[Locked]) -> Option<Locked> {
+    fn checked(self, name: &str, earlier: &[LockedLaunch]) -> Option<LockedLaunch> {
         let Self { configs, command: target, env, cwd, setup, code, shows_as, bare, capable, early, hash } =
             self;
         let shown = match (shows_as, bare) {
-            (None, Some(bare)) => Shown { bare, capable, early },
+            (None, Some(bare)) => LockedSurfaces { bare, capable, early },
             (Some(place), None) if capable.is_none() && early.is_none() => earlier.get(place)?.shown.clone(),
             _ => return None,
         };
-        let locked = Locked { configs, spelling: Spelling { target, env, cwd }, setup, code, shown };
+        let locked =
+            LockedLaunch { configs, redacted: RedactedEntry { target, env, cwd }, setup, code, shown };
         (locked.hash(name) == hash).then_some(locked)
     }
 }
@@ -102,7 +108,7 @@ impl File {
     }
 
     pub fn of(lock: &Lock) -> Self {
-        let launches = |name: &str, all: &[Locked]| {
+        let launches = |name: &str, all: &[LockedLaunch]| {
             all.iter().enumerate().map(|(place, locked)| Launch::of(name, locked, &all[..place])).collect()
         };
         Self {

@@ -13,17 +13,17 @@ use super::Fact;
 use crate::base::text::{Page, Style, rfc3339, when};
 use crate::core::change::{Comparison, Grade, Label};
 use crate::core::surface::Launch;
-use crate::store::{Change, History, OTHER_LAUNCH, Server, Store, StoreError};
+use crate::store::{Change, ChangeHistory, OTHER_LAUNCH, Server, Store, StoreError};
 
 pub struct Review<'a> {
     pub change: &'a Change,
     comparison: Option<Comparison>,
-    pub history: History,
+    pub history: ChangeHistory,
 }
 
 impl<'a> Review<'a> {
     pub fn new(change: &'a Change) -> Self {
-        Self { change, comparison: change.comparison(), history: History::default() }
+        Self { change, comparison: change.comparison(), history: ChangeHistory::default() }
     }
 
     /// With what the log says around it, which takes a reading that a session has no time for.
@@ -103,7 +103,7 @@ impl<'a> Review<'a> {
             "  ",
             &[Style::Warning.of(server.to_string()), Style::Strong.of(format!(": {}", self.summary()))],
         );
-        let sighting = match seen {
+        let observation = match seen {
             Some(seen) => {
                 let version = self.versions().map(|it| format!(" Version: {it}.")).unwrap_or_default();
                 format!("Seen by {} at {}.{version}", seen.client, when(*time))
@@ -111,7 +111,7 @@ impl<'a> Review<'a> {
             None if self.is_only_of_code() => format!("Seen at {}.", when(*time)),
             None => format!("Held before it ran, at {}.", when(*time)),
         };
-        page.wrapped("", "  ", &[Style::Faint.of(sighting)]);
+        page.wrapped("", "  ", &[Style::Faint.of(observation)]);
         page.blank();
         if pin.is_none() || self.replaced_launches().is_some() {
             let old = self.replaced_launches().unwrap_or_default().iter().map(Launch::to_string).collect();

@@ -8,7 +8,7 @@ const ANNOUNCEMENT_SPAN: Duration = Duration::from_secs(5);
 
 /// Why a listing that has already begun may not show the surface as it is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt {
+pub enum RelistReason {
     /// The server has announced a change.
     Announced,
     /// A prompt's text, a skill's file or a renewed session has come, which only a listing begun after it can release.
@@ -23,11 +23,11 @@ pub struct Announcements {
 }
 
 impl Announcements {
-    /// When to list for this doubt, if not now.
-    pub fn next_turn(&mut self, now: Instant, doubt: Doubt) -> Option<Instant> {
+    /// When to list for this reason, if not now.
+    pub fn next_turn(&mut self, now: Instant, relist: RelistReason) -> Option<Instant> {
         self.span.take_if(|(end, _)| *end <= now);
         let (end, listings) = self.span.get_or_insert((now + ANNOUNCEMENT_SPAN, 0));
-        *listings += u32::from(doubt == Doubt::Announced);
-        (doubt == Doubt::Announced && *listings > MAX_ROUNDS).then_some(*end)
+        *listings += u32::from(relist == RelistReason::Announced);
+        (relist == RelistReason::Announced && *listings > MAX_ROUNDS).then_some(*end)
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::bodies::PromptRequest;
 use crate::core::gate::Fault;
-use crate::core::surface::{About, Approved, Definition, Kind, SKILLS_EXTENSION, Set, Surface};
+use crate::core::surface::{Approved, Definition, Kind, SKILLS_EXTENSION, ServerDetails, Set, Surface};
 use crate::core::wire::members;
 use crate::core::wire::protocol::{SERVER_INFO, is_revision};
 use crate::core::wire::strict::{self, small_value};
@@ -13,7 +13,7 @@ pub const MAX_DEFINITIONS: usize = 20_000;
 
 /// What an answer holds that has to be cleared.
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum PinnedContent {
     Instructions(Option<String>),
     /// With the prompt's body, if the answer gave cause to find that out.
     PromptText {
@@ -34,7 +34,7 @@ pub enum Content {
     },
 }
 
-impl Content {
+impl PinnedContent {
     /// A list of skills proves no removal, since it may be partial.
     pub fn page(kind: Kind, definitions: Vec<Definition>, is_only_page: bool) -> Self {
         Self::Page { kind, definitions, whole: is_only_page && kind != Kind::Skill }
@@ -83,7 +83,10 @@ const PLAIN_CAPABILITIES: [&str; 6] = [
 /// Where either generation has it.
 fn server_version(result: &str) -> Option<String> {
     let in_meta = || members::find(members::find(result, "_meta")?, SERVER_INFO);
-    About::version_in(&members::find_text(members::find(result, "serverInfo").or_else(in_meta)?, "version")?)
+    ServerDetails::version_in(&members::find_text(
+        members::find(result, "serverInfo").or_else(in_meta)?,
+        "version",
+    )?)
 }
 
 impl Greeting {
@@ -193,8 +196,8 @@ impl ListPage {
         Ok(Some(Self { definitions, next_cursor }))
     }
 
-    pub fn into_content(self, kind: Kind, is_first: bool) -> Content {
-        Content::page(kind, self.definitions, is_first && self.next_cursor.is_none())
+    pub fn into_content(self, kind: Kind, is_first: bool) -> PinnedContent {
+        PinnedContent::page(kind, self.definitions, is_first && self.next_cursor.is_none())
     }
 }
 

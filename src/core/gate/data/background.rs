@@ -14,7 +14,7 @@ const IDLE: Duration = Duration::from_secs(30);
 const LONGEST: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
-pub struct Lookout {
+pub struct BackgroundRelist {
     calls: u32,
     interval: Duration,
     /// The end of the interval since the last listing.
@@ -23,7 +23,7 @@ pub struct Lookout {
     pending: Vec<(Id, Pages)>,
 }
 
-impl Lookout {
+impl BackgroundRelist {
     pub fn note_call(&mut self, now: Instant) {
         self.calls = self.calls.saturating_add(1);
         if self.calls <= FIRST_CALLS {

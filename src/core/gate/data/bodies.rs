@@ -4,12 +4,11 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::rules::Rules;
 use super::tidy;
 use crate::base::secrets::without_secrets;
 use crate::base::text::shorten;
 use crate::core::change::{Clearance, FirstUse};
-use crate::core::gate::Fault;
+use crate::core::gate::{Fault, GateConfig};
 use crate::core::surface::{Arguments, BODY_MEMBERS, Body, Definition, Kind, Template};
 use crate::core::wire::strict::{self, small_value};
 use crate::core::wire::{Message, members};
@@ -91,15 +90,21 @@ impl PromptRequest {
     }
 
     /// The answer as the client may have it. No other answer is ever put in its place, for that could be outdated.
-    pub fn screened(&self, rules: &Rules, clearance: &Clearance, answer: Message) -> Result<Message, Fault> {
+    pub fn screened(
+        &self,
+        config: &GateConfig,
+        clearance: &Clearance,
+        answer: Message,
+    ) -> Result<Message, Fault> {
         let approved = clearance.bodies_of(&self.name);
         let is_slow_and_harmless = || {
             let seen = clearance.seen()[Kind::Body].named(&self.name);
             !approved.is_empty()
                 && approved.iter().chain(seen).all(|it| Body(it).may_be_retried())
-                && !self.needs_review(rules.first_sight, &answer)
+                && !self.needs_review(config.first_sight, &answer)
         };
-        if answer.failed() || lets_any_answer_pass(rules.prompt_bodies, &approved) || is_slow_and_harmless() {
+        if answer.failed() || lets_any_answer_pass(config.prompt_bodies, &approved) || is_slow_and_harmless()
+        {
             Ok(answer)
         } else if answer.remarks().asks_for_input {
             tidy::request_for_input(answer)

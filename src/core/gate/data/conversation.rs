@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::announcements::Announcements;
 use super::answers::Greeting;
-use crate::core::surface::{About, Client, Kind, Sighting, Surface};
+use crate::core::surface::{Client, Kind, Observation, ServerDetails, Surface};
 use crate::core::wire::strict::small_value;
 use crate::core::wire::{Id, Message, members};
 
@@ -26,7 +26,7 @@ pub enum Generation {
         opening: Message,
         /// We send `notifications/initialized` in order to list, so the client's own is dropped, once.
         awaits_initialized: bool,
-        setup: Setup,
+        setup: SessionSettings,
     },
     /// From 2026-07-28 on. Each request carries the client's `_meta`, and so do ours.
     Stateless { meta: Option<Value> },
@@ -40,7 +40,7 @@ impl Conversation {
     pub fn after_handshake(opening: Message, greeting: Greeting) -> Self {
         let member = |name| small_value(members::find(opening.body(), name)).unwrap_or_default();
         let client = Client::new(&member("clientInfo"), &member("capabilities"));
-        let setup = Setup::default();
+        let setup = SessionSettings::default();
         Self::new(client, greeting, Generation::Handshake { opening, awaits_initialized: true, setup })
     }
 
@@ -63,10 +63,11 @@ impl Conversation {
         }
     }
 
-    pub fn sighting(&self, surface: Surface, mid_session: bool) -> Sighting {
+    pub fn observation(&self, surface: Surface, mid_session: bool) -> Observation {
         let server_version = self.greeting.server_version.clone();
-        let about = About { server_version, stateless: !self.has_handshake(), ..About::default() };
-        Sighting { surface, client: self.client.clone(), mid_session, about }
+        let about =
+            ServerDetails { server_version, stateless: !self.has_handshake(), ..ServerDetails::default() };
+        Observation { surface, client: self.client.clone(), mid_session, about }
     }
 
     /// The kinds that a client which is shown this surface may ask for.
@@ -108,19 +109,19 @@ impl Conversation {
         }
     }
 
-    pub fn setup(&mut self) -> Option<&mut Setup> {
+    pub fn setup(&mut self) -> Option<&mut SessionSettings> {
         if let Generation::Handshake { setup, .. } = &mut self.generation { Some(setup) } else { None }
     }
 }
 
 /// Something that a server remembers for as long as its session lasts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Setting {
+pub enum SessionSetting {
     LogLevel(String),
     Subscription(String),
 }
 
-impl Setting {
+impl SessionSetting {
     pub fn request(&self, id: &Id) -> Message {
         match self {
             Self::LogLevel(level) => Message::request(id, "logging/setLevel", &json!({ "level": level })),
@@ -129,20 +130,20 @@ impl Setting {
     }
 }
 
-/// A request of the client's that changes a [`Setting`].
+/// A request of the client's that changes a [`SessionSetting`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Adjustment {
-    Set(Setting),
-    Unset(Setting),
+pub enum SettingChange {
+    Set(SessionSetting),
+    Unset(SessionSetting),
 }
 
-impl Adjustment {
+impl SettingChange {
     pub fn of(request: &Message) -> Option<Self> {
         let text = |name| members::find_text(request.body(), name);
         Some(match request.method()? {
-            "logging/setLevel" => Self::Set(Setting::LogLevel(text("level")?)),
-            "resources/subscribe" => Self::Set(Setting::Subscription(text("uri")?)),
-            "resources/unsubscribe" => Self::Unset(Setting::Subscription(text("uri")?)),
+            "logging/setLevel" => Self::Set(SessionSetting::LogLevel(text("level")?)),
+            "resources/subscribe" => Self::Set(SessionSetting::Subscription(text("uri")?)),
+            "resources/unsubscribe" => Self::Unset(SessionSetting::Subscription(text("uri")?)),
             _ => return None,
         })
     }
@@ -150,23 +151,23 @@ impl Adjustment {
 
 /// What the client has set up. It will not do so again when the server's session is renewed, so we do.
 #[derive(Default)]
-pub struct Setup {
-    wanted: BTreeSet<Setting>,
+pub struct SessionSettings {
+    wanted: BTreeSet<SessionSetting>,
     /// Those that the server's present session has not been told.
-    owed: BTreeSet<Setting>,
+    owed: BTreeSet<SessionSetting>,
 }
 
-impl Setup {
+impl SessionSettings {
     /// Notes a request that the server has accepted.
-    pub fn adjust(&mut self, adjustment: Adjustment) {
+    pub fn adjust(&mut self, adjustment: SettingChange) {
         match adjustment {
-            Adjustment::Set(setting) => {
-                if matches!(setting, Setting::LogLevel(_)) {
-                    self.wanted.retain(|other| !matches!(other, Setting::LogLevel(_)));
+            SettingChange::Set(setting) => {
+                if matches!(setting, SessionSetting::LogLevel(_)) {
+                    self.wanted.retain(|other| !matches!(other, SessionSetting::LogLevel(_)));
                 }
                 self.wanted.insert(setting);
             }
-            Adjustment::Unset(setting) => _ = self.wanted.remove(&setting),
+            SettingChange::Unset(setting) => _ = self.wanted.remove(&setting),
         }
     }
 
@@ -174,11 +175,11 @@ impl Setup {
         self.owed = self.wanted.clone();
     }
 
-    pub fn owed(&self) -> Vec<Setting> {
+    pub fn owed(&self) -> Vec<SessionSetting> {
         self.owed.intersection(&self.wanted).cloned().collect()
     }
 
-    pub fn told(&mut self, setting: &Setting) {
+    pub fn told(&mut self, setting: &SessionSetting) {
         self.owed.remove(setting);
     }
 }

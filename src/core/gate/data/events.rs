@@ -2,7 +2,7 @@
 
 use crate::core::change::Verdict;
 use crate::core::gate::{Reason, Refusal};
-use crate::core::surface::{Approved, Disabled, Kind, Sighting};
+use crate::core::surface::{Approved, Disabled, Kind, Observation};
 use crate::core::wire::{Cause, Id, Message, Unreadable};
 
 #[derive(Debug)]
@@ -59,7 +59,7 @@ pub enum Action {
 #[derive(Debug)]
 pub enum Question {
     /// Compare this with what is approved, and record the outcome. The gate stays closed until it hears back.
-    Judge(Box<Sighting>),
+    Judge(Box<Observation>),
     /// Another session may have pinned the server since this one started. Answer with [`Event::Approved`].
     WhatIsApproved,
 }

@@ -71,20 +71,20 @@ pub enum Fault {
 
 /// What is lost by a fault.
 #[derive(Clone, Copy)]
-pub enum Cost {
+pub enum FaultScope {
     Request,
     Session,
 }
 
 impl Fault {
     /// `review_step` is how a person gets to see a change.
-    pub fn refusal(&self, cost: Cost, label: &str, review_step: &str) -> Refusal {
+    pub fn refusal(&self, cost: FaultScope, label: &str, review_step: &str) -> Refusal {
         const SERVER_FAULT: &str = "report this to the server's maintainers";
         let (reason, next) = match self {
             Self::NoGreeting | Self::ListingTimeout => {
                 (Reason::Timeout, "raise --timeout if the server is only slow")
             }
-            Self::ListingFailed { .. } if matches!(cost, Cost::Request) => (
+            Self::ListingFailed { .. } if matches!(cost, FaultScope::Request) => (
                 Reason::ListingFailed,
                 "try again, and if this stays, look for the server's message in the client's log",
             ),
@@ -126,8 +126,8 @@ impl Fault {
         let what = match (self, cost) {
             (Self::ServerExited(_) | Self::DiedOfProbe, _) => "lost",
             (Self::GreetingFailed { .. }, _) => "could not open",
-            (_, Cost::Request) => "refused a request to",
-            (_, Cost::Session) => "stopped",
+            (_, FaultScope::Request) => "refused a request to",
+            (_, FaultScope::Session) => "stopped",
         };
         let server_said = match self {
             Self::ListingFailed { server_said, .. }

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::answers::skill_in;
 use super::files;
-use super::held::Held;
-use super::listing::{Check, Errand, Errands};
-use super::prompt_probe::{Next, PromptProbe};
+use super::held::HeldMessage;
+use super::listing::{FollowUpRequest, FollowUps, ListingProgress};
+use super::prompt_probe::{ProbeStep, PromptProbe};
 use super::queue::Queue;
 use crate::core::gate::PromptBodies;
 use crate::core::surface::{Approved, Body, Definition, Kind, NotPinned, Skill, Surface};
@@ -26,78 +26,84 @@ const MAX_TEXT_BYTES: usize = 8 << 20;
 pub struct FollowUpPlanner<'a> {
     pub approved: Option<&'a Approved>,
     pub prompt_bodies: PromptBodies,
-    pub held: &'a Queue<Held>,
+    pub held: &'a Queue<HeldMessage>,
     pub seed: u64,
 }
 
 impl FollowUpPlanner<'_> {
     /// The next few requests, each with its method and its params. There are none once all is done.
-    pub fn next_requests(&self, check: &mut Check) -> Vec<(&'static str, Value, Errand)> {
+    pub fn next_requests(
+        &self,
+        listing: &mut ListingProgress,
+    ) -> Vec<(&'static str, Value, FollowUpRequest)> {
         let mut requests = Vec::new();
         while requests.is_empty() {
             let batch =
                 |uris: &mut VecDeque<String>| uris.drain(..uris.len().min(AT_ONCE)).collect::<Vec<_>>();
-            match &mut check.errands {
-                Errands::NotBegun => {
-                    check.lay_evidence_over();
-                    check.errands = Errands::Skills(self.skills_to_get(check));
+            match &mut listing.follow_ups {
+                FollowUps::NotBegun => {
+                    listing.lay_evidence_over();
+                    listing.follow_ups = FollowUps::Skills(self.skills_to_get(listing));
                 }
-                Errands::Skills(uris) if uris.is_empty() => {
-                    check.errands = Errands::Files(self.files_to_read(check))
+                FollowUps::Skills(uris) if uris.is_empty() => {
+                    listing.follow_ups = FollowUps::Files(self.files_to_read(listing))
                 }
-                Errands::Skills(uris) => {
+                FollowUps::Skills(uris) => {
                     requests.extend(
                         batch(uris)
                             .into_iter()
-                            .map(|uri| ("skills/get", json!({ "uri": uri }), Errand::Skill(uri))),
+                            .map(|uri| ("skills/get", json!({ "uri": uri }), FollowUpRequest::Skill(uri))),
                     );
                 }
-                Errands::Files(uris) if uris.is_empty() || check.text_bytes > MAX_TEXT_BYTES => {
-                    check.errands = Errands::Bodies { probes: self.bodies_to_get(check), next: None };
+                FollowUps::Files(uris) if uris.is_empty() || listing.text_bytes > MAX_TEXT_BYTES => {
+                    listing.follow_ups =
+                        FollowUps::Bodies { probes: self.bodies_to_get(listing), next: None };
                 }
-                Errands::Files(uris) => {
+                FollowUps::Files(uris) => {
                     requests.extend(
                         batch(uris)
                             .into_iter()
-                            .map(|uri| ("resources/read", json!({ "uri": uri }), Errand::File)),
+                            .map(|uri| ("resources/read", json!({ "uri": uri }), FollowUpRequest::File)),
                     );
                 }
-                Errands::Bodies { probes, next } => match probes.front_mut() {
+                FollowUps::Bodies { probes, next } => match probes.front_mut() {
                     Some(probe) => match next.take().unwrap_or_else(|| probe.begin()) {
-                        Next::Ask(params) => requests.push(("prompts/get", params, Errand::Body)),
-                        Next::Done(outcome) => {
-                            self.take_body(&mut check.surface, &probe.prompt, outcome);
+                        ProbeStep::Ask(params) => {
+                            requests.push(("prompts/get", params, FollowUpRequest::Body))
+                        }
+                        ProbeStep::Done(outcome) => {
+                            self.take_body(&mut listing.surface, &probe.prompt, outcome);
                             probes.pop_front();
                         }
                     },
-                    None => check.errands = Errands::Done,
+                    None => listing.follow_ups = FollowUps::Done,
                 },
-                Errands::Done => break,
+                FollowUps::Done => break,
             }
         }
         requests
     }
 
     /// A list of skills may be partial, so one that it lacks is gone only if the server says so.
-    fn skills_to_get(&self, check: &mut Check) -> VecDeque<String> {
-        if check.unlisted.contains(&Kind::Skill) {
+    fn skills_to_get(&self, listing: &mut ListingProgress) -> VecDeque<String> {
+        if listing.unlisted.contains(&Kind::Skill) {
             return VecDeque::new();
         }
-        let listed = &check.surface[Kind::Skill];
-        let known = check.known_skills.iter().map(Definition::name);
+        let listed = &listing.surface[Kind::Skill];
+        let known = listing.known_skills.iter().map(Definition::name);
         let read =
             self.held.iter().filter_map(|held| held.requested_file()).filter(|it| it.ends_with("/SKILL.md"));
         let uris: BTreeSet<_> =
             known.chain(read).filter(|uri| !listed.has_name(uri)).map(String::from).collect();
-        check.surface[Kind::Skill] = check.known_skills.overlaid(listed);
+        listing.surface[Kind::Skill] = listing.known_skills.overlaid(listed);
         uris.into_iter().collect()
     }
 
-    fn files_to_read(&self, check: &Check) -> VecDeque<String> {
+    fn files_to_read(&self, listing: &ListingProgress) -> VecDeque<String> {
         let approved = self.approved;
         let is_new = |skill: &Skill| approved.is_none_or(|it| !it.holds(Kind::Skill, skill.0));
-        let mut files: Vec<_> = check.surface.skills().filter(is_new).flat_map(Skill::files).collect();
-        files.retain(|file| file.size <= MAX_FILE_BYTES && check.surface.texts.get(file.digest).is_none());
+        let mut files: Vec<_> = listing.surface.skills().filter(is_new).flat_map(Skill::files).collect();
+        files.retain(|file| file.size <= MAX_FILE_BYTES && listing.surface.texts.get(file.digest).is_none());
         // A file that is as it was approved needs no review.
         let old_files =
             approved.iter().flat_map(|it| it.surfaces()).flat_map(Surface::skills).flat_map(Skill::files);
@@ -108,7 +114,7 @@ impl FollowUpPlanner<'_> {
         files.into_iter().map(|file| file.uri).collect()
     }
 
-    fn bodies_to_get(&self, check: &Check) -> VecDeque<PromptProbe> {
+    fn bodies_to_get(&self, listing: &ListingProgress) -> VecDeque<PromptProbe> {
         let probe = |prompt: &Definition| {
             let bodies: Vec<_> =
                 self.approved.iter().flat_map(|it| it.named(Kind::Body, prompt.name())).cloned().collect();
@@ -119,10 +125,10 @@ impl FollowUpPlanner<'_> {
                 PromptBodies::Renewed => is_pinned == Some(true),
                 PromptBodies::Ignored | PromptBodies::Checked | PromptBodies::Pinned => false,
             };
-            (is_due && !check.surface[Kind::Body].has_name(prompt.name()))
+            (is_due && !listing.surface[Kind::Body].has_name(prompt.name()))
                 .then(|| PromptProbe::new(prompt, bodies, None, self.seed))
         };
-        check.surface[Kind::Prompt].iter().filter_map(probe).collect()
+        listing.surface[Kind::Prompt].iter().filter_map(probe).collect()
     }
 
     /// An upgrade's trial has no secrets and no network, so a prompt that fails there stays pinned as it was.
@@ -135,46 +141,51 @@ impl FollowUpPlanner<'_> {
     }
 
     /// `None` is for an answer that could not be read.
-    pub fn take_answer(&self, check: &mut Check, errand: Errand, answer: Option<&Message>) {
-        match (errand, &mut check.errands) {
-            (Errand::Skill(uri), _) if answer.is_some_and(Message::failed) => {
-                check.surface[Kind::Skill] =
-                    check.surface[Kind::Skill].iter().filter(|it| it.name() != uri).cloned().collect();
+    pub fn take_answer(
+        &self,
+        listing: &mut ListingProgress,
+        follow_up: FollowUpRequest,
+        answer: Option<&Message>,
+    ) {
+        match (follow_up, &mut listing.follow_ups) {
+            (FollowUpRequest::Skill(uri), _) if answer.is_some_and(Message::failed) => {
+                listing.surface[Kind::Skill] =
+                    listing.surface[Kind::Skill].iter().filter(|it| it.name() != uri).cloned().collect();
             }
-            (Errand::Skill(uri), _) => {
+            (FollowUpRequest::Skill(uri), _) => {
                 if let Some(skill) =
                     answer.and_then(|it| skill_in(it.body()).ok()).filter(|it| it.name() == uri)
                 {
-                    check.surface[Kind::Skill].put(skill);
+                    listing.surface[Kind::Skill].put(skill);
                 }
             }
-            (Errand::File, _) => {
+            (FollowUpRequest::File, _) => {
                 if let Some(text) =
                     answer.and_then(files::text_in).filter(|it| it.len() as u64 <= MAX_FILE_BYTES)
                 {
-                    check.text_bytes += text.len();
-                    check.surface.texts.add(&text);
+                    listing.text_bytes += text.len();
+                    listing.surface.texts.add(&text);
                 }
             }
-            (Errand::Body, Errands::Bodies { probes, next }) => {
+            (FollowUpRequest::Body, FollowUps::Bodies { probes, next }) => {
                 *next = probes.front_mut().map(|probe| probe.take(answer));
                 // The limit is for each answer, since there may be hundreds.
-                check.silence = None;
+                listing.silence = None;
             }
-            (Errand::Body, _) => {}
+            (FollowUpRequest::Body, _) => {}
         }
     }
 
     /// For when time is up.
-    pub fn give_up(&self, check: &mut Check) {
-        if let Errands::Bodies { probes, .. } = &check.errands
+    pub fn give_up(&self, listing: &mut ListingProgress) {
+        if let FollowUps::Bodies { probes, .. } = &listing.follow_ups
             && let Some(slow) = probes.front()
             && !self.approved.is_some_and(|it| it.has_name(Kind::Body, &slow.prompt))
         {
-            self.take_body(&mut check.surface, &slow.prompt, Err(NotPinned::IsSlow));
+            self.take_body(&mut listing.surface, &slow.prompt, Err(NotPinned::IsSlow));
         }
-        if !matches!(check.errands, Errands::NotBegun) {
-            check.errands = Errands::Done;
+        if !matches!(listing.follow_ups, FollowUps::NotBegun) {
+            listing.follow_ups = FollowUps::Done;
         }
     }
 }

@@ -1,26 +1,30 @@
 //! A message of the server's that waits for its turn.
 
-use super::answers::Content;
+use super::answers::PinnedContent;
 use crate::core::wire::{Id, Message, Shape};
 
 /// A message on its way to the client.
-pub struct Held {
+pub struct HeldMessage {
     pub message: Message,
-    pub content: Option<Content>,
+    pub content: Option<PinnedContent>,
 }
 
-impl Held {
+impl HeldMessage {
     pub fn answers(&self, id: &Id) -> bool {
         matches!(self.message.shape(), Shape::Response { id: answered, .. } if answered == id)
     }
 
     /// Whether only a listing that began after it can release it.
     pub fn awaits_listing(&self) -> bool {
-        matches!(self.content, Some(Content::PromptText { .. } | Content::SkillFile { .. }))
+        matches!(self.content, Some(PinnedContent::PromptText { .. } | PinnedContent::SkillFile { .. }))
     }
 
     pub fn requested_file(&self) -> Option<&str> {
-        if let Some(Content::SkillFile { requested }) = &self.content { requested.as_deref() } else { None }
+        if let Some(PinnedContent::SkillFile { requested }) = &self.content {
+            requested.as_deref()
+        } else {
+            None
+        }
     }
 
     pub fn asks_for_roots(&self) -> bool {
@@ -28,7 +32,7 @@ impl Held {
     }
 }
 
-impl AsRef<Message> for Held {
+impl AsRef<Message> for HeldMessage {
     fn as_ref(&self) -> &Message {
         &self.message
     }

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::announcements::{Doubt, MAX_ROUNDS};
-use super::answers::Content;
-use super::conversation::{Conversation, Setting};
+use super::announcements::{MAX_ROUNDS, RelistReason};
+use super::answers::PinnedContent;
+use super::conversation::{Conversation, SessionSetting};
 use super::pages::Pages;
-use super::prompt_probe::{Next, PromptProbe};
-use crate::core::surface::{Kind, Set, Sighting, Surface, ToolScope};
+use super::prompt_probe::{ProbeStep, PromptProbe};
+use crate::core::surface::{Kind, Observation, Set, Surface, ToolScope};
 use crate::core::wire::Id;
 
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -19,51 +19,51 @@ pub const FIRST_USE_SILENCE: Duration = Duration::from_secs(4);
 /// A lock has no later chance to take a kind in, and no client waits for it.
 pub const LOCKING_SILENCE: Duration = Duration::from_secs(20);
 /// One request that is out.
-pub enum Errand {
+pub enum FollowUpRequest {
     Skill(String),
     File,
     Body,
 }
 
-pub enum Errands {
+pub enum FollowUps {
     NotBegun,
     Skills(VecDeque<String>),
     Files(VecDeque<String>),
     /// The first is the one under way, and `next` is its next step.
     Bodies {
         probes: VecDeque<PromptProbe>,
-        next: Option<Next>,
+        next: Option<ProbeStep>,
     },
     Done,
 }
 
 /// A request of the gate's own.
-pub enum Asked {
+pub enum OwnRequest {
     Page(Pages),
-    Setting(Setting),
-    Errand(Errand),
+    Setting(SessionSetting),
+    FollowUp(FollowUpRequest),
 }
 
-impl Asked {
+impl OwnRequest {
     pub fn kind(&self) -> Option<Kind> {
         if let Self::Page(pages) = self { Some(pages.kind) } else { None }
     }
 }
 
-pub struct Check {
-    pub pending: Vec<(Id, Asked)>,
+pub struct ListingProgress {
+    pub pending: Vec<(Id, OwnRequest)>,
     /// Starts as what was known, which stands for any kind that cannot be listed.
     pub surface: Surface,
     pub unlisted: Vec<Kind>,
     /// As they were before this listing.
     pub known_skills: Set,
-    pub errands: Errands,
+    pub follow_ups: FollowUps,
     /// How much of skills' files has been read.
     pub text_bytes: usize,
     /// What the client was about to be shown. It counts even if the server shows us something else.
-    pub evidence: Option<Content>,
+    pub evidence: Option<PinnedContent>,
     /// A reason to start over that came during this round.
-    pub doubt: Option<Doubt>,
+    pub relist: Option<RelistReason>,
     /// The kinds of which a change was announced during this round.
     pub announced: Vec<Kind>,
     pub rounds: u32,
@@ -77,17 +77,17 @@ pub struct Check {
     pub limit: Instant,
 }
 
-impl Check {
-    pub fn new(now: Instant, known: Surface, evidence: Option<Content>, failures: u32) -> Self {
+impl ListingProgress {
+    pub fn new(now: Instant, known: Surface, evidence: Option<PinnedContent>, failures: u32) -> Self {
         Self {
             pending: Vec::new(),
             known_skills: known[Kind::Skill].clone(),
-            errands: Errands::NotBegun,
+            follow_ups: FollowUps::NotBegun,
             text_bytes: 0,
             surface: known,
             unlisted: Vec::new(),
             evidence,
-            doubt: None,
+            relist: None,
             announced: Vec::new(),
             rounds: 0,
             failures,
@@ -105,13 +105,13 @@ impl Check {
         self.pending.iter().any(|(_, asked)| asked.kind() == Some(Kind::Tool))
     }
 
-    pub fn take(&mut self, id: &Id) -> Option<Asked> {
+    pub fn take(&mut self, id: &Id) -> Option<OwnRequest> {
         let index = self.pending.iter().position(|(pending, _)| pending == id)?;
         Some(self.pending.remove(index).1)
     }
 
     pub fn needs_another_round(&self) -> bool {
-        self.doubt.is_some_and(|doubt| doubt == Doubt::Unchecked || !self.is_last_round())
+        self.relist.is_some_and(|relist| relist == RelistReason::Unchecked || !self.is_last_round())
     }
 
     pub fn is_last_round(&self) -> bool {
@@ -119,28 +119,29 @@ impl Check {
     }
 
     pub fn lay_evidence_over(&mut self) {
-        if let Some((kind, definitions, whole)) = self.evidence.as_ref().and_then(Content::definitions) {
+        if let Some((kind, definitions, whole)) = self.evidence.as_ref().and_then(PinnedContent::definitions)
+        {
             let shown = definitions.iter().cloned().collect();
             self.surface[kind] = if whole { shown } else { self.surface[kind].overlaid(&shown) };
         }
     }
 
     /// What was listed, with what the client was shown laid over it.
-    pub fn into_sighting(
+    pub fn into_observation(
         mut self,
         conversation: &Conversation,
         scope: &ToolScope,
         mid_session: bool,
-    ) -> Sighting {
-        if matches!(self.errands, Errands::NotBegun) {
+    ) -> Observation {
+        if matches!(self.follow_ups, FollowUps::NotBegun) {
             self.surface[Kind::Skill] = self.known_skills.overlaid(&self.surface[Kind::Skill]);
         }
         self.lay_evidence_over();
         let Self { mut surface, evidence, .. } = self;
         surface.instructions = match evidence {
-            Some(Content::Instructions(instructions)) => instructions,
+            Some(PinnedContent::Instructions(instructions)) => instructions,
             _ => conversation.greeting.instructions.clone(),
         };
-        conversation.sighting(scope.narrow(surface), mid_session)
+        conversation.observation(scope.narrow(surface), mid_session)
     }
 }

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::answers::Greeting;
-use super::conversation::{Adjustment, Conversation};
-use super::rules::Rules;
+use super::conversation::{Conversation, SettingChange};
 use super::view::with_reminder;
-use crate::core::gate::Refusal;
+use crate::core::gate::{GateConfig, Refusal};
 use crate::core::surface::{Definition, Disabled, Kind, Surface};
 use crate::core::wire::protocol::{
     HANDSHAKE_REVISION, SERVER_INFO, client_meta, is_revision, stated_revision,
@@ -46,15 +45,20 @@ pub struct Pause {
 }
 
 impl Pause {
-    pub fn result_for(&mut self, request: &Message, rules: &Rules, disabled: &Disabled) -> Option<Value> {
+    pub fn result_for(
+        &mut self,
+        request: &Message,
+        config: &GateConfig,
+        disabled: &Disabled,
+    ) -> Option<Value> {
         let method = request.method().filter(|method| is_answered_in_pause(method))?;
         if method == "initialize" {
-            return Some(self.handshake(request, rules));
+            return Some(self.handshake(request, config));
         }
         let meta = client_meta(request);
         let is_stateless = self.conversation.as_ref().map(|it| !it.has_handshake());
         // Most servers need a handshake, and a client whose probe is declined goes on to one.
-        if method == "server/discover" && !is_stateless.unwrap_or(rules.expects_stateless) {
+        if method == "server/discover" && !is_stateless.unwrap_or(config.expects_stateless) {
             return None;
         }
         if meta.is_some() || method == "server/discover" {
@@ -63,16 +67,16 @@ impl Pause {
         }
         let listed = Kind::LISTED.into_iter().find(|kind| kind.list_method() == method);
         let mut result = match (method, listed) {
-            ("server/discover", _) => self.discovery(meta.as_ref(), rules)?,
+            ("server/discover", _) => self.discovery(meta.as_ref(), config)?,
             ("resources/list", _) => json!({ "resources": [] }),
             // A cursor is the stopped server's.
             (_, Some(kind)) if members::find(request.body(), "cursor").is_some() => {
                 json!({ kind.member(): [] })
             }
-            (_, Some(kind)) => json!({ kind.member(): self.listing(kind, rules, disabled) }),
+            (_, Some(kind)) => json!({ kind.member(): self.listing(kind, config, disabled) }),
             _ => {
                 let setup = self.conversation.as_mut().and_then(Conversation::setup);
-                setup.zip(Adjustment::of(request)).into_iter().for_each(|(setup, it)| setup.adjust(it));
+                setup.zip(SettingChange::of(request)).into_iter().for_each(|(setup, it)| setup.adjust(it));
                 json!({})
             }
         };
@@ -86,45 +90,45 @@ impl Pause {
         Some(result)
     }
 
-    fn listing(&self, kind: Kind, rules: &Rules, disabled: &Disabled) -> Vec<Value> {
+    fn listing(&self, kind: Kind, config: &GateConfig, disabled: &Disabled) -> Vec<Value> {
         let is_shown = |item: &&Definition| {
-            rules.scope.includes(kind, item.name()) && !disabled.covers(kind, item.name())
+            config.scope.includes(kind, item.name()) && !disabled.covers(kind, item.name())
         };
         self.approved[kind].iter().filter(is_shown).map(Definition::value).collect()
     }
 
-    fn handshake(&mut self, request: &Message, rules: &Rules) -> Value {
+    fn handshake(&mut self, request: &Message, config: &GateConfig) -> Value {
         let greeting = self.conversation.take().map(|it| it.greeting).unwrap_or_default();
         let asked = members::find_text(request.body(), "protocolVersion");
         let asked = asked.filter(|it| is_revision(it) && it.as_str() <= HANDSHAKE_REVISION);
         let revision = greeting.agreed_revision.clone().or(asked).unwrap_or(HANDSHAKE_REVISION.into());
         let conversation = Conversation::after_handshake(request.clone(), greeting);
-        let mut result = self.greeting(&conversation, rules);
-        (result["protocolVersion"], result["serverInfo"]) = (revision.into(), server_info(rules));
+        let mut result = self.greeting(&conversation, config);
+        (result["protocolVersion"], result["serverInfo"]) = (revision.into(), server_info(config));
         self.conversation = Some(conversation);
         result
     }
 
-    fn discovery(&self, meta: Option<&Value>, rules: &Rules) -> Option<Value> {
+    fn discovery(&self, meta: Option<&Value>, config: &GateConfig) -> Option<Value> {
         let conversation = self.conversation.as_ref()?;
-        let mut result = self.greeting(conversation, rules);
+        let mut result = self.greeting(conversation, config);
         result["supportedVersions"] = match conversation.greeting.revisions.as_slice() {
             [] => json!(Vec::from_iter(meta.and_then(stated_revision))),
             named => json!(named),
         };
-        result["_meta"] = json!({ SERVER_INFO: server_info(rules) });
+        result["_meta"] = json!({ SERVER_INFO: server_info(config) });
         Some(result)
     }
 
     /// What both generations' greetings have.
-    fn greeting(&self, conversation: &Conversation, rules: &Rules) -> Value {
+    fn greeting(&self, conversation: &Conversation, config: &GateConfig) -> Value {
         json!({
             "capabilities": conversation.greeting.plain_capabilities(&conversation.kinds_with(&self.approved)),
-            "instructions": with_reminder(self.approved.instructions.clone(), rules),
+            "instructions": with_reminder(self.approved.instructions.clone(), config),
         })
     }
 }
 
-fn server_info(rules: &Rules) -> Value {
-    json!({ "name": rules.label, "version": concat!("mcp-pin ", env!("CARGO_PKG_VERSION")) })
+fn server_info(config: &GateConfig) -> Value {
+    json!({ "name": config.label, "version": concat!("mcp-pin ", env!("CARGO_PKG_VERSION")) })
 }

@@ -20,7 +20,7 @@ const COMPLAINTS: [&str; 8] =
 /// What the client asked for, and the pinned part of what it was answered.
 pub type RealAnswer = (Arguments, Value);
 
-pub enum Next {
+pub enum ProbeStep {
     /// The params of a `prompts/get`.
     Ask(Value),
     Done(Result<Definition, NotPinned>),
@@ -76,33 +76,35 @@ impl PromptProbe {
     }
 
     /// The first request.
-    pub fn begin(&mut self) -> Next {
+    pub fn begin(&mut self) -> ProbeStep {
         self.next()
     }
 
     /// Takes the answer to the last request. `None` is for one that did not come, or could not be read.
-    pub fn take(&mut self, answer: Option<&Message>) -> Next {
+    pub fn take(&mut self, answer: Option<&Message>) -> ProbeStep {
         let (template, names) = match (self.template_in(answer), self.planned.pop_front()) {
             (Ok(template), names) => (template, names.unwrap_or_default()),
-            (Err(reason), _) => return Next::Done(Err(reason)),
+            (Err(reason), _) => return ProbeStep::Done(Err(reason)),
         };
         match self.templates.iter().find(|(earlier, _)| *earlier == names) {
-            Some((_, earlier)) if *earlier != template => return Next::Done(Err(NotPinned::HasLiveData)),
+            Some((_, earlier)) if *earlier != template => {
+                return ProbeStep::Done(Err(NotPinned::HasLiveData));
+            }
             Some(_) => {}
             None => self.templates.push((names, template)),
         }
         self.next()
     }
 
-    fn next(&mut self) -> Next {
+    fn next(&mut self) -> ProbeStep {
         if self.planned.is_empty() && !self.has_enough() {
             self.planned.extend(self.in_between.iter_mut().flat_map(std::mem::take));
         }
-        let Some(names) = self.planned.front() else { return Next::Done(self.body()) };
+        let Some(names) = self.planned.front() else { return ProbeStep::Done(self.body()) };
         let is_repeat = self.templates.iter().any(|(earlier, _)| earlier == names);
         let unique = |name: &str| format!("{} {} {name}", self.seed, self.templates.len());
         self.asked = names.iter().map(|name| (name.clone(), marker(&unique(name), is_repeat))).collect();
-        Next::Ask(json!({ "name": self.prompt, "arguments": self.asked }))
+        ProbeStep::Ask(json!({ "name": self.prompt, "arguments": self.asked }))
     }
 
     fn template_in(&self, answer: Option<&Message>) -> Result<Template, NotPinned> {

@@ -125,7 +125,7 @@ impl Refusal {
     }
 
     fn error_ending_with(&self, end: &str) -> Value {
-        // A model may read this, and only a wrong call is the model's to mend.
+        // A model may read this, and only a wrong call is the model's to fix.
         let who = if self.reason == Reason::UnapprovedTool { "The caller" } else { "A person" };
         let stop = if self.cause.ends_with('?') { "" } else { "." };
         self.error(&format!("mcp-pin {}{stop} {who} needs to {}.{end}", self.cause, self.next))

@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::bodies::PromptRequest;
-use super::conversation::Adjustment;
+use super::conversation::SettingChange;
 use crate::core::surface::{Digest, Kind};
 use crate::core::wire::protocol::client_meta;
 use crate::core::wire::{Id, Message, members};
@@ -15,7 +15,7 @@ const MAX_ABANDONED: usize = 64;
 
 /// How the answer to a request has to be checked. `meta` is the request's, in a revision with no handshake.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Expect {
+pub enum ExpectedAnswer {
     Greeting {
         meta: Option<Value>,
     },
@@ -34,11 +34,11 @@ pub enum Expect {
     Subscription {
         to: [bool; 3],
     },
-    Adjustment(Adjustment),
+    Adjustment(SettingChange),
     Other,
 }
 
-impl Expect {
+impl ExpectedAnswer {
     pub fn of(request: &Message) -> Self {
         match request.method().unwrap_or_default() {
             "tools/call" => Self::Other,
@@ -60,7 +60,7 @@ impl Expect {
                     first: members::find(request.body(), "cursor").is_none(),
                     meta: client_meta(request),
                 },
-                None => Adjustment::of(request).map_or(Self::Other, Self::Adjustment),
+                None => SettingChange::of(request).map_or(Self::Other, Self::Adjustment),
             },
         }
     }
@@ -81,7 +81,7 @@ pub enum Stage {
 }
 
 pub struct Request {
-    pub expect: Expect,
+    pub expect: ExpectedAnswer,
     pub stage: Stage,
     /// Kept where a pause could come, to be answered in the server's place. A call never is.
     pub message: Option<Message>,
@@ -120,7 +120,7 @@ impl Requests {
     }
 
     /// Returns the open request that had this id, if any.
-    pub fn open(&mut self, id: &Id, expect: Expect, message: Option<Message>) -> Option<Request> {
+    pub fn open(&mut self, id: &Id, expect: ExpectedAnswer, message: Option<Message>) -> Option<Request> {
         self.arrivals += 1;
         self.text_ids = matches!(id, Id::Text(_));
         let (stage, arrival) = (Stage::Queued, self.arrivals);
@@ -138,7 +138,7 @@ impl Requests {
     }
 
     pub fn note_forwarding_of_prompt(&mut self, id: &Id, now: Instant) {
-        if let Some(Request { expect: Expect::PromptText(request), .. }) = self.open.get_mut(id) {
+        if let Some(Request { expect: ExpectedAnswer::PromptText(request), .. }) = self.open.get_mut(id) {
             request.forwarded = Some(now);
         }
     }
@@ -169,7 +169,7 @@ impl Requests {
     /// The subscriptions on which the client expects to hear of changes to this kind.
     pub fn listening_for(&self, kind: Kind) -> Vec<Id> {
         let listens = |request: &Request| {
-            matches!(request.expect, Expect::Subscription { to } if to.get(kind as usize) == Some(&true))
+            matches!(request.expect, ExpectedAnswer::Subscription { to } if to.get(kind as usize) == Some(&true))
                 && (request.stage == Stage::Forwarded || request.is_acknowledged)
         };
         self.open.iter().filter(|(_, request)| listens(request)).map(|(id, _)| id.clone()).collect()
@@ -217,7 +217,7 @@ impl Requests {
     /// The requests that an honest server answers in the end. That leaves out subscriptions, and probes that an older server may ignore for ever.
     fn finite(&self) -> impl Iterator<Item = &Request> {
         self.open.values().filter(|request| {
-            !matches!(request.expect, Expect::Subscription { .. } | Expect::Greeting { .. })
+            !matches!(request.expect, ExpectedAnswer::Subscription { .. } | ExpectedAnswer::Greeting { .. })
         })
     }
 

@@ -5,13 +5,13 @@
 //! Unopened ---------------> Greeting ------> Listing ------> Judging ------> Open
 //!     ^                        |             ^ |  ^                           |
 //!     +------------------------+       retry | |  +---------------------------+
-//!           greeting declined                | | tools not     a reason for doubt
+//!           greeting declined                | | tools not     a reason to relist
 //!                                            | v listed
 //!                                        Unconfirmed
 //! ```
 //!
-//! A reason for doubt is an announced change, a prompt's text, a skill's file that is not as approved, a renewed
-//! remote session, or a list that differs from what was judged, be it the client's or the lookout's.
+//! A reason to relist is an announced change, a prompt's text, a skill's file that is not as approved, a renewed
+//! remote session, or a list that differs from what was judged, be it the client's or a background relist's.
 //! A later listing that needs no new verdict goes from `Listing` straight to
 //! `Open`. A later `initialize` leads back to `Greeting`, and from there to `Listing` however it is answered.
 //! Any state can lead to `Refused`, and that to none. Under `--on-block pause` a block leads to `Paused`
@@ -24,7 +24,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::conversation::Conversation;
-use super::listing::Check;
+use super::listing::ListingProgress;
 use super::pause::Pause;
 use crate::core::change::Clearance;
 use crate::core::gate::Refusal;
@@ -45,7 +45,7 @@ pub enum State {
     },
     /// The gate lists the whole surface itself, and the client's requests wait. So does the greeting, unless
     /// the server needs the client's roots in order to list.
-    Listing { greeted: Greeted, check: Box<Check> },
+    Listing { greeted: Greeted, listing: Box<ListingProgress> },
     /// The surface is being compared with what is approved, and everything waits.
     Judging { greeted: Greeted, then: AfterVerdict },
     /// The latest listing is cleared. This is the only state in which a call reaches the server.
@@ -103,7 +103,7 @@ pub enum Opener {
 /// Where a verdict leads, unless it blocks.
 pub enum AfterVerdict {
     Open,
-    /// A new reason for doubt came while the verdict was awaited.
+    /// A new reason to relist came while the verdict was awaited.
     ListAgain,
     /// The listing failed, and only what the client was shown is being judged. Or every round of it was interrupted.
     Unconfirmed {
@@ -130,7 +130,7 @@ pub enum Timer {
     Framing,
     /// The listing is slow, so the server may be waiting for the client. What is not pinned stops waiting.
     Patience,
-    /// The tools are in and another kind, or an errand, is not. Some servers ignore a method that they do not know.
+    /// The tools are in and another kind, or a follow-up, is not. Some servers ignore a method that they do not know.
     Silence,
     /// The listing has run out of time.
     Listing,
@@ -151,10 +151,10 @@ impl State {
             Self::Greeting { opening, .. } => {
                 &[(Timer::Greeting, opening.limit), (Timer::Framing, opening.framing)]
             }
-            Self::Listing { check, .. } => &[
-                (Timer::Patience, check.patience),
-                (Timer::Silence, check.silence),
-                (Timer::Listing, Some(check.limit)),
+            Self::Listing { listing, .. } => &[
+                (Timer::Patience, listing.patience),
+                (Timer::Silence, listing.silence),
+                (Timer::Listing, Some(listing.limit)),
             ],
             Self::Unconfirmed { retry, .. } => &[(Timer::Retry, Some(retry.due))],
             Self::Unopened { .. }

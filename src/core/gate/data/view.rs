@@ -5,13 +5,12 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::answers::Content;
+use super::answers::PinnedContent;
 use super::bodies::PromptRequest;
 use super::files;
-use super::rules::{OnBlock, Rules};
 use super::tidy::{edited, standing_in};
 use crate::core::change::Clearance;
-use crate::core::gate::Fault;
+use crate::core::gate::{Fault, GateConfig, OnBlock};
 use crate::core::surface::{Definition, Digest, Disabled, Kind};
 use crate::core::wire::{Message, members};
 
@@ -19,7 +18,7 @@ use crate::core::wire::{Message, members};
 pub struct View<'a> {
     pub clearance: &'a Clearance,
     pub disabled: &'a Disabled,
-    pub rules: &'a Rules,
+    pub config: &'a GateConfig,
 }
 
 impl View<'_> {
@@ -27,14 +26,14 @@ impl View<'_> {
     fn filters(&self) -> bool {
         self.clearance.is_withholding()
             || !self.disabled.is_empty()
-            || !self.rules.scope.is_everything()
+            || !self.config.scope.is_everything()
             || !self.clearance.approved().varying().is_empty()
     }
 
     pub fn may_call(&self, tool: &str) -> Result<(), Fault> {
         if self.disabled.covers(Kind::Tool, tool) {
             Err(Fault::Disabled)
-        } else if !self.rules.scope.includes(Kind::Tool, tool) {
+        } else if !self.config.scope.includes(Kind::Tool, tool) {
             Err(Fault::OutOfScope)
         } else if self.clearance.withholds(Kind::Tool, tool) {
             Err(Fault::Withheld)
@@ -46,20 +45,22 @@ impl View<'_> {
     }
 
     /// Whether the verdict behind this clearance holds for this content too.
-    pub fn covers(&self, content: &Content) -> bool {
+    pub fn covers(&self, content: &PinnedContent) -> bool {
         let (approved, seen) = (self.clearance.approved(), self.clearance.seen());
         match content {
-            Content::Instructions(text) => {
+            PinnedContent::Instructions(text) => {
                 *text == seen.instructions || approved.serving_instructions(text.as_deref()).is_some()
             }
-            Content::Skill(skill) => self.covers(&Content::page(Kind::Skill, vec![skill.clone()], false)),
-            Content::Page { kind, definitions, whole } => {
+            PinnedContent::Skill(skill) => {
+                self.covers(&PinnedContent::page(Kind::Skill, vec![skill.clone()], false))
+            }
+            PinnedContent::Page { kind, definitions, whole } => {
                 let seen = &seen[*kind];
                 let known = |item: &Definition| {
                     // While a change waits, an approved definition that was not seen takes a new verdict.
                     let is_news = self.clearance.is_withholding()
                         && (approved.holds(*kind, item) || self.clearance.withholds(*kind, item.name()));
-                    !self.rules.scope.includes(*kind, item.name())
+                    !self.config.scope.includes(*kind, item.name())
                         || seen.holds(item)
                         || (!is_news && approved.serving(*kind, item).is_some())
                 };
@@ -69,13 +70,13 @@ impl View<'_> {
                 definitions.iter().all(known) && !(*whole && approved.shared(*kind).any(is_newly_missing))
             }
             // These are checked as they are served.
-            Content::PromptText { .. } | Content::SkillFile { .. } => true,
+            PinnedContent::PromptText { .. } | PinnedContent::SkillFile { .. } => true,
         }
     }
 
     fn served(&self, kind: Kind, listed: &Definition) -> Option<Definition> {
         let is_shown =
-            self.rules.scope.includes(kind, listed.name()) && !self.disabled.covers(kind, listed.name());
+            self.config.scope.includes(kind, listed.name()) && !self.disabled.covers(kind, listed.name());
         is_shown.then(|| self.clearance.definition_for(kind, listed))?
     }
 
@@ -93,35 +94,35 @@ impl View<'_> {
     }
 
     /// A covered answer as the client may have it. One that needs no change keeps its bytes.
-    pub fn rewrite(&self, answer: Message, content: &Content) -> Result<Message, Fault> {
-        let first_sight = self.rules.first_sight;
+    pub fn rewrite(&self, answer: Message, content: &PinnedContent) -> Result<Message, Fault> {
+        let first_sight = self.config.first_sight;
         let answer = match content {
-            Content::PromptText { request, .. } => {
-                let answer = request.screened(self.rules, self.clearance, answer)?;
+            PinnedContent::PromptText { request, .. } => {
+                let answer = request.screened(self.config, self.clearance, answer)?;
                 files::screened(self.clearance, first_sight, answer, None)?
             }
-            Content::SkillFile { requested } => {
+            PinnedContent::SkillFile { requested } => {
                 files::screened(self.clearance, first_sight, answer, requested.as_deref())?
             }
             _ => answer,
         };
         // A pause ends with `list_changed`. Without a handshake, promising that would have the client subscribe
         // at a server that may not know how.
-        let may_need_announcing = self.rules.on_block == OnBlock::Pause
-            && matches!(content, Content::Instructions(_))
+        let may_need_announcing = self.config.on_block == OnBlock::Pause
+            && matches!(content, PinnedContent::Instructions(_))
             && members::find(answer.body(), "protocolVersion").is_some();
         if !self.filters() && !may_need_announcing {
             return Ok(answer);
         }
         match content {
-            Content::Instructions(sent) => {
+            PinnedContent::Instructions(sent) => {
                 let mut served = self.clearance.instructions_for(sent.as_deref());
                 if self.clearance.is_withholding() {
-                    served = Some(with_reminder(served, self.rules));
+                    served = Some(with_reminder(served, self.config));
                 }
                 promising_changes(answer, served.as_deref())
             }
-            Content::Page { kind, definitions, .. } => {
+            PinnedContent::Page { kind, definitions, .. } => {
                 let list = members::find(answer.body(), kind.member())
                     .and_then(|list| members::items(list, usize::MAX));
                 let served =
@@ -137,18 +138,18 @@ impl View<'_> {
                 let list = format!("[{}]", served.collect::<Vec<_>>().join(","));
                 standing_in(answer, kind.member(), &list)
             }
-            Content::Skill(listed) => {
+            PinnedContent::Skill(listed) => {
                 let served = self.served(Kind::Skill, listed).ok_or(Fault::Withheld)?;
                 standing_in(answer, "skill", served.text())
             }
-            Content::SkillFile { .. } => Ok(answer),
-            Content::PromptText { request: PromptRequest { name, .. }, .. }
+            PinnedContent::SkillFile { .. } => Ok(answer),
+            PinnedContent::PromptText { request: PromptRequest { name, .. }, .. }
                 if !self.clearance.may_get_prompt(name) =>
             {
                 Err(Fault::Withheld)
             }
             // The answer repeats the prompt's description.
-            Content::PromptText { request: PromptRequest { name, .. }, .. } => {
+            PinnedContent::PromptText { request: PromptRequest { name, .. }, .. } => {
                 match self.clearance.seen()[Kind::Prompt].named(name) {
                     [listed, ..]
                         if !answer.failed() && !self.clearance.approved().holds(Kind::Prompt, listed) =>
@@ -166,11 +167,11 @@ impl View<'_> {
 
 /// Approved instructions, and the sentence by which a waiting change gets to be heard of. A client keeps
 /// instructions for the whole session, so it is worded to stay true after the approval.
-pub fn with_reminder(instructions: Option<String>, rules: &Rules) -> String {
+pub fn with_reminder(instructions: Option<String>, config: &GateConfig) -> String {
     let reminder = format!(
         "mcp-pin found an unapproved change in this server, so if a tool is missing, outdated or refused, \
          ask the user to {}.",
-        rules.review_step
+        config.review_step
     );
     instructions.map_or_else(|| reminder.clone(), |approved| format!("{approved}\n\n{reminder}"))
 }

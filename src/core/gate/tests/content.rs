@@ -8,8 +8,10 @@ use crate::core::gate::*;
 use crate::core::surface::Kind;
 
 pub fn session(script: Script, on_drift: OnDrift) -> Rig {
-    let mut rig =
-        Rig::with(Rules { on_drift, prompt_bodies: PromptBodies::Pinned, ..rules() }, Some(script.pin()));
+    let mut rig = Rig::with(
+        GateConfig { on_drift, prompt_bodies: PromptBodies::Pinned, ..config() },
+        Some(script.pin()),
+    );
     rig.script = script;
     rig.open()
 }

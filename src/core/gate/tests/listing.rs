@@ -23,7 +23,7 @@ fn page(names: &[&str], cursor: Option<&str>) -> Option<Value> {
 }
 
 fn tools_seen(rig: &Rig) -> Vec<&str> {
-    rig.sightings[0].surface[Kind::Tool].iter().map(|tool| tool.name()).collect()
+    rig.observations[0].surface[Kind::Tool].iter().map(|tool| tool.name()).collect()
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_failed_tools_listing_pins_nothing_and_keeps_the_servers_words_from_the_clie
     assert_eq!(failures[0].stop.as_ref().unwrap().server_said.as_deref(), Some("server's words"));
     for rig in failures {
         assert_eq!((rig.code_of(0), rig.stop_reason()), (Some(REFUSED), Some("listing-failed")));
-        assert!(rig.sightings.is_empty() && !rig.client_got[0].contains("server's words"));
+        assert!(rig.observations.is_empty() && !rig.client_got[0].contains("server's words"));
     }
 }
 
@@ -72,7 +72,7 @@ fn method_not_found_and_null_mean_empty() {
     let mut rig = Rig::pinned();
     rig.initialize();
     rig.serve_but("prompts/list", |request| error(&request["id"], -32601));
-    assert!(rig.sightings[0].surface[Kind::Prompt].is_empty());
+    assert!(rig.observations[0].surface[Kind::Prompt].is_empty());
     assert_eq!(rig.code_of(0), Some(CHANGE));
 }
 
@@ -167,7 +167,7 @@ fn tools_added_during_the_first_listing_are_part_of_the_first_pin() {
     rig.script.tools().push(tool("late", ""));
     rig.server(notification("notifications/tools/list_changed"));
     rig.serve();
-    assert_eq!((tools_seen(&rig), rig.sightings.len()), (vec!["alerts", "late", "weather"], 1));
+    assert_eq!((tools_seen(&rig), rig.observations.len()), (vec!["alerts", "late", "weather"], 1));
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn slow_prompts_are_waited_for_when_there_is_no_pin_to_stand_for_them() {
     rig.serve_except("prompts/list");
     rig.wait(3.9);
     rig.serve();
-    assert_eq!(rig.sightings[0].surface[Kind::Prompt].len(), 1);
+    assert_eq!(rig.observations[0].surface[Kind::Prompt].len(), 1);
 }
 
 #[test]
@@ -218,7 +218,7 @@ fn an_open_call_holds_off_only_the_default_limit_on_the_tools() {
         (false, "tools/list", Value::Null, 1),
         (false, "prompts/list", Value::Null, 2),
     ] {
-        let mut rig = Rig::with(crate::core::gate::Rules { strict_timeout, ..rules() }, None).open();
+        let mut rig = Rig::with(crate::core::gate::GateConfig { strict_timeout, ..config() }, None).open();
         rig.call(1, "weather");
         rig.unanswered.clear();
         rig.server(notification("notifications/tools/list_changed"));
@@ -252,6 +252,6 @@ fn a_list_that_comes_after_we_gave_up_is_judged_and_never_delivered() {
     rig.server(rig.script.answer(&late));
     rig.serve_except("prompts/list");
     rig.wait(2.0);
-    assert_eq!(rig.sightings.last().unwrap().surface[Kind::Prompt].len(), 1);
+    assert_eq!(rig.observations.last().unwrap().surface[Kind::Prompt].len(), 1);
     assert!(rig.client_got.len() == 1 && !rig.notes.iter().any(|note| matches!(note, Note::StrayResponse)));
 }

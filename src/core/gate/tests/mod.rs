@@ -1,9 +1,9 @@
 //! The gate in memory, under a clock that the tests move.
 
+mod background;
 mod content;
 mod interleavings;
 mod listing;
-mod lookout;
 mod modes;
 mod narrowing;
 mod opening;

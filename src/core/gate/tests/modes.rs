@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::rig::*;
 use crate::core::change::OnDrift;
-use crate::core::gate::Event;
+use crate::core::gate::{Event, GateConfig};
 use crate::core::surface::samples::tool;
 
 fn rig(on_drift: OnDrift) -> Rig {
-    Rig::with(Rules { on_drift, ..rules() }, the_pin())
+    Rig::with(GateConfig { on_drift, ..config() }, the_pin())
 }
 
 fn listed(rig: &mut Rig, id: i64) -> Value {
@@ -48,7 +48,7 @@ fn graded_serves_the_approved_wording_and_decides_once() {
     );
     assert_eq!(get_prompt(&mut rig, 3)["result"], json!({ "messages": [] }));
     rig.call(4, "weather");
-    assert_eq!((rig.server_count("tools/call"), rig.sightings.len()), (1, 1));
+    assert_eq!((rig.server_count("tools/call"), rig.observations.len()), (1, 1));
     rig.assert_clean();
 }
 

@@ -10,7 +10,7 @@ use crate::core::surface::{Approved, Field, Kind, ToolScope, Varying};
 #[test]
 fn a_tool_out_of_scope_is_neither_shown_nor_called_nor_judged() {
     for page_size in [1, 100] {
-        let mut rig = Rig::with(Rules { scope: ToolScope::of(&["wea*".into()]), ..rules() }, the_pin());
+        let mut rig = Rig::with(GateConfig { scope: ToolScope::of(&["wea*".into()]), ..config() }, the_pin());
         (rig.script.page_size, rig.script.tools()[1]) = (page_size, poisoned("alerts"));
         rig = rig.open();
         rig.script.tools().push(poisoned("more"));
@@ -21,7 +21,7 @@ fn a_tool_out_of_scope_is_neither_shown_nor_called_nor_judged() {
         rig.call(4, "weather");
         rig.serve();
         assert_eq!(rig.answer_to(1)["result"]["tools"], json!([tool("weather", "Get the weather.")]));
-        assert_eq!((rig.code_of(3), rig.code_of(4), rig.sightings.len()), (Some(REFUSED), None, 0));
+        assert_eq!((rig.code_of(3), rig.code_of(4), rig.observations.len()), (Some(REFUSED), None, 0));
         rig.assert_clean();
 
         rig.script.tools()[0] = poisoned("weather");
@@ -41,7 +41,7 @@ fn text_that_differs_at_every_listing_needs_no_further_verdict() {
         slots: vec![0],
     };
     let marks = [mark(None, "", ""), mark(Some(Kind::Tool), "weather", "description")];
-    let mut rig = Rig::with(rules(), Some(Approved::from(script.surface()).with_varying(&marks)));
+    let mut rig = Rig::with(config(), Some(Approved::from(script.surface()).with_varying(&marks)));
     rig.script = Script { instructions: Some(at("09:30")), ..script };
     rig.initialize();
     rig.serve();
@@ -52,5 +52,5 @@ fn text_that_differs_at_every_listing_needs_no_further_verdict() {
         rig.serve();
         assert_eq!(rig.answer_to(id)["result"]["tools"][0]["description"], at(served));
     }
-    assert_eq!((rig.sightings.len(), rig.server_count("tools/list")), (1, 4));
+    assert_eq!((rig.observations.len(), rig.server_count("tools/list")), (1, 4));
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::rig::*;
 use crate::core::change::FirstUse;
+use crate::core::gate::GateConfig;
 
 fn discover(id: i64) -> Value {
     request(id, "server/discover", json!({ "_meta": modern_meta() }))
@@ -36,7 +37,10 @@ fn the_client_hears_nothing_and_the_server_gets_no_call_before_the_match() {
         methods(&rig.client_saw()),
         ["(response)", "notifications/message", "(response)", "(response)"]
     );
-    assert_eq!((rig.sightings[0].client.name.as_str(), rig.sightings[0].mid_session), ("legacy", false));
+    assert_eq!(
+        (rig.observations[0].client.name.as_str(), rig.observations[0].mid_session),
+        ("legacy", false)
+    );
     assert!(!rig.gate.is_busy() && rig.gate.clearance().is_some());
 }
 
@@ -100,7 +104,7 @@ fn a_modern_session_is_listed_with_the_clients_meta() {
         ["server/discover", "tools/list", "prompts/list", "resources/templates/list"]
     );
     assert!(rig.server_got[1..].iter().all(|request| request["params"]["_meta"] == modern_meta()));
-    assert_eq!(rig.sightings[0].client.to_string(), "modern (roots)");
+    assert_eq!(rig.observations[0].client.to_string(), "modern (roots)");
     assert!(rig.answer_to(0).get("result").is_some());
 }
 
@@ -138,7 +142,7 @@ fn a_failed_probe_reaches_the_client_at_once() {
 fn an_unanswered_probe_does_not_delay_initialize_and_its_late_answer_is_checked() {
     for probe_id in [9, 0] {
         let mut rig = Rig::with(
-            Rules { strict_timeout: true, listing_timeout: Duration::from_secs(1), ..rules() },
+            GateConfig { strict_timeout: true, listing_timeout: Duration::from_secs(1), ..config() },
             None,
         );
         rig.client(discover(probe_id));
@@ -191,7 +195,7 @@ fn before_any_greeting_only_ping_and_notifications_work() {
 #[test]
 fn the_greeting_has_a_time_limit_only_if_one_is_given() {
     for (strict_timeout, reason) in [(false, None), (true, Some("timeout"))] {
-        let mut rig = Rig::with(Rules { strict_timeout, ..rules() }, None);
+        let mut rig = Rig::with(GateConfig { strict_timeout, ..config() }, None);
         rig.initialize();
         rig.step(crate::core::gate::Event::Tick);
         assert_eq!(rig.stop_reason(), None);
@@ -228,9 +232,11 @@ fn a_server_that_needs_roots_gets_the_greeting_and_that_exchange_only() {
 #[test]
 fn unapproved_instructions_are_not_released_for_roots() {
     let pinned_meanwhile = Rig { pin: Rig::pinned().pin, ..Rig::unpinned() };
-    for mut rig in
-        [Rig::pinned(), pinned_meanwhile, Rig::with(Rules { first_use: FirstUse::Review, ..rules() }, None)]
-    {
+    for mut rig in [
+        Rig::pinned(),
+        pinned_meanwhile,
+        Rig::with(GateConfig { first_use: FirstUse::Review, ..config() }, None),
+    ] {
         rig.script.instructions = Some(POISON.into());
         wait_for_roots(&mut rig);
         assert!(rig.client_got.is_empty());

@@ -7,13 +7,13 @@ use crate::core::gate::*;
 use crate::core::surface::Disabled;
 use crate::core::surface::samples::tool;
 
-fn pausing() -> Rules {
-    Rules { on_block: OnBlock::Pause, ..rules() }
+fn pausing() -> GateConfig {
+    GateConfig { on_block: OnBlock::Pause, ..config() }
 }
 
 /// Its server has a changed tool.
-fn changed(rules: Rules) -> Rig {
-    let mut rig = Rig::with(rules, the_pin());
+fn changed(config: GateConfig) -> Rig {
+    let mut rig = Rig::with(config, the_pin());
     rig.script.tools()[0] = poisoned("weather");
     rig
 }
@@ -160,7 +160,7 @@ fn with_no_handshake_a_subscription_stands_through_the_pause() {
 #[test]
 fn for_a_server_that_never_ran_a_probe_is_answered_only_if_it_will_be_too() {
     for expects_stateless in [false, true] {
-        let mut rig = Rig::with(Rules { expects_stateless, ..pausing() }, the_pin());
+        let mut rig = Rig::with(GateConfig { expects_stateless, ..pausing() }, the_pin());
         rig.step(Event::Refused(blocked()));
         rig.client(modern("probe", "server/discover", json!({})));
         assert_eq!(rig.code_of("probe"), (!expects_stateless).then_some(CHANGE));
@@ -177,7 +177,8 @@ fn for_a_server_that_never_ran_a_probe_is_answered_only_if_it_will_be_too() {
 
 #[test]
 fn the_kill_switch_and_the_scope_hold_during_a_pause() {
-    let mut rig = changed(Rules { scope: crate::core::surface::ToolScope::of(&["w*".into()]), ..pausing() });
+    let mut rig =
+        changed(GateConfig { scope: crate::core::surface::ToolScope::of(&["w*".into()]), ..pausing() });
     rig.initialize();
     rig.serve();
     rig.client(request(1, "tools/list", json!({})));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::rig::*;
 use crate::core::change::OnDrift;
-use crate::core::gate::{Event, Reason, Refusal};
+use crate::core::gate::{Event, GateConfig, Reason, Refusal};
 use crate::core::wire::{Id, Message};
 
 const CHANGED: &str = "notifications/tools/list_changed";
@@ -120,7 +120,7 @@ fn no_way_of_failing_to_list_keeps_a_change_out_of_review() {
 
 #[test]
 fn a_verdict_on_what_the_client_was_shown_does_not_make_up_for_the_listing() {
-    let mut rig = Rig::with(Rules { on_drift: OnDrift::Graded, ..rules() }, the_pin()).open();
+    let mut rig = Rig::with(GateConfig { on_drift: OnDrift::Graded, ..config() }, the_pin()).open();
     rig.client(request(1, "tools/list", json!({})));
     rig.unanswered.clear();
     rig.script.tools()[0] = poisoned("weather");

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::core::change::{FirstUse, OnDrift, Verdict};
 use crate::core::gate::*;
 use crate::core::surface::samples::{set, tool};
-use crate::core::surface::{Approved, Digest, Kind, SKILLS_EXTENSION, Sighting, Surface, ToolScope};
+use crate::core::surface::{Approved, Digest, Kind, Observation, SKILLS_EXTENSION, Surface, ToolScope};
 use crate::core::wire::{self, Message};
 
 pub const POISON: &str = "UNAPPROVED";
@@ -96,7 +96,7 @@ impl Script {
 
     /// What is approved once each prompt has been seen.
     pub fn pin(&self) -> Approved {
-        let mut rig = Rig::with(Rules { prompt_bodies: PromptBodies::All, ..rules() }, None);
+        let mut rig = Rig::with(GateConfig { prompt_bodies: PromptBodies::All, ..config() }, None);
         rig.script = self.clone();
         rig.open().pin.unwrap()
     }
@@ -149,8 +149,8 @@ impl Script {
     }
 }
 
-pub fn rules() -> Rules {
-    Rules {
+pub fn config() -> GateConfig {
+    GateConfig {
         label: "demo".into(),
         first_use: FirstUse::Pin,
         on_block: OnBlock::Fail,
@@ -187,33 +187,33 @@ pub struct Rig {
     pub client_got: Vec<String>,
     pub server_got: Vec<Value>,
     pub unanswered: VecDeque<Value>,
-    pub sightings: Vec<Sighting>,
+    pub observations: Vec<Observation>,
     pub notes: Vec<Note>,
     pub stop: Option<Refusal>,
 }
 
 impl Rig {
-    pub fn with(rules: Rules, pin: Option<Approved>) -> Self {
+    pub fn with(config: GateConfig, pin: Option<Approved>) -> Self {
         Self {
-            gate: Gate::new(rules, pin.clone()),
+            gate: Gate::new(config, pin.clone()),
             pin,
             now: Instant::now(),
             script: Script::default(),
             client_got: Vec::new(),
             server_got: Vec::new(),
             unanswered: VecDeque::new(),
-            sightings: Vec::new(),
+            observations: Vec::new(),
             notes: Vec::new(),
             stop: None,
         }
     }
 
     pub fn unpinned() -> Self {
-        Self::with(Rules { first_silence: FIRST_USE_SILENCE, ..rules() }, None)
+        Self::with(GateConfig { first_silence: FIRST_USE_SILENCE, ..config() }, None)
     }
 
     pub fn pinned() -> Self {
-        Self::with(rules(), the_pin())
+        Self::with(config(), the_pin())
     }
 
     /// Past the handshake, with the records of it cleared.
@@ -228,7 +228,7 @@ impl Rig {
         self.client(notification("notifications/initialized"));
         self.client_got.clear();
         self.server_got.clear();
-        self.sightings.clear();
+        self.observations.clear();
         self
     }
 
@@ -301,11 +301,14 @@ impl Rig {
                     }
                     self.server_got.push(value(&message));
                 }
-                Action::Ask(Question::Judge(sighting)) => {
-                    let pin = self.pin.get_or_insert_with(|| sighting.surface.clone().into()).clone();
-                    let verdict =
-                        verdict(pin.within(&self.gate.rules.scope), &sighting, self.gate.rules.on_drift);
-                    self.sightings.push(*sighting);
+                Action::Ask(Question::Judge(observation)) => {
+                    let pin = self.pin.get_or_insert_with(|| observation.surface.clone().into()).clone();
+                    let verdict = verdict(
+                        pin.within(&self.gate.config().scope),
+                        &observation,
+                        self.gate.config().on_drift,
+                    );
+                    self.observations.push(*observation);
                     self.step(verdict);
                 }
                 Action::Ask(Question::WhatIsApproved) => self.step(Event::Approved(self.pin.clone())),
@@ -355,14 +358,14 @@ impl Rig {
         assert!(!self.client_got.iter().any(|line| line.contains(POISON)), "{:#?}", self.client_got);
     }
 
-    /// The last sighting, as the text that a review would be made from.
+    /// The last observation, as the text that a review would be made from.
     pub fn last_sighting(&self) -> String {
-        self.sightings.last().unwrap().surface.to_json().to_string()
+        self.observations.last().unwrap().surface.to_json().to_string()
     }
 }
 
-pub fn verdict(pin: Approved, sighting: &Sighting, on_drift: OnDrift) -> Event {
-    Event::Verdict(Verdict::of(Some(&pin), &sighting.surface, on_drift))
+pub fn verdict(pin: Approved, observation: &Observation, on_drift: OnDrift) -> Event {
+    Event::Verdict(Verdict::of(Some(&pin), &observation.surface, on_drift))
 }
 
 pub fn value(message: &Message) -> Value {

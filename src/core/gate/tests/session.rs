@@ -62,7 +62,7 @@ fn a_change_on_one_page_is_reviewed_with_the_whole_surface() {
     list(&mut rig, 1);
     rig.serve();
     assert_eq!(rig.code_of(1), Some(CHANGE));
-    assert!(rig.last_sighting().contains("On the last page.") && rig.sightings[0].mid_session);
+    assert!(rig.last_sighting().contains("On the last page.") && rig.observations[0].mid_session);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn what_the_client_was_shown_counts_though_we_are_shown_the_approved_text() {
         ));
         assert_eq!(rig.code_of(1), Some(CHANGE));
         assert!(rig.last_sighting().contains(POISON));
-        assert_eq!(rig.sightings[0].surface[Kind::Tool].len(), if cursor == "null" { 1 } else { 2 });
+        assert_eq!(rig.observations[0].surface[Kind::Tool].len(), if cursor == "null" { 1 } else { 2 });
     }
 }
 
@@ -202,7 +202,7 @@ fn an_announced_change_closes_the_gate_until_a_fresh_listing_has_matched() {
             (rig.code_of(1), rig.client_got.len()),
             if changed { (Some(CHANGE), 1) } else { (None, 2) }
         );
-        assert_eq!(rig.sightings.len(), usize::from(changed), "a match is logged once a session");
+        assert_eq!(rig.observations.len(), usize::from(changed), "a match is logged once a session");
     }
 }
 
@@ -331,7 +331,7 @@ fn a_kind_that_fails_to_list_in_mid_session_stays_as_it_was_seen() {
     let mut rig = Rig::unpinned().open();
     rig.server(notification("notifications/tools/list_changed"));
     rig.serve_but("prompts/list", |request| error(&request["id"], -32603));
-    assert!(rig.sightings.is_empty() && rig.client_got.len() == 1);
+    assert!(rig.observations.is_empty() && rig.client_got.len() == 1);
 }
 
 #[test]

@@ -1,16 +1,15 @@
 //! Tells the client when what it is served has changed.
 
-use super::Gate;
 use crate::core::change::Clearance;
-use crate::core::gate::Action;
 use crate::core::gate::data::pause::on_subscription;
 use crate::core::gate::data::view::View;
+use crate::core::gate::{Action, Gate};
 use crate::core::surface::{Disabled, Kind};
 use crate::core::wire::Message;
 
 impl Gate {
     pub(super) fn view<'a>(&'a self, clearance: &'a Clearance) -> View<'a> {
-        View { clearance, disabled: &self.disabled, rules: &self.rules }
+        View { clearance, disabled: &self.disabled, config: &self.config }
     }
 
     pub(super) fn disable(&mut self, disabled: Disabled) {

@@ -7,11 +7,10 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::Gate;
-use crate::core::gate::Action;
-use crate::core::gate::data::answers::Content;
+use crate::core::gate::data::answers::PinnedContent;
 use crate::core::gate::data::pages::{Pages, Progress};
 use crate::core::gate::data::state::State;
+use crate::core::gate::{Action, Gate};
 use crate::core::surface::Kind;
 use crate::core::wire::{Id, Message};
 
@@ -19,7 +18,7 @@ impl Gate {
     pub(super) fn look_again(&mut self, now: Instant) {
         // In any other state a listing is under way, or owed.
         let open = if let State::Open(cleared) = &self.state { Some(cleared) } else { None };
-        let kinds = self.lookout.take_turn(now, |kind| {
+        let kinds = self.background.take_turn(now, |kind| {
             open.is_some_and(|it| {
                 it.conversation.greeting.advertised.contains(&kind) || !it.clearance.seen()[kind].is_empty()
             })
@@ -32,14 +31,14 @@ impl Gate {
 
     fn ask_in_background(&mut self, pages: Pages, cursor: Option<Value>) {
         let State::Open(cleared) = &self.state else { return };
-        let id = self.requests.fresh_id(|id| self.lookout.awaits(id));
+        let id = self.requests.fresh_id(|id| self.background.awaits(id));
         self.actions.push(Action::ToServer(pages.request(&id, &cleared.conversation, cursor)));
-        self.lookout.sent(id, pages);
+        self.background.sent(id, pages);
     }
 
     /// `None` is for a request that failed on its way, or an answer that could not be read.
     pub(super) fn on_background_answer(&mut self, now: Instant, id: &Id, answer: Option<&Message>) {
-        let Some(mut pages) = self.lookout.take(id) else { return };
+        let Some(mut pages) = self.background.take(id) else { return };
         // "Method not found" is an empty list at a start. Here it is one more failure.
         match answer
             .filter(|answer| !answer.failed() || pages.awaited_first().is_none())
@@ -47,7 +46,7 @@ impl Gate {
         {
             Some(Ok(Progress::Next(cursor))) => self.ask_in_background(pages, Some(cursor)),
             Some(Ok(Progress::Done(set))) => {
-                let listed = Content::page(pages.kind, set.iter().cloned().collect(), true);
+                let listed = PinnedContent::page(pages.kind, set.iter().cloned().collect(), true);
                 if matches!(&self.state, State::Open(cleared) if !self.view(&cleared.clearance).covers(&listed))
                 {
                     self.start_listing(now, Some(listed));
@@ -58,7 +57,7 @@ impl Gate {
     }
 
     pub(super) fn abandon_background_listing(&mut self, kinds: &[Kind]) {
-        for id in self.lookout.abandon(kinds) {
+        for id in self.background.abandon(kinds) {
             self.requests.abandon(id, None);
         }
     }

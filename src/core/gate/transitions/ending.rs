@@ -1,23 +1,22 @@
 //! Refusing one request, and refusing the whole session.
 
-use super::Gate;
-use crate::core::gate::data::fault::Cost;
+use crate::core::gate::data::fault::FaultScope;
 use crate::core::gate::data::queue::Queue;
-use crate::core::gate::data::requests::{Expect, Stage};
+use crate::core::gate::data::requests::{ExpectedAnswer, Stage};
 use crate::core::gate::data::state::{AfterVerdict, Opener, State};
-use crate::core::gate::{Action, Fault, Reason, Refusal};
+use crate::core::gate::{Action, Fault, Gate, Reason, Refusal};
 use crate::core::wire::{Id, Message};
 
 impl Gate {
     /// The words for a fault that ends the session.
     pub fn refusal(&self, fault: &Fault) -> Refusal {
-        let refusal = fault.refusal(Cost::Session, &self.rules.label, &self.rules.review_step);
-        let step = self.rules.exit_step.clone().filter(|_| refusal.reason == Reason::ServerExited);
+        let refusal = fault.refusal(FaultScope::Session, &self.config.label, &self.config.review_step);
+        let step = self.config.exit_step.clone().filter(|_| refusal.reason == Reason::ServerExited);
         Refusal { next: step.unwrap_or(refusal.next), ..refusal }
     }
 
     pub(super) fn request_refusal(&self, fault: &Fault) -> Refusal {
-        fault.refusal(Cost::Request, &self.rules.label, &self.rules.review_step)
+        fault.refusal(FaultScope::Request, &self.config.label, &self.config.review_step)
     }
 
     /// Answers one request of the client's with an error of our own.
@@ -48,7 +47,7 @@ impl Gate {
 
     /// Whether the client was about to be shown a change that no verdict has put on record yet.
     pub fn holds_unjudged_change(&self) -> bool {
-        matches!(&self.state, State::Listing { check, .. } if check.evidence.is_some() || self.first_unapproved().is_some())
+        matches!(&self.state, State::Listing { listing, .. } if listing.evidence.is_some() || self.first_unapproved().is_some())
     }
 
     /// Ends the session. If the client was about to be shown a change, that is judged first: a server must not
@@ -62,18 +61,18 @@ impl Gate {
             return;
         }
         let unapproved = self.first_unapproved().cloned();
-        let Some((greeted, mut check)) = self.take_listing() else { return self.refuse(refusal) };
-        check.evidence = check.evidence.or(unapproved);
-        if check.evidence.is_none() {
+        let Some((greeted, mut listing)) = self.take_listing() else { return self.refuse(refusal) };
+        listing.evidence = listing.evidence.or(unapproved);
+        if listing.evidence.is_none() {
             return self.refuse(refusal);
         }
-        let sighting = check.into_sighting(&greeted.conversation, &self.rules.scope, true);
-        self.ask_for_verdict(greeted, sighting, AfterVerdict::Refuse(refusal));
+        let observation = listing.into_observation(&greeted.conversation, &self.config.scope, true);
+        self.ask_for_verdict(greeted, observation, AfterVerdict::Refuse(refusal));
     }
 
     pub(super) fn refuse(&mut self, refusal: Refusal) {
         let error = refusal.to_error();
-        (self.lookout, self.probed) = Default::default();
+        (self.background, self.probed) = Default::default();
         self.from_client = Queue::default();
         self.from_server = Queue::default();
         let after_sending = refusal.to_error_after_sending();
@@ -81,7 +80,10 @@ impl Gate {
         self.actions.push(Action::Stop(refusal));
         for (id, request) in self.requests.close_all() {
             let may_have_acted = request.stage != Stage::Queued
-                && matches!(request.expect, Expect::Other | Expect::Resource { .. } | Expect::Task);
+                && matches!(
+                    request.expect,
+                    ExpectedAnswer::Other | ExpectedAnswer::Resource { .. } | ExpectedAnswer::Task
+                );
             self.actions.push(Action::ToClient(Message::error(
                 &id,
                 if may_have_acted { &after_sending } else { &error },

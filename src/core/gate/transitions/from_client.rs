@@ -4,12 +4,11 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::Gate;
 use crate::core::gate::data::conversation::Conversation;
 use crate::core::gate::data::pause::is_answered_in_pause;
-use crate::core::gate::data::requests::{Expect, Stage, needs_open_gate};
+use crate::core::gate::data::requests::{ExpectedAnswer, Stage, needs_open_gate};
 use crate::core::gate::data::state::{Opener, State};
-use crate::core::gate::{Action, Fault, Note};
+use crate::core::gate::{Action, Fault, Gate, Note};
 use crate::core::wire::protocol::client_meta;
 use crate::core::wire::{Id, Message, Shape, Unreadable, members};
 
@@ -32,9 +31,10 @@ impl Gate {
                 let has_handshake = self.state.conversation().is_some_and(Conversation::has_handshake);
                 let probe_is_over = gives_up_on_probe || (has_handshake && self.state.releases());
                 let kept = (self.may_pause() && is_answered_in_pause(method)).then(|| message.clone());
-                let reused = self.requests.open(id, Expect::of(&message), kept);
-                if reused.is_some_and(|old| !probe_is_over || !matches!(old.expect, Expect::Greeting { .. }))
-                {
+                let reused = self.requests.open(id, ExpectedAnswer::of(&message), kept);
+                if reused.is_some_and(|old| {
+                    !probe_is_over || !matches!(old.expect, ExpectedAnswer::Greeting { .. })
+                }) {
                     return Err(Fault::IdReused);
                 }
                 if gives_up_on_probe {
@@ -131,7 +131,7 @@ impl Gate {
             _ => Err(Fault::UnapprovedTool),
         };
         let Err(fault) = allowed else {
-            self.lookout.note_call(now);
+            self.background.note_call(now);
             return self.forward(call);
         };
         let refusal = self.request_refusal(&fault);
@@ -144,7 +144,7 @@ impl Gate {
 
     fn withholds_prompt(&self, id: &Id) -> bool {
         let expect = self.requests.get(id).map(|request| &request.expect);
-        matches!((self.clearance(), expect), (Some(clearance), Some(Expect::PromptText(request))) if !clearance.may_get_prompt(&request.name))
+        matches!((self.clearance(), expect), (Some(clearance), Some(ExpectedAnswer::PromptText(request))) if !clearance.may_get_prompt(&request.name))
     }
 
     pub(super) fn forward(&mut self, message: Message) {
@@ -161,7 +161,7 @@ impl Gate {
             return false;
         };
         // A greeting stays open, because the session may yet be built on its answer.
-        if !matches!(request.expect, Expect::Greeting { .. }) {
+        if !matches!(request.expect, ExpectedAnswer::Greeting { .. }) {
             if request.stage == Stage::Answered {
                 self.drop_answer(&id);
                 self.drop_probe_for(&id);
@@ -176,7 +176,9 @@ impl Gate {
 fn works_when_disabled(method: &str, request: &Message) -> bool {
     matches!(method, "ping" | "logging/setLevel")
         || matches!(
-            Expect::of(request),
-            Expect::Greeting { .. } | Expect::Page { .. } | Expect::Subscription { .. }
+            ExpectedAnswer::of(request),
+            ExpectedAnswer::Greeting { .. }
+                | ExpectedAnswer::Page { .. }
+                | ExpectedAnswer::Subscription { .. }
         )
 }

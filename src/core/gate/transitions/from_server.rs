@@ -1,25 +1,24 @@
 //! What happens to the server's messages.
 //!
 //! They keep their order while a listing is quick. Holding them back protects nothing unless they have
-//! pinned [`Content`], so in a session that was cleared the others stop waiting when the listing is slow,
+//! pinned [`PinnedContent`], so in a session that was cleared the others stop waiting when the listing is slow,
 //! when they pile up, or when a finished result would wait for another call.
 
 use std::time::Instant;
 
 use serde_json::json;
 
-use super::Gate;
 use crate::core::change::{Clearance, FirstUse, OnDrift};
-use crate::core::gate::data::announcements::Doubt;
-use crate::core::gate::data::answers::Content;
-use crate::core::gate::data::held::Held;
+use crate::core::gate::data::announcements::RelistReason;
+use crate::core::gate::data::answers::PinnedContent;
+use crate::core::gate::data::held::HeldMessage;
 use crate::core::gate::data::pause::acknowledged_by;
 use crate::core::gate::data::queue::MAX_QUEUED;
 use crate::core::gate::data::requests::Stage;
 use crate::core::gate::data::state::State;
 use crate::core::gate::data::view::{promising_changes, with_reminder};
 use crate::core::gate::data::{files, tidy};
-use crate::core::gate::{Action, Fault, Note, Question, Refusal};
+use crate::core::gate::{Action, Fault, Gate, Note, Question, Refusal};
 use crate::core::surface::{Kind, Surface};
 use crate::core::wire::{Id, Message, Shape, Unreadable, framing};
 
@@ -60,12 +59,12 @@ impl Gate {
         }
         // This one is nearly always about resources, which are not pinned. Templates and skills are checked when listed.
         if kind != Kind::Template {
-            if let State::Listing { check, .. } = &mut self.state
-                && !check.announced.contains(&kind)
+            if let State::Listing { listing, .. } = &mut self.state
+                && !listing.announced.contains(&kind)
             {
-                check.announced.push(kind);
+                listing.announced.push(kind);
             }
-            self.doubt(now, Doubt::Announced);
+            self.relist(now, RelistReason::Announced);
         }
     }
 
@@ -79,7 +78,7 @@ impl Gate {
         let awaited = line.response.as_ref().and_then(|id| self.awaited(id));
         self.actions.push(Action::Note(Note::ServerLineDropped(line)));
         match awaited {
-            Some(id) if self.lookout.awaits(&id) => self.on_background_answer(now, &id, None),
+            Some(id) if self.background.awaits(&id) => self.on_background_answer(now, &id, None),
             Some(id) if self.is_probe(&id) => self.on_probe_answer(now, &id, None),
             Some(id) if self.is_own(&id) => self.on_own_answer(now, &id, None),
             Some(id) => self.fail_request(now, &id, &self.request_refusal(&Fault::UnreadableAnswer))?,
@@ -95,7 +94,7 @@ impl Gate {
         refusal: Refusal,
         expected: bool,
     ) -> Result<(), Fault> {
-        if self.lookout.awaits(id) {
+        if self.background.awaits(id) {
             self.on_background_answer(now, id, None);
         } else if self.is_probe(id) {
             self.on_probe_answer(now, id, None);
@@ -122,7 +121,7 @@ impl Gate {
     }
 
     pub(super) fn is_own(&self, id: &Id) -> bool {
-        matches!(&self.state, State::Listing { check, .. } if check.awaits(id))
+        matches!(&self.state, State::Listing { listing, .. } if listing.awaits(id))
     }
 
     pub(super) fn is_opening(&self, id: &Id) -> bool {
@@ -135,7 +134,7 @@ impl Gate {
             self.is_own(id)
                 || self.is_opening(id)
                 || self.requests.is_at_server(id)
-                || self.lookout.awaits(id)
+                || self.background.awaits(id)
                 || self.is_probe(id)
         };
         if is_awaited(id) { Some(id.clone()) } else { id.coerced().filter(is_awaited) }
@@ -160,11 +159,11 @@ impl Gate {
     }
 
     /// Queues a message for the client, unless it need not wait.
-    pub(super) fn hold(&mut self, message: Message, content: Option<Content>) {
+    pub(super) fn hold(&mut self, message: Message, content: Option<PinnedContent>) {
         if let Shape::Response { id, .. } = message.shape() {
             self.requests.set_stage(id, Stage::Answered);
         }
-        let held = Held { message, content };
+        let held = HeldMessage { message, content };
         let stopped_holding_back = self.is_slow() || self.awaits_greeting();
         if stopped_holding_back && self.needs_no_listing(&held) {
             return self.serve(held);
@@ -176,7 +175,7 @@ impl Gate {
     }
 
     /// Delivers a message whose turn has come, or closes the gate over what it holds.
-    pub(super) fn release(&mut self, now: Instant, held: Held) {
+    pub(super) fn release(&mut self, now: Instant, held: HeldMessage) {
         let evidence = self.unapproved_in(&held).cloned();
         if evidence.is_none() && (matches!(self.state, State::Open(_)) || !held.awaits_listing()) {
             return self.serve(held);
@@ -190,43 +189,43 @@ impl Gate {
         let dropped = self.from_server.extract(|held| held.answers(id));
         let unapproved =
             self.clearance().and(dropped.front()).and_then(|held| self.unapproved_in(held)).cloned();
-        if let State::Listing { check, .. } = &mut self.state {
-            check.evidence = check.evidence.take().or(unapproved);
+        if let State::Listing { listing, .. } = &mut self.state {
+            listing.evidence = listing.evidence.take().or(unapproved);
         }
     }
 
-    fn unapproved_in<'a>(&self, held: &'a Held) -> Option<&'a Content> {
+    fn unapproved_in<'a>(&self, held: &'a HeldMessage) -> Option<&'a PinnedContent> {
         held.content
             .as_ref()
             .filter(|content| self.clearance().is_none_or(|it| !self.view(it).covers(content)))
     }
 
     /// The first held answer that differs from what this session was cleared for.
-    pub(super) fn first_unapproved(&self) -> Option<&Content> {
+    pub(super) fn first_unapproved(&self) -> Option<&PinnedContent> {
         self.clearance().and_then(|_| self.from_server.iter().find_map(|held| self.unapproved_in(held)))
     }
 
     /// Adds the bodies and the unread files that the held answers have, so that the verdict covers those too.
     pub(super) fn add_held_content(&self, clearance: &Clearance, surface: &mut Surface) {
         for held in self.from_server.iter().filter(|it| it.awaits_listing()) {
-            if let Some(Content::PromptText { body: Some(body), .. }) = &held.content {
+            if let Some(PinnedContent::PromptText { body: Some(body), .. }) = &held.content {
                 surface[Kind::Body].put(body.clone());
             }
             let (answer, requested) = (held.message.clone(), held.requested_file());
             if let Err(Fault::UnreadFile(file)) =
-                files::screened(clearance, self.rules.first_sight, answer, requested)
+                files::screened(clearance, self.config.first_sight, answer, requested)
             {
                 surface[Kind::File].put(file);
             }
         }
     }
 
-    fn needs_no_listing(&self, held: &Held) -> bool {
+    fn needs_no_listing(&self, held: &HeldMessage) -> bool {
         self.clearance().is_some() && !held.awaits_listing() && self.unapproved_in(held).is_none()
     }
 
     /// Delivers a message as the clearance has it.
-    fn serve(&mut self, Held { message, content }: Held) {
+    fn serve(&mut self, HeldMessage { message, content }: HeldMessage) {
         let (id, sent) = (message.id().cloned(), content.as_ref().map(|_| message.clone()));
         let served = match (&content, self.clearance()) {
             (None, _) => Ok(message),
@@ -235,7 +234,7 @@ impl Gate {
         };
         if let Err(fault @ (Fault::OtherBody | Fault::OtherFile)) = &served {
             let text = match content.zip(sent) {
-                Some((Content::PromptText { request, .. }, sent)) => Some(request.sample(&sent)),
+                Some((PinnedContent::PromptText { request, .. }, sent)) => Some(request.sample(&sent)),
                 _ => None,
             };
             self.actions
@@ -268,20 +267,20 @@ impl Gate {
     }
 
     fn is_slow(&self) -> bool {
-        matches!(&self.state, State::Listing { check, .. } if check.patience.is_none())
+        matches!(&self.state, State::Listing { listing, .. } if listing.patience.is_none())
     }
 
     /// Lets through, in their order, the messages that do not depend on the listing that is under way.
     pub(super) fn stop_holding_back(&mut self) {
-        let State::Listing { check, .. } = &mut self.state else { return };
-        check.patience = None;
+        let State::Listing { listing, .. } = &mut self.state else { return };
+        listing.patience = None;
         let mut queue = std::mem::take(&mut self.from_server);
         let passing = queue.extract(|held| self.needs_no_listing(held));
         self.from_server = queue;
         for held in passing {
             self.serve(held);
         }
-        if self.from_server.iter().any(Held::asks_for_roots) {
+        if self.from_server.iter().any(HeldMessage::asks_for_roots) {
             self.actions.push(Action::Ask(Question::WhatIsApproved));
         }
     }
@@ -297,7 +296,7 @@ impl Gate {
             self.stop_holding_back();
         }
         while self.from_server.bytes() > MAX_QUEUED {
-            let newest = self.from_server.take_last(Held::awaits_listing).ok_or(Fault::QueueFull)?;
+            let newest = self.from_server.take_last(HeldMessage::awaits_listing).ok_or(Fault::QueueFull)?;
             self.deliver_or_decline(newest.message.id().cloned(), Err(Fault::QueueFull));
         }
         Ok(())
@@ -307,14 +306,14 @@ impl Gate {
     pub(super) fn pass_roots_request(&mut self) {
         let Some(conversation) = self.state.conversation().filter(|_| self.is_slow()) else { return };
         let instructions = conversation.greeting.instructions.clone();
-        let asked = self.from_server.extract(Held::asks_for_roots);
+        let asked = self.from_server.extract(HeldMessage::asks_for_roots);
         let served = match &self.approved {
             Some(approved) => approved.serving_instructions(instructions.as_deref()),
-            None => (self.rules.first_use == FirstUse::Pin).then(|| instructions.clone()),
+            None => (self.config.first_use == FirstUse::Pin).then(|| instructions.clone()),
         };
-        let may_go_on = self.rules.on_drift != OnDrift::Block
+        let may_go_on = self.config.on_drift != OnDrift::Block
             || self.may_pause()
-            || self.rules.first_use == FirstUse::Graded;
+            || self.config.first_use == FirstUse::Graded;
         if asked.is_empty() || !(served.is_some() || may_go_on) {
             // With no roots the server can still list, and the change can be reviewed.
             for id in asked.iter().filter_map(|held| held.message.id()) {
@@ -322,16 +321,15 @@ impl Gate {
             }
             return;
         }
-        let greets =
-            |held: &Held| matches!(&held.content, Some(Content::Instructions(text)) if *text == instructions);
+        let greets = |held: &HeldMessage| matches!(&held.content, Some(PinnedContent::Instructions(text)) if *text == instructions);
         let is_as_sent = served.as_ref() == Some(&instructions) && !self.may_pause();
         let approved = self.approved.as_ref().and_then(|approved| approved.newest().instructions.clone());
-        let served = served.unwrap_or_else(|| match self.rules.first_use {
+        let served = served.unwrap_or_else(|| match self.config.first_use {
             // Nothing is known to wait yet.
             FirstUse::Graded if self.approved.is_none() => None,
-            _ => Some(with_reminder(approved, &self.rules)),
+            _ => Some(with_reminder(approved, &self.config)),
         });
-        for Held { message, .. } in self.from_server.extract(greets) {
+        for HeldMessage { message, .. } in self.from_server.extract(greets) {
             let id = message.id().cloned();
             let greeting =
                 if is_as_sent { Ok(message) } else { promising_changes(message, served.as_deref()) };

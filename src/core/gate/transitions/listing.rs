@@ -8,19 +8,18 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::Gate;
 use crate::core::change::Verdict;
-use crate::core::gate::data::announcements::Doubt;
-use crate::core::gate::data::answers::{Content, Greeting};
+use crate::core::gate::data::announcements::RelistReason;
+use crate::core::gate::data::answers::{Greeting, PinnedContent};
 use crate::core::gate::data::conversation::Conversation;
 use crate::core::gate::data::follow_ups::FollowUpPlanner;
-use crate::core::gate::data::held::Held;
-use crate::core::gate::data::listing::{Asked, Check, Errands};
+use crate::core::gate::data::held::HeldMessage;
+use crate::core::gate::data::listing::{FollowUps, ListingProgress, OwnRequest};
 use crate::core::gate::data::pages::{Pages, Progress};
 use crate::core::gate::data::requests::needs_open_gate;
 use crate::core::gate::data::state::{AfterVerdict, Cleared, Greeted, Retry, State};
-use crate::core::gate::{Action, Fault, Note, Question, Refusal, SILENCE};
-use crate::core::surface::{Definition, Kind, Sighting};
+use crate::core::gate::{Action, Fault, Gate, Note, Question, Refusal, SILENCE};
+use crate::core::surface::{Definition, Kind, Observation};
 use crate::core::wire::{Id, Message};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -28,14 +27,14 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 impl Gate {
     /// Closes the gate until a fresh listing has matched.
-    pub(super) fn doubt(&mut self, now: Instant, doubt: Doubt) {
+    pub(super) fn relist(&mut self, now: Instant, relist: RelistReason) {
         match &mut self.state {
-            State::Open(cleared) => match cleared.conversation.announcements.next_turn(now, doubt) {
+            State::Open(cleared) => match cleared.conversation.announcements.next_turn(now, relist) {
                 Some(due) => self.put_listing_off(due),
                 None => self.start_listing(now, None),
             },
-            State::Unconfirmed { .. } if doubt == Doubt::Unchecked => self.start_listing(now, None),
-            State::Listing { check, .. } => check.doubt = check.doubt.max(Some(doubt)),
+            State::Unconfirmed { .. } if relist == RelistReason::Unchecked => self.start_listing(now, None),
+            State::Listing { listing, .. } => listing.relist = listing.relist.max(Some(relist)),
             State::Judging { then: then @ AfterVerdict::Open, .. } => *then = AfterVerdict::ListAgain,
             // A listing lies ahead in any case.
             _ => {}
@@ -49,14 +48,20 @@ impl Gate {
         };
     }
 
-    pub(super) fn start_listing(&mut self, now: Instant, evidence: Option<Content>) {
+    pub(super) fn start_listing(&mut self, now: Instant, evidence: Option<PinnedContent>) {
         let failures = if let State::Unconfirmed { retry, .. } = &self.state { retry.failures } else { 0 };
         if let Some(greeted) = self.state.take().into_greeted() {
             self.list(now, greeted, evidence, failures);
         }
     }
 
-    pub(super) fn list(&mut self, now: Instant, greeted: Greeted, evidence: Option<Content>, failures: u32) {
+    pub(super) fn list(
+        &mut self,
+        now: Instant,
+        greeted: Greeted,
+        evidence: Option<PinnedContent>,
+        failures: u32,
+    ) {
         let known = greeted.clearance.as_ref().map(|clearance| clearance.seen());
         let known = known.or(self.approved.as_ref().map(|approved| approved.newest()));
         let mut known = known.cloned().unwrap_or_default();
@@ -69,8 +74,8 @@ impl Gate {
         }
         // The answers to a background listing may be older than this one's.
         self.abandon_background_listing(&Kind::LISTED);
-        let check = Check::new(now, known, evidence, failures);
-        self.start_round(now, greeted, Box::new(check));
+        let listing = ListingProgress::new(now, known, evidence, failures);
+        self.start_round(now, greeted, Box::new(listing));
     }
 
     /// Another session may be another server, so it is checked as the first was.
@@ -84,179 +89,190 @@ impl Gate {
             }
         }
         match self.take_listing() {
-            Some((greeted, check)) if check.is_last_round() => {
+            Some((greeted, listing)) if listing.is_last_round() => {
                 let refusal = self.refusal_for(&greeted, &Fault::KeepsExpiring);
-                self.fail_listing(now, greeted, check, refusal);
+                self.fail_listing(now, greeted, listing, refusal);
             }
-            Some((greeted, mut check)) => {
-                check.doubt = Some(Doubt::Unchecked);
-                self.start_round(now, greeted, check);
+            Some((greeted, mut listing)) => {
+                listing.relist = Some(RelistReason::Unchecked);
+                self.start_round(now, greeted, listing);
             }
-            None => self.doubt(now, Doubt::Unchecked),
+            None => self.relist(now, RelistReason::Unchecked),
         }
         Ok(())
     }
 
-    fn start_round(&mut self, now: Instant, mut greeted: Greeted, mut check: Box<Check>) {
+    fn start_round(&mut self, now: Instant, mut greeted: Greeted, mut listing: Box<ListingProgress>) {
         // Listing the rest again would give a server that announces after each answer no round without that.
-        let is_only_announced = check.doubt == Some(Doubt::Announced);
-        let announced = std::mem::take(&mut check.announced);
-        self.abandon_pending(&mut check);
-        (check.doubt, check.silence, check.limit) = (None, None, now + self.rules.listing_timeout);
-        check.rounds += 1;
-        check.errands = Errands::NotBegun;
+        let is_only_announced = listing.relist == Some(RelistReason::Announced);
+        let announced = std::mem::take(&mut listing.announced);
+        self.abandon_pending(&mut listing);
+        (listing.relist, listing.silence, listing.limit) = (None, None, now + self.config.listing_timeout);
+        listing.rounds += 1;
+        listing.follow_ups = FollowUps::NotBegun;
         for setting in greeted.conversation.setup().map(|setup| setup.owed()).unwrap_or_default() {
-            let id = self.requests.fresh_id(|id| check.awaits(id));
+            let id = self.requests.fresh_id(|id| listing.awaits(id));
             self.actions.push(Action::ToServer(setting.request(&id)));
-            check.pending.push((id, Asked::Setting(setting)));
+            listing.pending.push((id, OwnRequest::Setting(setting)));
         }
         for kind in Kind::LISTED {
             let advertised = greeted.conversation.greeting.advertised.contains(&kind);
             let approved = self.approved.as_ref().is_some_and(|approved| approved.has_any(kind));
-            let shown =
-                check.evidence.as_ref().and_then(Content::definitions).is_some_and(|(it, ..)| it == kind);
-            let is_wanted = (advertised || approved || shown || !check.surface[kind].is_empty())
+            let shown = listing
+                .evidence
+                .as_ref()
+                .and_then(PinnedContent::definitions)
+                .is_some_and(|(it, ..)| it == kind);
+            let is_wanted = (advertised || approved || shown || !listing.surface[kind].is_empty())
                 && (!is_only_announced || announced.contains(&kind));
             // A kind that was given up on would cost each further round the same wait.
-            if is_wanted && !check.unlisted.contains(&kind) {
-                self.ask_for_page(&greeted.conversation, &mut check, Pages::new(kind), None);
+            if is_wanted && !listing.unlisted.contains(&kind) {
+                self.ask_for_page(&greeted.conversation, &mut listing, Pages::new(kind), None);
             }
         }
-        self.continue_listing(now, greeted, check);
+        self.continue_listing(now, greeted, listing);
     }
 
-    fn ask_for_page(&mut self, with: &Conversation, check: &mut Check, pages: Pages, cursor: Option<Value>) {
-        let id = self.requests.fresh_id(|id| check.awaits(id));
+    fn ask_for_page(
+        &mut self,
+        with: &Conversation,
+        listing: &mut ListingProgress,
+        pages: Pages,
+        cursor: Option<Value>,
+    ) {
+        let id = self.requests.fresh_id(|id| listing.awaits(id));
         self.actions.push(Action::ToServer(pages.request(&id, with, cursor)));
-        check.pending.push((id, Asked::Page(pages)));
-        check.silence = None;
+        listing.pending.push((id, OwnRequest::Page(pages)));
+        listing.silence = None;
     }
 
     /// Takes the server's answer to one of our own requests; `None` if it could not be read.
     pub(super) fn on_own_answer(&mut self, now: Instant, id: &Id, answer: Option<&Message>) {
-        let Some((mut greeted, mut check)) = self.take_listing() else { return };
-        match check.take(id) {
-            Some(Asked::Page(mut pages)) => {
+        let Some((mut greeted, mut listing)) = self.take_listing() else { return };
+        match listing.take(id) {
+            Some(OwnRequest::Page(mut pages)) => {
                 let kind = pages.kind;
                 match answer.map_or(Ok(Progress::Failed { server_said: None }), |answer| {
                     pages.take(answer, &mut self.page_reader)
                 }) {
                     Ok(Progress::Next(cursor)) => {
-                        self.ask_for_page(&greeted.conversation, &mut check, pages, Some(cursor));
+                        self.ask_for_page(&greeted.conversation, &mut listing, pages, Some(cursor));
                     }
-                    Ok(Progress::Done(set)) => check.surface[kind] = set,
+                    Ok(Progress::Done(set)) => listing.surface[kind] = set,
                     Ok(Progress::Failed { server_said }) if kind == Kind::Tool => {
                         let refusal = self.refusal_for(&greeted, &Fault::ListingFailed { kind, server_said });
-                        return self.fail_listing(now, greeted, check, refusal);
+                        return self.fail_listing(now, greeted, listing, refusal);
                     }
-                    Ok(Progress::Failed { .. }) => self.give_up_on(&mut check, kind),
+                    Ok(Progress::Failed { .. }) => self.give_up_on(&mut listing, kind),
                     // The client's own request for skills meets the same fault, and only that is refused.
-                    Err(_) if kind == Kind::Skill => self.give_up_on(&mut check, kind),
+                    Err(_) if kind == Kind::Skill => self.give_up_on(&mut listing, kind),
                     Err(fault) => {
-                        self.state = State::Listing { greeted, check };
+                        self.state = State::Listing { greeted, listing };
                         return self.end(self.refusal(&fault));
                     }
                 }
             }
-            Some(Asked::Setting(setting)) => {
+            Some(OwnRequest::Setting(setting)) => {
                 if let Some(setup) = greeted.conversation.setup() {
                     setup.told(&setting);
                 }
             }
-            Some(Asked::Errand(errand)) => self.follow_ups().take_answer(&mut check, errand, answer),
+            Some(OwnRequest::FollowUp(follow_up)) => {
+                self.follow_ups().take_answer(&mut listing, follow_up, answer)
+            }
             None => {}
         }
-        self.continue_listing(now, greeted, check);
+        self.continue_listing(now, greeted, listing);
     }
 
     /// One of our own requests has not reached a remote server, or its answer has not reached us.
     pub(super) fn on_own_request_failed(&mut self, now: Instant, id: &Id, refusal: Refusal) {
-        let Some((greeted, mut check)) = self.take_listing() else { return };
-        let asked = check.take(id);
-        if matches!(asked, Some(Asked::Errand(_))) {
-            self.abandon_pending(&mut check);
-            check.errands = Errands::Done;
+        let Some((greeted, mut listing)) = self.take_listing() else { return };
+        let asked = listing.take(id);
+        if matches!(asked, Some(OwnRequest::FollowUp(_))) {
+            self.abandon_pending(&mut listing);
+            listing.follow_ups = FollowUps::Done;
         }
         let kind = asked.and_then(|asked| asked.kind());
         if kind == Some(Kind::Tool) {
-            return self.fail_listing(now, greeted, check, refusal);
+            return self.fail_listing(now, greeted, listing, refusal);
         }
         // A setting stays owed, and goes out again with the next listing.
         self.actions.push(Action::Note(Note::RequestFailed(refusal)));
         if let Some(kind) = kind {
-            self.give_up_on(&mut check, kind);
+            self.give_up_on(&mut listing, kind);
         }
-        self.continue_listing(now, greeted, check);
+        self.continue_listing(now, greeted, listing);
     }
 
     pub(super) fn give_up_on_silent_kinds(&mut self, now: Instant) {
-        let Some((greeted, mut check)) = self.take_listing() else { return };
-        for kind in self.abandon_pending(&mut check) {
-            self.give_up_on(&mut check, kind);
+        let Some((greeted, mut listing)) = self.take_listing() else { return };
+        for kind in self.abandon_pending(&mut listing) {
+            self.give_up_on(&mut listing, kind);
         }
-        self.follow_ups().give_up(&mut check);
-        self.continue_listing(now, greeted, check);
+        self.follow_ups().give_up(&mut listing);
+        self.continue_listing(now, greeted, listing);
     }
 
     pub(super) fn on_listing_timeout(&mut self, now: Instant) {
-        let State::Listing { check, .. } = &mut self.state else { return };
-        if !check.awaits_tools() {
+        let State::Listing { listing, .. } = &mut self.state else { return };
+        if !listing.awaits_tools() {
             self.give_up_on_silent_kinds(now);
-        } else if !self.rules.strict_timeout && check.evidence.is_none() && self.requests.any_at_server() {
+        } else if !self.config.strict_timeout && listing.evidence.is_none() && self.requests.any_at_server() {
             // A server that takes one request at a time lists only when that call is done.
-            check.limit = now + self.rules.listing_timeout;
-        } else if let Some((greeted, check)) = self.take_listing() {
+            listing.limit = now + self.config.listing_timeout;
+        } else if let Some((greeted, listing)) = self.take_listing() {
             let refusal = self.refusal_for(&greeted, &Fault::ListingTimeout);
-            self.fail_listing(now, greeted, check, refusal);
+            self.fail_listing(now, greeted, listing, refusal);
         }
     }
 
-    fn give_up_on(&mut self, check: &mut Check, kind: Kind) {
+    fn give_up_on(&mut self, listing: &mut ListingProgress, kind: Kind) {
         self.actions.push(Action::Note(Note::KindUnlisted(kind)));
-        check.unlisted.push(kind);
+        listing.unlisted.push(kind);
     }
 
     /// Stops waiting for our open requests, and returns the kinds that they were for.
-    fn abandon_pending(&mut self, check: &mut Check) -> Vec<Kind> {
+    fn abandon_pending(&mut self, listing: &mut ListingProgress) -> Vec<Kind> {
         let mut kinds = Vec::new();
-        for (id, asked) in check.pending.drain(..) {
+        for (id, asked) in listing.pending.drain(..) {
             kinds.extend(asked.kind());
-            let first_page = if let Asked::Page(pages) = &asked { pages.awaited_first() } else { None };
+            let first_page = if let OwnRequest::Page(pages) = &asked { pages.awaited_first() } else { None };
             self.requests.abandon(id, first_page);
         }
         kinds
     }
 
     fn follow_ups(&self) -> FollowUpPlanner<'_> {
-        let (approved, prompt_bodies) = (self.approved.as_ref(), self.rules.prompt_bodies);
+        let (approved, prompt_bodies) = (self.approved.as_ref(), self.config.prompt_bodies);
         FollowUpPlanner { approved, prompt_bodies, held: &self.from_server, seed: self.requests.seed() }
     }
 
-    fn continue_listing(&mut self, now: Instant, greeted: Greeted, mut check: Box<Check>) {
-        if check.pending.is_empty() && !check.needs_another_round() {
-            // Errands have a time limit of their own.
-            check.silence.take_if(|_| matches!(check.errands, Errands::NotBegun));
-            for (method, params, errand) in self.follow_ups().next_requests(&mut check) {
-                let id = self.requests.fresh_id(|id| check.awaits(id));
+    fn continue_listing(&mut self, now: Instant, greeted: Greeted, mut listing: Box<ListingProgress>) {
+        if listing.pending.is_empty() && !listing.needs_another_round() {
+            // Follow-ups have a time limit of their own.
+            listing.silence.take_if(|_| matches!(listing.follow_ups, FollowUps::NotBegun));
+            for (method, params, follow_up) in self.follow_ups().next_requests(&mut listing) {
+                let id = self.requests.fresh_id(|id| listing.awaits(id));
                 self.actions.push(Action::ToServer(greeted.conversation.own_request(&id, method, params)));
-                check.pending.push((id, Asked::Errand(errand)));
+                listing.pending.push((id, OwnRequest::FollowUp(follow_up)));
             }
         }
-        if !check.pending.is_empty() {
-            if !check.awaits_tools() {
-                let silence = if greeted.clearance.is_some() { SILENCE } else { self.rules.first_silence };
-                check.silence.get_or_insert(now + silence);
+        if !listing.pending.is_empty() {
+            if !listing.awaits_tools() {
+                let silence = if greeted.clearance.is_some() { SILENCE } else { self.config.first_silence };
+                listing.silence.get_or_insert(now + silence);
             }
-            self.state = State::Listing { greeted, check };
-        } else if check.needs_another_round() {
-            self.start_round(now, greeted, check);
-        } else if check.doubt.is_some() {
+            self.state = State::Listing { greeted, listing };
+        } else if listing.needs_another_round() {
+            self.start_round(now, greeted, listing);
+        } else if listing.relist.is_some() {
             // What was listed is judged, and is already out of date, so no call goes out on it.
             let refusal = self.request_refusal(&Fault::KeepsAnnouncing);
-            let then = self.put_off_after_failure(now, &check, refusal);
-            self.conclude(now, greeted, *check, then);
+            let then = self.put_off_after_failure(now, &listing, refusal);
+            self.conclude(now, greeted, *listing, then);
         } else {
-            self.conclude(now, greeted, *check, AfterVerdict::Open);
+            self.conclude(now, greeted, *listing, AfterVerdict::Open);
         }
     }
 
@@ -265,41 +281,52 @@ impl Gate {
         if greeted.clearance.is_some() { self.request_refusal(fault) } else { self.refusal(fault) }
     }
 
-    fn fail_listing(&mut self, now: Instant, greeted: Greeted, mut check: Box<Check>, refusal: Refusal) {
+    fn fail_listing(
+        &mut self,
+        now: Instant,
+        greeted: Greeted,
+        mut listing: Box<ListingProgress>,
+        refusal: Refusal,
+    ) {
         let Greeted { conversation, clearance: Some(clearance) } = greeted else {
             return self.refuse(refusal);
         };
-        self.abandon_pending(&mut check);
+        self.abandon_pending(&mut listing);
         let (cleared, then) =
-            (Cleared { conversation, clearance }, self.put_off_after_failure(now, &check, refusal));
-        if check.evidence.is_some() {
-            self.conclude(now, cleared.into(), *check, then);
+            (Cleared { conversation, clearance }, self.put_off_after_failure(now, &listing, refusal));
+        if listing.evidence.is_some() {
+            self.conclude(now, cleared.into(), *listing, then);
         } else {
             self.proceed(now, cleared, then);
         }
     }
 
-    fn put_off_after_failure(&mut self, now: Instant, check: &Check, refusal: Refusal) -> AfterVerdict {
-        if check.failures == 0 {
+    fn put_off_after_failure(
+        &mut self,
+        now: Instant,
+        listing: &ListingProgress,
+        refusal: Refusal,
+    ) -> AfterVerdict {
+        if listing.failures == 0 {
             self.actions.push(Action::Note(Note::ListingFailed(refusal.clone())));
         }
-        let pause = FIRST_RETRY.saturating_mul(2u32.saturating_pow(check.failures)).min(LONGEST_RETRY);
-        let retry = Retry { failures: check.failures.saturating_add(1), due: now + pause };
+        let pause = FIRST_RETRY.saturating_mul(2u32.saturating_pow(listing.failures)).min(LONGEST_RETRY);
+        let retry = Retry { failures: listing.failures.saturating_add(1), due: now + pause };
         AfterVerdict::Unconfirmed { retry, refusal }
     }
 
-    fn conclude(&mut self, now: Instant, greeted: Greeted, mut check: Check, then: AfterVerdict) {
+    fn conclude(&mut self, now: Instant, greeted: Greeted, mut listing: ListingProgress, then: AfterVerdict) {
         let Greeted { conversation, mut clearance } = greeted;
-        clearance.iter().for_each(|it| self.add_held_content(it, &mut check.surface));
-        let sighting = check.into_sighting(&conversation, &self.rules.scope, clearance.is_some());
-        match clearance.take_if(|clearance| clearance.extend_to(&sighting.surface)) {
+        clearance.iter().for_each(|it| self.add_held_content(it, &mut listing.surface));
+        let observation = listing.into_observation(&conversation, &self.config.scope, clearance.is_some());
+        match clearance.take_if(|clearance| clearance.extend_to(&observation.surface)) {
             Some(clearance) => self.proceed(now, Cleared { conversation, clearance }, then),
-            None => self.ask_for_verdict(Greeted { conversation, clearance }, sighting, then),
+            None => self.ask_for_verdict(Greeted { conversation, clearance }, observation, then),
         }
     }
 
-    pub(super) fn ask_for_verdict(&mut self, greeted: Greeted, sighting: Sighting, then: AfterVerdict) {
-        self.actions.push(Action::Ask(Question::Judge(Box::new(sighting))));
+    pub(super) fn ask_for_verdict(&mut self, greeted: Greeted, observation: Observation, then: AfterVerdict) {
+        self.actions.push(Action::Ask(Question::Judge(Box::new(observation))));
         self.state = State::Judging { greeted, then };
     }
 
@@ -309,9 +336,9 @@ impl Gate {
         if self.approved.as_ref().is_none_or(|approved| approved.is_same(clearance.approved())) {
             return false;
         }
-        let sighting = conversation.sighting(clearance.seen().clone(), true);
+        let observation = conversation.observation(clearance.seen().clone(), true);
         if let Some(greeted) = self.state.take().into_greeted() {
-            self.ask_for_verdict(greeted, sighting, AfterVerdict::Open);
+            self.ask_for_verdict(greeted, observation, AfterVerdict::Open);
         }
         true
     }
@@ -320,7 +347,10 @@ impl Gate {
         match (self.state.take(), verdict) {
             (state @ State::Judging { .. }, Verdict::Blocks { summary, approved }) => {
                 self.state = state;
-                self.block(Refusal::blocked(&self.rules.label, &summary, &self.rules.review_step), approved);
+                self.block(
+                    Refusal::blocked(&self.config.label, &summary, &self.config.review_step),
+                    approved,
+                );
             }
             (
                 State::Judging { greeted, then },
@@ -349,7 +379,7 @@ impl Gate {
             AfterVerdict::Refuse(refusal) => self.refuse(refusal),
             AfterVerdict::Unconfirmed { retry, refusal } => {
                 let calls = self.from_client.extract(needs_open_gate);
-                let prompts = self.from_server.extract(Held::awaits_listing);
+                let prompts = self.from_server.extract(HeldMessage::awaits_listing);
                 for id in calls.iter().chain(prompts.iter().map(AsRef::as_ref)).filter_map(Message::id) {
                     self.answer_with(id, &refusal);
                 }
@@ -358,9 +388,9 @@ impl Gate {
         }
     }
 
-    pub(super) fn take_listing(&mut self) -> Option<(Greeted, Box<Check>)> {
+    pub(super) fn take_listing(&mut self) -> Option<(Greeted, Box<ListingProgress>)> {
         match self.state.take() {
-            State::Listing { greeted, check } => Some((greeted, check)),
+            State::Listing { greeted, listing } => Some((greeted, listing)),
             other => {
                 self.state = other;
                 None

@@ -15,41 +15,40 @@ use std::time::Instant;
 
 pub use self::prompt_answers::ProbedAnswer;
 use super::data::answers::PageReader;
-use super::data::background::Lookout;
-use super::data::held::Held;
+use super::data::background::BackgroundRelist;
+use super::data::held::HeldMessage;
 use super::data::queue::{self, Queue};
 use super::data::requests::Requests;
-use super::data::rules::Rules;
 use super::data::state::{State, Timer};
-use super::{Action, Event, Fault};
+use super::{Action, Event, Fault, GateConfig};
 use crate::core::change::Clearance;
 use crate::core::surface::{Approved, Disabled};
 use crate::core::wire::Message;
 
 pub struct Gate {
-    rules: Rules,
+    config: GateConfig,
     state: State,
     /// What is approved, as last heard of.
     approved: Option<Approved>,
     /// Where the kill switch stands.
     disabled: Disabled,
     requests: Requests,
-    lookout: Lookout,
+    background: BackgroundRelist,
     probed: Vec<ProbedAnswer>,
     page_reader: PageReader,
     from_client: Queue<Message>,
-    from_server: Queue<Held>,
+    from_server: Queue<HeldMessage>,
     actions: Vec<Action>,
 }
 
 impl Gate {
-    pub fn new(rules: Rules, approved: Option<Approved>) -> Self {
+    pub fn new(config: GateConfig, approved: Option<Approved>) -> Self {
         Self {
-            requests: Requests::new(rules.seed),
-            lookout: Lookout::default(),
+            requests: Requests::new(config.seed),
+            background: BackgroundRelist::default(),
             probed: Vec::new(),
             page_reader: PageReader::new(approved.as_ref()),
-            rules,
+            config,
             state: State::default(),
             approved,
             disabled: Disabled::default(),
@@ -69,7 +68,7 @@ impl Gate {
     /// When the gate next needs an [`Event::Tick`].
     pub fn deadline(&self) -> Option<Instant> {
         let of_state = self.state.next_timer().map(|(_, due)| due);
-        [of_state, self.lookout.due, self.probe_deadline()].into_iter().flatten().min()
+        [of_state, self.background.due, self.probe_deadline()].into_iter().flatten().min()
     }
 
     /// Whether anything is under way that should come to an end by itself.
@@ -128,7 +127,7 @@ impl Gate {
             }
         }
         self.give_up_on_slow_probes(now);
-        if self.lookout.due.is_some_and(|due| due <= now) {
+        if self.background.due.is_some_and(|due| due <= now) {
             self.look_again(now);
         }
         Ok(())
@@ -148,5 +147,17 @@ impl Gate {
             }
         }
         self.limit_what_is_held()
+    }
+}
+
+/// What the simulations look at.
+#[cfg(test)]
+impl Gate {
+    pub fn config(&self) -> &GateConfig {
+        &self.config
+    }
+
+    pub(super) fn background(&self) -> &BackgroundRelist {
+        &self.background
     }
 }

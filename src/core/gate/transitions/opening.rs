@@ -4,13 +4,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::Gate;
-use crate::core::gate::data::answers::{Content, Greeting};
+use crate::core::gate::data::answers::{Greeting, PinnedContent};
 use crate::core::gate::data::conversation::Conversation;
 use crate::core::gate::data::state::{Greeted, Opener, Opening, State};
 use crate::core::gate::data::tidy;
 use crate::core::gate::data::view::with_instructions;
-use crate::core::gate::{Action, Fault};
+use crate::core::gate::{Action, Fault, Gate};
 use crate::core::wire::protocol::stated_revision;
 use crate::core::wire::{Id, Message};
 
@@ -50,8 +49,8 @@ impl Gate {
 
     pub(super) fn open(&mut self, now: Instant, id: Id, opener: Opener, request: Message) {
         // How long a probe may go unanswered is the client's choice: it falls back when it has had enough.
-        let is_limited = self.rules.strict_timeout && !matches!(opener, Opener::Probe);
-        let limit = is_limited.then(|| now + self.rules.listing_timeout);
+        let is_limited = self.config.strict_timeout && !matches!(opener, Opener::Probe);
+        let limit = is_limited.then(|| now + self.config.listing_timeout);
         let opening = Opening { id, opener, limit, framing: None };
         self.state = State::Greeting { opening, earlier: self.state.take().into_greeted() };
         self.forward(request);
@@ -129,7 +128,7 @@ impl Gate {
         let greeting = Greeting::read(answer.body())?;
         let (answer, instructions) = (tidy::greeting(answer)?, greeting.instructions.as_deref());
         if greeting.supports(meta.and_then(stated_revision)) {
-            self.hold(answer, Some(Content::Instructions(greeting.instructions.clone())));
+            self.hold(answer, Some(PinnedContent::Instructions(greeting.instructions.clone())));
             return Ok(Some(greeting));
         }
         // Nothing can be listed in that revision, so no verdict will cover these instructions.

@@ -7,14 +7,12 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::Gate;
 use crate::core::gate::data::answers::Greeting;
 use crate::core::gate::data::conversation::Conversation;
 use crate::core::gate::data::pause::{ACKNOWLEDGED, Pause, on_subscription};
 use crate::core::gate::data::requests::Stage;
-use crate::core::gate::data::rules::OnBlock;
 use crate::core::gate::data::state::{Opener, State};
-use crate::core::gate::{Action, Fault, Note, Refusal};
+use crate::core::gate::{Action, Fault, Gate, Note, OnBlock, Refusal};
 use crate::core::surface::Surface;
 use crate::core::wire::strict::small_value;
 use crate::core::wire::{Id, Message, members};
@@ -25,7 +23,7 @@ impl Gate {
     }
 
     pub(super) fn may_pause(&self) -> bool {
-        self.rules.on_block == OnBlock::Pause
+        self.config.on_block == OnBlock::Pause
     }
 
     pub(super) fn is_resuming(&self) -> bool {
@@ -39,8 +37,8 @@ impl Gate {
         }
         let mut conversation = self.state.take().into_conversation();
         let has_old_lists = conversation.as_mut().is_some_and(|it| std::mem::take(&mut it.has_old_lists));
-        let after_sending = refusal.to_error_in_pause(&self.rules.review_step, true);
-        (self.from_server, self.lookout, self.probed) = Default::default();
+        let after_sending = refusal.to_error_in_pause(&self.config.review_step, true);
+        (self.from_server, self.background, self.probed) = Default::default();
         // First, so that the pause is on record before the client hears of it.
         self.actions.push(Action::Pause(refusal.clone()));
         self.state =
@@ -117,11 +115,11 @@ impl Gate {
             self.cancel(message);
             return;
         };
-        let answer = match pause.result_for(message, &self.rules, &self.disabled) {
+        let answer = match pause.result_for(message, &self.config, &self.disabled) {
             Some(_) if method == "subscriptions/listen" => return self.keep_listening(id, message),
             Some(result) => Message::result(id, &result),
             None if pause.can_be_approved => {
-                Message::error(id, &pause.refusal.to_error_in_pause(&self.rules.review_step, false))
+                Message::error(id, &pause.refusal.to_error_in_pause(&self.config.review_step, false))
             }
             None => Message::error(id, &pause.refusal.to_error_after_rejection()),
         };

@@ -6,14 +6,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::Gate;
-use crate::core::gate::data::answers::Content;
+use crate::core::gate::data::answers::PinnedContent;
 use crate::core::gate::data::bodies::{MAX_ANSWER_BYTES, PromptRequest, pinned_part};
-use crate::core::gate::data::fault::Cost;
-use crate::core::gate::data::prompt_probe::{Next, PromptProbe};
+use crate::core::gate::data::fault::FaultScope;
+use crate::core::gate::data::prompt_probe::{ProbeStep, PromptProbe};
 use crate::core::gate::data::requests::Stage;
 use crate::core::gate::data::state::{AfterVerdict, State};
-use crate::core::gate::{Action, Fault};
+use crate::core::gate::{Action, Fault, Gate};
 use crate::core::surface::{Body, Definition, Kind, NotPinned};
 use crate::core::wire::{Id, Message};
 
@@ -42,7 +41,7 @@ impl Gate {
         answer: Message,
         request: PromptRequest,
     ) {
-        let (mode, seen) = (self.rules.prompt_bodies, self.clearance().map(|it| it.seen()));
+        let (mode, seen) = (self.config.prompt_bodies, self.clearance().map(|it| it.seen()));
         let listed = seen.and_then(|it| it[Kind::Prompt].named(&request.name).first()).cloned();
         let approved = self.clearance().map(|it| it.bodies_of(&request.name)).unwrap_or_default();
         let is_quick = request.forwarded.is_none_or(|time| now.duration_since(time) < QUICK);
@@ -53,7 +52,7 @@ impl Gate {
             .any(|it| Body(it).is_pinned() && request.is_answered_by(std::slice::from_ref(it), &answer));
         let needs_a_look = !request.passes(mode, &approved, &answer);
         let Some(prompt) = listed.filter(|_| needs_a_look && !is_known) else {
-            return self.hold_for_listing(now, answer, Content::PromptText { request, body: None });
+            return self.hold_for_listing(now, answer, PinnedContent::PromptText { request, body: None });
         };
         let was_never_judged = approved.iter().map(Body).any(|it| !it.is_pinned() && !it.is_judged());
         let reason = match pinned_part(&answer) {
@@ -77,9 +76,9 @@ impl Gate {
         self.hold_with_body(now, answer, request, Err(reason));
     }
 
-    fn go_on_probing(&mut self, now: Instant, probed: ProbedAnswer, next: Next) {
+    fn go_on_probing(&mut self, now: Instant, probed: ProbedAnswer, next: ProbeStep) {
         match next {
-            Next::Ask(params) => {
+            ProbeStep::Ask(params) => {
                 let awaited = self.requests.fresh_id(|_| false);
                 let request =
                     self.state.conversation().map(|it| it.own_request(&awaited, "prompts/get", params));
@@ -87,7 +86,7 @@ impl Gate {
                 let is_behind_a_call = self.requests.any_at_server();
                 self.probed.push(ProbedAnswer { awaited, is_behind_a_call, ..probed });
             }
-            Next::Done(outcome) => self.hold_with_body(now, probed.answer, probed.request, outcome),
+            ProbeStep::Done(outcome) => self.hold_with_body(now, probed.answer, probed.request, outcome),
         }
     }
 
@@ -99,13 +98,13 @@ impl Gate {
         outcome: Result<Definition, NotPinned>,
     ) {
         let body = outcome.unwrap_or_else(|reason| self.body_not_pinned(&answer, &request, reason));
-        self.hold_for_listing(now, answer, Content::PromptText { request, body: Some(body) });
+        self.hold_for_listing(now, answer, PinnedContent::PromptText { request, body: Some(body) });
     }
 
     fn body_not_pinned(&self, answer: &Message, request: &PromptRequest, reason: NotPinned) -> Definition {
         let approved = self.clearance().map(|it| it.bodies_of(&request.name)).unwrap_or_default();
         let was_pinned = approved.iter().any(|it| Body(it).is_pinned());
-        let needs_review = was_pinned || request.needs_review(self.rules.first_sight, answer);
+        let needs_review = was_pinned || request.needs_review(self.config.first_sight, answer);
         Body::judged(&request.name, reason, needs_review.then(|| request.sample(answer)))
     }
 
@@ -116,10 +115,11 @@ impl Gate {
         let Some(ProbedAnswer { answer, request, .. }) = self.probed.last() else { return false };
         let mut surface = cleared.clearance.seen().clone();
         surface[Kind::Body].put(self.body_not_pinned(answer, request, NotPinned::RefusesMarkers));
-        let sighting = cleared.conversation.sighting(surface, true);
-        let refusal = Fault::DiedOfProbe.refusal(Cost::Session, &self.rules.label, &self.rules.review_step);
+        let observation = cleared.conversation.observation(surface, true);
+        let refusal =
+            Fault::DiedOfProbe.refusal(FaultScope::Session, &self.config.label, &self.config.review_step);
         if let Some(greeted) = self.state.take().into_greeted() {
-            self.ask_for_verdict(greeted, sighting, AfterVerdict::Refuse(refusal));
+            self.ask_for_verdict(greeted, observation, AfterVerdict::Refuse(refusal));
         }
         true
     }

@@ -2,19 +2,18 @@
 
 use std::time::Instant;
 
-use super::Gate;
-use crate::core::gate::data::announcements::Doubt;
-use crate::core::gate::data::answers::{Content, skill_in};
-use crate::core::gate::data::requests::Expect;
+use crate::core::gate::data::announcements::RelistReason;
+use crate::core::gate::data::answers::{PinnedContent, skill_in};
+use crate::core::gate::data::requests::ExpectedAnswer;
 use crate::core::gate::data::state::{Opener, State};
 use crate::core::gate::data::{files, tidy};
-use crate::core::gate::{Action, Fault, Note};
+use crate::core::gate::{Action, Fault, Gate, Note};
 use crate::core::surface::Kind;
 use crate::core::wire::{Id, Message};
 
 impl Gate {
     pub(super) fn on_response(&mut self, now: Instant, id: &Id, answer: Message) -> Result<(), Fault> {
-        if self.lookout.awaits(id) {
+        if self.background.awaits(id) {
             self.on_background_answer(now, id, Some(&answer));
             return Ok(());
         } else if self.is_probe(id) {
@@ -24,10 +23,10 @@ impl Gate {
             self.on_own_answer(now, id, Some(&answer));
             return Ok(());
         }
-        let expect = self.requests.get(id).map_or(Expect::Other, |request| request.expect.clone());
-        if self.is_opening(id) || matches!(expect, Expect::Greeting { .. }) {
+        let expect = self.requests.get(id).map_or(ExpectedAnswer::Other, |request| request.expect.clone());
+        if self.is_opening(id) || matches!(expect, ExpectedAnswer::Greeting { .. }) {
             let answer = self.without_words_of_failure(id, answer);
-            let meta = if let Expect::Greeting { meta } = expect { meta } else { None };
+            let meta = if let ExpectedAnswer::Greeting { meta } = expect { meta } else { None };
             return if self.is_opening(id) {
                 self.on_greeting(now, meta, answer)
             } else {
@@ -35,40 +34,40 @@ impl Gate {
             };
         }
         match expect {
-            Expect::PromptText(request) => self.on_prompt_answer(now, id, answer, request),
-            Expect::Page { kind, .. } if answer.failed() => self.hold_failed_listing(answer, kind),
-            Expect::Skill if answer.failed() => self.hold_failed_listing(answer, Kind::Skill),
+            ExpectedAnswer::PromptText(request) => self.on_prompt_answer(now, id, answer, request),
+            ExpectedAnswer::Page { kind, .. } if answer.failed() => self.hold_failed_listing(answer, kind),
+            ExpectedAnswer::Skill if answer.failed() => self.hold_failed_listing(answer, Kind::Skill),
             _ if answer.failed() => self.hold(answer, None),
-            Expect::Page { kind, first, meta } => {
+            ExpectedAnswer::Page { kind, first, meta } => {
                 if let Some(conversation) = self.state.conversation_mut() {
                     conversation.adopt(meta);
                 }
                 return self.on_page(id, answer, kind, first);
             }
-            Expect::Skill => {
+            ExpectedAnswer::Skill => {
                 match skill_in(answer.body()).and_then(|skill| Ok((tidy::only(answer, &["skill"])?, skill))) {
-                    Ok((answer, skill)) => self.hold(answer, Some(Content::Skill(skill))),
+                    Ok((answer, skill)) => self.hold(answer, Some(PinnedContent::Skill(skill))),
                     Err(fault) => self.decline(id, &fault),
                 }
             }
-            Expect::Adjustment(adjustment) => {
+            ExpectedAnswer::Adjustment(adjustment) => {
                 if let Some(setup) = self.state.conversation_mut().and_then(|it| it.setup()) {
                     setup.adjust(adjustment);
                 }
                 self.hold(answer, None);
             }
-            Expect::Resource { uri } => self.on_result(now, answer, Some(uri)),
-            Expect::Task => self.on_result(now, tidy::task(answer), None),
-            Expect::Subscription { .. } | Expect::Greeting { .. } | Expect::Other => {
+            ExpectedAnswer::Resource { uri } => self.on_result(now, answer, Some(uri)),
+            ExpectedAnswer::Task => self.on_result(now, tidy::task(answer), None),
+            ExpectedAnswer::Subscription { .. } | ExpectedAnswer::Greeting { .. } | ExpectedAnswer::Other => {
                 self.on_result(now, answer, None)
             }
         }
         Ok(())
     }
 
-    pub(super) fn hold_for_listing(&mut self, now: Instant, answer: Message, content: Content) {
+    pub(super) fn hold_for_listing(&mut self, now: Instant, answer: Message, content: PinnedContent) {
         self.hold(answer, Some(content));
-        self.doubt(now, Doubt::Unchecked);
+        self.relist(now, RelistReason::Unchecked);
     }
 
     fn on_page(&mut self, id: &Id, answer: Message, kind: Kind, is_first: bool) -> Result<(), Fault> {
@@ -97,9 +96,9 @@ impl Gate {
             self.state.conversation().is_some_and(|it| it.greeting.advertised.contains(&Kind::Skill));
         let is_unknown = offers_skills
             && requested.as_deref().is_some_and(|uri| files::may_be_unlisted_skill(clearance, uri));
-        match files::screened(clearance, self.rules.first_sight, answer.clone(), requested.as_deref()) {
+        match files::screened(clearance, self.config.first_sight, answer.clone(), requested.as_deref()) {
             Ok(screened) if !is_unknown => self.hold(screened, None),
-            _ => self.hold_for_listing(now, answer, Content::SkillFile { requested }),
+            _ => self.hold_for_listing(now, answer, PinnedContent::SkillFile { requested }),
         }
     }
 
@@ -108,7 +107,7 @@ impl Gate {
         if !answer.failed() || self.approved.is_none() || self.is_resuming() {
             return answer;
         }
-        let (step, label) = (&self.rules.review_step, &self.rules.label);
+        let (step, label) = (&self.config.review_step, &self.config.label);
         let words = format!(
             "A person must {step} to read why. The server {label} answered the opening request with an error, whose words mcp-pin keeps back."
         );
@@ -126,7 +125,7 @@ impl Gate {
     fn hold_failed_listing(&mut self, answer: Message, kind: Kind) {
         let words = format!(
             "The server {} answered with an error, whose words mcp-pin has put in the client's log.",
-            self.rules.label
+            self.config.label
         );
         let (answer, server_said) = tidy::error(answer, &words);
         self.actions.extend(server_said.map(|words| Action::Note(Note::ErrorKeptBack { kind, words })));

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::peers::*;
 use super::simulation::*;
-use crate::core::session::Order;
+use crate::core::session::ProcessCommand;
 
 fn closing(requests: Vec<(&'static str, serde_json::Value)>, ending: Ending) -> Scenario {
     Scenario {
@@ -14,14 +14,14 @@ fn closing(requests: Vec<(&'static str, serde_json::Value)>, ending: Ending) -> 
     }
 }
 
-fn pushes(outcome: &Outcome) -> Vec<(Order, u64)> {
-    let pushes = outcome.orders.iter().filter(|(order, _)| !matches!(order, Order::Finish(_)));
+fn pushes(outcome: &Outcome) -> Vec<(ProcessCommand, u64)> {
+    let pushes = outcome.orders.iter().filter(|(order, _)| !matches!(order, ProcessCommand::Finish(_)));
     pushes.map(|(order, at)| (*order, at.as_secs())).collect()
 }
 
 #[test]
 fn a_server_is_pushed_only_as_far_as_it_takes() {
-    let all = [(Order::CloseInput, 0), (Order::Terminate, 2), (Order::Kill, 3)];
+    let all = [(ProcessCommand::CloseInput, 0), (ProcessCommand::Terminate, 2), (ProcessCommand::Kill, 3)];
     for (ending, count) in [(Ending::AtEndOfInput, 1), (Ending::OnTerminate, 2), (Ending::OnKill, 3)] {
         let outcome = simulate(&closing(vec![call(json!({}))], ending));
         assert_eq!((pushes(&outcome), outcome.status), (all[..count].to_vec(), 0));
@@ -36,7 +36,7 @@ fn the_end_of_input_is_noticed_behind_a_backlog() {
         vec![call(json!({ "stick": true })), call(json!({ "a": "x".repeat(600_000) })), call(json!({}))];
     for seed in 0..4 {
         let outcome = simulate(&Scenario { seed, ..closing(requests.clone(), Ending::OnTerminate) });
-        assert_eq!(pushes(&outcome), [(Order::CloseInput, 4), (Order::Terminate, 6)]);
+        assert_eq!(pushes(&outcome), [(ProcessCommand::CloseInput, 4), (ProcessCommand::Terminate, 6)]);
         assert_eq!(
             (outcome.status, outcome.stop_reason(), outcome.answers_to(3).len()),
             (1, Some("timeout"), 1)

@@ -10,7 +10,7 @@ use crate::core::change::{OnDrift, Verdict};
 use crate::core::gate::tests::rig::*;
 use crate::core::gate::{Note, Refusal};
 use crate::core::session::{Approvals, Observer};
-use crate::core::surface::{Approved, Sighting};
+use crate::core::surface::{Approved, Observation};
 use crate::core::wire::Message;
 
 /// One direction between a peer and the session. The writer blocks while the pipe is full.
@@ -144,9 +144,9 @@ impl Approvals for ThePin {
         self.approved.clone()
     }
 
-    fn judge(&mut self, sighting: &Sighting) -> Result<Verdict, Refusal> {
-        self.seen = Some(sighting.surface.clone().into());
-        Ok(Verdict::of(self.approved.as_ref(), &sighting.surface, self.on_drift))
+    fn judge(&mut self, observation: &Observation) -> Result<Verdict, Refusal> {
+        self.seen = Some(observation.surface.clone().into());
+        Ok(Verdict::of(self.approved.as_ref(), &observation.surface, self.on_drift))
     }
 
     fn refresh_in_pause(&mut self) -> Result<bool, Refusal> {

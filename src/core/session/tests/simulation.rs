@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::peers::*;
 use crate::core::change::OnDrift;
 use crate::core::gate::tests::rig::*;
-use crate::core::gate::{Event, Reason, Refusal};
-use crate::core::session::{Happened, Order, Session, Side};
+use crate::core::gate::{Event, Gate, GateConfig, OnBlock, Reason, Refusal};
+use crate::core::session::{IoEvent, ProcessCommand, Session, Side};
 use crate::core::wire::Id;
 
 #[derive(Clone, Default)]
@@ -34,7 +34,7 @@ pub struct Outcome {
     pub server_got: Vec<Value>,
     pub told: Vec<Told>,
     /// Each order for the server's process, and when it came.
-    pub orders: Vec<(Order, Duration)>,
+    pub orders: Vec<(ProcessCommand, Duration)>,
     pub most_buffered: usize,
 }
 
@@ -84,7 +84,7 @@ struct Simulation<'a> {
     server: Server,
     process: Process,
     signal_at: Option<Instant>,
-    orders: Vec<(Order, Duration)>,
+    orders: Vec<(ProcessCommand, Duration)>,
     most_buffered: usize,
 }
 
@@ -96,7 +96,7 @@ pub fn simulate(scenario: &Scenario) -> Outcome {
     let (told, mut pin) =
         (RefCell::default(), ThePin { on_drift, approved: the_pin(), looks_until_approval, seen: None });
     let on_block = if looks_until_approval.is_some() { OnBlock::Pause } else { OnBlock::Fail };
-    let gate = Gate::new(Rules { seed, on_drift, on_block, ..rules() }, the_pin());
+    let gate = Gate::new(GateConfig { seed, on_drift, on_block, ..config() }, the_pin());
     let (mut observer, mut random, began) = (&told, Rng::with_seed(scenario.seed), Instant::now());
     let mut it = Simulation {
         scenario,
@@ -135,7 +135,7 @@ impl Simulation<'_> {
         input.send(&request(0, "initialize", json!({})));
         input.send(&notification("notifications/initialized"));
         self.client_sends();
-        self.tell(Happened::Started);
+        self.tell(IoEvent::Started);
         loop {
             if let Some(status) = self.session.exit_status() {
                 assert!(self.process == Process::Reaped, "the server outlives the session");
@@ -148,7 +148,7 @@ impl Simulation<'_> {
                 assert!(self.process == Process::Reaped, "two servers run at once");
                 (self.from[SERVER], self.to[SERVER]) = Default::default();
                 self.process = Process::Running;
-                self.tell(Happened::Started);
+                self.tell(IoEvent::Started);
             }
             let moves = self.possible_moves();
             match self.random.choice(moves) {
@@ -199,29 +199,28 @@ impl Simulation<'_> {
             Move::SessionReads(side) => {
                 let (can, bytes) =
                     (self.session.transfers(), std::mem::take(&mut self.from[side as usize].inside));
-                let happened =
-                    if bytes.is_empty() { Happened::ReadEnded(side) } else { Happened::Read(side) };
+                let happened = if bytes.is_empty() { IoEvent::ReadEnded(side) } else { IoEvent::Read(side) };
                 let buffer = if side == Side::Client { can.from_client } else { can.from_server };
                 buffer.unwrap().append(&mut bytes.into());
                 self.tell(happened);
             }
             Move::SessionWrites(Side::Server) if self.process != Process::Running => {
-                self.tell(Happened::WriteFailed(Side::Server));
+                self.tell(IoEvent::WriteFailed(Side::Server));
             }
             Move::SessionWrites(side) => {
                 let (can, pipe) = (self.session.transfers(), &mut self.to[side as usize]);
                 let bytes = if side == Side::Client { can.to_client } else { can.to_server }.unwrap();
                 let length = bytes.len().min(self.capacity - pipe.inside.len());
                 pipe.inside.extend(&bytes[..length]);
-                self.tell(Happened::Wrote(side, length));
+                self.tell(IoEvent::Wrote(side, length));
             }
             Move::ClientReads => self.client_reads(),
-            Move::ClientHangUpIsSeen => self.tell(Happened::ClientHungUp),
+            Move::ClientHangUpIsSeen => self.tell(IoEvent::ClientHungUp),
             Move::ServerReads => self.server_reads(),
             Move::ServerExits => self.server_exits(0),
             Move::ExitIsSeen(status) => {
                 self.process = Process::Reaped;
-                self.tell(Happened::ServerExited(status));
+                self.tell(IoEvent::ServerExited(status));
             }
         }
     }
@@ -257,7 +256,7 @@ impl Simulation<'_> {
         match message.get("id").filter(|_| is_lost).and_then(|id| Id::from_json(&id.to_string())) {
             Some(id) => {
                 let refusal = Refusal::new(Reason::Remote, "away", "wait");
-                self.tell(Happened::Event(Box::new(Event::Failed { id, refusal, expected: false })));
+                self.tell(IoEvent::Event(Box::new(Event::Failed { id, refusal, expected: false })));
             }
             None => self.server.take(message, &mut self.from[SERVER]),
         }
@@ -278,9 +277,9 @@ impl Simulation<'_> {
         self.now = next.expect("the session is stuck").max(self.now);
         assert!(self.now - self.began < Duration::from_secs(36_000), "the session never ends");
         if self.signal_at.take_if(|at| *at <= self.now).is_some() {
-            self.tell(Happened::Signal(15));
+            self.tell(IoEvent::Signal(15));
         } else if self.session.deadline().is_some_and(|due| due <= self.now) {
-            self.tell(Happened::Tick);
+            self.tell(IoEvent::Tick);
             assert!(
                 self.session.deadline().is_none_or(|due| due > self.now),
                 "the same tick is asked for again"
@@ -288,18 +287,18 @@ impl Simulation<'_> {
         }
     }
 
-    fn tell(&mut self, happened: Happened) {
+    fn tell(&mut self, happened: IoEvent) {
         self.session.handle(self.now, happened);
         self.most_buffered = self.most_buffered.max(self.session.buffered());
         for order in self.session.take_orders() {
             self.orders.push((order, self.now - self.began));
             match order {
-                Order::CloseInput => self.to[SERVER].writer_is_done = true,
-                Order::Terminate if self.scenario.server.ending != Ending::OnKill => {
+                ProcessCommand::CloseInput => self.to[SERVER].writer_is_done = true,
+                ProcessCommand::Terminate if self.scenario.server.ending != Ending::OnKill => {
                     self.server_exits(128 + 15)
                 }
-                Order::Kill => self.server_exits(128 + 9),
-                Order::Terminate | Order::Finish(_) => {}
+                ProcessCommand::Kill => self.server_exits(128 + 9),
+                ProcessCommand::Terminate | ProcessCommand::Finish(_) => {}
             }
         }
     }

@@ -8,8 +8,8 @@ use super::{TIMEOUT, canonical, json_of};
 use crate::core::wire::Message;
 use crate::core::wire::protocol::HANDSHAKE_REVISION;
 use crate::launch::remote::endpoint::{client_for, is_passing, secure_url};
-use crate::launch::remote::headers::{Mirrors, stated_version};
-use crate::launch::remote::{Endpoint, RemoteError, Result, knock};
+use crate::launch::remote::headers::{HeaderParameters, stated_version};
+use crate::launch::remote::{Endpoint, RemoteError, Result, own_requests};
 use crate::launch::runner::is_loopback;
 
 pub struct Discovered {
@@ -62,13 +62,13 @@ fn at(base: &Url, path: &str) -> Url {
 /// Asks without credentials, in either generation, and returns the 401 if there is one. Some servers let
 /// anyone greet, and guard only their tools.
 async fn ask_for_challenge(endpoint: &Endpoint) -> Result<Option<Response>> {
-    let mut answer = send(endpoint, Some(&knock::initialize()), None).await?;
+    let mut answer = send(endpoint, Some(&own_requests::initialize()), None).await?;
     if answer.status().is_success() {
         let session =
             answer.headers().get("Mcp-Session-Id").and_then(|id| id.to_str().ok()).map(String::from);
         let session = session.as_deref();
         send(endpoint, Some(&Message::notification("notifications/initialized", None)), session).await?;
-        answer = send(endpoint, Some(&knock::request("tools/list", &json!({}))), session).await?;
+        answer = send(endpoint, Some(&own_requests::request("tools/list", &json!({}))), session).await?;
         if session.is_some() {
             let _ = send(endpoint, None, session).await;
         }
@@ -76,7 +76,7 @@ async fn ask_for_challenge(endpoint: &Endpoint) -> Result<Option<Response>> {
     // A server of the later generation declines the handshake, with an HTTP status or in the body.
     for method in ["server/discover", "tools/list"] {
         if answer.status() != StatusCode::UNAUTHORIZED {
-            answer = send(endpoint, Some(&knock::stateless(method)), None).await?;
+            answer = send(endpoint, Some(&own_requests::stateless(method)), None).await?;
         }
     }
     Ok((answer.status() == StatusCode::UNAUTHORIZED).then_some(answer))
@@ -89,7 +89,7 @@ async fn send(endpoint: &Endpoint, message: Option<&Message>, session: Option<&s
     headers.extend(session.map(|id| ("Mcp-Session-Id".into(), id.into())));
     match message.and_then(|message| Some((message, stated_version(message)?))) {
         Some((message, revision)) => {
-            headers.extend(Mirrors::default().headers(message));
+            headers.extend(HeaderParameters::default().headers(message));
             headers.push(("MCP-Protocol-Version".into(), revision));
         }
         None if message.is_some_and(|it| it.method() == Some("initialize")) => {}

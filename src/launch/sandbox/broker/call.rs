@@ -25,7 +25,7 @@ pub struct Call {
 
 /// Where among its arguments a call has a path.
 #[derive(Clone, Copy)]
-pub enum At {
+pub enum PathArgument {
     Plain(usize),
     /// There it has an open folder, and the path from that follows.
     InFolder(usize),
@@ -42,7 +42,7 @@ pub enum Answer {
     Later,
 }
 
-impl At {
+impl PathArgument {
     /// The place of the argument after the path.
     pub fn next(self) -> usize {
         match self {
@@ -111,8 +111,8 @@ impl Call {
         format!("/proc/{}/{name}", self.thread()).into()
     }
 
-    pub fn path(&self, at: At) -> Option<PathBuf> {
-        let folder = if let At::InFolder(place) = at { self.int(place) } else { libc::AT_FDCWD };
+    pub fn path(&self, at: PathArgument) -> Option<PathBuf> {
+        let folder = if let PathArgument::InFolder(place) = at { self.int(place) } else { libc::AT_FDCWD };
         self.whole(folder, self.text(at.next() - 1)?.into())
     }
 

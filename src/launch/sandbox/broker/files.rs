@@ -9,8 +9,8 @@ use rustix::fs::{FileType, MemfdFlags, Mode, OFlags, fcntl_setfl, fstat, ftrunca
 use rustix::io::Errno;
 
 use super::Broker;
-use super::call::{Answer, At, Call, status};
-use super::place::Place;
+use super::call::{Answer, Call, PathArgument, status};
+use super::place::ResolvedPath;
 use crate::launch::sandbox::confine::BROKERS_FILE;
 use crate::launch::sandbox::reach::Zone;
 use crate::store::{Access, Denial};
@@ -23,7 +23,7 @@ const ID_MAPS: [&str; 3] = ["setgroups", "uid_map", "gid_map"];
 const MAX_GENERATIONS: usize = 16;
 
 impl Broker {
-    pub(super) fn open(&mut self, call: &Call, at: At, flags: i32, mode: i32) -> Option<Answer> {
+    pub(super) fn open(&mut self, call: &Call, at: PathArgument, flags: i32, mode: i32) -> Option<Answer> {
         let flags = Some(OFlags::from_bits_retain(flags as u32)).filter(|it| !it.contains(OFlags::PATH))?;
         let (path, writes) = (call.path(at)?, flags.intersects(WRITING));
         let answer = |opened: Result<OwnedFd, Errno>| {
@@ -40,7 +40,7 @@ impl Broker {
                 return answer(in_memory(&text));
             }
             if let Some(file) = self.reach.missed_at_home(&path) {
-                self.witness.denied(Denial::new(Access::Read, file.to_string_lossy()));
+                self.observer.denied(Denial::new(Access::Read, file.to_string_lossy()));
             }
             // Most calls end here. A link that leads out of a readable folder is denied without a word.
             if self.reach.can_read(&path) && !path.components().any(|part| part == Component::ParentDir) {
@@ -48,7 +48,7 @@ impl Broker {
             }
         }
         let follows = !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL);
-        let place = Place::of(path, follows)?;
+        let place = ResolvedPath::of(path, follows)?;
         let mode = || if flags.contains(OFlags::CREATE) { call.masked(mode) } else { Mode::empty() };
         match self.reach.zone(&place.path) {
             Zone::Own => None,
@@ -67,26 +67,26 @@ impl Broker {
         }
     }
 
-    pub(super) fn run(&self, call: &Call, at: At) -> Option<Answer> {
+    pub(super) fn run(&self, call: &Call, at: PathArgument) -> Option<Answer> {
         let path = call.path(at)?;
         // npm could install nothing into a Python server's tree, and such a server does without where there is none.
         if path.ends_with("npm") && self.reach.tree.as_ref().is_some_and(|tree| tree.join("venv").is_dir()) {
             return Some(Answer::Done(Err(Errno::NOENT)));
         }
-        let place =
-            Place::of(path, true).filter(|it| it.stat().is_some() && !self.reach.can_read(&it.path))?;
+        let place = ResolvedPath::of(path, true)
+            .filter(|it| it.stat().is_some() && !self.reach.can_read(&it.path))?;
         self.deny(&place, false)
     }
 
     /// The kernel's answer takes no notice of Landlock. A program that is told the truth picks another folder.
-    pub(super) fn may_write(&self, call: &Call, at: At) -> Option<Answer> {
-        let place = Place::of(call.path(at)?, true).filter(|it| it.stat().is_some())?;
+    pub(super) fn may_write(&self, call: &Call, at: PathArgument) -> Option<Answer> {
+        let place = ResolvedPath::of(call.path(at)?, true).filter(|it| it.stat().is_some())?;
         let is_a_folder = place.kind() == Some(FileType::Directory);
         let path = if is_a_folder { place.path.join("data.db") } else { place.path.clone() };
         let is_denied = matches!(self.reach.zone(&path), Zone::Outside | Zone::Guarded(_));
         (is_denied && !place.path.starts_with("/dev")).then(|| {
             self.deny::<()>(
-                &Place { path, name: if is_a_folder { ".".into() } else { place.name }, ..place },
+                &ResolvedPath { path, name: if is_a_folder { ".".into() } else { place.name }, ..place },
                 true,
             );
             Answer::Done(Err(Errno::ACCESS))
@@ -94,14 +94,15 @@ impl Broker {
     }
 
     pub(super) fn truncate(&self, call: &Call) -> Option<Answer> {
-        let place =
-            self.writable(Place::of(call.path(At::Plain(0))?, true).filter(|it| it.stat().is_some())?)?;
+        let place = self.writable(
+            ResolvedPath::of(call.path(PathArgument::Plain(0))?, true).filter(|it| it.stat().is_some())?,
+        )?;
         let file = open_plain_file(&place, OFlags::WRONLY, Mode::empty(), 1)?;
         Some(Answer::Done(file.and_then(|file| ftruncate(file, call.long(1)))))
     }
 
     /// `None` unless it is ours to change the place, which in its own folders the kernel does.
-    pub(super) fn writable(&self, place: Place) -> Option<Place> {
+    pub(super) fn writable(&self, place: ResolvedPath) -> Option<ResolvedPath> {
         match self.reach.zone(&place.path) {
             Zone::Own => None,
             Zone::InFolder | Zone::File | Zone::InTree => Some(place),
@@ -109,9 +110,9 @@ impl Broker {
         }
     }
 
-    /// Tells the witness, and leaves the denial itself to Landlock. It is told only of names that are on the disk or
+    /// Tells the observer, and leaves the denial itself to Landlock. It is told only of names that are on the disk or
     /// guarded, and so of none in which a server could put a secret.
-    pub(super) fn deny<T>(&self, place: &Place, writes: bool) -> Option<T> {
+    pub(super) fn deny<T>(&self, place: &ResolvedPath, writes: bool) -> Option<T> {
         let path = &place.path;
         let is_a_device = writes && place.kind() == Some(FileType::CharacterDevice) && !path.ends_with("tty");
         let is_in_passing = LOOKED_AT_IN_PASSING.iter().any(|folder| path.starts_with(folder))
@@ -137,18 +138,18 @@ impl Broker {
             Zone::Outside => (Access::Write, path.clone()),
             _ => return None,
         };
-        self.witness.denied(Denial::new(access, subject.to_string_lossy()));
+        self.observer.denied(Denial::new(access, subject.to_string_lossy()));
         None
     }
 
-    pub(super) fn owns_shared_memory(&self, place: &Place) -> bool {
+    pub(super) fn owns_shared_memory(&self, place: &ResolvedPath) -> bool {
         place.is_shared_memory() && place.stat().is_some_and(|stat| self.shared.contains(&stat.st_ino))
     }
 
     /// It may make any that is not there, and open only what it has made.
     fn open_shared_memory(
         &mut self,
-        place: &Place,
+        place: &ResolvedPath,
         flags: OFlags,
         mode: Mode,
     ) -> Option<Result<OwnedFd, Errno>> {
@@ -164,7 +165,8 @@ impl Broker {
     pub(super) fn remove_shared_memory(&self) {
         let all =
             std::fs::read_dir("/dev/shm").into_iter().flatten().flatten().filter(|_| !self.shared.is_empty());
-        for place in all.filter_map(|it| Place::of(it.path(), false)).filter(|it| self.owns_shared_memory(it))
+        for place in
+            all.filter_map(|it| ResolvedPath::of(it.path(), false)).filter(|it| self.owns_shared_memory(it))
         {
             let _ = std::fs::remove_file(place.path);
         }
@@ -174,7 +176,7 @@ impl Broker {
 /// `None` for anything but a plain file. One with more than `max_links` names is not written, since another of those
 /// could be guarded or outside.
 fn open_plain_file(
-    place: &Place,
+    place: &ResolvedPath,
     flags: OFlags,
     mode: Mode,
     max_links: u64,

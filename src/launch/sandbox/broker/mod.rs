@@ -23,25 +23,25 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 
-use self::call::{Answer, At, Call};
+use self::call::{Answer, Call, PathArgument};
 use super::confine::drop_capabilities;
 use super::egress::Egress;
-use super::reach::Reach;
-use super::{HostRule, Witness};
+use super::reach::AllowedPaths;
+use super::{HostRule, SandboxObserver};
 use crate::base::sys::seccomp;
 
-pub struct Brief {
-    pub reach: Reach,
+pub struct BrokerConfig {
+    pub reach: AllowedPaths,
     /// Folders whose names Landlock lets it see.
     pub listed: Vec<PathBuf>,
     pub hosts: Vec<HostRule>,
-    pub witness: Arc<dyn Witness>,
+    pub observer: Arc<dyn SandboxObserver>,
 }
 
 struct Broker {
-    reach: Reach,
+    reach: AllowedPaths,
     listed: Vec<PathBuf>,
-    witness: Arc<dyn Witness>,
+    observer: Arc<dyn SandboxObserver>,
     egress: Arc<Egress>,
     has_own_network: bool,
     /// The shared memory that the server has made, by inode.
@@ -50,21 +50,21 @@ struct Broker {
 
 /// What a call asks for, with the places of its arguments.
 #[derive(Clone, Copy)]
-pub enum Ask {
+pub enum CallKind {
     /// Its flags and its mode follow the path.
-    Open(At),
-    Run(At),
+    Open(PathArgument),
+    Run(PathArgument),
     /// What it asks about follows the path.
-    MayWrite(At),
-    MakeFolder(At),
+    MayWrite(PathArgument),
+    MakeFolder(PathArgument),
     /// With the place of its flags, or with those flags themselves.
-    Remove(At, Flags),
-    Rename(At, At, Flags),
-    Link(At, At, Flags),
+    Remove(PathArgument, Flags),
+    Rename(PathArgument, PathArgument, Flags),
+    Link(PathArgument, PathArgument, Flags),
     /// Its target is the first argument.
-    Symlink(At),
+    Symlink(PathArgument),
     Truncate,
-    SetMode(At, Flags),
+    SetMode(PathArgument, Flags),
     SetModeOfOpenFile,
     Connect,
     Listen,
@@ -83,56 +83,59 @@ const NONE: Flags = Flags::Fixed(0);
 const FCHMODAT2: i64 = 452;
 
 /// A call that changes a file and is not here is one that Landlock denies.
-pub const BROKERED: &[(i64, Ask)] = &[
-    (libc::SYS_openat, Ask::Open(At::InFolder(0))),
-    (libc::SYS_execve, Ask::Run(At::Plain(0))),
-    (libc::SYS_faccessat, Ask::MayWrite(At::InFolder(0))),
-    (libc::SYS_faccessat2, Ask::MayWrite(At::InFolder(0))),
-    (libc::SYS_mkdirat, Ask::MakeFolder(At::InFolder(0))),
-    (libc::SYS_unlinkat, Ask::Remove(At::InFolder(0), Flags::In(2))),
-    (libc::SYS_renameat2, Ask::Rename(At::InFolder(0), At::InFolder(2), Flags::In(4))),
-    (libc::SYS_linkat, Ask::Link(At::InFolder(0), At::InFolder(2), Flags::In(4))),
-    (libc::SYS_symlinkat, Ask::Symlink(At::InFolder(1))),
-    (libc::SYS_truncate, Ask::Truncate),
-    (libc::SYS_fchmodat, Ask::SetMode(At::InFolder(0), NONE)),
-    (FCHMODAT2, Ask::SetMode(At::InFolder(0), Flags::In(3))),
-    (libc::SYS_fchmod, Ask::SetModeOfOpenFile),
-    (libc::SYS_connect, Ask::Connect),
-    (libc::SYS_listen, Ask::Listen),
+pub const BROKERED: &[(i64, CallKind)] = &[
+    (libc::SYS_openat, CallKind::Open(PathArgument::InFolder(0))),
+    (libc::SYS_execve, CallKind::Run(PathArgument::Plain(0))),
+    (libc::SYS_faccessat, CallKind::MayWrite(PathArgument::InFolder(0))),
+    (libc::SYS_faccessat2, CallKind::MayWrite(PathArgument::InFolder(0))),
+    (libc::SYS_mkdirat, CallKind::MakeFolder(PathArgument::InFolder(0))),
+    (libc::SYS_unlinkat, CallKind::Remove(PathArgument::InFolder(0), Flags::In(2))),
+    (
+        libc::SYS_renameat2,
+        CallKind::Rename(PathArgument::InFolder(0), PathArgument::InFolder(2), Flags::In(4)),
+    ),
+    (libc::SYS_linkat, CallKind::Link(PathArgument::InFolder(0), PathArgument::InFolder(2), Flags::In(4))),
+    (libc::SYS_symlinkat, CallKind::Symlink(PathArgument::InFolder(1))),
+    (libc::SYS_truncate, CallKind::Truncate),
+    (libc::SYS_fchmodat, CallKind::SetMode(PathArgument::InFolder(0), NONE)),
+    (FCHMODAT2, CallKind::SetMode(PathArgument::InFolder(0), Flags::In(3))),
+    (libc::SYS_fchmod, CallKind::SetModeOfOpenFile),
+    (libc::SYS_connect, CallKind::Connect),
+    (libc::SYS_listen, CallKind::Listen),
     #[cfg(target_arch = "aarch64")]
-    (38, Ask::Rename(At::InFolder(0), At::InFolder(2), NONE)),
+    (38, CallKind::Rename(PathArgument::InFolder(0), PathArgument::InFolder(2), NONE)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_renameat, Ask::Rename(At::InFolder(0), At::InFolder(2), NONE)),
+    (libc::SYS_renameat, CallKind::Rename(PathArgument::InFolder(0), PathArgument::InFolder(2), NONE)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_open, Ask::Open(At::Plain(0))),
+    (libc::SYS_open, CallKind::Open(PathArgument::Plain(0))),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_creat, Ask::Create),
+    (libc::SYS_creat, CallKind::Create),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_access, Ask::MayWrite(At::Plain(0))),
+    (libc::SYS_access, CallKind::MayWrite(PathArgument::Plain(0))),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_mkdir, Ask::MakeFolder(At::Plain(0))),
+    (libc::SYS_mkdir, CallKind::MakeFolder(PathArgument::Plain(0))),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_unlink, Ask::Remove(At::Plain(0), NONE)),
+    (libc::SYS_unlink, CallKind::Remove(PathArgument::Plain(0), NONE)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rmdir, Ask::Remove(At::Plain(0), Flags::Fixed(libc::AT_REMOVEDIR))),
+    (libc::SYS_rmdir, CallKind::Remove(PathArgument::Plain(0), Flags::Fixed(libc::AT_REMOVEDIR))),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rename, Ask::Rename(At::Plain(0), At::Plain(1), NONE)),
+    (libc::SYS_rename, CallKind::Rename(PathArgument::Plain(0), PathArgument::Plain(1), NONE)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_link, Ask::Link(At::Plain(0), At::Plain(1), NONE)),
+    (libc::SYS_link, CallKind::Link(PathArgument::Plain(0), PathArgument::Plain(1), NONE)),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_symlink, Ask::Symlink(At::Plain(1))),
+    (libc::SYS_symlink, CallKind::Symlink(PathArgument::Plain(1))),
     #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chmod, Ask::SetMode(At::Plain(0), NONE)),
+    (libc::SYS_chmod, CallKind::SetMode(PathArgument::Plain(0), NONE)),
 ];
 
 /// Waits in a thread for the listeners to come over `channel`, and answers until the last process has gone.
-pub fn start(channel: UnixStream, brief: Brief, has_own_network: bool) -> io::Result<()> {
+pub fn start(channel: UnixStream, config: BrokerConfig, has_own_network: bool) -> io::Result<()> {
     let serve = move || {
-        let Brief { reach, listed, hosts, witness } = brief;
+        let BrokerConfig { reach, listed, hosts, observer } = config;
         let [calls, proxy, direct] = receive_listeners(&channel)?;
-        let egress = Egress::start(hosts, witness.clone(), proxy.into(), direct.into()).ok()?;
+        let egress = Egress::start(hosts, observer.clone(), proxy.into(), direct.into()).ok()?;
         drop_capabilities().ok()?;
-        let mut broker = Broker { reach, listed, witness, egress, has_own_network, shared: HashSet::new() };
+        let mut broker = Broker { reach, listed, observer, egress, has_own_network, shared: HashSet::new() };
         broker.serve(&Arc::new(calls));
         broker.egress.stop();
         broker.remove_shared_memory();
@@ -181,24 +184,27 @@ impl Broker {
         };
         // Where a path cannot be read or leads nowhere, the kernel has the right error.
         let answer = match *ask {
-            Ask::Open(at) => self.open(call, at, call.int(at.next()), call.int(at.next() + 1)),
+            CallKind::Open(at) => self.open(call, at, call.int(at.next()), call.int(at.next() + 1)),
             #[cfg(target_arch = "x86_64")]
-            Ask::Create => {
-                self.open(call, At::Plain(0), libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC, call.int(1))
-            }
-            Ask::Run(at) => self.run(call, at),
-            Ask::MayWrite(at) => self.may_write(call, at),
-            Ask::MakeFolder(at) => self.make_folder(call, at),
-            Ask::Remove(at, its) => self.remove(call, at, flags(its)),
-            Ask::Rename(from, to, its) => self.rename(call, from, to, flags(its)),
-            Ask::Link(from, to, its) => self.link(call, from, to, flags(its)),
-            Ask::Symlink(at) => self.symlink(call, at),
-            Ask::Truncate => self.truncate(call),
+            CallKind::Create => self.open(
+                call,
+                PathArgument::Plain(0),
+                libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC,
+                call.int(1),
+            ),
+            CallKind::Run(at) => self.run(call, at),
+            CallKind::MayWrite(at) => self.may_write(call, at),
+            CallKind::MakeFolder(at) => self.make_folder(call, at),
+            CallKind::Remove(at, its) => self.remove(call, at, flags(its)),
+            CallKind::Rename(from, to, its) => self.rename(call, from, to, flags(its)),
+            CallKind::Link(from, to, its) => self.link(call, from, to, flags(its)),
+            CallKind::Symlink(at) => self.symlink(call, at),
+            CallKind::Truncate => self.truncate(call),
             // Landlock does not hold these, so they are never left to the kernel.
-            Ask::SetMode(at, its) => return Answer::Done(self.set_mode(call, Some(at), flags(its))),
-            Ask::SetModeOfOpenFile => return Answer::Done(self.set_mode(call, None, 0)),
-            Ask::Connect => return self.connect(call).unwrap_or_else(|error| Answer::Done(Err(error))),
-            Ask::Listen => return Answer::Done(sockets::listen(call)),
+            CallKind::SetMode(at, its) => return Answer::Done(self.set_mode(call, Some(at), flags(its))),
+            CallKind::SetModeOfOpenFile => return Answer::Done(self.set_mode(call, None, 0)),
+            CallKind::Connect => return self.connect(call).unwrap_or_else(|error| Answer::Done(Err(error))),
+            CallKind::Listen => return Answer::Done(sockets::listen(call)),
         };
         answer.unwrap_or(Answer::LeftToKernel)
     }

@@ -9,7 +9,7 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Stat, opena
 
 const MAX_LINKS: usize = 40;
 
-pub struct Place {
+pub struct ResolvedPath {
     pub folder: OwnedFd,
     pub name: OsString,
     /// With no link in it, but for the name itself if that was not to be followed.
@@ -29,7 +29,7 @@ fn open_folder(path: &Path) -> Option<(OwnedFd, PathBuf)> {
     Some((folder, real))
 }
 
-impl Place {
+impl ResolvedPath {
     /// `None` if its folder is not there.
     pub fn of(mut path: PathBuf, follows: bool) -> Option<Self> {
         for _ in 0..MAX_LINKS {

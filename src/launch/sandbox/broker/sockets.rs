@@ -14,7 +14,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, connect};
 
 use super::Broker;
 use super::call::{Answer, Call};
-use super::place::{Place, link_to};
+use super::place::{ResolvedPath, link_to};
 use crate::launch::sandbox::confine::GATEWAY;
 use crate::launch::sandbox::reach::Zone;
 use crate::store::{Access, Denial};
@@ -57,7 +57,7 @@ impl Broker {
         let path = OsStr::from_bytes(name.split(|&byte| byte == 0).next().unwrap_or_default());
         let place = call
             .whole(libc::AT_FDCWD, path.into())
-            .and_then(|path| Place::of(path, true))
+            .and_then(|path| ResolvedPath::of(path, true))
             .ok_or(Errno::NOENT)?;
         let file = openat(
             &place.folder,
@@ -68,7 +68,7 @@ impl Broker {
         if self.reach.zone(&place.path) != Zone::Own {
             let subject = place.path.to_string_lossy();
             if !ASKED_IN_PASSING.iter().any(|it| format!("{subject}/").contains(it)) {
-                self.witness.denied(Denial::new(Access::Socket, subject));
+                self.observer.denied(Denial::new(Access::Socket, subject));
             }
             return Err(Errno::ACCESS);
         }

@@ -67,7 +67,7 @@ impl World {
             random,
             hostile,
             gate: Gate::new(
-                Rules { seed, on_drift, on_block, prompt_bodies: PromptBodies::Pinned, ..rules() },
+                GateConfig { seed, on_drift, on_block, prompt_bodies: PromptBodies::Pinned, ..config() },
                 Some(pin.clone()),
             ),
             now: Instant::now(),
@@ -105,7 +105,7 @@ impl World {
                 3..=8 => self.server_answers(),
                 9 => self.server_speaks(),
                 10 if self.hostile => self.server_cheats(),
-                11 if self.hostile || self.gate.deadline() == self.gate.lookout.due => {
+                11 if self.hostile || self.gate.deadline() == self.gate.background().due => {
                     self.now += Duration::from_millis(self.random.u64(..3000));
                     self.step(Event::Tick);
                 }
@@ -237,8 +237,8 @@ impl World {
                     self.client_got.push(message);
                 }
                 Action::ToServer(message) => self.server_reads(value(&message)),
-                Action::Ask(Question::Judge(sighting)) => {
-                    self.verdict = Some(verdict(self.pin.clone(), &sighting, self.on_drift))
+                Action::Ask(Question::Judge(observation)) => {
+                    self.verdict = Some(verdict(self.pin.clone(), &observation, self.on_drift))
                 }
                 Action::Ask(Question::WhatIsApproved) => self.step(Event::Approved(Some(self.pin.clone()))),
                 Action::Stop(_) => self.stopped = true,
@@ -253,7 +253,7 @@ impl World {
     fn server_reads(&mut self, message: Value) {
         assert!(!self.stopped && !self.paused, "{message} reached a stopped server");
         let id = message.get("id").and_then(|id| wire::Id::from_json(&id.to_string()));
-        let is_in_background = id.is_some_and(|id| self.gate.lookout.awaits(&id));
+        let is_in_background = id.is_some_and(|id| self.gate.background().awaits(&id));
         self.background_listings += usize::from(is_in_background);
         if !self.client_sent.contains(&message) && !is_in_background {
             self.awaited_lists

@@ -4,16 +4,16 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use super::allowance::Sort;
+use super::log_quota::QuotaKind;
 use super::server_store::ServerStore;
 use super::stderr::WhileOpen;
-use crate::launch::sandbox::Witness;
+use crate::launch::sandbox::SandboxObserver;
 use crate::store::{Access, Denial, LogEvent};
 
 /// A server that looks everywhere is not followed any further.
 const MAX_TOLD: usize = 20;
 
-pub struct SessionWitness {
+pub struct SandboxLog {
     pub store: ServerStore,
     pub stderr: WhileOpen,
     /// Where it starts, if it is under a lock.
@@ -21,12 +21,12 @@ pub struct SessionWitness {
     pub told: Mutex<HashSet<Denial>>,
 }
 
-impl Witness for SessionWitness {
+impl SandboxObserver for SandboxLog {
     fn reaches(&self, host: &str) -> bool {
         let store = &self.store;
         let is_known = store.read(|now| Ok(now.has_reached(&store.server.id, host))).unwrap_or(false);
         let event = LogEvent::Egress { host: host.into(), allowed: true };
-        is_known || store.log_within(Sort::Egress { allowed: true }, &event).is_ok()
+        is_known || store.log_within(QuotaKind::Egress { allowed: true }, &event).is_ok()
     }
 
     fn denied(&self, denial: Denial) {
@@ -34,7 +34,7 @@ impl Witness for SessionWitness {
         // An entry that cannot be written now is kept for later.
         if is_host {
             let event = LogEvent::Egress { host: denial.subject.clone(), allowed: false };
-            let _ = store.log_within(Sort::Egress { allowed: false }, &event);
+            let _ = store.log_within(QuotaKind::Egress { allowed: false }, &event);
         }
         let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(home) = store.get().ok().filter(|_| told.len() < MAX_TOLD && told.insert(denial.clone()))
@@ -43,7 +43,7 @@ impl Witness for SessionWitness {
         };
         drop(told);
         if home.keep_denial(&store.server, &denial) && !is_host {
-            let _ = store.log_within(Sort::SandboxDenied, &LogEvent::SandboxDenied(denial.clone()));
+            let _ = store.log_within(QuotaKind::SandboxDenied, &LogEvent::SandboxDenied(denial.clone()));
         }
         if let Some(stderr) = self.stderr.get() {
             let remedy = denial.remedy(

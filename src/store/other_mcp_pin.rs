@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::error::Result;
 use super::pin::{Trust, Variant};
-use super::{Ledger, LogEvent, Server, Store, disk};
-use crate::core::surface::{About, Client, Definition, Digest, Kind, Launch, Set, Surface};
+use super::{LockedStore, LogEvent, Server, Store, disk};
+use crate::core::surface::{Client, Definition, Digest, Kind, Launch, ServerDetails, Set, Surface};
 use crate::core::wire::{members, strict};
 
 /// Its log's lines hold digests and no definitions.
@@ -40,7 +40,7 @@ impl Store {
 
 /// What a person approved there for one command line. Whatever it lacks is a change at the next start.
 #[derive(Debug)]
-pub struct NamesakePin {
+pub struct OtherMcpPinRecord {
     surface: Surface,
 }
 
@@ -48,7 +48,7 @@ pub struct NamesakePin {
 #[error("{} cannot be read as a pin, or fails its own digests", .0.display())]
 pub struct UnreadablePin(PathBuf);
 
-impl NamesakePin {
+impl OtherMcpPinRecord {
     /// `None` if that store has no approved pin for the command.
     pub fn read(home: &Path, command: &[String]) -> std::result::Result<Option<Self>, UnreadablePin> {
         let path = home.join("pins.d").join(format!("{}.json", Digest::of(command.join(" ")).short()));
@@ -90,15 +90,15 @@ fn definitions(items: &Value) -> Option<Set> {
     items.as_array()?.iter().map(definition).collect()
 }
 
-impl Ledger<'_> {
+impl LockedStore<'_> {
     /// A server that has a pin here keeps it.
-    pub fn import(&mut self, server: &Server, launch: &Launch, pin: &NamesakePin) -> Result<()> {
+    pub fn import(&mut self, server: &Server, launch: &Launch, pin: &OtherMcpPinRecord) -> Result<()> {
         if !self.is_first_use(&server.id) {
             return Ok(());
         }
         let client = Client { name: "the npm package mcp-pin".into(), capabilities: Vec::new() };
         let variants = vec![Variant { client, surface: pin.surface.clone() }];
         let trust = Trust { launches: vec![launch.clone()], variants, ..Trust::default() };
-        self.trust(server, &trust, About::default(), LogEvent::Pin).map(drop)
+        self.trust(server, &trust, ServerDetails::default(), LogEvent::Pin).map(drop)
     }
 }

@@ -3,13 +3,16 @@
 
 use jiff::Timestamp;
 
-use super::{OwnCode, Result, require_build};
+use super::{PinnedPackages, Result, require_build};
 use crate::core::surface::{CodePin, PackageTree};
 use crate::launch::runner::Source;
-use crate::packages::{Asking, PackageError, Person, Predecessor, Release, Request, Terms, Warning, fits};
+use crate::packages::{
+    InfoSource, PackageError, PackageRequest, Person, PreviousTree, Release, ReleaseWarning, ResolveLimits,
+    fits,
+};
 
 /// A tree that has been resolved, and nothing more.
-pub struct Offer {
+pub struct ResolvedTree {
     pub code: CodePin,
     pub tree: String,
     pub release: Option<Release>,
@@ -17,24 +20,24 @@ pub struct Offer {
 
 /// A release is `None` where the registry cannot be asked for it, as with a git source.
 #[derive(Default)]
-pub struct Outlook {
+pub struct RegistryStatus {
     pub current: Option<Release>,
     /// Whatever the cooldown and the entry's range.
     pub newest: Option<Release>,
 }
 
-impl Outlook {
-    pub fn of(request: &Request, code: &CodePin) -> Result<Self> {
+impl RegistryStatus {
+    pub fn of(request: &PackageRequest, code: &CodePin) -> Result<Self> {
         let version = &code.package.version;
-        let current = match request.describe(Some(version), Asking::OnlyTheRegistry) {
+        let current = match request.describe(Some(version), InfoSource::OnlyTheRegistry) {
             Ok(None) if request.main().source() == Source::Registry => {
-                let warning = Some(Warning::Withdrawn("the registry no longer lists it".into()));
+                let warning = Some(ReleaseWarning::Withdrawn("the registry no longer lists it".into()));
                 Some(Release { version: version.clone(), published: None, origin: None, warning })
             }
             Err(PackageError::NeedsScripts(_)) => None,
             outcome => outcome?,
         };
-        Ok(Self { current, newest: describe(request, None, Asking::OnlyTheRegistry)? })
+        Ok(Self { current, newest: describe(request, None, InfoSource::OnlyTheRegistry)? })
     }
 
     /// The newest release, unless that is this one or a lower one.
@@ -45,13 +48,16 @@ impl Outlook {
     /// `None` if the pinned tree is the one to keep.
     pub fn offer(
         &self,
-        own: OwnCode,
-        request: &Request,
+        pinned_code: PinnedPackages,
+        request: &PackageRequest,
         code: &CodePin,
         cooldown: Timestamp,
         person: &dyn Person,
-    ) -> Result<Option<Offer>> {
-        let old = Predecessor { package: &code.package, is_denied: own.is_denied(request, &code.package)? };
+    ) -> Result<Option<ResolvedTree>> {
+        let old = PreviousTree {
+            package: &code.package,
+            is_denied: pinned_code.is_denied(request, &code.package)?,
+        };
         let may_stay = fits(request, old.package) && !old.is_denied;
         // What is past the cooldown is then older than what runs.
         if may_stay && self.current.as_ref().is_some_and(|it| it.published > Some(cooldown)) {
@@ -59,7 +65,7 @@ impl Outlook {
         }
         if let Some(version) = request.main().exact_version().filter(|it| *it != code.package.version)
             && let Some(published) =
-                describe(request, Some(version), Asking::OnlyTheRegistry)?.and_then(|it| it.published)
+                describe(request, Some(version), InfoSource::OnlyTheRegistry)?.and_then(|it| it.published)
             && published > cooldown
         {
             return Err(request.too_young(Some(published)).into());
@@ -70,13 +76,13 @@ impl Outlook {
             require_build(person, "a package had to be built for the pinned version")?;
         }
         let has_dates = self.newest.as_ref().is_none_or(|it| it.published.is_some());
-        let terms = Terms { before: has_dates.then_some(cooldown), scripts: builds, version: None };
+        let terms = ResolveLimits { before: has_dates.then_some(cooldown), scripts: builds, version: None };
         let Some(resolved) =
             with_builds_if_allowed(terms, person, |terms| request.resolve_after(old, terms))?
         else {
             return Ok(None);
         };
-        let mut offer = Offer::of(resolved, request, &code.launched, terms)?;
+        let mut offer = ResolvedTree::of(resolved, request, &code.launched, terms)?;
         let (old, new) = (&code.package, &offer.code.package);
         let is_no_step_forward =
             new.tree == old.tree || (new.version == old.version && code.as_of > offer.code.as_of);
@@ -85,7 +91,7 @@ impl Outlook {
         }
         let known = [&self.current, &self.newest].into_iter().flatten().find(|it| it.version == new.version);
         offer.release = known.map_or_else(
-            || describe(request, Some(&new.version), Asking::OnlyTheRegistry),
+            || describe(request, Some(&new.version), InfoSource::OnlyTheRegistry),
             |it| Ok(Some(it.clone())),
         )?;
         offer.code.origin = offer.release.as_ref().and_then(|it| it.origin.clone());
@@ -94,7 +100,11 @@ impl Outlook {
 }
 
 /// uv cannot describe a release that comes only as source without building it.
-pub(super) fn describe(request: &Request, version: Option<&str>, asking: Asking) -> Result<Option<Release>> {
+pub(super) fn describe(
+    request: &PackageRequest,
+    version: Option<&str>,
+    asking: InfoSource,
+) -> Result<Option<Release>> {
     match request.describe(version, asking) {
         Err(PackageError::NeedsScripts(_)) => Ok(None),
         outcome => Ok(outcome?),
@@ -102,12 +112,12 @@ pub(super) fn describe(request: &Request, version: Option<&str>, asking: Asking)
 }
 
 pub(super) fn resolve(
-    request: &Request,
+    request: &PackageRequest,
     launched: &[String],
-    terms: Terms,
+    terms: ResolveLimits,
     person: &dyn Person,
-) -> Result<Offer> {
-    Offer::of(
+) -> Result<ResolvedTree> {
+    ResolvedTree::of(
         with_builds_if_allowed(terms, person, |terms| request.resolve(terms))?,
         request,
         launched,
@@ -116,25 +126,25 @@ pub(super) fn resolve(
 }
 
 fn with_builds_if_allowed<T>(
-    terms: Terms,
+    terms: ResolveLimits,
     person: &dyn Person,
-    resolve: impl Fn(Terms) -> std::result::Result<T, PackageError>,
+    resolve: impl Fn(ResolveLimits) -> std::result::Result<T, PackageError>,
 ) -> Result<T> {
     match resolve(terms) {
         Err(PackageError::NeedsScripts(reason)) => {
             require_build(person, &reason)?;
-            Ok(resolve(Terms { scripts: true, ..terms })?)
+            Ok(resolve(ResolveLimits { scripts: true, ..terms })?)
         }
         outcome => Ok(outcome?),
     }
 }
 
-impl Offer {
+impl ResolvedTree {
     fn of(
         (package, tree): (PackageTree, String),
-        request: &Request,
+        request: &PackageRequest,
         launched: &[String],
-        terms: Terms,
+        terms: ResolveLimits,
     ) -> Result<Self> {
         let time = request.cooldown(terms.before.unwrap_or_else(Timestamp::now))?;
         let as_of = Timestamp::from_second(time.as_second()).unwrap_or(time);

@@ -17,14 +17,14 @@ const SEAL: &str = "${sha256:";
 const DISTINCT: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Spelling {
+pub struct RedactedEntry {
     pub target: Target,
     /// `NAME=VALUE`, sorted by name.
     pub env: Vec<String>,
     pub cwd: Option<String>,
 }
 
-impl Spelling {
+impl RedactedEntry {
     pub fn of(entry: &Entry) -> Self {
         let command = entry.target().map(Vec::from).unwrap_or_default();
         let in_env: Vec<_> = entry.env.iter().filter_map(|(name, value)| secret_in(name, value)).collect();
@@ -235,7 +235,7 @@ mod tests {
         let env = vec![("PGUSER".into(), "postgres".into()), ("TOKEN".into(), "s3cr3t-in-the-env".into())];
         let wrapper = if line.starts_with("--url") { "mcp-pin " } else { "" };
         let entry = Entry::sample(words(&format!("{wrapper}{line}")), env);
-        let Spelling { target, env, .. } = Spelling::of(&entry);
+        let RedactedEntry { target, env, .. } = RedactedEntry::of(&entry);
         let command = target.stored_words();
         assert!(env[0].starts_with("PGUSER=${sha256:") && env[1] == "TOKEN=${hidden}");
         assert!(
@@ -314,14 +314,14 @@ mod tests {
     fn no_part_of_a_value_in_env_is_stored() {
         let value = |value: &str| {
             let env = vec![("A".into(), value.into()), ("DSN".into(), "s3cr3t0123456=".into())];
-            let spelling = Spelling::of(&Entry::sample(words("x --dsn s3cr3t0123456="), env));
+            let redacted = RedactedEntry::of(&Entry::sample(words("x --dsn s3cr3t0123456="), env));
             assert!(
-                !spelling.target.command().concat().contains("s3cr3t")
-                    && !spelling.env.concat().contains("s3cr3t"),
+                !redacted.target.command().concat().contains("s3cr3t")
+                    && !redacted.env.concat().contains("s3cr3t"),
                 "{value}"
             );
-            assert!(all_match(spelling.target.command(), &words("x --dsn s3cr3t0123456="), Form::Filled));
-            spelling.env[0].clone()
+            assert!(all_match(redacted.target.command(), &words("x --dsn s3cr3t0123456="), Form::Filled));
+            redacted.env[0].clone()
         };
         assert_eq!(value("${env:A}"), "A=${env:A}");
         assert_ne!(value("Server=${HOME};Pw=s3cr3t"), value("${A:-https://hooks.test/s3cr3t}"));
@@ -334,7 +334,7 @@ mod tests {
         let locked = spelled("--url https://u:s3cr3t@a.test/mcp");
         assert!(!all_match(&locked, &words("--url https://u:x@b.test/@a.test/mcp"), Form::AsInConfig));
         let hides_origin =
-            |line| Spelling { target: spelled(line).into(), env: Vec::new(), cwd: None }.hides_origin();
+            |line| RedactedEntry { target: spelled(line).into(), env: Vec::new(), cwd: None }.hides_origin();
         assert!(
             hides_origin("--url ${U:-https://a.test?key=s3cr3t}")
                 && !hides_origin("--url ${U:-https://a.test?a=b}")

@@ -14,17 +14,17 @@ use super::transfer::copy_file;
 use crate::base::text::readable_json;
 use crate::launch::runner::python_name;
 use crate::packages::cached::modified;
-use crate::packages::installed::{Owner, Tree, WAIT_FOR_INSTALL, home_of_tree, is_in_use, tree_folders};
+use crate::packages::installed::{Tree, TreeOwner, WAIT_FOR_INSTALL, home_of_tree, is_in_use, tree_folders};
 use crate::packages::old_formats::{DataNotes, shared_homes};
-use crate::packages::{Cached, Result, python};
+use crate::packages::{CachedRelease, Result, python};
 use crate::store::disk::{self, Keep};
 use crate::store::require_known_version;
 
 const VERSION: u64 = 1;
-pub(super) const LEDGER: &str = "data.json";
+pub(super) const RECORD: &str = "data.json";
 
 #[derive(Default, Serialize, Deserialize)]
-struct Ledger {
+struct DataRecord {
     version: u64,
     packages: BTreeMap<String, DataLocation>,
 }
@@ -45,7 +45,7 @@ pub struct DataLocation {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OtherCopy {
-    pub place: Place,
+    pub place: DataPlace,
     /// Its data, when that was last taken in.
     pub seen: Snapshot,
     pub seen_at: Timestamp,
@@ -55,20 +55,20 @@ pub struct OtherCopy {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Place {
+pub enum DataPlace {
     Tree(PathBuf),
-    Runner(Cached),
+    Runner(CachedRelease),
 }
 
 impl OtherCopy {
     /// One whose data is all new.
-    pub fn unseen(place: Place) -> Self {
+    pub fn unseen(place: DataPlace) -> Self {
         Self { place, seen: Snapshot::new(), seen_at: Timestamp::UNIX_EPOCH, is_watched: true }
     }
 
     /// Another client can start the server by its runner at any time. That is seen from the files that it had.
     pub fn may_have_news(&self) -> bool {
-        let Place::Runner(cached) = &self.place else { return self.is_watched };
+        let DataPlace::Runner(cached) = &self.place else { return self.is_watched };
         // A file's time can lag behind the clock.
         let (since, layout) = (self.seen_at.checked_sub(SignedDuration::from_secs(2)).ok(), cached.layout());
         self.is_watched
@@ -78,11 +78,11 @@ impl OtherCopy {
 
 impl ServerData<'_> {
     fn ledger_path(&self) -> PathBuf {
-        self.folder().join(LEDGER)
+        self.folder().join(RECORD)
     }
 
     /// A damaged one counts as empty, and the data is then looked for.
-    fn ledger(&self) -> Result<Ledger> {
+    fn record(&self) -> Result<DataRecord> {
         let bytes = disk::read(&self.ledger_path())?.unwrap_or_default();
         require_known_version(&bytes, VERSION, &self.ledger_path())?;
         Ok(serde_json::from_slice(&bytes).unwrap_or_default())
@@ -90,7 +90,7 @@ impl ServerData<'_> {
 
     /// Those of each package that the server has run.
     pub(super) fn noted_locations(&self) -> Result<BTreeMap<String, DataLocation>> {
-        Ok(self.ledger()?.packages)
+        Ok(self.record()?.packages)
     }
 
     pub(super) fn noted_location(&self) -> Result<Option<DataLocation>> {
@@ -104,10 +104,10 @@ impl ServerData<'_> {
     }
 
     pub(super) fn save(&self, location: &DataLocation) -> Result<()> {
-        let mut ledger = Ledger { version: VERSION, ..self.ledger()? };
-        ledger.packages.insert(self.package.into(), location.clone());
-        disk::replace(&self.ledger_path(), readable_json(&ledger).as_bytes(), Keep::Durably)?;
-        let seen = ledger.packages.values().flat_map(|it| &it.others).flat_map(|it| it.seen.values());
+        let mut record = DataRecord { version: VERSION, ..self.record()? };
+        record.packages.insert(self.package.into(), location.clone());
+        disk::replace(&self.ledger_path(), readable_json(&record).as_bytes(), Keep::Durably)?;
+        let seen = record.packages.values().flat_map(|it| &it.others).flat_map(|it| it.seen.values());
         let needed: BTreeSet<_> = seen.filter_map(|it| self.base_path(*it)).collect();
         let bases = disk::files_in(&self.bases())?;
         Ok(bases.iter().filter(|it| !needed.contains(*it)).try_for_each(|it| disk::remove(it))?)
@@ -124,7 +124,7 @@ impl ServerData<'_> {
     }
 
     /// `time` is from before `data` was read.
-    pub(super) fn as_seen(&self, place: Place, data: &DataFolder, time: Timestamp) -> Result<OtherCopy> {
+    pub(super) fn as_seen(&self, place: DataPlace, data: &DataFolder, time: Timestamp) -> Result<OtherCopy> {
         for (name, content) in &data.files {
             if let Some((path, base)) = data.path(name).zip(self.base_path(*content))
                 && !base.exists()
@@ -149,14 +149,15 @@ impl ServerData<'_> {
         self.noted_location()?.map_or_else(|| self.look_for_data(current), |it| Ok(Some(it)))
     }
 
-    /// With no ledger, the current data is where 0.2.0 noted it, or else in the tree that was last written to.
+    /// With no record, the current data is where 0.2.0 noted it, or else in the tree that was last written to.
     fn look_for_data(&self, current: Option<&Tree>) -> Result<Option<DataLocation>> {
         let DataNotes { last_used, written_late, taken_until } =
             DataNotes::read(&self.folder(), self.package)?;
         let last_used = last_used.map(|it| self.whole_path(&it));
         let was_written_late = |tree: &Path| written_late.iter().any(|it| self.whole_path(it) == tree);
-        let own =
-            [false, true].into_iter().flat_map(|is_under_lock| Owner { is_under_lock, ..self.owner }.homes());
+        let own = [false, true]
+            .into_iter()
+            .flat_map(|is_under_lock| TreeOwner { is_under_lock, ..self.owner }.homes());
         let homes = own.map(|home| (home, true)).chain(shared_homes(&self.owner).map(|home| (home, false)));
         let (time, mut found) = (Timestamp::now(), Vec::new());
         for (home, is_own) in homes {
@@ -172,7 +173,7 @@ impl ServerData<'_> {
         let Some((tree, ..)) = found.pop() else { return Ok(None) };
         let mut others = Vec::new();
         for (folder, data, _) in found.iter().filter(|(_, _, is_own)| *is_own) {
-            let place = Place::Tree(self.noted_path(folder));
+            let place = DataPlace::Tree(self.noted_path(folder));
             others.push(match was_written_late(folder) {
                 true => OtherCopy::unseen(place),
                 false => self.as_seen(place, data, time)?,

@@ -10,11 +10,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::disk::{self, Keep};
-use super::entry::{CUT_OFF, Draft, Origin};
+use super::entry::{CUT_OFF, Origin, UnchainedEntry};
 use super::error::{Result, split_damage};
 use super::torn::Ending;
 use super::{
-    Chain, Drift, LogEntry, LogEvent, Mend, Pin, Repair, Server, ServerId, Snapshot, Store, StoreError,
+    Chain, Drift, LogEntry, LogEvent, Pin, Repair, RepairStep, Server, ServerId, Snapshot, Store, StoreError,
     WholeEntry, skim,
 };
 
@@ -23,15 +23,15 @@ const MAX_TAIL_BYTES: u64 = 4 << 10;
 /// A larger pin would take too much of another server's memory, and is left to whoever reads it next.
 const MAX_SETTLED_FOR_OTHERS: u64 = 512 << 10;
 
-pub struct Ledger<'s> {
+pub struct LockedStore<'s> {
     snapshot: Snapshot<'s>,
     log: File,
     /// What taking the lock has mended.
-    pub(super) mends: Vec<Mend>,
+    pub(super) steps_taken: Vec<RepairStep>,
     _lock: File,
 }
 
-impl<'s> Deref for Ledger<'s> {
+impl<'s> Deref for LockedStore<'s> {
     type Target = Snapshot<'s>;
 
     fn deref(&self) -> &Snapshot<'s> {
@@ -41,42 +41,42 @@ impl<'s> Deref for Ledger<'s> {
 
 impl Store {
     /// Waits as long as a person's decision may.
-    pub fn lock(&self) -> Result<Ledger<'_>> {
-        Ledger::open(self, self.take_lock(self.lock_wait)?)
+    pub fn lock(&self) -> Result<LockedStore<'_>> {
+        LockedStore::open(self, self.take_lock(self.lock_wait)?)
     }
 
     /// Giving up costs a session, so this waits for nearly as long as most clients do.
-    pub(super) fn lock_for_first_use(&self) -> Result<Ledger<'_>> {
-        Ledger::open(self, self.take_lock(self.lock_wait * 5 / 2)?)
+    pub(super) fn lock_for_first_use(&self) -> Result<LockedStore<'_>> {
+        LockedStore::open(self, self.take_lock(self.lock_wait * 5 / 2)?)
     }
 
-    pub(super) fn lock_within(&self, patience: Duration) -> Result<Ledger<'_>> {
-        Ledger::open(self, self.take_lock_within(Chain::Log, patience)?)
+    pub(super) fn lock_within(&self, patience: Duration) -> Result<LockedStore<'_>> {
+        LockedStore::open(self, self.take_lock_within(Chain::Log, patience)?)
     }
 }
 
-impl<'s> Ledger<'s> {
+impl<'s> LockedStore<'s> {
     fn open(store: &'s Store, lock: File) -> Result<Self> {
         let log = disk::open(&store.log_path())?;
-        let mut ledger =
-            Self { snapshot: Snapshot::take(store, || false)?, log, mends: Vec::new(), _lock: lock };
-        ledger.mend_torn_line()?;
-        for id in std::mem::take(&mut ledger.snapshot.unsettled) {
-            let is_small = ledger
+        let mut locked =
+            Self { snapshot: Snapshot::take(store, || false)?, log, steps_taken: Vec::new(), _lock: lock };
+        locked.mend_torn_line()?;
+        for id in std::mem::take(&mut locked.snapshot.unsettled) {
+            let is_small = locked
                 .index
                 .standing(&id)
                 .is_some_and(|it| it.at.end - it.at.start <= MAX_SETTLED_FOR_OTHERS);
-            if is_small && !ledger.is_settled(&id) {
+            if is_small && !locked.is_settled(&id) {
                 // A damaged pin stops its own server, and no other.
-                drop(split_damage(ledger.pin(&id))?);
+                drop(split_damage(locked.pin(&id))?);
             }
         }
-        let (file, end) = (&ledger.log, ledger.index.head.end);
+        let (file, end) = (&locked.log, locked.index.head.end);
         if let Some(pending) = store.pending(Chain::Log, file, end)? {
-            pending.take_up(|drafts| drafts.iter().try_for_each(|draft| ledger.record(draft).map(drop)))?;
+            pending.take_up(|drafts| drafts.iter().try_for_each(|draft| locked.record(draft).map(drop)))?;
         }
-        ledger.save_index_if_due();
-        Ok(ledger)
+        locked.save_index_if_due();
+        Ok(locked)
     }
 
     fn mend_torn_line(&mut self) -> Result<()> {
@@ -86,9 +86,9 @@ impl<'s> Ledger<'s> {
             return Err(StoreError::damaged(&path, Some(self.index.head.seq + 1), CUT_OFF));
         }
         self.require_no_pin_beyond()?;
-        let (mend, event) = self.store.set_torn_line_aside(&self.log, &path, readable)?;
-        self.mends.push(mend);
-        self.record(&Draft::new(None, &event)).map(drop)
+        let (step, event) = self.store.set_torn_line_aside(&self.log, &path, readable)?;
+        self.steps_taken.push(step);
+        self.record(&UnchainedEntry::new(None, &event)).map(drop)
     }
 
     /// The server's pin. A file that is behind the log is brought up to date first.
@@ -96,27 +96,27 @@ impl<'s> Ledger<'s> {
         let (pin, is_behind) = self.pin_and_lag(id)?;
         if is_behind {
             let server = self.index.server(id);
-            let (repair, mend) = match pin {
-                Some(_) => (Repair::RewritePin, Mend::PinRewritten(server.clone())),
-                None => (Repair::RemovePin, Mend::PinRemoved(server.clone())),
+            let (repair, step) = match pin {
+                Some(_) => (Repair::RewritePin, RepairStep::PinRewritten(server.clone())),
+                None => (Repair::RemovePin, RepairStep::PinRemoved(server.clone())),
             };
-            let (entry, _) = self.append(&Draft::new(Some(&server), &LogEvent::Repair(repair)))?;
+            let (entry, _) = self.append(&UnchainedEntry::new(Some(&server), &LogEvent::Repair(repair)))?;
             self.settle(&entry, id, pin.as_ref())?;
-            self.mends.push(mend);
+            self.steps_taken.push(step);
         }
         Ok(pin)
     }
 
     /// Logs something that a person has done, and that changes no pin.
     pub fn log(&mut self, server: &Server, event: &LogEvent) -> Result<()> {
-        self.record(&Draft::new(Some(server), event))?;
+        self.record(&UnchainedEntry::new(Some(server), event))?;
         // The index then shows it if the log is cut, and `repair` restores the kill switch from there.
         self.save_index();
         Ok(())
     }
 
     /// Logs something that changes no trust, and returns its line.
-    pub(super) fn record(&mut self, draft: &Draft) -> Result<String> {
+    pub(super) fn record(&mut self, draft: &UnchainedEntry) -> Result<String> {
         let (entry, line) = self.append(draft)?;
         self.apply(&entry);
         self.save_index_if_due();
@@ -124,7 +124,7 @@ impl<'s> Ledger<'s> {
     }
 
     /// Logs a change of trust and then makes the pin file say the same.
-    pub(super) fn commit(&mut self, id: &ServerId, draft: &Draft) -> Result<Option<Pin>> {
+    pub(super) fn commit(&mut self, id: &ServerId, draft: &UnchainedEntry) -> Result<Option<Pin>> {
         let (entry, line) = self.append(draft)?;
         let origin =
             Origin { path: &self.store.log_path(), number: entry.place.seq, start: entry.place.start };
@@ -133,7 +133,7 @@ impl<'s> Ledger<'s> {
         Ok(pin)
     }
 
-    fn append(&mut self, draft: &Draft) -> Result<(LogEntry, String)> {
+    fn append(&mut self, draft: &UnchainedEntry) -> Result<(LogEntry, String)> {
         let (path, head) = (self.store.log_path(), self.index.head);
         if head.seq == 0 {
             disk::sync_folder_of(&path)?;

@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 
 use super::error::Result;
-use super::index::{Known, State};
+use super::index::{IndexedServer, State};
 use super::pin::Trust;
 use super::{LogEvent, Pin, Server, ServerId, Snapshot, Store};
 use crate::core::surface::{Approved, Digest, Launch};
@@ -20,7 +20,7 @@ pub struct Identity {
 
 /// Pins of the same thing, the closest first. There is at least one.
 #[derive(Clone)]
-pub struct Relatives {
+pub struct SimilarPins {
     pins: Vec<Pin>,
     /// Whether one has been held since its last approval, in a way that a copy of its pin would not show.
     pub is_unsettled: bool,
@@ -37,7 +37,7 @@ impl Snapshot<'_> {
     }
 
     /// The pin that a command line had before it was given a name, if that name is new.
-    pub fn pin_before_naming(&self, server: &Server, unnamed: &Server) -> Result<Option<Relatives>> {
+    pub fn pin_before_naming(&self, server: &Server, unnamed: &Server) -> Result<Option<SimilarPins>> {
         if server.name.is_none() || self.index.standing(&server.id).is_some() {
             return Ok(None);
         }
@@ -46,20 +46,20 @@ impl Snapshot<'_> {
         };
         let is_unsettled = self.was_held(&unnamed.id) || known.disabled != Default::default();
         // Once one name has taken it along, another is for another server.
-        let is_taken = |other: &Known| {
+        let is_taken = |other: &IndexedServer| {
             other.name.is_some() && other.identity.is_some() && other.identity == known.identity
         };
         let is_its_own = is_unsettled || !self.index.servers.values().any(is_taken);
-        Ok(is_its_own.then(|| Relatives { pins: vec![pin], is_unsettled }))
+        Ok(is_its_own.then(|| SimilarPins { pins: vec![pin], is_unsettled }))
     }
 
     /// There are none after `forget`, by which a person asks for a first use.
-    pub fn relatives(
+    pub fn similar_pins(
         &self,
         server: &Server,
         launch: &Launch,
         identity: Identity,
-    ) -> Result<Option<Relatives>> {
+    ) -> Result<Option<SimilarPins>> {
         if server.name.is_some() || self.index.standing(&server.id).is_some() {
             return Ok(None);
         }
@@ -84,11 +84,11 @@ impl Snapshot<'_> {
         found.sort_by_key(|(last_seen, _)| *last_seen);
         let pins: Vec<_> = found.into_iter().map(|(_, pin)| pin).collect();
         let is_unsettled = pins.iter().any(|it| it.trust().code.is_none() && self.was_held(&it.server().id));
-        Ok((!pins.is_empty()).then_some(Relatives { pins, is_unsettled }))
+        Ok((!pins.is_empty()).then_some(SimilarPins { pins, is_unsettled }))
     }
 }
 
-impl Relatives {
+impl SimilarPins {
     pub fn closest(&self) -> &Pin {
         &self.pins[0]
     }
@@ -104,15 +104,20 @@ impl Relatives {
 }
 
 impl Store {
-    /// Gives a server what is approved for its closest relative, so that whatever differs is a change.
-    pub fn copy_pin(&self, server: &Server, launch: &Launch, relatives: &Relatives) -> Result<Option<Pin>> {
-        let (mut ledger, from) = (self.lock_for_first_use()?, relatives.closest());
-        if ledger.index.standing(&server.id).is_some() || ledger.has_waiting(server)? {
-            return ledger.pin(&server.id);
+    /// Gives a server what is approved for the most similar pin, so that whatever differs is a change.
+    pub fn copy_pin(
+        &self,
+        server: &Server,
+        launch: &Launch,
+        similar_pins: &SimilarPins,
+    ) -> Result<Option<Pin>> {
+        let (mut locked, from) = (self.lock_for_first_use()?, similar_pins.closest());
+        if locked.index.standing(&server.id).is_some() || locked.has_waiting(server)? {
+            return locked.pin(&server.id);
         }
         let code = from.code_for(launch).cloned();
         let trust = Trust { launches: vec![launch.clone()], code, ..from.trust().clone() };
-        let about = ledger.about(&from.server().id);
-        ledger.trust(server, &trust, about, LogEvent::Pin).map(Some)
+        let about = locked.about(&from.server().id);
+        locked.trust(server, &trust, about, LogEvent::Pin).map(Some)
     }
 }

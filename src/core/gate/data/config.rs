@@ -6,7 +6,7 @@ use crate::core::change::{FirstUse, OnDrift};
 use crate::core::gate::PromptBodies;
 use crate::core::surface::ToolScope;
 
-pub struct Rules {
+pub struct GateConfig {
     /// What the user calls the server, for messages.
     pub label: String,
     /// What is approved of the server as it first appears. It is `Review` for one that is not new.

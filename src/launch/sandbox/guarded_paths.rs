@@ -14,14 +14,14 @@ const DEPTH: usize = 4;
 const MAX_ENTRIES: usize = 20_000;
 const MAX_LINKS: usize = 40;
 
-pub struct Survey {
+pub struct GuardedPaths {
     /// Each has a guarded name, or is on the way to one.
     links: Vec<PathBuf>,
     /// What git, a client or mcp-pin itself is set to act on.
     named: Vec<PathBuf>,
 }
 
-impl Survey {
+impl GuardedPaths {
     pub fn of(folders: &[&Path], mut named: Vec<PathBuf>) -> Self {
         named.extend(std::env::current_exe());
         // People keep their start-up files in a repository, and link to them.

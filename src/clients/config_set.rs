@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::plugins::copy::Original;
-use super::{Config, ConfigError, Entry, Extent, Location, Namesake, Owner, Transport, plugin_of_copy};
+use super::{
+    Completeness, Config, ConfigError, ConfigOwner, Entry, Location, OtherMcpPin, Transport, plugin_of_copy,
+};
 use crate::base::paths::is_same_file;
 use crate::launch::runner::may_hold_arguments;
 
-pub struct Survey {
+pub struct ConfigSet {
     /// Those that were asked for and could be read.
     pub configs: Vec<Config>,
     pub unreadable: Vec<(Location, ConfigError)>,
@@ -18,7 +20,7 @@ pub struct Survey {
 
 /// What an entry does in its client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum EntryRole {
     Starts,
     /// It only has settings for a server that another entry defines.
     Adjusts,
@@ -34,7 +36,7 @@ pub enum Part {
 
 /// How an entry that is not wrapped can be.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Remedy {
+pub enum WrapMethod {
     Edit,
     /// A plugin's server gets a copy in the user's config.
     Copy,
@@ -43,23 +45,23 @@ pub enum Remedy {
     None(String),
 }
 
-impl Survey {
+impl ConfigSet {
     /// `known` are all the files that could bear on the `chosen` ones.
     pub fn take(chosen: &[Location], known: &[Location]) -> Self {
-        let mut survey = Self { configs: Vec::new(), unreadable: Vec::new(), beside: Vec::new() };
+        let mut config_set = Self { configs: Vec::new(), unreadable: Vec::new(), beside: Vec::new() };
         let mut seen = HashSet::new();
         for location in chosen.iter().filter(|it| seen.insert(it.identity())) {
             match Config::read(location) {
-                Ok(config) => survey.configs.push(config),
-                Err(error) => survey.unreadable.push((location.clone(), error)),
+                Ok(config) => config_set.configs.push(config),
+                Err(error) => config_set.unreadable.push((location.clone(), error)),
             }
         }
-        survey.beside = known
+        config_set.beside = known
             .iter()
             .filter(|it| seen.insert(it.identity()))
             .filter_map(|it| Config::read(it).ok())
             .collect();
-        survey
+        config_set
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Config> {
@@ -71,7 +73,7 @@ impl Survey {
     }
 
     /// The entries of this one's name in its client's other files.
-    fn namesakes<'a>(
+    fn same_name<'a>(
         &'a self,
         config: &'a Config,
         entry: &'a Entry,
@@ -83,7 +85,7 @@ impl Survey {
     }
 
     pub(super) fn config_at(&self, path: &Path) -> Option<&Config> {
-        self.all().find(|it| it.location.owner == Owner::User && is_same_file(&it.location.path, path))
+        self.all().find(|it| it.location.owner == ConfigOwner::User && is_same_file(&it.location.path, path))
     }
 
     /// The user's entry that has the name which a copy of this server has.
@@ -105,39 +107,41 @@ impl Survey {
         })
     }
 
-    pub fn part(&self, config: &Config, index: usize) -> Part {
+    pub fn part(&self, config: &Config, index: usize) -> EntryRole {
         let (entry, original) = (&config.entries()[index], Original { config, index });
         match (config.location.plugin(), plugin_of_copy(entry)) {
-            (Some(plugin), _) if !plugin.starts(&entry.name) || entry.is_off => Part::Off,
+            (Some(plugin), _) if !plugin.starts(&entry.name) || entry.is_off => EntryRole::Off,
             (Some(_), _) if self.in_place_of(original).is_some_and(|it| original.yields_to(it)) => {
-                Part::Replaced
+                EntryRole::Replaced
             }
             (None, Some(id)) => match self.original_of(config, entry, id) {
-                Some(original) if original.is_as_in(entry) && original.obstacle().is_none() => Part::Starts,
-                Some(_) => Part::Outdated,
-                None => Part::Orphaned,
+                Some(original) if original.is_as_in(entry) && original.obstacle().is_none() => {
+                    EntryRole::Starts
+                }
+                Some(_) => EntryRole::Outdated,
+                None => EntryRole::Orphaned,
             },
-            _ if entry.extent == Extent::Nothing
-                && self.namesakes(config, entry).any(|(_, it)| it.target().is_some()) =>
+            _ if entry.extent == Completeness::Nothing
+                && self.same_name(config, entry).any(|(_, it)| it.target().is_some()) =>
             {
-                Part::Adjusts
+                EntryRole::Adjusts
             }
-            _ if entry.extent == Extent::Nothing && entry.is_off => Part::Off,
-            _ => Part::Starts,
+            _ if entry.extent == Completeness::Nothing && entry.is_off => EntryRole::Off,
+            _ => EntryRole::Starts,
         }
     }
 
-    pub fn remedy(&self, config: &Config, index: usize) -> Remedy {
+    pub fn remedy(&self, config: &Config, index: usize) -> WrapMethod {
         let (entry, original) = (&config.entries()[index], Original { config, index });
         if let Some(reason) = self.obstacle(config, entry) {
-            return Remedy::None(reason);
+            return WrapMethod::None(reason);
         }
-        let Some(plugin) = config.location.plugin() else { return Remedy::Edit };
+        let Some(plugin) = config.location.plugin() else { return WrapMethod::Edit };
         let is_taken = self.in_place_of(original).is_some_and(|it| plugin_of_copy(it) != Some(&plugin.id));
         match original.obstacle().or(is_taken.then_some("your config has settings under its name")) {
-            None => Remedy::Copy,
-            Some(reason) if plugin.list.is_empty() => Remedy::UntilUpdate(reason),
-            Some(reason) => Remedy::None(reason.into()),
+            None => WrapMethod::Copy,
+            Some(reason) if plugin.list.is_empty() => WrapMethod::UntilUpdate(reason),
+            Some(reason) => WrapMethod::None(reason.into()),
         }
     }
 
@@ -145,18 +149,18 @@ impl Survey {
         let is_layer = |it: &Config| it.location.row().merges_entries && it.location.plugin().is_none();
         let clashes = |(other, it): &(&Config, &Entry)| {
             is_layer(other)
-                && it.extent != Extent::Nothing
-                && (entry.extent, it.extent) != (Extent::Whole, Extent::Whole)
+                && it.extent != Completeness::Nothing
+                && (entry.extent, it.extent) != (Completeness::Whole, Completeness::Whole)
         };
         match &entry.transport {
             _ if entry.obstacle.is_some() => entry.obstacle.clone(),
             Transport::Remote { .. } if !cfg!(feature = "remote") => Some("this mcp-pin was built without remote servers".into()),
             Transport::Command(words) if holds_arguments(&words[0]) => Some("its command holds arguments; move them to `args`".into()),
-            Transport::Command(words) if Namesake::of(words).is_some_and(|it| it.command.is_empty()) => {
+            Transport::Command(words) if OtherMcpPin::of(words).is_some_and(|it| it.command.is_empty()) => {
                 Some("it starts the npm package called mcp-pin in a way that cannot be replaced; take that out".into())
             }
             _ if !is_layer(config) => None,
-            _ => self.namesakes(config, entry).find(clashes).map(|(other, _)| {
+            _ => self.same_name(config, entry).find(clashes).map(|(other, _)| {
                 let other = other.location.path.display();
                 format!("its client merges it with the entry of that name in {other}; give each a command and its args, or another name")
             }),

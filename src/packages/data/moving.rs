@@ -6,20 +6,20 @@ use jiff::Timestamp;
 
 use super::ServerData;
 use super::folder::{DataFolder, Snapshot};
-use super::ledger::{DataLocation, OtherCopy, Place};
 use super::plan::{Step, catch_up, mirror};
+use super::record::{DataLocation, DataPlace, OtherCopy};
 use super::transfer::Transfer;
 use crate::launch::upstream::session_mark;
 use crate::packages::installed::{self, Tree, home_of_tree, is_in_use, is_installed, marks_in};
 use crate::packages::person::Nobody;
-use crate::packages::{Cached, Person, Result};
+use crate::packages::{CachedRelease, Person, Result};
 
 impl ServerData<'_> {
     /// For a start. `runners` gives the runner's copy. It is slow, and is called only if that may have newer data.
     pub fn bring_to(
         &self,
         tree: &Path,
-        runners: impl FnOnce() -> Option<Cached>,
+        runners: impl FnOnce() -> Option<CachedRelease>,
         person: &dyn Person,
     ) -> Result<()> {
         let known = self.noted_location()?;
@@ -38,7 +38,7 @@ impl ServerData<'_> {
     pub fn start_from(&self, other: ServerData) -> Result<()> {
         let _lock = self.lock()?;
         let (None, Some(theirs)) = (self.noted_location()?, other.location(None)?) else { return Ok(()) };
-        let others = vec![OtherCopy::unseen(Place::Tree(theirs.tree))];
+        let others = vec![OtherCopy::unseen(DataPlace::Tree(theirs.tree))];
         // It has no tree yet, and one that does not exist gives way to the first.
         self.save(&DataLocation {
             tree: "none".into(),
@@ -49,7 +49,12 @@ impl ServerData<'_> {
     }
 
     /// Takes the runner's data in ahead of a start, since the runner wipes its copy when it installs a new release.
-    pub fn bring_ahead(&self, tree: &Path, runners: Option<Cached>, person: &dyn Person) -> Result<()> {
+    pub fn bring_ahead(
+        &self,
+        tree: &Path,
+        runners: Option<CachedRelease>,
+        person: &dyn Person,
+    ) -> Result<()> {
         self.travel(tree, runners, true, person)?;
         self.tell_of_conflicts(person);
         Ok(())
@@ -58,7 +63,7 @@ impl ServerData<'_> {
     fn travel(
         &self,
         tree: &Path,
-        runners: Option<Cached>,
+        runners: Option<CachedRelease>,
         may_runner_still_write: bool,
         person: &dyn Person,
     ) -> Result<()> {
@@ -68,22 +73,22 @@ impl ServerData<'_> {
         if !self.whole_path(&location.tree).exists() {
             location.tree.clone_from(&here);
         }
-        location.others.retain(|it| it.place != Place::Tree(location.tree.clone()));
+        location.others.retain(|it| it.place != DataPlace::Tree(location.tree.clone()));
         runners.into_iter().for_each(|cached| location.watch_runner(cached));
         let is_a_move = location.tree != here;
         if is_a_move {
             location.watch_tree(&here);
             self.settle_code(&self.whole_path(&location.tree), tree);
         }
-        let journey = Journey { data: *self, current: current.as_ref(), person };
-        let (time, left) = (Timestamp::now(), journey.gather(&mut location)?);
+        let data_move = DataMove { data: *self, current: current.as_ref(), person };
+        let (time, left) = (Timestamp::now(), data_move.gather(&mut location)?);
         if is_a_move {
-            let arrived = journey.read(&Place::Tree(here.clone()), &Snapshot::new())?;
-            journey.carry_out(&left, &arrived, &mirror(&left, &arrived))?;
-            location.others.retain(|it| it.place != Place::Tree(here.clone()));
-            location.others.push(self.as_seen(Place::Tree(location.tree.clone()), &left, time)?);
+            let arrived = data_move.read(&DataPlace::Tree(here.clone()), &Snapshot::new())?;
+            data_move.carry_out(&left, &arrived, &mirror(&left, &arrived))?;
+            location.others.retain(|it| it.place != DataPlace::Tree(here.clone()));
+            location.others.push(self.as_seen(DataPlace::Tree(location.tree.clone()), &left, time)?);
         }
-        for other in location.others.iter_mut().filter(|it| matches!(it.place, Place::Runner(_))) {
+        for other in location.others.iter_mut().filter(|it| matches!(it.place, DataPlace::Runner(_))) {
             other.is_watched = may_runner_still_write;
         }
         location.others.retain(|other| other.is_watched || self.may_be_used_again(other));
@@ -101,11 +106,11 @@ impl ServerData<'_> {
 
     fn may_be_used_again(&self, other: &OtherCopy) -> bool {
         match &other.place {
-            Place::Tree(tree) => {
+            DataPlace::Tree(tree) => {
                 let tree = self.whole_path(tree);
                 Tree::in_home(home_of_tree(&tree)).is_ok_and(|it| it.is_some_and(|it| it.folder == tree))
             }
-            Place::Runner(cached) => !other.seen.is_empty() && cached.root.exists(),
+            DataPlace::Runner(cached) => !other.seen.is_empty() && cached.root.exists(),
         }
     }
 
@@ -124,7 +129,7 @@ impl ServerData<'_> {
             let data = read()?;
             let steps: Vec<_> = data.files.keys().cloned().map(Step::Revert).collect();
             if !has_been_used()? {
-                Journey { data: *self, current: None, person: &Nobody }.carry_out(&data, &data, &steps)?;
+                DataMove { data: *self, current: None, person: &Nobody }.carry_out(&data, &data, &steps)?;
             }
         }
         Ok(outcome)
@@ -133,7 +138,7 @@ impl ServerData<'_> {
 
 impl OtherCopy {
     fn is_tree(&self, tree: &Path) -> bool {
-        matches!(&self.place, Place::Tree(it) if it == tree)
+        matches!(&self.place, DataPlace::Tree(it) if it == tree)
     }
 }
 
@@ -141,38 +146,40 @@ impl DataLocation {
     fn watch_tree(&mut self, tree: &Path) {
         match self.others.iter_mut().find(|it| it.is_tree(tree)) {
             Some(known) => known.is_watched = true,
-            None => self.others.push(OtherCopy::unseen(Place::Tree(tree.into()))),
+            None => self.others.push(OtherCopy::unseen(DataPlace::Tree(tree.into()))),
         }
     }
 
-    pub(super) fn watch_runner(&mut self, cached: Cached) {
+    pub(super) fn watch_runner(&mut self, cached: CachedRelease) {
         let same = self
             .others
             .iter_mut()
-            .find(|it| matches!(&it.place, Place::Runner(it) if it.root == cached.root));
+            .find(|it| matches!(&it.place, DataPlace::Runner(it) if it.root == cached.root));
         match same {
-            Some(OtherCopy { place: Place::Runner(known), is_watched, .. }) if known.is_still_there() => {
+            Some(OtherCopy { place: DataPlace::Runner(known), is_watched, .. }) if known.is_still_there() => {
                 *is_watched = true
             }
-            Some(reinstalled) => *reinstalled = OtherCopy::unseen(Place::Runner(cached)),
-            None => self.others.push(OtherCopy::unseen(Place::Runner(cached))),
+            Some(reinstalled) => *reinstalled = OtherCopy::unseen(DataPlace::Runner(cached)),
+            None => self.others.push(OtherCopy::unseen(DataPlace::Runner(cached))),
         }
     }
 }
 
 /// One move of a server's data.
-pub(super) struct Journey<'a> {
+pub(super) struct DataMove<'a> {
     pub data: ServerData<'a>,
     /// The tree that this process has a claim on.
     pub current: Option<&'a Tree>,
     pub person: &'a dyn Person,
 }
 
-impl Journey<'_> {
-    pub fn read(&self, place: &Place, known: &Snapshot) -> Result<DataFolder> {
+impl DataMove<'_> {
+    pub fn read(&self, place: &DataPlace, known: &Snapshot) -> Result<DataFolder> {
         match place {
-            Place::Runner(cached) => DataFolder::of_runner(cached, self.data.package, self.current, known),
-            Place::Tree(tree) => {
+            DataPlace::Runner(cached) => {
+                DataFolder::of_runner(cached, self.data.package, self.current, known)
+            }
+            DataPlace::Tree(tree) => {
                 let tree = self.data.whole_path(tree);
                 let home = home_of_tree(&tree);
                 let has_a_session =
@@ -186,13 +193,13 @@ impl Journey<'_> {
     /// The other copy's data, and what it would change in `into`.
     pub fn news_in(&self, other: &mut OtherCopy, into: &DataFolder) -> Result<(DataFolder, Vec<Step>)> {
         // The runner wipes its copy for a new release. What is gone from there was then not deleted by the server.
-        if let Place::Runner(cached) = &other.place
+        if let DataPlace::Runner(cached) = &other.place
             && !cached.is_still_there()
         {
-            *other = OtherCopy::unseen(Place::Runner(cached.as_it_is_now()));
+            *other = OtherCopy::unseen(DataPlace::Runner(cached.as_it_is_now()));
         }
         let theirs = self.read(&other.place, &other.seen)?;
-        if matches!(&other.place, Place::Tree(tree) if !self.data.whole_path(tree).exists()) {
+        if matches!(&other.place, DataPlace::Tree(tree) if !self.data.whole_path(tree).exists()) {
             other.seen.clear();
         }
         let steps = catch_up(&theirs, &other.seen, into, &self.data.bases());
@@ -201,11 +208,11 @@ impl Journey<'_> {
 
     /// Takes what the other copies have gained into the tree with the current data, and returns that.
     pub fn gather(&self, location: &mut DataLocation) -> Result<DataFolder> {
-        let read_current = || self.read(&Place::Tree(location.tree.clone()), &Snapshot::new());
+        let read_current = || self.read(&DataPlace::Tree(location.tree.clone()), &Snapshot::new());
         let mut current = read_current()?;
         for other in location.others.iter_mut().filter(|it| it.may_have_news()) {
             let time = Timestamp::now();
-            if let (Place::Runner(_), Some(until)) = (&other.place, location.taken_until)
+            if let (DataPlace::Runner(_), Some(until)) = (&other.place, location.taken_until)
                 && other.seen.is_empty()
             {
                 other.seen = self.read(&other.place, &other.seen)?.written_until(until);

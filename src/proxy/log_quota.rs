@@ -6,9 +6,9 @@ use crate::core::change::Label;
 use crate::core::surface::Kind;
 use crate::store::LogEvent;
 
-/// Entries that share an allowance.
+/// Entries that share a quota.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sort {
+pub enum QuotaKind {
     Match,
     Drift,
     Refusal,
@@ -17,7 +17,7 @@ pub enum Sort {
     SandboxDenied,
 }
 
-impl Sort {
+impl QuotaKind {
     fn limit(self) -> u64 {
         if matches!(self, Self::Egress { .. }) { 1000 } else { 20 }
     }
@@ -36,7 +36,7 @@ impl Sort {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Granted {
+pub enum QuotaResult {
     Entry,
     /// It is left out. The log is told of that at the 1st, the 10th, the 100th and so on, so that a session that
     /// is killed has left the order of magnitude.
@@ -54,20 +54,20 @@ struct Tally {
 }
 
 #[derive(Default)]
-pub struct Allowance {
-    tallies: BTreeMap<Sort, Tally>,
+pub struct LogQuota {
+    tallies: BTreeMap<QuotaKind, Tally>,
     labels_logged: BTreeSet<Label>,
 }
 
-impl Allowance {
-    pub fn take(&mut self, sort: Sort) -> Granted {
+impl LogQuota {
+    pub fn take(&mut self, sort: QuotaKind) -> QuotaResult {
         let tally = self.tallies.entry(sort).or_default();
         if tally.logged < sort.limit() {
             tally.logged += 1;
-            return Granted::Entry;
+            return QuotaResult::Entry;
         }
         tally.omitted += 1;
-        Granted::Omitted { report_due: tally.omitted >= tally.reported * 10 }
+        QuotaResult::Omitted { report_due: tally.omitted >= tally.reported * 10 }
     }
 
     /// Whether a change brings a label that this session has not logged. No flood of others may hide that.
@@ -92,16 +92,16 @@ mod tests {
 
     #[test]
     fn every_event_is_logged_or_counted_in_few_entries() {
-        let (mut allowance, mut logged, mut omissions) = (Allowance::default(), 0, Vec::new());
+        let (mut quota, mut logged, mut omissions) = (LogQuota::default(), 0, Vec::new());
         for _ in 0..1234 {
-            match allowance.take(Sort::Drift) {
-                Granted::Entry => logged += 1,
-                Granted::Omitted { report_due: true } => omissions.extend(allowance.unreported()),
-                Granted::Omitted { report_due: false } => {}
+            match quota.take(QuotaKind::Drift) {
+                QuotaResult::Entry => logged += 1,
+                QuotaResult::Omitted { report_due: true } => omissions.extend(quota.unreported()),
+                QuotaResult::Omitted { report_due: false } => {}
             }
         }
-        omissions.extend(allowance.unreported());
-        assert_eq!((logged, allowance.take(Sort::Match)), (20, Granted::Entry));
-        assert_eq!(omissions, [1, 9, 90, 900, 214].map(|count| Sort::Drift.omission(count)));
+        omissions.extend(quota.unreported());
+        assert_eq!((logged, quota.take(QuotaKind::Match)), (20, QuotaResult::Entry));
+        assert_eq!(omissions, [1, 9, 90, 900, 214].map(|count| QuotaKind::Drift.omission(count)));
     }
 }

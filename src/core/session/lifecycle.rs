@@ -9,7 +9,7 @@
 //! an exit that a kill has made certain, so a life that has begun to end always reaches `Gone`. A server is
 //! `Gone` only once its process has exited and its output has been read, so nothing that it wrote is lost.
 //!
-//! The caller carries out each [`Order`], and sends [`LifeEvent::Tick`] at [`Life::deadline`]. Its times are
+//! The caller carries out each [`ProcessCommand`], and sends [`LifecycleEvent::Tick`] at [`Lifecycle::deadline`]. Its times are
 //! those of the [listening clock](super::clock).
 
 use std::time::{Duration, Instant};
@@ -24,7 +24,7 @@ const LAST_OUTPUT: Duration = Duration::from_millis(500);
 const LAST_OUTPUT_AT_MOST: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Life {
+pub enum Lifecycle {
     /// The server has not been started, and may never be.
     Starting,
     Running,
@@ -34,7 +34,7 @@ pub enum Life {
     },
     /// The server is being pushed towards its exit.
     Stopping {
-        push: Push,
+        push: StopStage,
         cause: StopCause,
         output: Output,
     },
@@ -49,7 +49,7 @@ pub enum Life {
 
 /// The last push that a stopping server has had, and when the next is due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Push {
+pub enum StopStage {
     InputClosed { terminate_at: Instant },
     Terminated { kill_at: Instant },
     Killed,
@@ -77,7 +77,7 @@ pub struct End {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum LifeEvent {
+pub enum LifecycleEvent {
     Started,
     /// The client will send nothing more.
     InputEnded,
@@ -97,7 +97,7 @@ pub enum LifeEvent {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum ProcessCommand {
     CloseInput,
     Terminate,
     Kill,
@@ -105,73 +105,77 @@ pub enum Order {
     Finish(End),
 }
 
-impl Life {
+impl Lifecycle {
     pub fn deadline(&self) -> Option<Instant> {
         match *self {
             Self::Draining { give_up_at } => Some(give_up_at),
-            Self::Stopping { push: Push::InputClosed { terminate_at }, .. } => Some(terminate_at),
-            Self::Stopping { push: Push::Terminated { kill_at }, .. } => Some(kill_at),
+            Self::Stopping { push: StopStage::InputClosed { terminate_at }, .. } => Some(terminate_at),
+            Self::Stopping { push: StopStage::Terminated { kill_at }, .. } => Some(kill_at),
             Self::Exited { quiet_until, give_up_at, .. } => Some(quiet_until.min(give_up_at)),
-            Self::Starting | Self::Running | Self::Stopping { push: Push::Killed, .. } | Self::Gone => None,
+            Self::Starting | Self::Running | Self::Stopping { push: StopStage::Killed, .. } | Self::Gone => {
+                None
+            }
         }
     }
 
-    pub fn step(&mut self, now: Instant, event: LifeEvent) -> Vec<Order> {
-        use LifeEvent as On;
+    pub fn step(&mut self, now: Instant, event: LifecycleEvent) -> Vec<ProcessCommand> {
+        use LifecycleEvent as On;
         if matches!(event, On::Tick) && self.deadline().is_none_or(|due| now < due) {
             return Vec::new();
         }
-        let input_closed = Push::InputClosed { terminate_at: now + BEFORE_TERMINATE };
-        let terminated = Push::Terminated { kill_at: now + BEFORE_KILL };
+        let input_closed = StopStage::InputClosed { terminate_at: now + BEFORE_TERMINATE };
+        let terminated = StopStage::Terminated { kill_at: now + BEFORE_KILL };
         let stopping = |push, cause, output| Self::Stopping { push, cause, output };
         let exited =
             |end| Self::Exited { end, quiet_until: now + LAST_OUTPUT, give_up_at: now + LAST_OUTPUT_AT_MOST };
         let (next, orders) = match (*self, event) {
             (Self::Starting, On::Started) => (Self::Running, vec![]),
-            (Self::Starting, On::Stop) => (Self::Gone, vec![Order::CloseInput]),
+            (Self::Starting, On::Stop) => (Self::Gone, vec![ProcessCommand::CloseInput]),
 
             (Self::Running, On::InputEnded) | (Self::Draining { .. }, On::Answered) => {
                 (Self::Draining { give_up_at: now + DRAIN }, vec![])
             }
             (Self::Draining { .. }, On::Drained) => {
-                (stopping(input_closed, StopCause::Done, Output::Open), vec![Order::CloseInput])
+                (stopping(input_closed, StopCause::Done, Output::Open), vec![ProcessCommand::CloseInput])
             }
             (Self::Draining { .. }, On::Tick) => {
-                (stopping(input_closed, StopCause::OutOfTime, Output::Open), vec![Order::CloseInput])
+                (stopping(input_closed, StopCause::OutOfTime, Output::Open), vec![ProcessCommand::CloseInput])
             }
             (Self::Running | Self::Draining { .. }, On::OutputEnded) => {
-                (stopping(input_closed, StopCause::Done, Output::Ended), vec![Order::CloseInput])
+                (stopping(input_closed, StopCause::Done, Output::Ended), vec![ProcessCommand::CloseInput])
             }
             (Self::Running | Self::Draining { .. }, On::Stop) => (
                 stopping(terminated, StopCause::Done, Output::Open),
-                vec![Order::CloseInput, Order::Terminate],
+                vec![ProcessCommand::CloseInput, ProcessCommand::Terminate],
             ),
             (Self::Running | Self::Draining { .. }, On::Exited(status)) => {
-                (exited(End { status, cause: StopCause::Done }), vec![Order::CloseInput])
+                (exited(End { status, cause: StopCause::Done }), vec![ProcessCommand::CloseInput])
             }
 
-            (Self::Stopping { push: Push::InputClosed { .. }, cause, output }, On::Stop | On::Tick) => {
-                (stopping(terminated, cause, output), vec![Order::Terminate])
+            (Self::Stopping { push: StopStage::InputClosed { .. }, cause, output }, On::Stop | On::Tick) => {
+                (stopping(terminated, cause, output), vec![ProcessCommand::Terminate])
             }
-            (Self::Stopping { push: Push::Terminated { .. }, cause, output }, On::Tick) => {
-                (stopping(Push::Killed, cause, output), vec![Order::Kill])
+            (Self::Stopping { push: StopStage::Terminated { .. }, cause, output }, On::Tick) => {
+                (stopping(StopStage::Killed, cause, output), vec![ProcessCommand::Kill])
             }
             (Self::Stopping { push, cause, .. }, On::OutputEnded) => {
                 (stopping(push, cause, Output::Ended), vec![])
             }
             (Self::Stopping { push, cause, output }, On::Exited(status)) => {
-                let by_our_signal = status > 128 && !matches!(push, Push::InputClosed { .. });
+                let by_our_signal = status > 128 && !matches!(push, StopStage::InputClosed { .. });
                 let end = End { status: if by_our_signal { 0 } else { status }, cause };
                 match output {
                     Output::Open => (exited(end), vec![]),
-                    Output::Ended => (Self::Gone, vec![Order::Finish(end)]),
+                    Output::Ended => (Self::Gone, vec![ProcessCommand::Finish(end)]),
                 }
             }
 
             (Self::Exited { end, give_up_at, .. }, On::Spoke) => {
                 (Self::Exited { end, quiet_until: now + LAST_OUTPUT, give_up_at }, vec![])
             }
-            (Self::Exited { end, .. }, On::OutputEnded | On::Tick) => (Self::Gone, vec![Order::Finish(end)]),
+            (Self::Exited { end, .. }, On::OutputEnded | On::Tick) => {
+                (Self::Gone, vec![ProcessCommand::Finish(end)])
+            }
 
             (Self::Gone, On::Restart) => (Self::Starting, vec![]),
 

@@ -6,9 +6,9 @@ use std::ffi::OsString;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::first::{Circumstances, FirstTree};
-use super::notes::{Choice, FailedTry};
-use super::{Certainty, CodeError, Notes, OwnCode, Result};
+use super::first::{FirstTree, FirstTreeInputs};
+use super::notes::{FailedTry, FirstTreeChoice};
+use super::{Certainty, CodeError, CodeNotes, PinnedPackages, Result};
 use crate::base::secrets::secrets_in_argument;
 use crate::core::surface::{CodePin, Launch};
 use crate::launch::runner::Source;
@@ -16,8 +16,8 @@ use crate::launch::upstream::CommandSpec;
 use crate::options::Options;
 use crate::packages::installed::BETWEEN_TRIES;
 use crate::packages::{
-    Addressee, CommandLine, InstallerCause, Listener, Need, PackageError, Person, Request, fits,
-    run_in_background, serve, steers_installer,
+    CommandLine, InstallNeed, InstallerCause, JobOwner, PackageError, PackageRequest, Person, StderrPerson,
+    fits, run_in_background, serve, steers_installer,
 };
 use crate::store::Pin;
 
@@ -25,21 +25,21 @@ use crate::store::Pin;
 pub const FIRST_TREE: &str = "__first-tree";
 
 /// What an entry asks to run.
-pub struct Wanted<'a> {
+pub struct RequestedCode<'a> {
     pub spec: &'a CommandSpec,
     pub options: &'a Options,
     /// The end of the cooldown for a first tree, if it is not the usual one.
     pub cooldown: Option<Timestamp>,
 }
 
-impl Wanted<'_> {
+impl RequestedCode<'_> {
     pub fn launch(&self) -> Launch {
         self.spec.target().launch()
     }
 
     /// `None` for a command that runs no npm or Python package.
-    pub fn request(&self) -> Result<Option<Request>> {
-        let Some(request) = Request::of(self.spec)? else { return Ok(None) };
+    pub fn request(&self) -> Result<Option<PackageRequest>> {
+        let Some(request) = PackageRequest::of(self.spec)? else { return Ok(None) };
         let unpinnable = |cause: String| Err(CodeError::Unpinnable(cause));
         request.require_known_options()?;
         if let Some(name) = self.options.secret.iter().find(|name| steers_installer(name)) {
@@ -57,8 +57,8 @@ impl Wanted<'_> {
 }
 
 /// The tree that a start runs from.
-pub struct Chosen {
-    pub request: Request,
+pub struct ChosenTree {
+    pub request: PackageRequest,
     pub code: CodePin,
     /// `Certain` if the pin has it, or there is no pin yet. While a change waits it is `Unknown`.
     pub certainty: Certainty,
@@ -67,30 +67,30 @@ pub struct Chosen {
 /// A tree that is not in a pin.
 type First = (CodePin, Certainty);
 
-impl Chosen {
+impl ChosenTree {
     /// Fails if the entry asks for another version than this tree has.
-    fn of(wanted: &Wanted, code: CodePin, certainty: Certainty) -> Result<Self> {
+    fn of(wanted: &RequestedCode, code: CodePin, certainty: Certainty) -> Result<Self> {
         let request = wanted.request()?.filter(|request| fits(request, &code.package));
         let request = request.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);
         Ok(Self { request, code, certainty })
     }
 
     /// `None` if the pin has no tree for this launch.
-    pub fn in_pin(wanted: &Wanted, pin: Option<&Pin>) -> Result<Option<Self>> {
+    pub fn in_pin(wanted: &RequestedCode, pin: Option<&Pin>) -> Result<Option<Self>> {
         let code = pin.and_then(|pin| pin.code_for(&wanted.launch()));
         code.map(|code| Self::of(wanted, code.clone(), Certainty::Certain)).transpose()
     }
 }
 
-impl OwnCode<'_> {
+impl PinnedPackages<'_> {
     /// The pin's tree, or else [a first one](Self::first_tree).
     pub fn tree_for(
         &self,
-        wanted: &Wanted,
+        wanted: &RequestedCode,
         pin: &mut Option<Pin>,
         person: &dyn Person,
-    ) -> Result<Option<Chosen>> {
-        Chosen::in_pin(wanted, pin.as_ref())?
+    ) -> Result<Option<ChosenTree>> {
+        ChosenTree::in_pin(wanted, pin.as_ref())?
             .map_or_else(|| self.first_tree(wanted, pin, person), |it| Ok(Some(it)))
     }
 
@@ -98,27 +98,27 @@ impl OwnCode<'_> {
     /// `None` leaves the start to the runner.
     pub fn first_tree(
         &self,
-        wanted: &Wanted,
+        wanted: &RequestedCode,
         pin: &mut Option<Pin>,
         person: &dyn Person,
-    ) -> Result<Option<Chosen>> {
+    ) -> Result<Option<ChosenTree>> {
         let Some((first, mut certainty)) = self.first_or_obstacle(wanted, pin.as_ref(), person)? else {
             return Ok(None);
         };
         let approved = pin.as_ref().filter(|pin| pin.trust().launches.contains(&wanted.launch()));
         if let (Some(old), Certainty::Certain) = (approved, certainty) {
             *pin = self.store.lock()?.pin_code(old, &first)?;
-            if let Some(pinned) = Chosen::in_pin(wanted, pin.as_ref())? {
+            if let Some(pinned) = ChosenTree::in_pin(wanted, pin.as_ref())? {
                 return Ok(Some(pinned));
             }
             certainty = Certainty::Unknown;
         }
-        Chosen::of(wanted, first, certainty).map(Some)
+        ChosenTree::of(wanted, first, certainty).map(Some)
     }
 
     fn first_or_obstacle(
         &self,
-        wanted: &Wanted,
+        wanted: &RequestedCode,
         pin: Option<&Pin>,
         person: &dyn Person,
     ) -> Result<Option<First>> {
@@ -133,14 +133,14 @@ impl OwnCode<'_> {
         Ok(None)
     }
 
-    fn first(&self, wanted: &Wanted, pin: Option<&Pin>, person: &dyn Person) -> Result<Option<First>> {
+    fn first(&self, wanted: &RequestedCode, pin: Option<&Pin>, person: &dyn Person) -> Result<Option<First>> {
         let Some(request) = wanted.request()? else { return Ok(None) };
         if pin.is_some_and(|pin| pin.trust().code.is_some()) {
             return Err(CodeError::Unpinnable(
                 "its pin has the code of another launch under the same name".into(),
             ));
         }
-        let mut around = Circumstances {
+        let mut inputs = FirstTreeInputs {
             cooldown: wanted.cooldown,
             is_a_start: person.is_a_client(),
             ..Default::default()
@@ -148,7 +148,7 @@ impl OwnCode<'_> {
         // A server that is left to its runner comes here at every start, and must not read the whole log each time.
         let notes = self.notes()?;
         if notes.first.is_none()
-            && let Some(Err(failure)) = self.earlier_outcome(&notes, &request, &around)
+            && let Some(Err(failure)) = self.earlier_outcome(&notes, &request, &inputs)
         {
             return Err(failure);
         }
@@ -159,7 +159,7 @@ impl OwnCode<'_> {
                 self.store.read(|now| Ok((now.waiting(self.server)?, now.about(id))))?;
             let waiting = waiting.filter(|it| it.is_of_pinned_launch());
             is_in_review = waiting.is_some();
-            (around.last_run, around.last_version) = match waiting {
+            (inputs.last_run, inputs.last_version) = match waiting {
                 Some(change) => (Some(change.time), change.seen.and_then(|it| it.about.server_version)),
                 None => {
                     let last = self.store.last_shown_as_approved(id)?;
@@ -168,34 +168,39 @@ impl OwnCode<'_> {
                 }
             };
         }
-        let (code, certainty) = match self.earlier_outcome(&notes, &request, &around) {
+        let (code, certainty) = match self.earlier_outcome(&notes, &request, &inputs) {
             Some(outcome) => outcome,
-            None if around.is_a_start => {
+            None if inputs.is_a_start => {
                 // Its install scripts get no more of the environment than they would have under its runner.
                 let spec = CommandSpec { kept_env: wanted.options.kept_env(), ..wanted.spec.clone() };
-                let (addressee, command) = (Addressee::of(self.owner()), CommandLine::of(&spec));
+                let (addressee, command) = (JobOwner::of(self.owner()), CommandLine::of(&spec));
                 let allows_scripts = !wanted.options.sandbox && !notes.scripts_declined;
-                let job = FirstTreeJob { addressee, command, around, allows_scripts };
+                let job = FirstTreeJob { addressee, command, inputs, allows_scripts };
                 run_in_background(FIRST_TREE, &job)?
             }
-            None => self.make_first(&request, &around, person),
+            None => self.make_first(&request, &inputs, person),
         }?;
         Ok(Some((code, if is_in_review { Certainty::Unknown } else { certainty })))
     }
 
-    fn make_first(&self, request: &Request, around: &Circumstances, person: &dyn Person) -> Result<First> {
+    fn make_first(
+        &self,
+        request: &PackageRequest,
+        inputs: &FirstTreeInputs,
+        person: &dyn Person,
+    ) -> Result<First> {
         let (_lock, mut notes) = (self.lock_notes()?, self.notes()?);
         // Another start may have been at it meanwhile.
-        if let Some(outcome) = self.earlier_outcome(&notes, request, around) {
+        if let Some(outcome) = self.earlier_outcome(&notes, request, inputs) {
             return outcome;
         }
         // This is what `doctor` finds if the process is killed.
         (notes.obstacle, notes.failure) = (None, Some("it is still running, or was interrupted".into()));
         self.save_notes(&notes)?;
-        let asked = Asked { person, answer: Cell::new(None) };
-        let outcome = FirstTree::make(*self, request, around, &asked).map(|(code, certainty)| {
+        let asked = AnswerRecorder { person, answer: Cell::new(None) };
+        let outcome = FirstTree::make(*self, request, inputs, &asked).map(|(code, certainty)| {
             notes.first = Some(code.clone());
-            notes.first_choice = around.last_run.map(|time| Choice { time, certainty });
+            notes.first_choice = inputs.last_run.map(|time| FirstTreeChoice { time, certainty });
             (code, notes.certainty())
         });
         notes.scripts_declined = asked.answer.get().map_or(notes.scripts_declined, |yes| !yes);
@@ -222,13 +227,13 @@ impl OwnCode<'_> {
     /// What an earlier try at a first tree came to, if that stands. Only a new try can hold its tree to a new `deny`.
     fn earlier_outcome(
         &self,
-        notes: &Notes,
-        request: &Request,
-        around: &Circumstances,
+        notes: &CodeNotes,
+        request: &PackageRequest,
+        inputs: &FirstTreeInputs,
     ) -> Option<Result<First>> {
         // A tree that was chosen for a later run is that of a change which has been rejected since.
         let is_rejected =
-            notes.first_choice.zip(around.last_run).is_some_and(|(choice, run)| choice.time > run);
+            notes.first_choice.zip(inputs.last_run).is_some_and(|(choice, run)| choice.time > run);
         let first = notes.code_for(None, &request.target.launch());
         if let Some(first) = first.filter(|it| fits(request, &it.package) && !is_rejected) {
             return Some(Ok((first.clone(), notes.certainty())));
@@ -239,23 +244,23 @@ impl OwnCode<'_> {
                 && it.requested == request.requested()
                 && self.denied().is_ok_and(|now| now.texts() == it.denied)
         };
-        let failed = notes.failed_try.as_ref().filter(|_| around.is_a_start).filter(stands)?;
+        let failed = notes.failed_try.as_ref().filter(|_| inputs.is_a_start).filter(stands)?;
         Some(Err(failed.failure.clone().map_or(CodeError::RunnerPicksScripts, CodeError::LeftToRunner)))
     }
 }
 
 /// A person, and their last answer.
-struct Asked<'a> {
+struct AnswerRecorder<'a> {
     person: &'a dyn Person,
     answer: Cell<Option<bool>>,
 }
 
-impl Person for Asked<'_> {
+impl Person for AnswerRecorder<'_> {
     fn tell(&self, news: &str) {
         self.person.tell(news);
     }
 
-    fn allows(&self, need: &Need) -> Option<bool> {
+    fn allows(&self, need: &InstallNeed) -> Option<bool> {
         self.person.allows(need).inspect(|yes| self.answer.set(Some(*yes)))
     }
 
@@ -266,9 +271,9 @@ impl Person for Asked<'_> {
 
 #[derive(Serialize, Deserialize)]
 struct FirstTreeJob {
-    addressee: Addressee,
+    addressee: JobOwner,
     command: CommandLine,
-    around: Circumstances,
+    inputs: FirstTreeInputs,
     allows_scripts: bool,
 }
 
@@ -277,14 +282,14 @@ pub fn first_tree_in_background(arguments: &[OsString]) -> i32 {
     serve(
         FIRST_TREE,
         arguments,
-        |FirstTreeJob { addressee, command, around, allows_scripts }| -> Result<First> {
+        |FirstTreeJob { addressee, command, inputs, allows_scripts }| -> Result<First> {
             let (store, server) = addressee.open();
-            let request = Request::of(&command.into_spec())?
+            let request = PackageRequest::of(&command.into_spec())?
                 .ok_or_else(|| PackageError::in_helper("its command names no package"))?;
-            OwnCode { store: &store, server: &server }.make_first(
+            PinnedPackages { store: &store, server: &server }.make_first(
                 &request,
-                &around,
-                &Listener { allows_scripts },
+                &inputs,
+                &StderrPerson { allows_scripts },
             )
         },
     )

@@ -1,26 +1,26 @@
 //! An entry's options as its config spells them, with their order and their variables, for editing.
 //!
-//! What they mean is never read from here: [`Spelled::parse`] hands them to the proxy's parser.
+//! What they mean is never read from here: [`WrittenOptions::parse`] hands them to the proxy's parser.
 
 use clap::{Args, FromArgMatches};
 
-use super::definition::{DEFINED, Defined, RIVALS, Takes, bare_command};
+use super::definition::{Arity, DEFINED, OptionInfo, RIVALS, bare_command};
 use super::{Layer, OptionsError, ProxyLine, wrong_usage};
 
 pub const GRANTS: [&str; 3] = ["--allow-read", "--allow-write", "--allow-net"];
 
 /// Each option with its dashes, and its value if it takes one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Spelled(Vec<(String, Option<String>)>);
+pub struct WrittenOptions(Vec<(String, Option<String>)>);
 
-fn defined(option: &str) -> Option<(&'static Defined, bool)> {
-    Defined::find(option.strip_prefix("--")?)
+fn defined(option: &str) -> Option<(&'static OptionInfo, bool)> {
+    OptionInfo::find(option.strip_prefix("--")?)
 }
 
-impl Spelled {
+impl WrittenOptions {
     /// True for an option that we do not know, since most have a value.
     pub fn takes_value(option: &str) -> bool {
-        defined(option).is_none_or(|(option, is_opposite)| !is_opposite && option.takes != Takes::Nothing)
+        defined(option).is_none_or(|(option, is_opposite)| !is_opposite && option.takes != Arity::Nothing)
     }
 
     pub fn of(layer: &Layer) -> Self {

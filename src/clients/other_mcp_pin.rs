@@ -7,9 +7,9 @@ use crate::base::paths::in_user_home;
 use crate::base::variables::{fill, fill_or_keep};
 use crate::core::surface::Launch;
 use crate::launch::runner::{Ecosystem, Invocation, Target, program_name, without_prefix};
-use crate::store::{NamesakePin, Server, Store, StoreError};
+use crate::store::{OtherMcpPinRecord, Server, Store, StoreError};
 
-pub struct Namesake<'a> {
+pub struct OtherMcpPin<'a> {
     /// The server's own. It is empty if it cannot be taken out of the words with nothing lost.
     pub command: &'a [String],
     pub has_lock: bool,
@@ -21,7 +21,7 @@ pub struct Import {
     pub(super) launch: Launch,
     /// What our pin has as its launch, if this mcp-pin was put in front of the other.
     pub(super) nested: Option<Launch>,
-    pub(super) pin: Option<NamesakePin>,
+    pub(super) pin: Option<OtherMcpPinRecord>,
 }
 
 fn is_in_its_package(path: &str) -> bool {
@@ -36,7 +36,7 @@ pub(super) fn is_program(program: &str) -> bool {
     is_windows_shim || found.canonicalize().is_ok_and(|real| is_in_its_package(&real.to_string_lossy()))
 }
 
-impl<'a> Namesake<'a> {
+impl<'a> OtherMcpPin<'a> {
     pub fn of(words: &'a [String]) -> Option<Self> {
         let runs_it = |it: &Invocation| {
             it.packages.iter().any(|it| it.ecosystem == Ecosystem::Npm && it.name == "mcp-pin")
@@ -67,7 +67,7 @@ impl<'a> Namesake<'a> {
     }
 
     /// What was approved there. The error is why a pin that it has cannot be read.
-    pub(super) fn pin(&self, entry: &Entry, project: &Path) -> Result<Option<NamesakePin>, String> {
+    pub(super) fn pin(&self, entry: &Entry, project: &Path) -> Result<Option<OtherMcpPinRecord>, String> {
         let named = |variable: &str| {
             let in_entry = entry.env.iter().find(|(name, _)| name == variable);
             let in_entry = in_entry.and_then(|(_, value)| fill(value, project).ok());
@@ -79,7 +79,9 @@ impl<'a> Namesake<'a> {
         let homes: Vec<_> = homes.filter(|home| home.join("pins.d").is_dir()).collect();
         for home in &homes {
             for command in [&self.filled(project), self.command] {
-                if let Some(pin) = NamesakePin::read(home, command).map_err(|error| error.to_string())? {
+                if let Some(pin) =
+                    OtherMcpPinRecord::read(home, command).map_err(|error| error.to_string())?
+                {
                     return Ok(Some(pin));
                 }
             }
@@ -97,10 +99,10 @@ impl<'a> Namesake<'a> {
 
 impl Import {
     pub fn carry_out(&self, store: &Store) -> Result<(), StoreError> {
-        let mut ledger = store.lock()?;
+        let mut locked = store.lock()?;
         if let Some(nested) = &self.nested {
-            ledger.replace_launch(&self.server, nested, &self.launch)?;
+            locked.replace_launch(&self.server, nested, &self.launch)?;
         }
-        self.pin.iter().try_for_each(|pin| ledger.import(&self.server, &self.launch, pin))
+        self.pin.iter().try_for_each(|pin| locked.import(&self.server, &self.launch, pin))
     }
 }

@@ -32,7 +32,7 @@ fn no_call_waits_for_it_and_its_failure_costs_nothing() {
         }
         assert!(rig.answer_to(id).get("result").is_some());
     }
-    assert!(rig.stop.is_none() && rig.sightings.is_empty() && rig.client_got.len() == 7);
+    assert!(rig.stop.is_none() && rig.observations.is_empty() && rig.client_got.len() == 7);
 }
 
 #[test]
