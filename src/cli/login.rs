@@ -54,7 +54,9 @@ pub fn login(context: &Context, args: Args) -> Outcome {
             })?;
             console::confirm("Log in there? [y/N]", args.yes)?;
         }
-        login.finish(&context.store, &server, registration, |url| open(&issuer, url.as_str())).await?;
+        login
+            .finish(&context.store, &server, registration, |url| open_browser(&issuer, url.as_str()))
+            .await?;
         Ok::<_, Error>(issuer)
     })
     .map_err(Error::no_resources)??;
@@ -100,26 +102,20 @@ fn configured_url(server: &Server) -> Result<String, Error> {
 }
 
 /// Through an argument vector, never a shell.
-fn open(issuer: &str, url: &str) {
+fn open_browser(issuer: &str, url: &str) {
     let _ = console::print(|page| {
         page.say(format!("Log in at {issuer}. If no browser opens, visit:"));
         page.command(url);
     });
-    let system: &[&str] = match std::env::consts::OS {
-        "macos" => &["open"],
-        "windows" => &["rundll32", "url.dll,FileProtocolHandler"],
-        _ => &["xdg-open"],
+    let chosen = std::env::var("BROWSER").unwrap_or_default();
+    let words =
+        if which::which(&chosen).is_ok() { vec![&*chosen] } else { chosen.split_whitespace().collect() };
+    let _ = match words.split_first() {
+        None => open::that_detached(url),
+        Some((program, arguments)) => {
+            let mut browser = Command::new(program);
+            browser.args(arguments).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            browser.spawn().map(drop)
+        }
     };
-    let chosen = std::env::var("BROWSER").ok().filter(|browser| !browser.trim().is_empty());
-    let words = chosen.as_deref().map_or(system.to_vec(), |browser| match which::which(browser) {
-        Ok(_) => vec![browser],
-        Err(_) => browser.split_whitespace().collect(),
-    });
-    let _ = Command::new(words[0])
-        .args(&words[1..])
-        .arg(url)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn();
 }

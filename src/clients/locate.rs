@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
-use std::fs;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use walkdir::{DirEntry, WalkDir};
 use wildmatch::WildMatch;
 
 use super::repository::folders_above;
@@ -124,8 +125,10 @@ pub(super) fn matches_in(base: &Path, pattern: &str) -> Vec<PathBuf> {
     let mut paths = vec![base.to_owned()];
     for part in pattern.split_terminator('/') {
         let matches = |folder: PathBuf| match part {
-            "**" => with_subfolders(folder, MAX_DEPTH),
-            _ if part.contains('*') => children(&folder, &WildMatch::new(part)),
+            "**" => walk(&folder, 0..=MAX_DEPTH, |it| it.file_type().is_dir()),
+            _ if part.contains('*') => {
+                walk(&folder, 1..=1, |it| WildMatch::new(part).matches(&it.file_name().to_string_lossy()))
+            }
             _ => vec![folder.join(part)],
         };
         paths = paths.into_iter().flat_map(matches).collect();
@@ -135,13 +138,10 @@ pub(super) fn matches_in(base: &Path, pattern: &str) -> Vec<PathBuf> {
     paths
 }
 
-fn children(folder: &Path, pattern: &WildMatch) -> Vec<PathBuf> {
-    let names =
-        fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten().map(|it| it.file_name());
-    names.filter(|name| pattern.matches(&name.to_string_lossy())).map(|name| folder.join(name)).collect()
-}
-
-fn with_subfolders(folder: PathBuf, depth: usize) -> Vec<PathBuf> {
-    let inner = children(&folder, &WildMatch::new("*")).into_iter().filter(|it| depth > 0 && it.is_dir());
-    inner.flat_map(|it| with_subfolders(it, depth - 1)).chain([folder]).collect()
+/// `folder` may be empty, for the working directory. Links are followed, as a client follows them.
+fn walk(folder: &Path, depths: RangeInclusive<usize>, is_wanted: impl Fn(&DirEntry) -> bool) -> Vec<PathBuf> {
+    let start = Path::new(".").join(folder);
+    let all = WalkDir::new(&start).follow_links(true).min_depth(*depths.start()).max_depth(*depths.end());
+    let wanted = all.into_iter().flatten().filter(is_wanted);
+    wanted.filter_map(|it| Some(folder.join(it.path().strip_prefix(&start).ok()?))).collect()
 }

@@ -62,40 +62,23 @@ pub fn run(arguments: &[OsString]) -> i32 {
     show(&title.to_string_lossy(), &body.to_string_lossy()).map_or(exit::FAILURE, |()| exit::OK)
 }
 
-#[cfg(all(feature = "notices", not(any(windows, target_os = "macos"))))]
+#[cfg(all(feature = "notices", not(target_os = "macos")))]
 fn show(title: &str, body: &str) -> Option<()> {
-    use std::collections::HashMap;
-
-    const SERVICE: &str = "org.freedesktop.Notifications";
-    // A body is markup.
-    let body = maud::html!((body)).into_string();
-    let (actions, hints) = (Vec::<&str>::new(), HashMap::<&str, zbus::zvariant::Value>::new());
-    let (replaces, icon, timeout) = (0_u32, "dialog-warning", -1_i32);
-    let notice = ("mcp-pin", replaces, icon, title, body, actions, hints, timeout);
-    let bus = zbus::blocking::Connection::session().ok()?;
-    bus.call_method(Some(SERVICE), "/org/freedesktop/Notifications", Some(SERVICE), "Notify", &notice)
-        .ok()
-        .map(drop)
+    // Outside Windows a body is markup.
+    let body = if cfg!(windows) { body.into() } else { maud::html!((body)).into_string() };
+    let mut notice = notify_rust::Notification::new();
+    notice.appname("mcp-pin").icon("dialog-warning").summary(title).body(&body).show().ok().map(drop)
 }
 
-#[cfg(not(any(feature = "notices", windows, target_os = "macos")))]
+#[cfg(not(any(feature = "notices", target_os = "macos")))]
 fn show(_: &str, _: &str) -> Option<()> {
     None
 }
 
 /// The texts go in variables, so they are never read as part of the script.
-#[cfg(any(windows, target_os = "macos"))]
+#[cfg(target_os = "macos")]
 fn show(title: &str, body: &str) -> Option<()> {
-    const APPLE_SCRIPT: &str = r#"display notification (system attribute "NOTICE_BODY") with title (system attribute "NOTICE_TITLE")"#;
-    const POWERSHELL: &str = "Add-Type -AssemblyName System.Windows.Forms, System.Drawing; \
-        $icon = New-Object System.Windows.Forms.NotifyIcon; \
-        $icon.Icon = [System.Drawing.SystemIcons]::Warning; $icon.Visible = $true; \
-        $icon.ShowBalloonTip(8000, $env:NOTICE_TITLE, $env:NOTICE_BODY, 'Warning'); Start-Sleep 8; $icon.Dispose()";
-    let (program, arguments): (_, &[_]) = if cfg!(windows) {
-        ("powershell.exe", &["-NoProfile", "-NonInteractive", "-Command", POWERSHELL])
-    } else {
-        ("/usr/bin/osascript", &["-e", APPLE_SCRIPT])
-    };
+    const SCRIPT: &str = r#"display notification (system attribute "NOTICE_BODY") with title (system attribute "NOTICE_TITLE")"#;
     let texts = [("NOTICE_TITLE", title), ("NOTICE_BODY", body)];
-    Command::new(program).args(arguments).envs(texts).status().ok()?.success().then_some(())
+    Command::new("/usr/bin/osascript").args(["-e", SCRIPT]).envs(texts).status().ok()?.success().then_some(())
 }

@@ -51,6 +51,36 @@ pub fn without_secrets(text: &str) -> Cow<'_, str> {
     })
 }
 
+/// Whether it has a run of letters and digits that reads as no word, number or version does.
+pub fn may_be_secret(text: &str) -> bool {
+    let is_random = |run: &str| {
+        let switches = |is_of_sort: fn(&u8) -> bool| {
+            run.as_bytes().windows(2).filter(|pair| is_of_sort(&pair[0]) != is_of_sort(&pair[1])).count()
+        };
+        let (to_digits, to_lower_case) = (switches(u8::is_ascii_digit), switches(u8::is_ascii_lowercase));
+        match run.len() {
+            0..6 => false,
+            6..12 => to_digits >= 2,
+            12..20 => {
+                let is_of_one_sort =
+                    to_lower_case == 0 && (run.len() >= 16 || run.as_bytes()[0].is_ascii_digit());
+                to_digits >= 1 || to_lower_case * 2 >= run.len() || is_of_one_sort
+            }
+            _ => true,
+        }
+    };
+    let is_uuid = text.len() >= 32 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    let has_signs = text.contains(['!', '#', '%', '^', '&']) && text.contains(|c: char| c.is_ascii_digit());
+    // As in `abcd-wxqz-ktrp-mnvb`.
+    let groups: Vec<_> = text.split(['-', '_']).map(str::len).collect();
+    let is_in_groups =
+        groups.len() >= 3 && text.len() >= 17 && groups.iter().all(|it| *it == groups[0] && *it >= 4);
+    is_uuid
+        || is_in_groups
+        || (has_signs && text.len() >= 8)
+        || text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use walkdir::WalkDir;
+
 use super::check::fault_of;
 use super::home::{IN_USE, LOCK, claim_alone};
 use super::record::{record_path, retired_record_path};
@@ -73,10 +75,6 @@ fn strip(mut tree: Tree) -> Result<()> {
 }
 
 fn remove_empty_folders(folder: &Path) {
-    for inner in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if inner.file_type().is_ok_and(|kind| kind.is_dir()) {
-            remove_empty_folders(&inner.path());
-        }
-    }
-    let _ = fs::remove_dir(folder);
+    let all = WalkDir::new(folder).contents_first(true).into_iter().flatten();
+    all.filter(|it| it.file_type().is_dir()).for_each(|it| drop(fs::remove_dir(it.path())));
 }

@@ -5,10 +5,11 @@ use std::io;
 use std::time::Duration;
 
 use reqwest::Url;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
+const MAX_HEAD: usize = 64 << 10;
 const PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Callback {
@@ -49,10 +50,17 @@ impl Callback {
 }
 
 async fn receive(mut connection: TcpStream, state: String) -> Option<Parameters> {
-    let mut lines = BufReader::new((&mut connection).take(64 << 10)).lines();
-    let request = lines.next_line().await.ok()??;
-    while !lines.next_line().await.ok()??.is_empty() {}
-    let url = Url::parse(&format!("http://127.0.0.1{}", request.split(' ').nth(1)?)).ok()?;
+    let mut head = Vec::new();
+    let url = loop {
+        if head.len() > MAX_HEAD || connection.read_buf(&mut head).await.ok()? == 0 {
+            return None;
+        }
+        let mut headers = [httparse::EMPTY_HEADER; 128];
+        let mut request = httparse::Request::new(&mut headers);
+        if request.parse(&head).ok()?.is_complete() {
+            break Url::parse(&format!("http://127.0.0.1{}", request.path?)).ok()?;
+        }
+    };
     let parameters: Parameters = url.query_pairs().into_owned().collect();
     let expected = parameters.get("state") == Some(&state);
     let (status, text) = if expected {

@@ -21,7 +21,8 @@ const ITEM: &str = "=challenge";
 const VERSION: u64 = 1;
 const MAX_SCOPES: usize = 64;
 
-/// A scheme, or a parameter. It is laxer than RFC 9110, since servers leave out commas and the quotes around a URL.
+/// A scheme, or a parameter. Servers leave out commas and the quotes around a URL, and a parser of RFC 9110's grammar,
+/// such as http-auth's, refuses the whole header then.
 static PART: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?<name>[A-Za-z0-9_-]+)(?: *= *(?:"(?<quoted>(?:[^"\\]|\\.)*)"|(?<bare>[^ ,]*)))?"#)
         .expect("the pattern is valid")
