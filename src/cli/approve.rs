@@ -1,9 +1,9 @@
 //! `mcp-pin approve`
 
-use super::{console, pager, values};
+use super::{Outcome, console, pager, values};
 use crate::base::exit;
 use crate::base::text::{Page, Style, count, shown_name};
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 use crate::store::{ApproveOptions, Change};
 use crate::trust::review::Review;
 

@@ -3,9 +3,8 @@
 use clap::Command;
 use clap_complete::Shell;
 
-use super::console;
+use super::{Outcome, console};
 use crate::base::exit;
-use crate::ops::Outcome;
 
 const HOW: &str = "To have them in every shell, add `source <(mcp-pin completions bash)` to ~/.bashrc, or the same for zsh \
                    after `compinit`. fish takes `mcp-pin completions fish | source`.";

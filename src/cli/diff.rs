@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::console;
 use super::listing::{File, one_surface};
 use super::lock::{self, Format};
+use super::{Outcome, console};
 use crate::base::exit;
 use crate::base::text::Style;
 use crate::core::change::Comparison;
 use crate::core::surface::Surface;
+use crate::ops::Error;
 use crate::ops::saved::Saved;
-use crate::ops::{Error, Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::console;
 use super::values::Configs;
+use super::{Outcome, console};
 use crate::base::exit;
 use crate::base::text::{Page, Style, count};
 use crate::clients::{Location, plugin_of_copy};
+use crate::ops::Context;
 use crate::ops::audit::{
     CodeStatus, Coverage, EntryStatus, Inventory, NOT_LOOKED_AT, PinnedCode, SandboxDenial, ServerEntry,
     sandbox_denials,
 };
-use crate::ops::{Context, Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,8 +1,8 @@
 //! `mcp-pin forget`
 
-use super::{console, values};
+use super::{Outcome, console, values};
 use crate::base::exit;
-use crate::ops::{Context, Outcome};
+use crate::ops::Context;
 use crate::trust::code_pin::PinnedPackages;
 
 #[derive(clap::Args)]

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::console;
 use super::listing::{File, one_surface};
+use super::{Outcome, console};
 use crate::base::exit;
 use crate::base::text::{Style, count, shown_name};
 use crate::core::surface::{Kind, Surface};
-use crate::ops::Outcome;
 
 #[derive(clap::Args)]
 pub struct Args {

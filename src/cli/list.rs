@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::console;
+use super::{Outcome, console};
 use crate::base::exit;
 use crate::base::text::{Span, Style, rfc3339, when};
 use crate::core::surface::Kind;
+use crate::ops::Context;
 use crate::ops::audit::{PinnedCode, WhyTreeUnused};
-use crate::ops::{Context, Outcome};
 use crate::store::ServerStatus;
 
 #[derive(clap::Args)]

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::values;
+use super::{Outcome, values};
 use crate::base::exit;
 use crate::base::text::{Look, Page, Style, one_line_json, when};
 use crate::ops::log_entry::{details, server_of};
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 use crate::store::{Chain, LogEvent, WholeEntry};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
-use super::{console, values};
+use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::{Style, did_you_mean};
 use crate::clients::{self, Config};
@@ -11,7 +11,7 @@ use crate::launch::keychain;
 use crate::launch::remote::Endpoint;
 use crate::launch::remote::oauth::{Grant, Login, Registration};
 use crate::launch::upstream::UrlSpec;
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 use crate::proxy;
 use crate::store::{LogEvent, Server};
 

@@ -41,7 +41,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::advice::{Commands, Problem};
 use crate::base::exit;
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 use crate::options::{OptionsError, ProxyLine};
 
 /// mcp-pin lets an MCP client read only the definitions that you approved
@@ -202,3 +202,6 @@ fn dispatch(Cli { home, subcommand, options, command }: Cli) -> Outcome {
 mod reference;
 #[cfg(all(test, feature = "remote"))]
 mod tests;
+
+/// The exit status, or the reason for a failure.
+type Outcome = Result<i32, Error>;

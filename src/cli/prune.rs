@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::{console, values};
+use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::{count, when};
-use crate::ops::{Context, Outcome};
+use crate::ops::Context;
 use crate::store::{Pruned, RetainedCalls};
 
 #[derive(clap::Args)]

@@ -1,8 +1,8 @@
 //! `mcp-pin reject`
 
-use super::{console, values};
+use super::{Outcome, console, values};
 use crate::base::exit;
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 use crate::store::Change;
 
 #[derive(clap::Args)]

@@ -1,9 +1,9 @@
 //! `mcp-pin repair`
 
-use super::console;
+use super::{Outcome, console};
 use crate::base::exit;
 use crate::base::text::when;
-use crate::ops::{Context, Outcome};
+use crate::ops::Context;
 use crate::packages::installed;
 use crate::store::RepairStep;
 

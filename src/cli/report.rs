@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::console;
 use super::values::Configs;
+use super::{Outcome, console};
 use crate::base::exit;
 use crate::base::paths::is_same_file;
 use crate::base::text::{count, readable_json};
 use crate::core::wire::strict::items;
 use crate::ops::audit::Inventory;
 use crate::ops::report::{html, merge, pack};
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 
 #[derive(clap::Args)]
 pub struct Args {

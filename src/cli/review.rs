@@ -5,12 +5,12 @@ use std::slice;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{approve, console, pager, reject, unprotected};
+use super::{Outcome, approve, console, pager, reject, unprotected};
 use crate::base::advice::Problem;
 use crate::base::exit;
 use crate::base::text::{Page, Style, count, quoted, rfc3339, when};
 use crate::ops::audit::{SandboxDenial, sandbox_denials};
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 use crate::store::{ApproveOptions, Change, Explanation, FailureCause, LastFailure, Server, StoreError};
 use crate::trust::review::{Review, write_overview};
 

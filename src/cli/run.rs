@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::Outcome;
 use super::values::OPPOSITES_HELP;
 use crate::clients::header_from_variable;
 use crate::launch::upstream::{CommandSpec, Spec, UrlSpec};
-use crate::ops::{Error, Outcome};
+use crate::ops::Error;
 use crate::options::ProxyLine;
 use crate::proxy;
 use crate::store::Store;

@@ -2,11 +2,11 @@
 
 use std::io::{self, IsTerminal};
 
-use super::{console, values};
+use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::{Style, did_you_mean};
 use crate::launch::keychain;
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 use crate::options::variable_name;
 
 const SERVER_HELP: &str = "The name that the server runs under";

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{console, values};
+use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::{Page, Style, shown_name, when};
 use crate::core::change::{Subject, write_definition};
 use crate::core::surface::{Digest, Kind, PackageTree, Skill, Surface};
 use crate::ops::audit::{EntryOptions, FETCHED_CODE, PinnedCode, WhyTreeUnused, locations_here, starts_of};
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 use crate::options::{EffectiveOptions, Setting};
 use crate::packages::installed::{TreeOwner, has_fetched_code};
 use crate::store::{Chain, Pin, Server, ServerStatus};

@@ -1,10 +1,10 @@
 //! `mcp-pin disable` and `mcp-pin enable`
 
-use super::{console, values};
+use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::{count, did_you_mean, shell_word};
 use crate::core::surface::{Disabled, Kind};
-use crate::ops::{Context, Error, Outcome};
+use crate::ops::{Context, Error};
 use crate::store::LogEvent;
 
 #[derive(clap::Args)]

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::terminal::Terminal;
-use super::{console, values};
+use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::{Page, Span, Style};
 use crate::ops::upgrade::{UpgradeCheck, Upgraded, Upgrader, dated, warning};
-use crate::ops::{Context, Error, Outcome, PinnedServer};
+use crate::ops::{Context, Error, PinnedServer};
 use crate::options::seconds;
 use crate::store::Server;
 use crate::trust::write_warning;

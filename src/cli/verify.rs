@@ -1,12 +1,12 @@
 //! `mcp-pin verify`
 
-use super::console;
+use super::{Outcome, console};
 use crate::base::advice::Problem;
 use crate::base::exit;
 use crate::base::text::{Page, Style, count};
 use crate::core::surface::Digest;
+use crate::ops::Context;
 use crate::ops::audit::Integrity;
-use crate::ops::{Context, Outcome};
 use crate::store::Verified;
 
 #[derive(clap::Args)]

@@ -46,6 +46,11 @@ pub enum WrapMethod {
 }
 
 impl ConfigSet {
+    /// A plugin's broken file does not count, since the person cannot fix it.
+    pub fn is_all_read(&self) -> bool {
+        self.unreadable.iter().all(|(location, _)| location.plugin().is_some())
+    }
+
     /// `known` are all the files that could bear on the `chosen` ones.
     pub fn take(chosen: &[Location], known: &[Location]) -> Self {
         let mut config_set = Self { configs: Vec::new(), unreadable: Vec::new(), beside: Vec::new() };

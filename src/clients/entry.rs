@@ -143,6 +143,11 @@ pub fn read<'a>(site: &EntryNode<'a>, location: &Location) -> Result<Found<'a>, 
 }
 
 impl Entry {
+    /// `only` has the names that a person gave, or is empty for all servers.
+    pub fn is_among(&self, only: &[String]) -> bool {
+        only.is_empty() || self.names().any(|name| only.contains(&name))
+    }
+
     #[cfg(test)]
     pub fn sample(command: Vec<String>, env: Vec<(String, String)>) -> Self {
         let (name, transport, extent) = ("a".into(), Transport::Command(command), Completeness::Whole);

@@ -64,8 +64,3 @@ impl Edited {
         is_done
     }
 }
-
-/// `only` names the servers to edit, or is empty for all.
-pub(super) fn is_asked_for(entry: &Entry, only: &[String]) -> bool {
-    only.is_empty() || entry.names().any(|name| only.contains(&name))
-}

@@ -1,7 +1,7 @@
 //! Takes the proxy out of each entry.
 
 use super::editor::Editor;
-use super::plan::{AS_IT_SHOULD_BE, is_asked_for};
+use super::plan::AS_IT_SHOULD_BE;
 use super::plugins::copy::Copies;
 use super::undo::Undo;
 use super::{Config, Edited, Entry, OtherMcpPin, Step, Transport, plugin_of_copy, remote};
@@ -12,7 +12,7 @@ use crate::store::{Store, StoreError};
 pub fn unwrap_all(config: Config, only: &[String], store: &Store) -> Edited {
     let mut edited = Edited::untouched(config);
     edited.steps = edited.config.edit_each(|_, editor| match editor.entry.wrapper() {
-        _ if !is_asked_for(&editor.entry, only) => Some(Step::Skip),
+        _ if !editor.entry.is_among(only) => Some(Step::Skip),
         None if editor.location.plugin().is_some() => Some(Step::Skip),
         None => Some(AS_IT_SHOULD_BE),
         Some(_) if plugin_of_copy(&editor.entry).is_some() => Some(Step::Remove),

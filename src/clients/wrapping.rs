@@ -7,7 +7,7 @@ use super::editor::Editor;
 use super::file::LAYOUT;
 use super::history::WrapHistory;
 use super::own_binary::is_lasting;
-use super::plan::{AS_IT_SHOULD_BE, is_asked_for};
+use super::plan::AS_IT_SHOULD_BE;
 use super::plugins::copy::{Copies, Original, is_edited, users_location};
 use super::undo::Undo;
 use super::unwrapping::{before_wrap, load_undo};
@@ -107,7 +107,7 @@ impl Wrapping<'_> {
         let Original { config, index } = original;
         let entry = original.entry();
         let old_copy = config_set.in_place_of(original).filter(|it| plugin_of_copy(it).is_some());
-        if !is_asked_for(entry, self.only) && !old_copy.is_some_and(|it| is_asked_for(it, self.only)) {
+        if !entry.is_among(self.only) && !old_copy.is_some_and(|it| it.is_among(self.only)) {
             return Some(Step::Skip);
         }
         let part = config_set.part(config, index);

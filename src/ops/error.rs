@@ -13,9 +13,6 @@ use crate::store::StoreError;
 use crate::trust::code_pin::CodeError;
 use crate::trust::lock::LockError;
 
-/// The exit status, or the reason for a failure.
-pub type Outcome = Result<i32, Error>;
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]

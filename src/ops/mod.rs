@@ -11,9 +11,10 @@ mod pinned_entries;
 pub mod report;
 pub mod saved;
 pub mod upgrade;
+pub mod wrap;
 
 pub use self::approver::{Approver, Question, require_yes};
 pub use self::asker::InstallAsker;
 pub use self::context::Context;
-pub use self::error::{Error, Outcome};
+pub use self::error::Error;
 pub use self::pinned_entries::{PinnedEntry, PinnedServer, find, usual_folder};

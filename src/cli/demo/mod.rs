@@ -5,10 +5,10 @@ mod client;
 pub mod server;
 
 use self::client::{DemoClient, surprise};
-use super::console;
+use super::{Outcome, console};
 use crate::base::exit;
 use crate::base::text::Style;
-use crate::ops::{Error, Outcome};
+use crate::ops::Error;
 use crate::store::{ApproveOptions, Change, Server, Store};
 use crate::trust::review::Review;
 

@@ -10,13 +10,13 @@ use jiff::Timestamp;
 
 pub use self::check::{Format, Report};
 use super::terminal::Terminal;
-use super::{console, values};
+use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::count;
+use crate::ops::Context;
 use crate::ops::lock::{
     AllowlistClient, LockSettings, Locker, Project, allowlist, compare_locks, configured,
 };
-use crate::ops::{Context, Outcome};
 use crate::options::{Policies, seconds};
 use crate::trust::lock::{LOCK_FILE, Lock};
 

@@ -3,9 +3,9 @@
 use super::check::Unwrapped;
 use crate::base::exit;
 use crate::base::text::{count, when};
-use crate::cli::console;
+use crate::cli::{Outcome, console};
+use crate::ops::Error;
 use crate::ops::lock::{LockPlan, Locker};
-use crate::ops::{Error, Outcome};
 
 pub fn write(locker: &Locker, plan: LockPlan) -> Outcome {
     let (path, failed) = (locker.project.lock.display(), plan.failures());

@@ -1,116 +1,56 @@
-//! Shows what `wrap` or `unwrap` will do to each file, asks, and does it.
+//! Shows what `wrap` or `unwrap` will do to each file.
 
 use std::collections::BTreeSet;
 
-use super::hand_back::{HandBack, hand_back};
-use super::{Files, policy};
-use crate::base::advice::Problem;
-use crate::base::exit;
-use crate::base::text::{Page, Style, count};
-use crate::cli::console;
-use crate::clients::{Config, ConfigError, Edited, Entry, Location, OwnBinary, Step, Wrapped};
-use crate::ops::{Context, Error};
-use crate::options::Recommendation;
+use crate::base::text::{Page, Style};
+use crate::clients::{Config, Edited, Entry, Location, OwnBinary, Step, Wrapped};
+use crate::ops::wrap::Plan;
+use crate::options::{RECOMMENDED, Recommendation};
 
-/// What a plan has beside its edits of configs.
-pub struct PlanExtras<'a> {
-    pub recommendation: Option<&'a Recommendation>,
-    pub hand_backs: &'a [HandBack],
-    pub own: Option<&'a OwnBinary>,
-}
-
-pub struct Done {
-    pub status: i32,
-    /// As they are afterwards.
-    pub configs: Vec<Config>,
-    /// The clients whose files were changed.
-    apps: Option<String>,
-}
-
-impl Done {
-    /// It comes last, since a client that is restarted during the installs would wait for them.
-    pub fn ask_for_restart(&self) -> Result<(), Error> {
-        self.apps.iter().try_for_each(|apps| console::say(format!("Restart {apps}.")))
+pub fn write_plan(page: &mut Page, plan: &Plan) {
+    plan.recommendation.iter().for_each(|it| write_policy(page, it));
+    plan.own_copy.iter().for_each(|own| write_copy(page, own));
+    let shown: Vec<_> =
+        plan.edits.iter().filter(|it| it.steps.iter().any(|step| *step != Step::Skip)).collect();
+    shown.iter().for_each(|edited| write_file(page, edited));
+    for hand_back in &plan.hand_backs {
+        page.say(format!(
+            "{} has data beside its pinned code. Its runner will install the release that it would start, and get a \
+             copy of that data.",
+            hand_back.server
+        ));
+        page.blank();
+    }
+    let changed = plan.changed().map(|it| &it.config);
+    if shown.is_empty() && plan.is_complete && plan.edits.iter().all(|it| it.config.doubts().is_empty()) {
+        page.say("No MCP server was found. For a project's file or another client's, use --config FILE.");
+    } else if plan.files_to_change() == 0 && plan.hand_backs.is_empty() {
+        page.say("Nothing to change.");
+    } else if let Some(apps) = apps(changed.filter(|config| config.location.quit_first())) {
+        let warning = format!("Quit {apps} first: a running one can write its old config back.");
+        page.wrapped("", "", &[Style::Warning.of(warning)]);
     }
 }
 
-pub fn carry_out(
-    context: &Context,
-    files: &Files,
-    plan: Vec<Edited>,
-    PlanExtras { recommendation, hand_backs, own }: PlanExtras,
-    mut all_well: bool,
-) -> Result<Done, Error> {
-    let edited: Vec<_> = plan.iter().filter(|edited| edited.config.is_edited()).collect();
-    let (mut failed, mut to_restart) = (Vec::new(), None);
-    let new_policy = recommendation.filter(|it| it.is_new);
-    let is_named = |own: &OwnBinary| {
-        let mut wrappers = plan.iter().flat_map(|it| it.config.entries()).filter_map(Entry::wrapper);
-        wrappers.any(|it| own.path.as_os_str() == it.program)
-    };
-    let new_copy = own.filter(|own| own.needs_copying() && is_named(own));
-    let files_to_change = edited.len() + usize::from(new_policy.is_some()) + usize::from(new_copy.is_some());
-    console::print(|page| {
-        recommendation.into_iter().for_each(|it| policy::write_plan(page, it));
-        if let Some(own) = new_copy {
-            write_copy(page, own);
-        }
-        let shown: Vec<_> =
-            plan.iter().filter(|edited| edited.steps.iter().any(|step| *step != Step::Skip)).collect();
-        shown.iter().for_each(|edited| write_plan(page, edited));
-        hand_backs.iter().for_each(|hand_back| hand_back.write_plan(page));
-        if shown.is_empty() && all_well && plan.iter().all(|it| it.config.doubts().is_empty()) {
-            page.say("No MCP server was found. For a project's file or another client's, use --config FILE.");
-        } else if files_to_change == 0 && hand_backs.is_empty() {
-            page.say("Nothing to change.");
-        } else if let Some(apps) =
-            apps(edited.iter().map(|it| &it.config).filter(|config| config.location.quit_first()))
-        {
-            page.wrapped(
-                "",
-                "",
-                &[Style::Warning
-                    .of(format!("Quit {apps} first: a running one can write its old config back."))],
-            );
-        }
-    })?;
-    if files_to_change > 0 && files.dry_run {
-        console::say(format!("This would change {}.", count(files_to_change, "file")))?;
-    } else if (files_to_change > 0 || !hand_backs.is_empty()) && !files.dry_run {
-        console::confirm("Go ahead? [y/N]", files.yes)?;
-        new_copy.map(OwnBinary::keep).transpose()?;
-        new_policy.map(|it| policy::save(context, it)).transpose()?;
-        let mut saved = Vec::new();
-        for Edited { config, imports, .. } in edited {
-            // An entry that started before its pin was in would be a first use.
-            let imported = imports.iter().try_for_each(|import| import.carry_out(&context.store));
-            match imported.map_err(ConfigError::from).and_then(|()| config.save(&context.store)) {
-                Ok(()) => saved.push(config),
-                Err(error) => {
-                    console::report_problems(&[Problem::of(&error, &context.commands)]);
-                    failed.push(config.location.path.clone());
-                    all_well = false;
-                }
-            }
-        }
-        to_restart = apps(saved.iter().copied());
-        if !saved.is_empty() {
-            let (files, backups) = (count(saved.len(), "file"), context.store.backups_folder());
-            console::say(format!("Changed {files}, with backups in {}", backups.display()))?;
-        }
-        all_well &= hand_back(context, hand_backs, |location| !failed.contains(&location.path));
-    }
-    let configs =
-        plan.into_iter().map(|edited| edited.config).filter(|it| !failed.contains(&it.location.path));
-    let status = if all_well { exit::OK } else { exit::FAILURE };
-    Ok(Done { status, configs: configs.collect(), apps: to_restart })
-}
-
-fn apps<'a>(configs: impl Iterator<Item = &'a Config>) -> Option<String> {
+/// The clients whose files these are, in words.
+pub fn apps<'a>(configs: impl Iterator<Item = &'a Config>) -> Option<String> {
     let names: BTreeSet<_> = configs.map(|config| config.location.client.unwrap_or("your client")).collect();
     let names = Vec::from_iter(names);
     let (last, others) = names.split_last()?;
     Some(if others.is_empty() { (*last).into() } else { format!("{} and {last}", others.join(", ")) })
+}
+
+fn write_policy(page: &mut Page, recommendation: &Recommendation) {
+    page.line(&[
+        Style::Strong.of(recommendation.path.display().to_string()),
+        Style::Faint.of("  your policy"),
+    ]);
+    let setting = format!("{} = \"{}\"  ", RECOMMENDED.key, RECOMMENDED.value);
+    match recommendation.is_new {
+        true => page.wrapped("  ", "    ", &[Style::Added.of(setting), Style::Plain.of(RECOMMENDED.effect)]),
+        false => page.line(&[Style::Faint.of(format!("  It has its own value for {}.", RECOMMENDED.key))]),
+    }
+    page.blank();
 }
 
 fn write_copy(page: &mut Page, own: &OwnBinary) {
@@ -126,7 +66,7 @@ fn write_copy(page: &mut Page, own: &OwnBinary) {
     page.blank();
 }
 
-fn write_plan(page: &mut Page, Edited { config, entries, steps, .. }: &Edited) {
+fn write_file(page: &mut Page, Edited { config, entries, steps, .. }: &Edited) {
     let Location { path, client, .. } = &config.location;
     let plugin = config.location.plugin();
     let whose = plugin.map_or_else(|| client.unwrap_or_default().into(), |_| config.location.label());

@@ -1,16 +1,15 @@
 //! The sandbox's side of `wrap`: whom a grant is for, and which grants an entry's own words ask for.
 
+use super::entries_of;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::Files;
 use crate::base::advice::Problem;
 use crate::base::paths::in_user_home;
 use crate::base::text::shell_word;
 use crate::base::variables::fill;
-use crate::cli::console;
 use crate::clients::{Config, ConfigOwner, Entry, Location, missing_grants, slug};
 use crate::launch::runner::is_script;
 use crate::launch::sandbox::{Grants, HostRule, Sandbox, is_system_path, runs_outside, shows_store};
@@ -34,24 +33,20 @@ pub fn in_force(store: &Store, location: &Location, entry: &Entry) -> Option<Eff
     }
 }
 
-fn chosen<'a>(files: &'a Files, configs: &'a [Config]) -> impl Iterator<Item = (&'a Location, &'a Entry)> {
-    let entries =
-        configs.iter().flat_map(|config| config.entries().iter().map(|entry| (&config.location, entry)));
-    entries.filter(|(_, it)| {
-        !it.is_remote() && (files.server.is_empty() || it.names().any(|it| files.server.contains(&it)))
-    })
+fn chosen<'a>(only: &'a [String], configs: &'a [Config]) -> impl Iterator<Item = (&'a Location, &'a Entry)> {
+    entries_of(configs).filter(|(_, it)| !it.is_remote() && it.is_among(only))
 }
 
 /// A grant with no `--sandbox` is for the entries that have one already.
 pub fn require_a_sandbox(
     context: &Context,
-    files: &Files,
+    only: &[String],
     asked: &WrittenOptions,
     configs: &[Config],
 ) -> Result<(), Error> {
     let has_one =
         |(location, entry)| in_force(&context.store, location, entry).is_some_and(|it| it.options.sandbox);
-    if asked.speaks_of_sandbox() && !asked.has("--sandbox") && !chosen(files, configs).any(has_one) {
+    if asked.speaks_of_sandbox() && !asked.has("--sandbox") && !chosen(only, configs).any(has_one) {
         return Err(Error::Usage("this also needs --sandbox"));
     }
     Ok(())
@@ -60,7 +55,7 @@ pub fn require_a_sandbox(
 /// A path that does not exist can be named only within a writable folder, where that lifts its guard.
 pub fn require_their_paths(
     context: &Context,
-    files: &Files,
+    only: &[String],
     given: &Options,
     configs: &[Config],
 ) -> Result<(), Error> {
@@ -72,41 +67,51 @@ pub fn require_their_paths(
             granted.iter().flatten().any(|folder| whole.starts_with(folder))
         };
         // Under a lock, the folder's own grant may not be in force yet.
-        given.allow_write.contains(path) && (runs_outside(path) || chosen(files, configs).any(can_write))
+        given.allow_write.contains(path) && (runs_outside(path) || chosen(only, configs).any(can_write))
     };
     let Some(path) = missing_grants(given).find(|path| !is_to_come(path)) else { return Ok(()) };
     let cause = format!("{} does not exist, so no sandbox could start", path.display());
     Err(Error::new(cause, "create it, or correct that option"))
 }
 
-/// Says what each sandbox now allows, and what its server may lack.
-pub fn sum_up(context: &Context, files: &Files, configs: &[Config]) -> Result<(), Error> {
-    if let Err(error) = Sandbox::try_out() {
-        console::report_problems(&[Problem::of(&error, &context.commands)]);
-        return Ok(());
-    }
-    let (mut sums, mut commands) = (BTreeSet::new(), BTreeSet::new());
-    for (location, entry) in chosen(files, configs).filter(|(_, entry)| entry.wrapper().is_some()) {
-        let Some(in_force) = in_force(&context.store, location, entry) else { continue };
-        let Some(grants) = in_force.options.grants() else { continue };
-        sums.insert(allowed(&entry.name, &grants, &ways_out(location, entry, &in_force.options)));
-        let of_entry =
-            |it: Problem| Problem::new(format!("{} cannot start: {}", entry.name, it.cause), it.next);
-        let stale = stale_grants(&entry.name, &in_force, &context.commands);
-        console::report_problems(&Vec::from_iter(stale.into_iter().map(of_entry)));
-        let lacking = lacking(entry, location, &grants, context.store.home());
-        if !lacking.is_empty() {
-            let words = format!("wrap --server {} {}", shell_word(&entry.name), lacking.join(" "));
-            commands.insert(context.commands.spell(&words));
+/// What each sandbox now allows, and what its server may lack.
+#[derive(Default)]
+pub struct SandboxSummary {
+    /// A sentence for each server.
+    pub allowed: BTreeSet<String>,
+    /// The commands that would grant the paths and hosts which entries name.
+    pub commands: BTreeSet<String>,
+    pub problems: Vec<Problem>,
+}
+
+impl SandboxSummary {
+    pub fn of(context: &Context, only: &[String], configs: &[Config]) -> Self {
+        let mut summary = Self::default();
+        if let Err(error) = Sandbox::try_out() {
+            summary.problems.push(Problem::of(&error, &context.commands));
+            return summary;
         }
-    }
-    console::print(|page| {
-        sums.iter().for_each(|sum| page.say(sum));
-        if !commands.is_empty() {
-            page.say("These servers name paths or hosts that their sandboxes keep from them. To grant those, with --allow-read where reading will do:");
+        for (location, entry) in chosen(only, configs).filter(|(_, entry)| entry.wrapper().is_some()) {
+            let Some(in_force) = in_force(&context.store, location, entry) else { continue };
+            let Some(grants) = in_force.options.grants() else { continue };
+            summary.allowed.insert(allowed(
+                &entry.name,
+                &grants,
+                &ways_out(location, entry, &in_force.options),
+            ));
+            let of_entry =
+                |it: Problem| Problem::new(format!("{} cannot start: {}", entry.name, it.cause), it.next);
+            summary
+                .problems
+                .extend(stale_grants(&entry.name, &in_force, &context.commands).into_iter().map(of_entry));
+            let lacking = lacking(entry, location, &grants, context.store.home());
+            if !lacking.is_empty() {
+                let words = format!("wrap --server {} {}", shell_word(&entry.name), lacking.join(" "));
+                summary.commands.insert(context.commands.spell(&words));
+            }
         }
-        commands.iter().for_each(|command| page.command(command));
-    })
+        summary
+    }
 }
 
 fn allowed(name: &str, grants: &Grants, ways_out: &[&PathBuf]) -> String {

@@ -1,12 +1,9 @@
 //! Gives the runner the data of each server that leaves its pinned tree.
 
+use crate::ops::Approver;
 use std::path::PathBuf;
 
-use super::Files;
 use crate::base::advice::Problem;
-use crate::base::text::Page;
-use crate::cli::console;
-use crate::cli::terminal::Terminal;
 use crate::clients::{Edited, Entry, Location, Step, require_visible_settings};
 use crate::launch::upstream::CommandSpec;
 use crate::ops::{Context, Error, InstallAsker, usual_folder};
@@ -21,9 +18,9 @@ use crate::trust::{resolve_entry, server_of, store_of};
 /// A server with data in a tree, whose entry is started by its runner once the plan is carried out.
 pub struct HandBack {
     store: Store,
-    server: Server,
+    pub server: Server,
     was_under_lock: bool,
-    location: Location,
+    pub(super) location: Location,
     entry: Entry,
     /// The folder that its client works in.
     project: PathBuf,
@@ -34,15 +31,13 @@ pub struct HandBack {
 /// With `includes_unchanged`, an entry counts that the plan leaves as it is. So `unwrap` can be run again after a failure.
 pub fn hand_backs(
     context: &Context,
-    files: &Files,
+    only: &[String],
     plan: &[Edited],
     includes_unchanged: bool,
 ) -> Vec<HandBack> {
     let mut hand_backs = Vec::<HandBack>::new();
     for Edited { config, entries, steps, .. } in plan {
         for (before, step) in entries.iter().zip(steps) {
-            let is_chosen =
-                files.server.is_empty() || before.names().any(|name| files.server.contains(&name));
             let is_changed =
                 matches!(step, Step::Wrap(_) | Step::Update { .. } | Step::Unwrap | Step::Remove);
             let after =
@@ -51,7 +46,7 @@ pub fn hand_backs(
             let options = after.and_then(|it| options_of(context, &config.location, it));
             let stays =
                 after.is_some_and(|it| it.wrapper().is_some()) && options.as_ref().is_none_or(has_a_tree);
-            if is_chosen && (is_changed || includes_unchanged) && !stays {
+            if before.is_among(only) && (is_changed || includes_unchanged) && !stays {
                 let hand_back =
                     HandBack::of(context, &config.location, before, options.and_then(|it| it.kept_env()));
                 hand_backs.extend(
@@ -65,20 +60,6 @@ pub fn hand_backs(
 
 fn options_of(context: &Context, location: &Location, entry: &Entry) -> Option<Options> {
     resolve_entry(&context.store, location, entry).ok().map(|it| it.in_force.options)
-}
-
-/// Says whether all went well. One server's failure does not stop the rest.
-pub fn hand_back(context: &Context, hand_backs: &[HandBack], saved: impl Fn(&Location) -> bool) -> bool {
-    let failure = |hand_back: &HandBack| {
-        let Problem { cause, next } = Problem::of(&hand_back.hand_back().err()?, &context.commands);
-        Some(Problem::new(
-            format!("{} will not see its data yet, which is safe in the store: {cause}", hand_back.server),
-            format!("{next}; then run this again"),
-        ))
-    };
-    let problems: Vec<_> = hand_backs.iter().filter(|it| saved(&it.location)).filter_map(failure).collect();
-    console::report_problems(&problems);
-    problems.is_empty()
 }
 
 impl HandBack {
@@ -109,26 +90,24 @@ impl HandBack {
         ServerData { owner, package: &self.package }
     }
 
-    pub fn write_plan(&self, page: &mut Page) {
-        page.say(format!(
-            "{} has data beside its pinned code. Its runner will install the release that it would start, and get a \
-             copy of that data.",
-            self.server
-        ));
-        page.blank();
+    pub(super) fn carry_out(
+        &self,
+        context: &Context,
+        approver: &dyn Approver,
+    ) -> Result<HandedBack, Problem> {
+        self.hand_back(approver).map_err(|error| {
+            let Problem { cause, next } = Problem::of(&error, &context.commands);
+            Problem::new(
+                format!("{} will not see its data yet, which is safe in the store: {cause}", self.server),
+                format!("{next}; then run this again"),
+            )
+        })
     }
 
-    fn hand_back(&self) -> Result<(), Error> {
+    fn hand_back(&self, approver: &dyn Approver) -> Result<HandedBack, Error> {
         let Self { server, request, .. } = self;
         require_visible_settings(&self.entry, &self.project)?;
         PinnedPackages { store: &self.store, server }.denied()?.check(&request.target, None)?;
-        let asker = InstallAsker::about(&Terminal { yes: false }, server.handle());
-        match self.data().hand_back(request, &asker)? {
-            HandedBack::Nothing => Ok(()),
-            HandedBack::Done => console::say(format!(
-                "{server} has its data with its runner, which erases it when it installs a newer release. The store keeps a copy."
-            )),
-            HandedBack::NoPlace(tree) => console::say(format!("{server}: {}", HandedBack::no_place(&tree))),
-        }
+        Ok(self.data().hand_back(request, &InstallAsker::about(approver, server.handle()))?)
     }
 }
