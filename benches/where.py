@@ -2,7 +2,7 @@
 """Usage: where.py BINARY   Where the proxy's processor time goes, for each kind of traffic.
 
 It needs `perf`, and a binary with its symbols:
-`cargo build --release --config profile.release.package.mcp-pin.strip=false`.
+`cargo build --profile published --config profile.release.package.mcp-pin.strip=false`.
 Each figure is a percentage of the time that the client and the server take in the same run.
 """
 

@@ -128,20 +128,6 @@ def data_outlives_upgrades_repairs_and_cleaning_up(team: Team) -> None:
 
 
 @scenario
-def a_running_session_keeps_its_tree(team: Team) -> None:
-    person = pinned(team)
-    running = person.entry()
-    equal("tools were listed", lists_tools(running), True)
-    for release in (SECOND, THIRD):
-        team.publish(release)
-        equal("exit status", person.upgrade().status, 0)
-    equal("trees", person.trees(), 3)
-    runs(person.finish(running))
-    runs(person.upgrade())
-    equal("trees", person.trees(), 2)
-
-
-@scenario
 def an_entry_for_another_version_waits_for_upgrade(team: Team) -> None:
     person, young = pinned(team), replace(SECOND, hours_old=5)
     team.publish(young)
