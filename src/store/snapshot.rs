@@ -39,9 +39,16 @@ pub struct Snapshot<'s> {
 impl Store {
     /// Does `work` on the store as it is. If the lock is free it also finishes what others left undone.
     pub fn read<T>(&self, mut work: impl FnMut(&Snapshot) -> Result<T>) -> Result<T> {
+        let mut found = None;
+        self.look(&mut |now| work(now).map(|it| found = Some(it)))?;
+        Ok(found.expect("a look that succeeds has done the work"))
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn look(&self, work: &mut dyn FnMut(&Snapshot) -> Result<()>) -> Result<()> {
         self.catch_up(Chain::Log);
         let mut looks_left = LOOKS;
-        let (found, behind) = loop {
+        let behind = loop {
             let (stamp, met_a_writer) = (self.log_stamp(), Cell::new(false));
             let is_locked = || {
                 met_a_writer.set(matches!(
@@ -50,20 +57,20 @@ impl Store {
                 ));
                 met_a_writer.get()
             };
-            match Snapshot::take(self, is_locked).and_then(|now| Ok((work(&now)?, now.behind.take()))) {
+            match Snapshot::take(self, is_locked).and_then(|now| work(&now).map(|()| now.behind.take())) {
                 // Damage counts only if nobody has written meanwhile.
                 Err(StoreError::Damaged(_))
                     if looks_left > 0 && (met_a_writer.get() || self.log_stamp() != stamp) =>
                 {
                     looks_left -= 1;
                 }
-                found => break found?,
+                behind => break behind?,
             }
         };
         for id in behind {
             let _ = self.lock_within(Duration::ZERO).and_then(|mut locked| locked.pin(&id));
         }
-        Ok(found)
+        Ok(())
     }
 }
 

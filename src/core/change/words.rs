@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+use similar::DiffTag;
+use similar::algorithms::{Capture, Compact, Replace, myers};
 use unicode_security::skeleton;
 
 use crate::base::text::spelled_out;
@@ -91,7 +92,11 @@ pub fn pieces(old: &str, new: &str) -> Vec<Piece> {
     let deadline = Instant::now() + Duration::from_millis(200);
     let (old_words, new_words) = (split(old), split(new));
     let mut pieces: Vec<Piece> = Vec::new();
-    for operation in capture_diff_slices_deadline(Algorithm::Myers, &old_words, &new_words, Some(deadline)) {
+    // The shorter `capture_diff_slices_deadline` would compile all six algorithms into the binary.
+    let mut found = Compact::new(Replace::new(Capture::new()), &old_words, &new_words);
+    let (all_old, all_new) = (0..old_words.len(), 0..new_words.len());
+    let Ok(()) = myers::diff_deadline(&mut found, &old_words, all_old, &new_words, all_new, Some(deadline));
+    for operation in found.into_inner().into_inner().into_ops() {
         let (tag, old_range, new_range) = operation.as_tag_tuple();
         let (mut old, mut new) = (old_words[old_range].concat(), new_words[new_range].concat());
         if tag == DiffTag::Equal {
