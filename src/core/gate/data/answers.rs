@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::bodies::PromptRequest;
-use crate::core::gate::Fault;
+use super::fault::Fault;
 use crate::core::surface::{Approved, Definition, Kind, SKILLS_EXTENSION, ServerDetails, Set, Surface};
 use crate::core::wire::members;
 use crate::core::wire::protocol::{SERVER_INFO, is_revision};

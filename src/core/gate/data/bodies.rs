@@ -4,11 +4,12 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use super::config::{GateConfig, PromptBodies};
+use super::fault::Fault;
 use super::tidy;
 use crate::base::secrets::without_secrets;
 use crate::base::text::shorten;
 use crate::core::change::{Clearance, FirstUse};
-use crate::core::gate::{Fault, GateConfig};
 use crate::core::surface::{Arguments, BODY_MEMBERS, Body, Definition, Kind, Template};
 use crate::core::wire::strict::{self, small_value};
 use crate::core::wire::{Message, members};
@@ -16,20 +17,6 @@ use crate::core::wire::{Message, members};
 pub const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// A shorter argument turns up inside the server's own words, and tells nothing about the person.
 const SHORTEST_HOLE: usize = 3;
-
-/// What a session does about prompts' bodies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PromptBodies {
-    Ignored,
-    /// Answers are held to the approved ones, and a prompt with none passes. This is for a session under a lock.
-    Checked,
-    /// The same, but the first answer of a prompt with none is judged, and pinned.
-    Pinned,
-    /// The listing gets each one that is pinned anew, for an upgrade.
-    Renewed,
-    /// The listing gets every one, for a lock.
-    All,
-}
 
 /// A `prompts/get` of the client's.
 #[derive(Clone, Debug, PartialEq, Eq)]

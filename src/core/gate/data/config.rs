@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use crate::core::change::{FirstUse, OnDrift};
-use crate::core::gate::PromptBodies;
 use crate::core::surface::ToolScope;
 
 pub struct GateConfig {
@@ -38,4 +37,18 @@ pub enum OnBlock {
     Fail,
     #[default]
     Pause,
+}
+
+/// What a session does about prompts' bodies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PromptBodies {
+    Ignored,
+    /// Answers are held to the approved ones, and a prompt with none passes. This is for a session under a lock.
+    Checked,
+    /// The same, but the first answer of a prompt with none is judged, and pinned.
+    Pinned,
+    /// The listing gets each one that is pinned anew, for an upgrade.
+    Renewed,
+    /// The listing gets every one, for a lock.
+    All,
 }

@@ -1,7 +1,7 @@
 //! What goes into the gate, and what comes out.
 
+use super::refusal::{Reason, Refusal};
 use crate::core::change::Verdict;
-use crate::core::gate::{Reason, Refusal};
 use crate::core::surface::{Approved, Disabled, Kind, Observation};
 use crate::core::wire::{Cause, Id, Message, Unreadable};
 

@@ -1,7 +1,7 @@
 //! What the gate itself finds wrong with a server or a client.
 
+use super::refusal::{Reason, Refusal};
 use crate::base::advice::SEE_LOG;
-use crate::core::gate::{Reason, Refusal};
 use crate::core::surface::{Definition, DefinitionError, Kind};
 use crate::core::wire::members::Ambiguity;
 

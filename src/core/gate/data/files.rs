@@ -4,9 +4,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
+use super::fault::Fault;
 use super::tidy;
 use crate::core::change::{Clearance, FileRuling, FirstUse};
-use crate::core::gate::Fault;
 use crate::core::surface::{Digest, Kind, LateFile, Surface};
 use crate::core::wire::{Message, members, strict};
 

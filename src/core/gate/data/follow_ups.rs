@@ -9,12 +9,12 @@ use std::collections::{BTreeSet, VecDeque};
 use serde_json::{Value, json};
 
 use super::answers::skill_in;
+use super::config::PromptBodies;
 use super::files;
 use super::held::HeldMessage;
 use super::listing::{FollowUpRequest, FollowUps, ListingProgress};
 use super::prompt_probe::{ProbeStep, PromptProbe};
 use super::queue::Queue;
-use crate::core::gate::PromptBodies;
 use crate::core::surface::{Approved, Body, Definition, Kind, NotPinned, Skill, Surface};
 use crate::core::wire::Message;
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::answers::{ListPage, MAX_DEFINITIONS, PageReader, too_many_definitions};
 use super::conversation::Conversation;
-use crate::core::gate::Fault;
+use super::fault::Fault;
 use crate::core::surface::{Definition, Kind, Set};
 use crate::core::wire::{Id, Message, members};
 

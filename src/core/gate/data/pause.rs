@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::answers::Greeting;
+use super::config::GateConfig;
 use super::conversation::{Conversation, SettingChange};
+use super::refusal::Refusal;
 use super::view::with_reminder;
-use crate::core::gate::{GateConfig, Refusal};
 use crate::core::surface::{Definition, Disabled, Kind, Surface};
 use crate::core::wire::protocol::{
     HANDSHAKE_REVISION, SERVER_INFO, client_meta, is_revision, stated_revision,

@@ -26,8 +26,8 @@ use serde_json::Value;
 use super::conversation::Conversation;
 use super::listing::ListingProgress;
 use super::pause::Pause;
+use super::refusal::Refusal;
 use crate::core::change::Clearance;
-use crate::core::gate::Refusal;
 use crate::core::wire::{Id, Message};
 
 pub enum State {

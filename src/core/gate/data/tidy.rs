@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
 
-use crate::core::gate::Fault;
+use super::fault::Fault;
 use crate::core::surface::Kind;
 use crate::core::wire::protocol::{SERVER_INFO, is_revision};
 use crate::core::wire::strict::small_value;

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::answers::PinnedContent;
 use super::bodies::PromptRequest;
+use super::config::{GateConfig, OnBlock};
+use super::fault::Fault;
 use super::files;
 use super::tidy::{edited, standing_in};
 use crate::core::change::Clearance;
-use crate::core::gate::{Fault, GateConfig, OnBlock};
 use crate::core::surface::{Definition, Digest, Disabled, Kind};
 use crate::core::wire::{Message, members};
 
