@@ -66,8 +66,10 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         all_well &= check(&upgrader, &chosen, args.json)?;
     }
     for configured in chosen.iter().filter(|_| !args.check) {
-        match upgrader.run(configured, args.back) {
-            Ok(outcome) => console::print(|page| write_outcome(page, &configured.server, outcome))?,
+        let outcome = upgrader.run(configured, args.back);
+        let told = outcome.and_then(|it| console::print(|page| write_outcome(page, &configured.server, it)));
+        match told.and(upgrader.clean_up(configured)) {
+            Ok(()) => {}
             Err(error @ Error::Output(_)) => return Err(error),
             Err(error) => {
                 console::report_problems(&[upgrader.problem(&configured.server, &error)]);

@@ -64,13 +64,12 @@ impl<'a> Upgrader<'a> {
     }
 
     pub fn run(&self, configured: &PinnedServer, is_back: bool) -> Result<Upgraded, Error> {
-        let outcome = if is_back { self.back(configured) } else { self.forward(configured) };
-        let cleaned = self.pinned_code(configured).clean_up();
-        // A move that was approved is reported, whatever became of the old trees.
-        if let (Ok(_), Err(error)) = (&outcome, cleaned) {
-            self.approver.warn(&[self.problem(&configured.server, &error.into())]);
-        }
-        outcome
+        if is_back { self.back(configured) } else { self.forward(configured) }
+    }
+
+    /// Removes the trees that are no longer needed, whatever came of [`Self::run`].
+    pub fn clean_up(&self, configured: &PinnedServer) -> Result<(), Error> {
+        Ok(self.pinned_code(configured).clean_up()?)
     }
 
     /// Adds the definitions to the proposal, asks, and then approves them and the code in one entry of the log.
