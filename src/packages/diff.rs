@@ -83,3 +83,32 @@ impl PackageDiff {
 }
 
 const OTHER_BYTES: &str = ", with other bytes";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::text::Look;
+
+    fn tree(releases: &[(&str, &str)]) -> TreeContents {
+        releases.iter().map(|(release, hash)| (release.to_string(), [hash.to_string()].into())).collect()
+    }
+
+    #[test]
+    fn each_sort_of_change_is_told_and_other_bytes_come_first() {
+        let before =
+            tree(&[("server 1", "a"), ("gone 1", "b"), ("moved 1", "c"), ("same 1", "d"), ("swap 1", "e")]);
+        let after =
+            tree(&[("server 2", "f"), ("new 1", "g"), ("moved 2", "h"), ("same 1", "d"), ("swap 1", "i")]);
+        let diff = PackageDiff::between("server", &before, &after);
+        let mut page = Page::new(Look { colour: false, width: None });
+        diff.write(&mut page);
+        assert_eq!(
+            page.to_string(),
+            "dependencies\n  ! swap 1, with other bytes\n  + new 1\n  ~ moved 1 -> 2\n  - gone\n"
+        );
+        let [gone, come] = diff.releases();
+        assert_eq!(gone, ["gone 1", "moved 1", "server 1", "swap 1"]);
+        assert_eq!(come, ["moved 2", "new 1", "server 2", "swap 1, with other bytes"]);
+        assert!(PackageDiff::between("server", &after, &after).is_empty());
+    }
+}

@@ -1,5 +1,7 @@
 //! The commands, through the binary, in scratch homes.
 
+#[cfg(unix)]
+mod admission;
 mod commands;
 mod concurrency;
 mod configs;

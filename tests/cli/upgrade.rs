@@ -116,6 +116,22 @@ fn a_release_waits_for_upgrade_and_a_running_session_keeps_its_own() {
 }
 
 #[test]
+fn a_tree_that_a_session_runs_from_is_kept_until_it_ends() {
+    let machine = Machine::pinned();
+    let trees =
+        || files_in(&machine.0.path("store/code")).iter().filter(|it| it.ends_with(".bin/server")).count();
+    let running = machine.opened(&[], "server");
+    for version in ["2.0.0", "3.0.0"] {
+        machine.publish(version, "First.");
+        machine.0.ok(&["upgrade", "--yes"]);
+    }
+    assert_eq!(trees(), 3);
+    running.close();
+    machine.0.ok(&["upgrade", "--yes"]);
+    assert_eq!(trees(), 2);
+}
+
+#[test]
 fn an_entry_for_another_version_pauses_until_the_upgrade() {
     let machine = Machine::pinned();
     machine.publish("2.0.0", "Second.");

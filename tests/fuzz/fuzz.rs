@@ -2,43 +2,31 @@
 #![no_main]
 #![allow(dead_code, unused_imports, reason = "only the readers of these modules are used")]
 
-#[path = "../../src/advice.rs"]
-mod advice;
-#[path = "../../src/change/mod.rs"]
-mod change;
+#[path = "../../src/base/mod.rs"]
+mod base;
 #[path = "../../src/clients/mod.rs"]
 mod clients;
-#[path = "../../src/exit.rs"]
-mod exit;
-#[path = "../../src/gate/mod.rs"]
-mod gate;
-#[path = "../../src/git.rs"]
-mod git;
+#[path = "../../src/core/mod.rs"]
+mod core;
+#[path = "../../src/launch/mod.rs"]
+mod launch;
 #[path = "../../src/options/mod.rs"]
 mod options;
-#[path = "../../src/runner/mod.rs"]
-mod runner;
-#[path = "../../src/sandbox/mod.rs"]
-mod sandbox;
-#[path = "../../src/saved.rs"]
-mod saved;
+#[path = "../../src/packages/mod.rs"]
+mod packages;
 #[path = "../../src/store/mod.rs"]
 mod store;
-#[path = "../../src/surface/mod.rs"]
-mod surface;
-#[path = "../../src/sys.rs"]
-mod sys;
-#[path = "../../src/text/mod.rs"]
-mod text;
-#[path = "../../src/upstream/mod.rs"]
-mod upstream;
-#[path = "../../src/wire/mod.rs"]
-mod wire;
+#[path = "../../src/ops/saved.rs"]
+mod saved;
 
 use std::fs;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
+
+use crate::base::text;
+use crate::core::{change, surface, wire};
+use crate::launch::{runner, sandbox};
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
     Ok("lines") => lines,
@@ -133,7 +121,7 @@ fn policy(bytes: &[u8]) {
     }
     let line = options::ProxyLine { name: Some("a".into()), ..Default::default() };
     let policies = options::Policies::read(Some(&store::Store::at(FOLDER.path().into())));
-    drop((policies.and_then(|it| it.resolve(&line, None)), options::ProjectPolicy::read(FOLDER.path())));
+    drop((policies.and_then(|it| it.merge(&line, None)), options::ProjectPolicy::read(FOLDER.path())));
 }
 
 /// A saved listing is read or refused.
@@ -149,8 +137,8 @@ fn command(bytes: &[u8]) {
     let launch = target.launch();
     assert_eq!(serde_json::from_value::<surface::Launch>(json!(launch)).unwrap(), launch);
     drop(
-        options::Denied::from_iter(options::Rule::parse(rule, String::new()).ok())
-            .admit_with_any_tree(&target),
+        packages::DenyList::from_iter(packages::DenyRule::parse(rule, String::new()).ok())
+            .check_with_any_tree(&target),
     );
     drop((rule.parse::<sandbox::HostRule>(), clients::secrets::fit_to_store(words)));
 }
@@ -161,7 +149,7 @@ fn store(bytes: &[u8]) {
         let folder = tempfile::tempdir().unwrap();
         let store = store::Store::at(folder.path().into());
         for (name, text) in [("a", "1"), ("b", "1"), ("a", "2"), ("b", "1"), ("a", "3")] {
-            if let (Ok(store::Grounds::Drift(change)), "2") = (see(&store, name, text), text) {
+            if let (Ok(store::VerdictBasis::Drift(change)), "2") = (see(&store, name, text), text) {
                 store.lock().unwrap().approve(&change.server, change.digest, Default::default()).unwrap();
             }
         }
@@ -188,7 +176,7 @@ fn store(bytes: &[u8]) {
     files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
     let store = store::Store::at(folder.path().into());
     let is_stopped =
-        || !matches!(see(&store, "a", "3"), Ok(store::Grounds::FirstUse(_) | store::Grounds::Match(_)));
+        || !matches!(see(&store, "a", "3"), Ok(store::VerdictBasis::FirstUse(_) | store::VerdictBasis::Match(_)));
     assert!(is_stopped());
     match store.repair() {
         Err(store::StoreError::Newer { .. }) => return,
@@ -197,22 +185,23 @@ fn store(bytes: &[u8]) {
     assert!(store.verify(None, |_, _| {}).unwrap().damage.is_empty() && is_stopped());
 }
 
-fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::Grounds, store::StoreError> {
+fn see(store: &store::Store, name: &str, instructions: &str) -> Result<store::VerdictBasis, store::StoreError> {
     let mut surface = surface::Surface::default();
     surface.instructions = Some(instructions.into());
-    let decided = store.decide(&store::Observation {
+    let decided = store.decide(&store::DecisionInput {
         code: None,
         server: &store::Server::named(name),
         launch: &surface::Launch { program: "server".into(), ..Default::default() },
-        sighting: &surface::Sighting { surface, ..Default::default() },
+        observation: &surface::Observation { surface, ..Default::default() },
         on_drift: change::OnDrift::Block,
         first_use: change::FirstUse::Pin,
         scope: &Default::default(),
+        paths: &[],
         known_pin: None,
     });
-    let (_, grounds) = decided?;
-    if let store::Grounds::Drift(change) = &grounds {
+    let (_, basis) = decided?;
+    if let store::VerdictBasis::Drift(change) = &basis {
         store.hold(change, Default::default(), std::time::Duration::ZERO)?;
     }
-    Ok(grounds)
+    Ok(basis)
 }

@@ -75,3 +75,36 @@ async fn receive(mut connection: TcpStream, state: String) -> Option<Parameters>
     let _ = connection.write_all(page.as_bytes()).await;
     expected.then_some(parameters)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_whole_request_with_the_state_ends_the_wait() {
+        let callback = Callback::listen(0).await.unwrap();
+        let port = callback.port;
+        let visit = async |parts: &[&str]| {
+            let (mut connection, mut page) =
+                (TcpStream::connect(("127.0.0.1", port)).await.unwrap(), String::new());
+            for part in parts {
+                connection.write_all(part.as_bytes()).await.unwrap();
+                tokio::task::yield_now().await;
+            }
+            connection.read_to_string(&mut page).await.unwrap();
+            page
+        };
+        let browser = async {
+            assert_eq!(visit(&["\0 no request\r\n\r\n"]).await, "");
+            assert!(
+                visit(&["GET /callback?state=other&code=a HTTP/1.1\r\n\r\n"])
+                    .await
+                    .starts_with("HTTP/1.1 400")
+            );
+            visit(&["GET /callback?state=s&co", "de=a%2Fb HTTP/1.1\r\nHost: x\r\n", "\r\n"]).await
+        };
+        let (parameters, page) = tokio::join!(callback.wait("s"), browser);
+        assert!(page.starts_with("HTTP/1.1 200"));
+        assert_eq!(parameters.unwrap()["code"], "a/b");
+    }
+}
