@@ -21,7 +21,7 @@ pub enum Admitted {
     PinnedTree(Box<ChosenTree>),
     /// Its code is to be pinned, and it has no tree yet.
     FirstTree,
-    /// What its lock has, by this launch.
+    /// The code in its lock, to be started by this command or URL.
     Locked(Box<Spec>),
 }
 
@@ -70,11 +70,15 @@ fn admit_by_pin(server: &ResolvedServer, pin: Option<&Pin>, store: &Store) -> Re
     if server.is_launch_known && pin.is_some_and(|pin| !pin.trust().launches.contains(&target.launch())) {
         return Err(NotAdmitted::OtherLaunch);
     }
-    let Some(wanted) = server.wanted().filter(|_| target.runs_package()) else {
+    // The pin comes first: once it has a tree for this launch, no form of the command is left to the runner.
+    let wanted = server.wanted();
+    let Some(chosen) = wanted.as_ref().map(|it| ChosenTree::in_pin(it, pin)).transpose()?.flatten() else {
+        if wanted.is_some() && target.runs_package() {
+            return Ok(Admitted::FirstTree);
+        }
         denied.check(target, None).map_err(NotAdmitted::Denied)?;
         return Ok(Admitted::AsWritten);
     };
-    let Some(chosen) = ChosenTree::in_pin(&wanted, pin)? else { return Ok(Admitted::FirstTree) };
     let tree = PinnedPackages { store, server: &server.server }.tree_file(&chosen.code.package);
     denied.require_allowed(target, Some(&tree)).map_err(CodeError::from)?;
     Ok(Admitted::PinnedTree(Box::new(chosen)))
@@ -150,6 +154,53 @@ impl Advice for NotAdmitted {
             Self::OtherLaunch => format!("start it in its client, then {}", commands.run_review(commands.server())),
             Self::Code(error) => error.next_step(commands),
             Self::Lock(error) => error.next_step(commands),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::core::change::{FirstUse, OnDrift};
+    use crate::core::surface::{Installer, samples};
+    use crate::launch::upstream::CommandSpec;
+    use crate::options::ProxyLine;
+    use crate::store::{DecisionInput, VerdictBasis};
+    use crate::trust::resolve;
+
+    #[test]
+    fn a_pin_with_a_tree_leaves_no_form_of_its_launch_to_the_runner() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::at(folder.path().into());
+        let resolved = |command: &str| {
+            let line = ProxyLine { name: Some("a".into()), ..ProxyLine::default() };
+            let spec = CommandSpec::new(command.split(' ').map(Into::into).collect());
+            resolve(Some(&store), line, Spec::Command(spec)).unwrap()
+        };
+        let (pinned, mut code) = (resolved("uv tool run server"), samples::code("1.0.0"));
+        (code.package.installer, code.package.requested) = (Installer::Uv, vec!["server".into()]);
+        let first_use = store.decide(&DecisionInput {
+            server: &pinned.server,
+            launch: &pinned.target.launch(),
+            code: Some(&code),
+            observation: &Default::default(),
+            first_use: FirstUse::Pin,
+            on_drift: OnDrift::Block,
+            scope: &Default::default(),
+            paths: &[],
+            known_pin: None,
+        });
+        let Ok((_, VerdictBasis::FirstUse(pin))) = first_use else { panic!("it was not pinned") };
+        assert!(matches!(admit(&pinned, Some(&pin), &store), Ok(Admitted::PinnedTree(_))));
+        for command in [
+            "uv tool run server==2.0.0",
+            "uv tool run --env-file .env server",
+            "uv run --with server server",
+            "uv run --with server==2.0.0 python other.py",
+        ] {
+            let other = resolved(command);
+            assert_eq!(other.target.launch(), pinned.target.launch());
+            assert!(matches!(admit(&other, Some(&pin), &store), Err(NotAdmitted::Code(_))), "{command}");
         }
     }
 }
