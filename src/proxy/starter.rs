@@ -74,7 +74,8 @@ impl Starter<'_> {
         self.store.with(Store::prepare)?;
         match &self.resolved.lock {
             Some(Ok(entry)) => LockApprovals::plan(self, entry),
-            Some(Err(not_in_lock)) => Err(self.store.refusal(Reason::Lock, &not_in_lock.problem())),
+            // `admit` may have a graver reason, such as a `deny`.
+            Some(Err(why)) => self.admit(None).and(Err(self.store.refusal(Reason::Lock, &why.problem()))),
             None => PinApprovals::plan(self),
         }
     }

@@ -51,3 +51,14 @@ fn under_a_lock_doctor_notices_a_tree_that_was_not_committed() {
     let (starts, kinds) = both_views(&world, &arguments);
     assert!(!starts && kinds.iter().any(|it| it == "not-as-locked"), "{starts} {kinds:?}");
 }
+
+#[test]
+fn a_deny_is_the_reason_even_if_the_lock_is_missing() {
+    let world = World::new();
+    world.write("store/policy.toml", "deny = [\"server\"]");
+    let npx = world.write_program("bin/npx", "#!/bin/sh\n");
+    let (starts, kinds) =
+        both_views(&world, &["--name", "demo", "--lock", "mcp-pin.lock", "--", &npx, "server"]);
+    assert!(!starts && kinds.iter().any(|it| it == "denied"), "{starts} {kinds:?}");
+    assert_eq!(world.chain("log.ndjson").last().unwrap()["reason"], "denied");
+}

@@ -283,7 +283,7 @@ impl Inspector<'_> {
             self.note(it, FindingKind::MissingBinary, &message, "install it, or give its full path");
         }
         let is_held_still = it.has_pinned_tree() || matches!(it.code, CodeStatus::Pending);
-        let own = it.own_packages().iter().cloned().filter(|_| !is_held_still).map(|package| (package, true));
+        let own = it.own_packages().iter().filter(|_| !is_held_still).map(|package| (package.clone(), true));
         let behind = it.packages_behind().into_iter().map(|package| (package, false));
         for (package, is_own) in own.chain(behind).filter(|(package, _)| package.floats()) {
             let can_be_pinned =

@@ -27,10 +27,11 @@ pub fn status_of(
     match &resolved.lock {
         None => under_pin(it, resolved, store, &commands.about(resolved.server.handle())),
         Some(Ok(lock_entry)) => under_lock(it, resolved, lock_entry, store, commands),
-        Some(Err(why @ NotInLock::Variable(_))) => {
-            Err((EntryStatus::Unknown, FindingKind::NotAsLocked, why.problem()))
-        }
-        Some(Err(why)) => Err((EntryStatus::Held, FindingKind::NotAsLocked, why.problem())),
+        Some(Err(why)) => Err(match (admit(resolved, None, store), why) {
+            (Err(denied @ NotAdmitted::Denied(_)), _) => flag(&denied, commands),
+            (_, NotInLock::Variable(_)) => (EntryStatus::Unknown, FindingKind::NotAsLocked, why.problem()),
+            (_, NotInLock::Unlisted(_)) => (EntryStatus::Held, FindingKind::NotAsLocked, why.problem()),
+        }),
     }
 }
 
