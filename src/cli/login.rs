@@ -101,7 +101,7 @@ fn configured_url(server: &Server) -> Result<String, Error> {
     Err(Error::new(cause, "give its address with --url"))
 }
 
-/// Through an argument vector, never a shell.
+/// The URL is the issuer's text, so it is never spliced into a shell's command.
 fn open_browser(issuer: &str, url: &str) {
     let _ = console::print(|page| {
         page.say(format!("Log in at {issuer}. If no browser opens, visit:"));

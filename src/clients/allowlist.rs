@@ -12,14 +12,14 @@ use crate::base::variables::fill_or_keep;
 
 pub struct Allowlist {
     files: Vec<(PathBuf, Node)>,
-    names_count_last: bool,
+    commands_override_names: bool,
 }
 
 impl Allowlist {
     pub fn of(machine: &Machine, row: &ClientRow) -> Self {
         let files =
             machine.find(row.allowlists).into_iter().filter_map(|path| Some((path.clone(), tree_of(&path)?)));
-        Self { files: files.collect(), names_count_last: row.names_count_last }
+        Self { files: files.collect(), commands_override_names: row.commands_override_names }
     }
 
     /// Why the entry must not become `after`. `name` is the one that its client knows it by.
@@ -60,7 +60,7 @@ impl Allowlist {
         let lists: Vec<_> = json.iter().filter(counts).collect();
         let mut allowed: Vec<_> =
             lists.iter().flat_map(|(_, tree)| rules(tree, "allowedMcpServers")).collect();
-        if self.names_count_last && allowed.iter().any(|rule| rule.get("serverCommand").is_some()) {
+        if self.commands_override_names && allowed.iter().any(|rule| rule.get("serverCommand").is_some()) {
             allowed.retain(|rule| rule.get("serverName").is_none());
         }
         lists

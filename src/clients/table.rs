@@ -9,12 +9,12 @@ pub struct ClientRow {
     pub project_files: &'static [&'static str],
     /// It reads the project's files in each folder above the one that it works in.
     pub looks_in_parents: bool,
-    /// An administrator's.
+    /// The configs that an administrator writes, and a user cannot edit.
     pub managed_files: &'static [&'static str],
     /// An administrator's lists of the servers that may start.
     pub allowlists: &'static [&'static str],
-    /// In them a name admits a server only while no command, or no URL, is listed.
-    pub names_count_last: bool,
+    /// Once such a list has a rule by command or by URL, its rules by name admit no server.
+    pub commands_override_names: bool,
     pub plugins: Option<Plugins>,
     /// It writes its config while it runs, and would undo an edit.
     pub quit_first: bool,
@@ -46,7 +46,7 @@ pub struct Plugins {
     pub copy_name: Option<&'static str>,
 }
 
-/// Whose way it is to record which plugins are installed and turned on.
+/// The format in which a client records which plugins are installed and turned on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PluginRegistry {
     ClaudeCode,
@@ -65,7 +65,7 @@ pub const USUAL: ClientRow = ClientRow {
     looks_in_parents: false,
     managed_files: &[],
     allowlists: &[],
-    names_count_last: false,
+    commands_override_names: false,
     plugins: None,
     quit_first: false,
     redacts_arguments: false,
@@ -149,7 +149,7 @@ pub const CLIENTS: &[ClientRow] = &[
         }),
         quit_first: true,
         redacts_arguments: true,
-        names_count_last: true,
+        commands_override_names: true,
         ..USUAL
     },
     ClientRow {

@@ -1,7 +1,8 @@
 //! Every option that says how a server is run.
 //!
 //! To add one, add a field to [`Options`]. clap reads it from a command line, serde from a policy or a lock, and
-//! `wrap`, `show` and `report` list it by themselves.
+//! `wrap`, `show` and `report` list it by themselves. A field that is no switch names its reader in [`values`].
+//! The lists below the struct say which switches are on by default, and which options need another.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -109,8 +110,9 @@ pub(super) const ON_BY_DEFAULT: [&str; 3] = ["pin-code", "pin-prompts", "desktop
 /// Under a lock these are not. The lock has the code, and is committed, so a prompt's answer goes in only by choice.
 pub(super) const OFF_UNDER_A_LOCK: [&str; 2] = ["pin-code", "pin-prompts"];
 
-/// A lock has no first use.
-pub(super) const RIVALS: (&str, &str) = ("lock", "first-use");
+/// These two exclude each other, since a server that its lock does not list is refused, and never pinned.
+pub(super) const LOCK: &str = "lock";
+pub(super) const FIRST_USE: &str = "first-use";
 
 impl Options {
     /// The error is the rule that a value breaks.

@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Options;
-use super::definition::{Arity, DEFINED, OptionInfo, RIVALS};
+use super::definition::{Arity, DEFINED, FIRST_USE, LOCK, OptionInfo};
 
 /// By the options' long names. A lock stores it as it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,7 +99,7 @@ impl Args for Layer {
         let id = |name| OptionInfo::find(name).map_or(name, |(option, _)| &option.id);
         Options::augment_args(command)
             .args(DEFINED.iter().filter_map(opposite))
-            .mut_arg(id(RIVALS.0), |argument| argument.conflicts_with(id(RIVALS.1)))
+            .mut_arg(id(LOCK), |argument| argument.conflicts_with(id(FIRST_USE)))
     }
 
     fn augment_args_for_update(command: Command) -> Command {

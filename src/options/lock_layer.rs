@@ -10,7 +10,8 @@ use super::{Layer, Options};
 
 /// A lock takes the place of these.
 pub(super) const NOT_IN_A_LOCK: [&str; 3] = ["lock", "first-use", "pin-code"];
-/// With the sandbox's grants and `env`, these are what would undo a reviewed setup.
+/// Under a lock, only the lock can turn these on, since each weakens what was reviewed. The same goes for the
+/// options that need a switch, such as a sandbox's grants.
 const LOOSENING: [&str; 3] = ["notify", "allow-daemon", "no-call-log"];
 const PATHS: [&str; 3] = ["allow-read", "allow-write", "notify"];
 
@@ -58,6 +59,10 @@ impl Layer {
                 return Err(unknown());
             }
             let Choice::Values(values) = choice else { continue };
+            // An empty list could mean none or all.
+            if values.is_empty() {
+                return Err(unknown());
+            }
             for value in values {
                 let filled = fill(name, &value.to_string_lossy())?;
                 *value = match is_a_path(name, &filled) && !filled.starts_with('~') {
@@ -81,14 +86,20 @@ fn is_a_path(option: &str, value: &str) -> bool {
 }
 
 impl LockLayer {
-    /// Whether a layer below the lock may make this choice. A pull request can write the command line, and through
-    /// `--home` the user's policy too, so neither can loosen what was reviewed.
-    pub(super) fn leaves_open(&self, option: &OptionInfo, layer: &Layer, is_typed: bool) -> bool {
-        let name = option.name.as_str();
-        match (layer.is_on(name), option.needs()) {
-            (false, needs) => !is_typed || needs.is_some() || LOOSENING.contains(&name) && name != "notify",
-            (true, Some(switch)) => !self.layer.sets(switch) && (!is_typed || layer.sets(switch)),
-            (true, None) => !LOOSENING.contains(&name),
+    /// Whether `layer`, which is the command line or the user's policy, may set an option that the lock does not.
+    /// A pull request can write the command line, and through `--home` the user's policy too, so neither can loosen
+    /// what was reviewed.
+    pub(super) fn allows(&self, option: &OptionInfo, layer: &Layer, is_command_line: bool) -> bool {
+        let (name, switch) = (option.name.as_str(), option.needs());
+        if !layer.is_on(name) {
+            // An entry cannot turn off what the user's policy adds, unless that takes a permission away.
+            let is_a_permission = switch.is_some() || (LOOSENING.contains(&name) && name != "notify");
+            return !is_command_line || is_a_permission;
+        }
+        match switch {
+            // A grant counts only for a sandbox or a clean environment that the lock does not ask for.
+            Some(switch) => !self.layer.sets(switch) && (!is_command_line || layer.sets(switch)),
+            None => !LOOSENING.contains(&name),
         }
     }
 }

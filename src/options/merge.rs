@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::definition::{DEFINED, OptionInfo, RIVALS};
+use super::definition::{DEFINED, FIRST_USE, LOCK, OptionInfo};
 use super::lock_layer::{NOT_IN_A_LOCK, has_values_of};
 use super::policy::{Policy, Table};
 use super::{
@@ -75,7 +75,7 @@ impl RankedLayer<'_> {
 
     fn is_allowed_to_set(&self, option: &OptionInfo, lock_layer: Option<&LockLayer>) -> bool {
         lock_layer.is_none_or(|lock_layer| {
-            lock_layer.leaves_open(option, self.layer(), matches!(self, Self::CommandLine(_)))
+            lock_layer.allows(option, self.layer(), matches!(self, Self::CommandLine(_)))
         })
     }
 }
@@ -90,7 +90,7 @@ impl LayerStack<'_> {
     /// Each option that applies.
     fn settings(&self, is_remote: bool) -> Result<Vec<Setting>, OptionsError> {
         let is_on = |name: &str| self.strongest(name).is_some_and(|(_, it)| it.choice.is_on());
-        let (mut settings, is_under_lock) = (Vec::new(), is_on(RIVALS.0));
+        let (mut settings, is_under_lock) = (Vec::new(), is_on(LOCK));
         for option in DEFINED.iter() {
             let set = self.strongest(&option.name);
             // A policy's defaults can hold grants for those servers that have a sandbox.
@@ -103,7 +103,7 @@ impl LayerStack<'_> {
             }
             let applies = option.needs().is_none_or(is_on)
                 && !(option.is_local() && is_remote)
-                && !(option.name == RIVALS.1 && is_under_lock);
+                && !(option.name == FIRST_USE && is_under_lock);
             if applies {
                 settings.push(set.map_or_else(|| Setting::by_default(option, is_under_lock), |(_, it)| it));
             }
@@ -153,7 +153,7 @@ impl Policies {
 
     /// The lock that the server runs under, as it is named. The other options depend on what that holds.
     pub fn lock_of(&self, line: &ProxyLine) -> Option<PathBuf> {
-        self.ranks(line, None).strongest(RIVALS.0)?.1.choice.values().first().map(Into::into)
+        self.ranks(line, None).strongest(LOCK)?.1.choice.values().first().map(Into::into)
     }
 
     /// `lock_layer` is `None` with no lock.

@@ -157,6 +157,29 @@ fn a_command_line_and_a_policy_fill_every_option_alike() {
     }
 }
 
+#[test]
+fn under_a_lock_an_entry_can_add_only_options_that_weaken_nothing() {
+    let can_be_added = |option: &&definition::OptionInfo| {
+        let layer = Layer([(option.name.clone(), layer::Choice::Switch(true))].into());
+        LockLayer::default().allows(option, &layer, true)
+    };
+    let names = Vec::from_iter(definition::DEFINED.iter().filter(can_be_added).map(|it| it.name.as_str()));
+    assert_eq!(
+        names.join(" "),
+        "lock first-use on-drift on-block pin-code pin-prompts only-tools timeout clean-env secret sandbox desktop-notices",
+        "a new option goes here, or into LOOSENING if it weakens any protection"
+    );
+}
+
+#[test]
+fn an_empty_list_in_a_lock_is_refused() {
+    let read = |options: Value| {
+        let layer: Layer = serde_json::from_value(options).unwrap();
+        layer.in_project(Path::new("/project"), |_, value| Ok(value.into()), || ()).is_ok()
+    };
+    assert!(read(json!({ "only-tools": ["read_*"] })) && !read(json!({ "only-tools": [] })));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_path_that_is_not_utf_8_comes_through_the_merge_whole() {

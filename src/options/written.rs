@@ -4,7 +4,7 @@
 
 use clap::{Args, FromArgMatches};
 
-use super::definition::{Arity, DEFINED, OptionInfo, RIVALS, bare_command};
+use super::definition::{Arity, DEFINED, FIRST_USE, LOCK, OptionInfo, bare_command};
 use super::{Layer, OptionsError, ProxyLine, wrong_usage};
 
 pub const GRANTS: [&str; 3] = ["--allow-read", "--allow-write", "--allow-net"];
@@ -99,7 +99,7 @@ impl WrittenOptions {
         for (option, says_no) in news.0.iter().filter_map(|(name, _)| defined(name)) {
             updated = match says_no {
                 true => updated.without(&option.name),
-                false if option.name == RIVALS.0 => updated.without(RIVALS.0).without(RIVALS.1),
+                false if option.name == LOCK => updated.without(LOCK).without(FIRST_USE),
                 false => updated.kept(|other| defined(other) != Some((option, true))),
             };
         }

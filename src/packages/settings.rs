@@ -28,23 +28,23 @@ const FOR_UV_PIP: &str = "-i --index --index-url --default-index --extra-index-u
 const PYTHON: &str = "-p --python";
 const DATE_LIMITS: &str = "--before --exclude-newer";
 
-/// A runner whose own settings npm and uv do not read.
-struct OtherRunner {
+/// Where a runner has settings of its own, which npm and uv do not read.
+struct UnreadSettings {
     runners: &'static str,
     variables: &'static str,
     /// In the working directory or above it, in the home folder, or in a folder of settings.
     files: &'static str,
 }
 
-const FOREIGN: [OtherRunner; 4] = [
-    OtherRunner {
+const UNREAD_SETTINGS: [UnreadSettings; 4] = [
+    UnreadSettings {
         runners: "pnpm pnpx",
         variables: "PNPM_CONFIG_",
         files: "pnpm-workspace.yaml pnpm/rc pnpm/config.yaml pnpm/config/rc pnpm/config/config.yaml",
     },
-    OtherRunner { runners: "yarn", variables: "YARN_", files: ".yarnrc.yml .yarnrc" },
-    OtherRunner { runners: "bun bunx", variables: "BUN_CONFIG_", files: "bunfig.toml .bunfig.toml" },
-    OtherRunner {
+    UnreadSettings { runners: "yarn", variables: "YARN_", files: ".yarnrc.yml .yarnrc" },
+    UnreadSettings { runners: "bun bunx", variables: "BUN_CONFIG_", files: "bunfig.toml .bunfig.toml" },
+    UnreadSettings {
         runners: "pipx",
         variables: "PIP_",
         files: "pip.conf .pip/pip.conf pip/pip.conf pip/pip.ini",
@@ -73,8 +73,8 @@ fn names_a_source(text: &str) -> bool {
 /// Whether a variable can tell a runner or an installer where to get packages.
 pub fn steers_installer(name: &str) -> bool {
     let name = name.to_uppercase();
-    let is_foreign = FOREIGN.iter().any(|it| name.starts_with(it.variables)) && names_a_source(&name);
-    is_foreign || name.starts_with("NPM_CONFIG_") || name.starts_with("UV_")
+    let is_unread = UNREAD_SETTINGS.iter().any(|it| name.starts_with(it.variables)) && names_a_source(&name);
+    is_unread || name.starts_with("NPM_CONFIG_") || name.starts_with("UV_")
 }
 
 /// The runner's settings, for its installer. That works in another folder, so paths are made whole.
@@ -184,14 +184,16 @@ impl Settings {
     /// Fails if the installer would not use the registries that the runner does. It asks none of them.
     pub fn require_same_registries(&self, request: &PackageRequest) -> Result<()> {
         let (runner, installer) = (&request.invocation.runner, request.installer.program());
-        let Some(foreign) = FOREIGN.iter().find(|it| is_among(runner, it.runners)) else { return Ok(()) };
+        let Some(unread) = UNREAD_SETTINGS.iter().find(|it| is_among(runner, it.runners)) else {
+            return Ok(());
+        };
         let variables = self.env.iter().map(|(name, _)| name.to_string_lossy().to_uppercase());
         let mut variables =
-            variables.filter(|name| name.starts_with(foreign.variables) && names_a_source(name));
+            variables.filter(|name| name.starts_with(unread.variables) && names_a_source(name));
         let mut files = self
             .setting_folders(request)
             .into_iter()
-            .flat_map(|folder| foreign.files.split(' ').map(move |file| folder.join(file)));
+            .flat_map(|folder| unread.files.split(' ').map(move |file| folder.join(file)));
         let names_one =
             |file: &PathBuf| fs::read(file).is_ok_and(|text| names_a_source(&String::from_utf8_lossy(&text)));
         match variables.next().or_else(|| Some(files.find(names_one)?.display().to_string())) {
@@ -233,6 +235,16 @@ mod tests {
         (spec.cwd, spec.env) = (Some(home.path().join("project")), vec![("HOME".into(), home.path().into())]);
         let request = PackageRequest::of(&spec).unwrap().unwrap();
         Settings::of(&request).require_same_registries(&request).is_err()
+    }
+
+    #[test]
+    fn each_runner_is_an_installers_own_or_has_its_settings_listed() {
+        use crate::launch::runner::{Ecosystem, RUNNERS};
+        let pinned = RUNNERS.iter().filter(|it| matches!(it.ecosystem, Ecosystem::Npm | Ecosystem::Python));
+        for program in pinned.flat_map(|it| it.programs) {
+            let is_listed = UNREAD_SETTINGS.iter().any(|it| is_among(program, it.runners));
+            assert!(is_listed != is_among(program, "npm npx uv uvx"), "{program}");
+        }
     }
 
     #[test]

@@ -34,7 +34,7 @@ pub struct CallsWriter {
     file: File,
     path: PathBuf,
     pub(super) head: ChainPosition,
-    /// What taking the lock has mended.
+    /// What taking the write lock has mended.
     pub(super) step: Option<RepairStep>,
     _lock: File,
 }

@@ -142,6 +142,6 @@ impl LockedStore<'_> {
             Digest::of_json(&json!({ "id": server.id, "trust": from.digest(), "to": trust.digest(server) }));
         let event = |trusted| LogEvent::Approve { trusted, change, keep: false, moved: None };
         let about = about.unwrap_or_else(|| self.about(&server.id));
-        self.trust(server, &trust, about, event).map(Some)
+        self.write_approval(server, &trust, about, event).map(Some)
     }
 }

@@ -1,4 +1,4 @@
-//! What changes trust: first use, approve and forget. Each is one turn under the lock.
+//! What changes trust: first use, approve and forget. Each is one turn under the write lock.
 //!
 //! A match or a change alters no trust, so a session gets that verdict from a [`Snapshot`] and logs it afterwards.
 
@@ -90,7 +90,8 @@ pub fn for_review(seen: &Surface, approved: &Approved, scope: &ToolScope) -> Sur
 }
 
 impl Store {
-    /// Judges what a session saw by the pin as it is now. Only a first use or a first sight takes the lock.
+    /// Judges what a session saw by the pin as it is now. It takes the write lock only to pin a new server, or
+    /// the first answer of a prompt.
     pub fn decide(&self, seen: &DecisionInput) -> Result<(Verdict, VerdictBasis)> {
         let judged = self.read(|now| {
             let pin = now.pin_unless(&seen.server.id, seen.known_pin)?;
@@ -100,15 +101,16 @@ impl Store {
             };
             Ok((!adds_trust).then(|| now.judge(seen, pin)))
         })?;
-        judged.map_or_else(|| self.decide_under_lock(seen), Ok)
+        judged.map_or_else(|| self.decide_as_writer(seen), Ok)
     }
 
-    fn decide_under_lock(&self, seen: &DecisionInput) -> Result<(Verdict, VerdictBasis)> {
+    fn decide_as_writer(&self, seen: &DecisionInput) -> Result<(Verdict, VerdictBasis)> {
         let mut locked = self.lock_for_first_use()?;
         locked.pin_first_sights(seen)?;
         let pin = locked.pin(&seen.server.id)?;
         let Some(trust) = locked.first_use(seen)? else { return Ok(locked.judge(seen, pin)) };
-        let pin = locked.trust(seen.server, &trust, seen.observation.about.clone(), LogEvent::Pin)?;
+        let pin =
+            locked.write_approval(seen.server, &trust, seen.observation.about.clone(), LogEvent::Pin)?;
         Ok((seen.verdict(Some(&pin)), VerdictBasis::FirstUse(pin)))
     }
 }
@@ -218,7 +220,7 @@ impl LockedStore<'_> {
         let moved = comparison.as_ref().and_then(moved_digest);
         let about = change.seen.map_or_else(|| self.about(&server.id), |seen| seen.about);
         let event = |trusted| LogEvent::Approve { trusted, change: shown, keep, moved };
-        self.trust(server, &trust, about, event)
+        self.write_approval(server, &trust, about, event)
     }
 
     /// Stops a change from waiting. The pin stays, so the change is held again if it comes back.
@@ -234,10 +236,13 @@ impl LockedStore<'_> {
     /// For what a pin gains with no review. A change that waits goes on waiting, and one that was rejected stays known.
     pub(super) fn add_to_pin(&mut self, server: &Server, trust: &Trust) -> Result<Pin> {
         let (keeps_change, about) = (self.was_held(&server.id), self.about(&server.id));
-        self.trust(server, trust, about, |trusted| LogEvent::Pin(ApprovalFields { keeps_change, ..trusted }))
+        self.write_approval(server, trust, about, |trusted| {
+            LogEvent::Pin(ApprovalFields { keeps_change, ..trusted })
+        })
     }
 
-    pub(super) fn trust(
+    /// Every approval of a person's own is written here.
+    pub(super) fn write_approval(
         &mut self,
         server: &Server,
         trust: &Trust,

@@ -37,7 +37,7 @@ pub fn open(path: &Path) -> Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    // Not append mode, in which Windows cannot truncate. Writers hold the lock and seek.
+    // Not append mode, in which Windows cannot truncate. Writers hold the write lock and seek.
     operation("open")
         .and_then(|()| options.read(true).write(true).create(true).truncate(false).open(path))
         .map_err(StoreError::io("open", path))

@@ -140,7 +140,7 @@ pub enum Drift {
         #[serde(flatten)]
         in_full: Option<ChangeDetails>,
     },
-    /// The same, if the server has used up its share of the log or the lock was held. The change is in `held/`.
+    /// The same, if the server has used up its share of the log or the write lock was held. The change is in `held/`.
     Latest {
         latest: Digest,
         client: Option<Client>,

@@ -2,7 +2,7 @@
 //!
 //! A change is logged in full the first time. A server whose text differs at every listing would fill the
 //! disk that way, so between two decisions it has a share. Beyond that only its latest change is kept, in a
-//! file in `held/` that the next one replaces. So is one that comes while another process keeps the lock.
+//! file in `held/` that the next one replaces. So is one that comes while another process keeps the write lock.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -1,8 +1,8 @@
 //! The store while its lock is held, which is the only way to add to the log.
 //!
-//! Taking the lock first finishes whatever a killed writer left: a torn line, a pin file that is behind its
+//! Taking the write lock first finishes whatever a killed writer left: a torn line, a pin file that is behind its
 //! entry, and entries that others could not write. A change of trust is its entry, synced, and then its pin
-//! file. Hold the lock for no more than that: a first use has to wait for it.
+//! file. Hold the write lock for no more than that: a first use has to wait for it.
 
 use std::fs::File;
 use std::ops::Deref;
@@ -26,7 +26,7 @@ const MAX_SETTLED_FOR_OTHERS: u64 = 512 << 10;
 pub struct LockedStore<'s> {
     snapshot: Snapshot<'s>,
     log: File,
-    /// What taking the lock has mended.
+    /// What taking the write lock has mended.
     pub(super) steps_taken: Vec<RepairStep>,
     _lock: File,
 }

@@ -4,7 +4,7 @@
 //! Three rules keep one process from costing another anything:
 //!
 //! - Reading takes no lock: see [`Snapshot`].
-//! - Only a change of trust waits for the lock. Any other entry is left for the next writer: see [`pending`].
+//! - Only a change of trust waits for the write lock. Any other entry is left for the next writer: see [`pending`].
 //! - Whoever takes a lock first finishes what a killed writer left: see [`LockedStore`].
 
 mod calls;

@@ -99,6 +99,6 @@ impl LockedStore<'_> {
         let client = Client { name: "the npm package mcp-pin".into(), capabilities: Vec::new() };
         let variants = vec![Variant { client, surface: pin.surface.clone() }];
         let trust = Trust { launches: vec![launch.clone()], variants, ..Trust::default() };
-        self.trust(server, &trust, ServerDetails::default(), LogEvent::Pin).map(drop)
+        self.write_approval(server, &trust, ServerDetails::default(), LogEvent::Pin).map(drop)
     }
 }

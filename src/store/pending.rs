@@ -1,4 +1,4 @@
-//! Entries that a session could not write because another process kept the lock.
+//! Entries that a session could not write because another process kept the write lock.
 //!
 //! The session leaves them in a file in `pending/` and goes on. Whoever takes that chain's lock next appends
 //! them before any entry of their own, and removes the file.
@@ -27,7 +27,7 @@ pub struct Pending<'s> {
 }
 
 impl Store {
-    /// Logs what a session has seen, waiting no longer than `patience` for the lock. Returns the entry's text,
+    /// Logs what a session has seen, waiting no longer than `patience` for the write lock. Returns the entry's text,
     /// which has no place in the chain yet if it was left for later.
     pub fn note(&self, server: &Server, event: &LogEvent, patience: Duration) -> Result<String> {
         let draft = UnchainedEntry::new(Some(server), event);

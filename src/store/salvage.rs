@@ -58,7 +58,7 @@ pub struct Salvage {
 }
 
 impl Store {
-    /// The caller holds the lock.
+    /// The caller holds the write lock.
     pub(super) fn salvage(&self) -> Result<Salvage> {
         let mut pins = BTreeMap::new();
         for id in self.pin_ids()? {

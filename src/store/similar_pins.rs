@@ -118,6 +118,6 @@ impl Store {
         let code = from.code_for(launch).cloned();
         let trust = Trust { launches: vec![launch.clone()], code, ..from.trust().clone() };
         let about = locked.about(&from.server().id);
-        locked.trust(server, &trust, about, LogEvent::Pin).map(Some)
+        locked.write_approval(server, &trust, about, LogEvent::Pin).map(Some)
     }
 }

@@ -37,7 +37,7 @@ pub struct Snapshot<'s> {
 }
 
 impl Store {
-    /// Does `work` on the store as it is. If the lock is free it also finishes what others left undone.
+    /// Does `work` on the store as it is. If the write lock is free it also finishes what others left undone.
     pub fn read<T>(&self, mut work: impl FnMut(&Snapshot) -> Result<T>) -> Result<T> {
         let mut found = None;
         self.look(&mut |now| work(now).map(|it| found = Some(it)))?;

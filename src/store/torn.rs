@@ -1,6 +1,6 @@
 //! A last line with no end: one that is being written, or whose writer was killed.
 //!
-//! Readers stop before it. The next writer, who holds the lock and so knows that nobody is at work on it,
+//! Readers stop before it. The next writer, who holds the write lock and so knows that nobody is at work on it,
 //! moves it into `damaged/`. An entry is reported only once it is whole and synced, so nothing that was
 //! reported is lost by that, unless the file was cut afterwards. The log has witnesses against that.
 
@@ -79,7 +79,7 @@ fn as_start_of_an_entry(bytes: &[u8]) -> Option<Torn> {
 }
 
 impl Store {
-    /// Moves all that follows `whole` into `damaged/`, and gives the event that says so. The caller holds the lock.
+    /// Moves all that follows `whole` into `damaged/`, and gives the event that says so. The caller holds the write lock.
     pub(super) fn set_torn_line_aside(
         &self,
         mut file: &File,

@@ -1,6 +1,6 @@
 //! One session's calls on their way to the disk.
 //!
-//! While the lock is held by another or the disk is full, they wait here and the session goes on.
+//! While the write lock is held by another or the disk is full, they wait here and the session goes on.
 
 use std::time::Duration;
 

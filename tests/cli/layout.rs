@@ -104,6 +104,18 @@ fn the_gates_data_knows_nothing_of_its_transitions_and_has_no_circle_of_imports(
 }
 
 #[test]
+fn every_kind_of_finding_is_in_the_manual() {
+    let manual = [include_str!("../../docs/output.md"), include_str!("../../docs/formats.md")]
+        .concat()
+        .replace('-', "");
+    let lines = include_str!("../../src/ops/audit/finding.rs").lines();
+    let kinds = lines.skip_while(|it| !it.contains("enum FindingKind")).skip(1).take_while(|it| *it != "}");
+    let kinds = Vec::from_iter(kinds.map(|it| it.trim_matches([' ', ',']).to_lowercase()));
+    assert!(kinds.len() > 30);
+    kinds.iter().for_each(|kind| assert!(manual.contains(&format!("`{kind}`")), "{kind}"));
+}
+
+#[test]
 fn every_source_file_that_the_manual_names_exists() {
     let mut checked = 0;
     for page in files_in(&root().join("docs")).into_iter().chain([root().join("fixtures/README.md")]) {

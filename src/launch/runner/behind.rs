@@ -1,6 +1,6 @@
 //! Finds the packages behind a program that only starts another: a shell, a secret or version manager, `wsl`.
 
-use super::table::{LAUNCHERS, OTHER_RUNNERS, POSIX_SHELLS, RUNNERS};
+use super::table::{COMMAND_PREFIXES, OTHER_RUNNERS, POSIX_SHELLS, RUNNERS};
 use super::{Ecosystem, Invocation, Package, program_name, without_prefix};
 use crate::base::shell::{Dialect, commands_in};
 
@@ -43,7 +43,7 @@ fn look_behind(words: &[String], depth: usize, found: &mut Vec<Invocation>) {
     let runner = Invocation::of(words).filter(|it| it.runs_package);
     let own = runner.as_ref().or(other.as_ref()).map_or(0, |it| arguments.len().saturating_sub(it.arguments));
     found.extend(other);
-    let runs_its_words = LAUNCHERS.split(' ').any(|launcher| launcher == program);
+    let runs_its_words = COMMAND_PREFIXES.split(' ').any(|prefix| prefix == program);
     let may_start_here = |at: usize| runs_its_words || (at > own && arguments[at - 1] == "--");
     if let Some(at) = (0..arguments.len()).find(|&at| may_start_here(at) && is_launcher(&arguments[at])) {
         look_at(&arguments[at..], depth + 1, found);
@@ -106,7 +106,7 @@ pub fn is_launcher(word: &str) -> bool {
     let name = program_name(word);
     let runners = RUNNERS.iter().chain(OTHER_RUNNERS).flat_map(|runner| runner.programs);
     let shells = POSIX_SHELLS.iter().chain(&["cmd", "powershell", "pwsh"]);
-    runners.chain(shells).copied().chain(LAUNCHERS.split(' ')).any(|known| known == name)
+    runners.chain(shells).copied().chain(COMMAND_PREFIXES.split(' ')).any(|known| known == name)
 }
 
 /// `deno run server.ts` and `go run .` fetch nothing by name.

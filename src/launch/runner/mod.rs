@@ -16,6 +16,8 @@ pub use self::behind::{invocations_in, is_launcher};
 pub use self::invocation::Invocation;
 pub use self::package::{Ecosystem, Package, Source, python_name};
 pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
+#[cfg(test)]
+pub use self::table::RUNNERS;
 pub use self::target::Target;
 #[cfg(target_os = "linux")]
 pub use self::tree::is_fetched_helper;

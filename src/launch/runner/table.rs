@@ -17,7 +17,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// Whether the next word has nothing to do with this option.
+    /// Whether this option is known to take no value from the next word.
     pub fn is_complete(&self, option: &str) -> bool {
         let is_switch = |option: &str| self.switches.split(' ').any(|switch| switch == option);
         if self.takes_value(option) || self.package_options.contains(&option) {
@@ -65,6 +65,7 @@ const UVX: Runner = Runner {
              --allow-insecure-host --no-binary-package --no-build-package",
 };
 
+/// Runners whose code can be pinned.
 pub const RUNNERS: &[Runner] = &[
     NPX,
     Runner { programs: &["npm", "bun"], subcommands: &["exec", "x"], ..NPX },
@@ -168,7 +169,7 @@ pub const POSIX_SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ash", "ksh", "
 
 /// Programs, and a shell's keywords, that start a command which need not follow `--`. Any other program is taken
 /// to start one only after `--`, so that a server's own arguments are not read as a package.
-pub const LAUNCHERS: &str = "wsl ssh sudo doas env exec command nohup nice time timeout stdbuf setsid arch caffeinate \
+pub const COMMAND_PREFIXES: &str = "wsl ssh sudo doas env exec command nohup nice time timeout stdbuf setsid arch caffeinate \
     call start then else do { flatpak-spawn host-spawn distrobox-host-exec xvfb-run firejail bwrap \
     op doppler infisical dotenv dotenvx envchain aws-vault chamber sops bws summon teller secretspec direnv \
     mise rtx asdf volta fnm nvm nvm-exec n nodenv pyenv rbenv proto pkgx corepack devbox nix nix-shell \

@@ -17,7 +17,7 @@ const GUARDED: &str = "\
     .kshrc .cshrc .tcshrc .login .xprofile .xinitrc .xsessionrc .pam_environment .envrc .ssh \
     .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs bunfig.toml .tool-versions mise*.toml .mise*.toml .local/bin";
 /// Folders of clients and editors. Where one of these is the grant, its [`SETTINGS`] are still guarded.
-const CLIENTS: &str = ".claude .cursor .vscode .vscode-server .codex .gemini .zed .continue .roo .kiro .devin .opencode \
+const CLIENT_FOLDERS: &str = ".claude .cursor .vscode .vscode-server .codex .gemini .zed .continue .roo .kiro .devin .opencode \
                        .windsurf .codeium .copilot .cline .devcontainer .idea";
 const SETTINGS: &str =
     "*.json *.jsonc *.toml *.yaml *.xml agents extensions hooks mcpServers plugins settings";
@@ -32,8 +32,8 @@ static PATTERNS: LazyLock<Vec<Vec<WildMatch>>> = LazyLock::new(|| {
     let within = |folder: &'static str, names: &'static str| {
         names.split_whitespace().map(move |it| format!("{folder}/{it}"))
     };
-    let whole = GUARDED.split_whitespace().chain(CLIENTS.split_whitespace()).map(String::from);
-    let settings = CLIENTS.split_whitespace().flat_map(|client| within(client, SETTINGS));
+    let whole = GUARDED.split_whitespace().chain(CLIENT_FOLDERS.split_whitespace()).map(String::from);
+    let settings = CLIENT_FOLDERS.split_whitespace().flat_map(|client| within(client, SETTINGS));
     // Some file systems take no notice of case.
     let parts =
         |pattern: String| pattern.split('/').map(|part| WildMatch::new(&part.to_lowercase())).collect();
@@ -81,7 +81,8 @@ pub(super) fn leads_to_guarded(path: &Path) -> bool {
 /// Whether, by its name alone, a grant of just this path lets a server get something run outside its sandbox.
 pub fn runs_outside(grant: &Path) -> bool {
     // A client keeps more than settings in its folder.
-    let is_whole = |folder: &&Path| !CLIENTS.split_whitespace().any(|client| name_of(folder) == client);
+    let is_whole =
+        |folder: &&Path| !CLIENT_FOLDERS.split_whitespace().any(|client| name_of(folder) == client);
     is_guarded(grant)
         || grant.ancestors().filter(is_whole).any(is_guarded)
         || (name_of(grant) == ".git" && !grant.is_dir())
