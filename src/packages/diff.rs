@@ -54,7 +54,10 @@ impl PackageDiff {
     /// A tree can have hundreds, so each sort of change is one paragraph.
     pub fn write(&self, page: &mut Page) {
         let [mut added, mut changed, mut removed] = [Vec::new(), Vec::new(), Vec::new()];
-        for (name, sides) in self.versions.iter().filter(|(name, _)| **name != self.main) {
+        // A heading has room for one version on each side.
+        let is_in_heading =
+            |name: &str, sides: &[Vec<_>; 2]| name == self.main && sides.iter().all(|it| it.len() < 2);
+        for (name, sides) in self.versions.iter().filter(|(name, sides)| !is_in_heading(name, sides)) {
             match sides.each_ref().map(|versions| versions.join(" and ")) {
                 [old, new] if old.is_empty() => added.push(format!("{name} {new}")),
                 [_, new] if new.is_empty() => removed.push(name.clone()),
@@ -110,5 +113,13 @@ mod tests {
         assert_eq!(gone, ["gone 1", "moved 1", "server 1", "swap 1"]);
         assert_eq!(come, ["moved 2", "new 1", "server 2", "swap 1, with other bytes"]);
         assert!(PackageDiff::between("server", &after, &after).is_empty());
+    }
+
+    #[test]
+    fn a_dependency_with_the_servers_own_name_is_told() {
+        let (before, after) = (tree(&[("server 2", "a")]), tree(&[("server 2", "a"), ("server 0", "b")]));
+        let mut page = Page::new(Look { colour: false, width: None });
+        PackageDiff::between("server", &before, &after).write(&mut page);
+        assert_eq!(page.to_string(), "dependencies\n  ~ server 2 -> 0 and 2\n");
     }
 }
