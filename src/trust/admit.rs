@@ -79,8 +79,15 @@ fn admit_by_pin(server: &ResolvedServer, pin: Option<&Pin>, store: &Store) -> Re
         denied.check(target, None).map_err(NotAdmitted::Denied)?;
         return Ok(Admitted::AsWritten);
     };
-    let tree = PinnedPackages { store, server: &server.server }.tree_file(&chosen.code.package);
-    denied.require_allowed(target, Some(&tree)).map_err(CodeError::from)?;
+    let packages = PinnedPackages { store, server: &server.server };
+    denied.require_allowed(target, Some(&packages.tree_file(&chosen.code.package))).map_err(|error| {
+        match error {
+            PackageError::NoTreeFile(_) | PackageError::EditedTreeFile(_) => CodeError::TreeUnchecked,
+            error => error.into(),
+        }
+    })?;
+    // A start needs its notes, which a newer release may have written.
+    packages.notes()?;
     Ok(Admitted::PinnedTree(Box::new(chosen)))
 }
 

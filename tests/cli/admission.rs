@@ -62,3 +62,21 @@ fn a_deny_is_the_reason_even_if_the_lock_is_missing() {
     assert!(!starts && kinds.iter().any(|it| it == "denied"), "{starts} {kinds:?}");
     assert_eq!(world.chain("log.ndjson").last().unwrap()["reason"], "denied");
 }
+
+#[test]
+fn doctor_agrees_when_what_is_kept_beside_a_pinned_tree_cannot_be_used() {
+    let cases = [("notes.json", r#"{"version": 99}"#), ("package-lock.json", "{}")];
+    for (ending, text) in cases {
+        let Machine(world) = Machine::pinned();
+        world.write("store/policy.toml", "deny = [\"other\"]");
+        let npx = world.path("bin/npx");
+        let arguments = ["--name", "demo", "--", npx.to_str().unwrap(), "server"];
+        assert_eq!(both_views(&world, &arguments), (true, vec![]));
+        let kept = files_in(&world.path("store")).into_iter();
+        let file =
+            kept.filter(|it| it.to_str().unwrap().ends_with(ending)).min_by_key(|it| it.iter().count());
+        fs::write(file.unwrap(), text).unwrap();
+        let (starts, kinds) = both_views(&world, &arguments);
+        assert!(!starts && kinds.iter().any(|it| it == "held"), "{ending}: {starts} {kinds:?}");
+    }
+}

@@ -24,15 +24,19 @@ pub fn status_of(
     store: &Store,
     commands: &Commands,
 ) -> Result<EntryStatus, Flagged> {
-    match &resolved.lock {
+    let status = match &resolved.lock {
         None => under_pin(it, resolved, store, &commands.about(resolved.server.handle())),
         Some(Ok(lock_entry)) => under_lock(it, resolved, lock_entry, store, commands),
-        Some(Err(why)) => Err(match (admit(resolved, None, store), why) {
-            (Err(denied @ NotAdmitted::Denied(_)), _) => flag(&denied, commands),
-            (_, NotInLock::Variable(_)) => (EntryStatus::Unknown, FindingKind::NotAsLocked, why.problem()),
-            (_, NotInLock::Unlisted(_)) => (EntryStatus::Held, FindingKind::NotAsLocked, why.problem()),
-        }),
-    }
+        Some(Err(why @ NotInLock::Variable(_))) => {
+            Err((EntryStatus::Unknown, FindingKind::NotAsLocked, why.problem()))
+        }
+        Some(Err(why)) => Err((EntryStatus::Held, FindingKind::NotAsLocked, why.problem())),
+    };
+    // A `deny` that needs no pin and no lock to apply is the graver reason.
+    status.map_err(|flagged| match admit(resolved, None, store) {
+        Err(denied @ NotAdmitted::Denied(_)) => flag(&denied, commands),
+        _ => flagged,
+    })
 }
 
 fn flag(why: &NotAdmitted, commands: &Commands) -> Flagged {
@@ -110,7 +114,6 @@ fn under_lock(
         (it.not_pinned, it.lock_entry) = (lock_entry.locked.not_pinned(), Some(lock_entry.clone()));
     }
     match admit(resolved, None, store) {
-        Err(why @ NotAdmitted::Denied(_)) => return Err(flag(&why, commands)),
         _ if !is_listed => return held("the lock does not list it with this entry", LOCK_AGAIN),
         Err(why) if why.is_hold() && resolved.target.command().iter().any(|word| has_variable(word)) => {
             let next = "set the variables in its command, and run this again";

@@ -16,6 +16,8 @@ pub enum CodeError {
     NotInstalled(String),
     #[error("the list of its pinned packages is lost, and the registry no longer gives the same one")]
     TreeLost,
+    #[error("the list of its pinned packages is lost, so it cannot be checked against the deny list")]
+    TreeUnchecked,
     #[error("its code cannot be pinned, because {0}")]
     Unpinnable(String),
     #[error("{}", PackageError::Installer(.0.clone()))]
@@ -79,7 +81,7 @@ impl Advice for CodeError {
             Self::Install(PackageError::TooYoung(_)) => {
                 format!("{} to take it now, or wait", commands.run(&format!("upgrade --cooldown 0 {server}")))
             }
-            Self::TreeLost => {
+            Self::TreeLost | Self::TreeUnchecked => {
                 format!("{}, after which it is pinned afresh", commands.run(&format!("forget {server}")))
             }
             Self::Unpinnable(_) => "mend that in its entry, or wrap it with --no-pin-code".into(),
