@@ -92,29 +92,30 @@ fn carry_out(context: &Context, files: &Files, plan: &Plan) -> Result<(Saved, bo
     }
     console::confirm("Go ahead? [y/N]", files.yes)?;
     plan.prepare(context)?;
+    // Nothing is printed until all is done, so that a closed pipe cannot stop the work halfway.
+    let (mut done, mut problems) = (Vec::new(), Vec::new());
     if let Some(policy) = plan.new_policy() {
-        console::say(format!("Wrote {}. A server reads it at its next start.", policy.path.display()))?;
+        done.push(format!("Wrote {}. A server reads it at its next start.", policy.path.display()));
     }
     let terminal = Terminal { yes: files.yes };
     let saved = plan.save_configs(context, &terminal);
     if !saved.changed.is_empty() {
         let (files, backups) = (count(saved.changed.len(), "file"), context.store.backups_folder());
-        console::say(format!("Changed {files}, with backups in {}", backups.display()))?;
+        done.push(format!("Changed {files}, with backups in {}", backups.display()));
     }
-    let mut problems = Vec::new();
     for (server, outcome) in plan.hand_back(context, &saved, &terminal) {
         match outcome {
             Ok(HandedBack::Nothing) => {}
-            Ok(HandedBack::Done) => console::say(format!(
+            Ok(HandedBack::Done) => done.push(format!(
                 "{server} has its data with its runner, which erases it when it installs a newer release. The store keeps a copy."
-            ))?,
-            Ok(HandedBack::NoPlace(tree)) => {
-                console::say(format!("{server}: {}", HandedBack::no_place(&tree)))?
-            }
+            )),
+            Ok(HandedBack::NoPlace(tree)) => done.push(format!("{server}: {}", HandedBack::no_place(&tree))),
             Err(problem) => problems.push(problem),
         }
     }
+    let printed = done.into_iter().try_for_each(console::say);
     console::report_problems(&problems);
+    printed?;
     let all_well = plan.is_complete && saved.failed.is_empty() && problems.is_empty();
     Ok((saved, all_well))
 }

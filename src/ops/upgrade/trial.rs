@@ -96,17 +96,18 @@ impl Trial<'_> {
         Ok(observations)
     }
 
-    fn in_tree(&self, spec: &CommandSpec, asker: &InstallAsker) -> Result<CommandSpec, CodeError> {
-        self.pinned_code.install(&PackageRequest::of(spec)?.ok_or(CodeError::OtherVersion)?, self.code, asker)
+    /// What the server writes to stderr is kept back, and shown only if it fails.
+    fn in_tree(&self, spec: &CommandSpec, asker: &InstallAsker) -> Result<CommandSpec, Error> {
+        let request = PackageRequest::of(spec).map_err(CodeError::from)?.ok_or(CodeError::OtherVersion)?;
+        let spec = self.pinned_code.install(&request, self.code, asker)?;
+        Ok(CommandSpec { stderr: Some(Arc::new(tempfile::tempfile().map_err(Error::no_resources)?)), ..spec })
     }
 
-    /// What the server writes to stderr is kept back, and shown only if it fails.
     fn prepare(&self, options: &Options, spec: CommandSpec) -> Result<ReadyLaunch, Error> {
         let PinnedPackages { store, server } = self.pinned_code;
-        let stderr = Some(Arc::new(tempfile::tempfile().map_err(Error::no_resources)?));
         let launcher =
             Launcher { store, server, options, lock: None, home: None, observer: Arc::new(NoObserver) };
-        Ok(launcher.prepare(Spec::Command(CommandSpec { stderr, ..spec }))?)
+        Ok(launcher.prepare(Spec::Command(spec))?)
     }
 
     fn whole(&self, path: &Path) -> PathBuf {

@@ -11,7 +11,7 @@ use crate::base::advice::Problem;
 use crate::base::text::{decode, readable_json};
 use crate::core::surface::Digest;
 use crate::core::wire::strict;
-use crate::packages::{DenyList, DenyRule, is_tree_file};
+use crate::packages::{DenyList, DenyRule, PackageError, is_tree_file};
 use crate::store::disk;
 
 const RESTORE: &str = "restore it from version control, or delete it and run `mcp-pin lock`";
@@ -112,7 +112,7 @@ impl Lock {
         write_shared(path, &readable_json(&File::of(self)))?;
         for file in fs::read_dir(&folder).into_iter().flatten().flatten().map(|file| file.path()) {
             if is_tree_file(&file) && !wanted.contains_key(&file) {
-                fs::remove_file(&file).map_err(Problem::io("remove", &file))?;
+                disk::remove(&file).map_err(PackageError::from)?;
             }
         }
         Ok(())

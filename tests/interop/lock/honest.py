@@ -177,6 +177,14 @@ def unwrap_says_if_the_runner_cannot_take_the_data_yet(team: Team) -> None:
     serves(person.session(), SECOND, MIDDLE, LEAF, "note a", "note b")
 
 
+@scenario
+def unwrap_hands_the_data_over_even_if_nobody_reads_its_output(team: Team) -> None:
+    person = pinned(team, "NOTE=a")
+    script = '"$0" unwrap --config .mcp.json --yes | head -n 1'
+    runs(person.finish(person.spawn("sh", "-c", script, team.binary)))
+    serves(person.session(), *FIRST, "note a")
+
+
 @npm_scenario
 def a_young_tag_gives_way_to_its_own_line(team: Team) -> None:
     first, second = (Release("server", f"2.0.0-alpha.{it}", tag="alpha") for it in (1, 2))
