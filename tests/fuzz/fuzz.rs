@@ -140,7 +140,7 @@ fn command(bytes: &[u8]) {
         packages::DenyList::from_iter(packages::DenyRule::parse(rule, String::new()).ok())
             .check_with_any_tree(&target),
     );
-    drop((rule.parse::<sandbox::HostRule>(), clients::secrets::fit_to_store(words)));
+    drop((rule.parse::<sandbox::HostRule>(), launch::secrets::fit_to_store(words)));
 }
 
 /// The input is a list of edits to a real store. None may approve anything, and repair mends them all.
