@@ -21,8 +21,7 @@ impl Upgrader<'_> {
         let pin = store.read(|now| now.pin(&server.id))?.ok_or_else(no_earlier)?;
         let step = store.move_back(&pin)?.ok_or_else(no_earlier)?;
         let (from, to) = pin.trust().code.clone().zip(step.trust().code.clone()).ok_or_else(no_earlier)?;
-        let [before, after] = [&from, &to]
-            .map(|code| pinned_code.tree_text(&code.package).map(|text| code.package.contents(&text)));
+        let [before, after] = [&from, &to].map(|code| pinned_code.tree_contents(&code.package));
         let tree = Tree::in_home(&pinned_code.owner().home(&to.package)).ok().flatten();
         let data =
             tree.map(|it| pinned_code.data(&to.package).preview(&it.folder)).transpose()?.unwrap_or_default();

@@ -93,7 +93,7 @@ impl Upgrade<'_> {
             pinned_code.install(request, current, &self.asker(&[]))?;
             return Ok(self.up_to_date(&registry));
         };
-        let before = pinned_code.tree_text(&current.package).map(|text| current.package.contents(&text));
+        let before = pinned_code.tree_contents(&current.package);
         let packages =
             before.map(|it| PackageDiff::between(&code.package.name, &it, &code.package.contents(&tree)));
         let proposal = Proposal {

@@ -23,7 +23,8 @@ use crate::options::Policies;
 use crate::packages::data::{self, ServerData};
 use crate::packages::installed::TreeOwner;
 use crate::packages::{
-    DenyList, InstallNeed, PackageError, PackageRequest, Person, ResolveLimits, TreeFile, TreeStart, TreeText,
+    DenyList, InstallNeed, PackageError, PackageRequest, Person, ResolveLimits, TreeContents, TreeFile,
+    TreeStart, TreeText,
 };
 use crate::store::disk::{self, Keep};
 use crate::store::{Server, Store};
@@ -68,6 +69,11 @@ impl<'a> PinnedPackages<'a> {
     /// `None` if the file is lost.
     pub fn tree_text(&self, package: &PackageTree) -> Option<String> {
         package.read_tree(&self.folder()).ok()
+    }
+
+    /// `None` if the file is lost.
+    pub fn tree_contents(&self, package: &PackageTree) -> Option<TreeContents> {
+        self.tree_text(package).map(|text| package.contents(&text))
     }
 
     pub fn keep_tree_text(&self, package: &PackageTree, text: &str) -> Result<()> {
