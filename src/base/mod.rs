@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod exit;
 pub mod git;
+pub mod parallel;
 pub mod paths;
 pub mod secrets;
 pub mod shell;

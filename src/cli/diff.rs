@@ -20,6 +20,9 @@ pub struct Args {
     old: PathBuf,
     /// The same, for the newer version
     new: PathBuf,
+    /// For two locks, also download the packages that differ, and say what their code can newly do
+    #[arg(long)]
+    code: bool,
     /// How to print it; markdown and sarif are for locks [default: text]
     #[arg(long)]
     format: Option<Format>,
@@ -35,7 +38,10 @@ pub fn run(args: Args) -> Outcome {
     let format = args.format.unwrap_or(if args.json { Format::Json } else { Format::Text });
     let [old, new] = [File::read(&args.old)?, File::read(&args.new)?];
     if old.is_a_lock() || new.is_a_lock() {
-        return lock::diff((&args.old, old.lock()?), (&args.new, new.lock()?), format);
+        return lock::diff((&args.old, old.lock()?), (&args.new, new.lock()?), format, args.code);
+    }
+    if args.code {
+        return Err(Error::Usage("--code is for two locks, and these files are none"));
     }
     if !matches!(format, Format::Text | Format::Json) {
         return Err(Error::Usage("that format is for two locks, and these files are none"));

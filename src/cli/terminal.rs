@@ -2,14 +2,40 @@
 
 use super::{console, pager};
 use crate::base::advice::Problem;
-use crate::base::text::{Page, Style, shorten};
+use crate::base::text::{Page, Style, Visible, shorten};
 use crate::ops::{Approver, Error, Question};
-use crate::trust::Proposal;
-use crate::trust::review::Review;
+use crate::trust::{Proposal, write_verdicts};
 
+const KEYS: [(&str, &str); 4] = [
+    ("y", "take it"),
+    ("n", "keep the code that is approved; Enter does the same"),
+    ("d", "show the lines that changed: the server's own, then each dependency's"),
+    ("?", "show these keys"),
+];
+
+#[derive(Default)]
 pub struct Terminal {
     /// `--yes`
     pub yes: bool,
+    /// The changes of `--accept`.
+    pub accepted: Vec<String>,
+}
+
+impl Terminal {
+    pub fn new(yes: bool) -> Self {
+        Self { yes, ..Self::default() }
+    }
+}
+
+/// "a, b and c"
+fn servers_of(proposals: &[&Proposal]) -> String {
+    let names = Vec::from_iter(
+        proposals.iter().filter_map(|it| Some(Visible(&it.code.as_ref()?.server).to_string())),
+    );
+    match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => names.concat(),
+    }
 }
 
 fn words_of(question: Question) -> String {
@@ -18,6 +44,7 @@ fn words_of(question: Question) -> String {
             "Many servers work without them. Run them, as you and with no sandbox?"
         }
         Question::RunBuild => "Build it? That runs its code, as you and with no sandbox.",
+        Question::InstallMalware => "Say yes only if you know that to be wrong. Install it?",
         Question::RunNewCode => "Run it as you, with no sandbox?",
         Question::ListWithoutSandbox => "Go ahead?",
         Question::TryWithoutSandbox => {
@@ -25,12 +52,35 @@ fn words_of(question: Question) -> String {
         }
         Question::TryWithSecrets => "Run the new version as its client would, with any secrets?",
         Question::UseOtherRegistry => "A package of the same name there can be a stranger's. Go on?",
-        Question::Upgrade(server) => &format!("Upgrade {}?", server.handle()),
+        Question::Upgrade(proposals) => return format!("Upgrade {}? [y/N/d/?]", servers_of(proposals)),
+        Question::TakeDefinitions(proposals) => {
+            return format!("Upgrade {} with these changes too? [y/N/d/?]", servers_of(proposals));
+        }
         Question::GoBack => "Go back?",
         Question::WriteLock => "Write the lock?",
         Question::WriteDenyAlone => "Write that alone?",
     };
     format!("{words} [y/N]")
+}
+
+/// It asks again after any key that decides nothing.
+fn ask_about(question: Question, proposals: &[&Proposal]) -> Result<bool, Error> {
+    loop {
+        match console::ask(&words_of(question))?.as_str() {
+            "y" | "yes" => return Ok(true),
+            "" | "n" | "no" => return Ok(false),
+            "d" => drop(pager::show(|page| proposals.iter().for_each(|it| it.write_changed_lines(page)))?),
+            _ => console::print(|page| {
+                KEYS.iter().for_each(|(key, deed)| {
+                    page.wrapped(
+                        "  ",
+                        "     ",
+                        &[Style::Strong.of(format!("{key}  ")), Style::Plain.of(deed)],
+                    )
+                })
+            })?,
+        }
+    }
 }
 
 impl Approver for Terminal {
@@ -48,26 +98,35 @@ impl Approver for Terminal {
         });
     }
 
-    fn preview(&self, proposal: &Proposal) -> Result<(), Error> {
-        console::print(|page| proposal.write(page))
+    fn verdicts(&self, proposals: &[&Proposal]) -> Result<(), Error> {
+        console::print(|page| write_verdicts(page, proposals))
     }
 
-    fn review(&self, proposal: &Proposal, waiting: Option<&Review>) -> Result<(), Error> {
-        let draw = |page: &mut Page| {
-            if let Some(review) = waiting {
-                page.say("Other code also ends the review of this change, which the pinned code has shown:");
-                review.write_diff(page);
-                page.blank();
-            }
-            proposal.write(page);
-        };
-        pager::show(draw).map(drop)
+    fn review(&self, proposals: &[&Proposal]) -> Result<(), Error> {
+        let draw = |page: &mut Page| proposals.iter().for_each(|it| it.write(page));
+        if self.has_answers() { console::print(draw) } else { pager::show(draw).map(drop) }
+    }
+
+    fn has_answers(&self) -> bool {
+        self.yes || !self.accepted.is_empty()
     }
 
     fn decide(&self, question: Question) -> Result<Option<bool>, Error> {
-        match self.yes {
-            true => Ok(question.is_covered_by_yes().then_some(true)),
-            false => console::agrees(&words_of(question)),
+        match question {
+            Question::Upgrade(proposals) | Question::TakeDefinitions(proposals) => {
+                let is_taken = |it: &&Proposal| {
+                    (self.yes && it.is_covered_by_yes())
+                        || self.accepted.iter().any(|change| it.is_accepted_by(change))
+                };
+                match self.has_answers() {
+                    true => Ok(proposals.iter().all(is_taken).then_some(true)),
+                    false => console::is_attended().then(|| ask_about(question, proposals)).transpose(),
+                }
+            }
+            _ if self.yes || (self.has_answers() && question.follows_an_acceptance()) => {
+                Ok(question.is_covered_by_yes().then_some(true))
+            }
+            _ => console::agrees(&words_of(question)),
         }
     }
 }

@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::terminal::Terminal;
-use super::{Outcome, console, values};
+use super::values::Cooldown;
+use super::{Outcome, console, pager, values};
 use crate::base::exit;
 use crate::base::text::{Page, Span, Style};
-use crate::ops::upgrade::{UpgradeCheck, Upgraded, Upgrader, dated, warning};
+use crate::ops::upgrade::{Depth, UpgradeCheck, Upgraded, Upgrader, dated, warning};
 use crate::ops::{Context, Error, PinnedServer};
 use crate::options::seconds;
+use crate::packages::usual_cooldown;
 use crate::store::Server;
-use crate::trust::write_warning;
+use crate::trust::{Proposal, write_verdicts, write_warning};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,15 +25,21 @@ pub struct Args {
     /// Only show what is pinned and what is available; runs no server
     #[arg(long, conflicts_with_all = ["back", "allow_scripts"])]
     check: bool,
-    /// With --check, print JSON
-    #[arg(long, requires = "check")]
+    /// Only print the review as JSON; with --check, only the versions
+    #[arg(long, conflicts_with_all = ["back", "allow_scripts", "accept", "diff"])]
     json: bool,
+    /// Only show the review, and the lines that changed
+    #[arg(long, conflicts_with_all = ["check", "back", "allow_scripts", "accept"])]
+    diff: bool,
+    /// Take exactly the upgrade that a review printed this for
+    #[arg(long, value_name = "CHANGE", requires = "servers", conflicts_with_all = ["check", "back"], value_parser = values::whole_change)]
+    accept: Vec<String>,
     /// Return to the code and the definitions before the last move
     #[arg(long, requires = "servers", conflicts_with_all = ["cooldown", "allow_scripts"])]
     back: bool,
-    /// Take no release younger than this: hours, or an age such as 7d
-    #[arg(long, value_name = "AGE", default_value = "72h", value_parser = values::cooldown)]
-    cooldown: Timestamp,
+    /// Take no release younger than this: hours, or an age such as 7d [default: 72h]
+    #[arg(long, value_name = "AGE", value_parser = values::cooldown)]
+    cooldown: Option<Cooldown>,
     /// Run these servers' install scripts and builds without asking
     #[arg(long, requires = "servers")]
     allow_scripts: bool,
@@ -42,42 +49,37 @@ pub struct Args {
     /// The time for a trial's greeting, and for one listing
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     timeout: Duration,
-    /// Do not ask, even before a new version runs outside the sandbox
+    /// Take the quiet upgrades without asking, and exit 42 if any other is left
     #[arg(long, short)]
     yes: bool,
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    if !args.check {
-        console::require_someone_to_ask(args.yes)?;
+    let only_shows = args.check || args.json || args.diff;
+    if !only_shows {
+        console::require_someone_to_ask(args.yes || !args.accept.is_empty())?;
     }
+    let scripts = if args.allow_scripts { " --allow-scripts" } else { "" };
     let upgrader = Upgrader {
         context,
-        approver: &Terminal { yes: args.yes },
-        cooldown: args.cooldown,
+        approver: &Terminal { yes: args.yes, accepted: args.accept.clone() },
+        cooldown: args.cooldown.as_ref().map_or_else(usual_cooldown, |it| it.end),
         allow_scripts: args.allow_scripts,
         allow_known_scripts: args.yes,
+        is_accepting: !args.accept.is_empty(),
         timeout: args.timeout,
+        options: &(values::as_typed(args.cooldown.as_ref(), &args.config) + scripts),
     };
     let (chosen, problems) = upgrader.choose(&args.servers, &args.config, args.back)?;
     console::report_problems(&problems);
-    let mut all_well = problems.is_empty();
-    if args.check {
-        all_well &= check(&upgrader, &chosen, args.json)?;
-    }
-    for configured in chosen.iter().filter(|_| !args.check) {
-        let outcome = upgrader.run(configured, args.back);
-        let told = outcome.and_then(|it| console::print(|page| write_outcome(page, &configured.server, it)));
-        match told.and(upgrader.clean_up(configured)) {
-            Ok(()) => {}
-            Err(error @ Error::Output(_)) => return Err(error),
-            Err(error) => {
-                console::report_problems(&[upgrader.problem(&configured.server, &error)]);
-                all_well = false;
-            }
-        }
-    }
-    if chosen.is_empty() && all_well && !args.json {
+    let status =
+        if only_shows { show(&upgrader, &chosen, &args) } else { upgrade(&upgrader, &chosen, args.back) };
+    let cleaned = chosen.iter().filter(|_| !args.check).map(|it| (it, upgrader.clean_up(it)));
+    let untidy = Vec::from_iter(
+        cleaned.filter_map(|(it, outcome)| Some(upgrader.problem(&it.server, &outcome.err()?))),
+    );
+    console::report_problems(&untidy);
+    if chosen.is_empty() && problems.is_empty() && !args.json {
         console::print(|page| {
             page.say(
                 "No server's code is pinned. To wrap your servers, and pin those that npx or uvx starts:",
@@ -85,7 +87,30 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             page.command(&context.commands.spell("wrap"));
         })?;
     }
-    Ok(if all_well { exit::OK } else { exit::FAILURE })
+    Ok(status?.max(if problems.is_empty() && untidy.is_empty() { exit::OK } else { exit::FAILURE }))
+}
+
+fn upgrade(upgrader: &Upgrader, chosen: &[PinnedServer], is_back: bool) -> Outcome {
+    let mut status = exit::OK;
+    let mut tell = |configured: &PinnedServer, outcome: Result<Upgraded, Error>| match outcome {
+        Ok(outcome) => {
+            if matches!(outcome, Upgraded::Left { .. }) {
+                status = exit::UNAPPROVED_CHANGE;
+            }
+            console::print(|page| write_outcome(page, &configured.server, outcome))
+        }
+        Err(error @ Error::Output(_)) => Err(error),
+        Err(error) => {
+            console::report_problems(&[upgrader.problem(&configured.server, &error)]);
+            status = status.max(exit::FAILURE);
+            Ok(())
+        }
+    };
+    match is_back {
+        true => chosen.iter().try_for_each(|it| tell(it, upgrader.back(it)))?,
+        false => upgrader.forward(chosen, &mut tell)?,
+    }
+    Ok(status)
 }
 
 fn write_outcome(page: &mut Page, server: &Server, outcome: Upgraded) {
@@ -96,8 +121,14 @@ fn write_outcome(page: &mut Page, server: &Server, outcome: Upgraded) {
             warning.iter().for_each(|text| write_warning(page, text));
         }
         Upgraded::Declined => page.say(format!("{server} stays as it is.")),
-        Upgraded::Moved { version, held } => {
+        Upgraded::Left { accept } => write_left(page, &server.to_string(), &accept),
+        Upgraded::Moved { version, edited, held } => {
             page.say(format!("{server} runs {version} from its next start."));
+            for config in edited.iter().map(|path| path.display()) {
+                page.say(format!(
+                    "{config} names that version now. Restart its client, so that it reads that."
+                ));
+            }
             for config in held.iter().map(|path| path.display()) {
                 page.say(format!(
                     "Its entry in {config} asks for another version, and is held until you edit that."
@@ -107,17 +138,39 @@ fn write_outcome(page: &mut Page, server: &Server, outcome: Upgraded) {
     }
 }
 
-/// Says whether every server could be checked.
-fn check(upgrader: &Upgrader, servers: &[PinnedServer], is_json: bool) -> Result<bool, Error> {
-    let all: Vec<_> = servers.iter().map(|configured| UpgradeCheck::of(upgrader, configured)).collect();
-    if is_json {
-        console::print_json(&all.iter().map(UpgradeCheck::to_json).collect::<Value>())?;
+/// For `lock` too.
+pub fn write_left(page: &mut Page, server: &str, accept: &str) {
+    page.say(format!("{server} stays as it is. When you have read its review, this takes the upgrade:"));
+    page.command(accept);
+}
+
+fn show(upgrader: &Upgrader, servers: &[PinnedServer], args: &Args) -> Outcome {
+    let all = upgrader.check(servers, if args.check { Depth::Versions } else { Depth::Review });
+    if args.json {
+        console::print_json(&all.iter().map(|it| it.to_json(!args.check)).collect::<Value>())?;
+    } else if args.diff {
+        pager::show(|page| write_reviews(page, &all))?;
     } else if !all.is_empty() {
         console::print(|page| write_table(page, upgrader.context, &all))?;
     }
     let problems: Vec<_> = all.into_iter().filter_map(|it| it.problem).collect();
     console::report_problems(&problems);
-    Ok(problems.is_empty())
+    Ok(if problems.is_empty() { exit::OK } else { exit::FAILURE })
+}
+
+fn write_reviews(page: &mut Page, all: &[UpgradeCheck]) {
+    let proposals = Vec::from_iter(all.iter().filter_map(UpgradeCheck::proposal));
+    write_changed_lines(page, &proposals);
+    for it in all.iter().filter(|it| it.proposal().is_none() && it.problem.is_none()) {
+        page.say(format!("{} has no upgrade to show.", it.server));
+    }
+}
+
+/// The reviews, and then all their lines. For `lock` too.
+pub fn write_changed_lines(page: &mut Page, proposals: &[&Proposal]) {
+    write_verdicts(page, proposals);
+    proposals.iter().for_each(|it| it.write(page));
+    proposals.iter().for_each(|it| it.write_changed_lines(page));
 }
 
 fn write_table(page: &mut Page, context: &Context, all: &[UpgradeCheck]) {

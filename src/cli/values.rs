@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 use super::console;
+use crate::base::text::shell_word;
 use crate::clients::{self, ConfigError, Location};
 use crate::ops::audit::locations_here;
 use crate::ops::{Context, Error};
@@ -64,11 +65,33 @@ pub fn end_of_time(typed: &str) -> Result<Timestamp, &'static str> {
     Ok(start.checked_add(span - SignedDuration::from_millis(1)).unwrap_or(start))
 }
 
-/// The time before which a release must have been published.
-pub fn cooldown(typed: &str) -> Result<Timestamp, &'static str> {
+#[derive(Clone)]
+pub struct Cooldown {
+    /// A release must have been published before this.
+    pub end: Timestamp,
+    typed: String,
+}
+
+pub fn cooldown(typed: &str) -> Result<Cooldown, &'static str> {
     let age =
         if typed.bytes().all(|byte| byte.is_ascii_digit()) { format!("{typed}h") } else { typed.into() };
-    time(&age).map_err(|_| "give hours, or an age such as 36h or 7d")
+    let end = time(&age).map_err(|_| "give hours, or an age such as 36h or 7d")?;
+    Ok(Cooldown { end, typed: typed.into() })
+}
+
+/// These options again, each after a space, for a command that has to come to the same proposal.
+pub fn as_typed(cooldown: Option<&Cooldown>, configs: &[PathBuf]) -> String {
+    let configs = configs.iter().map(|it| format!(" --config {}", shell_word(&it.to_string_lossy())));
+    cooldown.map(|it| format!(" --cooldown {}", shell_word(&it.typed))).into_iter().chain(configs).collect()
+}
+
+/// The CHANGE of `--accept`. A part of one would leave the definitions out.
+pub fn whole_change(typed: &str) -> Result<String, &'static str> {
+    let is_whole = [16, 32].contains(&typed.len());
+    change_prefix(typed)
+        .ok()
+        .filter(|_| is_whole)
+        .ok_or("give all the hex digits that the review printed after --accept")
 }
 
 /// A CHANGE argument. A shorter one could match a later change by chance.

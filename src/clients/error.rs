@@ -16,6 +16,8 @@ pub enum ConfigError {
     Broken { path: PathBuf, line: usize, cause: String },
     #[error("{} changed after it was read, and was left alone", .0.display())]
     ChangedMeanwhile(PathBuf),
+    #[error("the version in {} cannot be edited, so nothing was changed", .0.display())]
+    VersionNotEditable(PathBuf),
     #[error(transparent)]
     Backup(#[from] StoreError),
 }
@@ -35,6 +37,7 @@ impl Advice for ConfigError {
             }
             Self::Broken { .. } => "correct that line; the file was left untouched".into(),
             Self::ChangedMeanwhile(_) => "quit the app that writes it, and run this again".into(),
+            Self::VersionNotEditable(_) => "write the new version there, and run this again".into(),
             Self::Backup(error) => error.next_step(commands),
         }
     }

@@ -28,6 +28,7 @@ mod syntax;
 mod table;
 mod undo;
 mod unwrapping;
+mod version;
 mod wrapper;
 mod wrapping;
 

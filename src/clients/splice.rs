@@ -30,8 +30,9 @@ impl<'a> Splicer<'a> {
         Some(edited + self.text.get(done..)?)
     }
 
-    pub fn replace_program(mut self, spelling: &CommandSyntax, program: &str) -> Option<String> {
-        self.edits.push((spelling.nodes()?.first()?.span.clone(), quote(program)));
+    /// The program is word 0.
+    pub fn replace_word(mut self, spelling: &CommandSyntax, place: usize, word: &str) -> Option<String> {
+        self.edits.push((spelling.nodes()?.get(place)?.span.clone(), quote(word)));
         self.finish()
     }
 

@@ -297,7 +297,7 @@ impl Wrapping<'_> {
         } else {
             let Transport::Command(words) = &editor.entry.transport else { return None };
             let expected = [&[program.into()], &words[1..]].concat();
-            editor.respell(expected, |splicer, spelling| splicer.replace_program(spelling, program))?;
+            editor.respell(expected, |splicer, spelling| splicer.replace_word(spelling, 0, program))?;
         }
         editor.undo = before
             .zip(options.value("--name"))

@@ -1,17 +1,20 @@
 //! How an operation reaches the person who runs it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::Error;
 use crate::base::advice::Problem;
-use crate::store::Server;
+use crate::base::parallel::{cores, side_by_side};
 use crate::trust::Proposal;
-use crate::trust::review::Review;
 
 /// Everything that `lock`, `upgrade` and an install can ask.
 #[derive(Clone, Copy)]
 pub enum Question<'a> {
     RunInstallScripts,
     RunBuild,
-    /// `lock` has new code to list, for a server that has no sandbox.
+    /// For a first tree, of which a registry lists a package so.
+    InstallMalware,
+    /// `lock` has a new image to list, for a server that has no sandbox.
     RunNewCode,
     /// `lock` has a sandboxed server to list, on a system that has no sandbox.
     ListWithoutSandbox,
@@ -19,7 +22,9 @@ pub enum Question<'a> {
     TryWithoutSandbox,
     TryWithSecrets,
     UseOtherRegistry,
-    Upgrade(&'a Server),
+    Upgrade(&'a [&'a Proposal]),
+    /// For code that has had its yes, and has then listed other definitions.
+    TakeDefinitions(&'a [&'a Proposal]),
     GoBack,
     WriteLock,
     WriteDenyAlone,
@@ -28,11 +33,22 @@ pub enum Question<'a> {
 impl Question<'_> {
     /// Whether `--yes` answers it. The others need a person, or an option of their own.
     pub fn is_covered_by_yes(self) -> bool {
-        !matches!(self, Self::RunInstallScripts | Self::RunBuild | Self::UseOtherRegistry)
+        match self {
+            Self::Upgrade(proposals) | Self::TakeDefinitions(proposals) => {
+                proposals.iter().all(|it| it.is_covered_by_yes())
+            }
+            Self::RunInstallScripts | Self::RunBuild | Self::InstallMalware | Self::UseOtherRegistry => false,
+            _ => true,
+        }
+    }
+
+    /// Whether it is only ever asked about code that has had its yes, so that `--accept` answers it too.
+    pub fn follows_an_acceptance(self) -> bool {
+        matches!(self, Self::TryWithoutSandbox | Self::TryWithSecrets)
     }
 }
 
-pub trait Approver {
+pub trait Approver: Sync {
     /// A step that is under way, or a remark on it.
     fn tell(&self, news: &str);
 
@@ -42,11 +58,13 @@ pub trait Approver {
     /// The last lines that a server wrote before it failed.
     fn quote(&self, lines: &[&str]);
 
-    /// The part of a proposal that is known before any new code has run.
-    fn preview(&self, proposal: &Proposal) -> Result<(), Error>;
+    /// The table that a review of several servers opens with.
+    fn verdicts(&self, proposals: &[&Proposal]) -> Result<(), Error>;
 
-    /// Shows a proposal, after any waiting change whose review it would end.
-    fn review(&self, proposal: &Proposal, waiting: Option<&Review>) -> Result<(), Error>;
+    fn review(&self, proposals: &[&Proposal]) -> Result<(), Error>;
+
+    /// Whether options answer in a person's place.
+    fn has_answers(&self) -> bool;
 
     /// `None` if there is nobody to answer it.
     fn decide(&self, question: Question) -> Result<Option<bool>, Error>;
@@ -65,5 +83,63 @@ pub fn require_yes(answer: Option<bool>) -> Result<(), Error> {
             "nothing was changed, because there is no terminal to ask at",
             "run it again with --yes",
         )),
+    }
+}
+
+/// `work` for several servers at once. Meanwhile nothing can be asked, so work that has a question is done again
+/// afterwards, alone. With no `may_ask` it is not.
+pub fn for_servers_at_once<T: Sync, R: Send>(
+    approver: &dyn Approver,
+    servers: &[T],
+    may_ask: bool,
+    work: impl Fn(&dyn Approver, &T) -> R + Sync,
+) -> Vec<R> {
+    if let ([only], true) = (servers, may_ask) {
+        return vec![work(approver, only)];
+    }
+    // An installer waits for its registry about as long as it computes.
+    let outcomes = side_by_side(servers, (2 * cores()).min(8), |server| {
+        let postponing = Postponing { approver, was_asked: AtomicBool::new(false) };
+        (work(&postponing, server), postponing.was_asked.into_inner())
+    });
+    let settled =
+        |(server, (outcome, was_asked))| if was_asked && may_ask { work(approver, server) } else { outcome };
+    servers.iter().zip(outcomes).map(settled).collect()
+}
+
+/// Passes on all that is told, and answers nothing.
+struct Postponing<'a> {
+    approver: &'a dyn Approver,
+    was_asked: AtomicBool,
+}
+
+impl Approver for Postponing<'_> {
+    fn tell(&self, news: &str) {
+        self.approver.tell(news);
+    }
+
+    fn warn(&self, problems: &[Problem]) {
+        self.approver.warn(problems);
+    }
+
+    fn quote(&self, lines: &[&str]) {
+        self.approver.quote(lines);
+    }
+
+    fn verdicts(&self, proposals: &[&Proposal]) -> Result<(), Error> {
+        self.approver.verdicts(proposals)
+    }
+
+    fn review(&self, proposals: &[&Proposal]) -> Result<(), Error> {
+        self.approver.review(proposals)
+    }
+
+    fn has_answers(&self) -> bool {
+        self.approver.has_answers()
+    }
+
+    fn decide(&self, _: Question) -> Result<Option<bool>, Error> {
+        self.was_asked.store(true, Ordering::Relaxed);
+        Ok(None)
     }
 }

@@ -28,6 +28,11 @@ impl Person for InstallAsker<'_> {
         self.approver.tell(&format!("{}: {news}", self.server));
     }
 
+    fn accepts_malware(&self, warning: &str) -> bool {
+        self.tell(warning);
+        self.is_allowed.is_some() && self.approver.agrees(Question::InstallMalware).unwrap_or(false)
+    }
+
     fn allows(&self, need: &InstallNeed) -> Option<bool> {
         let (what, question) = match need {
             InstallNeed::Scripts(packages) => (

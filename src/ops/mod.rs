@@ -1,5 +1,6 @@
 //! The work behind the commands. An operation returns a value, asks through an [`Approver`], and prints nothing.
 
+mod answers;
 mod approver;
 mod asker;
 pub mod audit;
@@ -13,7 +14,8 @@ pub mod saved;
 pub mod upgrade;
 pub mod wrap;
 
-pub use self::approver::{Approver, Question, require_yes};
+pub use self::answers::{Answer, accept_command, answers};
+pub use self::approver::{Approver, Question, for_servers_at_once, require_yes};
 pub use self::asker::InstallAsker;
 pub use self::context::Context;
 pub use self::error::Error;

@@ -1,6 +1,6 @@
 //! Finds the entries that run under `pin-code`, each with the environment and the folder that its client gives it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Context, Error};
 use crate::base::advice::Problem;
@@ -14,13 +14,16 @@ use crate::trust::code_pin::{PinnedPackages, RequestedCode};
 use crate::trust::{resolve_entry, server_of, store_of};
 
 /// A server, with each different way in which it is started.
+#[derive(Clone)]
 pub struct PinnedServer {
     pub server: Server,
     pub starts: Vec<PinnedEntry>,
 }
 
+#[derive(Clone)]
 pub struct PinnedEntry {
-    pub config: PathBuf,
+    /// Each config that starts it so. Never empty.
+    pub locations: Vec<Location>,
     pub entry: Entry,
     pub options: Options,
     /// A word whose variable has no value here stays as it is written, and such a variable of `env` is left out.
@@ -44,8 +47,10 @@ pub fn find(context: &Context, configs: &[Config]) -> (Vec<PinnedServer>, Vec<Pr
                 }
             };
             match found.iter_mut().find(|it| it.server.id == server.id) {
-                Some(known) if known.starts.iter().any(|it| it.is_like(&start)) => {}
-                Some(known) => known.starts.push(start),
+                Some(known) => match known.starts.iter_mut().find(|it| it.is_like(&start)) {
+                    Some(like) => like.locations.push(location.clone()),
+                    None => known.starts.push(start),
+                },
                 None => found.push(PinnedServer { server, starts: vec![start] }),
             }
         }
@@ -79,10 +84,10 @@ impl PinnedEntry {
         let Some(Spec::Command(spec)) = entry.filled(&project).map(|it| it.spec) else { return Ok(None) };
         let resolved =
             resolve_entry(store, location, entry).map_err(|it| Problem::of(&it, &context.commands))?;
-        let (options, config) = (resolved.in_force.options, location.path.clone());
+        let options = resolved.in_force.options;
         let is_pinned = options.pin_code && options.lock.is_none() && wrapper.is_trusted_in(location);
         Ok((is_pinned && spec.target().runs_package()).then(|| Self {
-            config,
+            locations: vec![location.clone()],
             entry: entry.clone(),
             options,
             spec,
@@ -94,6 +99,11 @@ impl PinnedEntry {
         let (ours, theirs) = (&self.spec, &other.spec);
         (&ours.command, &ours.env, &ours.cwd, &self.options)
             == (&theirs.command, &theirs.env, &theirs.cwd, &other.options)
+    }
+
+    /// The first that starts it so.
+    pub fn config(&self) -> &Path {
+        &self.locations[0].path
     }
 
     pub fn launch(&self) -> Launch {

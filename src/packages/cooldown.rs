@@ -15,9 +15,14 @@ use super::{PackageError, PackageRequest, Result, npm};
 use crate::base::text::decode;
 use crate::core::surface::Installer;
 
+const UV_LIMIT: &str = "exclude-newer";
 /// Most poisoned releases are found and withdrawn sooner.
 pub const USUAL_COOLDOWN_HOURS: u32 = 72;
-const UV_LIMIT: &str = "exclude-newer";
+
+/// When that ends.
+pub fn usual_cooldown() -> Timestamp {
+    Timestamp::now() - SignedDuration::from_hours(USUAL_COOLDOWN_HOURS.into())
+}
 
 /// What the person has set for the installer, in the entry or in its own files.
 #[derive(Clone, Default)]

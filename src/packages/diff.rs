@@ -4,10 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::TreeContents;
 use crate::base::text::{Page, Style, count};
+use crate::core::surface::{Installer, PackageTree};
+
+/// Of each sort of change.
+const MOST_NAMED: usize = 12;
 
 pub struct PackageDiff {
     /// The server's own package, whose versions a heading gives.
     pub main: String,
+    installer: Installer,
     /// For each package that differs, its versions before and after. An npm tree can have several of one package.
     pub versions: BTreeMap<String, [Vec<String>; 2]>,
     /// The releases that are in both trees, with other bytes in the second.
@@ -17,7 +22,7 @@ pub struct PackageDiff {
 }
 
 impl PackageDiff {
-    pub fn between(main: &str, before: &TreeContents, after: &TreeContents) -> Self {
+    pub fn between(tree: &PackageTree, before: &TreeContents, after: &TreeContents) -> Self {
         let mut versions = BTreeMap::<String, [Vec<String>; 2]>::new();
         for (side, contents) in [before, after].into_iter().enumerate() {
             for (name, version) in contents.keys().filter_map(|release| release.split_once(' ')) {
@@ -29,7 +34,13 @@ impl PackageDiff {
             after.get(*release).is_some_and(|now| !hashes.is_subset(now))
         };
         let swapped = before.iter().filter(has_other_bytes).map(|(release, _)| release.clone()).collect();
-        Self { main: main.into(), versions, swapped, first_size: before.is_empty().then_some(after.len()) }
+        Self {
+            main: tree.name.clone(),
+            installer: tree.installer,
+            versions,
+            swapped,
+            first_size: before.is_empty().then_some(after.len()),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -51,38 +62,78 @@ impl PackageDiff {
         })
     }
 
-    /// A tree can have hundreds, so each sort of change is one paragraph.
+    /// A tree can have hundreds, so only new packages, new major versions and those that go back are named.
     pub fn write(&self, page: &mut Page) {
-        let [mut added, mut changed, mut removed] = [Vec::new(), Vec::new(), Vec::new()];
+        if let Some(size) = self.first_size {
+            page.line(&[Style::Strong.of("packages")]);
+            return page.list("  + ", Style::Added, &[count(size, "package")]);
+        }
+        let ([mut added, mut major, mut lowered], [mut updated, mut removed]) =
+            ([const { Vec::new() }; 3], [0; 2]);
         // A heading has room for one version on each side.
         let is_in_heading =
             |name: &str, sides: &[Vec<_>; 2]| name == self.main && sides.iter().all(|it| it.len() < 2);
-        for (name, sides) in self.versions.iter().filter(|(name, sides)| !is_in_heading(name, sides)) {
-            match sides.each_ref().map(|versions| versions.join(" and ")) {
-                [old, new] if old.is_empty() => added.push(format!("{name} {new}")),
-                [_, new] if new.is_empty() => removed.push(name.clone()),
-                [old, new] => changed.push(format!("{name} {old} -> {new}")),
+        for (name, [old, new]) in self.versions.iter().filter(|(name, sides)| !is_in_heading(name, sides)) {
+            let moved = format!("{name} {} -> {}", old.join(" and "), new.join(" and "));
+            let mut coming = new.iter().filter(|it| !old.contains(it));
+            match (old.is_empty(), new.is_empty()) {
+                (true, _) => added.push(format!("{name} {}", new.join(" and "))),
+                (_, true) => removed += 1,
+                _ if coming.clone().any(|new| old.iter().all(|old| self.installer.is_lower(new, old))) => {
+                    lowered.push(moved)
+                }
+                _ if coming.any(|new| old.iter().all(|old| major_of(old) != major_of(new))) => {
+                    major.push(moved)
+                }
+                _ => updated += 1,
             }
         }
         let swapped = Vec::from_iter(self.swapped.iter().map(|release| format!("{release}{OTHER_BYTES}")));
-        let (title, added) = match self.first_size {
-            Some(size) => ("packages", vec![count(size, "package")]),
-            None => ("dependencies", added),
-        };
-        let sorts = [
-            ("  ! ", Style::Warning, swapped),
-            ("  + ", Style::Added, added),
-            ("  ~ ", Style::Plain, changed),
-            ("  - ", Style::Removed, removed),
+        let named = [
+            ("  ! ", "", Style::Warning, swapped),
+            ("  + ", "", Style::Added, added),
+            ("  ~ ", "new major version: ", Style::Plain, major),
+            ("  ~ ", "goes back: ", Style::Plain, lowered),
         ];
-        if sorts.iter().all(|(.., list)| list.is_empty()) {
-            return page.say("No dependency changes.");
+        let counted =
+            [(updated, "updated"), (removed, "removed")].into_iter().filter(|(number, _)| *number > 0);
+        let counted = Vec::from_iter(counted.map(|(number, what)| format!("{number} {what}"))).join(", ");
+        match (named.iter().all(|(.., list)| list.is_empty()), counted.is_empty()) {
+            (true, true) => return page.say("No dependency changes."),
+            (true, false) => {
+                return page.line(&[Style::Strong.of("dependencies: "), Style::Plain.of(counted)]);
+            }
+            _ => page.line(&[Style::Strong.of("dependencies")]),
         }
-        page.line(&[Style::Strong.of(title)]);
-        for (margin, style, list) in sorts.iter().filter(|(.., list)| !list.is_empty()) {
-            page.list(margin, *style, list);
+        for (margin, title, style, mut list) in named.into_iter().filter(|(.., list)| !list.is_empty()) {
+            list[0].insert_str(0, title);
+            if list.len() > MOST_NAMED + 1 {
+                let more = list.split_off(MOST_NAMED).len();
+                list.push(format!("and {more} more"));
+            }
+            page.list(margin, style, &list);
+        }
+        if !counted.is_empty() {
+            page.line(&[Style::Plain.of(format!("    and {counted}"))]);
         }
     }
+
+    /// Every package that differs, each on a line.
+    pub fn write_all(&self, page: &mut Page) {
+        let spelled =
+            |versions: &[String]| if versions.is_empty() { "none".into() } else { versions.join(" and ") };
+        for (name, [old, new]) in &self.versions {
+            page.wrapped(
+                "  ",
+                "    ",
+                &[Style::Plain.of(format!("{name} {} -> {}", spelled(old), spelled(new)))],
+            );
+        }
+    }
+}
+
+fn major_of(version: &str) -> Option<&str> {
+    version.split('.').next()
 }
 
 const OTHER_BYTES: &str = ", with other bytes";
@@ -91,35 +142,67 @@ const OTHER_BYTES: &str = ", with other bytes";
 mod tests {
     use super::*;
     use crate::base::text::Look;
+    use crate::core::surface::samples;
 
     fn tree(releases: &[(&str, &str)]) -> TreeContents {
         releases.iter().map(|(release, hash)| (release.to_string(), [hash.to_string()].into())).collect()
     }
 
-    #[test]
-    fn each_sort_of_change_is_told_and_other_bytes_come_first() {
-        let before =
-            tree(&[("server 1", "a"), ("gone 1", "b"), ("moved 1", "c"), ("same 1", "d"), ("swap 1", "e")]);
-        let after =
-            tree(&[("server 2", "f"), ("new 1", "g"), ("moved 2", "h"), ("same 1", "d"), ("swap 1", "i")]);
-        let diff = PackageDiff::between("server", &before, &after);
+    fn between(before: &TreeContents, after: &TreeContents) -> PackageDiff {
+        PackageDiff::between(
+            &PackageTree { name: "server".into(), ..samples::code("1.0.0").package },
+            before,
+            after,
+        )
+    }
+
+    fn written(diff: &PackageDiff) -> String {
         let mut page = Page::new(Look { colour: false, width: None });
         diff.write(&mut page);
-        assert_eq!(
-            page.to_string(),
-            "dependencies\n  ! swap 1, with other bytes\n  + new 1\n  ~ moved 1 -> 2\n  - gone\n"
-        );
+        page.to_string()
+    }
+
+    #[test]
+    fn what_is_new_or_goes_back_is_named_and_the_rest_is_counted() {
+        let before = ["server 1.0.0", "gone 1.0.0", "major 1.9.0", "minor 1.0.0", "back 1.3.2", "same 1.0.0"];
+        let after = ["server 2.0.0", "new 1.0.0", "major 2.0.0", "minor 1.1.0", "back 1.3.1", "same 1.0.0"];
+        let [mut before, mut after] = [before, after].map(|it| tree(&it.map(|release| (release, "a"))));
+        before.extend(tree(&[("swap 1.0.0", "b")]));
+        after.extend(tree(&[("swap 1.0.0", "c")]));
+        let diff = between(&before, &after);
+        let expected = [
+            "dependencies",
+            "  ! swap 1.0.0, with other bytes",
+            "  + new 1.0.0",
+            "  ~ new major version: major 1.9.0 -> 2.0.0",
+            "  ~ goes back: back 1.3.2 -> 1.3.1",
+            "    and 1 updated, 1 removed",
+        ];
+        assert_eq!(Vec::from_iter(written(&diff).lines()), expected);
         let [gone, come] = diff.releases();
-        assert_eq!(gone, ["gone 1", "moved 1", "server 1", "swap 1"]);
-        assert_eq!(come, ["moved 2", "new 1", "server 2", "swap 1, with other bytes"]);
-        assert!(PackageDiff::between("server", &after, &after).is_empty());
+        assert_eq!((gone.len(), come.last().unwrap().as_str()), (6, "swap 1.0.0, with other bytes"));
+        assert!(between(&after, &after).is_empty());
+    }
+
+    #[test]
+    fn hundreds_of_packages_take_a_few_lines() {
+        let numbered = |name: &str, version: &str| {
+            TreeContents::from_iter((0..200).map(|it| (format!("{name}{it} {version}"), [].into())))
+        };
+        let mut after = numbered("old", "1.1.0");
+        assert_eq!(written(&between(&numbered("old", "1.0.0"), &after)), "dependencies: 200 updated\n");
+        after.extend(numbered("new", "1.0.0"));
+        let text = written(&between(&numbered("old", "1.0.0"), &after));
+        assert!(text.len() < 300 && text.contains("and 188 more"), "{text}");
     }
 
     #[test]
     fn a_dependency_with_the_servers_own_name_is_told() {
-        let (before, after) = (tree(&[("server 2", "a")]), tree(&[("server 2", "a"), ("server 0", "b")]));
-        let mut page = Page::new(Look { colour: false, width: None });
-        PackageDiff::between("server", &before, &after).write(&mut page);
-        assert_eq!(page.to_string(), "dependencies\n  ~ server 2 -> 0 and 2\n");
+        let before = tree(&[("server 2.0.0", "a")]);
+        let after = tree(&[("server 2.0.0", "a"), ("server 0.1.0", "b")]);
+        assert_eq!(
+            written(&between(&before, &after)),
+            "dependencies\n  ~ goes back: server 2.0.0 -> 0.1.0 and 2.0.0\n"
+        );
     }
 }

@@ -20,6 +20,12 @@ pub trait Person {
         None
     }
 
+    /// Is told that a registry lists a package of a first tree as malware. No option answers this.
+    fn accepts_malware(&self, warning: &str) -> bool {
+        self.tell(warning);
+        false
+    }
+
     /// Whether this is a client, which kills a start that takes too long.
     fn is_a_client(&self) -> bool {
         false

@@ -7,11 +7,12 @@ use std::process::Output;
 use jiff::Timestamp;
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
+use url::Url;
 
 use super::installer::{InstallerJob, Resolved};
 use super::{
     InfoSource, InstallerCause, PackageError, PackageRequest, Release, ReleaseWarning, Result, Task,
-    TreeContents,
+    TreeContents, TreeRelease,
 };
 use crate::base::secrets::secret_in;
 use crate::launch::runner::{Invocation, Package, Source, origin, python_name};
@@ -280,15 +281,36 @@ pub fn release_of(record: &Path) -> (String, String) {
     (name.into(), version.into())
 }
 
-pub fn contents(tree: &str) -> TreeContents {
-    let describe = |line: &str| {
+pub fn releases(tree: &str) -> Vec<TreeRelease> {
+    let release = |line: &str| {
         let (name, version) = requirements(line).next()?;
-        Some((
-            format!("{name} {version}"),
-            line.split(' ').filter(|word| word.starts_with("--hash=")).map(Into::into).collect(),
-        ))
+        Some(TreeRelease {
+            name,
+            version: version.into(),
+            hashes: line
+                .split_whitespace()
+                .filter_map(|word| word.strip_prefix("--hash="))
+                .map(Into::into)
+                .collect(),
+            is_from_registry: !version.contains(':'),
+            ..TreeRelease::default()
+        })
     };
-    tree.replace("\\\n", "").lines().filter_map(describe).collect()
+    tree.replace("\\\n", "").lines().filter_map(release).collect()
+}
+
+pub fn contents(tree: &str) -> TreeContents {
+    releases(tree).into_iter().map(|it| (format!("{} {}", it.name, it.version), it.hashes)).collect()
+}
+
+/// In the order in which uv asks them. It has no command that prints its settings, so it compiles an empty list.
+pub fn indexes(job: &InstallerJob) -> Result<Vec<Url>> {
+    job.write("wanted.in", "")?;
+    let output =
+        pip(job, &["compile", "wanted.in", "--emit-index-url", "--no-header", "--offline"], Vec::new())?;
+    let printed = job.require_success(output, Task::Resolve)?;
+    let named = |option| printed.lines().filter_map(move |line| Url::parse(line.strip_prefix(option)?).ok());
+    Ok(named("--extra-index-url ").chain(named("--index-url ")).filter(Url::has_host).collect())
 }
 
 #[cfg(test)]

@@ -2,9 +2,9 @@
 //!
 //! A team's lock and a person's code pin both go through here.
 
-use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use jiff::Timestamp;
 
@@ -24,7 +24,7 @@ pub struct PackageRequest {
     pub target: Target,
     /// The place of the server's own package.
     main: usize,
-    pub(super) own_settings: OnceCell<OwnSettings>,
+    pub(super) own_settings: OnceLock<OwnSettings>,
 }
 
 /// The bounds of one resolution.
@@ -61,8 +61,20 @@ impl PackageRequest {
             spec: spec.clone(),
             target,
             main: 0,
-            own_settings: OnceCell::new(),
+            own_settings: OnceLock::new(),
         }))
+    }
+
+    /// One that has only this machine's own settings, and no project's or entry's. It works in the `empty` folder.
+    pub fn of_this_machine(installer: Installer, empty: &Path) -> Option<Self> {
+        // With this file npm looks for no project further up.
+        std::fs::write(empty.join("package.json"), "{}").ok()?;
+        let runner = if installer == Installer::Npm { "npx" } else { "uvx" };
+        Self::of(&CommandSpec {
+            cwd: Some(empty.into()),
+            ..CommandSpec::new(vec![runner.into(), "any".into()])
+        })
+        .ok()?
     }
 
     pub fn packages(&self) -> &[runner::Package] {

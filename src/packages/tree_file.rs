@@ -1,5 +1,6 @@
 //! The file that holds a package's dependency tree, and what is in it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +19,28 @@ const ENDINGS: [&str; 2] = [".package-lock.json", ".requirements.txt"];
 pub struct TreeFile {
     pub package: PackageTree,
     pub folder: PathBuf,
+}
+
+/// One package of a tree.
+#[derive(Clone, Debug, Default)]
+pub struct TreeRelease {
+    /// As it is published, also where it is installed under an alias.
+    pub name: String,
+    pub version: String,
+    /// Of its archives, as the installer writes them. With them is any address that it comes from.
+    pub hashes: BTreeSet<String>,
+    /// Where npm installs it.
+    pub folder: String,
+    pub is_from_registry: bool,
+    /// It is inside another package's archive.
+    pub is_bundled: bool,
+}
+
+impl TreeRelease {
+    /// The same for two that have the same bytes.
+    pub fn identity(&self) -> (&str, &str, &BTreeSet<String>) {
+        (&self.name, &self.version, &self.hashes)
+    }
 }
 
 impl TreeFile {
@@ -68,14 +91,10 @@ impl PackageTree {
         }
     }
 
-    fn releases(&self, tree: &str) -> Releases {
-        let split = |release: String| release.split_once(' ').map(|(name, it)| (name.into(), it.into()));
+    pub(super) fn releases(&self, tree: &str) -> Vec<TreeRelease> {
         match self.installer {
-            Installer::Npm => Releases { ecosystem: Ecosystem::Npm, all: npm::releases(tree) },
-            Installer::Uv => Releases {
-                ecosystem: Ecosystem::Python,
-                all: python::contents(tree).into_keys().filter_map(split).collect(),
-            },
+            Installer::Npm => npm::releases(tree),
+            Installer::Uv => python::releases(tree),
         }
     }
 
@@ -89,7 +108,9 @@ impl PackageTree {
         if denied.is_empty() {
             return Ok(());
         }
-        denied.check(target, Some(&self.releases(&tree()?))).map_err(PackageError::Denied)
+        let ecosystem = if self.installer == Installer::Npm { Ecosystem::Npm } else { Ecosystem::Python };
+        let all = self.releases(&tree()?).into_iter().map(|it| (it.name, it.version)).collect();
+        denied.check(target, Some(&Releases { ecosystem, all })).map_err(PackageError::Denied)
     }
 
     /// False also if that cannot be told.

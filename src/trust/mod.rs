@@ -3,6 +3,7 @@
 //! Every command and the proxy first [`resolve`] a server. [`admit`] then decides on its start, and runs nothing.
 
 mod admit;
+mod code_move;
 pub mod code_pin;
 mod guarded;
 mod identity;
@@ -12,6 +13,7 @@ mod resolve;
 pub mod review;
 
 pub use self::admit::{Admitted, NotAdmitted, admit};
+pub use self::code_move::{CodeMove, Rerun, TrialState, write_verdicts};
 pub use self::guarded::guarded_files;
 pub use self::identity::{identity_of, server_of, unnamed_server};
 pub use self::proposal::{Fact, Proposal, write_warning};

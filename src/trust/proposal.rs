@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::CodeMove;
 use super::lock::HIDDEN;
+use super::review::Review;
 use crate::base::text::{Page, Span, Style};
 use crate::core::change::Comparison;
 use crate::core::surface::{Approved, Surface};
 use crate::packages::PackageDiff;
 use crate::packages::data::{Overlap, Preview};
+use crate::store::{Change, ChangeHistory};
 
 #[derive(Default)]
 pub struct Proposal {
@@ -16,6 +19,10 @@ pub struct Proposal {
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
     pub facts: Vec<Fact>,
+    /// `None` if no new code was read.
+    pub code: Option<CodeMove>,
+    /// A change that the pinned code has shown, whose review a yes would end.
+    pub waiting: Option<(Change, ChangeHistory)>,
     /// `None` if the tree stays, or there is none.
     pub packages: Option<PackageDiff>,
     /// Why packages go back to lower versions.
@@ -71,16 +78,38 @@ impl Proposal {
         }
     }
 
+    /// Whether it has anything that was not known before its code ran.
+    pub fn has_more_than_code(&self) -> bool {
+        let Preview { converted, overlaps } = &self.data;
+        self.comparisons().next().is_some()
+            || self.waiting.is_some()
+            || !converted.is_empty()
+            || !overlaps.is_empty()
+    }
+
+    /// What most needs a look comes first: findings, then definitions, then packages.
     pub fn write(&self, page: &mut Page) {
         if !self.heading.is_empty() {
             page.blank();
             page.wrapped("", "  ", &self.heading);
         }
-        self.warnings.iter().for_each(|text| write_warning(page, text));
-        self.notes.iter().for_each(|text| page.say(text));
+        let is_code_settled = self.code.as_ref().is_some_and(|it| it.is_accepted);
+        if !is_code_settled {
+            self.code.iter().for_each(|it| it.review.write(page));
+            self.warnings.iter().for_each(|text| write_warning(page, text));
+            self.notes.iter().for_each(|text| page.say(text));
+        }
         self.facts.iter().for_each(|fact| fact.write(page));
-        self.packages.iter().for_each(|diff| diff.write(page));
-        self.lowered.iter().for_each(|why| page.say(why));
+        self.write_definitions(page);
+        if !is_code_settled {
+            self.packages.iter().for_each(|diff| diff.write(page));
+            self.lowered.iter().for_each(|why| page.say(why));
+        }
+        write_data(page, &self.data);
+        self.code.iter().for_each(|it| it.write_ending(page));
+    }
+
+    fn write_definitions(&self, page: &mut Page) {
         for (title, comparison) in self.definitions.iter().flatten().filter(|(_, it)| !it.is_empty()) {
             let style = if comparison.is_alarming() { Style::Warning } else { Style::Strong };
             page.wrapped("", "  ", &[style.of(format!("{title}{}", comparison.headline()))]);
@@ -89,7 +118,18 @@ impl Proposal {
         if self.definitions.as_ref().is_some_and(Vec::is_empty) {
             page.say("No definition changes.");
         }
-        write_data(page, &self.data);
+        if let Some((change, history)) = &self.waiting {
+            page.say("Other code also ends the review of this change, which the pinned code has shown:");
+            Review::remembering(change, history.clone()).write_diff(page);
+        }
+    }
+
+    pub fn write_changed_lines(&self, page: &mut Page) {
+        let Some(code) = &self.code else { return };
+        page.blank();
+        page.wrapped("", "  ", &code.heading());
+        self.packages.iter().for_each(|it| it.write_all(page));
+        code.review.write_changed_lines(page);
     }
 }
 

@@ -11,6 +11,7 @@ use crate::base::text::{Look, Page, Style, count};
 use crate::cli::console;
 use crate::ops::Error;
 use crate::ops::lock::{Assessment, LockStatus};
+use crate::trust::write_verdicts;
 
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum Format {
@@ -49,6 +50,7 @@ impl<'a> Report<'a> {
         let Self { assessments, lock, unwrapped, .. } = self;
         match format {
             Format::Text => console::print(|page| {
+                write_table(page, assessments);
                 assessments.iter().for_each(|assessment| assessment.write(page));
                 page.say(self.summary());
                 unwrapped.iter().for_each(|it| it.write(page));
@@ -122,20 +124,30 @@ fn notable(assessments: &[Assessment]) -> impl Iterator<Item = &Assessment> {
     assessments.iter().filter(|assessment| assessment.differs() || assessment.failed())
 }
 
-fn plain(assessment: &Assessment) -> String {
+/// The verdicts of `diff --code`.
+fn write_table(page: &mut Page, assessments: &[Assessment]) {
+    let proposals = Vec::from_iter(assessments.iter().map(|it| &it.proposal).filter(|it| it.code.is_some()));
+    if !proposals.is_empty() {
+        write_verdicts(page, &proposals);
+        page.blank();
+    }
+}
+
+fn plain(draw: impl FnOnce(&mut Page)) -> String {
     let mut page = Page::new(Look { colour: false, width: Some(110) });
-    assessment.write(&mut page);
+    draw(&mut page);
     page.to_string().trim_end().into()
 }
 
 /// All that a server or a config wrote stands in a fence that is longer than any it holds.
 fn markdown(summary: &str, assessments: &[Assessment]) -> String {
-    let block = |assessment: &Assessment| {
-        let text = plain(assessment);
+    let block = |text: String| {
         let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
         format!("\n{fence}text\n{text}\n{fence}\n")
     };
-    format!("### mcp-pin\n\n{summary}\n{}", notable(assessments).map(block).collect::<String>())
+    let table = Some(plain(|page| write_table(page, assessments))).filter(|it| !it.is_empty());
+    let texts = table.into_iter().chain(notable(assessments).map(|it| plain(|page| it.write(page))));
+    format!("### mcp-pin\n\n{summary}\n{}", texts.map(block).collect::<String>())
 }
 
 /// A change between two locks is there to be read, and need not be wrong.
@@ -158,7 +170,7 @@ fn sarif(assessments: &[Assessment], lock: &Path, is_diff: bool) -> Value {
             .unwrap_or(0)
             + 1;
         // SARIF reads brackets as links and braces as placeholders.
-        let message = plain(assessment)
+        let message = plain(|page| assessment.write(page))
             .replace('\\', r"\\")
             .replace('[', r"\[")
             .replace(']', r"\]")

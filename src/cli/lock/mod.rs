@@ -6,16 +6,16 @@ mod write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 pub use self::check::{Format, Report};
 use super::terminal::Terminal;
-use super::{Outcome, console, values};
+use super::upgrade::write_changed_lines;
+use super::values::Cooldown;
+use super::{Outcome, console, pager, values};
 use crate::base::exit;
-use crate::base::text::count;
+use crate::base::text::{count, shell_word};
 use crate::ops::Context;
 use crate::ops::lock::{
-    AllowlistClient, LockSettings, Locker, Project, allowlist, compare_locks, configured,
+    AllowlistClient, LockSettings, Locker, Project, Resolution, allowlist, compare_locks, configured,
 };
 use crate::options::{Policies, seconds};
 use crate::trust::lock::{LOCK_FILE, Lock};
@@ -49,9 +49,15 @@ pub struct Args {
     /// Resolve the versions of this server, or of all, afresh
     #[arg(long, value_name = "SERVER", num_args = 0..=1)]
     upgrade: Option<Option<String>>,
+    /// With --upgrade, only show the review, and the lines that changed
+    #[arg(long, requires = "upgrade", conflicts_with = "accept")]
+    diff: bool,
+    /// Take exactly the new code that a review printed this for; can be repeated
+    #[arg(long, value_name = "CHANGE", conflicts_with_all = ["check", "install", "allowlist"], value_parser = values::whole_change)]
+    accept: Vec<String>,
     /// Take no release younger than this: hours, or an age such as 7d [default: mcp-pin.toml's, else 72h]
     #[arg(long, value_name = "AGE", value_parser = values::cooldown)]
-    cooldown: Option<Timestamp>,
+    cooldown: Option<Cooldown>,
     /// Lock this server's definitions but not its code; can be repeated
     #[arg(long, value_name = "SERVER")]
     definitions_only: Vec<String>,
@@ -61,13 +67,17 @@ pub struct Args {
     /// The time for a server's greeting, and for one listing
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     timeout: Duration,
-    /// Do not ask
+    /// Do not ask; take new code only if it is quiet, and exit 42 if any other is left
     #[arg(long, short)]
     yes: bool,
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let (approver, configs) = (&Terminal { yes: args.yes }, args.config);
+    let mut options = values::as_typed(args.cooldown.as_ref(), &args.config);
+    if args.lock != Path::new(LOCK_FILE) {
+        options += &format!(" --lock {}", shell_word(&args.lock.to_string_lossy()));
+    }
+    let (approver, configs) = (&Terminal { yes: args.yes, accepted: args.accept }, args.config);
     let must_exist = args.check || args.install || args.allowlist.is_some();
     let project = Project::of(&args.lock, configs, must_exist)?;
     let servers = configured(&project, approver)?;
@@ -75,17 +85,18 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         check: args.check,
         require_wrapped: args.require_wrapped,
         upgrade: args.upgrade,
-        cooldown: args.cooldown.unwrap_or_else(|| project.usual_cooldown()),
+        cooldown: args.cooldown.map_or_else(|| project.usual_cooldown(), |it| it.end),
         definitions_only: args.definitions_only,
         allow_scripts: args.allow_scripts,
         timeout: args.timeout,
+        options,
     };
     settings.require_known_names(&servers)?;
     if let Some(client) = args.allowlist {
         console::write(allowlist(client, &project, &servers, approver)?)?;
         return Ok(exit::OK);
     }
-    let policies = Policies::read(Some(&context.store))?;
+    let policies = &Policies::read(Some(&context.store))?;
     let locker = Locker { context, approver, project: &project, policies, settings: &settings };
     if args.install {
         let (trees, home) =
@@ -93,7 +104,11 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         console::say(format!("{trees} installed in {home}."))?;
         return Ok(exit::OK);
     }
-    let plan = locker.plan(&servers);
+    let resolution = locker.resolve(&servers);
+    if args.diff {
+        return show_changed_lines(&resolution);
+    }
+    let plan = locker.plan(&servers, resolution)?;
     if !args.check {
         return write::write(&locker, plan);
     }
@@ -102,9 +117,21 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     Ok(report.status())
 }
 
+fn show_changed_lines(resolution: &Resolution) -> Outcome {
+    let proposals = Vec::from_iter(resolution.moves.iter().map(|it| &it.proposal));
+    let failures =
+        Vec::from_iter(resolution.launches.iter().filter_map(|it| it.as_ref().err()?.named_problem()));
+    match proposals.is_empty() {
+        true => console::say("There is no upgrade to show.")?,
+        false => drop(pager::show(|page| write_changed_lines(page, &proposals))?),
+    }
+    console::report_problems(&failures);
+    Ok(if failures.is_empty() { exit::OK } else { exit::FAILURE })
+}
+
 /// `mcp-pin diff` of two locks.
-pub fn diff(old: (&Path, Lock), new: (&Path, Lock), format: Format) -> Outcome {
-    let assessments = compare_locks((old.0, &old.1), (new.0, &new.1));
+pub fn diff(old: (&Path, Lock), new: (&Path, Lock), format: Format, with_code: bool) -> Outcome {
+    let assessments = compare_locks((old.0, &old.1), (new.0, &new.1), with_code);
     let report = Report::of_diff(&assessments, new.0);
     report.print(format)?;
     Ok(report.status())

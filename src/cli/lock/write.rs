@@ -3,11 +3,12 @@
 use super::check::Unwrapped;
 use crate::base::exit;
 use crate::base::text::{count, when};
+use crate::cli::upgrade::write_left;
 use crate::cli::{Outcome, console};
 use crate::ops::Error;
-use crate::ops::lock::{LockPlan, Locker};
+use crate::ops::lock::{LockPlan, Locker, NotMoved};
 
-pub fn write(locker: &Locker, plan: LockPlan) -> Outcome {
+pub fn write(locker: &Locker, mut plan: LockPlan) -> Outcome {
     let (path, failed) = (locker.project.lock.display(), plan.failures());
     if !failed.is_empty() {
         console::report_problems(&failed);
@@ -18,11 +19,19 @@ pub fn write(locker: &Locker, plan: LockPlan) -> Outcome {
         let cause = format!("{} could not be locked, so {outcome}", count(failed.len(), "server"));
         return Err(Error::new(cause, "mend that and run it again"));
     }
-    console::print(|page| plan.assessments.iter().for_each(|assessment| assessment.write(page)))?;
+    console::print(|page| plan.assessments.iter().filter(|it| !it.is_agreed).for_each(|it| it.write(page)))?;
+    let not_moved = std::mem::take(&mut plan.not_moved);
     let unwrapped = Unwrapped::among(&plan.assessments, &locker.project.wrap_command);
     let written = locker.write(plan)?;
     console::print(|page| {
+        for NotMoved { name, accept } in &not_moved {
+            match accept {
+                Some(command) => write_left(page, name, command),
+                None => page.say(format!("{name} stays as it is.")),
+            }
+        }
         page.say(match (written.differs, written.has_trees) {
+            (false, _) if !not_moved.is_empty() => "The lock was not changed.".into(),
             (true, true) => format!("Wrote {path} and {path}.d/. Commit both."),
             (true, false) => format!("Wrote {path}. Commit it."),
             (false, true) if locker.settings.upgrade.is_some() => format!(
@@ -34,7 +43,7 @@ pub fn write(locker: &Locker, plan: LockPlan) -> Outcome {
         unwrapped.iter().for_each(|it| it.write(page));
     })?;
     console::report_problems(written.too_young.as_slice());
-    Ok(exit::OK)
+    Ok(if not_moved.iter().any(|it| it.accept.is_some()) { exit::UNAPPROVED_CHANGE } else { exit::OK })
 }
 
 fn write_denials_alone(locker: &Locker) -> Result<bool, Error> {

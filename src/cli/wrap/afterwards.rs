@@ -39,7 +39,7 @@ pub fn install_ahead(context: &Context, files: &Files, configs: &[Config]) -> Re
     if !servers.is_empty() {
         console::say(format!("Pinning the code of {}:", count(servers.len(), "server")))?;
     }
-    let terminal = Terminal { yes: files.yes };
+    let terminal = Terminal::new(files.yes);
     for (place, configured) in servers.iter().enumerate() {
         let (name, progress) = (configured.server.handle(), format!("[{}/{}]", place + 1, servers.len()));
         match install(context, configured, InstallAsker::about(&terminal, name).asking(files.yes)) {

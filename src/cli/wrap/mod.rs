@@ -55,7 +55,7 @@ impl Files {
 
 pub fn wrap(context: &Context, Args { files, recommended, unset, layer }: Args) -> Outcome {
     let mut request = WrapRequest { selection: files.selection(), layer, unset, is_recommended: recommended };
-    let plan = plan_wrap(context, &mut request, &Terminal { yes: files.yes })?;
+    let plan = plan_wrap(context, &mut request, &Terminal::new(files.yes))?;
     let (saved, mut all_well) = carry_out(context, &files, &plan)?;
     if request.selection.is_everything() {
         afterwards::write_left_to_others(context, &plan.config_set)?;
@@ -72,7 +72,7 @@ pub fn wrap(context: &Context, Args { files, recommended, unset, layer }: Args) 
 }
 
 pub fn unwrap(context: &Context, files: Files) -> Outcome {
-    let plan = plan_unwrap(context, &files.selection(), &Terminal { yes: files.yes })?;
+    let plan = plan_unwrap(context, &files.selection(), &Terminal::new(files.yes))?;
     let (saved, all_well) = carry_out(context, &files, &plan)?;
     ask_for_restart(&saved)?;
     if files.selection().is_everything() {
@@ -97,7 +97,7 @@ fn carry_out(context: &Context, files: &Files, plan: &Plan) -> Result<(Saved, bo
     if let Some(policy) = plan.new_policy() {
         done.push(format!("Wrote {}. A server reads it at its next start.", policy.path.display()));
     }
-    let terminal = Terminal { yes: files.yes };
+    let terminal = Terminal::new(files.yes);
     let saved = plan.save_configs(context, &terminal);
     if !saved.changed.is_empty() {
         let (files, backups) = (count(saved.changed.len(), "file"), context.store.backups_folder());

@@ -25,6 +25,7 @@ pub use self::arguments::differs_only_in_paths;
 pub use self::clearance::{Clearance, FileRuling};
 use self::edit::{Edit, Step};
 pub use self::label::{Grade, Label};
+pub use self::signal::SECRET_PATHS;
 use self::signal::Signal;
 pub use self::value::write_definition;
 pub use self::verdict::{FirstUse, OnDrift, Verdict};

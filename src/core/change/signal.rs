@@ -16,7 +16,7 @@ pub struct Signal {
     pub words: String,
 }
 
-const SECRET_PATHS: &[&str] = &[
+pub const SECRET_PATHS: &[&str] = &[
     r"\B\.(?:ssh|aws|azure|gnupg|kube|docker|password-store|cursor|codeium|codex|gemini|claude|cline|continue)\b(?:[/\\][\w./\\-]*\w)?",
     r"\B\.(?:env|netrc|npmrc|pypirc|pgpass|git-credentials|vault-token|my\.cnf|s3cfg|htpasswd|\w*_history|bashrc|zshrc)\b",
     r"\bid_(?:rsa|dsa|ecdsa|ed25519)\b|\b(?:authorized_keys|known_hosts|kubeconfig|fish_history|_netrc|ntuser\.dat)\b",

@@ -11,6 +11,7 @@ use crate::base::variables::expand;
 use crate::launch::runner::is_loopback;
 use crate::launch::upstream::UrlSpec;
 
+pub const USER_AGENT: &str = concat!("mcp-pin/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Endpoint {
@@ -51,14 +52,19 @@ pub fn secure_url(text: &str) -> Result<Url> {
     url.ok_or_else(|| RemoteError::new("a URL must be https, or http to this machine", "use an https URL"))
 }
 
-/// It follows a redirect only within the origin, and only one that keeps the request as it is.
-pub fn client_for(url: &Url) -> Result<Client> {
+/// Comes before any client is built.
+pub fn set_up_tls() {
     #[cfg(not(any(windows, target_os = "macos")))]
     #[allow(
         deprecated,
         reason = "it lacks post-quantum key exchange, but the other provider needs much more to build"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// It follows a redirect only within the origin, and only one that keeps the request as it is.
+pub fn client_for(url: &Url) -> Result<Client> {
+    set_up_tls();
     let origin = url.origin();
     let redirect = move |attempt: Attempt| match attempt.url().origin() == origin
         && matches!(attempt.status().as_u16(), 307 | 308)
@@ -67,7 +73,7 @@ pub fn client_for(url: &Url) -> Result<Client> {
         true => attempt.follow(),
         false => attempt.stop(),
     };
-    let builder = Client::builder().user_agent(concat!("mcp-pin/", env!("CARGO_PKG_VERSION"))).referer(false);
+    let builder = Client::builder().user_agent(USER_AGENT).referer(false);
     let builder = builder
         .redirect(Policy::custom(redirect))
         .retry(reqwest::retry::never())

@@ -8,7 +8,7 @@ pub mod oauth;
 mod own_requests;
 mod sse;
 
-pub use self::endpoint::Endpoint;
+pub use self::endpoint::{Endpoint, USER_AGENT, is_passing, set_up_tls};
 pub use self::link::connect;
 use super::keychain::KeychainError;
 use crate::base::advice::{Advice, Commands, Problem};

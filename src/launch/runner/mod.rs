@@ -14,7 +14,7 @@ use url::{Host, Url};
 
 pub use self::behind::{invocations_in, is_launcher};
 pub use self::invocation::Invocation;
-pub use self::package::{Ecosystem, Package, Source, python_name};
+pub use self::package::{Ecosystem, Package, Source, python_name, with_other_package};
 pub use self::program::{is_script, may_hold_arguments, program_name, storable_name, without_prefix};
 #[cfg(test)]
 pub use self::table::RUNNERS;

@@ -197,6 +197,20 @@ pub fn python_name(name: &str) -> String {
     name.to_lowercase().replace(['_', '.'], "-")
 }
 
+/// The first word of a command that names the package `old`, and that word with `new` in its place. The package can be
+/// a word, the value of an option, or a part of a shell's line.
+pub fn with_other_package(words: &[String], old: &str, new: &str) -> Option<(usize, String)> {
+    let respelled = |word: &str| {
+        let stands_alone = |at: &usize| {
+            word[..*at].chars().next_back().is_none_or(|it| " =\"'".contains(it))
+                && word[at + old.len()..].chars().next().is_none_or(|it| " \"'".contains(it))
+        };
+        let at = word.match_indices(old).map(|(at, _)| at).find(stands_alone)?;
+        Some(format!("{}{new}{}", &word[..at], &word[at + old.len()..]))
+    };
+    words.iter().enumerate().find_map(|(place, word)| Some((place, respelled(word)?)))
+}
+
 fn split_python(spec: &str) -> (String, Option<&str>) {
     if spec.contains(['/', '\\']) || [".whl", ".zip", ".tar.gz"].iter().any(|ending| spec.ends_with(ending)) {
         return (spec.into(), None);

@@ -44,7 +44,6 @@ pub struct CommandSpec {
     /// The files of a repository that are its pinned code.
     pub sources: Vec<PathBuf>,
     /// Keeps the folder of its code from being cleaned up, for as long as it is open.
-    #[expect(dead_code, reason = "it only has to stay open")]
     pub claim: Option<Arc<File>>,
     /// The folder in which each session from that code leaves its [mark](super::session_mark).
     pub marks: Option<PathBuf>,

@@ -44,6 +44,8 @@ pub struct Assessment {
     pub problem: Option<Problem>,
     /// Whether the config starts it under this lock.
     pub wrapped: bool,
+    /// A person has answered for it in the review of its code, and it has nothing else to show.
+    pub is_agreed: bool,
     pub new: Option<LockedLaunch>,
     pub proposal: Proposal,
 }
@@ -79,8 +81,8 @@ impl Assessment {
             [facts::of_entry(old, &new.configs, &new.redacted, &new.setup), facts::of_code(known, &new)]
                 .concat();
         let [old_tree, new_tree] = [known, Some(&new)].map(|it| it?.code.package.as_ref());
-        if old_tree.map(|it| it.tree) != new_tree.map(|it| it.tree) {
-            let main = new_tree.or(old_tree).map_or("", |it| &it.name);
+        let is_other_tree = old_tree.map(|it| it.tree) != new_tree.map(|it| it.tree);
+        if let Some(main) = new_tree.or(old_tree).filter(|_| is_other_tree) {
             match known.map_or(Some(TreeContents::new()), |it| contents(&it.code)).zip(contents(&new.code)) {
                 Some((before, after)) => {
                     proposal.packages = Some(PackageDiff::between(main, &before, &after))
@@ -128,6 +130,11 @@ impl Assessment {
         }
     }
 
+    pub fn named_problem(&self) -> Option<Problem> {
+        let Problem { cause, next } = self.problem.as_ref()?;
+        Some(Problem::new(format!("{}: {cause}", self.title()), next))
+    }
+
     pub fn failed(&self) -> bool {
         self.status == LockStatus::Unreadable
     }
@@ -168,6 +175,8 @@ impl Assessment {
         let (message, fix) = self.problem.as_ref().map(|it| (&it.cause, &it.next)).unzip();
         let mut server = json!({ "name": self.name, "in": self.configs, "status": self.status.name(), "message": message, "fix": fix, "changes": changes });
         FACTS.into_iter().for_each(|name| server[name] = facts[name].clone());
+        let verdict = self.proposal.verdict_to_json().unwrap_or_default();
+        verdict.as_object().into_iter().flatten().for_each(|(name, value)| server[name] = value.clone());
         server
     }
 }

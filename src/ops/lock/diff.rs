@@ -4,16 +4,25 @@ use std::path::Path;
 
 use super::{Assessment, LockStatus, facts};
 use crate::base::advice::Problem;
-use crate::packages::TreeContents;
-use crate::trust::Fact;
+use crate::base::text::age;
+use crate::core::surface::PackageTree;
+use crate::packages::inspect::{CodeReview, FirstTreeCheck, Systems, TreeSide};
+use crate::packages::{PackageRequest, TreeContents};
 use crate::trust::lock::{Lock, LockedCode, LockedLaunch, trees_folder};
+use crate::trust::{CodeMove, Fact, TrialState};
 
-pub fn compare_locks((old_path, old): (&Path, &Lock), (new_path, new): (&Path, &Lock)) -> Vec<Assessment> {
+/// `with_code` downloads the packages that differ, and reads them.
+pub fn compare_locks(
+    (old_path, old): (&Path, &Lock),
+    (new_path, new): (&Path, &Lock),
+    with_code: bool,
+) -> Vec<Assessment> {
     // A tree's file is named by its digest, so either folder will do.
+    let text = |package: &PackageTree| {
+        [new_path, old_path].iter().find_map(|lock| package.read_tree(&trees_folder(lock)).ok())
+    };
     let contents = |code: &LockedCode| {
-        let Some(package) = &code.package else { return Some(TreeContents::new()) };
-        let tree = [new_path, old_path].iter().find_map(|lock| package.read_tree(&trees_folder(lock)).ok());
-        tree.map(|tree| package.contents(&tree))
+        code.package.as_ref().map_or(Some(TreeContents::new()), |it| Some(it.contents(&text(it)?)))
     };
     let mut assessments = Vec::from_iter(of_project(old, new));
     let mut compared = Vec::new();
@@ -21,7 +30,25 @@ pub fn compare_locks((old_path, old): (&Path, &Lock), (new_path, new): (&Path, &
         let kin = old.launches_of(name);
         let before = before(locked, kin);
         compared.extend(before);
-        assessments.push(Assessment::between(name, (before, kin.first()), locked.clone(), contents));
+        let mut assessment = Assessment::between(name, (before, kin.first()), locked.clone(), contents);
+        let from = before.or(kin.first()).and_then(|it| it.code.package.as_ref());
+        let to = locked
+            .code
+            .package
+            .as_ref()
+            .filter(|to| with_code && from.is_none_or(|from| from.tree != to.tree));
+        // Launches of one name share their tree.
+        let is_shown = |to: &&PackageTree| {
+            assessments
+                .iter()
+                .filter_map(|it| it.proposal.code.as_ref())
+                .any(|it| it.server == name && it.to.tree == to.tree)
+        };
+        assessment.proposal.code = to.filter(|it| !is_shown(it)).map(|to| read_move(name, from, to, text));
+        assessment.proposal.notes.extend(assessment.proposal.code.iter().filter_map(|it| {
+            Some(format!("{} was published {} ago.", it.to.version, age(it.review.published?)))
+        }));
+        assessments.push(assessment);
     }
     for (name, gone) in old.launches().filter(|(_, it)| !compared.iter().any(|seen| std::ptr::eq(*seen, *it)))
     {
@@ -33,6 +60,40 @@ pub fn compare_locks((old_path, old): (&Path, &Lock), (new_path, new): (&Path, &
     }
     Assessment::tell_apart(&mut assessments);
     assessments
+}
+
+/// The locks may be a stranger's, and the job that compares them may hold a token. So this uses only the registries that
+/// this machine is set up with, and takes nothing from a lock but names, versions and hashes.
+fn read_move(
+    name: &str,
+    from: Option<&PackageTree>,
+    to: &PackageTree,
+    text: impl Fn(&PackageTree) -> Option<String>,
+) -> CodeMove {
+    let read = || {
+        let text = |package| text(package).ok_or("a tree file is missing from the folder beside its lock");
+        let empty = tempfile::tempdir().map_err(|_| "no temporary folder can be made")?;
+        let request = PackageRequest::of_this_machine(to.installer, empty.path())
+            .ok_or("no temporary folder can be used")?;
+        Ok(match from.filter(|it| it.installer == to.installer) {
+            None => FirstTreeCheck::of(&request, to, &text(to)?).into_review(&to.name),
+            Some(from) => {
+                let (old, new) =
+                    (TreeSide::in_registry(from, &text(from)?), TreeSide::in_registry(to, &text(to)?));
+                CodeReview::between(&request, &old, &new, Systems::All)
+            }
+        })
+    };
+    CodeMove {
+        server: name.into(),
+        from: from.cloned(),
+        to: to.clone(),
+        review: read().unwrap_or_else(CodeReview::of_failure),
+        trial: TrialState::NotNeeded,
+        is_accepted: false,
+        configs: Vec::new(),
+        again: None,
+    }
 }
 
 fn before<'a>(new: &LockedLaunch, kin: &'a [LockedLaunch]) -> Option<&'a LockedLaunch> {

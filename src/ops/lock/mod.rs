@@ -6,8 +6,10 @@ mod configured;
 mod diff;
 mod facts;
 mod listing;
+mod moves;
 mod project;
 mod read;
+mod resolve;
 mod write;
 
 use std::collections::BTreeMap;
@@ -20,16 +22,20 @@ pub use self::allowlist::{AllowlistClient, allowlist};
 pub use self::assessment::{Assessment, LockStatus};
 pub use self::configured::{ConfiguredLaunch, configured};
 pub use self::diff::compare_locks;
+use self::moves::LockMove;
+pub use self::moves::NotMoved;
 pub use self::project::Project;
 use self::read::ServerReader;
-use super::{Approver, Context, Error, InstallAsker};
+use self::resolve::NameResolver;
+pub use self::resolve::Resolution;
+use super::{Answer, Approver, Context, Error, InstallAsker, for_servers_at_once};
 use crate::base::advice::Problem;
 use crate::base::text::did_you_mean;
-use crate::core::surface::Digest;
+use crate::core::surface::{Digest, PackageTree};
 use crate::launch::upstream::Spec;
 use crate::options::{PROJECT_POLICY, Policies};
 use crate::packages::installed::{self, TreeOwner};
-use crate::packages::{DenyList, TreeText};
+use crate::packages::{DenyList, PackageError, TreeText};
 use crate::store::Server;
 use crate::trust::lock::{LOCK_AGAIN, LockError, LockedLaunch, trees_folder};
 
@@ -44,24 +50,32 @@ pub struct LockSettings {
     pub definitions_only: Vec<String>,
     pub allow_scripts: Vec<String>,
     pub timeout: Duration,
+    /// The other options that decide what is proposed, as they were typed.
+    pub options: String,
 }
 
+#[derive(Clone, Copy)]
 pub struct Locker<'a> {
     pub context: &'a Context,
     pub approver: &'a dyn Approver,
     pub project: &'a Project,
-    pub policies: Policies,
+    pub policies: &'a Policies,
     pub settings: &'a LockSettings,
 }
 
 /// How each server stands to the lock.
 pub struct LockPlan {
     pub assessments: Vec<Assessment>,
+    pub not_moved: Vec<NotMoved>,
     /// The text of each tree that was resolved.
     trees: BTreeMap<Digest, String>,
 }
 
 impl LockSettings {
+    fn is_upgraded(&self, name: &str) -> bool {
+        self.upgrade.as_ref().is_some_and(|only| only.as_deref().is_none_or(|only| only == name))
+    }
+
     pub fn require_known_names(&self, servers: &[ConfiguredLaunch]) -> Result<(), Error> {
         let mut known: Vec<_> = servers.iter().map(|it| it.name.as_str()).collect();
         known.dedup();
@@ -75,27 +89,117 @@ impl LockSettings {
     }
 }
 
-impl Locker<'_> {
-    /// Starts and lists each server that may be started.
-    pub fn plan(&self, servers: &[ConfiguredLaunch]) -> LockPlan {
-        let Self { approver, project, settings, .. } = *self;
+impl<'a> Locker<'a> {
+    /// Resolves the servers side by side, and reads any new code.
+    pub fn resolve(&self, servers: &[ConfiguredLaunch]) -> Resolution {
+        let Self { approver, project, .. } = *self;
         approver.warn(&Vec::from_iter(servers.iter().flat_map(ConfiguredLaunch::plain_secrets)));
         let shown_in_lock = project.old.launches().filter(|(_, it)| it.redacted.may_show_a_secret());
         approver.warn(&Vec::from_iter(shown_in_lock.map(|(name, _)| {
             let cause = format!("the lock has an argument of {name} in plain text that may be a secret");
             Problem::new(cause, "run `mcp-pin lock`, which keeps only a digest, and if it is one, rotate it")
         })));
-        let mut reader = ServerReader { locker: self, trees: BTreeMap::new(), read: Vec::new() };
-        let mut assessments =
-            Vec::from_iter(Assessment::of_project(facts::of_project(&project.old, &project.new_lock())));
-        for (number, server) in servers.iter().enumerate() {
-            approver.tell(&format!("reading {} ({} of {})", server.name, number + 1, servers.len()));
-            assessments.push(reader.compare(server));
+        let (names, mut all) =
+            (Vec::from_iter(servers.chunk_by(|a, b| a.name == b.name)), Resolution::default());
+        for of_name in for_servers_at_once(approver, &names, true, |approver, it| {
+            NameResolver::resolve(&Locker { approver, ..*self }, it)
+        }) {
+            all.launches.extend(of_name.launches);
+            all.trees.extend(of_name.trees);
+            all.moves.extend(of_name.moves);
         }
+        all
+    }
+
+    /// Asks about new code, and then starts and lists each server that may be started.
+    pub fn plan(
+        &self,
+        servers: &[ConfiguredLaunch],
+        Resolution { launches, trees, mut moves }: Resolution,
+    ) -> Result<LockPlan, Error> {
+        let Self { approver, project, settings, .. } = *self;
+        self.ask_about_code(&mut moves)?;
+        let answer_for = |moves: &[LockMove], name: &str, launch: Option<&LockedLaunch>| {
+            moves
+                .iter()
+                .find(|it| it.is_for(name, launch.and_then(|it| it.code.package.as_ref())))
+                .map(|it| it.answer)
+        };
+        let (mut reader, mut assessments) =
+            (ServerReader { locker: self, trees: &trees, read: Vec::new() }, Vec::new());
+        for (number, (server, launch)) in servers.iter().zip(launches).enumerate() {
+            assessments.push(
+                match (answer_for(&moves, &server.name, launch.as_ref().ok().map(|it| &it.new)), launch) {
+                    (_, Err(refusal)) => *refusal,
+                    (Some(Answer::Declined | Answer::Left), _) => self.as_locked(server),
+                    (answer, Ok(launch)) => {
+                        approver.tell(&format!(
+                            "reading {} ({} of {})",
+                            server.name,
+                            number + 1,
+                            servers.len()
+                        ));
+                        reader.compare(server, launch, answer.is_some())
+                    }
+                },
+            );
+        }
+        self.ask_about_definitions(&mut moves, &mut assessments)?;
+        for (server, assessment) in servers.iter().zip(&mut assessments) {
+            if answer_for(&moves, &server.name, assessment.new.as_ref()).is_some_and(|it| it != Answer::Taken)
+            {
+                *assessment = self.as_locked(server);
+            }
+            (assessment.wrapped, assessment.configs) = (server.is_under(&project.lock), server.configs());
+        }
+        assessments.extend(Assessment::of_project(facts::of_project(&project.old, &project.new_lock())));
         assessments.extend(removed(project, servers, settings.check));
         assessments.extend(out_of_reach(project, settings.check));
         Assessment::tell_apart(&mut assessments);
-        LockPlan { assessments, trees: reader.trees }
+        Ok(LockPlan { assessments, not_moved: moves.iter().filter_map(LockMove::not_moved).collect(), trees })
+    }
+
+    fn locked_as(&self, server: &ConfiguredLaunch) -> Option<&'a LockedLaunch> {
+        server.before(self.project.old.launches_of(&server.name))
+    }
+
+    /// For a launch whose new code was not taken. The lock keeps what it has of that.
+    fn as_locked(&self, server: &ConfiguredLaunch) -> Assessment {
+        Assessment {
+            name: server.name.clone(),
+            new: self.locked_as(server).cloned(),
+            is_agreed: true,
+            ..Assessment::default()
+        }
+    }
+
+    /// From those that were `resolved`, or else from the lock's folder.
+    fn tree(
+        &self,
+        resolved: &BTreeMap<Digest, String>,
+        package: &PackageTree,
+    ) -> Result<String, PackageError> {
+        resolved
+            .get(&package.tree)
+            .cloned()
+            .map_or_else(|| package.read_tree(&trees_folder(&self.project.lock)), Ok)
+    }
+
+    fn failure(&self, name: &str, error: Error) -> Assessment {
+        let error = if let Error::Package(error) = error { Error::Lock(error.into()) } else { error };
+        let differs = matches!(
+            error,
+            Error::Lock(
+                LockError::Changed(_)
+                    | LockError::File { .. }
+                    | LockError::Package(
+                        PackageError::Altered(_) | PackageError::EditedTreeFile(_) | PackageError::Denied(_)
+                    )
+            )
+        );
+        let status =
+            if differs && self.settings.check { LockStatus::Changed } else { LockStatus::Unreadable };
+        Assessment::of_problem(name, status, Problem::of(&error, &self.context.commands.about(name)))
     }
 
     /// Installs the locked trees, and says how many there are.

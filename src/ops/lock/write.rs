@@ -18,19 +18,15 @@ pub struct WrittenLock {
 impl LockPlan {
     /// One for each server that could not be read. With any, the lock cannot be written.
     pub fn failures(&self) -> Vec<Problem> {
-        let named = |it: &Assessment| {
-            let Problem { cause, next } = it.problem.as_ref()?;
-            Some(Problem::new(format!("{}: {cause}", it.title()), next))
-        };
-        self.assessments.iter().filter(|it| it.failed()).filter_map(named).collect()
+        self.assessments.iter().filter(|it| it.failed()).filter_map(Assessment::named_problem).collect()
     }
 }
 
 impl Locker<'_> {
-    /// Asks first, if anything differs.
-    pub fn write(&self, LockPlan { assessments, trees }: LockPlan) -> Result<WrittenLock, Error> {
+    /// Asks first, if anything differs that a person has not agreed to yet.
+    pub fn write(&self, LockPlan { assessments, trees, .. }: LockPlan) -> Result<WrittenLock, Error> {
         let differs = assessments.iter().any(Assessment::differs);
-        if differs {
+        if assessments.iter().any(|it| it.differs() && !it.is_agreed) {
             require_yes(self.approver.decide(Question::WriteLock)?)?;
         }
         let lock = new_lock(assessments, self.project);
@@ -73,7 +69,10 @@ fn too_young(lock: &Lock) -> Option<Problem> {
 fn new_lock(assessments: Vec<Assessment>, project: &Project) -> Lock {
     let mut lock = project.new_lock();
     for Assessment { name, new, .. } in assessments {
-        if let Some(new) = new {
+        // Two launches whose new code was not taken can stand for one that is locked.
+        if let Some(new) =
+            new.filter(|new| lock.launches_of(&name).iter().all(|it| it.configs != new.configs))
+        {
             lock.servers.entry(name).or_default().push(new);
         }
     }

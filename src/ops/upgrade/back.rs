@@ -1,7 +1,8 @@
 //! Returns a server to the tree and the definitions that it had before.
 
-use super::releases::moving;
+use super::exact::VersionEdit;
 use super::{Upgraded, Upgrader};
+use crate::base::text::Style;
 use crate::ops::{Error, PinnedServer, Question};
 use crate::packages::installed::Tree;
 use crate::packages::{PackageDiff, fits};
@@ -9,7 +10,7 @@ use crate::trust::Proposal;
 use crate::trust::code_pin::PinnedPackages;
 
 impl Upgrader<'_> {
-    pub(super) fn back(&self, configured: &PinnedServer) -> Result<Upgraded, Error> {
+    pub fn back(&self, configured: &PinnedServer) -> Result<Upgraded, Error> {
         let pinned_code @ PinnedPackages { store, server } = self.pinned_code(configured);
         let no_earlier = || {
             let next = format!(
@@ -25,16 +26,32 @@ impl Upgrader<'_> {
         let tree = Tree::in_home(&pinned_code.owner().home(&to.package)).ok().flatten();
         let data =
             tree.map(|it| pinned_code.data(&to.package).preview(&it.folder)).transpose()?.unwrap_or_default();
-        let packages = before.zip(after).map(|(old, new)| PackageDiff::between(&to.package.name, &old, &new));
-        let proposal = Proposal { packages, data, ..moving(server, (&from, None), (&to, None)) };
-        let variants = step.trust().variants.clone();
-        let surfaces = Vec::from_iter(variants.iter().map(|it| &it.surface));
-        if !self.approve(&pin, step, proposal, &surfaces, Question::GoBack)? {
+        let packages = before.zip(after).map(|(old, new)| PackageDiff::between(&to.package, &old, &new));
+        let (old, new) = (&from.package.version, &to.package.version);
+        let versions = if old == new { format!("still {new}") } else { format!("{old} -> {new}") };
+        let heading = vec![
+            Style::Warning.of(server.to_string()),
+            Style::Strong.of(format!(": {} {versions}", to.package.name)),
+        ];
+        // Only a yes at the prompt edits a config.
+        let edit =
+            VersionEdit::of(configured, &from, new).filter(|_| old != new && !self.approver.has_answers());
+        let configs = edit.iter().flat_map(|it| &it.configs);
+        let notes = configs
+            .map(|it| format!("A yes writes {new} into {}, and keeps a backup.", it.display()))
+            .collect();
+        let mut proposal = Proposal { heading, notes, packages, data, ..Proposal::default() };
+        self.add_definitions(&mut proposal, &pin, step.trust().variants.iter().map(|it| &it.surface))?;
+        self.approver.review(&[&proposal])?;
+        if !self.approver.agrees(Question::GoBack)? {
             return Ok(Upgraded::Declined);
         }
-        let held =
-            configured.starts.iter().filter(|it| it.request().is_some_and(|it| !fits(&it, &to.package)));
-        let held = held.map(|start| start.config.clone()).collect();
-        Ok(Upgraded::Moved { version: to.package.version, held })
+        let mut outcome = self.move_with(edit.as_ref(), new, || self.approve(&pin, step))?;
+        if let Upgraded::Moved { held, .. } = &mut outcome {
+            let starts = edit.as_ref().map_or(configured, |it| &it.server).starts.iter();
+            let unfit = starts.filter(|it| it.request().is_some_and(|it| !fits(&it, &to.package)));
+            held.extend(unfit.flat_map(|start| &start.locations).map(|it| it.path.clone()));
+        }
+        Ok(outcome)
     }
 }

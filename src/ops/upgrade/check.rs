@@ -1,62 +1,88 @@
-//! What is pinned and what is available. No package's code runs.
+//! What is pinned and what is available, and if need be what its review would say. It approves nothing.
 
 use serde_json::{Value, json};
 
 use super::Upgrader;
-use super::releases::held_back;
+use super::candidate::Candidate;
+use super::offer::{Offer, Reach, Running};
 use crate::base::advice::Problem;
 use crate::base::text::rfc3339;
 use crate::core::surface::CodePin;
 use crate::ops::{Error, PinnedServer};
 use crate::packages::Release;
 use crate::store::Server;
+use crate::trust::Proposal;
 use crate::trust::code_pin::{CodeError, RegistryStatus, ResolvedTree};
 
 /// As far as it could be told.
-pub struct UpgradeCheck<'a> {
-    pub server: &'a Server,
+pub struct UpgradeCheck {
+    pub server: Server,
     pub code: Option<CodePin>,
     pub registry: RegistryStatus,
     /// The inner `None` is for a tree that is up to date.
     pub offer: Option<Option<ResolvedTree>>,
     pub why_held_back: Option<String>,
     pub problem: Option<Problem>,
+    candidate: Option<Candidate>,
 }
 
-impl<'a> UpgradeCheck<'a> {
-    pub fn of(upgrader: &Upgrader, configured: &'a PinnedServer) -> Self {
-        let server = &configured.server;
-        let mut checked = Self {
-            server,
-            code: None,
-            registry: RegistryStatus::default(),
-            offer: None,
-            why_held_back: None,
-            problem: None,
-        };
-        checked.problem = checked.fill(upgrader, configured).err().map(|it| upgrader.problem(server, &it));
-        checked
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// Nothing is installed.
+    Versions,
+    /// The new tree is installed and read, and listed if there is a sandbox.
+    Review,
+}
 
-    fn fill(&mut self, upgrader: &Upgrader, configured: &PinnedServer) -> Result<(), Error> {
-        let pinned_code = upgrader.pinned_code(configured);
-        let (pin, notes) = (pinned_code.store.read(|now| now.pin(&self.server.id))?, pinned_code.notes()?);
-        let start = configured.leading(|launch| notes.code_for(pin.as_ref(), launch).is_some());
-        self.code = notes.code_for(pin.as_ref(), &start.launch()).cloned();
-        let Some(code) = &self.code else { return Ok(()) };
-        let request =
-            start.wanted()?.request()?.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);
-        let cooldown = request.cooldown(upgrader.cooldown).map_err(CodeError::from)?;
-        self.registry = RegistryStatus::of(&request, code)?;
-        let asker = upgrader.asker(self.server);
-        self.offer = match self.registry.offer(pinned_code, &request, code, cooldown, &asker) {
+impl Upgrader<'_> {
+    pub fn check(&self, servers: &[PinnedServer], depth: Depth) -> Vec<UpgradeCheck> {
+        // Nothing is asked, and no option allows a build.
+        let silent = Upgrader { allow_scripts: false, allow_known_scripts: false, ..*self };
+        let mut all = silent.side_by_side(servers, false, |upgrader, configured| {
+            let mut checked = UpgradeCheck {
+                server: configured.server.clone(),
+                code: None,
+                registry: RegistryStatus::default(),
+                offer: None,
+                why_held_back: None,
+                problem: None,
+                candidate: None,
+            };
+            checked.problem = checked
+                .fill(upgrader, configured, depth)
+                .err()
+                .map(|it| self.problem(&configured.server, &it));
+            checked
+        });
+        for checked in &mut all {
+            if let Some(Err(error)) = checked.candidate.as_mut().map(|it| it.try_in_sandbox(&silent)) {
+                (checked.problem, checked.candidate) = (Some(self.problem(&checked.server, &error)), None);
+            }
+        }
+        all
+    }
+}
+
+impl UpgradeCheck {
+    fn fill(&mut self, upgrader: &Upgrader, configured: &PinnedServer, depth: Depth) -> Result<(), Error> {
+        let Some(found) = Running::as_it_is(upgrader, configured)? else { return Ok(()) };
+        self.code = Some(found.2.clone());
+        let running = Running::ask_registry(upgrader, configured, found)?;
+        self.registry = running.registry.clone();
+        let offer = match running.offer(upgrader, Reach::BeyondEntries) {
             // It has said why. What is available cannot be told without a build.
-            Err(CodeError::NeedsConsent(_)) => None,
+            Err(Error::Code(CodeError::NeedsConsent(_))) => None,
             outcome => Some(outcome?),
         };
-        self.why_held_back =
-            self.held_back().map(|newest| held_back(newest, cooldown, request.main(), &start.config));
-        Ok(pinned_code.note_check(&self.registry)?)
+        self.offer = offer.as_ref().map(|it| it.as_ref().map(|Offer { resolved, .. }| resolved.clone()));
+        self.why_held_back = self.held_back().map(|newest| running.held_back(newest));
+        let to_review = offer.flatten().filter(|_| depth == Depth::Review);
+        self.candidate = to_review.map(|it| Candidate::read(upgrader, &running, it)).transpose()?;
+        Ok(())
+    }
+
+    pub fn proposal(&self) -> Option<&Proposal> {
+        self.candidate.as_ref().map(|it| &it.proposal)
     }
 
     /// The version that an upgrade would leave it at.
@@ -72,12 +98,12 @@ impl<'a> UpgradeCheck<'a> {
         self.registry.beyond(&offered.or(self.code.as_ref())?.package)
     }
 
-    pub fn to_json(&self) -> Value {
+    pub fn to_json(&self, with_review: bool) -> Value {
         let published = |release: Option<&Release>| release?.published.map(rfc3339);
         let (package, current) =
             (self.code.as_ref().map(|code| &code.package), self.registry.current.as_ref());
         let (available, newest) = (self.available(), self.registry.newest.as_ref());
-        json!({
+        let mut all = json!({
             "id": self.server.id,
             "name": self.server.name,
             "package": package.map(|it| &it.name),
@@ -90,6 +116,13 @@ impl<'a> UpgradeCheck<'a> {
             "newest": newest.map(|it| &it.version),
             "newestPublished": published(newest),
             "error": self.problem.as_ref().map(|it| &it.cause),
-        })
+        });
+        if with_review {
+            let of_none = || json!({ "verdict": null, "findings": [] });
+            let review = self.proposal().and_then(Proposal::verdict_to_json).unwrap_or_else(of_none);
+            review.as_object().into_iter().flatten().for_each(|(name, value)| all[name] = value.clone());
+            all["change"] = self.proposal().and_then(Proposal::change).into();
+        }
+        all
     }
 }

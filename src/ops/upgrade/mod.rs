@@ -1,10 +1,13 @@
 //! Moves a server under a person's own pin to other code: [forward](forward) to a newer tree, or [back](back).
 
 mod back;
+mod candidate;
 mod check;
 mod choose;
+mod exact;
 mod forward;
 mod no_secrets;
+mod offer;
 mod releases;
 mod trial;
 
@@ -13,16 +16,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use self::check::UpgradeCheck;
+pub use self::check::{Depth, UpgradeCheck};
+use self::exact::VersionEdit;
 pub use self::releases::{dated, warning};
-use super::{Approver, Context, Error, InstallAsker, PinnedServer, Question};
+use super::{Approver, Context, Error, InstallAsker, PinnedServer, for_servers_at_once};
 use crate::base::advice::Problem;
 use crate::core::surface::Surface;
 use crate::packages::PackageError;
 use crate::store::{Move, Pin, Server};
-use crate::trust::Proposal;
 use crate::trust::code_pin::{CodeError, PinnedPackages};
 use crate::trust::review::Review;
+use crate::trust::{Proposal, Rerun};
 
 #[derive(Clone, Copy)]
 pub struct Upgrader<'a> {
@@ -34,8 +38,12 @@ pub struct Upgrader<'a> {
     pub allow_scripts: bool,
     /// The same for those that the server has been running, or its runner would have run.
     pub allow_known_scripts: bool,
+    /// Whether `--accept` was given. It allows the scripts that its proposal named.
+    pub is_accepting: bool,
     /// For a trial's greeting, and for one listing.
     pub timeout: Duration,
+    /// The options of this run that decide what is proposed, as they were typed.
+    pub options: &'a str,
 }
 
 pub enum Upgraded {
@@ -47,9 +55,15 @@ pub enum Upgraded {
         warning: Option<String>,
     },
     Declined,
-    /// With the configs whose entries ask for another version, and are held from now on.
+    /// It waits for a person, or for this command.
+    Left {
+        accept: String,
+    },
     Moved {
         version: String,
+        /// The configs that name that version now.
+        edited: Vec<PathBuf>,
+        /// The configs whose entries ask for another version, and are held from now on.
         held: Vec<PathBuf>,
     },
 }
@@ -63,43 +77,74 @@ impl<'a> Upgrader<'a> {
         InstallAsker::about(self.approver, server.handle())
     }
 
-    pub fn run(&self, configured: &PinnedServer, is_back: bool) -> Result<Upgraded, Error> {
-        if is_back { self.back(configured) } else { self.forward(configured) }
+    fn rerun(&self, server: &Server) -> Rerun {
+        let commands = self.context.commands.about(server.handle());
+        Rerun { words: format!("upgrade {}{}", commands.server(), self.options), commands }
     }
 
-    /// Removes the trees that are no longer needed, whatever came of [`Self::run`].
+    fn side_by_side<T: Sync, R: Send>(
+        &self,
+        servers: &[T],
+        may_ask: bool,
+        work: impl Fn(&Upgrader, &T) -> R + Sync,
+    ) -> Vec<R> {
+        for_servers_at_once(self.approver, servers, may_ask, |approver, server| {
+            work(&Upgrader { approver, ..*self }, server)
+        })
+    }
+
+    /// Removes the trees that are no longer needed, whatever came of the upgrade.
     pub fn clean_up(&self, configured: &PinnedServer) -> Result<(), Error> {
         Ok(self.pinned_code(configured).clean_up()?)
     }
 
-    /// Adds the definitions to the proposal, asks, and then approves them and the code in one entry of the log.
-    fn approve(
+    fn add_definitions<'s>(
         &self,
+        proposal: &mut Proposal,
         from: &Pin,
-        step: Move,
-        mut proposal: Proposal,
-        surfaces: &[&Surface],
-        question: Question,
-    ) -> Result<bool, Error> {
+        surfaces: impl Iterator<Item = &'s Surface>,
+    ) -> Result<(), Error> {
         let store = &self.context.store;
         proposal.definitions = Some(Vec::new());
-        for surface in surfaces.iter().filter(|surface| !from.approved().matches(surface)) {
+        for surface in surfaces.filter(|surface| !from.approved().matches(surface)) {
             let is_first = proposal.comparisons().next().is_none();
             let title = if is_first { "definitions: " } else { "for another client or entry also: " };
             proposal.compare(title, Some(from.approved()), surface);
         }
         let waiting = store.read(|now| now.waiting(from.server()))?.filter(|it| it.seen.is_some());
-        let waiting = waiting.as_ref().map(|it| Review::with_history(it, store)).transpose()?;
-        self.approver.review(&proposal, waiting.as_ref())?;
-        if !self.approver.agrees(question)? {
-            return Ok(false);
-        }
-        match store.lock()?.move_code(from, step)? {
-            Some(_) => Ok(true),
-            None => {
-                Err(Error::new("its pin has changed meanwhile, so nothing was approved", "run this again"))
+        let history =
+            waiting.as_ref().map(|it| Review::with_history(it, store)).transpose()?.map(|it| it.history);
+        proposal.waiting = waiting.zip(history);
+        Ok(())
+    }
+
+    /// Approves the code and the definitions in one entry of the log.
+    fn approve(&self, from: &Pin, step: Move) -> Result<(), Error> {
+        let changed =
+            || Error::new("its pin has changed meanwhile, so nothing was approved", "run this again");
+        self.context.store.lock()?.move_code(from, step)?.map(drop).ok_or_else(changed)
+    }
+
+    /// The configs are edited in memory before `approve`, and saved after it. One that cannot be saved holds its server.
+    fn move_with(
+        &self,
+        edit: Option<&VersionEdit>,
+        version: &str,
+        approve: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<Upgraded, Error> {
+        let configs = edit.map(VersionEdit::edited).transpose()?.unwrap_or_default();
+        approve()?;
+        let (mut edited, mut held) = (Vec::new(), Vec::new());
+        for config in configs {
+            match config.save(&self.context.store) {
+                Ok(()) => edited.push(config.location.path),
+                Err(error) => {
+                    self.approver.warn(&[Problem::of(&error, &self.context.commands)]);
+                    held.push(config.location.path);
+                }
             }
         }
+        Ok(Upgraded::Moved { version: version.into(), edited, held })
     }
 
     pub fn problem(&self, server: &Server, error: &Error) -> Problem {

@@ -19,6 +19,7 @@ use crate::options::Options;
 use crate::packages::{PackageRequest, Person};
 use crate::proxy::{Launcher, Probe, Profile, ReadyLaunch, Settle};
 use crate::store::{Pin, for_review};
+use crate::trust::TrialState;
 use crate::trust::code_pin::{CodeError, PinnedPackages};
 
 const LAST_BYTES: i64 = 2000;
@@ -33,36 +34,43 @@ pub struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// What each client that the pin knows is shown, as it is put to a person.
-    pub fn list(&self) -> Result<Vec<Observation>, Error> {
-        let (approver, asker) = (self.upgrader.approver, self.upgrader.asker(self.pinned_code.server));
-        let spec = self.in_tree(&without_secrets(self.start), &asker)?;
-        let allow_read = self.paths_in_arguments();
-        let notify = self.start.options.notify.clone();
-        let strict = Options { clean_env: true, sandbox: true, allow_read, notify, ..Options::default() };
-        let launch = match self.prepare(&strict, spec.clone()) {
+    /// What each client that the pin knows is shown, as it is put to a person; or else why that needs a yes.
+    pub fn in_sandbox(&self) -> Result<Result<Vec<Observation>, TrialState>, Error> {
+        let asker = self.upgrader.asker(self.pinned_code.server);
+        match self.prepare(&self.strict_options(), self.in_tree(&without_secrets(self.start), &asker)?) {
             Ok(launch) => {
                 asker.tell("listing the new version in a sandbox, with no secrets");
-                launch
+                self.run_without_secrets(&launch, &asker)
             }
             Err(error) => {
                 asker.tell(&format!("the new version has to run to be listed, and has no sandbox: {error}"));
-                if !approver.agrees(Question::TryWithoutSandbox)? {
-                    return Err(Error::new(
-                        "it stays as it is, because the new version was not run",
-                        "if you trust that release, run this again and answer y",
-                    ));
-                }
-                self.prepare(&Options { sandbox: false, ..strict }, spec)?
+                Ok(Err(TrialState::NoSandbox))
             }
-        };
-        let failure = match self.run(&launch) {
-            Err(Error::Other(problem)) => problem,
-            outcome => return outcome,
-        };
-        asker.tell(&format!("it cannot list that way: {failure}"));
-        asker.tell("it may need a secret or the network, or this release may be broken");
-        if !approver.agrees(Question::TryWithSecrets)? {
+        }
+    }
+
+    /// The same, after a yes to what `agreed` says. A person is asked before it gets any more than that.
+    pub fn after_yes(&self, agreed: &TrialState) -> Result<Vec<Observation>, Error> {
+        let (approver, asker) = (self.upgrader.approver, self.upgrader.asker(self.pinned_code.server));
+        let mut outcome =
+            if let TrialState::NeedsInstall(_) = agreed { self.in_sandbox()? } else { Err(agreed.clone()) };
+        if let Err(TrialState::NoSandbox) = outcome {
+            if *agreed != TrialState::NoSandbox && !approver.agrees(Question::TryWithoutSandbox)? {
+                return Err(Error::new(
+                    "it stays as it is, because the new version was not run",
+                    "if you trust that release, run this again and answer y",
+                ));
+            }
+            let spec = self.in_tree(&without_secrets(self.start), &asker)?;
+            outcome = self.run_without_secrets(
+                &self.prepare(&Options { sandbox: false, ..self.strict_options() }, spec)?,
+                &asker,
+            )?;
+        }
+        if let Ok(observations) = outcome {
+            return Ok(observations);
+        }
+        if *agreed != TrialState::NeedsMore && !approver.agrees(Question::TryWithSecrets)? {
             return Err(Error::new(
                 "it stays as it is, because the new version was not listed",
                 "if it needs a secret or the network, run this again and answer y",
@@ -76,6 +84,25 @@ impl Trial<'_> {
             }
             error => error,
         })
+    }
+
+    fn strict_options(&self) -> Options {
+        let (allow_read, notify) = (self.paths_in_arguments(), self.start.options.notify.clone());
+        Options { clean_env: true, sandbox: true, allow_read, notify, ..Options::default() }
+    }
+
+    fn run_without_secrets(
+        &self,
+        launch: &ReadyLaunch,
+        asker: &InstallAsker,
+    ) -> Result<Result<Vec<Observation>, TrialState>, Error> {
+        let failure = match self.run(launch) {
+            Err(Error::Other(problem)) => problem,
+            outcome => return outcome.map(Ok),
+        };
+        asker.tell(&format!("it cannot list that way: {failure}"));
+        asker.tell("it may need a secret or the network, or this release may be broken");
+        Ok(Err(TrialState::NeedsMore))
     }
 
     fn list_plainly(&self, asker: &InstallAsker) -> Result<Vec<Observation>, Error> {

@@ -22,7 +22,7 @@ pub fn split(name: &str) -> (&str, &str) {
     name.rsplit_once('/').unwrap_or(("", name))
 }
 
-pub(super) fn has_ending(name: &str, endings: &str) -> bool {
+pub fn has_ending(name: &str, endings: &str) -> bool {
     let ending = split(name).1.rsplit_once('.').map(|(_, ending)| ending);
     ending.is_some_and(|ending| endings.split(' ').any(|it| it.eq_ignore_ascii_case(ending)))
 }
@@ -41,7 +41,7 @@ pub fn is_code_by_name(name: &str) -> bool {
         || folder.contains(".egg-info")
 }
 
-pub(super) fn is_native(name: &str, start: &[u8]) -> bool {
+pub fn is_native(name: &str, start: &[u8]) -> bool {
     has_ending(name, "exe dll") || NATIVE_STARTS.iter().any(|it| start.starts_with(it))
 }
 

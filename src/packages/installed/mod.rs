@@ -33,7 +33,7 @@ pub use self::home::{
     TreeOwner, claim, has_unfinished_install, home_of_tree, homes, is_in_use, marks_in, name_of,
     tree_folders, wait_until_unused,
 };
-pub use self::kinds::{is_code_by_name, split};
+pub use self::kinds::{has_ending, is_code_by_name, is_native, split};
 pub use self::record::{Tree, is_installed};
 pub use self::removal::{discard_altered, uninstall_unless_in_use};
 pub use self::walk::{InstalledFile, files_in};

@@ -36,6 +36,7 @@ pub struct Record {
     pub node: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct Tree {
     pub folder: PathBuf,
     pub record: Record,

@@ -1,5 +1,6 @@
 //! Resolves and installs through npm. A tree is a `package-lock.json`.
 
+mod rc;
 mod tag;
 mod tree;
 
@@ -11,6 +12,7 @@ use std::process::Output;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+pub use self::rc::all_settings;
 pub use self::tree::{contents, releases, scripted};
 use self::tree::{default_program, entry_of, packages, without_unpublished};
 use super::installer::{InstallerJob, Resolved};

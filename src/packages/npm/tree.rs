@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use crate::launch::runner::{Package, Source};
-use crate::packages::TreeContents;
+use crate::packages::{TreeContents, TreeRelease};
 
 /// npm can leave a bare entry for an optional package that was never published.
 pub(super) fn packages(lock: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -79,12 +79,20 @@ fn is_for_this_system(package: &Value) -> bool {
     !is_excluded && (listed.contains(&system) || listed.iter().all(|it| it.starts_with('!')))
 }
 
-/// By their real names, also where they are installed under an alias.
-pub fn releases(tree: &str) -> Vec<(String, String)> {
+pub fn releases(tree: &str) -> Vec<TreeRelease> {
     let lock: Value = serde_json::from_str(tree).unwrap_or_default();
     let release = |(path, package): (&String, &Value)| {
-        let name = package["name"].as_str().unwrap_or(name_at(path));
-        (name.into(), package["version"].as_str().unwrap_or_default().into())
+        let address = package["resolved"].as_str();
+        TreeRelease {
+            name: package["name"].as_str().unwrap_or(name_at(path)).into(),
+            version: package["version"].as_str().unwrap_or_default().into(),
+            hashes: package["integrity"].as_str().into_iter().chain(address).map(Into::into).collect(),
+            folder: path.clone(),
+            is_from_registry: address.is_none(),
+            is_bundled: package["inBundle"] == true
+                && package["integrity"].is_null()
+                && path.matches("node_modules/").count() > 1,
+        }
     };
     packages(&lock).map(release).collect()
 }

@@ -264,6 +264,10 @@ impl Person for AnswerRecorder<'_> {
         self.person.allows(need).inspect(|yes| self.answer.set(Some(*yes)))
     }
 
+    fn accepts_malware(&self, warning: &str) -> bool {
+        self.person.accepts_malware(warning)
+    }
+
     fn is_a_client(&self) -> bool {
         self.person.is_a_client()
     }

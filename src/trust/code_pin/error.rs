@@ -12,6 +12,8 @@ pub enum CodeError {
     OtherVersion,
     #[error("installing it would run the package's own code, because {0}")]
     NeedsConsent(String),
+    #[error("its registry lists one of its packages as malware")]
+    Malware,
     #[error("its first install did not finish: {0}")]
     NotInstalled(String),
     #[error("the list of its pinned packages is lost, and the registry no longer gives the same one")]
@@ -50,6 +52,7 @@ impl CodeError {
             self,
             Self::OtherVersion
                 | Self::NeedsConsent(_)
+                | Self::Malware
                 | Self::Install(PackageError::TooYoung(_) | PackageError::NeedsScripts(_))
         )
     }
@@ -77,6 +80,11 @@ impl Advice for CodeError {
             | Self::RunnerPicksScripts
             | Self::Install(PackageError::NeedsScripts(_)) => {
                 format!("run `{upgrade}` in a terminal")
+            }
+            Self::Malware => {
+                format!(
+                    "run `{upgrade}` in a terminal to look for a clean release, or take the server out of its config"
+                )
             }
             Self::Install(PackageError::TooYoung(_)) => {
                 format!("{} to take it now, or wait", commands.run(&format!("upgrade --cooldown 0 {server}")))

@@ -7,9 +7,10 @@ use super::registry::{describe, resolve};
 use super::{Certainty, CodeError, PinnedPackages, ResolvedTree, Result};
 use crate::core::surface::CodePin;
 use crate::launch::runner::Source;
+use crate::packages::inspect::FirstTreeCheck;
 use crate::packages::{
     CachedRelease, InfoSource, InstallNeed, InstallerCause, PackageError, PackageRequest, Person,
-    ResolveLimits, USUAL_COOLDOWN_HOURS, has_program,
+    ResolveLimits, has_program, usual_cooldown,
 };
 
 /// What decides a first tree, beside the entry.
@@ -45,8 +46,8 @@ impl<'a> FirstTree<'a> {
     ) -> Result<(CodePin, Certainty)> {
         pinned_code.denied()?.check_with_any_tree(&request.target).map_err(PackageError::Denied)?;
         let request = request.with_main_from_registry();
-        let usual = Timestamp::now() - SignedDuration::from_hours(USUAL_COOLDOWN_HOURS.into());
-        let (cached, cooldown) = (request.cached()?, request.cooldown(inputs.cooldown.unwrap_or(usual))?);
+        let (cached, cooldown) =
+            (request.cached()?, request.cooldown(inputs.cooldown.unwrap_or_else(usual_cooldown))?);
         // A git source's commit says which code it is.
         let cached = cached.filter(|_| request.main().source() == Source::Registry);
         let mut first = Self { pinned_code, request, inputs, person, cached, cooldown, objection: None };
@@ -73,7 +74,7 @@ impl<'a> FirstTree<'a> {
     }
 
     fn resolve_and_install(&mut self) -> Result<(CodePin, Certainty)> {
-        let (ResolvedTree { mut code, tree, .. }, certainty) = self.resolve()?;
+        let (ResolvedTree { mut code, tree, .. }, certainty) = self.resolve_without_malware()?;
         if !code.skipped_scripts().is_empty() && !self.request.forbids_scripts()? {
             code.package.install_scripts = self.runs_scripts(&code.scripted)?;
         }
@@ -83,6 +84,28 @@ impl<'a> FirstTree<'a> {
             true => Ok((code, certainty)),
             false => Err(CodeError::Unpinnable("its package has no program of the name that is run".into())),
         }
+    }
+
+    /// A first tree has nothing to be compared with, so its advisories are all that can speak against it.
+    fn resolve_without_malware(&mut self) -> Result<(ResolvedTree, Certainty)> {
+        let (mut resolved, mut certainty) = self.resolve()?;
+        let check_of = |it: &ResolvedTree| FirstTreeCheck::of(&self.request, &it.code.package, &it.tree);
+        let mut check = check_of(&resolved);
+        // Only `upgrade` has a cooldown of its own, and only it is meant to move a server to other code.
+        if let Some(warning) = check.malware().filter(|_| self.inputs.cooldown.is_some()) {
+            let newest =
+                self.resolve_at(self.cooldown, None, Dates { published: None, are_given: true }).ok();
+            if let Some(mut newest) = newest.filter(|it| it.tree != resolved.tree) {
+                self.person.tell(&format!("{warning}; trying its newest packages"));
+                newest.code.origin = resolved.code.origin;
+                (check, resolved, certainty) = (check_of(&newest), newest, Certainty::Unknown);
+            }
+        }
+        if check.malware().is_some_and(|warning| !self.person.accepts_malware(&warning)) {
+            return Err(CodeError::Malware);
+        }
+        check.remark().iter().for_each(|it| self.person.tell(it));
+        Ok((resolved, certainty))
     }
 
     fn runs_scripts(&mut self, scripted: &[String]) -> Result<bool> {

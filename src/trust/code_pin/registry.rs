@@ -12,6 +12,7 @@ use crate::packages::{
 };
 
 /// A tree that has been resolved, and nothing more.
+#[derive(Clone)]
 pub struct ResolvedTree {
     pub code: CodePin,
     pub tree: String,
@@ -19,7 +20,7 @@ pub struct ResolvedTree {
 }
 
 /// A release is `None` where the registry cannot be asked for it, as with a git source.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RegistryStatus {
     pub current: Option<Release>,
     /// Whatever the cooldown and the entry's range.
@@ -28,7 +29,11 @@ pub struct RegistryStatus {
 
 impl RegistryStatus {
     pub fn of(request: &PackageRequest, code: &CodePin) -> Result<Self> {
-        let version = &code.package.version;
+        let (version, newest) =
+            (&code.package.version, describe(request, None, InfoSource::OnlyTheRegistry)?);
+        if newest.as_ref().is_some_and(|it| it.version == *version) {
+            return Ok(Self { current: newest.clone(), newest });
+        }
         let current = match request.describe(Some(version), InfoSource::OnlyTheRegistry) {
             Ok(None) if request.main().source() == Source::Registry => {
                 let warning = Some(ReleaseWarning::Withdrawn("the registry no longer lists it".into()));
@@ -37,7 +42,7 @@ impl RegistryStatus {
             Err(PackageError::NeedsScripts(_)) => None,
             outcome => outcome?,
         };
-        Ok(Self { current, newest: describe(request, None, InfoSource::OnlyTheRegistry)? })
+        Ok(Self { current, newest })
     }
 
     /// The newest release, unless that is this one or a lower one.

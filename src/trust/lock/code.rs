@@ -172,6 +172,19 @@ impl LockedCode {
         *self == Self { cooldown_hours: self.cooldown_hours, ..other.clone() }
     }
 
+    /// Whether all but the releases in their trees is the same.
+    pub fn differs_only_in_tree(&self, other: &Self) -> bool {
+        let with_our_releases = |(ours, theirs): (&PackageTree, &PackageTree)| PackageTree {
+            version: ours.version.clone(),
+            tree: ours.tree,
+            ..theirs.clone()
+        };
+        self.runs_as(&Self {
+            package: self.package.as_ref().zip(other.package.as_ref()).map(with_our_releases),
+            ..other.clone()
+        })
+    }
+
     /// Whether one script is all that is pinned, and so not what that imports.
     pub fn is_only_a_file(&self) -> bool {
         !self.files.is_empty() && self.sources.is_empty() && self.package.is_none() && self.image.is_none()

@@ -26,6 +26,11 @@ impl<'a> Review<'a> {
         Self { change, comparison: change.comparison(), history: ChangeHistory::default() }
     }
 
+    /// With a history that was read earlier.
+    pub fn remembering(change: &'a Change, history: ChangeHistory) -> Self {
+        Self { history, ..Self::new(change) }
+    }
+
     /// With what the log says around it, which takes a reading that a session has no time for.
     pub fn with_history(change: &'a Change, store: &Store) -> Result<Self, StoreError> {
         let review = Self::new(change);

@@ -1,0 +1,268 @@
+//! One server's new tree on its way to an approval: read, tried, and taken.
+
+use super::exact::VersionEdit;
+use super::offer::{Offer, Running};
+use super::releases::warnings;
+use super::trial::Trial;
+use super::{Upgraded, Upgrader};
+use crate::core::surface::{CodePin, Digest, Observation};
+use crate::launch::upstream::CommandSpec;
+use crate::ops::{Error, InstallAsker, PinnedServer, Question};
+use crate::packages::inspect::{CodeReview, Systems, TreeSide};
+use crate::packages::{InstallNeed, PackageDiff, PackageRequest, Person, TreeStart, fits};
+use crate::store::{Move, Pin, Server};
+use crate::trust::code_pin::{CodeError, ResolvedTree};
+use crate::trust::{CodeMove, Proposal, TrialState};
+
+pub struct Candidate {
+    /// With its entries as they would be afterwards.
+    pub configured: PinnedServer,
+    pub proposal: Proposal,
+    pub edit: Option<VersionEdit>,
+    request: PackageRequest,
+    pin: Option<Pin>,
+    current: CodePin,
+    code: CodePin,
+    /// While these two are held, no other command cleans the tree up.
+    as_read: TreeSide,
+    as_run: Option<CommandSpec>,
+    observations: Vec<Observation>,
+}
+
+impl Candidate {
+    /// Installs the tree without its scripts, and reads it. None of its code runs.
+    pub fn read(
+        upgrader: &Upgrader,
+        running: &Running,
+        Offer { resolved, edit }: Offer,
+    ) -> Result<Self, Error> {
+        let (ResolvedTree { code, tree, release }, current) = (resolved, running.code.clone());
+        let configured = edit.as_ref().map_or(running.configured, |it| &it.server).clone();
+        let (pinned_code, asker) = (upgrader.pinned_code(&configured), upgrader.asker(&configured.server));
+        let start = configured.leading(|launch| current.is_for(launch));
+        let request =
+            start.wanted()?.request()?.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);
+        let old_tree = pinned_code.tree_text(&current.package);
+        let before = old_tree.as_ref().map(|it| current.package.contents(it));
+        let packages =
+            before.map(|it| PackageDiff::between(&code.package, &it, &code.package.contents(&tree)));
+        require_same_origin(upgrader, &asker, &current, &code)?;
+        if let Some(release) = packages.as_ref().and_then(|diff| diff.swapped.first()) {
+            let cause = format!("the registry now serves other bytes for {release} than were pinned");
+            return Err(Error::new(
+                cause,
+                "find out why; to accept it, forget the server with `mcp-pin forget`",
+            ));
+        }
+        require_every_entry_to_fit(&configured, &code)?;
+        code.package
+            .require_allowed(&pinned_code.denied()?, &request.target, || Ok(tree.clone()))
+            .map_err(CodeError::from)?;
+        pinned_code.keep_tree_text(&code.package, &tree)?;
+        let owner = pinned_code.owner();
+        let new = TreeSide::without_scripts(
+            TreeStart { owner, request: &request, package: &code.package, person: &asker },
+            &tree,
+        )
+        .map_err(CodeError::from)?;
+        let mut review = match old_tree {
+            Some(old) => CodeReview::between(
+                &request,
+                &TreeSide::approved(owner, &current.package, &old),
+                &new,
+                Systems::ThisOne,
+            ),
+            None => CodeReview::of_failure("the list of its pinned packages is lost"),
+        };
+        review.published = release.as_ref().and_then(|it| it.published);
+        let moving = CodeMove {
+            server: configured.server.handle().into(),
+            from: Some(current.package.clone()),
+            to: code.package.clone(),
+            review,
+            trial: TrialState::NotNeeded,
+            is_accepted: false,
+            configs: edit.iter().flat_map(|it| it.configs.clone()).collect(),
+            again: Some(upgrader.rerun(&configured.server)),
+        };
+        let beyond = running.registry.beyond(&code.package).filter(|it| {
+            it.published > Some(running.cooldown) || edit.is_some() || !running.may_go_beyond_entries()
+        });
+        let never_started = "It has never started under mcp-pin, so there are no definitions to compare, and --back cannot undo this.";
+        let proposal = Proposal {
+            heading: moving.heading(),
+            warnings: warnings([running.registry.current.as_ref(), release.as_ref()]),
+            notes: beyond
+                .map(|it| running.held_back(it))
+                .into_iter()
+                .chain(running.pin.is_none().then(|| never_started.into()))
+                .collect(),
+            lowered: packages.iter().flat_map(|diff| request.why_lowered(diff, running.cooldown)).collect(),
+            packages,
+            code: Some(moving),
+            ..Proposal::default()
+        };
+        let (pin, observations) = (running.pin.clone(), Vec::new());
+        Ok(Self {
+            configured,
+            proposal,
+            edit,
+            request,
+            pin,
+            current,
+            code,
+            as_read: new,
+            as_run: None,
+            observations,
+        })
+    }
+
+    fn set_trial(&mut self, state: TrialState) {
+        self.proposal.code.iter_mut().for_each(|it| it.trial = state.clone());
+    }
+
+    pub fn trial(&self) -> TrialState {
+        self.proposal.code.as_ref().map_or(TrialState::NotNeeded, |it| it.trial.clone())
+    }
+
+    /// Lists its definitions, if that needs no yes: with no install script, and in a sandbox.
+    pub fn try_in_sandbox(&mut self, upgrader: &Upgrader) -> Result<(), Error> {
+        let wants_scripts = self.wants_scripts(upgrader)?;
+        if wants_scripts || self.code.package.install_scripts || !self.as_read.is_installed() {
+            let is_scripted = wants_scripts || self.code.package.install_scripts;
+            self.set_trial(TrialState::NeedsInstall(if is_scripted {
+                self.code.scripted.clone()
+            } else {
+                Vec::new()
+            }));
+            return Ok(());
+        }
+        self.list(upgrader, |trial| trial.in_sandbox())
+    }
+
+    /// After a yes to its code: installs it with what that needs, and lists it with what that needs.
+    pub fn try_after_yes(&mut self, upgrader: &Upgrader) -> Result<(), Error> {
+        self.proposal.code.iter_mut().for_each(|it| it.is_accepted = true);
+        let state = self.trial();
+        if let TrialState::NeedsInstall(_) = state {
+            let server = self.configured.server.clone();
+            if self.wants_scripts(upgrader)? {
+                let answer = self
+                    .asker(upgrader, &server, &self.code.scripted)
+                    .allows(&InstallNeed::Scripts(&self.code.scripted));
+                self.code.package.install_scripts =
+                    answer.ok_or(CodeError::NeedsConsent("it has new install scripts".into()))?;
+            } else if self.code.package.install_scripts
+                && self.asker(upgrader, &server, &[]).allows(&InstallNeed::Build("it has to be built"))
+                    != Some(true)
+            {
+                return Err(CodeError::NeedsConsent("it has to be built".into()).into());
+            }
+            let asker = self.asker(upgrader, &server, &[]);
+            self.as_run = Some(upgrader.pinned_code(&self.configured).install_new(
+                &self.request,
+                &mut self.code,
+                &asker,
+            )?);
+        }
+        self.list(upgrader, |trial| trial.after_yes(&state).map(Ok))
+    }
+
+    /// `how` gives what one entry lists, or why that has to wait for a yes.
+    fn list(
+        &mut self,
+        upgrader: &Upgrader,
+        how: impl Fn(Trial) -> Result<Result<Vec<Observation>, TrialState>, Error>,
+    ) -> Result<(), Error> {
+        let (pinned_code, code) = (upgrader.pinned_code(&self.configured), &self.code);
+        let Some(pin) = &self.pin else { return Ok(self.set_trial(TrialState::NotNeeded)) };
+        let is_new_code = pin.trust().code.as_ref().is_none_or(|it| !it.package.installs_as(&code.package));
+        let mut observations = Vec::new();
+        for start in self.configured.starts.iter().filter(|it| is_new_code && code.is_for(&it.launch())) {
+            match how(Trial { upgrader, pinned_code, start, pin, code })? {
+                Ok(listed) => observations.extend(listed),
+                Err(state) => return Ok(self.set_trial(state)),
+            }
+        }
+        let tree = pinned_code.install(&self.request, code, &upgrader.asker(pinned_code.server))?.code;
+        self.proposal.data = pinned_code.data(&code.package).preview(&tree.unwrap_or_default())?;
+        upgrader.add_definitions(&mut self.proposal, pin, observations.iter().map(|it| &it.surface))?;
+        let digests =
+            String::from_iter(observations.iter().map(|it| it.surface.unordered_digest().to_string()));
+        self.set_trial(TrialState::Listed(Digest::of(digests)));
+        self.observations = observations;
+        Ok(())
+    }
+
+    fn has_new(&self, scripted: &[String]) -> bool {
+        scripted.iter().any(|name| !self.current.scripted.contains(name))
+    }
+
+    /// `--yes` stands for the answer that was given before. A release that brings new scripts is not covered by it.
+    fn asker<'a>(
+        &self,
+        upgrader: &Upgrader<'a>,
+        server: &'a Server,
+        scripted: &[String],
+    ) -> InstallAsker<'a> {
+        let was_allowed = self.current.package.install_scripts && !self.has_new(scripted);
+        upgrader.asker(server).asking(
+            upgrader.allow_scripts || upgrader.is_accepting || (upgrader.allow_known_scripts && was_allowed),
+        )
+    }
+
+    /// Whether it has install scripts that nobody has said no to.
+    fn wants_scripts(&self, upgrader: &Upgrader) -> Result<bool, Error> {
+        let were_declined = !self.current.package.install_scripts
+            && !self.has_new(&self.code.scripted)
+            && !upgrader.allow_scripts;
+        Ok(!self.code.skipped_scripts().is_empty()
+            && !were_declined
+            && !self.request.forbids_scripts().map_err(CodeError::from)?)
+    }
+
+    /// With no pin its next start is a first use, as it would have been.
+    pub fn take(&self, upgrader: &Upgrader) -> Result<Upgraded, Error> {
+        let pinned_code = upgrader.pinned_code(&self.configured);
+        upgrader.move_with(self.edit.as_ref(), &self.code.package.version, || match &self.pin {
+            Some(pin) => upgrader.approve(pin, Move::forward(pin, self.code.clone(), &self.observations)),
+            None => Ok(pinned_code.note(|notes| notes.first = Some(self.code.clone()))?),
+        })
+    }
+}
+
+/// A client can have registry settings in its environment that this terminal lacks.
+fn require_same_origin(
+    upgrader: &Upgrader,
+    asker: &InstallAsker,
+    old: &CodePin,
+    new: &CodePin,
+) -> Result<(), Error> {
+    let Some((old, new)) = old.origin.as_ref().zip(new.origin.as_ref()).filter(|(old, new)| old != new)
+    else {
+        return Ok(());
+    };
+    let cause = format!("it was pinned from {old}, and would now come from {new}");
+    asker.tell(&cause);
+    if upgrader.approver.agrees(Question::UseOtherRegistry)? {
+        return Ok(());
+    }
+    Err(Error::new(
+        cause,
+        "name its registry in its entry; if it has really moved, run this without --yes and agree",
+    ))
+}
+
+fn require_every_entry_to_fit(configured: &PinnedServer, new: &CodePin) -> Result<(), Error> {
+    let mut same_package = configured.starts.iter().filter(|start| new.is_for(&start.launch()));
+    match same_package.find(|it| it.request().is_some_and(|it| !fits(&it, &new.package))) {
+        Some(other) => Err(Error::new(
+            format!(
+                "its entries ask for different versions; the one in {} would be held",
+                other.config().display()
+            ),
+            "make them agree, or give each a --name of its own",
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,177 @@
+//! The tree that an upgrade would take. No package's code runs here unless a person allows a build.
+
+use jiff::Timestamp;
+
+use super::exact::{VersionEdit, without_version};
+use super::releases::held_back;
+use super::{Upgraded, Upgrader, dated, warning};
+use crate::core::surface::{CodePin, Installer};
+use crate::ops::{Error, PinnedEntry, PinnedServer};
+use crate::packages::{PackageRequest, Release};
+use crate::store::{OTHER_LAUNCH, Pin};
+use crate::trust::code_pin::{CodeError, PinnedPackages, RegistryStatus, RequestedCode, ResolvedTree};
+
+/// The tree that a server runs from, and what its registry says of that.
+pub struct Running<'a> {
+    pub configured: &'a PinnedServer,
+    /// The entry that bounds the upgrade.
+    pub start: &'a PinnedEntry,
+    pub request: PackageRequest,
+    pub pin: Option<Pin>,
+    pub code: CodePin,
+    /// Its end, by the stricter of --cooldown and the installer's own settings.
+    pub cooldown: Timestamp,
+    pub registry: RegistryStatus,
+}
+
+pub struct Offer {
+    pub resolved: ResolvedTree,
+    /// For a release beyond the exact version that the entries name.
+    pub edit: Option<VersionEdit>,
+}
+
+/// How far an upgrade may go for an entry that names an exact version.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    WithinEntries,
+    BeyondEntries,
+}
+
+impl<'a> Running<'a> {
+    /// `None` if it has no tree. This changes nothing.
+    pub fn as_it_is(
+        upgrader: &Upgrader,
+        configured: &'a PinnedServer,
+    ) -> Result<Option<(&'a PinnedEntry, Option<Pin>, CodePin)>, Error> {
+        let pinned_code = upgrader.pinned_code(configured);
+        let (pin, notes) =
+            (pinned_code.store.read(|now| now.pin(&configured.server.id))?, pinned_code.notes()?);
+        let start = configured.leading(|launch| notes.code_for(pin.as_ref(), launch).is_some());
+        Ok(notes.code_for(pin.as_ref(), &start.launch()).cloned().map(|code| (start, pin.clone(), code)))
+    }
+
+    /// A server that has no tree gets its first one. `None` leaves it to its runner.
+    pub fn with_first_tree(upgrader: &Upgrader, configured: &'a PinnedServer) -> Result<Option<Self>, Error> {
+        let (pinned_code @ PinnedPackages { store, server }, context) =
+            (upgrader.pinned_code(configured), upgrader.context);
+        let mut pin = store.read(|now| now.pin(&server.id))?;
+        let is_approved = |launch: &_| pin.as_ref().is_none_or(|pin| pin.trust().launches.contains(launch));
+        let has_code = |launch: &_| {
+            pin.as_ref().is_none_or(|pin| pin.trust().code.is_none() || pin.code_for(launch).is_some())
+        };
+        let start = configured.leading(|launch| is_approved(launch) && has_code(launch));
+        if !is_approved(&start.launch()) {
+            let next =
+                format!("start it in its client, then {}", context.commands.run_review(server.handle()));
+            return Err(Error::new(OTHER_LAUNCH, next));
+        }
+        let wanted = RequestedCode { cooldown: Some(upgrader.cooldown), ..start.wanted()? };
+        let code = match pin.as_ref().and_then(|pin| pin.code_for(&start.launch())) {
+            Some(code) => wanted.request()?.map(|_| code.clone()),
+            // Its runner would have run a first tree's scripts.
+            None => {
+                let asker =
+                    upgrader.asker(server).asking(upgrader.allow_scripts || upgrader.allow_known_scripts);
+                pinned_code.tree_for(&wanted, &mut pin, &asker)?.map(|chosen| chosen.code)
+            }
+        };
+        // Its trial could show other definitions, and the approval would end that review unseen.
+        let waiting = store.read(|now| now.waiting(server))?.filter(|it| it.seen.is_some());
+        if waiting.is_some() && pin.as_ref().is_some_and(|pin| pin.trust().code.is_none()) {
+            return Err(Error::new(
+                "a change waits, and its code is not pinned until that is settled",
+                context.commands.run_review(server.handle()),
+            ));
+        }
+        code.map(|code| Self::ask_registry(upgrader, configured, (start, pin, code))).transpose()
+    }
+
+    pub fn ask_registry(
+        upgrader: &Upgrader,
+        configured: &'a PinnedServer,
+        (start, pin, code): (&'a PinnedEntry, Option<Pin>, CodePin),
+    ) -> Result<Self, Error> {
+        let request =
+            start.wanted()?.request()?.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);
+        let cooldown = request.cooldown(upgrader.cooldown).map_err(CodeError::from)?;
+        let registry = RegistryStatus::of(&request, &code)?;
+        upgrader.pinned_code(configured).note_check(&registry)?;
+        Ok(Self { configured, start, request, pin, code, cooldown, registry })
+    }
+
+    /// `None` if the tree that it has is the one to keep.
+    pub fn offer(&self, upgrader: &Upgrader, reach: Reach) -> Result<Option<Offer>, Error> {
+        let beyond = if reach == Reach::BeyondEntries { self.beyond_entries(upgrader)? } else { None };
+        let within =
+            || Ok(self.resolve(upgrader, &self.request)?.map(|resolved| Offer { resolved, edit: None }));
+        beyond.map_or_else(within, |offer| Ok(Some(offer)))
+    }
+
+    /// Whether its entries' exact version may be all that keeps it from a newer release.
+    pub fn may_go_beyond_entries(&self) -> bool {
+        self.registry.beyond(&self.code.package).is_some()
+            && without_version(self.start, &self.code).is_some()
+    }
+
+    pub fn beyond_entries(&self, upgrader: &Upgrader) -> Result<Option<Offer>, Error> {
+        let open = without_version(self.start, &self.code).filter(|_| self.may_go_beyond_entries());
+        let Some(mut resolved) = open.map(|it| self.resolve(upgrader, &it)).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let (old, new) = (&self.code.package, &mut resolved.code.package);
+        let is_newer = old.installer.is_lower(&old.version, &new.version);
+        let Some(edit) = VersionEdit::of(self.configured, &self.code, &new.version).filter(|_| is_newer)
+        else {
+            return Ok(None);
+        };
+        let asked = edit
+            .server
+            .leading(|launch| self.code.is_for(launch))
+            .request()
+            .ok_or(CodeError::OtherVersion)?;
+        new.requested = asked.requested();
+        Ok(Some(Offer { resolved, edit: Some(edit) }))
+    }
+
+    fn resolve(&self, upgrader: &Upgrader, request: &PackageRequest) -> Result<Option<ResolvedTree>, Error> {
+        // To resolve, uv may build a new release before anything has read it. npm runs nothing yet.
+        let is_known = upgrader.allow_known_scripts
+            && self.code.package.install_scripts
+            && request.installer == Installer::Npm;
+        let asker = upgrader.asker(&self.configured.server).asking(upgrader.allow_scripts || is_known);
+        Ok(self.registry.offer(
+            upgrader.pinned_code(self.configured),
+            request,
+            &self.code,
+            self.cooldown,
+            &asker,
+        )?)
+    }
+
+    /// The tree that runs, if the pin lacks it, or for a person who now allows the scripts that were declined.
+    pub fn same_tree(&self, upgrader: &Upgrader) -> Option<Offer> {
+        let is_unpinned = self.pin.as_ref().is_some_and(|pin| pin.trust().code.is_none());
+        let is_wanted = is_unpinned || (upgrader.allow_scripts && !self.code.skipped_scripts().is_empty());
+        let tree =
+            upgrader.pinned_code(self.configured).tree_text(&self.code.package).filter(|_| is_wanted)?;
+        let resolved = ResolvedTree { code: self.code.clone(), tree, release: self.registry.current.clone() };
+        Some(Offer { resolved, edit: None })
+    }
+
+    pub fn up_to_date(&self) -> Upgraded {
+        let (server, current) = (&self.configured.server, self.registry.current.as_ref());
+        let dated = dated(&self.code.package.version, current);
+        let summary = match self.registry.beyond(&self.code.package) {
+            None => format!("{server} is up to date at {dated}."),
+            Some(newest) if newest.published > Some(self.cooldown) => {
+                format!("{server} is up to date at {dated}. {}", self.held_back(newest))
+            }
+            Some(newest) => format!("{server} stays at {dated}. {}", self.held_back(newest)),
+        };
+        Upgraded::UpToDate { summary, warning: warning(current) }
+    }
+
+    pub fn held_back(&self, newest: &Release) -> String {
+        held_back(newest, self.cooldown, self.request.main(), self.start.config())
+    }
+}

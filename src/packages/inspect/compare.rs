@@ -1,0 +1,193 @@
+//! Sets what the new packages' code can do against what the approved ones' could.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::files::{PackageFile, PackageFiles};
+use super::finding::{CodeFinding, CodeFindingKind};
+use super::lines::ChangedFile;
+use super::manifest::InstallStep;
+use super::roles::{MANIFEST, is_aside, language_by_name};
+use super::rules::{Capability, Language, Sighting};
+use super::survey::{Survey, Surveyor};
+
+/// A package with more new addresses or secrets than this has one finding for each file that brings any.
+const MOST_APART: usize = 2;
+
+/// A package whose files are not those of any approved release of it.
+struct Changed<'a> {
+    new: &'a PackageFiles,
+    /// The approved releases of its name.
+    old: Vec<&'a PackageFiles>,
+}
+
+fn has_same_file(package: &PackageFiles, name: &str, file: &PackageFile) -> bool {
+    package.files.get(name).is_some_and(|it| it.digest == file.digest)
+}
+
+/// The findings and the files that differ, each with those of the `main` package first.
+pub fn compare<'a>(
+    main: &str,
+    old: &'a [PackageFiles],
+    new: &'a [PackageFiles],
+) -> (Vec<CodeFinding>, Vec<ChangedFile>) {
+    let with_old =
+        |new: &'a PackageFiles| Changed { new, old: old.iter().filter(|it| it.name == new.name).collect() };
+    let (mut changed, unchanged): (Vec<_>, Vec<_>) = new.iter().map(with_old).partition(Changed::differs);
+    changed.sort_by_key(|it| (it.new.name != main, &it.new.name));
+    let surveyor = Surveyor::default();
+    let survey_all = |packages: &[&'_ PackageFiles]| {
+        loads_from_outside(packages.iter().map(|it| surveyor.survey(it, &BTreeSet::new())))
+    };
+    let new_loads = survey_all(&Vec::from_iter(changed.iter().map(|it| it.new)));
+    let old_loads = survey_all(&Vec::from_iter(changed.iter().flat_map(|it| it.old.clone())));
+    let inside = |loads: &BTreeSet<String>, package: &PackageFiles| -> BTreeSet<String> {
+        let is_python = !package.files.contains_key(MANIFEST);
+        let prefix = if is_python { String::new() } else { format!("{}/", package.name) };
+        let paths = loads.iter().filter_map(|it| it.strip_prefix(&prefix));
+        paths.filter(|it| package.module("", it).into_iter().any(is_aside)).map(String::from).collect()
+    };
+    // A test that has lain unused in one package starts to count when another loads it.
+    let woken =
+        unchanged.into_iter().filter(|it| !inside(&new_loads, it.new).is_subset(&inside(&old_loads, it.new)));
+    let files = changed.iter().flat_map(Changed::files).collect();
+    let mut findings = Vec::new();
+    for package in changed.into_iter().chain(woken) {
+        let before = package.old.iter().map(|it| surveyor.survey(it, &inside(&old_loads, it)));
+        let after = surveyor.survey(package.new, &inside(&new_loads, package.new));
+        findings.extend(package.install_findings());
+        findings.extend(package.code_findings(&Vec::from_iter(before), &after));
+    }
+    // A release can be in a tree twice.
+    let mut shown = BTreeSet::new();
+    findings.retain(|it| shown.insert((it.kind, it.package.clone(), it.value.clone())));
+    (findings, files)
+}
+
+fn loads_from_outside<'a>(surveys: impl Iterator<Item = Survey<'a>>) -> BTreeSet<String> {
+    let mut paths = BTreeSet::new();
+    for seen in surveys.flat_map(Survey::into_values) {
+        let loads =
+            seen.iter().filter_map(|(it, _)| if let Sighting::Loads(path) = it { Some(path) } else { None });
+        paths.extend(loads.filter(|it| !it.starts_with('.')).cloned());
+    }
+    paths
+}
+
+impl<'a> Changed<'a> {
+    fn differs(&self) -> bool {
+        let is_same = |old: &&PackageFiles| {
+            old.files.len() == self.new.files.len()
+                && self.new.files.iter().all(|(name, file)| has_same_file(old, name, file))
+        };
+        !self.new.files.is_empty() && !self.old.iter().any(is_same)
+    }
+
+    fn is_new_file(&self, name: &str) -> bool {
+        self.new
+            .files
+            .get(name)
+            .is_some_and(|file| !self.old.iter().any(|old| has_same_file(old, name, file)))
+    }
+
+    /// Against the approved release that is most like it.
+    fn files(&self) -> Vec<ChangedFile> {
+        let likeness = |old: &&&PackageFiles| {
+            self.new.files.iter().filter(|(name, file)| has_same_file(old, name, file)).count()
+        };
+        ChangedFile::between(self.old.iter().max_by_key(likeness).copied(), self.new)
+    }
+
+    fn finding(
+        &self,
+        kind: CodeFindingKind,
+        value: &str,
+        file: &str,
+        offset: impl FnOnce(&str) -> usize,
+    ) -> CodeFinding {
+        let source = self.new.files.get(file).and_then(PackageFile::text);
+        let offset = source.as_deref().map_or(0, offset);
+        CodeFinding::new(kind, (&self.new.name, &self.new.version), value).at(file, source.as_deref(), offset)
+    }
+
+    fn install_findings(&self) -> Vec<CodeFinding> {
+        let before = Vec::from_iter(self.old.iter().flat_map(|it| it.install_steps()));
+        let is_news = |step: &&InstallStep| {
+            !before.contains(step) || (step.file != MANIFEST && self.is_new_file(&step.file))
+        };
+        let steps = self.new.install_steps();
+        let of_step = |step: &InstallStep| {
+            self.finding(CodeFindingKind::RunsAtInstall, &step.what, &step.file, |source| {
+                source.find(&step.marker).unwrap_or(0)
+            })
+        };
+        let findings = Vec::from_iter(steps.iter().filter(is_news).map(of_step));
+        if !findings.is_empty() {
+            return findings;
+        }
+        let words = self.new.words_of_install_scripts();
+        let scripts = BTreeSet::from_iter(
+            words.iter().flat_map(|it| self.new.module("", it)).filter(|it| self.is_new_file(it)),
+        );
+        let of_script = |file: &str| {
+            let old = self.old.iter().find_map(|it| it.files.get(file)?.text()).unwrap_or_default();
+            let first_difference =
+                |source: &str| source.bytes().zip(old.bytes()).take_while(|(a, b)| a == b).count();
+            self.finding(
+                CodeFindingKind::RunsAtInstall,
+                "its install script has changed",
+                file,
+                first_difference,
+            )
+        };
+        scripts.into_iter().filter(|it| language_by_name(it).is_some()).map(of_script).collect()
+    }
+
+    fn code_findings(&self, before: &[Survey], after: &Survey<'a>) -> Vec<CodeFinding> {
+        let mut known = BTreeSet::from_iter(
+            before.iter().flat_map(Survey::values).flat_map(|it| it.iter()).map(|(it, _)| it),
+        );
+        // What runs is shown sooner than the source that it was compiled from, and that sooner than data.
+        let mut files = Vec::from_iter(after);
+        files.sort_by_key(|(name, _)| language_by_name(name).unwrap_or(Language::Data));
+        let mut news = Vec::new();
+        for (file, seen) in files {
+            let mut seen = Vec::from_iter(seen.iter().filter(|(it, _)| known.insert(it)));
+            seen.sort_by_key(|(_, offset)| *offset);
+            news.extend(seen.into_iter().filter_map(|(it, offset)| Some((describe(it)?, *file, *offset))));
+        }
+        let mut groups = BTreeMap::<_, (Vec<&str>, &str, usize)>::new();
+        let mut counts = BTreeMap::new();
+        news.iter().for_each(|((kind, ..), ..)| *counts.entry(*kind).or_insert(0) += 1);
+        for ((kind, heading, value), file, offset) in &news {
+            let together = match kind {
+                CodeFindingKind::NewCapability => *heading,
+                CodeFindingKind::Unreadable => value,
+                _ if counts[kind] > MOST_APART => file,
+                _ => value,
+            };
+            groups.entry((*kind, *heading, together)).or_insert((Vec::new(), file, *offset)).0.push(value);
+        }
+        let of_group = |((kind, heading, _), (values, file, offset)): ((_, &str, _), (Vec<&str>, _, _))| {
+            self.finding(kind, &format!("{heading}{}", values.join(", ")), file, |_| offset)
+        };
+        groups.into_iter().map(of_group).collect()
+    }
+}
+
+/// The kind of finding, the words that its value starts with, and the rest. `None` for what is no finding.
+fn describe(sighting: &Sighting) -> Option<(CodeFindingKind, &'static str, &str)> {
+    Some(match sighting {
+        Sighting::Address(address) => (CodeFindingKind::NewAddress, "", address),
+        Sighting::Secret(secret) => (CodeFindingKind::NewSecret, "", secret),
+        Sighting::Unreadable(what) => (CodeFindingKind::Unreadable, "", what),
+        Sighting::Capability(capability, means) => {
+            let heading = match capability {
+                Capability::Programs => "starts programs: ",
+                Capability::Connections => "opens connections: ",
+                Capability::Evaluation => "evaluates text: ",
+            };
+            (CodeFindingKind::NewCapability, heading, means)
+        }
+        Sighting::Loads(_) | Sighting::Names(_) => return None,
+    })
+}

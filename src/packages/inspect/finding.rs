@@ -1,0 +1,108 @@
+//! One thing that new code can do and the approved code could not.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use crate::base::secrets::without_secrets;
+use crate::base::text::{Page, Style, line_after, shorten};
+
+/// A longer line is cut to the match.
+const LONGEST_LINE: usize = 140;
+const BEFORE_THE_MATCH: usize = 40;
+
+/// In the order in which they are shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CodeFindingKind {
+    Advisory,
+    RunsAtInstall,
+    Unreadable,
+    NewSecret,
+    NewCapability,
+    NewAddress,
+    ProvenanceLost,
+}
+
+impl fmt::Display for CodeFindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Advisory => "advisory",
+            Self::RunsAtInstall => "runs-at-install",
+            Self::Unreadable => "unreadable",
+            Self::NewSecret => "new-secret",
+            Self::NewCapability => "new-capability",
+            Self::NewAddress => "new-address",
+            Self::ProvenanceLost => "provenance-lost",
+        })
+    }
+}
+
+impl Serialize for CodeFindingKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CodeFinding {
+    pub kind: CodeFindingKind,
+    pub package: String,
+    pub version: String,
+    /// `None` for what a registry says.
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    pub value: String,
+    /// That line, or an advisory's link.
+    pub text: Option<String>,
+}
+
+impl CodeFinding {
+    pub fn new(kind: CodeFindingKind, (package, version): (&str, &str), value: &str) -> Self {
+        let (package, version, value) = (package.into(), version.into(), without_secrets(value).into());
+        Self { kind, package, version, file: None, line: None, value, text: None }
+    }
+
+    /// `source` is `None` for a file that is no text.
+    pub(super) fn at(self, file: &str, source: Option<&str>, offset: usize) -> Self {
+        let place = source.map(|source| (source, source.floor_char_boundary(offset)));
+        Self {
+            file: Some(file.into()),
+            line: place.map(|(source, at)| line_after(&source.as_bytes()[..at])),
+            text: place.map(|(source, at)| line_around(source, at)),
+            ..self
+        }
+    }
+
+    /// A file of the `main` package is named without that.
+    pub fn write(&self, page: &mut Page, main: &str) {
+        let package = (self.package != main || self.file.is_none())
+            .then(|| format!("{} {}", self.package, self.version));
+        let line = self.line.map(|it| format!(":{it}")).unwrap_or_default();
+        let file = self.file.as_ref().map(|it| format!("{}{line}", shorten(it, 120)));
+        let place = Vec::from_iter(package.into_iter().chain(file)).join(", ");
+        let spans = [
+            Style::Warning.of(format!("{}  ", self.kind)),
+            Style::Strong.of(shorten(&self.value, 300)),
+            Style::Plain.of(format!("  {place}")),
+        ];
+        page.wrapped("  ! ", "  !   ", &spans);
+        match (&self.text, &self.file) {
+            (Some(text), Some(_)) => page.wrapped("      + ", "      +   ", &[Style::Added.of(text)]),
+            (Some(link), None) => page.line(&[Style::Plain.of(format!("      {link}"))]),
+            (None, _) => {}
+        }
+    }
+}
+
+fn line_around(source: &str, at: usize) -> String {
+    let start = source[..at].rfind(['\n', '\r']).map_or(0, |it| it + 1);
+    let end = source[at..].find(['\n', '\r']).map_or(source.len(), |it| at + it);
+    let is_cut =
+        source[start..end].trim().len() > LONGEST_LINE && source[start..at].trim().len() > BEFORE_THE_MATCH;
+    let from = if is_cut { source.ceil_char_boundary(at - BEFORE_THE_MATCH) } else { start };
+    // A run of spaces is how code is pushed off a screen.
+    let words =
+        source[from..end].split_whitespace().take(LONGEST_LINE).map(|it| shorten(it, 4 * LONGEST_LINE));
+    let line = Vec::from_iter(words).join(" ");
+    format!("{}{}", if is_cut { "…" } else { "" }, shorten(&without_secrets(&line), LONGEST_LINE))
+}

@@ -1,0 +1,97 @@
+//! The lines that differ between two releases of a package.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use similar::{ChangeTag, TextDiff};
+
+use super::files::{PackageFile, PackageFiles};
+use super::roles::{is_aside, language_by_name};
+use crate::base::secrets::without_secrets;
+use crate::base::text::{Page, Style, shorten};
+
+/// A file with a longer line is minified. It is cut into statements, or one change would be all of it.
+const LONGEST_LINE: usize = 500;
+/// After this the diff is still right, and may be longer than need be.
+const TIME_FOR_A_FILE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct ChangedFile {
+    /// With its version.
+    package: String,
+    name: String,
+    sides: [Option<PackageFile>; 2],
+}
+
+impl ChangedFile {
+    /// Code comes before tests, documents and data.
+    pub(super) fn between(old: Option<&PackageFiles>, new: &PackageFiles) -> Vec<Self> {
+        let names = BTreeSet::from_iter(new.files.keys().chain(old.iter().flat_map(|it| it.files.keys())));
+        let of_name = |name: &String| Self {
+            package: format!("{} {}", new.name, new.version),
+            name: name.clone(),
+            sides: [old, Some(new)].map(|it| it?.files.get(name).cloned()),
+        };
+        let differs =
+            |it: &Self| it.sides[0].as_ref().map(|it| it.digest) != it.sides[1].as_ref().map(|it| it.digest);
+        let mut files = Vec::from_iter(names.into_iter().map(of_name).filter(differs));
+        files.sort_by_key(|it| is_aside(&it.name) || language_by_name(&it.name).is_none());
+        files
+    }
+
+    /// `None` if either side is no text, or is a source map.
+    fn texts(&self) -> Option<[String; 2]> {
+        let text = |side: &Option<PackageFile>| side.as_ref().map_or(Some(String::new()), PackageFile::text);
+        let [old, new] = (!self.name.ends_with(".map")).then_some(&self.sides)?;
+        Some([text(old)?, text(new)?])
+    }
+
+    /// How many lines come and go. A line that only moves is neither.
+    pub fn tally(&self) -> [usize; 2] {
+        let ([old, new], mut balance) = (self.texts().unwrap_or_default(), HashMap::<&str, isize>::new());
+        for (text, step) in [(&new, 1), (&old, -1)] {
+            text.lines().for_each(|line| *balance.entry(line).or_default() += step);
+        }
+        [1, -1].map(|sign| balance.values().map(|it| (it * sign).max(0).unsigned_abs()).sum())
+    }
+
+    pub fn write(&self, page: &mut Page) {
+        let state = match &self.sides {
+            [None, _] => ", new",
+            [_, None] => ", removed",
+            _ => "",
+        };
+        page.wrapped("", "  ", &[Style::Strong.of(format!("{}: {}{state}", self.package, self.name))]);
+        let Some([old, new]) = self.texts().filter(|_| self.sides[1].is_some()) else { return };
+        let is_minified = [&old, &new].iter().any(|it| it.lines().any(|line| line.len() > LONGEST_LINE));
+        let [old, new] = [&old, &new].map(|text| pieces(text, is_minified));
+        let [old_pieces, new_pieces] =
+            [&old, &new].map(|it| Vec::from_iter(it.iter().map(|(_, piece)| *piece)));
+        let diff = TextDiff::configure().timeout(TIME_FOR_A_FILE).diff_slices(&old_pieces, &new_pieces);
+        for group in diff.grouped_ops(2) {
+            let first =
+                group.first().and_then(|it| new.get(it.new_range().start)).map_or(1, |(line, _)| *line);
+            page.line(&[Style::Faint.of(format!("  line {first}"))]);
+            for change in group.iter().flat_map(|it| diff.iter_changes(it)) {
+                let (margin, style, text) = match change.tag() {
+                    ChangeTag::Equal => ("    ", Style::Faint, shorten(change.value(), 160)),
+                    ChangeTag::Delete => ("  - ", Style::Removed, shorten(change.value(), LONGEST_LINE)),
+                    ChangeTag::Insert => ("  + ", Style::Added, change.value().into()),
+                };
+                page.verbatim(margin, margin, &[style.of(without_secrets(&text.replace('\t', "    ")))]);
+            }
+        }
+    }
+}
+
+/// Each with the number of its line.
+fn pieces(text: &str, is_minified: bool) -> Vec<(usize, &str)> {
+    let mut pieces = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        match is_minified && line.len() > LONGEST_LINE {
+            true => pieces.extend(line.split_inclusive([';', '{', '}']).map(|it| (number, it))),
+            false => pieces.push((number, line)),
+        }
+    }
+    pieces
+}

@@ -1,0 +1,118 @@
+//! What a package's manifest has an installer run, and which files it names as the way in.
+
+use serde_json::Value;
+
+use super::files::{PackageFile, PackageFiles};
+use super::roles::{ENTRY_POINTS, MANIFEST, is_run_at_every_start};
+
+/// npm runs no other script of a package that comes from a registry.
+const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];
+const WAYS_IN: [&str; 5] = ["main", "module", "bin", "exports", "imports"];
+/// Credits, and what only a package's own developers use.
+const NOT_FOR_CODE: &str = "author authors contributors maintainers homepage bugs repository funding license licenses \
+    description keywords readme scripts devDependencies publishConfig packageManager $schema release mcpName";
+
+/// Code that runs with nobody having loaded it.
+#[derive(PartialEq)]
+pub struct InstallStep {
+    pub file: String,
+    /// A script's name and command, or what else it is.
+    pub what: String,
+    /// Text to find its line by.
+    pub marker: String,
+}
+
+impl PackageFiles {
+    fn manifest(&self) -> Value {
+        let text = self.files.get(MANIFEST).and_then(PackageFile::text).unwrap_or_default();
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
+    }
+
+    fn install_scripts(&self) -> Vec<(&'static str, String)> {
+        let manifest = self.manifest();
+        INSTALL_SCRIPTS
+            .into_iter()
+            .filter_map(|name| Some((name, manifest["scripts"][name].as_str()?.into())))
+            .collect()
+    }
+
+    /// The words of its install scripts. Some name files, and `npm run` names another script.
+    pub(super) fn words_of_install_scripts(&self) -> Vec<String> {
+        let words = |command: &str| {
+            Vec::from_iter(
+                command.split(|c: char| c.is_whitespace() || "&|;\"'()".contains(c)).map(String::from),
+            )
+        };
+        let (manifest, direct) =
+            (self.manifest(), Vec::from_iter(self.install_scripts().iter().flat_map(|(_, it)| words(it))));
+        let indirect = direct.iter().filter_map(|it| manifest["scripts"][it].as_str()).flat_map(words);
+        indirect.chain(direct.clone()).filter(|it| !it.is_empty()).collect()
+    }
+
+    pub(super) fn install_steps(&self) -> Vec<InstallStep> {
+        let step = |file: &str, what: String, marker: &str| InstallStep {
+            file: file.into(),
+            what,
+            marker: marker.into(),
+        };
+        let (manifest, mut steps) = (self.manifest(), Vec::new());
+        for (name, command) in self.install_scripts() {
+            let others = command
+                .split_whitespace()
+                .filter(|it| *it != name)
+                .filter_map(|it| manifest["scripts"][it].as_str());
+            let commands = Vec::from_iter([command.as_str()].into_iter().chain(others)).join(", which runs ");
+            steps.push(step(MANIFEST, format!("{name}: {commands}"), &format!("\"{name}\"")));
+        }
+        if self.files.contains_key("binding.gyp") && !manifest.is_null() {
+            steps.push(step("binding.gyp", "a native build".into(), ""));
+        }
+        if self.is_built {
+            let file = ["setup.py", "pyproject.toml"].into_iter().find(|it| self.files.contains_key(*it));
+            steps.push(step(file.unwrap_or_default(), format!("a build of {}", self.version), ""));
+        }
+        for (name, file) in
+            self.files.iter().filter(|(name, _)| manifest.is_null() && is_run_at_every_start(name))
+        {
+            // The other lines of a `.pth` file are folders.
+            let has_code = !name.ends_with(".pth") || file.text().is_none_or(|it| it.contains("import"));
+            steps.extend(has_code.then(|| step(name, "Python runs it at every start".into(), "import")));
+        }
+        steps
+    }
+
+    /// Paths from the package's root.
+    pub(super) fn ways_in(&self) -> Vec<String> {
+        let manifest = self.manifest();
+        let entry_points = self.files.get(ENTRY_POINTS).and_then(PackageFile::text).unwrap_or_default();
+        let modules = entry_points
+            .lines()
+            .filter_map(|it| Some(it.split_once('=')?.1.split(':').next()?.trim().replace('.', "/")));
+        let paths = WAYS_IN.iter().flat_map(|it| strings_in(&manifest[it])).filter(|it| !it.contains(".d."));
+        paths.map(String::from).chain(modules).collect()
+    }
+}
+
+/// Without the text of its credits, and with all else at the same offsets.
+pub fn without_credits(text: &str) -> String {
+    let manifest: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let members = manifest.as_object().into_iter().flatten();
+    let kept = members.filter(|(name, _)| !NOT_FOR_CODE.split(' ').any(|it| it == *name));
+    let kept = std::collections::BTreeSet::from_iter(kept.flat_map(|(_, it)| strings_in(it)));
+    let mut is_inside = true;
+    let blank = |part: &str| {
+        is_inside = !is_inside;
+        if !is_inside || kept.contains(part) { part.into() } else { " ".repeat(part.len()) }
+    };
+    text.replace("\\\\", "  ").replace("\\\"", "  ").split('"').map(blank).collect::<Vec<String>>().join("\"")
+}
+
+/// serde_json has a limit on depth, so this has one too.
+fn strings_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings_in).collect(),
+        Value::Object(members) => members.values().flat_map(strings_in).collect(),
+        _ => Vec::new(),
+    }
+}
