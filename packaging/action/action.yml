@@ -5,7 +5,7 @@ inputs:
   command:
     description: >-
       `check` starts the locked servers and fails on any difference. `diff` runs nothing of the repository's, and
-      comments on a pull request that changes the lock. `install` only puts mcp-pin on PATH.
+      comments on a pull request that changes the lock, with what its new code can do. `install` only puts mcp-pin on PATH.
     default: check
   lock:
     description: The lock's path

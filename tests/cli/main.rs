@@ -2,6 +2,8 @@
 
 #[cfg(unix)]
 mod admission;
+#[cfg(all(target_os = "linux", feature = "code-review"))]
+mod code_review;
 mod commands;
 mod concurrency;
 mod configs;
@@ -29,6 +31,8 @@ mod repository;
 mod review;
 mod sandbox;
 mod sdk;
+#[cfg(target_os = "linux")]
+mod terminal;
 #[cfg(unix)]
 mod upgrade;
 mod varying;

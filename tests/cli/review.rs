@@ -1,44 +1,12 @@
 //! `review` as a person has it, at a terminal.
 
-use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::process::Child;
+use std::fs;
 
-use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
-use rustix::termios::{Winsize, tcsetwinsize};
-
+use crate::terminal::Terminal;
 use crate::world::*;
 
-struct Terminal {
-    screen: File,
-    review: Child,
-}
-
-impl Terminal {
-    fn review(world: &World, rows: u16, pager: &str) -> Self {
-        let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        unlockpt(&screen).unwrap();
-        tcsetwinsize(&screen, Winsize { ws_row: rows, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
-        let name = ptsname(&screen, []).unwrap();
-        let side = || File::options().read(true).write(true).open(name.to_str().unwrap()).unwrap();
-        let mut command = world.command(&["review"]);
-        command.env("NO_COLOR", "1").env("PAGER", pager).stdin(side()).stdout(side()).stderr(side());
-        Self { screen: screen.into(), review: command.spawn().unwrap() }
-    }
-
-    /// All that is printed up to the next question, or to the end.
-    fn read(&mut self) -> String {
-        let (mut text, mut byte) = (Vec::new(), [0]);
-        while !text.ends_with(b"ot now: ") && self.screen.read_exact(&mut byte).is_ok() {
-            text.extend(byte);
-        }
-        String::from_utf8(text).unwrap().replace('\r', "")
-    }
-
-    fn answer(&mut self, answer: &str) -> String {
-        writeln!(self.screen, "{answer}").unwrap();
-        self.read()
-    }
+fn review(world: &World, rows: u16, pager: &str) -> Terminal {
+    Terminal::run(world.command(&["review"]), "ot now: ", rows, pager)
 }
 
 fn see(world: &World, name: &str, description: &str) {
@@ -63,47 +31,47 @@ fn waiting(world: &World) -> Vec<String> {
 #[test]
 fn the_alarming_change_is_asked_first_and_the_rest_take_one_answer() {
     let world = after_upgrades();
-    let mut terminal = Terminal::review(&world, 50, "false");
+    let mut terminal = review(&world, 50, "false");
     world.snapshot(
         "review_at_a_terminal",
         &[terminal.read(), terminal.answer("n"), terminal.answer("y")].concat(),
     );
-    assert!(terminal.review.wait().unwrap().success() && waiting(&world) == ["c"]);
+    assert!(terminal.process.wait().unwrap().success() && waiting(&world) == ["c"]);
 }
 
 #[test]
 fn one_answer_covers_only_what_was_shown() {
     let world = after_upgrades();
-    let mut terminal = Terminal::review(&world, 50, "false");
+    let mut terminal = review(&world, 50, "false");
     terminal.read();
     terminal.answer("r");
     see(&world, "a", "Changed while the person read.");
     terminal.answer("y");
-    assert!(terminal.review.wait().unwrap().code() == Some(1) && waiting(&world) == ["a"]);
+    assert!(terminal.process.wait().unwrap().code() == Some(1) && waiting(&world) == ["a"]);
 }
 
 #[test]
 fn a_tall_diff_goes_to_the_pager_and_is_printed_if_that_fails() {
     for (pager, is_printed) in [("cat > paged", false), ("no-such-pager", true), ("", true)] {
         let world = after_upgrades();
-        let mut terminal = Terminal::review(&world, 5, pager);
+        let mut terminal = review(&world, 5, pager);
         assert_eq!(terminal.read().contains("id_rsa"), is_printed, "{pager}");
         let paged = fs::read_to_string(world.path("paged")).unwrap_or_default();
         assert!(is_printed || (paged.starts_with("SERVER") && paged.contains("id_rsa")));
-        terminal.review.kill().unwrap();
-        terminal.review.wait().unwrap();
+        terminal.process.kill().unwrap();
+        terminal.process.wait().unwrap();
     }
 }
 
 #[test]
 fn less_is_set_to_say_how_to_get_to_the_question() {
     let world = after_upgrades();
-    let mut terminal = Terminal::review(&world, 5, "printenv LESS > settings");
+    let mut terminal = review(&world, 5, "printenv LESS > settings");
     terminal.read();
     let settings = fs::read_to_string(world.path("settings")).unwrap();
     let parts: Vec<_> = settings.split('$').map(str::trim).collect();
     assert!(parts[0].starts_with("-Ps") && parts[0].ends_with("q to go on"), "{settings}");
     assert_eq!(parts.last(), Some(&"-RXK -+S"));
-    terminal.review.kill().unwrap();
-    terminal.review.wait().unwrap();
+    terminal.process.kill().unwrap();
+    terminal.process.wait().unwrap();
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::world::*;
 
-/// Its newest release is in the file `newest`. Version V lists `V.json`, and has scripts if there is a file `scripted`.
+/// Its newest release is in the file `newest`. Version V lists `V.json` and ships any `V.js`. It has scripts if there is a file `scripted`.
 /// The registry is out of reach while there is a file `down`. An install fails with the code in the file `broken`.
 const NPM: &str = r#"#!/bin/sh
 newest=$(cat "WORLD/newest") scripted=$(cat "WORLD/scripted" 2>/dev/null || echo false)
@@ -16,6 +16,7 @@ newest=$(cat "WORLD/newest") scripted=$(cat "WORLD/scripted" 2>/dev/null || echo
 for word; do case $word in server@[0-9]*) newest=${word#*@} ;; esac; done
 case $1 in
 --version) cat "WORLD/npm-version" 2>/dev/null || echo 11.0.0 ;;
+config) [ "$3" != --json ] || echo '{"offline": true}' ;;
 view) echo "{\"version\": \"$newest\"}" ;;
 install) cat >package-lock.json <<END
 {"packages": {"": {"dependencies": {"server": "*"}},
@@ -27,6 +28,7 @@ ci) mkdir -p node_modules/server node_modules/.bin
     cp package-lock.json node_modules/.package-lock.json
     version=$(sed -n 's/.*"version": *"\([^"]*\)".*/\1/p' package-lock.json)
     printf '#!/bin/sh\nenv 2>&- >"WORLD/environment"\nexec "SERVER" "WORLD/%s.json"\n' "$version" >node_modules/.bin/server
+    [ ! -e "WORLD/$version.js" ] || cp "WORLD/$version.js" node_modules/server/index.js
     [ "$scripted $2" = "true --ignore-scripts" ] && printf '#!/bin/sh\nexit 3\n' >node_modules/.bin/server
     chmod +x node_modules/.bin/server ;;
 esac

@@ -43,8 +43,13 @@ impl Unpacker {
         Archive { kind, bytes }: &Archive,
     ) -> io::Result<PackageFiles> {
         let (name, version) = (release.name.clone(), release.version.clone());
-        let mut package =
-            PackageFiles { name, version, is_built: *kind == ArchiveKind::Source, ..Default::default() };
+        let mut package = PackageFiles {
+            name,
+            version,
+            is_python: *kind != ArchiveKind::Npm,
+            is_built: *kind == ArchiveKind::Source,
+            ..Default::default()
+        };
         let mut add = |path: &str, content: &mut dyn Read| {
             self.spend(COST_OF_A_FILE)?;
             // npm and a build both drop an archive's top folder, whatever it is called.

@@ -41,8 +41,7 @@ pub fn compare<'a>(
     let new_loads = survey_all(&Vec::from_iter(changed.iter().map(|it| it.new)));
     let old_loads = survey_all(&Vec::from_iter(changed.iter().flat_map(|it| it.old.clone())));
     let inside = |loads: &BTreeSet<String>, package: &PackageFiles| -> BTreeSet<String> {
-        let is_python = !package.files.contains_key(MANIFEST);
-        let prefix = if is_python { String::new() } else { format!("{}/", package.name) };
+        let prefix = if package.is_python { String::new() } else { format!("{}/", package.name) };
         let paths = loads.iter().filter_map(|it| it.strip_prefix(&prefix));
         paths.filter(|it| package.module("", it).into_iter().any(is_aside)).map(String::from).collect()
     };
@@ -55,11 +54,17 @@ pub fn compare<'a>(
         let before = package.old.iter().map(|it| surveyor.survey(it, &inside(&old_loads, it)));
         let after = surveyor.survey(package.new, &inside(&new_loads, package.new));
         findings.extend(package.install_findings());
-        findings.extend(package.code_findings(&Vec::from_iter(before), &after));
+        findings.extend(package.code_findings(&Vec::from_iter(before), &after, package.new.name == main));
     }
-    // A release can be in a tree twice.
+    // A release can be in a tree twice, and several packages can bring one address.
     let mut shown = BTreeSet::new();
-    findings.retain(|it| shown.insert((it.kind, it.package.clone(), it.value.clone())));
+    findings.retain(|it| {
+        shown.insert((
+            it.kind,
+            (it.kind != CodeFindingKind::NewAddress).then(|| it.package.clone()),
+            it.value.clone(),
+        ))
+    });
     (findings, files)
 }
 
@@ -142,52 +147,79 @@ impl<'a> Changed<'a> {
         scripts.into_iter().filter(|it| language_by_name(it).is_some()).map(of_script).collect()
     }
 
-    fn code_findings(&self, before: &[Survey], after: &Survey<'a>) -> Vec<CodeFinding> {
+    fn code_findings(&self, before: &[Survey], after: &Survey<'a>, is_main: bool) -> Vec<CodeFinding> {
         let mut known = BTreeSet::from_iter(
             before.iter().flat_map(Survey::values).flat_map(|it| it.iter()).map(|(it, _)| it),
         );
+        let could = BTreeSet::from_iter(known.iter().filter_map(|it| it.capability()));
+        // Libraries often change how they do what they did before.
+        let is_only_other_means = |it: &Sighting| {
+            !is_main && matches!(it, Sighting::Capability(capability, _) if could.contains(capability))
+        };
         // What runs is shown sooner than the source that it was compiled from, and that sooner than data.
         let mut files = Vec::from_iter(after);
         files.sort_by_key(|(name, _)| language_by_name(name).unwrap_or(Language::Data));
         let mut news = Vec::new();
         for (file, seen) in files {
-            let mut seen = Vec::from_iter(seen.iter().filter(|(it, _)| known.insert(it)));
+            let mut seen =
+                Vec::from_iter(seen.iter().filter(|(it, _)| known.insert(it) && !is_only_other_means(it)));
             seen.sort_by_key(|(_, offset)| *offset);
-            news.extend(seen.into_iter().filter_map(|(it, offset)| Some((describe(it)?, *file, *offset))));
+            news.extend(seen.into_iter().filter_map(|(it, offset)| News::of(it, file, *offset)));
         }
-        let mut groups = BTreeMap::<_, (Vec<&str>, &str, usize)>::new();
-        let mut counts = BTreeMap::new();
-        news.iter().for_each(|((kind, ..), ..)| *counts.entry(*kind).or_insert(0) += 1);
-        for ((kind, heading, value), file, offset) in &news {
-            let together = match kind {
-                CodeFindingKind::NewCapability => *heading,
-                CodeFindingKind::Unreadable => value,
-                _ if counts[kind] > MOST_APART => file,
-                _ => value,
+        let (mut counts, mut groups) = (BTreeMap::new(), BTreeMap::<_, Vec<&News>>::new());
+        news.iter().for_each(|it| *counts.entry(it.kind).or_insert(0) += 1);
+        for it in &news {
+            let together = match it.kind {
+                _ if self.old.is_empty() => "",
+                CodeFindingKind::NewCapability => it.heading,
+                CodeFindingKind::NewAddress | CodeFindingKind::NewSecret if counts[&it.kind] > MOST_APART => {
+                    it.file
+                }
+                _ => &it.value,
             };
-            groups.entry((*kind, *heading, together)).or_insert((Vec::new(), file, *offset)).0.push(value);
+            groups.entry((it.kind, together)).or_default().push(it);
         }
-        let of_group = |((kind, heading, _), (values, file, offset)): ((_, &str, _), (Vec<&str>, _, _))| {
-            self.finding(kind, &format!("{heading}{}", values.join(", ")), file, |_| offset)
+        let of_group = |mut group: Vec<&News>| {
+            let first = *group.first()?;
+            group.sort_by_key(|it| (it.heading != first.heading, it.heading));
+            let values = |alike: &[&News]| {
+                alike[0].heading.to_owned() + &Vec::from_iter(alike.iter().map(|it| &*it.value)).join(", ")
+            };
+            let value = Vec::from_iter(group.chunk_by(|a, b| a.heading == b.heading).map(values)).join("; ");
+            Some(self.finding(first.kind, &value, first.file, |_| first.offset))
         };
-        groups.into_iter().map(of_group).collect()
+        groups.into_values().filter_map(of_group).collect()
     }
 }
 
-/// The kind of finding, the words that its value starts with, and the rest. `None` for what is no finding.
-fn describe(sighting: &Sighting) -> Option<(CodeFindingKind, &'static str, &str)> {
-    Some(match sighting {
-        Sighting::Address(address) => (CodeFindingKind::NewAddress, "", address),
-        Sighting::Secret(secret) => (CodeFindingKind::NewSecret, "", secret),
-        Sighting::Unreadable(what) => (CodeFindingKind::Unreadable, "", what),
-        Sighting::Capability(capability, means) => {
-            let heading = match capability {
-                Capability::Programs => "starts programs: ",
-                Capability::Connections => "opens connections: ",
-                Capability::Evaluation => "evaluates text: ",
-            };
-            (CodeFindingKind::NewCapability, heading, means)
-        }
-        Sighting::Loads(_) | Sighting::Names(_) => return None,
-    })
+/// A sighting that the approved releases lack.
+struct News<'a> {
+    kind: CodeFindingKind,
+    /// The words that its value follows.
+    heading: &'static str,
+    value: String,
+    file: &'a str,
+    offset: usize,
+}
+
+impl<'a> News<'a> {
+    /// `None` for what is never a finding.
+    fn of(sighting: &Sighting, file: &'a str, offset: usize) -> Option<Self> {
+        let (kind, value) = match sighting {
+            Sighting::Address(address) => (CodeFindingKind::NewAddress, address),
+            Sighting::Secret(secret) => (CodeFindingKind::NewSecret, secret),
+            Sighting::Unreadable(what) => (CodeFindingKind::Unreadable, what),
+            Sighting::Capability(_, means) | Sighting::Command(means) => {
+                (CodeFindingKind::NewCapability, means)
+            }
+            Sighting::Loads(_) | Sighting::Names(_) => return None,
+        };
+        let heading = match sighting.capability() {
+            Some(Capability::Programs) => "starts programs: ",
+            Some(Capability::Connections) => "opens connections: ",
+            Some(Capability::Evaluation) => "evaluates text: ",
+            None => "",
+        };
+        Some(Self { kind, heading, value: value.clone(), file, offset })
+    }
 }

@@ -40,6 +40,7 @@ pub struct PackageFiles {
     pub version: String,
     /// By their names from the package's root, or for Python from `site-packages`.
     pub files: BTreeMap<String, PackageFile>,
+    pub is_python: bool,
     /// It comes as source, which an install has to build.
     pub is_built: bool,
 }
@@ -130,7 +131,13 @@ impl Tree {
                 .into_iter()
                 .filter_map(|(name, file)| self.as_shipped(name, file, &entry_points))
                 .collect();
-            packages.push(PackageFiles { name: python_name(&name), version, files, is_built: false });
+            packages.push(PackageFiles {
+                name: python_name(&name),
+                version,
+                files,
+                is_python: true,
+                is_built: false,
+            });
         }
         let prefix = format!("{}/", name_of("").unwrap_or_default());
         let is_uvs_own =
@@ -142,6 +149,7 @@ impl Tree {
         packages.push(PackageFiles {
             name: NO_PACKAGE.into(),
             files: unowned.collect(),
+            is_python: true,
             ..Default::default()
         });
         packages

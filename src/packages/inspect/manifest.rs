@@ -24,7 +24,12 @@ pub struct InstallStep {
 
 impl PackageFiles {
     fn manifest(&self) -> Value {
-        let text = self.files.get(MANIFEST).and_then(PackageFile::text).unwrap_or_default();
+        let text = self
+            .files
+            .get(MANIFEST)
+            .filter(|_| !self.is_python)
+            .and_then(PackageFile::text)
+            .unwrap_or_default();
         serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
     }
 
@@ -64,7 +69,7 @@ impl PackageFiles {
             let commands = Vec::from_iter([command.as_str()].into_iter().chain(others)).join(", which runs ");
             steps.push(step(MANIFEST, format!("{name}: {commands}"), &format!("\"{name}\"")));
         }
-        if self.files.contains_key("binding.gyp") && !manifest.is_null() {
+        if self.files.contains_key("binding.gyp") && !self.is_python {
             steps.push(step("binding.gyp", "a native build".into(), ""));
         }
         if self.is_built {
@@ -72,7 +77,7 @@ impl PackageFiles {
             steps.push(step(file.unwrap_or_default(), format!("a build of {}", self.version), ""));
         }
         for (name, file) in
-            self.files.iter().filter(|(name, _)| manifest.is_null() && is_run_at_every_start(name))
+            self.files.iter().filter(|(name, _)| self.is_python && is_run_at_every_start(name))
         {
             // The other lines of a `.pth` file are folders.
             let has_code = !name.ends_with(".pth") || file.text().is_none_or(|it| it.contains("import"));

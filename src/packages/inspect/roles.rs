@@ -54,10 +54,10 @@ pub fn language_of_script(content: &[u8]) -> Option<Language> {
     Some(known.into_iter().find(|(word, _)| has(word)).map_or(Language::Text, |(_, language)| language))
 }
 
-/// Nothing runs these, and what they hold is written for people.
+/// Nothing runs these, and what they hold is for people, debuggers or TLS.
 pub fn is_a_document(name: &str) -> bool {
     let file = split(name).1.to_lowercase();
-    has_ending(name, "md markdown mdx rst map pyi")
+    has_ending(name, "md markdown mdx rst map pyi pem crt")
         || ["license", "licence", "notice", "readme", "changelog", "authors", "thirdparty"]
             .iter()
             .any(|it| file.starts_with(it))

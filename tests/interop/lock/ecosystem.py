@@ -37,6 +37,9 @@ class Release:
     # For npm: the tag that leads to it, and an optional dependency.
     tag: str = "latest"
     optional: str = ""
+    publisher: str = "author"
+    # Is added to its code.
+    code: str = ""
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}{' swapped' if self.swapped else ''}"
@@ -91,6 +94,14 @@ class Ecosystem(ABC):
     @abstractmethod
     def publish(self, release: Release) -> None:
         """Adds the release, or replaces its download and the hash that is listed for it."""
+
+    @abstractmethod
+    def advise(self, release: Release, title: str) -> None:
+        """Publishes an advisory for the release."""
+
+    @abstractmethod
+    def attest(self, release: Release, repository: str) -> None:
+        """Gives a published release provenance."""
 
     @abstractmethod
     def git_command(self, repository: Path, reference: str) -> tuple[str, ...]:

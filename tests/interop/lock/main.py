@@ -10,7 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import honest  # noqa: F401  (it adds its scenarios, and those of code_pins)
+import code_review  # noqa: F401  (it adds its scenarios, and those of code_pins)
+import honest  # noqa: F401  (so does this)
 from ecosystem import Ecosystem
 from npx import Npx
 from registry import Registry

@@ -64,7 +64,7 @@ class Npx(Ecosystem):
         }
         if release.optional:
             manifest["optionalDependencies"] = {release.optional: "1.0.0"}
-        code = "" if release.alone else self.record(str(release))
+        code = release.code + ("" if release.alone else self.record(str(release)))
         code += "".join(f'require("{name}");\n' for name in needs)
         if release.name == "server":
             manifest["bin"] = {"server": "index.js"}
@@ -91,10 +91,33 @@ class Npx(Ecosystem):
         page = json.loads(listed) | {"name": name}
         page["dist-tags"] = page.get("dist-tags", {}) | {release.tag: version}
         page["versions"][version] = json.loads(files["package.json"]) | {"dist": dist}
+        page["versions"][version]["_npmUser"] = {"name": release.publisher}
         if release.warning:
             page["versions"][version]["deprecated"] = release.warning
         page["time"][version] = release.published
         self.registry.pages[f"/{name}"] = ("application/json", json.dumps(page).encode())
+
+    def advise(self, release: Release, title: str) -> None:
+        path = "/-/npm/v1/security/advisories/bulk"
+        listed = self.registry.json_at(path)
+        advisory = {"id": title, "title": title, "severity": "high"}
+        listed.setdefault(release.name, []).append(advisory | {"vulnerable_versions": release.version})
+        self.registry.add_json(path, listed)
+
+    def attest(self, release: Release, repository: str) -> None:
+        page = self.registry.json_at(f"/{release.name}")
+        dist = page["versions"][release.version]["dist"]
+        path = f"/-/npm/v1/attestations/{release.name}@{release.version}"
+        # As a mirror has it.
+        dist["attestations"] = {"url": f"https://copied.invalid{path}"}
+        workflow = {"repository": f"https://git.example/{repository}"}
+        statement = {
+            "subject": [{"digest": {"sha512": base64.b64decode(dist["integrity"][7:]).hex()}}],
+            "predicate": {"buildDefinition": {"externalParameters": {"workflow": workflow}}},
+        }
+        envelope = {"payload": base64.b64encode(json.dumps(statement).encode()).decode()}
+        self.registry.add_json(path, {"attestations": [{"bundle": {"dsseEnvelope": envelope}}]})
+        self.registry.add_json(f"/{release.name}", page)
 
     def git_command(self, repository: Path, reference: str) -> tuple[str, ...]:
         return ("npx", "-y", f"git+{repository.as_uri()}#{reference}")

@@ -1,7 +1,11 @@
 """A loopback HTTP server for the files that a test puts on it."""
 
+import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import unquote
 
 
 class Registry(ThreadingHTTPServer):
@@ -10,6 +14,10 @@ class Registry(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages: dict[str, tuple[str, bytes]] = {}
         self.asked: list[str] = []
+        # A pattern for the paths that get status 503.
+        self.failing = "$^"
+        # The Authorization header that it wants.
+        self.login: str | None = None
         self.download_began = threading.Event()
         # Clear this to hold an installer in mid-download.
         self.downloads_flow = threading.Event()
@@ -19,6 +27,12 @@ class Registry(ThreadingHTTPServer):
     def add_download(self, name: str, content: bytes) -> str:
         self.pages[f"/{name}"] = ("application/octet-stream", content)
         return f"{self.url}/{name}"
+
+    def add_json(self, path: str, content: object) -> None:
+        self.pages[path] = ("application/json", json.dumps(content).encode())
+
+    def json_at(self, path: str) -> Any:
+        return json.loads(self.pages.get(path, ("", b"{}"))[1])
 
     def stop(self) -> None:
         self.shutdown()
@@ -37,10 +51,20 @@ class Handler(BaseHTTPRequestHandler):
             self.server.downloads_flow.wait()
         self.wfile.write(self.send_head())
 
+    def do_POST(self) -> None:
+        self.server.asked.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        self.wfile.write(self.send_head())
+
     def send_head(self) -> bytes:
         self.server.asked.append(self.path)
-        kind, content = self.server.pages.get(self.path, ("text/plain", b""))
-        self.send_response(200 if content else 404)
+        kind, content = self.server.pages.get(unquote(self.path), ("text/plain", b""))
+        if self.server.login not in (None, self.headers["Authorization"]):
+            status, content = 401, b""
+        elif re.match(self.server.failing, self.path):
+            status, content = 503, b""
+        else:
+            status = 200 if content else 404
+        self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(content)))
         self.send_header("Cache-Control", "no-cache")

@@ -82,7 +82,7 @@ class Uvx(Ecosystem):
     def wheel(self, release: Release) -> tuple[str, bytes]:
         name, needs = release.name, release.needs
         stem = f"{name}-{release.version}"
-        code = "" if release.alone else self.record(str(release))
+        code = release.code + ("" if release.alone else self.record(str(release)))
         code += "".join(f"import {other}\n" for other in needs)
         about = {
             "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {release.version}\n"
@@ -127,6 +127,15 @@ class Uvx(Ecosystem):
         others = [other for other in json.loads(listed)["files"] if other["filename"] != file]
         page = {"meta": {"api-version": "1.1"}, "name": release.name, "files": [*others, entry]}
         self.registry.pages[path] = (INDEX, json.dumps(page).encode())
+
+    def advise(self, release: Release, title: str) -> None:
+        listed = {"vulnerabilities": [{"id": title, "summary": title, "withdrawn": None}]}
+        self.registry.add_json(f"/pypi/{release.name}/{release.version}/json", listed)
+
+    def attest(self, release: Release, repository: str) -> None:
+        path = f"/integrity/{release.name}/{release.version}/{self.wheel(release)[0]}/provenance"
+        publisher = {"kind": "GitHub", "repository": repository}
+        self.registry.add_json(path, {"attestation_bundles": [{"publisher": publisher}]})
 
     def git_command(self, repository: Path, reference: str) -> tuple[str, ...]:
         return ("uvx", "--from", f"git+{repository.as_uri()}@{reference}", "server")

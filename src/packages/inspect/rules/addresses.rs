@@ -1,5 +1,6 @@
 //! Hosts, IP addresses and mail addresses.
 
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::sync::LazyLock;
 
@@ -11,15 +12,15 @@ use crate::packages::inspect::tokens::Token;
 
 /// A name with no scheme is a host only with one of these endings. Others are too often those of files or members.
 const HOST_ENDINGS: &str = "com net org io ai dev app co me cloud xyz top site online club shop store tech space website \
-    live link click fun pro biz info icu cc pw tk ml ga gq su ru cn uk de fr nl eu us ca br jp kr ir onion example invalid test";
+    live link fun pro biz info icu cc pw tk ml ga gq su ru cn uk de fr nl eu us ca br jp kr ir onion example invalid test";
 /// Of those, these also end many a dotted name in code, such as `log.info`.
 const DOUBTFUL_ENDINGS: &str =
-    "app top store space live link click info test dev site me ca us de fr nl ml ga cc pro fun";
+    "app top store space live link info test dev site me ca us de fr nl ml ga cc pro fun";
 const FILE_ENDINGS: &str = "js mjs cjs ts py json png jpg svg css html md txt map tgz zip gz service";
 /// Standards and reference manuals. Nobody can put a file there, or read what is sent there.
 const REFERENCE_HOSTS: &str = "w3.org json-schema.org ietf.org rfc-editor.org iana.org whatwg.org unicode.org tc39.es \
     ecma-international.org schema.org spec.openapis.org developer.mozilla.org nodejs.org docs.python.org peps.python.org \
-    spdx.org opensource.org";
+    spdx.org opensource.org modelcontextprotocol.io";
 /// Anyone can have an account at these, so the address goes on to the account's name. Each has that path's length.
 const SHARED_HOSTS: [(&str, usize); 13] = [
     ("raw.githubusercontent.com", 1),
@@ -51,20 +52,46 @@ static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\b(?:curl|wget|nc|ncat|socat|nslookup|dig|ping|scp|ssh|iwr|irm) |/dev/(?:tcp|udp)/")
 });
 
+/// The words before a link that is there for a person to read.
+static REFERRAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?:\bsee(?: also)?|\bdocs|\bdocumentation|\bdetails|\bmore info\w*|\be\.g\.|\bfor example)(?: at)?[:,]?\s+[<(`'"]?$"#,
+    )
+});
+static RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[0-9.]+/[12]?[0-9]$"));
+
+/// Where the strings start that only name a schema or a symbol, though they look like addresses.
+pub fn labels(code: &[Token]) -> BTreeSet<usize> {
+    let is_a_label = |here: &Cursor| {
+        (here.has(-1, ":") && here.token(-2).is_some_and(|it| is_among(&it.text, "$id $schema")))
+            || (here.has(-1, "(") && here.has(-2, "for") && here.has(-4, "Symbol"))
+    };
+    let short = Cursor::over(code).filter(|(_, it)| it.string().is_some_and(|it| it.len() < 200));
+    short.filter(|(here, _)| is_a_label(here)).map(|(_, it)| it.span.start).collect()
+}
+
+/// The last few bytes of `text` before its `part`.
+fn before<'a>(text: &'a str, part: &str) -> &'a [u8] {
+    let at = part.as_ptr().addr() - text.as_ptr().addr();
+    &text.as_bytes()[at.saturating_sub(40)..at]
+}
+
 pub fn in_string(string: &Token, seen: &mut Seen) {
     let text = &*string.text;
-    if !text.contains(['.', ':']) {
+    if !text.contains(['.', ':']) || RANGE.is_match(text.as_bytes()) {
         return;
     }
-    for url in matches(&URL, text) {
+    for url in matches(&URL, text).filter(|it| !REFERRAL.is_match(before(text, it))) {
         of_url(url).into_iter().for_each(|it| seen.add_part(Sighting::Address(it), string, url));
     }
     for mail in
         matches(&MAIL, text).filter(|it| !is_among(&ending(it), FILE_ENDINGS) && !it.starts_with("git@"))
     {
         // Before `@` in a URL stands a login, which may be a secret.
-        if !text[..mail.as_ptr().addr() - text.as_ptr().addr()].ends_with([':', '/'])
-            || text.contains("mailto:")
+        if !before(text, mail)
+            .rsplit(u8::is_ascii_whitespace)
+            .next()
+            .is_some_and(|word| word.windows(3).any(|it| it == b"://") && !word.contains(&b'?'))
         {
             seen.add_part(Sighting::Address(mail.to_lowercase()), string, mail);
         }
@@ -86,13 +113,18 @@ pub fn in_code(code: &[Token], seen: &mut Seen) {
     const TAKE_A_HOST: &str = "connect createConnection create_connection lookup resolve4 resolve6 resolveTxt gethostbyname \
         getaddrinfo HTTPSConnection HTTPConnection SMTP SMTP_SSL FTP";
     for (here, token) in Cursor::over(code) {
-        let Some(text) = token.string().filter(|it| ALONE.is_match(it.as_bytes())) else { continue };
+        let Some(text) = token.string().filter(|it| it.contains('.') && ALONE.is_match(it.as_bytes())) else {
+            continue;
+        };
         let is_a_setting = here.has(-1, ": =")
             && here.token(-2).is_some_and(|it| {
                 ["host", "hostname", "domain"].iter().any(|end| it.text.to_lowercase().ends_with(end))
             });
         let is_an_argument = here.has(-1, "( ,") && (-4..=-2).any(|steps| here.has(steps, TAKE_A_HOST));
-        let name = matches(&DOTTED, text).next().filter(|it| !is_among(&ending(it), FILE_ENDINGS));
+        let name = matches(&DOTTED, text).next().filter(|it| {
+            !is_among(&ending(it), FILE_ENDINGS)
+                && !is_among(&ending(it), "host hostname domain registered_domain subdomain")
+        });
         if let Some(address) =
             name.filter(|_| is_a_setting || is_an_argument).and_then(|it| of_url(&format!("https://{it}")))
         {
@@ -112,7 +144,10 @@ fn is_a_host(name: &str, has_more: bool) -> bool {
         return has_more || address.octets()[0] > 4;
     }
     let last = name.rsplit('.').next().unwrap_or_default();
-    let is_plain = !name.contains(|c: char| c.is_ascii_uppercase() || c == '_');
+    // An application's id is a host's name backwards.
+    let is_plain = !name.contains(|c: char| c.is_ascii_uppercase() || c == '_')
+        && !name.starts_with("com.")
+        && !name.starts_with("org.");
     let looks_more_like_one = has_more || name.contains('-') || name.matches('.').count() > 1;
     is_plain && is_among(last, HOST_ENDINGS) && (looks_more_like_one || !is_among(last, DOUBTFUL_ENDINGS))
 }
@@ -125,7 +160,8 @@ fn of_url(url: &str) -> Option<String> {
             .ok()?;
     let name = match url.host()? {
         Host::Ipv4(it) => {
-            return (!it.is_loopback() && it.octets()[0] != 0 && it.octets()[0] < 224).then(|| it.to_string());
+            return (!it.is_loopback() && it.octets()[0] != 0 && it.octets()[0] < 224)
+                .then(|| it.to_string());
         }
         Host::Ipv6(it) => return (!it.is_loopback() && !it.is_unspecified()).then(|| it.to_string()),
         Host::Domain(name) => name.trim_matches('.').trim_start_matches("www."),
@@ -137,6 +173,8 @@ fn of_url(url: &str) -> Option<String> {
     let path = Vec::from_iter(url.path_segments().into_iter().flatten().filter(|it| !it.is_empty()));
     let length = match (name, &path[..]) {
         ("github.com", [_, _, "releases" | "raw" | "archive", _, ..]) => 1,
+        // Its pages for people neither serve a file nor take one.
+        ("github.com", [_, _, "issues" | "pull" | "discussions" | "wiki" | "security", ..]) => return None,
         ("api.github.com", ["gists", ..]) => 1,
         _ => SHARED_HOSTS.iter().find(|(host, _)| *host == name).map_or(0, |(_, length)| *length),
     };

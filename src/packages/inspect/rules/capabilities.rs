@@ -74,7 +74,7 @@ pub fn in_string(string: &Token, seen: &mut Seen) {
         add(seen, Programs, ANY_PROGRAM, string);
     }
     if let Some(command) = matches(&DOWNLOAD_AND_RUN, &string.text).next() {
-        seen.add_part(Sighting::Capability(Programs, "a download that is run".into()), string, command);
+        seen.add_part(Sighting::Command("a download that is run".into()), string, command);
     }
 }
 
@@ -98,7 +98,7 @@ pub fn in_code(language: Language, code: &[Token], modules: &[Module], seen: &mu
         let Some(name) = token.name() else { continue };
         // Compilers write a call of an import as `(0, a.b)(…)`.
         let bracket = if here.has(1, ")") { 2 } else { 1 };
-        if here.has(-1, "function def") || !(here.has(bracket, "(") || name == "eval") {
+        if !(here.has(bracket, "(") || name == "eval") || here.has(-1, "function def async") {
             continue;
         }
         let starts_one = is_among(name, STARTERS)
@@ -120,7 +120,7 @@ pub fn in_code(language: Language, code: &[Token], modules: &[Module], seen: &mu
                 language != Language::Python
             };
         if let Some(program) = program(here, bracket).filter(|_| starts_one || may_start_one) {
-            add(seen, Programs, &format!("`{program}`"), token);
+            seen.add(Sighting::Command(format!("`{program}`")), token);
         }
         if let Some((capability, means)) = of_call(language, here, name) {
             add(seen, capability, means, token);

@@ -10,6 +10,7 @@ use flate2::read::{GzDecoder, ZlibDecoder};
 use regex::bytes::Regex;
 
 use super::{Language, Seen, Sighting, Sightings, is_among, matches, pattern};
+use crate::base::secrets::is_mixed;
 use crate::base::text::is_hidden;
 use crate::packages::inspect::tokens::Token;
 
@@ -41,8 +42,9 @@ pub fn in_string(string: &Token, seen: &mut Seen) {
             .iter()
             .any(|it| text.contains(it));
     if text.len() >= LARGE && !is_harmless {
-        let is_varied =
-            |it: &&str| it.len() >= LARGE && BTreeSet::from_iter(it.bytes().take(LARGE)).len() >= 14;
+        let is_varied = |it: &&str| {
+            it.len() >= LARGE && is_mixed(it) && BTreeSet::from_iter(it.bytes().take(LARGE)).len() >= 14
+        };
         // Python's base 85 has most marks, and still no space.
         let is_base_85 = text.bytes().all(|it| it.is_ascii_graphic() && !b"\"',./:[\\]".contains(&it));
         if let Some(blob) = matches(&ENCODED, text).chain(is_base_85.then_some(text)).find(is_varied) {

@@ -33,6 +33,8 @@ pub enum Sighting {
     Address(String),
     /// With the means, such as a module or a function.
     Capability(Capability, String),
+    /// What it starts, as far as that is written out.
+    Command(String),
     Secret(String),
     /// What sort of thing it is that nobody can read.
     Unreadable(String),
@@ -47,6 +49,16 @@ pub enum Capability {
     Programs,
     Connections,
     Evaluation,
+}
+
+impl Sighting {
+    pub fn capability(&self) -> Option<Capability> {
+        match self {
+            Self::Capability(capability, _) => Some(*capability),
+            Self::Command(_) => Some(Capability::Programs),
+            _ => None,
+        }
+    }
 }
 
 /// Each with the offset at which it is first seen.
@@ -98,8 +110,11 @@ fn search(language: Language, source: &str, tokens: Option<Vec<Token>>, depth: u
             Token::new(TokenKind::Text, line.trim_end(), start - line.len()..start)
         }));
     }
-    let mut known = HashSet::new();
-    for string in strings.iter().filter(|it| it.text.len() > 2 && known.insert(&it.text)) {
+    let (mut known, labels) = (HashSet::new(), addresses::labels(&code));
+    for string in strings
+        .iter()
+        .filter(|it| it.text.len() > 2 && !labels.contains(&it.span.start) && known.insert(&it.text))
+    {
         addresses::in_string(string, &mut seen);
         encoded::in_string(string, &mut seen);
         for decoded in encoded::decodings(&string.text).filter(|_| depth < DEEPEST_ENCODING) {
@@ -128,7 +143,7 @@ fn search(language: Language, source: &str, tokens: Option<Vec<Token>>, depth: u
 }
 
 fn is_among(word: &str, words: &str) -> bool {
-    words.split(' ').any(|it| it == word)
+    word.len() <= words.len() && words.as_bytes().split(|it| *it == b' ').any(|it| it == word.as_bytes())
 }
 
 /// It ignores case. Unicode's classes would make it many times larger and slower.
@@ -168,5 +183,5 @@ impl<'a, 'source> Cursor<'a, 'source> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "code-review"))]
 mod tests;

@@ -22,6 +22,13 @@ static PLACES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[SECRET_PATHS, &[of_browsers_and_wallets]].concat().join("|"))
 });
 
+/// Certificates, and what an agent's folder has beside its login.
+static HOLDS_NO_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?:certs?|bundle|chain|\bca)\.pem$|^\.(?:claude|codex|cursor|gemini)[/\\](?:agents|prompts|skills|commands|rules)\b",
+    )
+});
+
 pub fn in_string(string: &Token, seen: &mut Seen) {
     let text = &*string.text;
     if is_among(text, KNOWN_VARIABLES) {
@@ -29,7 +36,9 @@ pub fn in_string(string: &Token, seen: &mut Seen) {
     }
     // A sentence that speaks of such a file does not read it.
     if !is_prose(text) {
-        for place in matches(&PLACES, text).filter(|it| text.len() > 4 || *it == text) {
+        for place in matches(&PLACES, text)
+            .filter(|it| !HOLDS_NO_KEY.is_match(if it.ends_with(".pem") { text } else { it }.as_bytes()))
+        {
             // The rule for a key file's ending takes in one letter of its name.
             let name = if place.find('.') == Some(1) { &place[1..] } else { place };
             seen.add_part(Sighting::Secret(name.replace('\\', "/")), string, place);
@@ -49,11 +58,13 @@ fn is_secret_variable(name: &str) -> bool {
     let is_a_variable = name.len() < 80 && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
     is_a_variable
         && name != "PWD"
-        && (is_among(name, KNOWN_VARIABLES) || (is_secret_name(name) && !is_among(&last, OF_SETTINGS)))
+        && !["ENABLE_", "DISABLE_", "USE_", "SKIP_"].iter().any(|it| name.starts_with(it))
+        && (is_among(name, KNOWN_VARIABLES)
+            || (is_secret_name(&name.replace("AUTH_", "")) && !is_among(&last, OF_SETTINGS)))
 }
 
 pub fn in_code(code: &[Token], seen: &mut Seen) {
-    for (here, token) in Cursor::over(code) {
+    for (here, token) in Cursor::over(code).filter(|(_, it)| it.text.len() > 2) {
         let names_an_environment = |steps| {
             here.token(steps).and_then(Token::name).is_some_and(|it| it.to_lowercase().contains("env"))
         };
