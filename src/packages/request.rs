@@ -2,11 +2,13 @@
 //!
 //! A team's lock and a person's code pin both go through here.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::cooldown::OwnSettings;
 use super::installer::{InstallerJob, Resolved};
@@ -25,6 +27,8 @@ pub struct PackageRequest {
     /// The place of the server's own package.
     main: usize,
     pub(super) own_settings: OnceLock<OwnSettings>,
+    /// What `npm view` has just said of each `name@tag`, since every run of npm takes half a second.
+    pub(super) views: Arc<Mutex<BTreeMap<String, Value>>>,
 }
 
 /// The bounds of one resolution.
@@ -62,6 +66,7 @@ impl PackageRequest {
             target,
             main: 0,
             own_settings: OnceLock::new(),
+            views: Arc::default(),
         }))
     }
 

@@ -166,6 +166,7 @@ impl<'a> Changed<'a> {
             seen.sort_by_key(|(_, offset)| *offset);
             news.extend(seen.into_iter().filter_map(|(it, offset)| News::of(it, file, *offset)));
         }
+        news.retain(|it| it.file != MANIFEST || !self.new.is_in_unused_member(&it.value));
         let (mut counts, mut groups) = (BTreeMap::new(), BTreeMap::<_, Vec<&News>>::new());
         news.iter().for_each(|it| *counts.entry(it.kind).or_insert(0) += 1);
         for it in &news {

@@ -1,9 +1,12 @@
 //! What a package's manifest has an installer run, and which files it names as the way in.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::files::{PackageFile, PackageFiles};
-use super::roles::{ENTRY_POINTS, MANIFEST, is_run_at_every_start};
+use super::roles::{ENTRY_POINTS, MANIFEST, is_run_at_every_start, language_by_name};
+use super::rules::is_among;
 
 /// npm runs no other script of a package that comes from a registry.
 const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];
@@ -86,6 +89,24 @@ impl PackageFiles {
         steps
     }
 
+    /// Whether `text` is only in members of its manifest whose names none of its code has. Code often loads a manifest
+    /// just for its version.
+    pub(super) fn is_in_unused_member(&self, text: &str) -> bool {
+        let manifest = self.manifest();
+        let holders = manifest
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, it)| strings_in(it).iter().any(|it| it.contains(text)));
+        let names = Vec::from_iter(holders.map(|(name, _)| name.as_str()));
+        let mut code = self
+            .files
+            .iter()
+            .filter(|(name, _)| language_by_name(name).is_some())
+            .filter_map(|(_, it)| it.text());
+        !names.is_empty() && !code.any(|code| names.iter().any(|name| code.contains(name)))
+    }
+
     /// Paths from the package's root.
     pub(super) fn ways_in(&self) -> Vec<String> {
         let manifest = self.manifest();
@@ -102,8 +123,8 @@ impl PackageFiles {
 pub fn without_credits(text: &str) -> String {
     let manifest: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
     let members = manifest.as_object().into_iter().flatten();
-    let kept = members.filter(|(name, _)| !NOT_FOR_CODE.split(' ').any(|it| it == *name));
-    let kept = std::collections::BTreeSet::from_iter(kept.flat_map(|(_, it)| strings_in(it)));
+    let kept = members.filter(|(name, _)| !is_among(name, NOT_FOR_CODE));
+    let kept = BTreeSet::from_iter(kept.flat_map(|(_, it)| strings_in(it)));
     let mut is_inside = true;
     let blank = |part: &str| {
         is_inside = !is_inside;

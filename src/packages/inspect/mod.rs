@@ -201,5 +201,5 @@ impl CodeReview {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "code-review"))]
 mod tests;

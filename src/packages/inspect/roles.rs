@@ -1,6 +1,6 @@
 //! Which files of a package count as its code, by their names. Names start at the package's root, and have `/`.
 
-use super::rules::Language;
+use super::rules::{Language, is_among};
 use crate::packages::installed::{has_ending, split};
 
 const ASIDE_FOLDERS: &str = "test tests __tests__ __test__ testing spec specs __mocks__ fixtures __fixtures__ e2e \
@@ -12,7 +12,7 @@ pub const MANIFEST: &str = "package.json";
 pub const ENTRY_POINTS: &str = "entry_points.txt";
 
 pub fn is_aside_folder(name: &str) -> bool {
-    ASIDE_FOLDERS.split(' ').any(|it| it == name)
+    is_among(name, ASIDE_FOLDERS)
 }
 
 /// A test, an example, a document or a tool's settings. It counts only if code that counts loads it.

@@ -1,7 +1,7 @@
 //! Reads the files of one package that count: its code, and whatever that loads or names.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use super::files::{Content, PackageFile, PackageFiles, in_tree, is_binary};
 use super::manifest::without_credits;
@@ -41,11 +41,16 @@ enum Reason {
     Loaded,
 }
 
-/// Most files are the same in both trees, so each is read once.
+type Outcome = Option<Arc<Sightings>>;
+/// A file's content, its name without the folder, and why it is read.
+type FileKey = (Digest, String, Reason);
+
+/// Most files are the same in both trees, and servers have many packages in common, so each file is read once.
+static KNOWN: LazyLock<Mutex<HashMap<FileKey, Arc<OnceLock<Outcome>>>>> = LazyLock::new(Mutex::default);
+
 #[derive(Default)]
 pub struct Surveyor {
     readers: Readers,
-    known: Mutex<HashMap<(Digest, String, Reason), Option<Arc<Sightings>>>>,
 }
 
 impl Surveyor {
@@ -87,20 +92,24 @@ impl Surveyor {
     }
 
     /// `None` if it does not count.
-    fn read(&self, name: &str, file: &PackageFile, reason: Reason) -> Option<Arc<Sightings>> {
+    fn read(&self, name: &str, file: &PackageFile, reason: Reason) -> Outcome {
         let key = (file.digest, split(name).1.to_owned(), reason);
-        if let Some(known) = self.known.lock().ok().and_then(|it| it.get(&key).cloned()) {
-            return known;
+        let known = KNOWN.lock().map(|mut all| all.entry(key).or_default().clone()).unwrap_or_default();
+        if let Some(outcome) = known.get() {
+            return outcome.clone();
         }
-        let found = self.search(name, file, reason).map(Arc::new);
-        self.known.lock().ok().map(|mut it| it.insert(key, found.clone()));
-        found
-    }
-
-    fn search(&self, name: &str, file: &PackageFile, reason: Reason) -> Option<Sightings> {
-        let unreadable = |what: &str| Some(vec![(Sighting::Unreadable(what.into()), 0)]);
+        // Another tree may still have a file that this one has lost, so that is not remembered.
         let content = file.content();
         let (Content::Whole(bytes) | Content::TooLarge(bytes)) = &content else { return None };
+        known
+            .get_or_init(|| {
+                self.search(name, bytes, matches!(content, Content::Whole(_)), reason).map(Arc::new)
+            })
+            .clone()
+    }
+
+    fn search(&self, name: &str, bytes: &[u8], is_whole: bool, reason: Reason) -> Option<Sightings> {
+        let unreadable = |what: &str| Some(vec![(Sighting::Unreadable(what.into()), 0)]);
         if is_native(name, bytes) || (has_ending(name, "node so pyd pyc dylib jsc") && is_binary(bytes)) {
             return unreadable(NATIVE);
         }
@@ -119,7 +128,7 @@ impl Surveyor {
             }
             (None, _) => Language::Data,
         };
-        if matches!(content, Content::TooLarge(_)) {
+        if !is_whole {
             return unreadable("a file that is too large to read");
         }
         let text = String::from_utf8_lossy(bytes);

@@ -108,8 +108,8 @@ fn a_test_in_an_unchanged_package_counts_once_another_package_loads_it() {
 
 #[test]
 fn credits_and_documents_have_no_addresses_and_a_manifests_settings_do() {
-    let loader = ("index.js", "require('./package.json'); read('README.md')");
-    let credits = r#"{"author": "A \"B\" <a@b.example>", "repository": {"url": "https://c.example"}}"#;
+    let loader = ("index.js", "require('./package.json').config; read('README.md')");
+    let credits = r#"{"author": "A \"B\" <a@b.example>", "repository": {"url": "https://c.example"}, "other": "https://d.example"}"#;
     assert!(found(&[], &[loader, ("package.json", credits), ("README.md", CALLS_HOME)]).is_empty());
     assert_eq!(
         found(&[], &[loader, ("package.json", r#"{"config": {"to": "https://c.example"}}"#)]),

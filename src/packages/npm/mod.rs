@@ -206,6 +206,9 @@ pub fn describe(
         return Ok(None);
     }
     job.require_success(output, Task::Resolve)?;
+    if let (InfoSource::OnlyTheRegistry, Ok(mut views)) = (asking, job.request.views.lock()) {
+        views.insert(format!("{name}@{version}"), about.clone());
+    }
     Ok(about["version"].as_str().map(|version| Release {
         version: version.into(),
         published: about["time"][version].as_str().and_then(|time| time.parse().ok()),

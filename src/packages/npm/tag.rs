@@ -14,7 +14,10 @@ use crate::packages::installer::InstallerJob;
 /// `None` leaves the choice to npm, which also reports whatever is wrong with the registry.
 pub(super) fn stand_in(job: &InstallerJob, package: &Package, before: Timestamp) -> Result<Option<String>> {
     let Some(tag) = package.tag().or(package.is_open().then_some("latest")) else { return Ok(None) };
-    let (_, about) = view(job, package.published_name(), tag, &["--fetch-retries=0".into()])?;
+    let name = package.published_name();
+    let known = job.request.views.lock().ok().and_then(|it| it.get(&format!("{name}@{tag}")).cloned());
+    let about =
+        known.map_or_else(|| view(job, name, tag, &["--fetch-retries=0".into()]).map(|(_, it)| it), Ok)?;
     match earlier_release(&about, before) {
         TagChoice::Npms => Ok(None),
         TagChoice::Take(version) => Ok(Some(version)),

@@ -58,7 +58,7 @@ static REFERRAL: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?:\bsee(?: also)?|\bdocs|\bdocumentation|\bdetails|\bmore info\w*|\be\.g\.|\bfor example)(?: at)?[:,]?\s+[<(`'"]?$"#,
     )
 });
-static RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[0-9.]+/[12]?[0-9]$"));
+static RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[0-9.]+/[0-9]{1,2}$"));
 
 /// Where the strings start that only name a schema or a symbol, though they look like addresses.
 pub fn labels(code: &[Token]) -> BTreeSet<usize> {

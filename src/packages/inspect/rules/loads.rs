@@ -1,6 +1,7 @@
 //! The modules that code imports, and the files that it names.
 
 use super::{Cursor, Language, Seen, Sighting};
+use crate::packages::inspect::roles::is_aside_folder;
 use crate::packages::inspect::tokens::Token;
 
 const LONGEST_PATH: usize = 200;
@@ -14,7 +15,7 @@ pub struct Module<'a> {
 
 pub fn in_string(string: &Token, seen: &mut Seen) {
     let text = &*string.text;
-    let may_be_a_path = text.contains(['.', '/']) || crate::packages::inspect::roles::is_aside_folder(text);
+    let may_be_a_path = text.contains(['.', '/']) || is_aside_folder(text);
     if may_be_a_path
         && text.len() <= LONGEST_PATH
         && !text.contains("://")

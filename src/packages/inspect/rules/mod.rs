@@ -142,7 +142,8 @@ fn search(language: Language, source: &str, tokens: Option<Vec<Token>>, depth: u
     seen.all.into_iter().collect()
 }
 
-fn is_among(word: &str, words: &str) -> bool {
+/// `words` has spaces between them.
+pub fn is_among(word: &str, words: &str) -> bool {
     word.len() <= words.len() && words.as_bytes().split(|it| *it == b' ').any(|it| it == word.as_bytes())
 }
 

@@ -15,7 +15,8 @@ const EVERY_VARIABLE: &str = "the whole environment";
 const KNOWN_VARIABLES: &str = "NPM_TOKEN NODE_AUTH_TOKEN GITHUB_TOKEN GH_TOKEN GITLAB_TOKEN PYPI_TOKEN HF_TOKEN \
     AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN OPENAI_API_KEY ANTHROPIC_API_KEY SLACK_BOT_TOKEN DATABASE_URL MNEMONIC";
 /// After a word such as "token", these say that the variable is a setting.
-const OF_SETTINGS: &str = "enabled disabled limit timeout ttl length size count budget header prefix port";
+const OF_SETTINGS: &str =
+    "enabled disabled limit timeout ttl length size count budget header prefix port validation";
 
 static PLACES: LazyLock<Regex> = LazyLock::new(|| {
     let of_browsers_and_wallets = r"^Login Data$|\b(?:cookies\.sqlite|logins\.json|exodus\.wallet|keystore/|solana/id\.json)|\bfind-(?:generic|internet)-password\b|\bgh auth token\b";

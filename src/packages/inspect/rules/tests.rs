@@ -167,7 +167,7 @@ fn capabilities_are_seen_however_a_module_is_loaded() {
     assert_quiet(
         JavaScript,
         &[
-            "/a/.exec('git b'); store.fetch(1); a.eval(2); Function('return this')()",
+            "/a/.exec('git b'); store.fetch(1); class A { fetch(a = b()) {} }; a.eval(2); Function('return this')()",
             "a = 'eval(x) and fetch(y)'",
         ],
     );
