@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mirror import Mirror
-from store import Server, Store
+from store import Server, Store, shared_caches
 
 SERVERS = [
     Server("npm", "@modelcontextprotocol/server-filesystem", ("/usr/share",)),
@@ -23,6 +23,8 @@ SERVERS = [
     Server("pypi", "mcp-server-time"),
 ]
 OLD, NEW = "2026-09-01", "2026-12-01"
+# About 100 MB, of which nearly every package differs from a year before.
+LARGE, LONG_AGO = Server("npm", "firecrawl-mcp"), "2025-12-01"
 ROUNDS = 3
 REGISTRY_DELAY = 0.05
 GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
@@ -65,6 +67,23 @@ def one_round(binary: Path, mirror: Mirror, starts_servers: bool) -> tuple[float
         for server in SERVERS if starts_servers else []:
             start_once(store, server.name)
         return upgrade_all(store), seconds(lambda: store.upgrade(NEW, "--yes").check_returncode())
+
+
+def install_and_reading(binary: Path, work: Path, number: int) -> tuple[float, float]:
+    """A check only resolves, a first tree is also installed, and a review reads it too."""
+    old, new = (Store(binary, work / it, [LARGE], shared_caches(work)) for it in ["old", f"new-{number}"])
+    old.install_first_trees(LONG_AGO)
+    resolving = seconds(lambda: old.upgrade(NEW, "--check").check_returncode())
+    installing = seconds(lambda: new.install_first_trees(NEW))
+    reading = seconds(lambda: old.review(NEW))
+    return installing - resolving, reading - installing
+
+
+def measure_large_tree(binary: Path, work: Path) -> None:
+    """The first round fills npm's cache."""
+    rounds = [install_and_reading(binary, work, number) for number in range(ROUNDS + 1)][1:]
+    install, reading = (statistics.median(it) for it in zip(*rounds, strict=True))
+    print(f"{LARGE.package}: {install:.1f} s to install, {reading:.1f} s to read")
 
 
 def measure(binaries: list[Path], answers: Path) -> None:

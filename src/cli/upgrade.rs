@@ -26,10 +26,10 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["back", "allow_scripts"])]
     check: bool,
     /// Only print the review as JSON; with --check, only the versions
-    #[arg(long, conflicts_with_all = ["back", "allow_scripts", "accept", "diff"])]
+    #[arg(long, conflicts_with_all = ["back", "accept", "diff"])]
     json: bool,
     /// Only show the review, and the lines that changed
-    #[arg(long, conflicts_with_all = ["check", "back", "allow_scripts", "accept"])]
+    #[arg(long, conflicts_with_all = ["check", "back", "accept"])]
     diff: bool,
     /// Take exactly the upgrade that a review printed this for
     #[arg(long, value_name = "CHANGE", requires = "servers", conflicts_with_all = ["check", "back"], value_parser = values::whole_change)]

@@ -106,16 +106,15 @@ impl CodeMove {
             return;
         }
         self.review.write_extent(page, self.again.as_ref().map(|it| it.with("--diff")).as_deref());
-        let mut remark = |text: String| page.wrapped("  ", "    ", &[Style::Plain.of(text)]);
         for config in &self.configs {
-            remark(format!(
+            page.say(format!(
                 "A yes writes {} into {}, and keeps a backup.",
                 self.to.version,
                 config.display()
             ));
         }
         if let Some(deed) = self.trial.what_a_yes_does() {
-            remark(format!("The verdict covers its code alone. To list its definitions, a yes {deed}."));
+            page.say(format!("The verdict covers its code alone. To list its definitions, a yes {deed}."));
         }
     }
 

@@ -13,7 +13,7 @@ const NPM: &str = r#"#!/bin/sh
 newest=$(cat "WORLD/newest") scripted=$(cat "WORLD/scripted" 2>/dev/null || echo false)
 [ -e "WORLD/down" ] && [ "$1" != config ] && echo "npm error code ECONNREFUSED" >&2 && exit 1
 [ -e "WORLD/broken" ] && [ "$1" = ci ] && echo "npm error code $(cat "WORLD/broken")" >&2 && exit 1
-for word; do case $word in server@[0-9]*) newest=${word#*@} ;; esac; done
+for word; do case $word in server@[0-9]*) newest=${word#*@} ;; server@~*) newest=${word#*~} ;; esac; done
 case $1 in
 --version) cat "WORLD/npm-version" 2>/dev/null || echo 11.0.0 ;;
 config) [ "$3" != --json ] || echo '{"offline": true}' ;;
@@ -231,7 +231,7 @@ fn a_first_tree_that_does_not_start_is_a_finding_and_names_the_upgrade() {
 #[test]
 fn a_release_that_an_entry_rules_out_is_named_with_the_config() {
     let machine = Machine::new();
-    machine.opened(&[], "server@1.0.0").close();
+    machine.opened(&[], "server@~1.0.0").close();
     machine.publish("2.0.0", "Second.");
     for how in ["--check", "--yes"] {
         let said = machine.0.ok(&["upgrade", how]);

@@ -12,7 +12,7 @@ mod read;
 mod resolve;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -92,13 +92,23 @@ impl LockSettings {
 impl<'a> Locker<'a> {
     /// Resolves the servers side by side, and reads any new code.
     pub fn resolve(&self, servers: &[ConfiguredLaunch]) -> Resolution {
-        let Self { approver, project, .. } = *self;
+        let Self { approver, project, settings, .. } = *self;
         approver.warn(&Vec::from_iter(servers.iter().flat_map(ConfiguredLaunch::plain_secrets)));
         let shown_in_lock = project.old.launches().filter(|(_, it)| it.redacted.may_show_a_secret());
         approver.warn(&Vec::from_iter(shown_in_lock.map(|(name, _)| {
             let cause = format!("the lock has an argument of {name} in plain text that may be a secret");
             Problem::new(cause, "run `mcp-pin lock`, which keeps only a digest, and if it is one, rotate it")
         })));
+        let is_resolved =
+            |it: &&ConfiguredLaunch| self.locked_as(it).is_none() || settings.is_upgraded(&it.name);
+        let packaged = servers
+            .iter()
+            .filter(|it| !settings.check && it.redacted.target.runs_package())
+            .filter(is_resolved);
+        let slow = Vec::from_iter(BTreeSet::from_iter(packaged.map(|it| it.name.as_str())));
+        if !slow.is_empty() {
+            approver.tell(&format!("resolving {}", slow.join(", ")));
+        }
         let (names, mut all) =
             (Vec::from_iter(servers.chunk_by(|a, b| a.name == b.name)), Resolution::default());
         for of_name in for_servers_at_once(approver, &names, true, |approver, it| {

@@ -189,12 +189,6 @@ impl<'a> NameResolver<'a> {
             policies.denied().and(project.policy.denied()),
         );
         denied.check_with_any_tree(&spec.target()).map_err(PackageError::Denied)?;
-        if spec.target().runs_package()
-            && self.found.launches.is_empty()
-            && (old.is_none() || settings.is_upgraded(name))
-        {
-            approver.tell(&format!("resolving {name}"));
-        }
         let new = checked.cloned().map_or_else(|| self.pin(server, setup, (&spec, &denied), old), Ok)?;
         let tree =
             new.code.package.as_ref().map(|package| self.tree(package)).transpose()?.unwrap_or_default();

@@ -36,8 +36,8 @@ pub enum Depth {
 
 impl Upgrader<'_> {
     pub fn check(&self, servers: &[PinnedServer], depth: Depth) -> Vec<UpgradeCheck> {
-        // Nothing is asked, and no option allows a build.
-        let silent = Upgrader { allow_scripts: false, allow_known_scripts: false, ..*self };
+        // Nothing is asked, so `--yes` has nothing to answer.
+        let silent = Upgrader { allow_known_scripts: false, ..*self };
         let mut all = silent.side_by_side(servers, false, |upgrader, configured| {
             let mut checked = UpgradeCheck {
                 server: configured.server.clone(),

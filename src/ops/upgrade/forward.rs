@@ -3,6 +3,7 @@
 use super::candidate::Candidate;
 use super::offer::{Reach, Running};
 use super::{Upgraded, Upgrader};
+use crate::base::text::count;
 use crate::ops::{Answer, Error, PinnedServer, accept_command, answers};
 use crate::trust::Proposal;
 
@@ -35,6 +36,9 @@ impl Upgrader<'_> {
             true => [Pass::DependenciesFirst, Pass::ReleaseAfterwards],
             false => [Pass::Best, Pass::DependenciesAfterwards],
         };
+        if !servers.is_empty() {
+            self.approver.tell(&format!("looking for upgrades of {}", count(servers.len(), "server")));
+        }
         let again = self.pass(Vec::from_iter(servers), passes[0], outcomes)?;
         self.pass(again, passes[1], outcomes).map(drop)
     }

@@ -68,7 +68,7 @@ impl CodeFinding {
         Self {
             file: Some(file.into()),
             line: place.map(|(source, at)| line_after(&source.as_bytes()[..at])),
-            text: place.map(|(source, at)| line_around(source, at)),
+            text: place.map(|(source, at)| line_around(source, at)).filter(|it| !it.is_empty()),
             ..self
         }
     }

@@ -144,18 +144,11 @@ impl CodeReview {
                 count(self.files.len(), "file"),
                 if command.is_some() { ": " } else { "" }
             );
-            page.line(&[
-                Style::Plain.of(format!("  {extent}")),
-                Style::Strong.of(command.unwrap_or_default()),
-            ]);
+            page.line(&[Style::Plain.of(extent), Style::Strong.of(command.unwrap_or_default())]);
         }
         if !self.not_offered.is_empty() {
             let checks = Vec::from_iter(self.not_offered.iter().copied()).join(" or ");
-            page.wrapped(
-                "  ",
-                "    ",
-                &[Style::Faint.of(format!("Its registry gives no {checks} to check."))],
-            );
+            page.wrapped("", "", &[Style::Faint.of(format!("Its registry gives no {checks} to check."))]);
         }
     }
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ecosystem import Release
-from expect import equal, refuses, runs, says, serves
+from expect import equal, left, refuses, runs, says, serves
 from registry import Registry
 from scenarios import FIRST, LEAF, MIDDLE, SERVER, scenario
 from team import NAME, Machine, Outcome, Team, lists_tools
@@ -67,7 +67,7 @@ def a_pinned_server_moves_only_with_upgrade_and_back(team: Team) -> None:
     refuses(person.pin("upgrade"), "--yes")
     upgrade = person.upgrade()
     runs(upgrade, SECOND, MIDDLE, leaf)
-    says(upgrade, "1.0.0 (41 days old) -> 2.0.0", "leaf 1.0.0 -> 1.0.1", "style1", "style2")
+    says(upgrade, "1.0.0 -> 2.0.0, published 41 days ago", "1 updated", "style1", "style2")
     serves(person.session(), SECOND, MIDDLE, leaf)
     says(person.upgrade(), "up to date", "2.1.0 (2 days old) is inside the cooldown")
     team.registry.stop()
@@ -134,7 +134,7 @@ def an_entry_for_another_version_waits_for_upgrade(team: Team) -> None:
     ask_for(team, "1.0.0")
     runs(person.wrap())
     serves(person.session(), *FIRST)
-    says(person.upgrade("--cooldown", "0"), "take the version out of its entry", ".mcp.json")
+    says(person.upgrade("--cooldown", "0"), "A yes writes 2.0.0 into", ".mcp.json", "--cooldown 0 --accept")
     ask_for(team, "2.0.0")
     refuses(person.wrap(), f"mcp-pin upgrade {NAME}")
     held = person.session()
@@ -184,8 +184,10 @@ def a_release_that_brings_scripts_needs_more_than_yes(team: Team) -> None:
     team.publish(newer)
     ask_for(team, "2.0.0")
     person.wrap()
-    refuses(person.upgrade(), f"--allow-scripts {NAME}")
-    runs(person.upgrade("--allow-scripts", NAME), newer, MIDDLE, LEAF, f"built {newer}")
+    refuses(person.upgrade(), "runs-at-install" if team.ecosystem.works_unbuilt else "--allow-scripts")
+    # uv builds a release even to resolve it.
+    shown = replace(person.upgrade("--allow-scripts", NAME), ran=set())
+    runs(person.pin(*left(shown, "runs-at-install")), newer, MIDDLE, LEAF, f"built {newer}")
     serves(person.session(), newer, MIDDLE, LEAF)
 
 
@@ -195,8 +197,7 @@ def a_trial_gets_no_secret(team: Team) -> None:
     person = pinned(team)
     team.publish(replace(SECOND, alone=True))
     upgrade = person.upgrade()
-    runs(upgrade)
-    says(upgrade, "in a sandbox", "not-given-in-a-trial")
+    left(upgrade, "new-secret TOKEN", "in a sandbox", "not-given-in-a-trial")
     equal("the secret was shown", "a-secret" in upgrade.output, False)
 
 

@@ -1,14 +1,13 @@
 """What the review of an upgrade's code promises, under a pin, under a lock and in a pull request."""
 
 import json
-import re
 import shutil
 from dataclasses import replace
 from typing import Any
 
 from code_pins import SECOND, THIRD, Person, ask_for, pinned
 from ecosystem import Release
-from expect import equal, refuses, runs, says, serves
+from expect import equal, left, refuses, runs, says, serves
 from registry import Registry
 from scenarios import FIRST, LEAF, MIDDLE, SERVER, lock, npm_scenario, scenario
 from team import NAME, Machine, Outcome, Team
@@ -28,14 +27,6 @@ def review(person: Person) -> Any:
 
 def kinds(found: Any) -> list[str]:
     return [f"{it['kind']} {it['package']}" for it in found["findings"]]
-
-
-def left(outcome: Outcome, *phrases: str) -> list[str]:
-    """It was left for a person, and none of its code ran. Returns the arguments that take it."""
-    equal("exit status, and what ran", (outcome.status, outcome.ran), (42, set()))
-    says(outcome, *phrases)
-    [command] = re.findall(r"mcp-pin (.* --accept \w+)", outcome.output)
-    return str(command).split()
 
 
 @scenario

@@ -1,5 +1,7 @@
 """What the scenarios expect of an outcome."""
 
+import re
+
 from ecosystem import Release
 from team import Outcome
 
@@ -31,3 +33,11 @@ def refuses(outcome: Outcome, reason: str) -> None:
     equal("tools were listed", outcome.listed, False)
     equal("it failed", outcome.status != 0, True)
     says(outcome, reason)
+
+
+def left(outcome: Outcome, *phrases: str) -> list[str]:
+    """It was left for a person, and none of its code ran. Returns the arguments that take it."""
+    equal("exit status, and what ran", (outcome.status, outcome.ran), (42, set()))
+    says(outcome, *phrases)
+    [command] = re.findall(r"mcp-pin (.* --accept \w+)", outcome.output)
+    return str(command).split()

@@ -89,7 +89,7 @@ def releases_inside_the_cooldown_run_only_when_it_is_lifted(team: Team) -> None:
     serves(Machine(team).start(), SERVER, middle, LEAF)
     upgrade = author.pin("lock", "--yes", "--upgrade", "--cooldown", "0")
     runs(upgrade, server, middle, leaf)
-    says(upgrade, "- server 1.0.0", "+ server 2.0.0", "~ leaf 1.0.0 -> 2.0.0")
+    says(upgrade, "server 1.0.0 -> 2.0.0", "new major version: leaf 1.0.0 -> 2.0.0")
     says(upgrade, "greet", "style1", "style2")
     serves(Machine(team).start(), server, middle, leaf)
 
