@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Measures the review of an upgrade's code. It needs npm, uv and their registries.
+"""Measures the review of an upgrade's code. It needs npm, uv, their registries, and `ip`.
 
 Usage: main.py noise BINARY             how many honest monthly upgrades are quiet
        main.py recall BINARY            how many of the edits in edits/ get a finding
-       main.py speed BINARY [OTHER]...  how long an upgrade takes, side by side; this needs `unshare` and `ip`
+       main.py speed BINARY [OTHER]...  how long an upgrade takes, side by side
 """
 
 import sys
@@ -28,6 +28,7 @@ def main() -> None:
                 recall.measure(binary, Path(work), ANSWERS)
             case ["speed"], [_, *_]:
                 speed.measure(binaries, ANSWERS)
+                speed.measure_large_tree(binaries[0], Path(work))
             case _:
                 sys.exit(__doc__)
 

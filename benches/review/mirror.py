@@ -1,4 +1,4 @@
-"""A registry on loopback that repeats the ones that npm and uv are set up with, and can add an edited release.
+"""A loopback registry that repeats those of npm and uv, and can add an edited release.
 
 It keeps every answer in a folder, so it also works where there is no network.
 """
@@ -24,7 +24,9 @@ Document = dict[str, Any]
 def upstreams() -> dict[str, str]:
     def output(*command: str) -> str:
         with tempfile.TemporaryDirectory() as empty:
-            return subprocess.run(command, cwd=empty, input="", capture_output=True, text=True, check=True).stdout
+            return subprocess.run(
+                command, cwd=empty, input="", capture_output=True, text=True, check=True
+            ).stdout
 
     indexes = output("uv", "pip", "compile", "-", "--emit-index-url", "--no-header", "--offline")
     return {"npm": output("npm", "config", "get", "registry").strip(), "pypi": indexes.split()[1]}
@@ -76,13 +78,18 @@ class Mirror:
         self.url = f"http://127.0.0.1:{server.server_port}"
 
     def variables(self) -> dict[str, str]:
-        return {"npm_config_registry": f"{self.url}/npm/", "UV_DEFAULT_INDEX": f"{self.url}/pypi/simple"}
+        return {
+            "npm_config_registry": f"{self.url}/npm/",
+            "UV_DEFAULT_INDEX": f"{self.url}/pypi/simple",
+        }
 
     def download(self, url: str, accept: str = "*/*") -> bytes | None:
         kept = self.folder / hashlib.sha256(url.encode()).hexdigest()
         if not kept.exists():
             try:
-                with urllib.request.urlopen(urllib.request.Request(url, headers={"Accept": accept})) as response:
+                with urllib.request.urlopen(
+                    urllib.request.Request(url, headers={"Accept": accept})
+                ) as response:
                     content = response.read()
             except urllib.error.URLError:
                 return None
@@ -92,7 +99,8 @@ class Mirror:
         return kept.read_bytes()
 
     def link(self, url: str) -> str:
-        return f"{self.url}/file/{base64.urlsafe_b64encode(url.encode()).decode()}/{url.rsplit('/', 1)[1]}"
+        encoded, name = base64.urlsafe_b64encode(url.encode()).decode(), url.rsplit("/", 1)[1]
+        return f"{self.url}/file/{encoded}/{name}"
 
     def file(self, link: str) -> bytes | None:
         url = base64.urlsafe_b64decode(link.split("/")[-2]).decode()

@@ -1,4 +1,4 @@
-"""How often an honest upgrade has a finding: each server's whole tree, from the first of one month to the next."""
+"""How often an honest upgrade has a finding: whole trees, from one month to the next."""
 
 import json
 from collections import Counter
@@ -63,10 +63,25 @@ def summary(title: str, reviews: list[dict[str, Any]]) -> str:
 
 def measure(binary: Path, work: Path) -> None:
     with ThreadPoolExecutor(2) as pool:
-        found = dict(zip(SEEN + UNSEEN, pool.map(lambda it: reviews_of(binary, work, it), SEEN + UNSEEN), strict=True))
+        found = dict(
+            zip(
+                SEEN + UNSEEN,
+                pool.map(lambda it: reviews_of(binary, work, it), SEEN + UNSEEN),
+                strict=True,
+            )
+        )
     for server, reviews in found.items():
         print(summary(server.package, reviews))
-    for title, servers in [("seen while tuning", SEEN), ("not seen while tuning", UNSEEN), ("all", SEEN + UNSEEN)]:
+    for title, servers in [
+        ("seen while tuning", SEEN),
+        ("not seen while tuning", UNSEEN),
+        ("all", SEEN + UNSEEN),
+    ]:
         print(summary(title, [review for server in servers for review in found[server]]))
-    kinds = Counter(finding["kind"] for reviews in found.values() for it in reviews for finding in it["findings"])
+    kinds = Counter(
+        finding["kind"]
+        for reviews in found.values()
+        for it in reviews
+        for finding in it["findings"]
+    )
     print(", ".join(f"{number} {kind}" for kind, number in kinds.most_common()))

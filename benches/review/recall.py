@@ -1,4 +1,4 @@
-"""How many harmless edits in the shapes of known incidents get a finding. The edited code is read, and never run."""
+"""How many harmless edits in the shapes of known incidents get a finding. None is run."""
 
 import base64
 import hashlib
@@ -6,11 +6,11 @@ import io
 import json
 import re
 import tarfile
+import tomllib
 import zipfile
 from pathlib import Path
 from typing import Any
 
-import tomllib
 from mirror import Document, Mirror
 from store import Server, Store, shared_caches
 
@@ -24,8 +24,14 @@ def apply(edit: Edit, files: dict[str, bytes]) -> None:
         text = files.get(change["file"], b"").decode()
         anchor = change.get("after") or change.get("replace")
         if anchor and text.count(anchor) != 1:
-            raise ValueError(f"{edit['name']}: {change['file']} does not have {anchor!r} exactly once")
-        new = text.replace(anchor, change.get("after", "") + change["insert"]) if anchor else text + change["insert"]
+            raise ValueError(
+                f"{edit['name']}: {change['file']} does not have {anchor!r} exactly once"
+            )
+        new = (
+            text.replace(anchor, change.get("after", "") + change["insert"])
+            if anchor
+            else text + change["insert"]
+        )
         files[change["file"]] = new.encode()
 
 
@@ -35,10 +41,18 @@ def next_version(version: str) -> str:
 
 def publish_to_npm(mirror: Mirror, edit: Edit, document: Document) -> None:
     original, version = document["versions"][edit["version"]], next_version(edit["version"])
-    with tarfile.open(fileobj=io.BytesIO(mirror.file(original["dist"]["tarball"]) or b"")) as archive:
-        files = {it.name.split("/", 1)[1]: file.read() for it in archive if (file := archive.extractfile(it))}
+    with tarfile.open(
+        fileobj=io.BytesIO(mirror.file(original["dist"]["tarball"]) or b"")
+    ) as archive:
+        files = {
+            it.name.split("/", 1)[1]: file.read()
+            for it in archive
+            if (file := archive.extractfile(it))
+        }
     apply(edit, files)
-    files["package.json"] = files["package.json"].replace(f'"{edit["version"]}"'.encode(), f'"{version}"'.encode(), 1)
+    files["package.json"] = files["package.json"].replace(
+        f'"{edit["version"]}"'.encode(), f'"{version}"'.encode(), 1
+    )
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
         for name, content in files.items():
             member = tarfile.TarInfo(f"package/{name}")
@@ -46,7 +60,8 @@ def publish_to_npm(mirror: Mirror, edit: Edit, document: Document) -> None:
             archive.addfile(member, io.BytesIO(content))
     dist = {
         "tarball": mirror.add_archive("edited.tgz", packed.getvalue()),
-        "integrity": "sha512-" + base64.b64encode(hashlib.sha512(packed.getvalue()).digest()).decode(),
+        "integrity": "sha512-"
+        + base64.b64encode(hashlib.sha512(packed.getvalue()).digest()).decode(),
     }
     document["versions"][version] = {**json.loads(files["package.json"]), "dist": dist}
     document["time"][version] = PUBLISHED
@@ -55,13 +70,26 @@ def publish_to_npm(mirror: Mirror, edit: Edit, document: Document) -> None:
 
 def publish_to_pypi(mirror: Mirror, edit: Edit, document: Document) -> None:
     old, new = f"-{edit['version']}", f"-{next_version(edit['version'])}"
-    original = next(it for it in document["files"] if f"{old}-" in it["filename"] and it["filename"].endswith("any.whl"))
+    original = next(
+        it
+        for it in document["files"]
+        if f"{old}-" in it["filename"] and it["filename"].endswith("any.whl")
+    )
     with zipfile.ZipFile(io.BytesIO(mirror.file(original["url"]) or b"")) as archive:
-        files = {name.replace(f"{old}.dist-info", f"{new}.dist-info"): archive.read(name) for name in archive.namelist()}
+        files = {
+            name.replace(f"{old}.dist-info", f"{new}.dist-info"): archive.read(name)
+            for name in archive.namelist()
+        }
     apply(edit, files)
-    records = next(name for name in files if name.endswith(".dist-info/RECORD")).removesuffix("RECORD")
-    files[records + "METADATA"] = re.sub(rb"(?m)^Version: .*$", f"Version: {new[1:]}".encode(), files[records + "METADATA"], count=1)
-    files[records + "RECORD"] = "".join(f"{name},,\n" for name in files if not name.endswith("/")).encode()
+    records = next(name for name in files if name.endswith(".dist-info/RECORD")).removesuffix(
+        "RECORD"
+    )
+    files[records + "METADATA"] = re.sub(
+        rb"(?m)^Version: .*$", f"Version: {new[1:]}".encode(), files[records + "METADATA"], count=1
+    )
+    files[records + "RECORD"] = "".join(
+        f"{name},,\n" for name in files if not name.endswith("/")
+    ).encode()
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, content in files.items():
             archive.writestr(name, content)
@@ -104,5 +132,7 @@ def measure(binary: Path, work: Path, answers: Path) -> None:
         for edit in edits:
             kinds = findings_of(binary, work, mirror, edit)
             seen += bool(kinds)
-            print(f"  {edit['name']:36} {', '.join(kinds) or 'MISSED: ' + edit['shape']}", flush=True)
+            print(
+                f"  {edit['name']:36} {', '.join(kinds) or 'MISSED: ' + edit['shape']}", flush=True
+            )
         print(f"{file.stem}: {seen} of {len(edits)} have a finding")

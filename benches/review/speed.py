@@ -1,7 +1,7 @@
-"""How long `upgrade` takes for four servers, and how long the reading of a large tree takes beside its install.
+"""How long `upgrade` takes for four servers, and the reading of a large tree beside its install.
 
-The servers are started, so that happens only in a network namespace that has nothing but loopback. A first round
-outside it, which starts none, fills the mirror.
+The servers are started, so that happens in a network namespace that has only loopback. A first
+round outside it, which starts none, fills the mirror.
 """
 
 import json
@@ -27,7 +27,11 @@ OLD, NEW = "2026-09-01", "2026-12-01"
 LARGE, LONG_AGO = Server("npm", "firecrawl-mcp"), "2025-12-01"
 ROUNDS = 3
 REGISTRY_DELAY = 0.05
-GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+GREETING = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {},
+    "clientInfo": {"name": "bench", "version": "1"},
+}
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -39,23 +43,34 @@ def seconds(work: Callable[[], object]) -> float:
 def start_once(store: Store, name: str) -> None:
     command = [str(store.binary), *store.arguments[name]]
     with subprocess.Popen(
-        command, env=store.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        command,
+        env=store.environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
     ) as proxy:
         assert proxy.stdin and proxy.stdout
-        print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": GREETING}), file=proxy.stdin, flush=True)
+        print(
+            json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": GREETING}),
+            file=proxy.stdin,
+            flush=True,
+        )
         if "result" not in json.loads(proxy.stdout.readline()):
             raise RuntimeError(f"{name} did not start")
 
 
 def upgrade_all(store: Store) -> float:
-    """The time of one `upgrade --yes`. Whatever that leaves for a person is then taken too, and not timed."""
+    """The time of one `upgrade --yes`. What that leaves is then taken too, and not timed."""
     start = time.monotonic()
     outcome = store.upgrade(NEW, "--yes")
     taken = time.monotonic() - start
     if outcome.returncode not in (0, 42):
         raise RuntimeError(outcome.stderr)
     for words in (line.split() for line in outcome.stdout.splitlines() if " --accept " in line):
-        store.upgrade(NEW, words[2], "--accept", words[words.index("--accept") + 1]).check_returncode()
+        store.upgrade(
+            NEW, words[2], "--accept", words[words.index("--accept") + 1]
+        ).check_returncode()
     return taken
 
 
@@ -71,7 +86,9 @@ def one_round(binary: Path, mirror: Mirror, starts_servers: bool) -> tuple[float
 
 def install_and_reading(binary: Path, work: Path, number: int) -> tuple[float, float]:
     """A check only resolves, a first tree is also installed, and a review reads it too."""
-    old, new = (Store(binary, work / it, [LARGE], shared_caches(work)) for it in ["old", f"new-{number}"])
+    old, new = (
+        Store(binary, work / it, [LARGE], shared_caches(work)) for it in ["old", f"new-{number}"]
+    )
     old.install_first_trees(LONG_AGO)
     resolving = seconds(lambda: old.upgrade(NEW, "--check").check_returncode())
     installing = seconds(lambda: new.install_first_trees(NEW))
@@ -91,15 +108,20 @@ def measure(binaries: list[Path], answers: Path) -> None:
     for binary in binaries:
         one_round(binary, mirror, starts_servers=False)
     inside = [sys.executable, __file__, str(answers), *map(str, binaries)]
-    subprocess.run(["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-", *inside], check=True)
+    subprocess.run(
+        ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-", *inside], check=True
+    )
 
 
 def measure_without_network(answers: Path, *binaries: Path) -> None:
     mirror = Mirror(answers, REGISTRY_DELAY)
-    rounds = [[one_round(binary, mirror, starts_servers=True) for binary in binaries] for _ in range(ROUNDS)]
+    rounds = [
+        [one_round(binary, mirror, starts_servers=True) for binary in binaries]
+        for _ in range(ROUNDS)
+    ]
     for binary, times in zip(binaries, zip(*rounds, strict=True), strict=True):
         upgrade, nothing_new = (statistics.median(it) for it in zip(*times, strict=True))
-        print(f"{binary}: {upgrade:.1f} s to upgrade, {nothing_new:.1f} s to learn that nothing is new")
+        print(f"{binary}: {upgrade:.1f} s to upgrade, {nothing_new:.1f} s with nothing new")
 
 
 if __name__ == "__main__":

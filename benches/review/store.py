@@ -25,7 +25,9 @@ class Server:
 
 
 class Store:
-    def __init__(self, binary: Path, folder: Path, servers: list[Server], variables: dict[str, str]) -> None:
+    def __init__(
+        self, binary: Path, folder: Path, servers: list[Server], variables: dict[str, str]
+    ) -> None:
         """`variables` are for npm and uv."""
         self.binary, self.folder = binary, folder
         (folder / "home").mkdir(parents=True, exist_ok=True)
@@ -36,23 +38,44 @@ class Store:
             "UV_PYTHON_DOWNLOADS": "never",
             **variables,
         }
-        self.arguments = {it.name: ["--name", it.name, "--pin-code", "--", *it.command()] for it in servers}
-        entries = {name: {"command": str(binary), "args": arguments} for name, arguments in self.arguments.items()}
+        self.arguments = {
+            it.name: ["--name", it.name, "--pin-code", "--", *it.command()] for it in servers
+        }
+        entries = {
+            name: {"command": str(binary), "args": arguments}
+            for name, arguments in self.arguments.items()
+        }
         (folder / "servers.json").write_text(json.dumps({"mcpServers": entries}))
 
     def upgrade(self, as_of: str, *options: str) -> subprocess.CompletedProcess[str]:
         """Takes no release that was published after `as_of`."""
-        command = [str(self.binary), "upgrade", "--config", "servers.json", "--cooldown", as_of, *options]
+        command = [
+            str(self.binary),
+            "upgrade",
+            "--config",
+            "servers.json",
+            "--cooldown",
+            as_of,
+            *options,
+        ]
         return subprocess.run(
-            command, cwd=self.folder, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+            command,
+            cwd=self.folder,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
         )
 
     def install_first_trees(self, as_of: str) -> bool:
-        """No server is started, so a later review has no definitions to list, and runs none of its code."""
+        """No server is started, so a later review lists no definitions, and runs no code."""
         outcome = self.upgrade(as_of, "--yes")
         is_installed = outcome.returncode == 0 and "its code is not pinned" not in outcome.stderr
         if not is_installed:
-            print(f"{self.folder.name} cannot be installed: {outcome.stderr[-400:]}", file=sys.stderr)
+            print(
+                f"{self.folder.name} cannot be installed: {outcome.stderr[-400:]}", file=sys.stderr
+            )
         return is_installed
 
     def review(self, as_of: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 use super::exact::VersionEdit;
 use super::offer::{Offer, Running};
 use super::releases::warnings;
-use super::trial::Trial;
+use super::trial::{Trial, Tried};
 use super::{Upgraded, Upgrader};
 use crate::core::surface::{CodePin, Digest, Observation};
 use crate::launch::upstream::CommandSpec;
@@ -165,23 +165,29 @@ impl Candidate {
                 &asker,
             )?);
         }
-        self.list(upgrader, |trial| trial.after_yes(&state).map(Ok))
+        self.list(upgrader, |trial| trial.after_yes(&state).map(Tried::Listed))
     }
 
-    /// `how` gives what one entry lists, or why that has to wait for a yes.
+    /// `how` tries one of its entries.
     fn list(
         &mut self,
         upgrader: &Upgrader,
-        how: impl Fn(Trial) -> Result<Result<Vec<Observation>, TrialState>, Error>,
+        how: impl Fn(Trial) -> Result<Tried, Error>,
     ) -> Result<(), Error> {
         let (pinned_code, code) = (upgrader.pinned_code(&self.configured), &self.code);
-        let Some(pin) = &self.pin else { return Ok(self.set_trial(TrialState::NotNeeded)) };
+        let Some(pin) = &self.pin else {
+            self.set_trial(TrialState::NotNeeded);
+            return Ok(());
+        };
         let is_new_code = pin.trust().code.as_ref().is_none_or(|it| !it.package.installs_as(&code.package));
         let mut observations = Vec::new();
         for start in self.configured.starts.iter().filter(|it| is_new_code && code.is_for(&it.launch())) {
             match how(Trial { upgrader, pinned_code, start, pin, code })? {
-                Ok(listed) => observations.extend(listed),
-                Err(state) => return Ok(self.set_trial(state)),
+                Tried::Listed(listed) => observations.extend(listed),
+                Tried::NeedsYes(state) => {
+                    self.set_trial(state);
+                    return Ok(());
+                }
             }
         }
         let tree = pinned_code.install(&self.request, code, &upgrader.asker(pinned_code.server))?.code;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Upgrader;
 use super::candidate::Candidate;
-use super::offer::{Offer, Reach, Running};
+use super::offer::{CurrentTree, Offer, Reach, Running};
 use crate::base::advice::Problem;
 use crate::base::text::rfc3339;
 use crate::core::surface::CodePin;
@@ -65,8 +65,8 @@ impl Upgrader<'_> {
 
 impl UpgradeCheck {
     fn fill(&mut self, upgrader: &Upgrader, configured: &PinnedServer, depth: Depth) -> Result<(), Error> {
-        let Some(found) = Running::as_it_is(upgrader, configured)? else { return Ok(()) };
-        self.code = Some(found.2.clone());
+        let Some(found) = CurrentTree::of(upgrader, configured)? else { return Ok(()) };
+        self.code = Some(found.code.clone());
         let running = Running::ask_registry(upgrader, configured, found)?;
         self.registry = running.registry.clone();
         let offer = match running.offer(upgrader, Reach::BeyondEntries) {

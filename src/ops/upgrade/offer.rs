@@ -11,7 +11,26 @@ use crate::packages::{PackageRequest, Release};
 use crate::store::{OTHER_LAUNCH, Pin};
 use crate::trust::code_pin::{CodeError, PinnedPackages, RegistryStatus, RequestedCode, ResolvedTree};
 
-/// The tree that a server runs from, and what its registry says of that.
+/// The tree that a server runs from.
+pub struct CurrentTree<'a> {
+    start: &'a PinnedEntry,
+    pin: Option<Pin>,
+    pub code: CodePin,
+}
+
+impl<'a> CurrentTree<'a> {
+    /// `None` if it has no tree. This changes nothing.
+    pub fn of(upgrader: &Upgrader, configured: &'a PinnedServer) -> Result<Option<Self>, Error> {
+        let pinned_code = upgrader.pinned_code(configured);
+        let (pin, notes) =
+            (pinned_code.store.read(|now| now.pin(&configured.server.id))?, pinned_code.notes()?);
+        let start = configured.leading(|launch| notes.code_for(pin.as_ref(), launch).is_some());
+        let code = notes.code_for(pin.as_ref(), &start.launch()).cloned();
+        Ok(code.map(|code| Self { start, pin, code }))
+    }
+}
+
+/// The same, with what its registry says of it.
 pub struct Running<'a> {
     pub configured: &'a PinnedServer,
     /// The entry that bounds the upgrade.
@@ -38,18 +57,6 @@ pub enum Reach {
 }
 
 impl<'a> Running<'a> {
-    /// `None` if it has no tree. This changes nothing.
-    pub fn as_it_is(
-        upgrader: &Upgrader,
-        configured: &'a PinnedServer,
-    ) -> Result<Option<(&'a PinnedEntry, Option<Pin>, CodePin)>, Error> {
-        let pinned_code = upgrader.pinned_code(configured);
-        let (pin, notes) =
-            (pinned_code.store.read(|now| now.pin(&configured.server.id))?, pinned_code.notes()?);
-        let start = configured.leading(|launch| notes.code_for(pin.as_ref(), launch).is_some());
-        Ok(notes.code_for(pin.as_ref(), &start.launch()).cloned().map(|code| (start, pin.clone(), code)))
-    }
-
     /// A server that has no tree gets its first one. `None` leaves it to its runner.
     pub fn with_first_tree(upgrader: &Upgrader, configured: &'a PinnedServer) -> Result<Option<Self>, Error> {
         let (pinned_code @ PinnedPackages { store, server }, context) =
@@ -83,13 +90,14 @@ impl<'a> Running<'a> {
                 context.commands.run_review(server.handle()),
             ));
         }
-        code.map(|code| Self::ask_registry(upgrader, configured, (start, pin, code))).transpose()
+        code.map(|code| Self::ask_registry(upgrader, configured, CurrentTree { start, pin, code }))
+            .transpose()
     }
 
     pub fn ask_registry(
         upgrader: &Upgrader,
         configured: &'a PinnedServer,
-        (start, pin, code): (&'a PinnedEntry, Option<Pin>, CodePin),
+        CurrentTree { start, pin, code }: CurrentTree<'a>,
     ) -> Result<Self, Error> {
         let request =
             start.wanted()?.request()?.ok_or(CodeError::OtherVersion)?.with_main(&code.package.name);

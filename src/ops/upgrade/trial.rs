@@ -25,6 +25,12 @@ use crate::trust::code_pin::{CodeError, PinnedPackages};
 const LAST_BYTES: i64 = 2000;
 const LAST_LINES: usize = 8;
 
+pub enum Tried {
+    /// What each client that the pin knows is shown, as it is put to a person.
+    Listed(Vec<Observation>),
+    NeedsYes(TrialState),
+}
+
 pub struct Trial<'a> {
     pub upgrader: &'a Upgrader<'a>,
     pub pinned_code: PinnedPackages<'a>,
@@ -34,8 +40,7 @@ pub struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// What each client that the pin knows is shown, as it is put to a person; or else why that needs a yes.
-    pub fn in_sandbox(&self) -> Result<Result<Vec<Observation>, TrialState>, Error> {
+    pub fn in_sandbox(&self) -> Result<Tried, Error> {
         let asker = self.upgrader.asker(self.pinned_code.server);
         match self.prepare(&self.strict_options(), self.in_tree(&without_secrets(self.start), &asker)?) {
             Ok(launch) => {
@@ -44,17 +49,20 @@ impl Trial<'_> {
             }
             Err(error) => {
                 asker.tell(&format!("the new version has to run to be listed, and has no sandbox: {error}"));
-                Ok(Err(TrialState::NoSandbox))
+                Ok(Tried::NeedsYes(TrialState::NoSandbox))
             }
         }
     }
 
-    /// The same, after a yes to what `agreed` says. A person is asked before it gets any more than that.
+    /// After a yes to what `agreed` says. A person is asked before it gets any more than that.
     pub fn after_yes(&self, agreed: &TrialState) -> Result<Vec<Observation>, Error> {
         let (approver, asker) = (self.upgrader.approver, self.upgrader.asker(self.pinned_code.server));
-        let mut outcome =
-            if let TrialState::NeedsInstall(_) = agreed { self.in_sandbox()? } else { Err(agreed.clone()) };
-        if let Err(TrialState::NoSandbox) = outcome {
+        let mut outcome = if let TrialState::NeedsInstall(_) = agreed {
+            self.in_sandbox()?
+        } else {
+            Tried::NeedsYes(agreed.clone())
+        };
+        if let Tried::NeedsYes(TrialState::NoSandbox) = outcome {
             if *agreed != TrialState::NoSandbox && !approver.agrees(Question::TryWithoutSandbox)? {
                 return Err(Error::new(
                     "it stays as it is, because the new version was not run",
@@ -67,7 +75,7 @@ impl Trial<'_> {
                 &asker,
             )?;
         }
-        if let Ok(observations) = outcome {
+        if let Tried::Listed(observations) = outcome {
             return Ok(observations);
         }
         if *agreed != TrialState::NeedsMore && !approver.agrees(Question::TryWithSecrets)? {
@@ -91,18 +99,14 @@ impl Trial<'_> {
         Options { clean_env: true, sandbox: true, allow_read, notify, ..Options::default() }
     }
 
-    fn run_without_secrets(
-        &self,
-        launch: &ReadyLaunch,
-        asker: &InstallAsker,
-    ) -> Result<Result<Vec<Observation>, TrialState>, Error> {
+    fn run_without_secrets(&self, launch: &ReadyLaunch, asker: &InstallAsker) -> Result<Tried, Error> {
         let failure = match self.run(launch) {
             Err(Error::Other(problem)) => problem,
-            outcome => return outcome.map(Ok),
+            outcome => return outcome.map(Tried::Listed),
         };
         asker.tell(&format!("it cannot list that way: {failure}"));
         asker.tell("it may need a secret or the network, or this release may be broken");
-        Ok(Err(TrialState::NeedsMore))
+        Ok(Tried::NeedsYes(TrialState::NeedsMore))
     }
 
     fn list_plainly(&self, asker: &InstallAsker) -> Result<Vec<Observation>, Error> {

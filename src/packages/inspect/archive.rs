@@ -72,14 +72,16 @@ impl Unpacker {
             for number in 0..zip.len() {
                 let entry = zip.by_index(number)?;
                 if !entry.is_dir() {
-                    add(&entry.name()?.into_owned(), &mut Counted(entry, self))?;
+                    let path = entry.name()?.into_owned();
+                    add(&path, &mut Counted(entry, self))?;
                 }
             }
         } else {
             for entry in tar::Archive::new(Counted(MultiGzDecoder::new(&bytes[..]), self)).entries()? {
                 let mut entry = entry?;
                 if entry.header().entry_type().is_file() || entry.header().entry_type().is_contiguous() {
-                    add(&String::from_utf8_lossy(&entry.path_bytes()).into_owned(), &mut entry)?;
+                    let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+                    add(&path, &mut entry)?;
                 }
             }
         }

@@ -134,7 +134,12 @@ def an_entry_for_another_version_waits_for_upgrade(team: Team) -> None:
     ask_for(team, "1.0.0")
     runs(person.wrap())
     serves(person.session(), *FIRST)
-    says(person.upgrade("--cooldown", "0"), "A yes writes 2.0.0 into", ".mcp.json", "--cooldown 0 --accept")
+    says(
+        person.upgrade("--cooldown", "0"),
+        "A yes writes 2.0.0 into",
+        ".mcp.json",
+        "--cooldown 0 --accept",
+    )
     ask_for(team, "2.0.0")
     refuses(person.wrap(), f"mcp-pin upgrade {NAME}")
     held = person.session()
@@ -184,7 +189,9 @@ def a_release_that_brings_scripts_needs_more_than_yes(team: Team) -> None:
     team.publish(newer)
     ask_for(team, "2.0.0")
     person.wrap()
-    refuses(person.upgrade(), "runs-at-install" if team.ecosystem.works_unbuilt else "--allow-scripts")
+    refuses(
+        person.upgrade(), "runs-at-install" if team.ecosystem.works_unbuilt else "--allow-scripts"
+    )
     # uv builds a release even to resolve it.
     shown = replace(person.upgrade("--allow-scripts", NAME), ran=set())
     runs(person.pin(*left(shown, "runs-at-install")), newer, MIDDLE, LEAF, f"built {newer}")

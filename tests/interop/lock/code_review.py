@@ -1,4 +1,4 @@
-"""What the review of an upgrade's code promises, under a pin, under a lock and in a pull request."""
+"""What the review of new code promises: under a pin, under a lock and in a pull request."""
 
 import json
 import shutil
@@ -65,7 +65,11 @@ def a_lock_leaves_the_same_finding_and_a_pull_request_shows_it(team: Team) -> No
     job, arguments = Machine(team), ("diff", "old.lock", "mcp-pin.lock", "--code", "--json")
     compared = job.pin(*arguments)
     equal("findings", kinds(printed_json(compared)["servers"][0]), ["new-address leaf"])
-    equal("what ran, was installed or asked", (compared.ran, job.installed(""), stranger.asked), (set(), [], []))
+    equal(
+        "what ran, was installed or asked",
+        (compared.ran, job.installed(""), stranger.asked),
+        (set(), [], []),
+    )
     for path in team.registry.pages:
         if "leaf-1.0.1" in path:
             team.registry.add_download(path[1:], b"other bytes")
@@ -81,7 +85,11 @@ def an_advisory_is_a_finding_and_one_that_is_fixed_is_a_reason(team: Team) -> No
     team.ecosystem.advise(LEAF, "It leaks")
     team.ecosystem.advise(MIDDLE, "It is slow")
     found = review(person)
-    equal("the review", (found["verdict"], [it["title"] for it in found["fixes"]]), ("quiet", ["It leaks"]))
+    equal(
+        "the review",
+        (found["verdict"], [it["title"] for it in found["fixes"]]),
+        ("quiet", ["It leaks"]),
+    )
     team.ecosystem.advise(leaf, "It crashes")
     equal("findings", kinds(review(person)), ["advisory leaf"])
     team.registry.failing = "/-/npm/|/pypi/"
@@ -135,7 +143,11 @@ def a_scoped_packages_own_registry_is_asked_with_its_login(team: Team) -> None:
     shown = person.upgrade()
     left(shown, "Malware in own", "Published by another, and before by author")
     equal("the token was shown", "a-long-token" in shown.output, False)
-    equal("what the other registry heard of it", [it for it in team.registry.asked if "team" in it], [])
+    equal(
+        "what the other registry heard of it",
+        [it for it in team.registry.asked if "team" in it],
+        [],
+    )
 
 
 @scenario

@@ -101,7 +101,9 @@ class Npx(Ecosystem):
         path = "/-/npm/v1/security/advisories/bulk"
         listed = self.registry.json_at(path)
         advisory = {"id": title, "title": title, "severity": "high"}
-        listed.setdefault(release.name, []).append(advisory | {"vulnerable_versions": release.version})
+        listed.setdefault(release.name, []).append(
+            advisory | {"vulnerable_versions": release.version}
+        )
         self.registry.add_json(path, listed)
 
     def attest(self, release: Release, repository: str) -> None:
