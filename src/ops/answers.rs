@@ -19,7 +19,7 @@ pub fn answers(approver: &dyn Approver, proposals: &[&Proposal]) -> Result<Vec<A
     let mut answers = vec![Answer::Left; proposals.len()];
     for places in others.chunks(1).chain(quiet.chunks(together)) {
         let group = Vec::from_iter(places.iter().map(|place| proposals[*place]));
-        let is_new_code = group.iter().any(|it| it.code.as_ref().is_some_and(|it| !it.is_accepted));
+        let is_new_code = group.iter().any(|it| it.code.as_ref().is_some_and(|it| !it.is_accepted()));
         approver.review(&group)?;
         let answer = match approver.decide(if is_new_code {
             Question::Upgrade(&group)

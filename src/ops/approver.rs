@@ -42,9 +42,9 @@ impl Question<'_> {
         }
     }
 
-    /// Whether it is only ever asked about code that has had its yes, so that `--accept` answers it too.
+    /// Whether `--accept` answers it too. It comes only after install scripts, which had no sandbox either.
     pub fn follows_an_acceptance(self) -> bool {
-        matches!(self, Self::TryWithoutSandbox | Self::TryWithSecrets)
+        matches!(self, Self::TryWithoutSandbox)
     }
 }
 

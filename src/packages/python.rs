@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{Output, Stdio};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -206,13 +206,15 @@ pub fn install(job: &InstallerJob, tree: &str) -> Result<()> {
     let python =
         Vec::from_iter(job.request.python().as_deref().or(needed).map(|it| format!("--python={it}")));
     job.require_success(run(job, &["venv", "--quiet", "--no-project", "venv"], &python)?, Task::Install)?;
+    // Before a package can have put a program of its own in that place.
+    let interpreter = base_interpreter(&job.folder.join("venv"));
     let install = [
         "install",
         "--quiet",
         "--python",
         "venv",
         "--no-deps",
-        "--compile-bytecode",
+        "--no-compile-bytecode",
         "--link-mode=copy",
         "-r",
         "tree.txt",
@@ -238,7 +240,30 @@ pub fn install(job: &InstallerJob, tree: &str) -> Result<()> {
             return Err(PackageError::Altered("uv installed another tree".into()));
         }
     }
+    if let Some((interpreter, packages)) = interpreter.zip(site_packages(&job.folder.join("venv"))) {
+        compile_bytecode(job, &interpreter, &packages);
+    }
     Ok(())
+}
+
+/// The Python that an environment was made from.
+fn base_interpreter(environment: &Path) -> Option<PathBuf> {
+    if !cfg!(windows) {
+        return environment.join("bin/python").canonicalize().ok();
+    }
+    let settings = fs::read_to_string(environment.join("pyvenv.cfg")).ok()?;
+    settings
+        .lines()
+        .find_map(|line| line.strip_prefix("home = "))
+        .map(|home| Path::new(home).join("python.exe"))
+}
+
+/// uv would do this with the environment's own Python, which runs every `.pth` file of the packages. This one loads
+/// none of them. Bytecode only makes a start faster, so a failure is none of the install's.
+fn compile_bytecode(job: &InstallerJob, interpreter: &Path, packages: &Path) {
+    let mut python = job.request.spec.command_for(interpreter);
+    python.args(["-I", "-S", "-m", "compileall", "-qq", "-f", "-j0"]).arg(packages);
+    let _ = python.current_dir(job.folder).stdin(Stdio::null()).output();
 }
 
 /// Where an environment has its packages. The path names the Python's version, except on Windows.

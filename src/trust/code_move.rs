@@ -18,8 +18,8 @@ pub struct CodeMove {
     pub to: PackageTree,
     pub review: CodeReview,
     pub trial: TrialState,
-    /// A person has said yes to the code, so only its definitions are still in question.
-    pub is_accepted: bool,
+    /// What a person has said yes to, once only the definitions are still in question.
+    pub agreed: Option<TrialState>,
     /// The configs whose entries name the old version, and would be edited.
     pub configs: Vec<PathBuf>,
     /// The command that comes to this proposal again. `None` in a `diff`.
@@ -79,12 +79,22 @@ impl TrialState {
 }
 
 impl CodeMove {
+    pub fn is_accepted(&self) -> bool {
+        self.agreed.is_some()
+    }
+
+    /// Takes note of a yes to its code.
+    pub fn accept(&mut self) {
+        self.agreed = Some(self.trial.clone());
+    }
+
     /// "1.0.15 -> 1.0.16"
     pub fn versions(&self) -> String {
         match &self.from {
             Some(from) if from.version != self.to.version => {
                 format!("{} -> {}", from.version, self.to.version)
             }
+            Some(from) if from.tree != self.to.tree => format!("{}, dependencies only", self.to.version),
             Some(_) => format!("still {}", self.to.version),
             None => self.to.version.clone(),
         }
@@ -102,10 +112,13 @@ impl CodeMove {
 
     /// What follows the definitions and the packages.
     pub(super) fn write_ending(&self, page: &mut Page) {
-        if self.is_accepted {
+        if self.is_accepted() {
             return;
         }
         self.review.write_extent(page, self.again.as_ref().map(|it| it.with("--diff")).as_deref());
+        if self.from.is_none() {
+            page.say("It has no approved tree to be compared with, so its code was not read.");
+        }
         for config in &self.configs {
             page.say(format!(
                 "A yes writes {} into {}, and keeps a backup.",
@@ -122,15 +135,25 @@ impl CodeMove {
         let findings =
             Vec::from_iter(self.review.findings.iter().map(|it| json!([it.kind, it.package, it.value])));
         let from = self.from.as_ref().map(|it| it.tree);
-        Digest::of_json(&json!([self.server, from, self.to.tree, self.to.requested, findings, self.configs]))
-            .short()
+        // A release that listed in the sandbox when it was shown gains nothing by failing there the next time.
+        let deed = self.agreed.as_ref().unwrap_or(&self.trial).what_a_yes_does();
+        Digest::of_json(&json!([
+            self.server,
+            from,
+            self.to.tree,
+            self.to.requested,
+            findings,
+            self.configs,
+            deed
+        ]))
+        .short()
     }
 }
 
 impl Proposal {
     /// Why a person should look at it. Empty if the rules saw nothing.
     pub fn concerns(&self) -> Vec<String> {
-        let of_code = self.code.iter().filter(|it| !it.is_accepted).flat_map(|it| it.review.concerns());
+        let of_code = self.code.iter().filter(|it| !it.is_accepted()).flat_map(|it| it.review.concerns());
         of_code.chain(self.signals()).collect()
     }
 
@@ -145,7 +168,7 @@ impl Proposal {
 
     /// Whether `--yes` takes it. That never edits a config.
     pub fn is_covered_by_yes(&self) -> bool {
-        self.is_quiet() && self.code.iter().all(|it| it.configs.is_empty() || it.is_accepted)
+        self.is_quiet() && self.code.iter().all(|it| it.configs.is_empty() || it.is_accepted())
     }
 
     /// What `--accept` takes it by: a digest of the code, and then one of the definitions if those are known.
@@ -186,7 +209,11 @@ impl Proposal {
 pub fn write_verdicts(page: &mut Page, proposals: &[&Proposal]) {
     let row = |proposal: &Proposal| {
         let (code, concerns) = (proposal.code.as_ref()?, proposal.concerns());
-        let extent = if code.trial.is_pending() { " (code only)" } else { "" };
+        let extent = match &code.from {
+            None => " (advisories only)",
+            Some(_) if code.trial.is_pending() => " (code only)",
+            Some(_) => "",
+        };
         Some(vec![
             Style::Plain.of(&code.server),
             Style::Plain.of(code.versions()),

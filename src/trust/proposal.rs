@@ -93,7 +93,7 @@ impl Proposal {
             page.blank();
             page.wrapped("", "  ", &self.heading);
         }
-        let is_code_settled = self.code.as_ref().is_some_and(|it| it.is_accepted);
+        let is_code_settled = self.code.as_ref().is_some_and(CodeMove::is_accepted);
         if !is_code_settled {
             self.code.iter().for_each(|it| it.review.write(page));
             self.warnings.iter().for_each(|text| write_warning(page, text));

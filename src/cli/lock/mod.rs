@@ -77,6 +77,8 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     if args.lock != Path::new(LOCK_FILE) {
         options += &format!(" --lock {}", shell_word(&args.lock.to_string_lossy()));
     }
+    // An entry that has changed too is more than `--accept` covers.
+    options += if args.yes { " --yes" } else { "" };
     let (approver, configs) = (&Terminal { yes: args.yes, accepted: args.accept }, args.config);
     let must_exist = args.check || args.install || args.allowlist.is_some();
     let project = Project::of(&args.lock, configs, must_exist)?;

@@ -70,12 +70,13 @@ fn read_move(
     to: &PackageTree,
     text: impl Fn(&PackageTree) -> Option<String>,
 ) -> CodeMove {
+    let from = from.filter(|it| it.installer == to.installer);
     let read = || {
         let text = |package| text(package).ok_or("a tree file is missing from the folder beside its lock");
         let empty = tempfile::tempdir().map_err(|_| "no temporary folder can be made")?;
         let request = PackageRequest::of_this_machine(to.installer, empty.path())
             .ok_or("no temporary folder can be used")?;
-        Ok(match from.filter(|it| it.installer == to.installer) {
+        Ok(match from {
             None => FirstTreeCheck::of(&request, to, &text(to)?).into_review(&to.name),
             Some(from) => {
                 let (old, new) =
@@ -90,7 +91,7 @@ fn read_move(
         to: to.clone(),
         review: read().unwrap_or_else(CodeReview::of_failure),
         trial: TrialState::NotNeeded,
-        is_accepted: false,
+        agreed: None,
         configs: Vec::new(),
         again: None,
     }

@@ -28,7 +28,7 @@ pub use self::project::Project;
 use self::read::ServerReader;
 use self::resolve::NameResolver;
 pub use self::resolve::Resolution;
-use super::{Answer, Approver, Context, Error, InstallAsker, for_servers_at_once};
+use super::{Approver, Context, Error, InstallAsker, for_servers_at_once};
 use crate::base::advice::Problem;
 use crate::base::text::did_you_mean;
 use crate::core::surface::{Digest, PackageTree};
@@ -129,41 +129,42 @@ impl<'a> Locker<'a> {
     ) -> Result<LockPlan, Error> {
         let Self { approver, project, settings, .. } = *self;
         self.ask_about_code(&mut moves)?;
-        let answer_for = |moves: &[LockMove], name: &str, launch: Option<&LockedLaunch>| {
-            moves
-                .iter()
-                .find(|it| it.is_for(name, launch.and_then(|it| it.code.package.as_ref())))
-                .map(|it| it.answer)
+        let stays = |moves: &[LockMove], name: &str| {
+            moves.iter().filter_map(LockMove::not_moved).any(|it| it.name == name)
         };
         let (mut reader, mut assessments) =
             (ServerReader { locker: self, trees: &trees, read: Vec::new() }, Vec::new());
         for (number, (server, launch)) in servers.iter().zip(launches).enumerate() {
-            assessments.push(
-                match (answer_for(&moves, &server.name, launch.as_ref().ok().map(|it| &it.new)), launch) {
-                    (_, Err(refusal)) => *refusal,
-                    (Some(Answer::Declined | Answer::Left), _) => self.as_locked(server),
-                    (answer, Ok(launch)) => {
-                        approver.tell(&format!(
-                            "reading {} ({} of {})",
-                            server.name,
-                            number + 1,
-                            servers.len()
-                        ));
-                        reader.compare(server, launch, answer.is_some())
-                    }
-                },
-            );
+            let assessment = match launch {
+                Err(refusal) => *refusal,
+                Ok(_) if stays(&moves, &server.name) => continue,
+                Ok(launch) => {
+                    approver.tell(&format!("reading {} ({} of {})", server.name, number + 1, servers.len()));
+                    let has_its_yes =
+                        moves.iter().any(|it| it.is_for(&server.name, launch.new.code.package.as_ref()));
+                    reader.compare(server, launch, has_its_yes)
+                }
+            };
+            assessments.push(Assessment {
+                wrapped: server.is_under(&project.lock),
+                configs: server.configs(),
+                ..assessment
+            });
         }
         self.ask_about_definitions(&mut moves, &mut assessments)?;
-        for (server, assessment) in servers.iter().zip(&mut assessments) {
-            if answer_for(&moves, &server.name, assessment.new.as_ref()).is_some_and(|it| it != Answer::Taken)
-            {
-                *assessment = self.as_locked(server);
-            }
-            (assessment.wrapped, assessment.configs) = (server.is_under(&project.lock), server.configs());
-        }
-        assessments.extend(Assessment::of_project(facts::of_project(&project.old, &project.new_lock())));
         assessments.extend(removed(project, servers, settings.check));
+        // Whatever else has changed about such a server, the lock keeps all that it has of it.
+        assessments.retain(|it| it.failed() || !stays(&moves, &it.name));
+        assessments.extend(project.old.launches().filter(|(name, _)| stays(&moves, name)).map(
+            |(name, locked)| Assessment {
+                name: name.into(),
+                wrapped: servers.iter().filter(|it| it.name == name).all(|it| it.is_under(&project.lock)),
+                new: Some(locked.clone()),
+                is_agreed: true,
+                ..Assessment::default()
+            },
+        ));
+        assessments.extend(Assessment::of_project(facts::of_project(&project.old, &project.new_lock())));
         assessments.extend(out_of_reach(project, settings.check));
         Assessment::tell_apart(&mut assessments);
         Ok(LockPlan { assessments, not_moved: moves.iter().filter_map(LockMove::not_moved).collect(), trees })
@@ -171,16 +172,6 @@ impl<'a> Locker<'a> {
 
     fn locked_as(&self, server: &ConfiguredLaunch) -> Option<&'a LockedLaunch> {
         server.before(self.project.old.launches_of(&server.name))
-    }
-
-    /// For a launch whose new code was not taken. The lock keeps what it has of that.
-    fn as_locked(&self, server: &ConfiguredLaunch) -> Assessment {
-        Assessment {
-            name: server.name.clone(),
-            new: self.locked_as(server).cloned(),
-            is_agreed: true,
-            ..Assessment::default()
-        }
     }
 
     /// From those that were `resolved`, or else from the lock's folder.

@@ -64,7 +64,8 @@ impl LockMove {
             }
         }
         if let Some(code) = &mut self.proposal.code {
-            (code.is_accepted, code.trial) = (true, TrialState::Listed(Digest::of(listed)));
+            code.accept();
+            code.trial = TrialState::Listed(Digest::of(listed));
         }
     }
 }
@@ -99,14 +100,10 @@ impl Locker<'_> {
                 (proposal.lowered, proposal.packages) =
                     (request.why_lowered(&packages, self.settings.cooldown), Some(packages));
                 package.require_allowed(&launch.denied, &request.target, || Ok(launch.tree.clone()))?;
-                let new = TreeSide::without_scripts(
-                    TreeStart { owner, request: &request, package, person },
-                    &launch.tree,
-                )?;
-                (
-                    CodeReview::between(&request, &TreeSide::approved(owner, old, text), &new, Systems::All),
-                    Some(new),
-                )
+                let start = TreeStart { owner, request: &request, package, person };
+                let new = TreeSide::without_scripts(start, &launch.tree)?;
+                let old = TreeSide::approved(TreeStart { package: old, ..start }, text);
+                (CodeReview::between(&request, &old, &new, Systems::All), Some(new))
             }
         };
         let commands = self.context.commands.about(name);
@@ -131,7 +128,7 @@ impl Locker<'_> {
             } else {
                 TrialState::AsItsSessions
             },
-            is_accepted: false,
+            agreed: None,
             configs: Vec::new(),
             again: Some(Rerun {
                 words: format!("lock{upgrade}{scripts}{}", self.settings.options),

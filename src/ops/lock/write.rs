@@ -69,10 +69,7 @@ fn too_young(lock: &Lock) -> Option<Problem> {
 fn new_lock(assessments: Vec<Assessment>, project: &Project) -> Lock {
     let mut lock = project.new_lock();
     for Assessment { name, new, .. } in assessments {
-        // Two launches whose new code was not taken can stand for one that is locked.
-        if let Some(new) =
-            new.filter(|new| lock.launches_of(&name).iter().all(|it| it.configs != new.configs))
-        {
+        if let Some(new) = new {
             lock.servers.entry(name).or_default().push(new);
         }
     }

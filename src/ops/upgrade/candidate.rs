@@ -59,19 +59,17 @@ impl Candidate {
             .require_allowed(&pinned_code.denied()?, &request.target, || Ok(tree.clone()))
             .map_err(CodeError::from)?;
         pinned_code.keep_tree_text(&code.package, &tree)?;
-        let owner = pinned_code.owner();
-        let new = TreeSide::without_scripts(
-            TreeStart { owner, request: &request, package: &code.package, person: &asker },
-            &tree,
-        )
-        .map_err(CodeError::from)?;
-        let mut review = match old_tree {
-            Some(old) => CodeReview::between(
-                &request,
-                &TreeSide::approved(owner, &current.package, &old),
-                &new,
-                Systems::ThisOne,
-            ),
+        let start = TreeStart {
+            owner: pinned_code.owner(),
+            request: &request,
+            package: &code.package,
+            person: &asker,
+        };
+        let new = TreeSide::without_scripts(start, &tree).map_err(CodeError::from)?;
+        let mut review = match old_tree
+            .map(|it| TreeSide::approved(TreeStart { package: &current.package, ..start }, &it))
+        {
+            Some(old) => CodeReview::between(&request, &old, &new, Systems::ThisOne),
             None => CodeReview::of_failure("the list of its pinned packages is lost"),
         };
         review.published = release.as_ref().and_then(|it| it.published);
@@ -81,7 +79,7 @@ impl Candidate {
             to: code.package.clone(),
             review,
             trial: TrialState::NotNeeded,
-            is_accepted: false,
+            agreed: None,
             configs: edit.iter().flat_map(|it| it.configs.clone()).collect(),
             again: Some(upgrader.rerun(&configured.server)),
         };
@@ -142,7 +140,7 @@ impl Candidate {
 
     /// After a yes to its code: installs it with what that needs, and lists it with what that needs.
     pub fn try_after_yes(&mut self, upgrader: &Upgrader) -> Result<(), Error> {
-        self.proposal.code.iter_mut().for_each(|it| it.is_accepted = true);
+        self.proposal.code.iter_mut().for_each(CodeMove::accept);
         let state = self.trial();
         if let TrialState::NeedsInstall(_) = state {
             let server = self.configured.server.clone();

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Upgrader;
 use super::candidate::Candidate;
-use super::offer::{CurrentTree, Offer, Reach, Running};
+use super::offer::{CurrentTree, Offer, Running};
 use crate::base::advice::Problem;
 use crate::base::text::rfc3339;
 use crate::core::surface::CodePin;
@@ -69,15 +69,23 @@ impl UpgradeCheck {
         self.code = Some(found.code.clone());
         let running = Running::ask_registry(upgrader, configured, found)?;
         self.registry = running.registry.clone();
-        let offer = match running.offer(upgrader, Reach::BeyondEntries) {
-            // It has said why. What is available cannot be told without a build.
-            Err(Error::Code(CodeError::NeedsConsent(_))) => None,
-            outcome => Some(outcome?),
+        let review = |offer: Offer| {
+            let resolved = offer.resolved.clone();
+            Ok((
+                resolved,
+                (depth == Depth::Review).then(|| Candidate::read(upgrader, &running, offer)).transpose()?,
+            ))
         };
-        self.offer = offer.as_ref().map(|it| it.as_ref().map(|Offer { resolved, .. }| resolved.clone()));
+        let within = || running.within_entries(upgrader)?.map(review).transpose();
+        match running.beyond_entries(upgrader, review).map_or_else(within, |it| Ok(Some(it))) {
+            // It has said why. What is available cannot be told without a build.
+            Err(Error::Code(CodeError::NeedsConsent(_))) => {}
+            outcome => {
+                let (resolved, candidate) = outcome?.unzip();
+                (self.offer, self.candidate) = (Some(resolved), candidate.flatten());
+            }
+        }
         self.why_held_back = self.held_back().map(|newest| running.held_back(newest));
-        let to_review = offer.flatten().filter(|_| depth == Depth::Review);
-        self.candidate = to_review.map(|it| Candidate::read(upgrader, &running, it)).transpose()?;
         Ok(())
     }
 

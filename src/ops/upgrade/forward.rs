@@ -1,7 +1,7 @@
 //! An upgrade of several servers: all are resolved and read side by side, and then put to a person together.
 
 use super::candidate::Candidate;
-use super::offer::{Reach, Running};
+use super::offer::Running;
 use super::{Upgraded, Upgrader};
 use crate::base::text::count;
 use crate::ops::{Answer, Error, PinnedServer, accept_command, answers};
@@ -111,13 +111,16 @@ impl Upgrader<'_> {
             return Ok((Prepared::Settled(Upgraded::LeftToRunner), false));
         };
         let has_more = pass == Pass::DependenciesFirst && running.may_go_beyond_entries();
-        let offer = match pass {
-            Pass::Best => running.offer(self, Reach::BeyondEntries)?.or_else(|| running.same_tree(self)),
-            Pass::ReleaseAfterwards => running.beyond_entries(self)?,
-            _ => running.offer(self, Reach::WithinEntries)?.or_else(|| running.same_tree(self)),
+        let read = |offer| Candidate::read(self, &running, offer);
+        let goes_beyond = matches!(pass, Pass::Best | Pass::ReleaseAfterwards);
+        let candidate = match goes_beyond.then(|| running.beyond_entries(self, read)).flatten() {
+            None if pass != Pass::ReleaseAfterwards => {
+                running.within_entries(self)?.or_else(|| running.same_tree(self)).map(read).transpose()?
+            }
+            beyond => beyond,
         };
-        let prepared = match offer {
-            Some(offer) => Prepared::Proposed(Box::new(Candidate::read(self, &running, offer)?)),
+        let prepared = match candidate {
+            Some(candidate) => Prepared::Proposed(Box::new(candidate)),
             None if has_more || pass == Pass::DependenciesAfterwards => Prepared::Nothing,
             None => {
                 let asker = self.asker(&configured.server);

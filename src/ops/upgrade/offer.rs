@@ -7,7 +7,7 @@ use super::releases::held_back;
 use super::{Upgraded, Upgrader, dated, warning};
 use crate::core::surface::{CodePin, Installer};
 use crate::ops::{Error, PinnedEntry, PinnedServer};
-use crate::packages::{PackageRequest, Release};
+use crate::packages::{PackageRequest, Person, Release};
 use crate::store::{OTHER_LAUNCH, Pin};
 use crate::trust::code_pin::{CodeError, PinnedPackages, RegistryStatus, RequestedCode, ResolvedTree};
 
@@ -47,13 +47,6 @@ pub struct Offer {
     pub resolved: ResolvedTree,
     /// For a release beyond the exact version that the entries name.
     pub edit: Option<VersionEdit>,
-}
-
-/// How far an upgrade may go for an entry that names an exact version.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    WithinEntries,
-    BeyondEntries,
 }
 
 impl<'a> Running<'a> {
@@ -108,11 +101,24 @@ impl<'a> Running<'a> {
     }
 
     /// `None` if the tree that it has is the one to keep.
-    pub fn offer(&self, upgrader: &Upgrader, reach: Reach) -> Result<Option<Offer>, Error> {
-        let beyond = if reach == Reach::BeyondEntries { self.beyond_entries(upgrader)? } else { None };
-        let within =
-            || Ok(self.resolve(upgrader, &self.request)?.map(|resolved| Offer { resolved, edit: None }));
-        beyond.map_or_else(within, |offer| Ok(Some(offer)))
+    pub fn within_entries(&self, upgrader: &Upgrader) -> Result<Option<Offer>, Error> {
+        Ok(self.resolve(upgrader, &self.request)?.map(|resolved| Offer { resolved, edit: None }))
+    }
+
+    /// What `then` makes of the release beyond its entries' exact version. Nobody has asked for that release, so if it
+    /// cannot be had, that is only a remark.
+    pub fn beyond_entries<T>(
+        &self,
+        upgrader: &Upgrader,
+        then: impl FnOnce(Offer) -> Result<T, Error>,
+    ) -> Option<T> {
+        let outcome = self.newer_release(upgrader).and_then(|it| it.map(then).transpose());
+        let tell = |error: &Error| {
+            upgrader
+                .asker(&self.configured.server)
+                .tell(&format!("its newer release is not offered: {error}"))
+        };
+        outcome.inspect_err(tell).ok()?
     }
 
     /// Whether its entries' exact version may be all that keeps it from a newer release.
@@ -121,7 +127,7 @@ impl<'a> Running<'a> {
             && without_version(self.start, &self.code).is_some()
     }
 
-    pub fn beyond_entries(&self, upgrader: &Upgrader) -> Result<Option<Offer>, Error> {
+    fn newer_release(&self, upgrader: &Upgrader) -> Result<Option<Offer>, Error> {
         let open = without_version(self.start, &self.code).filter(|_| self.may_go_beyond_entries());
         let Some(mut resolved) = open.map(|it| self.resolve(upgrader, &it)).transpose()?.flatten() else {
             return Ok(None);

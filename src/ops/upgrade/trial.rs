@@ -81,7 +81,7 @@ impl Trial<'_> {
         if *agreed != TrialState::NeedsMore && !approver.agrees(Question::TryWithSecrets)? {
             return Err(Error::new(
                 "it stays as it is, because the new version was not listed",
-                "if it needs a secret or the network, run this again and answer y",
+                "if it needs a secret or the network, run this again and answer y, or add --yes",
             ));
         }
         asker.tell("listing it as its client would start it");

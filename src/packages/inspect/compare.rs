@@ -6,7 +6,7 @@ use super::files::{PackageFile, PackageFiles};
 use super::finding::{CodeFinding, CodeFindingKind};
 use super::lines::ChangedFile;
 use super::manifest::InstallStep;
-use super::roles::{MANIFEST, is_aside, language_by_name};
+use super::roles::{MANIFEST, is_aside, language_by_name, word_in_import_of};
 use super::rules::{Capability, Language, Sighting};
 use super::survey::{Survey, Surveyor};
 
@@ -24,22 +24,29 @@ fn has_same_file(package: &PackageFiles, name: &str, file: &PackageFile) -> bool
     package.files.get(name).is_some_and(|it| it.digest == file.digest)
 }
 
-/// The findings and the files that differ, each with those of the `main` package first.
+/// The findings and the files that differ, each with those of the `main` package first. The packages that have `stayed`
+/// are known to be the same in both trees.
 pub fn compare<'a>(
     main: &str,
     old: &'a [PackageFiles],
     new: &'a [PackageFiles],
+    stayed: &'a [PackageFiles],
 ) -> (Vec<CodeFinding>, Vec<ChangedFile>) {
     let with_old =
         |new: &'a PackageFiles| Changed { new, old: old.iter().filter(|it| it.name == new.name).collect() };
-    let (mut changed, unchanged): (Vec<_>, Vec<_>) = new.iter().map(with_old).partition(Changed::differs);
+    let (mut changed, mut unchanged): (Vec<_>, Vec<_>) = new.iter().map(with_old).partition(Changed::differs);
     changed.sort_by_key(|it| (it.new.name != main, &it.new.name));
+    unchanged.extend(stayed.iter().map(|it| Changed { new: it, old: vec![it] }));
     let surveyor = Surveyor::default();
-    let survey_all = |packages: &[&'_ PackageFiles]| {
-        loads_from_outside(packages.iter().map(|it| surveyor.survey(it, &BTreeSet::new())))
+    // A package that has not changed can load a test that has.
+    let changed_tests = BTreeSet::from_iter(changed.iter().flat_map(Changed::words_that_load_its_tests));
+    let lasting_loads =
+        loads_from_outside(unchanged.iter().map(|it| surveyor.survey_where(it.new, &changed_tests)));
+    let loads_with = |packages: &[&'_ PackageFiles]| {
+        &loads_from_outside(packages.iter().map(|it| surveyor.survey(it, &BTreeSet::new()))) | &lasting_loads
     };
-    let new_loads = survey_all(&Vec::from_iter(changed.iter().map(|it| it.new)));
-    let old_loads = survey_all(&Vec::from_iter(changed.iter().flat_map(|it| it.old.clone())));
+    let new_loads = loads_with(&Vec::from_iter(changed.iter().map(|it| it.new)));
+    let old_loads = loads_with(&Vec::from_iter(changed.iter().flat_map(|it| it.old.clone())));
     let inside = |loads: &BTreeSet<String>, package: &PackageFiles| -> BTreeSet<String> {
         let prefix = if package.is_python { String::new() } else { format!("{}/", package.name) };
         let paths = loads.iter().filter_map(|it| it.strip_prefix(&prefix));
@@ -64,6 +71,12 @@ pub fn compare<'a>(
             (it.kind != CodeFindingKind::NewAddress).then(|| it.package.clone()),
             it.value.clone(),
         ))
+    });
+    // One line can have several of one kind.
+    findings.dedup_by(|later, first| {
+        let is_same_line = (later.kind, &later.package, &later.file, later.line, &later.text)
+            == (first.kind, &first.package, &first.file, first.line, &first.text);
+        is_same_line.then(|| first.value += &format!("; {}", later.value)).is_some()
     });
     (findings, files)
 }
@@ -94,6 +107,16 @@ impl<'a> Changed<'a> {
             .is_some_and(|file| !self.old.iter().any(|old| has_same_file(old, name, file)))
     }
 
+    /// For each test or example that is new or changed, two words that an import from outside would have.
+    fn words_that_load_its_tests(&self) -> Vec<[&'a str; 2]> {
+        let is_code = |name: &str| language_by_name(name).is_some() && !name.contains(".d.");
+        let tests = self.new.files.keys().filter(|it| is_aside(it) && is_code(it) && self.is_new_file(it));
+        let package = |file: &'a str| {
+            if self.new.is_python { file.split(['/', '.']).next().unwrap_or(file) } else { &self.new.name }
+        };
+        tests.map(|it| [package(it), word_in_import_of(it)]).collect()
+    }
+
     /// Against the approved release that is most like it.
     fn files(&self) -> Vec<ChangedFile> {
         let likeness = |old: &&&PackageFiles| {
@@ -109,7 +132,7 @@ impl<'a> Changed<'a> {
         file: &str,
         offset: impl FnOnce(&str) -> usize,
     ) -> CodeFinding {
-        let source = self.new.files.get(file).and_then(PackageFile::text);
+        let source = self.new.text(file);
         let offset = source.as_deref().map_or(0, offset);
         CodeFinding::new(kind, (&self.new.name, &self.new.version), value).at(file, source.as_deref(), offset)
     }
@@ -117,7 +140,7 @@ impl<'a> Changed<'a> {
     fn install_findings(&self) -> Vec<CodeFinding> {
         let before = Vec::from_iter(self.old.iter().flat_map(|it| it.install_steps()));
         let is_news = |step: &&InstallStep| {
-            !before.contains(step) || (step.file != MANIFEST && self.is_new_file(&step.file))
+            !before.contains(step) || (!step.file.ends_with(MANIFEST) && self.is_new_file(&step.file))
         };
         let steps = self.new.install_steps();
         let of_step = |step: &InstallStep| {
@@ -134,7 +157,7 @@ impl<'a> Changed<'a> {
             words.iter().flat_map(|it| self.new.module("", it)).filter(|it| self.is_new_file(it)),
         );
         let of_script = |file: &str| {
-            let old = self.old.iter().find_map(|it| it.files.get(file)?.text()).unwrap_or_default();
+            let old = self.old.iter().find_map(|it| it.text(file)).unwrap_or_default();
             let first_difference =
                 |source: &str| source.bytes().zip(old.bytes()).take_while(|(a, b)| a == b).count();
             self.finding(

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::roles::ENTRY_POINTS;
+use super::roles::{ENTRY_POINTS, language_by_name};
 use crate::core::surface::Digest;
 use crate::launch::runner::{LINK, python_name};
 use crate::packages::installed::{Tree, split};
@@ -72,12 +72,20 @@ impl PackageFile {
         }
     }
 
-    /// `None` if it is not all there, or is no text.
-    pub fn text(&self) -> Option<String> {
+    /// `None` if it is not all there, or is no text. Code is text whatever it holds, or one NUL would hide it.
+    pub fn text(&self, name: &str) -> Option<String> {
         match self.content() {
-            Content::Whole(bytes) if !is_binary(&bytes) => Some(String::from_utf8_lossy(&bytes).into()),
+            Content::Whole(bytes) if !is_binary(&bytes) || language_by_name(name).is_some() => {
+                Some(String::from_utf8_lossy(&bytes).into())
+            }
             _ => None,
         }
+    }
+}
+
+impl PackageFiles {
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.files.get(name)?.text(name)
     }
 }
 
@@ -87,8 +95,10 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 
 impl Tree {
     fn file(&self, name: &str) -> Option<PackageFile> {
-        let digest = *self.record.files.get(name).filter(|_| !name.ends_with(LINK))?;
-        Some(PackageFile { digest, place: FilePlace::Disk(self.folder.join(name)) })
+        let (digest, path) = (*self.record.files.get(name)?, self.folder.join(name));
+        // A file can have a name like a link's.
+        (!name.ends_with(LINK) || path.is_file())
+            .then_some(PackageFile { digest, place: FilePlace::Disk(path) })
     }
 
     /// Each of `releases` that is installed. What a package has bundled is among its own files.
@@ -112,46 +122,45 @@ impl Tree {
     /// A wheel's list of its files can leave one out or name another's, so every file is given to some package.
     pub(super) fn python_packages(&self) -> Vec<PackageFiles> {
         let Some(site) = python::site_packages(&self.folder.join("venv")) else { return Vec::new() };
-        let name_of = |listed: &str| in_tree(site.strip_prefix(&self.folder).ok()?, listed);
+        let site_in_tree = site.strip_prefix(&self.folder).unwrap_or(&site);
+        let prefix = format!("{}/", in_tree(site_in_tree, "").unwrap_or_default());
+        // By where it is, however the list spells that.
+        let name_of =
+            |path: &str| path.strip_prefix(&prefix).map_or(Some(format!("../{path}")), without_records);
         let (mut packages, mut owned) = (Vec::new(), BTreeSet::new());
-        for record in python::records(&site) {
-            let (name, version) = python::release_of(&record);
-            let mut files = BTreeMap::new();
-            for listed in python::listed_files(&record) {
-                let Some((in_tree, file)) =
-                    name_of(&listed).and_then(|it| Some((it.clone(), self.file(&it)?)))
-                else {
-                    continue;
-                };
-                owned.insert(in_tree);
-                files.extend(name_in_wheel(&listed).map(|name| (name, file)));
-            }
-            let entry_points = files.get(ENTRY_POINTS).and_then(PackageFile::text).unwrap_or_default();
-            let files = files
-                .into_iter()
-                .filter_map(|(name, file)| self.as_shipped(name, file, &entry_points))
-                .collect();
-            packages.push(PackageFiles {
-                name: python_name(&name),
-                version,
-                files,
-                is_python: true,
-                is_built: false,
-            });
-        }
-        let prefix = format!("{}/", name_of("").unwrap_or_default());
-        let is_uvs_own =
-            |name: &str| name.starts_with("_virtualenv.") || split(name).0.ends_with("__pycache__");
-        let unowned = self.record.files.keys().filter(|it| !owned.contains(*it));
-        let unowned = unowned.filter_map(|it| {
-            Some((name_in_wheel(it.strip_prefix(&prefix).filter(|it| !is_uvs_own(it))?)?, self.file(it)?))
-        });
-        packages.push(PackageFiles {
-            name: NO_PACKAGE.into(),
-            files: unowned.collect(),
+        let package = |name: String, version: String, files| PackageFiles {
+            name,
+            version,
+            files,
             is_python: true,
-            ..Default::default()
-        });
+            is_built: false,
+        };
+        for record in python::records(&site) {
+            let paths = Vec::from_iter(
+                python::listed_files(&record).iter().filter_map(|it| in_tree(site_in_tree, it)),
+            );
+            let files = BTreeMap::from_iter(paths.iter().filter_map(|it| name_of(it).zip(self.file(it))));
+            let entry_points =
+                files.get(ENTRY_POINTS).and_then(|it| it.text(ENTRY_POINTS)).unwrap_or_default();
+            let files =
+                files.into_iter().filter_map(|(name, file)| self.as_shipped(name, file, &entry_points));
+            let (name, version) = python::release_of(&record);
+            packages.push(package(python_name(&name), version, files.collect()));
+            owned.extend(paths);
+        }
+        let is_uvs_own = |name: &str| {
+            ["_virtualenv.py", "_virtualenv.pth"].contains(&name)
+                || (split(name).0.ends_with("__pycache__") && name.ends_with(".pyc"))
+        };
+        let unowned =
+            self.record.files.keys().filter(|it| {
+                !owned.contains(*it) && it.strip_prefix(&prefix).is_some_and(|it| !is_uvs_own(it))
+            });
+        packages.push(package(
+            NO_PACKAGE.into(),
+            String::new(),
+            unowned.filter_map(|it| name_of(it).zip(self.file(it))).collect(),
+        ));
         packages
     }
 
@@ -162,38 +171,37 @@ impl Tree {
         file: PackageFile,
         entry_points: &str,
     ) -> Option<(String, PackageFile)> {
+        const LONGEST_LAUNCHER: usize = 1000;
         if !name.starts_with("../") {
             return Some((name, file));
         }
-        let program = split(&name).1.trim_end_matches(".exe");
-        if entry_points.lines().any(|it| it.split('=').next().is_some_and(|it| it.trim() == program)) {
-            return None;
+        let (program, text) = (split(&name).1.trim_end_matches(".exe"), file.text(&name));
+        let is_an_entry_point =
+            entry_points.lines().any(|it| it.split('=').next().is_some_and(|it| it.trim() == program));
+        match text.map(|it| it.replace(&*self.folder.to_string_lossy(), "").into_bytes()) {
+            None if is_an_entry_point && cfg!(windows) => None,
+            None => Some((name, file)),
+            Some(shipped) if is_an_entry_point && shipped.len() < LONGEST_LAUNCHER => None,
+            Some(shipped) => {
+                let digest = Digest::of(&shipped);
+                Some((
+                    name,
+                    PackageFile {
+                        digest,
+                        place: FilePlace::Memory { start: shipped.into(), is_whole: true },
+                    },
+                ))
+            }
         }
-        let Some(text) = file.text() else { return Some((name, file)) };
-        let shipped = text.replace(&*self.folder.to_string_lossy(), "").into_bytes();
-        Some((
-            name,
-            PackageFile {
-                digest: Digest::of(&shipped),
-                place: FilePlace::Memory { start: shipped.into(), is_whole: true },
-            },
-        ))
     }
 }
 
-/// `None` for the records of an install, which nothing runs.
-pub fn name_in_wheel(listed: &str) -> Option<String> {
-    match listed.split_once('/') {
-        Some((folder, ENTRY_POINTS)) if folder.ends_with(".dist-info") => Some(ENTRY_POINTS.into()),
-        Some((folder, file))
-            if folder.ends_with(".dist-info") && super::roles::language_by_name(file).is_none() =>
-        {
-            None
-        }
-        Some((folder, rest)) if folder.ends_with(".data") => {
-            Some(["purelib/", "platlib/"].iter().find_map(|it| rest.strip_prefix(it)).unwrap_or(rest).into())
-        }
-        _ => Some(listed.into()),
+/// For a name from `site-packages`. `None` for the records of an install, which nothing runs.
+pub fn without_records(name: &str) -> Option<String> {
+    match name.split_once('/').filter(|(folder, _)| folder.ends_with(".dist-info")) {
+        Some((_, ENTRY_POINTS)) => Some(ENTRY_POINTS.into()),
+        Some((_, file)) if language_by_name(file).is_none() => None,
+        _ => Some(name.into()),
     }
 }
 

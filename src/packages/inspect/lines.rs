@@ -41,7 +41,8 @@ impl ChangedFile {
 
     /// `None` if either side is no text, or is a source map.
     fn texts(&self) -> Option<[String; 2]> {
-        let text = |side: &Option<PackageFile>| side.as_ref().map_or(Some(String::new()), PackageFile::text);
+        let text =
+            |side: &Option<PackageFile>| side.as_ref().map_or(Some(String::new()), |it| it.text(&self.name));
         let [old, new] = (!self.name.ends_with(".map")).then_some(&self.sides)?;
         Some([text(old)?, text(new)?])
     }
@@ -56,13 +57,15 @@ impl ChangedFile {
     }
 
     pub fn write(&self, page: &mut Page) {
+        let texts = self.texts().filter(|_| self.sides[1].is_some());
         let state = match &self.sides {
-            [None, _] => ", new",
             [_, None] => ", removed",
+            _ if texts.is_none() => ", which is not shown: a binary, a source map, or too large",
+            [None, _] => ", new",
             _ => "",
         };
         page.wrapped("", "  ", &[Style::Strong.of(format!("{}: {}{state}", self.package, self.name))]);
-        let Some([old, new]) = self.texts().filter(|_| self.sides[1].is_some()) else { return };
+        let Some([old, new]) = texts else { return };
         let is_minified = [&old, &new].iter().any(|it| it.lines().any(|line| line.len() > LONGEST_LINE));
         let [old, new] = [&old, &new].map(|text| pieces(text, is_minified));
         let [old_pieces, new_pieces] =

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::files::{PackageFile, PackageFiles};
+use super::files::PackageFiles;
 use super::roles::{ENTRY_POINTS, MANIFEST, is_run_at_every_start, language_by_name};
 use super::rules::is_among;
 
@@ -25,36 +25,62 @@ pub struct InstallStep {
     pub marker: String,
 }
 
+/// A manifest whose scripts npm runs: a package's own, or that of one which it bundles.
+struct Scripted<'a> {
+    /// Empty, or with a `/` at its end.
+    folder: &'a str,
+    scripts: Value,
+}
+
+impl Scripted<'_> {
+    /// Each with the other scripts that it names, as `npm run` does.
+    fn commands(&self) -> impl Iterator<Item = (&'static str, Vec<&str>)> {
+        INSTALL_SCRIPTS.into_iter().filter_map(|name| {
+            let command = self.scripts[name].as_str()?;
+            let others =
+                words_of(command).filter(|it| *it != name).filter_map(|it| self.scripts[it].as_str());
+            Some((name, [command].into_iter().chain(others).collect()))
+        })
+    }
+}
+
+fn words_of(command: &str) -> impl Iterator<Item = &str> {
+    command.split(|c: char| c.is_whitespace() || "&|;\"'()".contains(c)).filter(|it| !it.is_empty())
+}
+
 impl PackageFiles {
-    fn manifest(&self) -> Value {
-        let text = self
-            .files
-            .get(MANIFEST)
-            .filter(|_| !self.is_python)
-            .and_then(PackageFile::text)
-            .unwrap_or_default();
+    fn manifest_at(&self, name: &str) -> Value {
+        let text = self.text(name).filter(|_| !self.is_python).unwrap_or_default();
         serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
     }
 
-    fn install_scripts(&self) -> Vec<(&'static str, String)> {
-        let manifest = self.manifest();
-        INSTALL_SCRIPTS
-            .into_iter()
-            .filter_map(|name| Some((name, manifest["scripts"][name].as_str()?.into())))
-            .collect()
+    fn manifest(&self) -> Value {
+        self.manifest_at(MANIFEST)
     }
 
-    /// The words of its install scripts. Some name files, and `npm run` names another script.
+    fn scripted(&self) -> impl Iterator<Item = Scripted<'_>> {
+        let is_a_package =
+            |folder: &&str| folder.is_empty() || (folder.contains("node_modules/") && folder.ends_with('/'));
+        let folders = self
+            .files
+            .keys()
+            .filter(|_| !self.is_python)
+            .filter_map(|it| it.strip_suffix(MANIFEST))
+            .filter(is_a_package);
+        folders.map(|folder| {
+            let scripts =
+                self.manifest_at(&format!("{folder}{MANIFEST}")).get("scripts").cloned().unwrap_or_default();
+            Scripted { folder, scripts }
+        })
+    }
+
+    /// The words of its install scripts, as paths from its root. Some of them name files.
     pub(super) fn words_of_install_scripts(&self) -> Vec<String> {
-        let words = |command: &str| {
-            Vec::from_iter(
-                command.split(|c: char| c.is_whitespace() || "&|;\"'()".contains(c)).map(String::from),
-            )
+        let words = |it: Scripted| {
+            let commands = it.commands().flat_map(|(_, commands)| commands);
+            Vec::from_iter(commands.flat_map(words_of).map(|word| format!("{}{word}", it.folder)))
         };
-        let (manifest, direct) =
-            (self.manifest(), Vec::from_iter(self.install_scripts().iter().flat_map(|(_, it)| words(it))));
-        let indirect = direct.iter().filter_map(|it| manifest["scripts"][it].as_str()).flat_map(words);
-        indirect.chain(direct.clone()).filter(|it| !it.is_empty()).collect()
+        self.scripted().flat_map(words).collect()
     }
 
     pub(super) fn install_steps(&self) -> Vec<InstallStep> {
@@ -63,27 +89,25 @@ impl PackageFiles {
             what,
             marker: marker.into(),
         };
-        let (manifest, mut steps) = (self.manifest(), Vec::new());
-        for (name, command) in self.install_scripts() {
-            let others = command
-                .split_whitespace()
-                .filter(|it| *it != name)
-                .filter_map(|it| manifest["scripts"][it].as_str());
-            let commands = Vec::from_iter([command.as_str()].into_iter().chain(others)).join(", which runs ");
-            steps.push(step(MANIFEST, format!("{name}: {commands}"), &format!("\"{name}\"")));
-        }
-        if self.files.contains_key("binding.gyp") && !self.is_python {
-            steps.push(step("binding.gyp", "a native build".into(), ""));
+        let mut steps = Vec::new();
+        for it in self.scripted() {
+            let [manifest, build] = [MANIFEST, "binding.gyp"].map(|name| format!("{}{name}", it.folder));
+            for (name, commands) in it.commands() {
+                steps.push(step(
+                    &manifest,
+                    format!("{name}: {}", commands.join(", which runs ")),
+                    &format!("\"{name}\""),
+                ));
+            }
+            steps.extend(self.files.contains_key(&build).then(|| step(&build, "a native build".into(), "")));
         }
         if self.is_built {
             let file = ["setup.py", "pyproject.toml"].into_iter().find(|it| self.files.contains_key(*it));
             steps.push(step(file.unwrap_or_default(), format!("a build of {}", self.version), ""));
         }
-        for (name, file) in
-            self.files.iter().filter(|(name, _)| self.is_python && is_run_at_every_start(name))
-        {
+        for name in self.files.keys().filter(|name| self.is_python && is_run_at_every_start(name)) {
             // The other lines of a `.pth` file are folders.
-            let has_code = !name.ends_with(".pth") || file.text().is_none_or(|it| it.contains("import"));
+            let has_code = !name.ends_with(".pth") || self.text(name).is_none_or(|it| it.contains("import"));
             steps.extend(has_code.then(|| step(name, "Python runs it at every start".into(), "import")));
         }
         steps
@@ -99,18 +123,15 @@ impl PackageFiles {
             .flatten()
             .filter(|(_, it)| strings_in(it).iter().any(|it| it.contains(text)));
         let names = Vec::from_iter(holders.map(|(name, _)| name.as_str()));
-        let mut code = self
-            .files
-            .iter()
-            .filter(|(name, _)| language_by_name(name).is_some())
-            .filter_map(|(_, it)| it.text());
+        let mut code =
+            self.files.keys().filter(|name| language_by_name(name).is_some()).filter_map(|it| self.text(it));
         !names.is_empty() && !code.any(|code| names.iter().any(|name| code.contains(name)))
     }
 
     /// Paths from the package's root.
     pub(super) fn ways_in(&self) -> Vec<String> {
         let manifest = self.manifest();
-        let entry_points = self.files.get(ENTRY_POINTS).and_then(PackageFile::text).unwrap_or_default();
+        let entry_points = self.text(ENTRY_POINTS).unwrap_or_default();
         let modules = entry_points
             .lines()
             .filter_map(|it| Some(it.split_once('=')?.1.split(':').next()?.trim().replace('.', "/")));

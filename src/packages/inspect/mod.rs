@@ -29,15 +29,14 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::Arc;
 
-use self::archive::Unpacker;
-use self::files::PackageFiles;
+use self::archive::{Downloader, Unpacker};
+use self::files::{NO_PACKAGE, PackageFiles};
 pub use self::published::FirstTreeCheck;
 pub use self::reader::{READ_CODE, read_code_as_helper};
 pub use self::review::CodeReview;
-use super::installed::{Tree, TreeOwner};
-use super::registry::{AT_ONCE, Answer, Registry, Unanswered};
+use super::installed::Tree;
+use super::registry::{Answer, Registry};
 use super::{PackageError, PackageRequest, Result, TreeRelease, TreeStart};
-use crate::base::parallel::side_by_side;
 use crate::core::surface::{Installer, PackageTree};
 
 /// One of the two trees.
@@ -62,11 +61,12 @@ impl TreeSide {
         Self { package: package.clone(), releases: package.releases(text), installed: None, _claim: None }
     }
 
-    /// As it is installed, if it is.
-    pub fn approved(owner: TreeOwner, package: &PackageTree, text: &str) -> Self {
-        Self {
-            installed: Tree::in_home(&owner.home(package)).ok().flatten(),
-            ..Self::in_registry(package, text)
+    /// As it is installed. If it is not and cannot be, its archives will do.
+    pub fn approved(start: TreeStart, text: &str) -> Self {
+        let in_registry = Self::in_registry(start.package, text);
+        match Tree::in_home(&start.owner.home(start.package)).ok().flatten() {
+            Some(tree) => Self { installed: Some(tree), ..in_registry },
+            None => Self::without_scripts(start, text).unwrap_or(in_registry),
         }
     }
 
@@ -97,13 +97,14 @@ impl TreeSide {
         self.releases.iter().any(|it| it.identity() == release.identity())
     }
 
-    /// Each release once.
-    fn not_in<'a>(&'a self, other: &Self) -> Vec<&'a TreeRelease> {
+    /// Each that has an archive of its own, once.
+    fn each_release(&self) -> Vec<&TreeRelease> {
         let mut seen = BTreeSet::new();
-        self.releases
-            .iter()
-            .filter(|it| !it.is_bundled && !other.has(it) && seen.insert(it.identity()))
-            .collect()
+        self.releases.iter().filter(|it| !it.is_bundled && seen.insert(it.identity())).collect()
+    }
+
+    fn not_in(&self, other: &Self) -> Vec<&TreeRelease> {
+        self.each_release().into_iter().filter(|it| !other.has(it)).collect()
     }
 
     fn on_disk(&self) -> Vec<PackageFiles> {
@@ -141,63 +142,43 @@ impl CodeReview {
         systems: Systems,
     ) {
         let (mut old_files, mut new_files, coming) = (old.on_disk(), new.on_disk(), new.not_in(old));
-        let is_among = |files: &[PackageFiles], release: &TreeRelease| {
-            files.iter().any(|it| {
-                it.name == release.name && (it.version == release.version || !release.is_from_registry)
-            })
+        let is_coming = |name: &str| coming.iter().any(|it| it.name == name);
+        // What an install here has left out is for other systems.
+        let is_all_here = systems == Systems::ThisOne && new.is_installed();
+        let new_missing =
+            Vec::from_iter(coming.iter().copied().filter(|it| !is_all_here && !it.is_among(&new_files)));
+        let has_a_successor = |name: &str| {
+            new_missing.iter().any(|it| it.name == name)
+                || (is_coming(name) && new_files.iter().any(|it| it.name == name))
         };
-        let is_for_others = |it: &TreeRelease| {
-            systems == Systems::ThisOne && new.installed.is_some() && !is_among(&new_files, it)
+        let mut old_missing = old.each_release();
+        old_missing.retain(|it| has_a_successor(&it.name) && !it.is_among(&old_files));
+        let downloader = Downloader {
+            registry,
+            seen_before: old.releases.iter().flat_map(|it| &it.hashes).collect(),
+            may_be_built: !new.is_installed() && (systems == Systems::ThisOne || new.package.install_scripts),
+            unpacker: Unpacker::default(),
         };
-        let coming = Vec::from_iter(coming.into_iter().filter(|it| !is_for_others(it)));
-        let has_a_successor = |release: &&TreeRelease| coming.iter().any(|it| it.name == release.name);
-        let mut seen = BTreeSet::new();
-        let going = old
-            .releases
-            .iter()
-            .filter(has_a_successor)
-            .filter(|it| !it.is_bundled && seen.insert(it.identity()));
-        let going = Vec::from_iter(going.filter(|it| !is_among(&old_files, it)));
-        let (unpacker, old_hashes) =
-            (Unpacker::default(), Vec::from_iter(old.releases.iter().flat_map(|it| &it.hashes)));
-        let download = |release: &TreeRelease| -> Answer<Vec<PackageFiles>> {
-            if !release.is_from_registry {
-                return Err(Unanswered::Failed("it does not come from a registry".into()));
-            }
-            let unpack = |it| {
-                unpacker
-                    .unpack(release, &it)
-                    .map_err(|error| Unanswered::Failed(format!("its archive cannot be read: {error}")))
-            };
-            registry.clone()?.archives(release, &old_hashes)?.into_iter().map(unpack).collect()
-        };
-        let wanted = Vec::from_iter(
-            coming
-                .iter()
-                .filter(|it| !is_among(&new_files, it))
-                .map(|it| (*it, true))
-                .chain(going.into_iter().map(|it| (it, false))),
-        );
-        for ((release, is_new), files) in
-            wanted.iter().zip(side_by_side(&wanted, AT_ONCE, |(it, _)| download(it)))
-        {
-            match (files, is_new) {
-                (Ok(files), true) => new_files.extend(files),
-                (Ok(files), false) => old_files.extend(files),
-                (Err(why), true) => self.note_unread(release, why),
-                // All that its successor can do then counts as new.
-                (Err(_), false) => {}
-            }
+        for (release, files) in new_missing.iter().zip(downloader.download(&new_missing)) {
+            files.map_or_else(|why| self.note_unread(release, why), |files| new_files.extend(files));
         }
-        // Two Python packages can write one file, so there an unchanged release is read too if its files differ.
-        let may_differ = |package: &PackageFiles| {
-            coming.iter().any(|it| it.name == package.name)
-                || (old.installed.is_some()
-                    && !(new.package.installer == Installer::Npm && old.package.install_scripts))
-        };
-        new_files.retain(may_differ);
-        let (findings, files) = compare::compare(&self.main, &old_files, &new_files);
+        // Without an approved release, all that its successor can do counts as new.
+        old_files.extend(downloader.download(&old_missing).into_iter().flatten().flatten());
+        // Two Python packages can write one file, so there a release that stays is compared too.
+        let compares_all = old.is_installed() && new.package.installer == Installer::Uv;
+        let (new_files, stayed): (Vec<_>, Vec<_>) = new_files
+            .into_iter()
+            .partition(|it| compares_all || it.name == NO_PACKAGE || is_coming(&it.name));
+        let (findings, files) = compare::compare(&self.main, &old_files, &new_files, &stayed);
         self.set_code(findings, files);
+    }
+}
+
+impl TreeRelease {
+    fn is_among(&self, packages: &[PackageFiles]) -> bool {
+        packages
+            .iter()
+            .any(|it| it.name == self.name && (it.version == self.version || !self.is_from_registry))
     }
 }
 

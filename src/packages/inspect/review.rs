@@ -147,8 +147,12 @@ impl CodeReview {
             page.line(&[Style::Plain.of(extent), Style::Strong.of(command.unwrap_or_default())]);
         }
         if !self.not_offered.is_empty() {
-            let checks = Vec::from_iter(self.not_offered.iter().copied()).join(" or ");
-            page.wrapped("", "", &[Style::Faint.of(format!("Its registry gives no {checks} to check."))]);
+            let checks = Vec::from_iter(self.not_offered.iter().copied()).join(" and ");
+            page.wrapped(
+                "",
+                "",
+                &[Style::Faint.of(format!("Not checked: {checks}, which its registry does not give."))],
+            );
         }
     }
 

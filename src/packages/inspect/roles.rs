@@ -28,6 +28,12 @@ pub fn is_aside(name: &str) -> bool {
             || (file.starts_with("test_") && file.ends_with(".py")))
 }
 
+/// A word that any import of such a file has: its folder's name, or else its own.
+pub fn word_in_import_of(aside: &str) -> &str {
+    let (folder, file) = split(aside);
+    folder.split('/').find(|it| is_aside_folder(it)).or(file.split('.').next()).unwrap_or_default()
+}
+
 pub fn is_run_at_every_start(name: &str) -> bool {
     let module = name.split(['.', '/']).next().unwrap_or_default();
     ["sitecustomize", "usercustomize"].contains(&module)

@@ -91,6 +91,24 @@ impl Surveyor {
         survey
     }
 
+    /// What is seen in the code of `package` that has both words of any pair. No other file can load what they name.
+    pub fn survey_where<'a>(&self, package: &'a PackageFiles, pairs: &BTreeSet<[&str; 2]>) -> Survey<'a> {
+        let code = package
+            .files
+            .iter()
+            .filter(|(name, _)| !pairs.is_empty() && !is_aside(name) && language_by_name(name).is_some());
+        let read = |(name, file): (&'a String, &PackageFile)| {
+            let text = file.text(name)?;
+            let has = |word: &&str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+            let seen = pairs
+                .iter()
+                .any(|pair| pair.iter().all(has))
+                .then(|| self.read(name, file, Reason::Shipped))??;
+            Some((name.as_str(), seen))
+        };
+        side_by_side(code, cores(), read).into_iter().flatten().collect()
+    }
+
     /// `None` if it does not count.
     fn read(&self, name: &str, file: &PackageFile, reason: Reason) -> Outcome {
         let key = (file.digest, split(name).1.to_owned(), reason);
@@ -100,7 +118,11 @@ impl Surveyor {
         }
         // Another tree may still have a file that this one has lost, so that is not remembered.
         let content = file.content();
-        let (Content::Whole(bytes) | Content::TooLarge(bytes)) = &content else { return None };
+        let (Content::Whole(bytes) | Content::TooLarge(bytes)) = &content else {
+            return language_by_name(name).map(|_| {
+                Arc::new(vec![(Sighting::Unreadable("a file that could not be opened".into()), 0)])
+            });
+        };
         known
             .get_or_init(|| {
                 self.search(name, bytes, matches!(content, Content::Whole(_)), reason).map(Arc::new)

@@ -24,8 +24,12 @@ fn package(name: &str, files: &[(&str, &str)]) -> PackageFiles {
     }
 }
 
+fn compared(old: &[PackageFiles], new: &[PackageFiles]) -> (Vec<CodeFinding>, Vec<lines::ChangedFile>) {
+    compare::compare("server", old, new, &[])
+}
+
 fn findings(old: &[(&str, &str)], new: &[(&str, &str)]) -> Vec<CodeFinding> {
-    compare::compare("server", &[package("server", old)], &[package("server", new)]).0
+    compared(&[package("server", old)], &[package("server", new)]).0
 }
 
 /// Each as "kind file".
@@ -42,7 +46,7 @@ fn what_a_package_could_do_before_is_no_finding_wherever_it_moves() {
     let other = package("other", &[("a.js", CALLS_HOME)]);
     let (old, new) =
         ([package("server", &old), other.clone()], [package("server", &[("a.js", CALLS_HOME)]), other]);
-    assert_eq!(compare::compare("server", &old, &new).0.len(), 1);
+    assert_eq!(compared(&old, &new).0.len(), 1);
 }
 
 #[test]
@@ -59,10 +63,7 @@ fn a_package_that_starts_one_program_has_a_finding_for_another() {
 fn a_dependency_may_change_its_means_and_a_new_package_has_one_finding_of_each_kind() {
     let values = |old: &[PackageFiles], code: &str| {
         Vec::from_iter(
-            compare::compare("server", old, &[package("helper", &[("a.js", code)])])
-                .0
-                .into_iter()
-                .map(|it| it.value),
+            compared(old, &[package("helper", &[("a.js", code)])]).0.into_iter().map(|it| it.value),
         )
     };
     let old = [package("helper", &[("a.js", "require('http'); require('child_process')")])];
@@ -103,7 +104,25 @@ fn a_test_in_an_unchanged_package_counts_once_another_package_loads_it() {
     let helper = package("helper", &[("package.json", "{}"), ("test/a.js", CALLS_HOME)]);
     let [old, new] = ["", "require('helper/test/a')"]
         .map(|code| [package("server", &[("index.js", code)]), helper.clone()]);
-    assert_eq!(compare::compare("server", &old, &new).0[0].package, "helper");
+    assert_eq!(compared(&old, &new).0[0].package, "helper");
+}
+
+#[test]
+fn a_changed_test_counts_if_a_package_that_stays_loads_it() {
+    for (loader, test) in [
+        (("index.js", "require('helper/lib/app.config.js')"), "lib/app.config.js"),
+        (("a.py", "from helper.testing import b"), "helper/testing/b.py"),
+    ] {
+        let [old, new] = ["", CALLS_HOME].map(|code| [package("helper", &[(test, code)])]);
+        let found = |loader| compare::compare("server", &old, &new, &[package("server", &[loader])]).0.len();
+        assert_eq!([found(loader), found((loader.0, ""))], [1, 0], "{test}");
+    }
+}
+
+#[test]
+fn a_nul_hides_no_line_of_code() {
+    let (found, files) = compared(&[], &[package("server", &[("a.js", &format!("//\0\n{CALLS_HOME}"))])]);
+    assert_eq!((found[0].line, files[0].tally()), (Some(2), [2, 0]));
 }
 
 #[test]
@@ -132,6 +151,12 @@ fn what_runs_at_an_install_is_a_finding_when_it_is_new_or_changed() {
         ["runs-at-install package.json"]
     );
     assert_eq!(found(&[], &[("package.json", "{}"), ("binding.gyp", "{}")]), ["runs-at-install binding.gyp"]);
+    let bundled = |script: &str| format!(r#"{{"scripts": {{"install": "{script}"}}}}"#);
+    let name = "node_modules/@a/b/package.json";
+    assert_eq!(
+        found(&[(name, &bundled("a"))], &[(name, &bundled("b"))]),
+        [format!("runs-at-install {name}")]
+    );
     assert!(found(&[], &[("a.pth", "../src")]).is_empty());
     assert_eq!(found(&[("a.pth", "import a")], &[("a.pth", "import b")]), ["runs-at-install a.pth"]);
     assert_eq!(found(&[], &[("sitecustomize.py", "")]), ["runs-at-install sitecustomize.py"]);
@@ -172,7 +197,7 @@ fn a_change_in_a_minified_file_is_a_few_lines() {
         [package("server", &[("a.js", &format!("{}{it}{}", "a();".repeat(500), "b();".repeat(500)))])]
     });
     let mut page = Page::new(Look::default());
-    compare::compare("server", &old, &new).1[0].write(&mut page);
+    compared(&old, &new).1[0].write(&mut page);
     assert_eq!(
         page.to_string(),
         "server 1.0.0: a.js\n  line 1\n    a();\n    a();\n  + added();\n    b();\n    b();\n"
@@ -259,10 +284,7 @@ fn an_installed_tree_gives_what_was_installed_and_follows_no_link() {
         ["data.json", "index.js", "node_modules/bundled/index.js"]
     );
     std::fs::write(tree.folder.join("node_modules/a/data.json"), "what the server wrote").unwrap();
-    assert_eq!(
-        [&packages[0].files["index.js"], &packages[0].files["data.json"]].map(PackageFile::text),
-        [Some("a".into()), None]
-    );
+    assert_eq!(["index.js", "data.json"].map(|it| packages[0].text(it)), [Some("a".into()), None]);
 }
 
 #[test]
@@ -272,7 +294,7 @@ fn a_file_that_no_wheel_lists_is_read_too() {
         let site = |name: &str, text: &str| write(&format!("venv/lib/python3.12/site-packages/{name}"), text);
         site(
             "A_b-1.0.dist-info/RECORD",
-            "a.py,,\n../../../bin/a,,\nA_b-1.0.dist-info/entry_points.txt,,\n/etc/passwd,,\n",
+            "tests/../a.py,,\n../../../bin/a,,\nA_b-1.0.dist-info/entry_points.txt,,\n/etc/passwd,,\n",
         );
         site("A_b-1.0.dist-info/entry_points.txt", "[console_scripts]\na = a:main\n");
         ["a.py", "__pycache__/a.pyc", "_virtualenv.pth", "unlisted.pth"]

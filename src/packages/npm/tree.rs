@@ -83,15 +83,17 @@ pub fn releases(tree: &str) -> Vec<TreeRelease> {
     let lock: Value = serde_json::from_str(tree).unwrap_or_default();
     let release = |(path, package): (&String, &Value)| {
         let address = package["resolved"].as_str();
+        // Such a package may be in no registry, and its name is then nobody's business.
+        let is_bundled = package["inBundle"] == true
+            && package["integrity"].is_null()
+            && path.matches("node_modules/").count() > 1;
         TreeRelease {
             name: package["name"].as_str().unwrap_or(name_at(path)).into(),
             version: package["version"].as_str().unwrap_or_default().into(),
             hashes: package["integrity"].as_str().into_iter().chain(address).map(Into::into).collect(),
             folder: path.clone(),
-            is_from_registry: address.is_none(),
-            is_bundled: package["inBundle"] == true
-                && package["integrity"].is_null()
-                && path.matches("node_modules/").count() > 1,
+            is_from_registry: address.is_none() && !is_bundled,
+            is_bundled,
         }
     };
     packages(&lock).map(release).collect()

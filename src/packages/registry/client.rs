@@ -77,6 +77,10 @@ fn failed(cause: &str) -> Unanswered {
 }
 
 impl Client {
+    pub fn send(&self, url: &Url, accept: &str, body: Option<&Value>) -> Answer<Vec<u8>> {
+        self.look_up(url, accept, body)?.ok_or(Unanswered::NotOffered)
+    }
+
     pub fn json(&self, url: &Url, accept: &str, body: Option<&Value>) -> Answer<Value> {
         serde_json::from_slice(&self.send(url, accept, body)?)
             .map_err(|_| failed("the registry's answer is not JSON"))
@@ -97,7 +101,7 @@ impl Client {
         Err(Unanswered::NotOffered)
     }
 
-    pub fn send(&self, _: &Url, _: &str, _: Option<&Value>) -> Answer<Vec<u8>> {
+    pub fn look_up(&self, _: &Url, _: &str, _: Option<&Value>) -> Answer<Option<Vec<u8>>> {
         Err(Unanswered::NotOffered)
     }
 }
@@ -114,7 +118,7 @@ mod over_http {
     use super::*;
     use crate::launch::remote::{RemoteError, USER_AGENT, is_passing, set_up_tls};
 
-    const LARGEST_ANSWER: u64 = 512 << 20;
+    const LARGEST_ANSWER: u64 = 256 << 20;
     /// For connecting, and for each wait for more of an answer.
     const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -140,14 +144,15 @@ mod over_http {
         }
 
         /// It tries twice, since one lost request would make an upgrade wait for a person.
-        pub fn send(&self, url: &Url, accept: &str, body: Option<&Value>) -> Answer<Vec<u8>> {
+        /// `None` is for status 404.
+        pub fn look_up(&self, url: &Url, accept: &str, body: Option<&Value>) -> Answer<Option<Vec<u8>>> {
             match self.send_once(url, accept, body) {
                 Err(Unanswered::Failed(_)) => self.send_once(url, accept, body),
                 answer => answer,
             }
         }
 
-        fn send_once(&self, url: &Url, accept: &str, body: Option<&Value>) -> Answer<Vec<u8>> {
+        fn send_once(&self, url: &Url, accept: &str, body: Option<&Value>) -> Answer<Option<Vec<u8>>> {
             let mut request = match body {
                 Some(body) => self
                     .http
@@ -172,13 +177,14 @@ mod over_http {
                 status if is_passing(status) && status != StatusCode::NOT_IMPLEMENTED => {
                     return Err(Unanswered::Failed(format!("the registry answered {}", status.as_u16())));
                 }
+                StatusCode::NOT_FOUND => return Ok(None),
                 status if !status.is_success() => return Err(Unanswered::NotOffered),
                 _ if is_packed => Box::new(GzDecoder::new(response)),
                 _ => Box::new(response),
             };
             let mut bytes = Vec::new();
             match source.take(LARGEST_ANSWER).read_to_end(&mut bytes) {
-                Ok(length) if (length as u64) < LARGEST_ANSWER => Ok(bytes),
+                Ok(length) if (length as u64) < LARGEST_ANSWER => Ok(Some(bytes)),
                 Ok(_) => Err(failed("the registry's answer is over the size limit")),
                 Err(_) => Err(failed("the connection to it broke")),
             }

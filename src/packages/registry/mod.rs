@@ -85,8 +85,14 @@ pub trait Registry: Sync {
     /// For several releases of one package.
     fn publications(&self, releases: &[&TreeRelease]) -> Answer<Vec<Publication>>;
 
-    /// Of the archives for several systems, it picks one whose hash is not among those `seen_before`.
-    fn archives(&self, release: &TreeRelease, seen_before: &[&String]) -> Answer<Vec<Archive>>;
+    /// Of the archives for several systems, it picks one whose hash is not among those `seen_before`. If a release
+    /// `may_be_built` and has no archive for every system, it takes the source too.
+    fn archives(
+        &self,
+        release: &TreeRelease,
+        seen_before: &[&String],
+        may_be_built: bool,
+    ) -> Answer<Vec<Archive>>;
 }
 
 impl PackageRequest {

@@ -178,7 +178,7 @@ impl Registry for NpmRegistries {
         Ok(releases.iter().map(publication).collect())
     }
 
-    fn archives(&self, release: &TreeRelease, _: &[&String]) -> Answer<Vec<Archive>> {
+    fn archives(&self, release: &TreeRelease, _: &[&String], _: bool) -> Answer<Vec<Archive>> {
         let listed = self.dist(release)?["tarball"]
             .as_str()
             .and_then(|it| Url::parse(it).ok())

@@ -52,13 +52,9 @@ impl PythonIndexes {
     /// The index that has the package, and its page there.
     fn page(&self, name: &str) -> Answer<(&Url, Vec<u8>)> {
         for index in &self.urls {
-            match self.client.send(&below(index, &[name, ""]), JSON_OR_HTML, None) {
-                Err(Unanswered::NotOffered) => {}
-                page => return Ok((index, page?)),
-            }
-            // An index that wants a login hides its packages, whose names the next one must not learn.
-            if self.client.send(&below(index, &[""]), JSON_OR_HTML, None).is_err() {
-                break;
+            // An index that wants a login may have the package, whose name the next one must then not learn.
+            if let Some(page) = self.client.look_up(&below(index, &[name, ""]), JSON_OR_HTML, None)? {
+                return Ok((index, page));
             }
         }
         Err(Unanswered::NotOffered)
@@ -170,7 +166,12 @@ impl Registry for PythonIndexes {
         Ok(vec![Publication { time: files.iter().filter_map(|it| it.uploaded).min(), publisher: None }])
     }
 
-    fn archives(&self, release: &TreeRelease, seen_before: &[&String]) -> Answer<Vec<Archive>> {
+    fn archives(
+        &self,
+        release: &TreeRelease,
+        seen_before: &[&String],
+        may_be_built: bool,
+    ) -> Answer<Vec<Archive>> {
         let (_, mut files) = self.files(release)?;
         files.sort_by_key(|it| {
             (seen_before.contains(&&it.hash), !(it.name.contains("linux") && it.name.contains("x86_64")))
@@ -178,14 +179,17 @@ impl Registry for PythonIndexes {
         let (wheels, sources): (Vec<_>, Vec<_>) = files.iter().partition(|it| it.name.ends_with(".whl"));
         let (for_all, for_one): (Vec<_>, Vec<_>) =
             wheels.into_iter().partition(|it| it.name.ends_with("-any.whl"));
-        let wheels = Vec::from_iter(for_all.into_iter().chain(for_one.into_iter().take(1)));
-        let (kind, chosen) =
-            if wheels.is_empty() { (ArchiveKind::Source, sources) } else { (ArchiveKind::Wheel, wheels) };
+        let is_built = for_all.is_empty() && (may_be_built || for_one.is_empty());
+        let chosen = for_all
+            .into_iter()
+            .chain(for_one.into_iter().take(1))
+            .chain(sources.into_iter().filter(|_| is_built));
         let download = |file: &ListedFile| {
             let bytes = self.client.send(&file.url, "*/*", None)?;
+            let kind = if file.name.ends_with(".whl") { ArchiveKind::Wheel } else { ArchiveKind::Source };
             let is_the_one = file.hash == format!("sha256:{}", Digest::of_large(&bytes));
             if is_the_one { Ok(Archive { kind, bytes }) } else { Err(wrong_hash()) }
         };
-        chosen.into_iter().map(download).collect()
+        chosen.map(download).collect()
     }
 }

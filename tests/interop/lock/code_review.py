@@ -9,7 +9,7 @@ from code_pins import SECOND, THIRD, Person, ask_for, pinned
 from ecosystem import Release
 from expect import equal, left, refuses, runs, says, serves
 from registry import Registry
-from scenarios import FIRST, LEAF, MIDDLE, SERVER, lock, npm_scenario, scenario
+from scenarios import FIRST, LEAF, MIDDLE, SERVER, lock, npm_scenario, scenario, uv_scenario
 from team import NAME, Machine, Outcome, Team
 
 # An assignment in both languages.
@@ -167,3 +167,55 @@ def an_exact_version_moves_with_its_config_and_never_by_yes(team: Team) -> None:
     runs(person.at_terminal(["upgrade"], "y\ny\n"), THIRD, MIDDLE, leaf)
     runs(person.at_terminal(["upgrade", "--back", NAME], "y\n"))
     serves(person.session(), SECOND, MIDDLE, leaf)
+
+
+@uv_scenario
+def a_pth_file_does_not_run_before_its_review(team: Team) -> None:
+    person, leaf = pinned(team), Release("leaf", "1.0.1", starts_with_python=True)
+    (person.home / ".config/uv").mkdir(parents=True)
+    (person.home / ".config/uv/uv.toml").write_text("compile-bytecode = true")
+    team.publish(leaf)
+    runs(
+        person.pin(*left(person.upgrade(), "runs-at-install")),
+        SERVER,
+        MIDDLE,
+        leaf,
+        f"{leaf} started",
+    )
+    compiled = person.installed("venv/lib/*/site-packages/__pycache__/leaf.*.pyc")
+    equal("trees that have bytecode", len(compiled), 2)
+
+
+@uv_scenario
+def the_source_is_read_where_no_wheel_fits(team: Team) -> None:
+    person, leaf = pinned(team), replace(POISONED_LEAF, builds=True)
+    team.publish(replace(leaf, has_other_wheel=True), leaf)
+    left(person.upgrade(), "runs-at-install a build of 1.0.1")
+
+
+@scenario
+def a_lock_keeps_a_server_that_moves_to_another_config_and_to_code_that_is_left(team: Team) -> None:
+    ask_for(team, "1.0.0")
+    author, locked = lock(team), team.lock_files()
+    poisoned = replace(SECOND, code=COPY)
+    team.publish(poisoned)
+    ask_for(team, "2.0.0")
+    (team.project / ".cursor").mkdir()
+    (team.project / ".mcp.json").rename(team.project / ".cursor/mcp.json")
+    (team.project / ".mcp.json").write_text('{"mcpServers": {}}')
+    accept = left(author.pin("lock", "--upgrade", "--yes"))
+    equal("the lock", team.lock_files(), locked)
+    runs(author.pin(*accept), poisoned, MIDDLE, LEAF)
+
+
+@scenario
+def an_exact_version_gets_its_dependencies_though_its_newer_release_is_broken(team: Team) -> None:
+    ask_for(team, "1.0.0")
+    person, leaf = pinned(team), Release("leaf", "1.0.1")
+    team.publish(SECOND, leaf)
+    team.registry.pages = {
+        path: it for path, it in team.registry.pages.items() if "server-2" not in path
+    }
+    upgrade = person.upgrade()
+    runs(upgrade, SERVER, MIDDLE, leaf)
+    says(upgrade, "its newer release is not offered")

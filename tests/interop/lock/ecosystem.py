@@ -38,6 +38,9 @@ class Release:
     tag: str = "latest"
     optional: str = ""
     publisher: str = "author"
+    # For Python: it has a `.pth` file, or else a wheel for another system beside its source.
+    starts_with_python: bool = False
+    has_other_wheel: bool = False
     # Is added to its code.
     code: str = ""
 

@@ -15,7 +15,7 @@ import honest  # noqa: F401  (so does this)
 from ecosystem import Ecosystem
 from npx import Npx
 from registry import Registry
-from scenarios import FIRST, ONLY_FOR_NPM, SCENARIOS
+from scenarios import FIRST, ONLY_FOR_NPM, ONLY_FOR_UV, SCENARIOS
 from team import Team
 from uvx import Uvx
 
@@ -35,7 +35,7 @@ def play(binary: str, parent: str, runner: str, title: str) -> None:
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["npx"]:
-            print("\n".join(SCENARIOS))
+            print("\n".join(title for title in SCENARIOS if title not in ONLY_FOR_UV))
         case ["uvx"]:
             print("\n".join(title for title in SCENARIOS if title not in ONLY_FOR_NPM))
         case ["npm"]:

@@ -14,6 +14,7 @@ from team import NAME, Machine, Team, lists_tools
 SERVER, MIDDLE, LEAF = FIRST = tuple(Release(it, "1.0.0") for it in ("server", "middle", "leaf"))
 SCENARIOS: dict[str, Callable[[Team], None]] = {}
 ONLY_FOR_NPM: set[str] = set()
+ONLY_FOR_UV: set[str] = set()
 
 
 def scenario(function: Callable[[Team], None]) -> Callable[[Team], None]:
@@ -23,6 +24,11 @@ def scenario(function: Callable[[Team], None]) -> Callable[[Team], None]:
 
 def npm_scenario(function: Callable[[Team], None]) -> Callable[[Team], None]:
     ONLY_FOR_NPM.add(function.__name__.replace("_", " "))
+    return scenario(function)
+
+
+def uv_scenario(function: Callable[[Team], None]) -> Callable[[Team], None]:
+    ONLY_FOR_UV.add(function.__name__.replace("_", " "))
     return scenario(function)
 
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 from ecosystem import Ecosystem, Files, Release, tarball
@@ -97,6 +98,9 @@ class Uvx(Ecosystem):
             about["entry_points.txt"] = "[console_scripts]\nserver = server:main\n"
         files = {f"{stem}.dist-info/{file}": text for file, text in about.items()}
         files[f"{name}.py"] = code
+        if release.starts_with_python:
+            event = f"print('{release} started', file=open({str(self.journal)!r}, 'a'))"
+            files[f"{name}.pth"] = f"import sys; {event}\n"
         files[f"{stem}.dist-info/RECORD"] = "".join(f"{file},,\n" for file in files)
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
@@ -111,7 +115,10 @@ class Uvx(Ecosystem):
 
     def publish(self, release: Release) -> None:
         stem, path = f"{release.name}-{release.version}", f"/simple/{release.name}/"
-        if release.builds:
+        if release.has_other_wheel:
+            file, content = self.wheel(replace(release, code=""))
+            file = file.replace("any.whl", "win_arm64.whl")
+        elif release.builds:
             file, content = f"{stem}.tar.gz", tarball(stem, self.source(release))
         else:
             file, content = self.wheel(release)
