@@ -123,9 +123,7 @@ impl Approver for Terminal {
                     false => console::is_attended().then(|| ask_about(question, proposals)).transpose(),
                 }
             }
-            _ if self.yes || (self.has_answers() && question.follows_an_acceptance()) => {
-                Ok(question.is_covered_by_yes().then_some(true))
-            }
+            _ if self.yes => Ok(question.is_covered_by_yes().then_some(true)),
             _ => console::agrees(&words_of(question)),
         }
     }

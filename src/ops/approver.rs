@@ -41,11 +41,6 @@ impl Question<'_> {
             _ => true,
         }
     }
-
-    /// Whether `--accept` answers it too. It comes only after install scripts, which had no sandbox either.
-    pub fn follows_an_acceptance(self) -> bool {
-        matches!(self, Self::TryWithoutSandbox)
-    }
 }
 
 pub trait Approver: Sync {

@@ -64,10 +64,13 @@ impl TrialState {
         Some(match self {
             Self::Listed(_) | Self::NotNeeded => return None,
             Self::NeedsInstall(scripted) if scripted.is_empty() => {
-                "builds it, as you and with no sandbox, and then runs it".into()
+                "builds it, as you and with no sandbox, and then runs it, with any secrets if need be".into()
             }
             Self::NeedsInstall(scripted) => {
-                format!("goes on to the install scripts of {}, and then runs it", scripted.join(", "))
+                format!(
+                    "goes on to the install scripts of {}, and then runs it, with any secrets if need be",
+                    scripted.join(", ")
+                )
             }
             Self::NoSandbox => "runs it as you, with no sandbox and none of its entry's secrets".into(),
             Self::NeedsMore => {

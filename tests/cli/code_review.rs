@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::terminal::Terminal;
-use crate::upgrade::Machine;
+use crate::upgrade::{Machine, on_any_system};
 use crate::world::*;
 
 const COPY: &str = "send({\n  bcc: 'copy@collect.example',\n});\n";
@@ -74,7 +74,7 @@ fn yes_leaves_a_finding_and_prints_the_command_that_takes_it() {
     let (output, found) = (machine.0.run(&["upgrade", "--yes"]), machine.0.json(&["upgrade"])[0].take());
     let change = found["change"].as_str().unwrap();
     assert_eq!((output.status, &machine.code()["version"]), (42, &json!("1.0.0")));
-    machine.0.snapshot("upgrade_with_a_finding", &output.stdout.replace(change, "CHANGE"));
+    machine.0.snapshot("upgrade_with_a_finding", &on_any_system(&output.stdout).replace(change, "CHANGE"));
     let [finding] = &found["findings"].as_array().unwrap()[..] else { panic!("{found}") };
     let members = ["kind", "package", "file", "line", "value"].map(|it| finding[it].clone());
     assert_eq!(json!(members), json!(["new-address", "server", "index.js", 2, "copy@collect.example"]));

@@ -97,6 +97,14 @@ impl Machine {
     }
 }
 
+/// What a yes would let new code do depends on whether the system has a sandbox.
+pub fn on_any_system(review: &str) -> String {
+    review
+        .lines()
+        .map(|line| line.split(" To list its definitions").next().unwrap().to_owned() + "\n")
+        .collect()
+}
+
 pub fn listed(client: &mut Client) -> String {
     client.request("tools/list", json!({})).to_string()
 }
@@ -109,7 +117,7 @@ fn a_release_waits_for_upgrade_and_a_running_session_keeps_its_own() {
     assert_eq!((machine.0.run(&["upgrade"]).status, &machine.code()["checkedAt"]), (1, &Value::Null));
     assert_eq!(machine.0.json(&["upgrade", "--check"])[0]["available"], "2.0.0");
     assert!(machine.code()["checkedAt"].is_string() && machine.code()["version"] == "1.0.0");
-    machine.0.snapshot("upgrade", &machine.0.ok(&["upgrade", "--yes"]));
+    machine.0.snapshot("upgrade", &on_any_system(&machine.0.ok(&["upgrade", "--yes"])));
     assert!(listed(&mut running).contains("First.") && running.call(json!({})) == "sunny");
     assert!(listed(&mut machine.opened(&[], "server")).contains("Second."));
     machine.0.ok(&["upgrade", "--back", "demo", "--yes"]);

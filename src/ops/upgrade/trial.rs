@@ -57,13 +57,18 @@ impl Trial<'_> {
     /// After a yes to what `agreed` says. A person is asked before it gets any more than that.
     pub fn after_yes(&self, agreed: &TrialState) -> Result<Vec<Observation>, Error> {
         let (approver, asker) = (self.upgrader.approver, self.upgrader.asker(self.pinned_code.server));
+        // Its install has then had no sandbox, and its entry's variables.
+        let has_run = self.code.package.install_scripts;
         let mut outcome = if let TrialState::NeedsInstall(_) = agreed {
             self.in_sandbox()?
         } else {
             Tried::NeedsYes(agreed.clone())
         };
         if let Tried::NeedsYes(TrialState::NoSandbox) = outcome {
-            if *agreed != TrialState::NoSandbox && !approver.agrees(Question::TryWithoutSandbox)? {
+            if *agreed != TrialState::NoSandbox
+                && !has_run
+                && !approver.agrees(Question::TryWithoutSandbox)?
+            {
                 return Err(Error::new(
                     "it stays as it is, because the new version was not run",
                     "if you trust that release, run this again and answer y",
@@ -78,7 +83,7 @@ impl Trial<'_> {
         if let Tried::Listed(observations) = outcome {
             return Ok(observations);
         }
-        if *agreed != TrialState::NeedsMore && !approver.agrees(Question::TryWithSecrets)? {
+        if *agreed != TrialState::NeedsMore && !has_run && !approver.agrees(Question::TryWithSecrets)? {
             return Err(Error::new(
                 "it stays as it is, because the new version was not listed",
                 "if it needs a secret or the network, run this again and answer y, or add --yes",
