@@ -23,7 +23,7 @@ SERVERS = [
     Server("pypi", "mcp-server-time"),
 ]
 OLD, NEW = "2026-09-01", "2026-12-01"
-# About 100 MB, of which nearly every package differs from a year before.
+# About 100 MB, and its tree of a year before.
 LARGE, LONG_AGO = Server("npm", "firecrawl-mcp"), "2025-12-01"
 ROUNDS = 3
 REGISTRY_DELAY = 0.05
@@ -84,21 +84,31 @@ def one_round(binary: Path, mirror: Mirror, starts_servers: bool) -> tuple[float
         return upgrade_all(store), seconds(lambda: store.upgrade(NEW, "--yes").check_returncode())
 
 
-def install_and_reading(binary: Path, work: Path, number: int) -> tuple[float, float]:
-    """A check only resolves, a first tree is also installed, and a review reads it too."""
-    old, new = (
-        Store(binary, work / it, [LARGE], shared_caches(work)) for it in ["old", f"new-{number}"]
-    )
-    old.install_first_trees(LONG_AGO)
-    resolving = seconds(lambda: old.upgrade(NEW, "--check").check_returncode())
-    installing = seconds(lambda: new.install_first_trees(NEW))
-    reading = seconds(lambda: old.review(NEW))
-    return installing - resolving, reading - installing
+def install_and_reading(store: Store) -> tuple[float, float]:
+    """A review says when it starts to install, writes a record when that is done, then reads."""
+    command, pipe = store.command(NEW, "--json"), subprocess.PIPE
+    with subprocess.Popen(
+        command, env=store.environment, stdout=pipe, stderr=pipe, text=True
+    ) as review:
+        assert review.stdout and review.stderr
+        next(line for line in review.stderr if "installing" in line)
+        start = time.monotonic()
+        while (
+            review.poll() is None and len([*store.folder.glob("store/code/*/installed.json")]) < 2
+        ):
+            time.sleep(0.02)
+        installed = time.monotonic()
+        review.stdout.readline()
+        read = time.monotonic()
+        review.communicate()
+    return installed - start, read - installed
 
 
 def measure_large_tree(binary: Path, work: Path) -> None:
     """The first round fills npm's cache."""
-    rounds = [install_and_reading(binary, work, number) for number in range(ROUNDS + 1)][1:]
+    store = Store(binary, work / "large", [LARGE], shared_caches(work))
+    store.install_first_trees(LONG_AGO)
+    rounds = [install_and_reading(store) for _ in range(ROUNDS + 1)][1:]
     install, reading = (statistics.median(it) for it in zip(*rounds, strict=True))
     print(f"{LARGE.package}: {install:.1f} s to install, {reading:.1f} s to read")
 

@@ -47,20 +47,14 @@ class Store:
         }
         (folder / "servers.json").write_text(json.dumps({"mcpServers": entries}))
 
+    def command(self, as_of: str, *options: str) -> list[str]:
+        """An upgrade that takes no release which was published after `as_of`."""
+        config = str(self.folder / "servers.json")
+        return [str(self.binary), "upgrade", "--config", config, "--cooldown", as_of, *options]
+
     def upgrade(self, as_of: str, *options: str) -> subprocess.CompletedProcess[str]:
-        """Takes no release that was published after `as_of`."""
-        command = [
-            str(self.binary),
-            "upgrade",
-            "--config",
-            "servers.json",
-            "--cooldown",
-            as_of,
-            *options,
-        ]
         return subprocess.run(
-            command,
-            cwd=self.folder,
+            self.command(as_of, *options),
             env=self.environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -11,28 +11,24 @@ pub enum Answer {
     Left,
 }
 
-/// Shows each proposal and asks: alone for each that needs a look, and then once for all the quiet ones.
-pub fn answers(approver: &dyn Approver, proposals: &[&Proposal]) -> Result<Vec<Answer>, Error> {
+/// The places of the proposals that each question is about: one for each that needs a look, and then all the quiet ones.
+pub fn questions_about(approver: &dyn Approver, proposals: &[&Proposal]) -> Vec<Vec<usize>> {
     let (quiet, others): (Vec<_>, Vec<_>) =
         (0..proposals.len()).partition(|place| proposals[*place].is_quiet());
     let together = if approver.has_answers() { 1 } else { quiet.len().max(1) };
-    let mut answers = vec![Answer::Left; proposals.len()];
-    for places in others.chunks(1).chain(quiet.chunks(together)) {
-        let group = Vec::from_iter(places.iter().map(|place| proposals[*place]));
-        let is_new_code = group.iter().any(|it| it.code.as_ref().is_some_and(|it| !it.is_accepted()));
-        approver.review(&group)?;
-        let answer = match approver.decide(if is_new_code {
-            Question::Upgrade(&group)
-        } else {
-            Question::TakeDefinitions(&group)
-        })? {
-            Some(true) => Answer::Taken,
-            Some(false) => Answer::Declined,
-            None => Answer::Left,
-        };
-        places.iter().for_each(|place| answers[*place] = answer);
-    }
-    Ok(answers)
+    others.chunks(1).chain(quiet.chunks(together)).map(Vec::from).collect()
+}
+
+/// Shows these proposals, and asks once.
+pub fn answer_to(approver: &dyn Approver, group: &[&Proposal]) -> Result<Answer, Error> {
+    let is_new_code = group.iter().any(|it| it.code.as_ref().is_some_and(|it| !it.is_accepted()));
+    approver.review(group)?;
+    let question = if is_new_code { Question::Upgrade(group) } else { Question::TakeDefinitions(group) };
+    Ok(match approver.decide(question)? {
+        Some(true) => Answer::Taken,
+        Some(false) => Answer::Declined,
+        None => Answer::Left,
+    })
 }
 
 /// The command that takes a proposal which was left.

@@ -14,7 +14,7 @@ pub mod saved;
 pub mod upgrade;
 pub mod wrap;
 
-pub use self::answers::{Answer, accept_command, answers};
+pub use self::answers::{Answer, accept_command, answer_to, questions_about};
 pub use self::approver::{Approver, Question, for_servers_at_once, require_yes};
 pub use self::asker::InstallAsker;
 pub use self::context::Context;

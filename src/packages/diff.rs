@@ -122,6 +122,7 @@ impl PackageDiff {
     pub fn write_all(&self, page: &mut Page) {
         let spelled =
             |versions: &[String]| if versions.is_empty() { "none".into() } else { versions.join(" and ") };
+        page.line(&[Style::Strong.of("packages")]);
         for (name, [old, new]) in &self.versions {
             page.wrapped(
                 "  ",

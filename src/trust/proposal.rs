@@ -128,8 +128,8 @@ impl Proposal {
         let Some(code) = &self.code else { return };
         page.blank();
         page.wrapped("", "  ", &code.heading());
-        self.packages.iter().for_each(|it| it.write_all(page));
         code.review.write_changed_lines(page);
+        self.packages.iter().for_each(|it| it.write_all(page));
     }
 }
 

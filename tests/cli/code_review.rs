@@ -61,9 +61,10 @@ fn quiet_upgrades_take_one_answer_and_each_other_one_its_own() {
         assert!(terminal.answer(key).contains("d  show the lines that changed"));
     }
     assert!(terminal.answer("d").contains("server 1.2.0: index.js, new\n  line 1\n  + send({\n"));
-    assert!(terminal.answer("").ends_with("Upgrade b? [y/N/d/?] "));
-    terminal.answer("y");
-    assert!(terminal.process.wait().unwrap().success() && versions(&machine) == ["1.1.0", "1.2.0"]);
+    assert!(terminal.answer("y").ends_with("Upgrade b? [y/N/d/?] "));
+    assert_eq!(versions(&machine), ["1.2.0", "1.1.0"]);
+    let shown = terminal.answer("");
+    assert!(shown.contains("b stays as it is") && terminal.process.wait().unwrap().success(), "{shown}");
 }
 
 #[test]

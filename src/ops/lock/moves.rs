@@ -4,7 +4,7 @@ use super::resolve::ResolvedLaunch;
 use super::{Assessment, Locker};
 use crate::core::surface::{Digest, PackageTree};
 use crate::launch::upstream::CommandSpec;
-use crate::ops::{Answer, Error, InstallAsker, accept_command, answers, require_yes};
+use crate::ops::{Answer, Error, InstallAsker, accept_command, answer_to, questions_about, require_yes};
 use crate::packages::inspect::{CodeReview, FirstTreeCheck, Systems, TreeSide};
 use crate::packages::installed::TreeOwner;
 use crate::packages::{PackageDiff, PackageRequest, Person, TreeStart};
@@ -156,11 +156,14 @@ impl Locker<'_> {
     }
 
     fn ask_about(&self, mut moves: Vec<&mut LockMove>) -> Result<(), Error> {
-        let given = answers(self.approver, &Vec::from_iter(moves.iter().map(|it| &it.proposal)))?;
-        if given.contains(&Answer::Left) && !self.approver.has_answers() {
-            return require_yes(None);
+        for places in questions_about(self.approver, &Vec::from_iter(moves.iter().map(|it| &it.proposal))) {
+            let answer =
+                answer_to(self.approver, &Vec::from_iter(places.iter().map(|it| &moves[*it].proposal)))?;
+            if answer == Answer::Left && !self.approver.has_answers() {
+                return require_yes(None);
+            }
+            places.into_iter().for_each(|place| moves[place].answer = answer);
         }
-        moves.iter_mut().zip(given).for_each(|(it, answer)| it.answer = answer);
         Ok(())
     }
 }

@@ -72,7 +72,8 @@ impl Candidate {
             Some(old) => CodeReview::between(&request, &old, &new, Systems::ThisOne),
             None => CodeReview::of_failure("the list of its pinned packages is lost"),
         };
-        review.published = release.as_ref().and_then(|it| it.published);
+        review.published =
+            release.as_ref().filter(|it| it.version != current.package.version).and_then(|it| it.published);
         let moving = CodeMove {
             server: configured.server.handle().into(),
             from: Some(current.package.clone()),

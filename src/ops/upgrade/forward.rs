@@ -4,7 +4,7 @@ use super::candidate::Candidate;
 use super::offer::Running;
 use super::{Upgraded, Upgrader};
 use crate::base::text::count;
-use crate::ops::{Answer, Error, PinnedServer, accept_command, answers};
+use crate::ops::{Answer, Error, PinnedServer, accept_command, answer_to, questions_about};
 use crate::trust::Proposal;
 
 /// Takes what came of a server as soon as that is known.
@@ -70,14 +70,20 @@ impl Upgrader<'_> {
         }
         self.approver.verdicts(&proposals_of(&candidates))?;
         while !candidates.is_empty() {
-            let given = answers(self.approver, &proposals_of(&candidates))?;
-            for ((server, mut candidate), answer) in std::mem::take(&mut candidates).into_iter().zip(given) {
-                if answer != Answer::Taken && pass == Pass::Best && candidate.edit.is_some() {
-                    again.push(server);
-                }
-                match self.act_on(answer, &mut candidate).transpose() {
-                    Some(outcome) => outcomes(server, outcome)?,
-                    None => candidates.push((server, candidate)),
+            let questions = questions_about(self.approver, &proposals_of(&candidates));
+            let mut waiting = Vec::from_iter(std::mem::take(&mut candidates).into_iter().map(Some));
+            // Each answer is acted on at once, so that it counts if the person stops at a later question.
+            for places in questions {
+                let group = Vec::from_iter(places.into_iter().filter_map(|place| waiting[place].take()));
+                let answer = answer_to(self.approver, &proposals_of(&group))?;
+                for (server, mut candidate) in group {
+                    if answer != Answer::Taken && pass == Pass::Best && candidate.edit.is_some() {
+                        again.push(server);
+                    }
+                    match self.act_on(answer, &mut candidate).transpose() {
+                        Some(outcome) => outcomes(server, outcome)?,
+                        None => candidates.push((server, candidate)),
+                    }
                 }
             }
         }
