@@ -10,7 +10,7 @@ use super::syntax::{Kind, Node};
 use super::table::PluginRegistry;
 use super::undo::Shape;
 use super::{Location, Transport};
-use crate::base::text::shorten;
+use crate::base::text::{is_among, shorten};
 use crate::base::variables::{expand, fill_or_keep};
 use crate::launch::runner::is_loopback;
 
@@ -27,17 +27,13 @@ const NO_ORIGIN: &str =
     "its URL does not start with https://, or starts with a variable that has no value here";
 const OTHER_TRANSPORT: &str = "it uses a transport other than Streamable HTTP";
 
-fn is_among(keys: &str, key: &str) -> bool {
-    keys.split(' ').any(|it| it == key)
-}
-
 fn suits_any_transport(key: &str) -> bool {
-    is_among(OF_ANY_TRANSPORT, key) || is_remark(key)
+    is_among(key, OF_ANY_TRANSPORT) || is_remark(key)
 }
 
 /// Whether it says nothing of which program or URL the server is.
 pub fn only_adjusts(node: &Node) -> bool {
-    let is_setting = |key: &str| suits_any_transport(key) || is_among("env environment env_vars cwd", key);
+    let is_setting = |key: &str| suits_any_transport(key) || is_among(key, "env environment env_vars cwd");
     !node.members().is_empty() && node.members().iter().all(|it| is_setting(&it.key))
 }
 
@@ -101,7 +97,7 @@ fn in_keys(shape: &Shape, node: &Node, holder: &Node) -> Option<String> {
     let options = options.map(|it| it.key.as_str()).filter(|&key| key != "headers");
     if let Some(key) = inner.chain(outer).filter(|key| !suits_any_transport(key)).chain(options).next() {
         let why = match key {
-            _ if is_among(OWN_AUTHORIZATION, key) => "is a login setting that only its client has",
+            _ if is_among(key, OWN_AUTHORIZATION) => "is a login setting that only its client has",
             _ if URL_KEYS.contains(&key) || HEADER_KEYS.contains(&key) => "stands beside another of its kind",
             _ => "could be lost, or refused by its client, in a local entry",
         };

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::cooldown::limit_in;
 use super::{PackageError, PackageRequest, Result};
+use crate::base::text::is_among;
 use crate::core::surface::Installer;
 use crate::launch::runner::words;
 
@@ -51,10 +52,6 @@ const UNREAD_SETTINGS: [UnreadSettings; 4] = [
     },
 ];
 const NAMES_A_SOURCE: [&str; 6] = ["registr", "scopes", "index", "find-links", "config-file", "rc-filename"];
-
-fn is_among(name: &str, names: &str) -> bool {
-    names.split(' ').any(|it| it == name)
-}
 
 /// A bare word, such as the tag `test`, can be a folder's name by chance.
 fn can_be_a_path(setting: &str, value: &str) -> bool {

@@ -59,6 +59,11 @@ pub fn position(path: &std::path::Path, line: Option<impl std::fmt::Display>) ->
     format!("{}{}", path.display(), line.map(|line| format!(":{line}")).unwrap_or_default())
 }
 
+/// `words` has spaces between them.
+pub fn is_among(word: &str, words: &str) -> bool {
+    word.len() <= words.len() && words.as_bytes().split(|it| *it == b' ').any(|it| it == word.as_bytes())
+}
+
 /// The one of `names` that was probably meant, as the end of a sentence. Empty if there is none.
 pub fn did_you_mean(typed: &str, names: &[&str]) -> String {
     let other_case = names.iter().copied().find(|name| name.eq_ignore_ascii_case(typed));

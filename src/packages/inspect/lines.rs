@@ -10,7 +10,7 @@ use super::roles::{is_aside, language_by_name};
 use crate::base::secrets::without_secrets;
 use crate::base::text::{Page, Style, shorten};
 
-/// A file with a longer line is minified. It is cut into statements, or one change would be all of it.
+/// A longer line is minified. It is cut into statements, or one change would be all of it.
 const LONGEST_LINE: usize = 500;
 /// After this the diff is still right, and may be longer than need be.
 const TIME_FOR_A_FILE: Duration = Duration::from_secs(2);
@@ -66,8 +66,7 @@ impl ChangedFile {
         };
         page.wrapped("", "  ", &[Style::Strong.of(format!("{}: {}{state}", self.package, self.name))]);
         let Some([old, new]) = texts else { return };
-        let is_minified = [&old, &new].iter().any(|it| it.lines().any(|line| line.len() > LONGEST_LINE));
-        let [old, new] = [&old, &new].map(|text| pieces(text, is_minified));
+        let [old, new] = [&old, &new].map(|text| pieces(text));
         let [old_pieces, new_pieces] =
             [&old, &new].map(|it| Vec::from_iter(it.iter().map(|(_, piece)| *piece)));
         let diff = TextDiff::configure().timeout(TIME_FOR_A_FILE).diff_slices(&old_pieces, &new_pieces);
@@ -88,10 +87,10 @@ impl ChangedFile {
 }
 
 /// Each with the number of its line.
-fn pieces(text: &str, is_minified: bool) -> Vec<(usize, &str)> {
+fn pieces(text: &str) -> Vec<(usize, &str)> {
     let mut pieces = Vec::new();
     for (number, line) in (1..).zip(text.lines()) {
-        match is_minified && line.len() > LONGEST_LINE {
+        match line.len() > LONGEST_LINE {
             true => pieces.extend(line.split_inclusive([';', '{', '}']).map(|it| (number, it))),
             false => pieces.push((number, line)),
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::files::PackageFiles;
 use super::roles::{ENTRY_POINTS, MANIFEST, is_run_at_every_start, language_by_name};
-use super::rules::is_among;
+use crate::base::text::is_among;
 
 /// npm runs no other script of a package that comes from a registry.
 const INSTALL_SCRIPTS: [&str; 3] = ["preinstall", "install", "postinstall"];

@@ -1,6 +1,7 @@
 //! Which files of a package count as its code, by their names. Names start at the package's root, and have `/`.
 
-use super::rules::{Language, is_among};
+use super::rules::Language;
+use crate::base::text::is_among;
 use crate::packages::installed::{has_ending, split};
 
 const ASIDE_FOLDERS: &str = "test tests __tests__ __test__ testing spec specs __mocks__ fixtures __fixtures__ e2e \

@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use url::{Host, Url};
 
-use super::{Cursor, Seen, Sighting, is_among, matches, pattern};
+use super::{Cursor, Seen, Sighting, matches, pattern};
+use crate::base::text::is_among;
 use crate::packages::inspect::tokens::Token;
 
 /// A name with no scheme is a host only with one of these endings. Others are too often those of files or members.

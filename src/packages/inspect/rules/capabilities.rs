@@ -6,7 +6,8 @@ use regex::bytes::Regex;
 
 use super::Capability::{Connections, Evaluation, Programs};
 use super::loads::Module;
-use super::{Capability, Cursor, Language, Seen, Sighting, is_among, matches, pattern};
+use super::{Capability, Cursor, Language, Seen, Sighting, matches, pattern};
+use crate::base::text::is_among;
 use crate::packages::inspect::tokens::Token;
 
 struct Means {

@@ -9,9 +9,9 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use flate2::read::{GzDecoder, ZlibDecoder};
 use regex::bytes::Regex;
 
-use super::{Language, Seen, Sighting, Sightings, is_among, matches, pattern};
+use super::{Language, Seen, Sighting, Sightings, matches, pattern};
 use crate::base::secrets::is_mixed;
-use crate::base::text::is_hidden;
+use crate::base::text::{is_among, is_hidden};
 use crate::packages::inspect::tokens::Token;
 
 /// Keys, digests and signatures are shorter.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::strings::{Folded, fold};
 use super::tokens::{Token, TokenKind, of_plain_text};
+use crate::base::text::is_among;
 
 /// An encoded text inside an encoded text is decoded too, down to this depth.
 const DEEPEST_ENCODING: usize = 3;
@@ -140,11 +141,6 @@ fn search(language: Language, source: &str, tokens: Option<Vec<Token>>, depth: u
         encoded::in_code(language, &code, &mut seen);
     }
     seen.all.into_iter().collect()
-}
-
-/// `words` has spaces between them.
-pub fn is_among(word: &str, words: &str) -> bool {
-    word.len() <= words.len() && words.as_bytes().split(|it| *it == b' ').any(|it| it == word.as_bytes())
 }
 
 /// It ignores case. Unicode's classes would make it many times larger and slower.

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{Cursor, Seen, Sighting, is_among, matches, pattern};
+use super::{Cursor, Seen, Sighting, matches, pattern};
 use crate::base::secrets::is_secret_name;
+use crate::base::text::is_among;
 use crate::core::change::SECRET_PATHS;
 use crate::packages::inspect::tokens::Token;
 
