@@ -10,6 +10,7 @@ pub mod notices;
 mod notifier;
 mod pin_approvals;
 mod probe;
+mod rare_events;
 mod recorder;
 mod running_code;
 mod sandbox_log;

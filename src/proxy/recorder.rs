@@ -1,6 +1,6 @@
 //! Records each tool call. The session only pairs a request with its answer; a thread does the rest.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread::{self, JoinHandle};
@@ -52,7 +52,7 @@ pub struct Recorder {
     store: Store,
     server: Server,
     in_force: Option<Arc<CallContext>>,
-    open: HashMap<Id, (Message, Instant)>,
+    open: BTreeMap<Id, (Message, Instant)>,
     batch: Vec<FinishedCall>,
     batch_bytes: usize,
     due: Option<Instant>,
@@ -190,7 +190,7 @@ fn write(
 
 fn describe(call: &FinishedCall) -> Call {
     let [tool, arguments] = members::find_each(call.request.body(), ["name", "arguments"]);
-    let tool: Option<String> = tool.and_then(|json| serde_json::from_str(json).ok());
+    let tool = tool.and_then(members::text_of);
     let (outcome, error) = match &call.end {
         Err(outcome) => (*outcome, None),
         Ok(answer) if answer.failed() => {

@@ -46,6 +46,7 @@ mod unix {
     use tokio::net::unix::pipe::{Receiver, Sender};
 
     use super::{ClientStreams, HangUp, Input, Output};
+    use crate::launch::upstream::pipe::PipeReader;
 
     const HANG_UP_INTERVAL: Duration = Duration::from_millis(200);
     /// A socket that is only shut down for writing reports no `HUP` on Linux.
@@ -71,11 +72,12 @@ mod unix {
     pub fn open() -> (ClientStreams, RestoreModes) {
         let mut modes = RestoreModes(Vec::new());
         let input: Input = match modes.unblock(stdin(), Receiver::from_owned_fd_unchecked) {
-            Some(pipe) => Box::new(pipe),
+            Some((pipe, FileType::Fifo)) => Box::new(PipeReader(pipe)),
+            Some((socket, _)) => Box::new(socket),
             None => Box::new(tokio::io::stdin()),
         };
         let output: Output = match modes.unblock(stdout(), Sender::from_owned_fd_unchecked) {
-            Some(pipe) => Box::new(pipe),
+            Some((pipe, _)) => Box::new(pipe),
             None => Box::new(tokio::io::stdout()),
         };
         (ClientStreams { input, output, hang_up: HangUp::OfStdin }, modes)
@@ -86,9 +88,10 @@ mod unix {
             &mut self,
             stream: BorrowedFd<'static>,
             register: fn(OwnedFd) -> std::io::Result<T>,
-        ) -> Option<T> {
+        ) -> Option<(T, FileType)> {
             let file = fstat(stream).ok()?;
-            let pollable = matches!(FileType::from_raw_mode(file.st_mode), FileType::Fifo | FileType::Socket);
+            let kind = FileType::from_raw_mode(file.st_mode);
+            let pollable = matches!(kind, FileType::Fifo | FileType::Socket);
             // After `2>&1` the server's stderr would turn non-blocking too.
             let is_stderr =
                 fstat(stderr()).is_ok_and(|it| (it.st_dev, it.st_ino) == (file.st_dev, file.st_ino));
@@ -99,7 +102,7 @@ mod unix {
             let registered = register(stream.try_clone_to_owned().ok()?).ok()?;
             fcntl_setfl(stream, mode | OFlags::NONBLOCK).ok()?;
             self.0.push((stream, mode));
-            Some(registered)
+            Some((registered, kind))
         }
     }
 

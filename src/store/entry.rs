@@ -1,5 +1,6 @@
 //! One line of a chain: drafted, sealed, and read back.
 
+use std::fmt::Write;
 use std::ops::Deref;
 use std::path::Path;
 
@@ -11,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::error::Result;
 use super::event::{Bulk, Link};
 use super::pin::{self, Trust};
-use super::{LogEvent, Server, ServerId, StoreError};
+use super::{Call, LogEvent, Server, ServerId, StoreError, call_text};
 use crate::base::audience::Audience;
 use crate::base::text::{is_among, rfc3339};
 use crate::core::surface::{Digest, Surface};
@@ -23,6 +24,9 @@ pub const VERSION: u64 = 1;
 /// The members that come from mcp-pin, a config or a client.
 const OUR_OWN_WORDS: &str = "access action allowed cause change client copy count definitions event file files hash identity \
     kind labels latest launch lock midSession name next prev reason seq server start stateless through time tool tree version wentOn what";
+
+/// Room for `hash`, `prev`, `seq` and the line end.
+const CHAIN_MEMBERS: usize = 180;
 
 pub const CUT_OFF: &str = "the last entry is cut off";
 pub const NOT_JSON: &str = "the entry is not JSON";
@@ -45,7 +49,11 @@ impl ChainPosition {
 
 /// An entry that has no place in a chain yet, as RFC 8785 text. Making one needs no lock.
 #[derive(Clone, Debug)]
-pub struct UnchainedEntry(String);
+pub struct UnchainedEntry {
+    text: String,
+    /// Where `hash`, `prev` and `seq` go.
+    places: [usize; 3],
+}
 
 impl UnchainedEntry {
     pub fn new(server: Option<&Server>, event: &LogEvent) -> Self {
@@ -80,7 +88,19 @@ impl UnchainedEntry {
             body["server"] = Value::Null;
         }
         members.into_iter().for_each(|(name, value)| body[name] = value);
-        Self(strict::canonical(&body))
+        Self::of(&body)
+    }
+
+    /// The same as [`Self::at`] gives.
+    pub fn of_call(time: Timestamp, server: &Server, call: &Call) -> Self {
+        let (text, places) = call_text::of(time, server, call);
+        Self { text, places }
+    }
+
+    fn of(body: &Value) -> Self {
+        let text = strict::canonical(body);
+        // `event` sorts before these three and `version` after them, so each goes between two members.
+        Self { places: members::places_for(&text, ["hash", "prev", "seq"]), text }
     }
 
     /// Takes back the [`Self::text`] of an event that [can wait](LogEvent::can_wait).
@@ -88,20 +108,19 @@ impl UnchainedEntry {
         let body = strict::parse(text, strict::DOCUMENT_DEPTH).ok()?;
         let can_wait = LogEvent::deserialize(&body).is_ok_and(|event| event.can_wait());
         let is_unsealed = ["seq", "prev", "hash"].iter().all(|member| body.get(member).is_none());
-        (can_wait && is_unsealed && body["version"] == VERSION).then(|| Self(strict::canonical(&body)))
+        (can_wait && is_unsealed && body["version"] == VERSION).then(|| Self::of(&body))
     }
 
     pub fn text(&self) -> &str {
-        &self.0
+        &self.text
     }
 
     /// Its line, and its place as the entry that follows `head`.
     pub fn seal(&self, head: ChainPosition) -> (String, ChainPosition) {
-        // `event` sorts before these three and `version` after them, so each goes between two members.
-        let [at_hash, at_prev, at_seq] = members::places_for(&self.0, ["hash", "prev", "seq"]);
-        let (prev, seq) = (format!("\"prev\":\"{}\",", head.hash), format!("\"seq\":{},", head.seq + 1));
-        let mut line =
-            [&self.0[..at_prev], &prev, &self.0[at_prev..at_seq], &seq, &self.0[at_seq..]].concat();
+        let (text, [at_hash, at_prev, at_seq]) = (&self.text, self.places);
+        let mut line = String::with_capacity(text.len() + CHAIN_MEMBERS);
+        let (before, between, after) = (&text[..at_prev], &text[at_prev..at_seq], &text[at_seq..]);
+        let _ = write!(line, r#"{before}"prev":"{}",{between}"seq":{},{after}"#, head.hash, head.seq + 1);
         let hash = Digest::of(&line);
         line.insert_str(at_hash, &hash_member(hash));
         line.push('\n');

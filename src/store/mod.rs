@@ -8,6 +8,7 @@
 //! - Whoever takes a lock first finishes what a killed writer left: see [`LockedStore`].
 
 mod blocked_files;
+mod call_text;
 mod calls;
 mod chain;
 mod code;

@@ -37,7 +37,7 @@ impl UnwrittenCalls {
             self.omitted += 1;
             return;
         }
-        let draft = UnchainedEntry::at(began, Some(&self.server), &LogEvent::Call(call));
+        let draft = UnchainedEntry::of_call(began, &self.server, &call);
         self.bytes += draft.text().len();
         self.drafts.push(draft);
     }

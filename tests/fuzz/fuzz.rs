@@ -81,7 +81,10 @@ fn envelope(bytes: &[u8]) {
 
 /// A digest survives storing, and a diff of anything can be shown, with nothing hidden in it.
 fn strict(bytes: &[u8]) {
-    let Ok(value) = wire::strict::parse(bytes, 99) else { return };
+    let tree = wire::strict::parse(bytes, 99).ok();
+    let direct = str::from_utf8(bytes).ok().and_then(|it| wire::canonical::Canonical::parse(it, 99).ok());
+    assert_eq!(direct.map(|it| it.into_string()), tree.as_ref().map(wire::strict::canonical));
+    let Some(value) = tree else { return };
     assert_eq!(wire::strict::canonical(&value), serde_json_canonicalizer::to_string(&value).unwrap());
     let surface_of = |part: &Value| {
         let definition =

@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::{Digest, Kind, Set};
-use crate::core::wire::strict;
+use crate::core::wire::canonical::Canonical;
+use crate::core::wire::{members, strict};
 
 pub const MAX_DEPTH: usize = 100;
 
@@ -41,7 +42,7 @@ impl Definition {
 
     /// One whose text is in `known` is shared with that, and is not hashed again.
     pub fn parse_beside(known: &Set, kind: Kind, json: &str) -> Result<Self, DefinitionError> {
-        Self::beside(known, kind, &strict::parse(json.as_bytes(), MAX_DEPTH)?)
+        Self::beside(known, kind, Canonical::parse(json, MAX_DEPTH)?)
     }
 
     /// For any kind that goes by `name`.
@@ -51,17 +52,21 @@ impl Definition {
 
     /// `value` must come from the strict reader.
     pub fn of(kind: Kind, value: &Value) -> Result<Self, DefinitionError> {
-        Self::beside(&Set::default(), kind, value)
+        Self::of_text(kind, Canonical::of(value))
     }
 
-    fn beside(known: &Set, kind: Kind, value: &Value) -> Result<Self, DefinitionError> {
-        let name =
-            value.get(kind.key()).and_then(Value::as_str).ok_or(DefinitionError::Unnamed(kind.key()))?;
-        let text = strict::canonical(value);
-        if let Some(same) = known.named(name).first().filter(|it| it.text() == text) {
+    pub(super) fn of_text(kind: Kind, text: Canonical) -> Result<Self, DefinitionError> {
+        Self::beside(&Set::default(), kind, text)
+    }
+
+    fn beside(known: &Set, kind: Kind, text: Canonical) -> Result<Self, DefinitionError> {
+        let mut text = text.into_string();
+        let name = members::find_text(&text, kind.key()).ok_or(DefinitionError::Unnamed(kind.key()))?;
+        if let Some(same) = known.named(&name).first().filter(|it| it.text() == text) {
             return Ok(same.clone());
         }
-        let (name, digest) = (name.into(), Digest::of(&text));
+        let digest = Digest::of(&text);
+        text.shrink_to_fit();
         Ok(Self(Arc::new(Parts { name, text, digest, unordered_digest: OnceLock::new() })))
     }
 

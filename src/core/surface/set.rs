@@ -1,16 +1,11 @@
 //! The definitions of one kind.
 
-use std::cmp::Ordering;
-
 use super::{Definition, Digest};
+use crate::core::wire::canonical::by_utf16;
 
 /// Sorted by name and digest, so the order of a listing never matters.
 #[derive(Clone, Debug, Default)]
 pub struct Set(Vec<Definition>);
-
-fn by_utf16(a: &str, b: &str) -> Ordering {
-    a.encode_utf16().cmp(b.encode_utf16())
-}
 
 impl Set {
     pub fn iter(&self) -> std::slice::Iter<'_, Definition> {
@@ -32,7 +27,7 @@ impl Set {
     }
 
     pub fn has_name(&self, name: &str) -> bool {
-        !self.named(name).is_empty()
+        self.0.binary_search_by(|item| by_utf16(item.name(), name)).is_ok()
     }
 
     pub fn holds(&self, definition: &Definition) -> bool {

@@ -1,10 +1,12 @@
 //! A surface as every stored format holds it: each definition in full, beside its digest.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Value, json};
 
 use super::{Definition, Digest, Kind, Set, Surface};
-use crate::core::wire::strict;
+use crate::core::wire::canonical::Canonical;
 
 impl Surface {
     pub fn to_json(&self) -> Value {
@@ -28,37 +30,77 @@ impl Surface {
     }
 
     /// Recomputes every digest and refuses a surface that states another.
-    pub fn from_json(stored: &Value) -> Result<Self, String> {
-        let stated = |part: &Value, digest: Digest, what: &str| {
-            let agrees = part["hash"].as_str().and_then(|hash| hash.parse().ok()) == Some(digest);
-            agrees.then_some(()).ok_or_else(|| format!("{what} does not match its digest"))
+    fn checked(stored: Stored) -> Result<Self, String> {
+        let agrees = |stated: &str, digest: Digest, what: &str| {
+            (stated.parse().ok() == Some(digest))
+                .then_some(())
+                .ok_or_else(|| format!("{what} does not match its digest"))
         };
         let mut surface = Self::default();
-        for (digest, text) in stored["skillFiles"].as_object().into_iter().flatten() {
-            let actual = text.as_str().map(|text| surface.texts.add(text).to_string());
-            actual.filter(|actual| actual == digest).ok_or("a skill's file does not match its digest")?;
+        for (digest, text) in &stored.skill_files {
+            agrees(digest, surface.texts.add(text), "a skill's file")?;
         }
-        for kind in
-            Kind::ALL.into_iter().filter(|it| Kind::CORE.contains(it) || stored.get(it.member()).is_some())
-        {
-            let set = &stored[kind.member()];
-            let items = set["items"].as_array().ok_or_else(|| format!("`{}` is missing", kind.member()))?;
-            let read = |item: &Value| {
-                let definition = Definition::of(kind, &item["definition"])
+        let Stored {
+            tools, prompts, resource_templates, skills, prompt_bodies, late_files, app_pages, ..
+        } = stored;
+        let sets = [
+            Some(tools),
+            Some(prompts),
+            Some(resource_templates),
+            skills,
+            prompt_bodies,
+            late_files,
+            app_pages,
+        ];
+        for (kind, set) in Kind::ALL.into_iter().zip(sets) {
+            let Some(StoredSet { hash, items }) = set else { continue };
+            let read = |StoredItem { hash, definition }| {
+                let definition = Definition::of_text(kind, definition)
                     .map_err(|error| format!("a {} cannot be read: {error}", kind.noun()))?;
-                stated(item, definition.digest(), &format!("a {}", kind.noun())).map(|()| definition)
+                agrees(&hash, definition.digest(), &format!("a {}", kind.noun())).map(|()| definition)
             };
-            surface[kind] = items.iter().map(read).collect::<Result<Set, String>>()?;
-            stated(set, surface[kind].digest(), &format!("the set of {}s", kind.noun()))?;
+            surface[kind] = items.into_iter().map(read).collect::<Result<Set, String>>()?;
+            agrees(&hash, surface[kind].digest(), &format!("the set of {}s", kind.noun()))?;
         }
-        let instructions = &stored["instructions"];
-        if !instructions.is_null() {
-            let text = instructions["text"].as_str().ok_or("the instructions have no text")?;
-            stated(instructions, Digest::of(text), "the text of the instructions")?;
-            surface.instructions = Some(text.into());
+        if let Some(StoredText { hash, text }) = stored.instructions {
+            agrees(&hash, Digest::of(&text), "the text of the instructions")?;
+            surface.instructions = Some(text);
         }
         Ok(surface)
     }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    instructions: Option<StoredText>,
+    #[serde(default)]
+    skill_files: BTreeMap<String, String>,
+    tools: StoredSet,
+    prompts: StoredSet,
+    resource_templates: StoredSet,
+    skills: Option<StoredSet>,
+    prompt_bodies: Option<StoredSet>,
+    late_files: Option<StoredSet>,
+    app_pages: Option<StoredSet>,
+}
+
+#[derive(Deserialize)]
+struct StoredText {
+    hash: String,
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct StoredSet {
+    hash: String,
+    items: Vec<StoredItem>,
+}
+
+#[derive(Deserialize)]
+struct StoredItem {
+    hash: String,
+    definition: Canonical,
 }
 
 impl Serialize for Surface {
@@ -69,6 +111,6 @@ impl Serialize for Surface {
 
 impl<'de> Deserialize<'de> for Surface {
     fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
-        Self::from_json(&strict::value(reader)?).map_err(de::Error::custom)
+        Self::checked(Stored::deserialize(reader)?).map_err(de::Error::custom)
     }
 }

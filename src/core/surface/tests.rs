@@ -117,7 +117,7 @@ fn a_listing_matches_any_mix_of_variants_that_has_their_shared_names() {
 fn a_stored_surface_is_checked_against_each_of_its_digests() {
     let mut original = surface(&[tool("a", "text"), tool("b", "text")]);
     original.instructions = Some("text".into());
-    assert_eq!(Surface::from_json(&original.to_json()).unwrap().digest(), original.digest());
+    assert_eq!(serde_json::from_value::<Surface>(original.to_json()).unwrap().digest(), original.digest());
     let edits: [fn(&mut Value); 4] = [
         |stored| stored["tools"]["items"][0]["definition"]["description"] = "other".into(),
         |stored| stored["tools"]["items"][0]["hash"] = json!(Digest::of("")),
@@ -127,6 +127,6 @@ fn a_stored_surface_is_checked_against_each_of_its_digests() {
     for edit in edits {
         let mut stored = original.to_json();
         edit(&mut stored);
-        assert!(Surface::from_json(&stored).is_err(), "{stored}");
+        assert!(serde_json::from_value::<Surface>(stored.clone()).is_err(), "{stored}");
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::scan;
+pub use super::scan::text_of;
 
 /// Why an object cannot be read in only one way. It holds no text from the object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,7 +61,7 @@ pub fn find_each<'a, const N: usize>(object: &'a str, names: [&'static str; N]) 
 }
 
 pub fn find_text(object: &str, name: &'static str) -> Option<String> {
-    serde_json::from_str(find(object, name)?).ok()
+    text_of(find(object, name)?).map(Into::into)
 }
 
 /// The items of a JSON array, up to one more than `limit`.

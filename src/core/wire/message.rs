@@ -244,7 +244,7 @@ fn splice(line: &mut Arc<String>, span: &mut Range<usize>, other: &mut Range<usi
 
 fn classify(found: [Option<&str>; 6]) -> Result<(Shape, Option<&str>), Cause> {
     let [version, id, method, params, result, error] = found;
-    let text = |json| serde_json::from_str::<String>(json).map_err(|_| Cause::Envelope);
+    let text = |json| scan::text_of(json).map(String::from).ok_or(Cause::Envelope);
     if version != Some("\"2.0\"") {
         return Err(Cause::Envelope);
     }

@@ -1,5 +1,6 @@
 //! Lines, JSON-RPC envelopes and strict JSON.
 
+pub mod canonical;
 pub mod framing;
 mod id;
 mod lines;

@@ -62,8 +62,13 @@ pub fn span(whole: &str, part: &str) -> Range<usize> {
     start..start + part.len()
 }
 
+/// The text of a string that a scan has found. `None` for any other value, and for one with a lone surrogate.
+pub fn text_of(json: &str) -> Option<Cow<'_, str>> {
+    json.starts_with('"').then(|| unquoted(json))?
+}
+
 fn unquoted(string: &str) -> Option<Cow<'_, str>> {
-    match string.contains('\\') {
+    match string.bytes().any(|byte| byte == b'\\') {
         true => serde_json::from_str::<String>(string).ok().map(Into::into),
         false => Some(string[1..string.len() - 1].into()),
     }
@@ -134,7 +139,7 @@ impl Text<'_> {
 
     /// It does not call itself, so no depth can overflow the stack.
     fn value(self, mut place: usize) -> Option<usize> {
-        let mut closers = Vec::new();
+        let mut open_lists = OpenLists::default();
         loop {
             let mut has_ended = true;
             place = match self.at(place) {
@@ -142,7 +147,7 @@ impl Text<'_> {
                 open @ (b'[' | b'{') => {
                     let (close, inside) =
                         (if open == b'[' { b']' } else { b'}' }, self.after_blank(place + 1));
-                    closers.push(close);
+                    open_lists.push(close);
                     has_ended = self.at(inside) == close;
                     inside
                 }
@@ -152,15 +157,15 @@ impl Text<'_> {
                 _ => self.number(place)?,
             };
             while has_ended {
-                let Some(&close) = closers.last() else { return Some(place) };
+                let Some(close) = open_lists.closer() else { return Some(place) };
                 place = self.after_blank(place) + 1;
                 match self.at(place - 1) {
                     b',' => (place, has_ended) = (self.after_blank(place), false),
-                    byte if byte == close => _ = closers.pop(),
+                    byte if byte == close => open_lists.pop(),
                     _ => return None,
                 }
             }
-            if closers.last() == Some(&b'}') {
+            if open_lists.closer() == Some(b'}') {
                 place = self.colon(self.string(place)?)?;
             }
         }
@@ -236,6 +241,43 @@ impl Text<'_> {
             &padded
         });
         block.as_chunks().0.iter().rev().fold(0, |marks, &part| marks << 16 | u64::from(marks_in(part)))
+    }
+}
+
+/// The objects and arrays that a scan is inside of. Up to 63 of them take no allocation.
+struct OpenLists {
+    /// A bit for each, set for an object, below one that marks the start.
+    inner: u64,
+    outer: Vec<u64>,
+}
+
+impl Default for OpenLists {
+    fn default() -> Self {
+        Self { inner: 1, outer: Vec::new() }
+    }
+}
+
+impl OpenLists {
+    #[inline(always)]
+    fn push(&mut self, closer: u8) {
+        if self.inner.leading_zeros() == 0 {
+            self.outer.push(std::mem::replace(&mut self.inner, 1));
+        }
+        self.inner = self.inner << 1 | u64::from(closer == b'}');
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) {
+        self.inner >>= 1;
+        if self.inner == 1 {
+            self.inner = self.outer.pop().unwrap_or(1);
+        }
+    }
+
+    /// The bracket that ends the innermost.
+    #[inline(always)]
+    fn closer(&self) -> Option<u8> {
+        (self.inner > 1).then_some(if self.inner & 1 == 1 { b'}' } else { b']' })
     }
 }
 

@@ -9,6 +9,8 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::canonical::by_utf16;
+
 /// Why a text was refused. It holds no part of that text.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -33,9 +35,19 @@ impl Error {
 pub const DOCUMENT_DEPTH: usize = 120;
 
 pub fn parse(text: &[u8], max_depth: usize) -> Result<Value, Error> {
+    read_whole(serde_json::Deserializer::from_slice(text), max_depth, |limits, reader| {
+        limits.deserialize(reader)
+    })
+}
+
+/// Has `read` take the one value in a text, and names the limit that it broke.
+pub(super) fn read_whole<'de, R: serde_json::de::Read<'de>, T>(
+    mut reader: serde_json::Deserializer<R>,
+    max_depth: usize,
+    read: impl FnOnce(Strict, &mut serde_json::Deserializer<R>) -> serde_json::Result<T>,
+) -> Result<T, Error> {
     let fault = Cell::new(None);
-    let mut reader = serde_json::Deserializer::from_slice(text);
-    let value = Strict { levels_left: max_depth, fault: &fault }.deserialize(&mut reader);
+    let value = read(Strict { levels_left: max_depth, fault: &fault }, &mut reader);
     value.and_then(|value| reader.end().map(|()| value)).map_err(|error| match fault.get() {
         Some(Fault::RepeatedName) => Error::RepeatedName { line: error.line() },
         Some(Fault::TooDeep) => Error::TooDeep { line: error.line(), limit: max_depth },
@@ -68,7 +80,7 @@ fn is_written_alike(value: &Value) -> bool {
         Value::Number(number) => number.as_i64().is_some_and(|whole| whole.unsigned_abs() < 1 << 53),
         Value::Array(items) => items.iter().all(is_written_alike),
         Value::Object(members) => {
-            members.keys().is_sorted_by(|a, b| a.encode_utf16().lt(b.encode_utf16()))
+            members.keys().is_sorted_by(|a, b| by_utf16(a, b).is_lt())
                 && members.values().all(is_written_alike)
         }
         Value::Null | Value::Bool(_) | Value::String(_) => true,
@@ -76,24 +88,24 @@ fn is_written_alike(value: &Value) -> bool {
 }
 
 #[derive(Clone, Copy)]
-enum Fault {
+pub(super) enum Fault {
     RepeatedName,
     TooDeep,
 }
 
 #[derive(Clone, Copy)]
-struct Strict<'f> {
-    levels_left: usize,
-    fault: &'f Cell<Option<Fault>>,
+pub(super) struct Strict<'f> {
+    pub levels_left: usize,
+    pub fault: &'f Cell<Option<Fault>>,
 }
 
 impl Strict<'_> {
-    fn fail<E: de::Error>(self, fault: Fault) -> E {
+    pub fn fail<E: de::Error>(self, fault: Fault) -> E {
         self.fault.set(Some(fault));
         E::custom("refused")
     }
 
-    fn inside<E: de::Error>(self) -> Result<Self, E> {
+    pub fn inside<E: de::Error>(self) -> Result<Self, E> {
         let levels_left = self.levels_left.checked_sub(1).ok_or_else(|| self.fail(Fault::TooDeep))?;
         Ok(Self { levels_left, ..self })
     }

@@ -196,7 +196,65 @@ fn canonical_text_is_that_of_rfc_8785_for_any_value() {
         }
     }
     let mut random = fastrand::Rng::with_seed(1);
-    for value in (0..10_000).map(|_| value(&mut random, 2)) {
-        assert_eq!(strict::canonical(&value), serde_json_canonicalizer::to_string(&value).unwrap());
+    for _ in 0..10_000 {
+        let value = value(&mut random, 2);
+        let expected = serde_json_canonicalizer::to_string(&value).unwrap();
+        assert_eq!(strict::canonical(&value), expected);
+        let read = canonical::Canonical::parse(&shuffled(&value, &mut random), 9).unwrap();
+        assert_eq!(read.into_string(), expected);
+    }
+}
+
+/// With its members in any order, and with blanks and escapes that RFC 8785 has not.
+fn shuffled(value: &serde_json::Value, random: &mut fastrand::Rng) -> String {
+    use serde_json::Value;
+    let string = |text: &str, is_escaped: bool| match is_escaped {
+        true => format!("\"{}\"", String::from_iter(text.encode_utf16().map(|it| format!("\\u{it:04x}")))),
+        false => Value::from(text).to_string(),
+    };
+    match value {
+        Value::String(text) => string(text, random.bool()),
+        Value::Array(items) => {
+            format!("[ {}]", Vec::from_iter(items.iter().map(|it| shuffled(it, random))).join(" ,"))
+        }
+        Value::Object(members) => {
+            let member = |(name, it): (&String, _)| {
+                format!("{} : {}", string(name, random.bool()), shuffled(it, random))
+            };
+            let mut members = Vec::from_iter(members.iter().map(member));
+            random.shuffle(&mut members);
+            format!("{{{}\n}}", members.join(","))
+        }
+        other => other.to_string(),
+    }
+}
+
+#[test]
+fn canonical_text_is_refused_for_whatever_has_two_readings() {
+    for text in
+        [r#"{"a":1,"a":1}"#, r#"[{"b":1,"a":2,"\u0062":3}]"#, "[[[[1]]]]", r#""\ud800""#, "1 2", "1e999"]
+    {
+        let (tree, direct) = (strict::parse(text.as_bytes(), 3), canonical::Canonical::parse(text, 3));
+        assert_eq!(tree.unwrap_err().to_string(), direct.err().unwrap().to_string(), "{text}");
+    }
+}
+
+#[test]
+fn brackets_have_to_match_at_any_depth() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for depth in 1..200 {
+        let levels =
+            Vec::from_iter((0..depth).map(|_| random.choice([("[", ']'), (r#"{"a":"#, '}')]).unwrap()));
+        let (opening, mut closing) = (
+            String::from_iter(levels.iter().map(|it| it.0)),
+            Vec::from_iter(levels.iter().rev().map(|it| it.1)),
+        );
+        let is_read = |closing: &[char]| {
+            scan::items(&format!("[{opening}0{}]", String::from_iter(closing)), |_| {}).is_ok()
+        };
+        assert!(is_read(&closing));
+        let wrong = &mut closing[random.usize(..depth)];
+        *wrong = if *wrong == ']' { '}' } else { ']' };
+        assert!(!is_read(&closing));
     }
 }

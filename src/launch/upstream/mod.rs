@@ -1,6 +1,8 @@
 //! Reaching a server.
 
 mod cmd;
+#[cfg(unix)]
+pub mod pipe;
 pub mod session_mark;
 mod spec;
 #[cfg(unix)]

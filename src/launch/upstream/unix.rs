@@ -8,8 +8,10 @@ use std::process::Stdio;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
 
+use super::pipe::PipeReader;
 use super::{CommandSpec, Upstream, session_mark, supervisor};
 use crate::base::sys;
 
@@ -51,6 +53,7 @@ fn supervise(spec: &CommandSpec, mark: Option<PathBuf>) -> io::Result<Upstream> 
         return Err(io::ErrorKind::BrokenPipe.into());
     };
     sys::widen_pipe(from_server.as_fd());
+    let from_server = PipeReader(Receiver::from_owned_fd(from_server.into_owned_fd()?)?);
     let child = Child { supervisor, lifeline, group, mark };
     Ok(Upstream::of(Box::new(to_server), Box::new(from_server), child))
 }

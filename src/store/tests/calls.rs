@@ -1,5 +1,7 @@
 use super::faults::{self, Fault};
 use super::*;
+use crate::core::surface::Digest;
+use crate::store::entry::UnchainedEntry;
 
 fn with_calls(ages: &[i64]) -> Scratch {
     let store = Scratch::new();
@@ -73,4 +75,33 @@ fn prune_needs_the_calls_lock_only_at_its_end_and_keeps_what_came_meanwhile() {
     };
     faults::before("create temporary", record_meanwhile, || store.prune_calls(days_ago(5)).unwrap());
     assert!(store.is_whole() && store.events_of(Chain::Calls) == ["call", "call", "prune"]);
+}
+
+#[test]
+fn a_call_is_written_as_any_other_entry_would_be() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let mut maybe_text = || {
+            let letters = ['a', '"', '\\', '\n', '\u{1}', 'é', '\u{e000}', '😀'];
+            let text = String::from_iter((0..random.usize(..3)).filter_map(|_| random.choice(letters)));
+            (random.u8(..4) > 0).then_some(text)
+        };
+        let [name, client, error, tool, outcome, digest, start] = [(); 7].map(|()| maybe_text());
+        let call = Call {
+            client,
+            definitions: digest.as_ref().map(Digest::of),
+            start: start.map(|_| LogTime(days_ago(1))),
+            method: "tools/call".into(),
+            tool: tool.unwrap_or_default(),
+            arguments: (0..3).filter_map(|_| Some((maybe_text()?, "string".into()))).collect(),
+            micros: random.u64(..1 << 50),
+            outcome: outcome.unwrap_or_default(),
+            result: digest.filter(|_| error.is_none()).map(Digest::of),
+            error,
+        };
+        let (time, server) = (days_ago(0), Server { name, ..Server::named("a") });
+        let direct = UnchainedEntry::of_call(time, &server, &call);
+        let through_a_tree = UnchainedEntry::at(time, Some(&server), &LogEvent::Call(call));
+        assert_eq!(direct.seal(Default::default()), through_a_tree.seal(Default::default()));
+    }
 }

@@ -19,9 +19,17 @@ const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 /// Whether a request with this method gets a result during a pause. A client that cannot connect or list gives
 /// the server up, and would not notice the end of the pause.
 pub fn is_answered_in_pause(method: &str) -> bool {
-    let keeps_connected = "initialize server/discover ping resources/list logging/setLevel resources/subscribe \
-                           resources/unsubscribe subscriptions/listen";
-    keeps_connected.split(' ').chain(Kind::LISTED.map(Kind::list_method)).any(|it| it == method)
+    const KEEPS_CONNECTED: [&str; 8] = [
+        "initialize",
+        "server/discover",
+        "ping",
+        "resources/list",
+        "logging/setLevel",
+        "resources/subscribe",
+        "resources/unsubscribe",
+        "subscriptions/listen",
+    ];
+    KEEPS_CONNECTED.contains(&method) || Kind::LISTED.iter().any(|kind| kind.list_method() == method)
 }
 
 /// The params of a notification that belongs to a subscription.

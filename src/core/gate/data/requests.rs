@@ -1,6 +1,6 @@
 //! The client's open requests. A response is delivered only against an entry here, and only once.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 use serde_json::Value;
@@ -98,7 +98,7 @@ pub struct Abandoned {
 }
 
 pub struct Requests {
-    open: HashMap<Id, Request>,
+    open: BTreeMap<Id, Request>,
     abandoned: VecDeque<Abandoned>,
     /// The server's own requests that the client has not answered. They are kept only where a pause could come.
     asked_of_client: VecDeque<Id>,
@@ -110,7 +110,7 @@ pub struct Requests {
 impl Requests {
     pub fn new(seed: u64) -> Self {
         Self {
-            open: HashMap::new(),
+            open: BTreeMap::new(),
             abandoned: VecDeque::new(),
             asked_of_client: VecDeque::new(),
             arrivals: 0,
@@ -148,7 +148,7 @@ impl Requests {
     }
 
     pub fn close_all(&mut self) -> Vec<(Id, Request)> {
-        let mut open: Vec<_> = self.open.drain().collect();
+        let mut open: Vec<_> = std::mem::take(&mut self.open).into_iter().collect();
         open.sort_by_key(|(_, request)| request.arrival);
         open
     }

@@ -125,7 +125,7 @@ impl Gate {
 
     fn call(&mut self, now: Instant, call: Message) {
         let name = members::pick(call.body(), ["name"]).ok().and_then(|[name]| name);
-        let tool: Option<String> = name.and_then(|name| serde_json::from_str(name).ok());
+        let tool = name.and_then(members::text_of);
         let allowed = match (&self.state, &tool) {
             (State::Open(cleared), Some(tool)) => self.view(&cleared.clearance).may_call(tool),
             _ => Err(Fault::UnapprovedTool),
@@ -135,8 +135,10 @@ impl Gate {
             return self.forward(call);
         };
         let refusal = self.request_refusal(&fault);
-        self.actions
-            .push(Action::Note(Note::CallRefused { tool: tool.unwrap_or_default(), reason: refusal.reason }));
+        self.actions.push(Action::Note(Note::CallRefused {
+            tool: tool.unwrap_or_default().into(),
+            reason: refusal.reason,
+        }));
         if let Some(id) = call.id() {
             self.answer_with(id, &refusal);
         }
