@@ -35,6 +35,10 @@ impl Problem {
         move |source| Self::new(format!("cannot {action} {}: {source}", path.display()), CHECK_PATH)
     }
 
+    pub fn in_one_line(self) -> String {
+        format!("{}; {}", self.cause, self.next)
+    }
+
     pub fn of(error: &impl Advice, commands: &Commands) -> Self {
         Self::new(error.to_string(), error.next_step(commands))
     }

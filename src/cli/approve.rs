@@ -4,9 +4,14 @@ use super::terminal::Terminal;
 use super::{Outcome, console, pager, values};
 use crate::base::exit;
 use crate::base::text::{Page, Style, count, shown_name};
+use crate::core::change::Comparison;
+use crate::core::gate::OnBlock;
+use crate::core::surface::Surface;
+use crate::ops::audit::{locations_here, starts_of};
 use crate::ops::{Approver, Context, Error, Question};
+use crate::options::EffectiveOptions;
 use crate::store::{ApproveOptions, Change};
-use crate::trust::review::Review;
+use crate::trust::review::{Asked, Review};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,7 +51,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             review.write_diff(page);
             page.blank();
             if !args.keep && !args.varying && !args.live {
-                review.write_advice(page);
+                review.write_advice(page, Asked::ByCommand);
             }
         };
         if args.yes { console::print(draw) } else { pager::show(draw).map(drop) }?;
@@ -60,10 +65,9 @@ pub fn approve(context: &Context, change: &Change, how: ApproveOptions) -> Resul
     let pin = context.store.lock()?.approve(&change.server, change.digest, how)?;
     let beside = if how.keep && change.pin.is_some() { ", beside what was approved" } else { "" };
     let (digest, server) = (change.digest.short(), &change.server);
+    let next = what_follows(context, change);
     console::print(|page| {
-        page.say(format!(
-            "Approved change {digest} for {server}{beside}. If your client has lost it, restart it there."
-        ));
+        page.say(format!("Approved change {digest} for {server}{beside}. {next}"));
         if let Some(comparison) = change.comparison().filter(|_| how.live) {
             let names: Vec<_> = comparison.answering_otherwise().map(|(_, name)| shown_name(name)).collect();
             page.say(format!("Any text of {} passes from now on, and is not pinned.", names.join(", ")));
@@ -76,4 +80,23 @@ pub fn approve(context: &Context, change: &Change, how: ApproveOptions) -> Resul
             marks.iter().for_each(|mark| page.wrapped("  ", "    ", &[Style::Plain.of(mark.to_string())]));
         }
     })
+}
+
+/// Whether the person has to restart anything.
+fn what_follows(context: &Context, change: &Change) -> &'static str {
+    let starts = starts_of(&change.server, &locations_here(), &context.store);
+    let fails = |it: &EffectiveOptions| it.options.on_block == OnBlock::Fail;
+    let comparison = change.comparison();
+    let [added, ..] = comparison.as_ref().map(Comparison::tally).unwrap_or_default();
+    let instructions = |surface: &Surface| surface.instructions.clone();
+    let approved = change.pin.as_ref().and_then(|pin| instructions(pin.approved().newest()));
+    if starts.iter().flat_map(|it| &it.options).any(fails) {
+        "Restart the server in your client."
+    } else if change.seen.as_ref().is_some_and(|seen| instructions(&seen.surface) != approved) {
+        "It works again with no restart. Its new instructions reach the model after your client's next start."
+    } else if added > 0 {
+        "It works again with no restart. Some clients list what is new only after their next start."
+    } else {
+        "It works again with no restart, so you need to do nothing more."
+    }
 }

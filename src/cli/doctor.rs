@@ -1,6 +1,6 @@
 //! `mcp-pin doctor`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use crate::base::text::{Page, Style, count};
 use crate::clients::{Location, plugin_of_copy};
 use crate::ops::Context;
 use crate::ops::audit::{
-    CodeStatus, Coverage, EntryStatus, Inventory, NOT_LOOKED_AT, PinnedCode, SandboxDenial, ServerEntry,
+    Coverage, Finding, Inventory, NOT_LOOKED_AT, PinnedCode, SandboxDenial, ServerEntry, by_server,
     sandbox_denials,
 };
 use crate::options::Options;
@@ -53,8 +53,8 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             }
             if !notes.is_empty() {
                 page.blank();
-                page.say("Notes:");
-                notes.iter().for_each(|note| page.wrapped("  ", "    ", &[Style::Plain.of(note)]));
+                page.say("Good to know:");
+                notes.iter().for_each(|note| page.sentence("  ", "    ", &[Style::Plain.of(note)]));
             }
             SandboxDenial::write_all(page, &denied);
             write_findings(page, &inventory);
@@ -68,8 +68,16 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 
 /// These are no findings, since a machine can be set up so on purpose.
 fn notes(inventory: &Inventory) -> Vec<String> {
-    let of_servers =
-        inventory.servers.iter().flat_map(|it| it.notes.iter().map(|note| format!("{}: {note}", it.name())));
+    let mut servers_by_note = BTreeMap::<_, BTreeSet<_>>::new();
+    for server in &inventory.servers {
+        server
+            .notes
+            .iter()
+            .for_each(|note| _ = servers_by_note.entry(note).or_default().insert(server.name()));
+    }
+    let of_servers = servers_by_note
+        .into_iter()
+        .map(|(note, names)| format!("{}: {note}", Vec::from_iter(names).join(", ")));
     let any_has = |option: fn(&Options) -> bool| inventory.servers.iter().any(|it| it.has(option));
     let unheard = match (any_has(|it| it.desktop_notices), any_has(|it| it.watch)) {
         _ if !any_has(|_| true) => None,
@@ -77,31 +85,12 @@ fn notes(inventory: &Inventory) -> Vec<String> {
         (true, has_watch) => notices::obstacle()
             .or((!has_watch).then_some("Nothing looks for new servers or advisories, because watch is off.")),
     };
-    let unheard = unheard.map(|why| format!("{why} Run `mcp-pin review` now and then."));
+    let unheard = unheard.map(|why| format!("{why} Run `mcp-pin list` now and then."));
     BTreeSet::from_iter(of_servers).into_iter().chain(unheard).collect()
-}
-
-/// Entries that are one server in several clients, together.
-fn by_server(entries: &[ServerEntry]) -> Vec<Vec<&ServerEntry>> {
-    let key = |it: &ServerEntry| (it.name().to_owned(), it.status, it.launch(), code_of(it));
-    let mut sorted: Vec<_> = entries.iter().collect();
-    sorted.sort_by_cached_key(|it| key(it));
-    sorted.chunk_by(|a, b| key(a) == key(b)).map(<[_]>::to_vec).collect()
 }
 
 fn plugin_of(it: &ServerEntry) -> Option<&str> {
     it.location.plugin().map(|plugin| plugin.id.as_str()).or(plugin_of_copy(&it.entry))
-}
-
-fn code_of(it: &ServerEntry) -> String {
-    match &it.code {
-        _ if it.status == EntryStatus::Off => "-".into(),
-        CodeStatus::Pinned(pinned) => pinned.summary(),
-        CodeStatus::Pending => "not pinned yet".into(),
-        CodeStatus::Unpinned if it.has_pinned_code() => "locked".into(),
-        CodeStatus::Unpinned if it.is_local() => "not pinned".into(),
-        CodeStatus::Unpinned => "-".into(),
-    }
 }
 
 fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
@@ -110,7 +99,7 @@ fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
             .say("No MCP server was found. For a file that mcp-pin does not know of, use --config FILE.");
     }
     let mut rows =
-        vec![["SERVER", "STATUS", "LAUNCH", "CODE", "CLIENTS"].map(|title| Style::Faint.of(title)).to_vec()];
+        vec![["SERVER", "STATE", "VERSION", "CLIENTS"].map(|title| Style::Faint.of(title)).to_vec()];
     for entries in servers {
         let place = |it: &&ServerEntry| match plugin_of_copy(&it.entry) {
             Some(plugin) => format!("{}, for {plugin}", it.location.label()),
@@ -119,19 +108,11 @@ fn write_servers(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
         let mut clients: Vec<String> = entries.iter().map(place).collect();
         clients.dedup();
         let first = entries[0];
-        let style = if matches!(
-            first.status,
-            EntryStatus::Unwrapped | EntryStatus::Held | EntryStatus::Rejected | EntryStatus::Unknown
-        ) {
-            Style::Warning
-        } else {
-            Style::Plain
-        };
+        let style = if first.state().needs_attention() { Style::Warning } else { Style::Plain };
         rows.push(vec![
             Style::Plain.of(first.name()),
-            style.of(first.status.name()),
-            Style::Plain.of(first.launch().map_or("-".into(), |launch| launch.to_string())),
-            Style::Plain.of(code_of(first)),
+            style.of(first.state().word()),
+            Style::Plain.of(first.version()),
             Style::Plain.of(clients.join(", ")),
         ]);
     }
@@ -151,40 +132,39 @@ fn write_not_pinned(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
     for (number, (server, what)) in BTreeSet::from_iter(lines).into_iter().enumerate() {
         if number == 0 {
             page.blank();
-            page.say("Not pinned:");
+            page.say("Not pinned, which is normal and needs no action:");
         }
         page.wrapped("  ", "    ", &[Style::Strong.of(format!("{server}: ")), Style::Plain.of(what)]);
     }
 }
 
-/// Findings that share a fix are listed under it once.
+/// Findings that share a fix are listed under it once, and those that say the same share a line.
 fn write_findings(page: &mut Page, inventory: &Inventory) {
     let mut findings: Vec<_> = inventory.findings.iter().collect();
-    findings.sort_by_cached_key(|finding| (finding.kind.name(), &finding.fix));
+    findings.sort_by_cached_key(|it| (it.kind.heading(), &it.fix, &it.file, &it.message));
     for group in findings.chunk_by(|a, b| (a.kind, &a.fix) == (b.kind, &b.fix)) {
         page.blank();
-        page.line(&[Style::Warning.of(group[0].kind.name())]);
-        for finding in group {
-            let subject = finding.server.as_ref().map(|server| format!("{server}: ")).unwrap_or_default();
-            // A finding about a whole file has it in its message.
-            let file = finding
-                .server
-                .as_ref()
-                .and(finding.file.as_ref())
-                .map(|file| format!(" ({file})"))
-                .unwrap_or_default();
-            page.wrapped(
-                "  ",
-                "    ",
-                &[Style::Strong.of(subject), Style::Plain.of(&finding.message), Style::Faint.of(file)],
-            );
-        }
-        page.wrapped("  ", "    ", &[Style::Added.of("fix: "), Style::Plain.of(&group[0].fix)]);
+        page.line(&[Style::Warning.of(group[0].kind.heading())]);
+        group
+            .chunk_by(|a, b| (&a.file, &a.message) == (&b.file, &b.message))
+            .for_each(|it| write_alike(page, it));
+        page.sentence("  ", "    ", &[Style::Added.of("fix: "), Style::Plain.of(&group[0].fix)]);
     }
     page.blank();
     if !findings.is_empty() {
         page.say(format!("{}.", count(findings.len(), "finding")));
     }
+}
+
+fn write_alike(page: &mut Page, alike: &[&Finding]) {
+    let servers = Vec::from_iter(alike.iter().filter_map(|it| it.server.as_deref())).join(", ");
+    let message = Style::Plain.of(&alike[0].message);
+    // A finding about a whole file has it in its message.
+    if servers.is_empty() {
+        return page.sentence("  ", "    ", &[message]);
+    }
+    let file = alike[0].file.as_ref().map(|file| format!(" ({file})")).unwrap_or_default();
+    page.sentence("  ", "    ", &[Style::Strong.of(format!("{servers}: ")), message, Style::Faint.of(file)]);
 }
 
 /// No findings means only as much as was looked at.

@@ -1,90 +1,120 @@
 //! `mcp-pin list`
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use super::{Outcome, console, unprotected};
+use super::{Outcome, console};
+use crate::base::advice::Commands;
 use crate::base::exit;
-use crate::base::text::{Span, Style, rfc3339, when};
+use crate::base::text::{Page, Span, Style, count, in_words, rfc3339};
+use crate::clients::Config;
 use crate::core::surface::Kind;
 use crate::ops::Context;
-use crate::ops::audit::{PinnedCode, WhyTreeUnused};
+use crate::ops::audit::{Overview, PinnedCode, Row, State, Step, WhyTreeUnused, known_configs};
 use crate::store::ServerStatus;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print JSON
+    /// Print JSON, of the servers that have started through mcp-pin
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(context: &Context, args: Args) -> Outcome {
-    let servers = context.for_each_server(|now, server| now.status(server))?;
     if args.json {
-        console::print_json(&servers.iter().map(|it| to_json(context, it)).collect::<Value>())?;
-        return Ok(exit::OK);
+        let servers = context.for_each_server(|now, server| now.status(server))?;
+        let configs = known_configs(&context.store);
+        console::print_json(&servers.iter().map(|it| to_json(context, it, &configs)).collect::<Value>())?;
+    } else {
+        let overview = Overview::take(context)?;
+        console::print(|page| write(page, &overview, &context.commands))?;
     }
-    console::print(|page| {
-        if servers.is_empty() {
-            page.say(format!("No server is pinned in {}.", context.store.home().display()));
-            page.say("A server is pinned when a client first starts it through mcp-pin. If you have not yet, run this and restart your client:");
-            return page.command(&context.commands.spell("wrap"));
-        }
-        let heading = ["SERVER", "ID", "STATUS", "APPROVED", "LAUNCH", "LAST SEEN", "CODE"];
-        let mut rows = vec![heading.map(|title| Style::Faint.of(title)).to_vec()];
-        rows.extend(servers.iter().map(|status| row(context, status)));
-        if servers.iter().flat_map(|status| &status.pin).all(|pin| pin.trust().code.is_none()) {
-            rows.iter_mut().for_each(|row| row.truncate(heading.len() - 1));
-        }
-        page.table(&rows);
-        let held =
-            Vec::from_iter(servers.iter().filter(|it| it.held && context.store.rejected_at(it).is_none()));
-        if !held.is_empty() {
-            page.blank();
-            page.say("To see what is held:");
-            let review =
-                |status: &ServerStatus| context.commands.spell(&format!("review {}", status.server.handle()));
-            held.iter().for_each(|status| page.command(&review(status)));
-        }
-    })?;
-    unprotected::write(context, true)?;
     Ok(exit::OK)
 }
 
-fn code_of(context: &Context, status: &ServerStatus) -> Option<(PinnedCode, Option<WhyTreeUnused>)> {
-    let code = PinnedCode::in_pin(&context.store, status.pin.as_ref()?)?;
-    let unused = code.unused(&context.store, &status.server);
-    Some((code, unused))
+fn write(page: &mut Page, overview: &Overview, commands: &Commands) {
+    if overview.rows.is_empty() {
+        page.say(format!(
+            "No MCP server was found. Add one to your client, and then {}.",
+            commands.run("wrap")
+        ));
+    } else {
+        let heading = ["SERVER", "STATE", "VERSION", "WHAT WAITS"].map(|title| Style::Faint.of(title));
+        page.table(&Vec::from_iter([heading.to_vec()].into_iter().chain(overview.rows.iter().map(cells))));
+        page.blank();
+    }
+    remarks(overview, commands).iter().for_each(|text| page.sentence("", "  ", &[Style::Faint.of(text)]));
+    let steps = steps(overview, commands);
+    steps.iter().for_each(|text| page.sentence("", "  ", &[Style::Strong.of(text)]));
+    if steps.is_empty() && !overview.rows.is_empty() {
+        page.say("You do not need to do anything.");
+    }
 }
 
-fn row(context: &Context, status: &ServerStatus) -> Vec<Span> {
-    let pin = status.pin.as_ref();
-    let or_dash = |text: Option<String>| Style::Plain.of(text.as_deref().unwrap_or("-"));
-    let is_rejected = context.store.rejected_at(status).is_some();
-    let state = match pin {
-        _ if is_rejected => "rejected",
-        _ if status.held => "held",
-        None => "locked",
-        Some(_) => "pinned",
-    };
-    let switch =
-        if status.disabled.is_empty() { String::new() } else { format!("; disabled: {}", status.disabled) };
-    let state = format!("{state}{switch}");
+fn cells(row: &Row) -> Vec<Span> {
+    let style = if row.state.needs_attention() { Style::Warning } else { Style::Plain };
+    let waits = Some(row.what_waits()).filter(|it| !it.is_empty());
     vec![
-        or_dash(status.server.name.clone()),
-        Style::Plain.of(status.server.id.as_str()),
-        if status.held || is_rejected || !switch.is_empty() { Style::Warning } else { Style::Plain }
-            .of(state),
-        or_dash(pin.map(|pin| pin.approved().newest().summary())),
-        or_dash(pin.and_then(|pin| pin.trust().launches.last()).map(ToString::to_string)),
-        or_dash(status.last_seen.map(when)),
-        match code_of(context, status) {
-            Some((_, Some(unused))) => Style::Warning.of(unused.text()),
-            code => or_dash(code.map(|(code, _)| code.summary())),
-        },
+        Style::Plain.of(&row.name),
+        style.of(row.state.word()),
+        Style::Plain.of(&row.version),
+        Style::Plain.of(waits.as_deref().unwrap_or("-")),
     ]
 }
 
-fn to_json(context: &Context, status: &ServerStatus) -> Value {
+/// What a person should know, and need not act on.
+fn remarks(overview: &Overview, commands: &Commands) -> Vec<String> {
+    let names = |has: fn(&Row) -> bool| {
+        let names = BTreeSet::from_iter(overview.rows.iter().filter(|it| has(it)).map(|it| &it.name));
+        (!names.is_empty()).then(|| in_words(names))
+    };
+    let unpinned = names(|it| it.has_unpinned_code)
+        .map(|names| format!("mcp-pin checks the definitions of {names}, and not the code."));
+    let elsewhere = names(|it| it.clients.is_empty()).map(|names| {
+        let forget = commands.spell("forget SERVER");
+        format!("No config that mcp-pin knows of has {names}. `{forget}` drops a server that is gone.")
+    });
+    let disabled = overview.rows.iter().filter(|it| !it.disabled.is_empty()).map(|row| {
+        let (name, enable) = (&row.name, commands.spell("enable"));
+        format!("Disabled in {name}: {}. `{enable}` undoes that.", row.disabled)
+    });
+    let advice = overview
+        .steps()
+        .remove(&Step::Advice)
+        .map(|names| format!("`{}` has optional advice for {}.", commands.spell("doctor"), in_words(names)));
+    unpinned.into_iter().chain(elsewhere).chain(disabled).chain(advice).collect()
+}
+
+fn steps(overview: &Overview, commands: &Commands) -> Vec<String> {
+    let sentence = |(step, names): (Step, BTreeSet<&str>)| {
+        let (command, purpose) = match step {
+            Step::Review => ("review", "see what waits for"),
+            Step::Wrap => ("wrap", "protect"),
+            Step::Doctor => ("doctor", "see how to fix"),
+            Step::Upgrade => ("upgrade", "review newer code for"),
+            Step::UpgradeLock => ("lock --upgrade", "review newer code for"),
+            Step::Advice => return None,
+        };
+        Some(format!("Run `{}` to {purpose} {}.", commands.spell(command), in_words(names)))
+    };
+    let mut steps = Vec::from_iter(overview.steps().into_iter().filter_map(sentence));
+    if overview.other_problems > 0 {
+        let problems = count(overview.other_problems, "problem");
+        steps.push(format!("Run `{}` to see {problems} with your configs.", commands.spell("doctor")));
+    }
+    let not_started = overview.rows.iter().filter(|it| it.state == State::NotStarted);
+    let clients = BTreeSet::from_iter(not_started.flat_map(|it| &it.clients));
+    if !clients.is_empty() {
+        steps.push(format!(
+            "Restart {}, if you have not since `wrap`. A server is protected from its first start through mcp-pin.",
+            in_words(clients)
+        ));
+    }
+    steps
+}
+
+fn to_json(context: &Context, status: &ServerStatus, configs: &[Config]) -> Value {
     let pin = status.pin.as_ref();
     let mut server = json!({
         "id": status.server.id,
@@ -100,7 +130,8 @@ fn to_json(context: &Context, status: &ServerStatus) -> Value {
         "lastSeen": status.last_seen.map(rfc3339),
         "code": null,
     });
-    if let Some((code, unused)) = code_of(context, status) {
+    if let Some(code) = pin.and_then(|pin| PinnedCode::in_pin(&context.store, pin)) {
+        let unused = code.unused(&context.store, &status.server, configs);
         server["code"] = code.to_json();
         server["code"]["bypassed"] = (unused == Some(WhyTreeUnused::Bypassed)).into();
     }

@@ -130,7 +130,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     Ok(exit::OK)
 }
 
-/// The columns have fixed widths, because entries are printed as they are read.
+/// The columns have fixed widths, because entries are printed as they are read. Details that do not fit go below.
 fn lines(entry: &WholeEntry, sighting: Option<&Sighting>, with_heading: bool, look: Look) -> Page {
     let (event, server) = (&entry.name, server_of(entry).unwrap_or_else(|| "-".into()));
     let style = match entry.event {
@@ -149,10 +149,20 @@ fn lines(entry: &WholeEntry, sighting: Option<&Sighting>, with_heading: bool, lo
         page.line(&[Style::Faint
             .of(format!("{:>5}  {:20}  {:7}  {:16}  DETAILS", "ENTRY", "TIME", "EVENT", "SERVER"))]);
     }
-    page.line(&[
+    let cells = [
         Style::Faint.of(format!("{:>5}  {}  ", entry.place.seq, when(entry.time))),
         style.of(format!("{event:7}  ")),
-        Style::Plain.of(format!("{server:16}  {}", details.join("; "))),
-    ]);
+        Style::Plain.of(format!("{server:16}  ")),
+        Style::Plain.of(details.join("; ")),
+    ];
+    let margin = " ".repeat(7);
+    if page.fits(&cells) {
+        page.line(&cells);
+    } else {
+        page.wrapped("", &margin, &cells[..3]);
+        if !details.is_empty() {
+            page.wrapped(&margin, &margin, &cells[3..]);
+        }
+    }
     page
 }

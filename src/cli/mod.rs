@@ -17,6 +17,7 @@ mod log;
 #[cfg(feature = "remote")]
 mod login;
 pub mod pager;
+mod prompt;
 mod prune;
 mod reject;
 mod repair;
@@ -45,15 +46,23 @@ use crate::base::exit;
 use crate::ops::{Context, Error};
 use crate::options::{OptionsError, ProxyLine};
 
-/// mcp-pin lets an MCP client read only the definitions that you approved
+/// mcp-pin lets your MCP servers tell the model only what you have approved
 #[derive(Parser)]
 #[command(name = "mcp-pin", bin_name = "mcp-pin", version, arg_required_else_help = true)]
 struct Cli {
-    /// The store's folder [default: $MCP_PIN_HOME, else ~/.local/state/mcp-pin]
-    #[arg(long, global = true, value_name = "DIR", display_order = 99)]
-    home: Option<PathBuf>,
     #[command(subcommand)]
     subcommand: Option<Command>,
+    #[command(flatten)]
+    proxy: ProxyArguments,
+}
+
+/// What a client starts. It is tried first, since defining every command takes a part of a start that shows.
+#[derive(Parser)]
+#[command(about = None, long_about = None)]
+struct ProxyArguments {
+    /// The folder that mcp-pin keeps approvals in [default: $MCP_PIN_HOME, else ~/.local/state/mcp-pin]
+    #[arg(long, global = true, value_name = "DIR", display_order = 99)]
+    home: Option<PathBuf>,
     #[command(flatten)]
     options: ProxyLine,
     /// The server to run
@@ -63,27 +72,27 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// See a server get pinned, change, pause and resume
+    /// Watch an example server change, pause and resume
     Demo,
-    /// Put mcp-pin in front of the servers in your clients' configs
+    /// Protect the servers in your clients' configs
     Wrap(wrap::Args),
     /// Take mcp-pin out of your clients' configs
     Unwrap(wrap::Files),
-    /// List every server, what is unprotected and how to fix it
+    /// Find what is wrong with your setup, and how to fix it
     Doctor(doctor::Args),
-    /// Show the changes that wait, and ask about them at a terminal
+    /// Read what a server has changed, and approve or reject it
     Review(review::Args),
-    /// Move servers with pinned code to newer releases, after a review
+    /// Read what newer releases of your servers can do, and take them
     Upgrade(upgrade::Args),
     /// Approve the change that waits for a server
     Approve(approve::Args),
-    /// Turn down the change that waits, and keep the pin
+    /// Turn down the change that waits, and keep what is approved
     Reject(reject::Args),
-    /// List the servers that are pinned or held
+    /// Show each server's state and version, and what waits for you
     List(list::Args),
     /// Show what is approved for a server
     Show(show::Args),
-    /// Drop a server's pin, so that its next start is a first use
+    /// Drop all that is approved for a server, so that its next start is a first use
     Forget(forget::Args),
     /// Show the record of decisions, or of calls
     Log(log::Args),
@@ -117,7 +126,12 @@ enum Command {
     Hash(hash::Args),
     /// Compare two locks, or two saved listings; exits 42 if they differ
     Diff(diff::Args),
-    /// Run a server behind the proxy, without the need for `--`
+    /// Run a server through mcp-pin, as a client does
+    ///
+    /// `wrap` writes this into your configs. The word `run` can be left out:
+    ///   mcp-pin --name NAME [OPTIONS] -- PROGRAM [ARG]...
+    ///   mcp-pin --name NAME [OPTIONS] --url URL
+    #[command(verbatim_doc_comment)]
     Run(run::Args),
     /// Print the tab completions for a shell
     Completions(completions::Args),
@@ -125,8 +139,11 @@ enum Command {
 
 /// Returns the exit status.
 pub fn run(arguments: Vec<OsString>) -> i32 {
-    let (commands, outcome) = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => (Commands::for_home(cli.home.as_deref()), dispatch(cli)),
+    let as_proxy = ProxyArguments::try_parse_from(&arguments).ok().filter(|_| arguments.len() > 1);
+    let parsed =
+        as_proxy.map_or_else(|| Cli::try_parse_from(&arguments), |proxy| Ok(Cli { subcommand: None, proxy }));
+    let (commands, outcome) = match parsed {
+        Ok(cli) => (Commands::for_home(cli.proxy.home.as_deref()), dispatch(cli)),
         Err(error) => (Commands::default(), answer_unparsed(&error, &arguments)),
     };
     let wrong_usage =
@@ -161,7 +178,7 @@ fn answer_unparsed(error: &clap::Error, arguments: &[OsString]) -> Outcome {
     Ok(if error.use_stderr() { exit::USAGE } else { exit::OK })
 }
 
-fn dispatch(Cli { home, subcommand, options, command }: Cli) -> Outcome {
+fn dispatch(Cli { subcommand, proxy: ProxyArguments { home, options, command } }: Cli) -> Outcome {
     let Some(subcommand) = subcommand else { return run::run(home, options, command) };
     if options != ProxyLine::default() {
         return Err(Error::Usage("the proxy's options go before `--`, or after `run` or `wrap`"));
@@ -208,8 +225,6 @@ fn dispatch(Cli { home, subcommand, options, command }: Cli) -> Outcome {
     }
 }
 
-#[cfg(all(test, feature = "remote"))]
-mod reference;
 #[cfg(all(test, feature = "remote"))]
 mod tests;
 

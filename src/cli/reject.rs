@@ -25,7 +25,7 @@ pub fn reject(context: &Context, change: &Change) -> Result<(), Error> {
     let (digest, server) = (change.digest.short(), &change.server);
     let next = match change.seen {
         Some(_) => {
-            "Put the approved version back, or remove the server. A paused session looks again at its next call."
+            "Its calls are refused until you put its approved version back. If you cannot, remove the server from your client."
         }
         None => "To use the server, give its entry the approved command and restart it.",
     };

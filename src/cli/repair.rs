@@ -38,7 +38,9 @@ fn describe(step: &RepairStep) -> String {
         RepairStep::KeptDisabled(server) => format!("{server}: what was disabled stays disabled."),
         RepairStep::KeptForgotten(server) => format!("{server}: stays forgotten."),
         RepairStep::NeedsReview(server) => {
-            format!("{server}: its last approval cannot be told, so its next start is held for review.")
+            format!(
+                "{server}: its last approval cannot be told, so it is paused at its next start, until you have reviewed it."
+            )
         }
     }
 }

@@ -5,8 +5,8 @@ use std::slice;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::terminal::ask_a_person;
-use super::{Outcome, approve, console, pager, reject, unprotected};
+use super::prompt::{self, Key, NO};
+use super::{Outcome, agent, approve, console, pager, reject, unprotected};
 use crate::base::advice::Problem;
 use crate::base::audience::Audience;
 use crate::base::exit;
@@ -15,7 +15,7 @@ use crate::ops::audit::{SandboxDenial, sandbox_denials};
 use crate::ops::watch::NewsOfServer;
 use crate::ops::{Context, Error};
 use crate::store::{ApproveOptions, Change, Explanation, FailureCause, LastFailure, Server, StoreError};
-use crate::trust::review::{Review, write_overview};
+use crate::trust::review::{Asked, Review, write_overview};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,9 +74,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         })?;
     }
     write_rejected(context, server.as_ref(), &changes)?;
-    // A copy whose plugin is off is refused because the person wanted that.
-    let is_news = |it: &LastFailure| is_recent(it.time) && !it.is_a_plugin_that_is_off();
-    troubles.retain(|(it, trouble)| server.as_ref().map_or(is_news(trouble), |only| only.id == it.id));
+    troubles.retain(|(it, trouble)| server.as_ref().map_or(trouble.is_news(), |only| only.id == it.id));
     write_troubles(context, &troubles)?;
     console::print(|page| SandboxDenial::write_all(page, &denied))?;
     let mut news = NewsOfServer::all(context);
@@ -99,7 +97,7 @@ fn write_rejected(context: &Context, only: Option<&Server>, shown: &[Change]) ->
         for status in &servers {
             if let Some(time) = context.store.rejected_at(status) {
                 page.say(format!(
-                    "{} is still stopped: you rejected its change at {}.",
+                    "You rejected the change to {} at {}. Its calls are refused until its approved version is back.",
                     status.server,
                     when(time)
                 ));
@@ -210,7 +208,7 @@ impl Screen<'_> {
             for review in reviews {
                 page.blank();
                 review.write_diff(page);
-                review.write_advice(page);
+                review.write_advice(page, Asked::AtThePrompt);
             }
         })
     }
@@ -218,32 +216,36 @@ impl Screen<'_> {
 
 fn ask_about_one(screen: &mut Screen, review: &Review) -> Result<Answer, Error> {
     let was_paged = screen.show(slice::from_ref(review))?;
-    let further = match (review.suggests_live(), review.suggests_varying()) {
-        (true, _) => "as [l]ive, ",
-        (false, true) => "as [v]arying, ",
-        (false, false) => "",
-    };
-    let question = &format!("Approve it now? [y]es, {further}[k]eep both, [r]eject, [N]ot now:");
     console::print(Page::blank)?;
     if was_paged {
         console::say(review.heading())?;
     }
-    loop {
-        return Ok(match ask_a_person(question)?.as_str() {
-            "y" | "yes" => Answer::Approve(ApproveOptions::default()),
-            "k" | "keep" => Answer::Approve(ApproveOptions { keep: true, ..ApproveOptions::default() }),
-            "v" | "varying" if review.suggests_varying() => {
-                Answer::Approve(ApproveOptions { varying: true, ..ApproveOptions::default() })
-            }
-            "l" | "live" if review.suggests_live() => {
-                Answer::Approve(ApproveOptions { live: true, ..ApproveOptions::default() })
-            }
-            "r" | "reject" => Answer::Reject,
-            "" | "n" | "no" => Answer::NotNow,
-            _ => continue,
-        });
-    }
+    let (plain, key) = (ApproveOptions::default(), |word, meaning, answer| Key { word, meaning, answer });
+    let keys = [
+        Some(key("yes", "Approve it. The model reads the new text from now on.", Answer::Approve(plain))),
+        Some(key(NO, "Decide later. The change goes on waiting.", Answer::NotNow)),
+        Some(key("reject", REJECT, Answer::Reject)),
+        review
+            .can_be_kept()
+            .then(|| key("keep", KEEP, Answer::Approve(ApproveOptions { keep: true, ..plain }))),
+        review
+            .suggests_live()
+            .then(|| key("live", LIVE, Answer::Approve(ApproveOptions { live: true, ..plain }))),
+        review
+            .suggests_varying()
+            .then(|| key("varying", VARYING, Answer::Approve(ApproveOptions { varying: true, ..plain }))),
+    ];
+    agent::require_a_person()?;
+    prompt::ask(
+        &format!("Approve the change to {}?", review.change.server),
+        &Vec::from_iter(keys.into_iter().flatten()),
+    )
 }
+
+const REJECT: &str = "You do not trust it. Its calls are refused until its approved version is back.";
+const KEEP: &str = "Approve it, and keep the old text approved too. This is for a server that shows each client other tools.";
+const LIVE: &str = "Approve it, and let any later answer of this prompt pass unread. This is for a prompt with your own data in it.";
+const VARYING: &str = "Approve it, and let the dates and counts in these fields move without a review.";
 
 /// `None` if the person would rather be asked about each.
 fn ask_about_several(screen: &mut Screen, reviews: &[Review]) -> Result<Option<Answer>, Error> {
@@ -257,14 +259,13 @@ fn ask_about_several(screen: &mut Screen, reviews: &[Review]) -> Result<Option<A
     let names: Vec<_> = reviews.iter().map(|review| review.change.server.to_string()).collect();
     console::print(Page::blank)?;
     console::say(format!("{} with no alarming signal: {}.", count(names.len(), "change"), names.join(", ")))?;
-    loop {
-        return Ok(match ask_a_person("Approve them all? [y]es, [o]ne by one, [N]ot now:")?.as_str() {
-            "y" | "yes" => Some(Answer::Approve(ApproveOptions::default())),
-            "o" | "one" => None,
-            "" | "n" | "no" => Some(Answer::NotNow),
-            _ => continue,
-        });
-    }
+    let keys = [
+        ("yes", "Approve them all.", Some(Answer::Approve(ApproveOptions::default()))),
+        (NO, "Decide later. The changes go on waiting.", Some(Answer::NotNow)),
+        ("one by one", "Ask about each, so that you can reject some.", None),
+    ];
+    agent::require_a_person()?;
+    prompt::ask("Approve them all?", &keys.map(|(word, meaning, answer)| Key { word, meaning, answer }))
 }
 
 /// The answer is to the change that was shown. If another waits by now, it is told, and the rest go on.
@@ -272,7 +273,11 @@ fn carry_out(context: &Context, Review { change, .. }: &Review, answer: Answer) 
     let outcome = match answer {
         Answer::Approve(how) => approve::approve(context, change, how),
         Answer::Reject => reject::reject(context, change),
-        Answer::NotNow => console::say(format!("The change to {} still waits.", change.server)),
+        Answer::NotNow => console::say(format!(
+            "The change to {} still waits. To decide, {} again.",
+            change.server,
+            context.commands.run("review")
+        )),
     };
     if let Err(stale @ Error::Store(StoreError::Stale(_))) = &outcome {
         console::report_problems(&[Problem::of(stale, &context.commands)]);

@@ -1,19 +1,11 @@
 //! The person at the terminal, as an operation meets them. Every question is asked here.
 
-use std::io;
-
+use super::prompt::{self, Key, NO};
 use super::{agent, console, pager};
 use crate::base::advice::Problem;
-use crate::base::text::{Page, Style, Visible, shorten};
+use crate::base::text::{Page, Style, in_words, shorten};
 use crate::ops::{Approver, Error, Question};
 use crate::trust::{Proposal, write_verdicts};
-
-const KEYS: [(&str, &str); 4] = [
-    ("y", "take it"),
-    ("n", "keep the code that is approved; Enter does the same"),
-    ("d", "show the lines that changed: the server's own, then each dependency's"),
-    ("?", "show these keys"),
-];
 
 #[derive(Default)]
 pub struct Terminal {
@@ -29,92 +21,109 @@ impl Terminal {
     }
 }
 
-/// "a, b and c"
+/// Every one is named, since the answer is for all of them.
 fn servers_of(proposals: &[&Proposal]) -> String {
-    let names = Vec::from_iter(
-        proposals.iter().filter_map(|it| Some(Visible(&it.code.as_ref()?.server).to_string())),
-    );
-    match names.split_last() {
-        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
-        _ => names.concat(),
-    }
+    let names = Vec::from_iter(proposals.iter().filter_map(|it| Some(it.code.as_ref()?.server.as_str())));
+    if names.len() > 8 { format!("these {} servers", names.len()) } else { in_words(names) }
 }
 
-fn words_of(question: Question) -> String {
-    let words = match question {
-        Question::Wrap
-        | Question::Loosen
-        | Question::Unwrap
-        | Question::Prune
-        | Question::ListWithoutSandbox => "Go ahead?",
-        Question::Approve => "Approve this change?",
-        Question::Forget => "Forget it?",
+/// The question, and what a yes and a no each do.
+fn words_of(question: Question) -> (String, &'static str, &'static str) {
+    const NOTHING: &str = "Change nothing.";
+    const NOT_RUN: &str = "Do not run it.";
+    const STAYS: &str = "Stay on the approved code. `mcp-pin upgrade` offers this again.";
+    let (words, yes, no): (&str, _, _) = match question {
+        Question::Wrap | Question::Loosen => (
+            "Go ahead?",
+            "Make these changes. Each config is backed up, and `mcp-pin unwrap` undoes them.",
+            NOTHING,
+        ),
+        Question::Unwrap => ("Go ahead?", "Make these changes. The servers then run unprotected.", NOTHING),
+        Question::Prune => ("Go ahead?", "Delete those calls for good.", NOTHING),
+        Question::ListWithoutSandbox => ("Go ahead?", "Run it with no sandbox, to list it.", NOT_RUN),
+        Question::Approve => {
+            ("Approve this change?", "Let the model read the new text.", "The change goes on waiting.")
+        }
+        Question::Forget => ("Forget it?", "Drop what is approved. The log keeps its history.", NOTHING),
         #[cfg(feature = "remote")]
-        Question::UseOtherIssuer => "Log in there?",
+        Question::UseOtherIssuer => {
+            ("Log in there?", "Log in at the new issuer.", "Keep the login as it is.")
+        }
         #[cfg(feature = "remote")]
-        Question::SendVariables { server, origin } => &format!(
-            "Greeting {} sends the variables that its entry names to {}. Go ahead?",
-            Visible(server),
-            Visible(origin)
+        Question::SendVariables { server, origin } => (
+            &format!("Greeting {server} sends the variables that its entry names to {origin}. Go ahead?"),
+            "Send them, and wrap the server if it answers.",
+            "Send nothing, and leave the server unprotected.",
         ),
         #[cfg(feature = "remote")]
-        Question::LogIn { server, origin } => {
-            &format!("{} at {} wants a login. Open your browser for it?", Visible(server), Visible(origin))
+        Question::LogIn { server, origin } => (
+            &format!("{server} at {origin} wants a login. Open your browser for it?"),
+            "Log in, and wrap the server if that works.",
+            "Leave the server unprotected.",
+        ),
+        Question::RunInstallScripts => (
+            "Many servers work without them. Run them, as you and with no sandbox?",
+            "Run the scripts. They can do all that you can.",
+            "Install it without them. `mcp-pin upgrade SERVER --allow-scripts` can run them later.",
+        ),
+        Question::RunBuild => (
+            "Build it? That runs its code, as you and with no sandbox.",
+            "Run the build. It can do all that you can.",
+            "Install nothing.",
+        ),
+        Question::InstallMalware => (
+            "Say yes only if you know that to be wrong. Install it?",
+            "Install code that its registry lists as malware.",
+            "Install nothing.",
+        ),
+        Question::RunNewCode => ("Run it as you, with no sandbox?", "Run it once, to list it.", NOT_RUN),
+        Question::TryWithoutSandbox => (
+            "Run it as you, with none of its entry's secrets? It can read your files.",
+            "Run it once, to list it.",
+            NOT_RUN,
+        ),
+        Question::TryWithSecrets => (
+            "Run the new version as its client would, with any secrets?",
+            "Run it once, to list it.",
+            NOT_RUN,
+        ),
+        Question::UseOtherRegistry => (
+            "A package of the same name there can be a stranger's. Go on?",
+            "Review the package from that registry.",
+            STAYS,
+        ),
+        Question::Upgrade(proposals) => {
+            let verb = if proposals.iter().all(|it| it.goes_back()) { "Downgrade" } else { "Upgrade" };
+            (
+                &format!("{verb} {}?", servers_of(proposals)),
+                "Approve the new code and its definitions.",
+                STAYS,
+            )
         }
-        Question::RunInstallScripts => {
-            "Many servers work without them. Run them, as you and with no sandbox?"
+        Question::TakeDefinitions(proposals) => (
+            &format!("Upgrade {} with these changes too?", servers_of(proposals)),
+            "Approve the new code and its definitions.",
+            STAYS,
+        ),
+        Question::GoBack => ("Go back?", "Return to the earlier code and its definitions.", NOTHING),
+        Question::WriteLock | Question::WriteNarrowerLock => {
+            ("Write the lock?", "Write it. It applies to the team once you commit it.", NOTHING)
         }
-        Question::RunBuild => "Build it? That runs its code, as you and with no sandbox.",
-        Question::InstallMalware => "Say yes only if you know that to be wrong. Install it?",
-        Question::RunNewCode => "Run it as you, with no sandbox?",
-        Question::TryWithoutSandbox => {
-            "Run it as you, with none of its entry's secrets? It can read your files."
-        }
-        Question::TryWithSecrets => "Run the new version as its client would, with any secrets?",
-        Question::UseOtherRegistry => "A package of the same name there can be a stranger's. Go on?",
-        Question::Upgrade(proposals) => return format!("Upgrade {}? [y/N/d/?]", servers_of(proposals)),
-        Question::TakeDefinitions(proposals) => {
-            return format!("Upgrade {} with these changes too? [y/N/d/?]", servers_of(proposals));
-        }
-        Question::GoBack => "Go back?",
-        Question::WriteLock | Question::WriteNarrowerLock => "Write the lock?",
-        Question::WriteDenyAlone => "Write that alone?",
+        Question::WriteDenyAlone => ("Write that alone?", "Write only the new `deny` rules.", NOTHING),
     };
-    format!("{words} [y/N]")
+    (words.into(), yes, no)
 }
 
-/// The answer in lower case; empty at the end of input. The question is all our own text.
-///
-/// It reads a whole line, since the prompts of dialoguer and its like take any `y` among the keys for a yes.
-fn read_answer(question: &str) -> Result<String, Error> {
-    console::write(format!("{question} "))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).map_err(Error::cannot("read the answer", "run it again"))?;
-    Ok(answer.trim().to_lowercase())
-}
-
-/// For a question with more answers than yes and no.
-pub fn ask_a_person(question: &str) -> Result<String, Error> {
-    agent::require_a_person()?;
-    read_answer(question)
-}
-
-/// It asks again after any key that decides nothing.
-fn ask_about(question: Question, proposals: &[&Proposal]) -> Result<bool, Error> {
+/// With `proposals`, the person can look at their changed lines first.
+fn ask(question: Question, proposals: &[&Proposal]) -> Result<bool, Error> {
+    const DIFF: &str = "Show the lines of code that changed, and ask again.";
+    let (words, yes, no) = words_of(question);
+    let keys = [("yes", yes, Some(true)), (NO, no, Some(false)), ("diff", DIFF, None)];
+    let keys = keys.map(|(word, meaning, answer)| Key { word, meaning, answer });
     loop {
-        match read_answer(&words_of(question))?.as_str() {
-            "y" | "yes" => return Ok(true),
-            "" | "n" | "no" => return Ok(false),
-            "d" => drop(pager::show(|page| proposals.iter().for_each(|it| it.write_changed_lines(page)))?),
-            _ => console::print(|page| {
-                KEYS.iter().for_each(|(key, deed)| {
-                    page.wrapped(
-                        "  ",
-                        "     ",
-                        &[Style::Strong.of(format!("{key}  ")), Style::Plain.of(deed)],
-                    )
-                })
-            })?,
+        match prompt::ask(&words, if proposals.is_empty() { &keys[..2] } else { &keys })? {
+            Some(answer) => return Ok(answer),
+            None => _ = pager::show(|page| proposals.iter().for_each(|it| it.write_changed_lines(page)))?,
         }
     }
 }
@@ -168,7 +177,7 @@ impl Approver for Terminal {
                 };
                 match self.has_answers() {
                     true => Ok(proposals.iter().all(is_taken).then_some(true)),
-                    false => console::is_attended().then(|| ask_about(question, proposals)).transpose(),
+                    false => console::is_attended().then(|| ask(question, proposals)).transpose(),
                 }
             }
             // These need a person, or an option of their own.
@@ -182,7 +191,7 @@ impl Approver for Terminal {
             }
             _ if self.yes => Ok(Some(true)),
             _ if !console::is_attended() => Ok(None),
-            _ => Ok(Some(matches!(read_answer(&words_of(question))?.as_str(), "y" | "yes"))),
+            _ => ask(question, &[]).map(Some),
         }
     }
 }

@@ -18,7 +18,8 @@ fn every_command_is_in_one_group_of_the_help() {
     let definition = Cli::command();
     definition.clone().debug_assert();
     let mut defined: Vec<_> = definition.get_subcommands().map(clap::Command::get_name).collect();
-    let mut grouped: Vec<_> = help::GROUPS.iter().flat_map(|(_, names)| names.iter().copied()).collect();
+    let groups = help::EXPLAINED.iter().chain(help::NAMED);
+    let mut grouped: Vec<_> = groups.flat_map(|(_, names)| names.iter().copied()).collect();
     defined.sort_unstable();
     grouped.sort_unstable();
     assert_eq!(defined, grouped);

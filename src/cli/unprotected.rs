@@ -1,12 +1,10 @@
-//! The last lines of `review` and `list`. People add servers after they have wrapped, and seldom run `doctor` again.
+//! The last lines of `review`. People add servers after they have wrapped, and seldom run `doctor` again.
 
 use super::console;
-use crate::base::text::{Style, count};
+use crate::base::text::{Style, count, in_words};
 use crate::clients::{ConfigSet, all_locations};
 use crate::ops::audit::Coverage;
 use crate::ops::{Context, Error};
-
-const MOST_NAMES: usize = 20;
 
 /// With `only_if_any` there is no all-clear.
 pub fn write(context: &Context, only_if_any: bool) -> Result<(), Error> {
@@ -33,14 +31,9 @@ pub fn write(context: &Context, only_if_any: bool) -> Result<(), Error> {
         lines => {
             page.blank();
             for (title, names) in lines {
-                let more = names
-                    .len()
-                    .checked_sub(MOST_NAMES)
-                    .filter(|&more| more > 0)
-                    .map(|more| format!(" and {more} more"));
-                let names = names[..names.len().min(MOST_NAMES)].join(", ") + &more.unwrap_or_default();
+                let names = in_words(names);
                 let doctor = context.commands.spell("doctor");
-                page.wrapped(
+                page.sentence(
                     "",
                     "  ",
                     &[

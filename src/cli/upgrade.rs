@@ -141,15 +141,13 @@ fn write_outcome(page: &mut Page, server: &Server, outcome: Upgraded) {
         Upgraded::Declined => page.say(format!("{server} stays as it is.")),
         Upgraded::Left { accept } => write_left(page, &server.to_string(), &accept),
         Upgraded::Moved { version, edited, held } => {
-            page.say(format!("{server} runs {version} from its next start."));
+            page.say(format!("{server} runs {version} from its next start. Restart it in your client."));
             for config in edited.iter().map(|path| path.display()) {
-                page.say(format!(
-                    "{config} names that version now. Restart its client, so that it reads that."
-                ));
+                page.say(format!("{config} names that version now, so restart the whole client."));
             }
             for config in held.iter().map(|path| path.display()) {
                 page.say(format!(
-                    "Its entry in {config} asks for another version, and is held until you edit that."
+                    "Its entry in {config} asks for another version, and is paused until you edit that."
                 ));
             }
         }
@@ -194,7 +192,7 @@ pub fn write_changed_lines(page: &mut Page, proposals: &[&Proposal]) {
 }
 
 fn write_table(page: &mut Page, context: &Context, all: &[UpgradeCheck]) {
-    let heading = ["SERVER", "CURRENT", "AVAILABLE", "HELD BACK"].map(|title| Style::Faint.of(title));
+    let heading = ["SERVER", "CURRENT", "AVAILABLE", "NOT OFFERED"].map(|title| Style::Faint.of(title));
     page.table(&[heading.to_vec()].into_iter().chain(all.iter().map(row)).collect::<Vec<_>>());
     for it in all {
         if let Some(warning) = warning(it.registry.current.as_ref()) {

@@ -3,10 +3,14 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::obstacle::setting_against_wrap;
+use super::own_sandbox::OwnSandbox;
 use super::plugins::copy::Original;
 use super::{
-    Completeness, Config, ConfigError, ConfigOwner, Entry, Location, OtherMcpPin, Transport, plugin_of_copy,
+    Completeness, Config, ConfigError, ConfigOwner, Entry, Location, Machine, OtherMcpPin, Transport,
+    plugin_of_copy,
 };
+use crate::base::advice::Problem;
 use crate::base::paths::is_same_file;
 use crate::launch::runner::may_hold_arguments;
 
@@ -35,13 +39,15 @@ pub enum EntryRole {
 }
 
 /// How an entry that is not wrapped can be.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum WrapMethod {
     Edit,
     /// A plugin's server gets a copy in the user's config.
     Copy,
     /// Only the plugin's own file can be edited, for this reason, and an update undoes that.
     UntilUpdate(&'static str),
+    /// Only once the person has changed something.
+    AfterStep(Problem),
     None(String),
 }
 
@@ -140,10 +146,26 @@ impl ConfigSet {
         }
     }
 
-    pub fn remedy(&self, config: &Config, index: usize) -> WrapMethod {
+    /// As [`Self::remedy`], with what its client's settings on this machine stand against. `wrap` heeds those too.
+    pub fn remedy_here(&self, config: &Config, index: usize, store: &Path) -> WrapMethod {
+        let (machine, method) = (&Machine::this(), self.remedy(config, index));
+        if matches!(method, WrapMethod::None(_) | WrapMethod::AfterStep(_)) {
+            return method;
+        }
+        let sandbox = OwnSandbox::of(machine, config, store);
+        setting_against_wrap(machine, &config.location, &config.entries()[index], &sandbox)
+            .map_or(method, WrapMethod::AfterStep)
+    }
+
+    pub(super) fn remedy(&self, config: &Config, index: usize) -> WrapMethod {
         let (entry, original) = (&config.entries()[index], Original { config, index });
-        if let Some(reason) = self.obstacle(config, entry) {
+        let is_unbuilt = entry.is_remote() && !cfg!(feature = "remote");
+        let unbuilt = is_unbuilt.then(|| "this mcp-pin was built without remote servers".into());
+        if let Some(reason) = entry.obstacle.clone().or(unbuilt) {
             return WrapMethod::None(reason);
+        }
+        if let Some(problem) = self.obstacle(config, entry) {
+            return WrapMethod::AfterStep(problem);
         }
         let Some(plugin) = config.location.plugin() else { return WrapMethod::Edit };
         if let Some((other, _)) = self
@@ -151,8 +173,9 @@ impl ConfigSet {
             .find(|(other, it)| other.location.plugin().is_none() && original.is_spoiled_by(it))
         {
             let other = other.location.path.display();
-            return WrapMethod::None(format!(
-                "its client merges it with the entry of that name in {other}; turn the extension off, and write the whole entry there"
+            return WrapMethod::AfterStep(Problem::new(
+                format!("its client merges it with the entry of that name in {other}"),
+                "turn the extension off, and write the whole entry there",
             ));
         }
         let is_taken = self.in_place_of(original).is_some_and(|it| plugin_of_copy(it) != Some(&plugin.id));
@@ -170,7 +193,7 @@ impl ConfigSet {
         config.location.plugin().is_none() && self.plugin_servers(config).any(|it| it.spoils_wrap_of(entry))
     }
 
-    fn obstacle(&self, config: &Config, entry: &Entry) -> Option<String> {
+    fn obstacle(&self, config: &Config, entry: &Entry) -> Option<Problem> {
         let is_layer = |it: &Config| it.location.row().merges_entries && it.location.plugin().is_none();
         let clashes = |(other, it): &(&Config, &Entry)| {
             is_layer(other)
@@ -178,19 +201,22 @@ impl ConfigSet {
                 && (entry.extent, it.extent) != (Completeness::Whole, Completeness::Whole)
         };
         match &entry.transport {
-            _ if entry.obstacle.is_some() => entry.obstacle.clone(),
-            Transport::Remote { .. } if !cfg!(feature = "remote") => Some("this mcp-pin was built without remote servers".into()),
-            Transport::Command(words) if holds_arguments(&words[0]) => Some("its command holds arguments; move them to `args`".into()),
+            Transport::Command(words) if holds_arguments(&words[0]) => {
+                Some(Problem::new("its command holds arguments", "move them to `args`"))
+            }
             Transport::Command(words) if OtherMcpPin::of(words).is_some_and(|it| it.command.is_empty()) => {
-                Some("it starts the npm package called mcp-pin in a way that cannot be replaced; take that out".into())
+                let cause = "it starts the npm package called mcp-pin in a way that cannot be replaced";
+                Some(Problem::new(cause, "take that out"))
             }
-            _ if self.is_spoiled_by_a_plugin(config, entry) => {
-                Some("its client merges it with an extension's server of that name; turn the extension off, or give it another name".into())
-            }
+            _ if self.is_spoiled_by_a_plugin(config, entry) => Some(Problem::new(
+                "its client merges it with an extension's server of that name",
+                "turn the extension off, or give it another name",
+            )),
             _ if !is_layer(config) => None,
             _ => self.same_name(config, entry).find(clashes).map(|(other, _)| {
                 let other = other.location.path.display();
-                format!("its client merges it with the entry of that name in {other}; give each a command and its args, or another name")
+                let cause = format!("its client merges it with the entry of that name in {other}");
+                Problem::new(cause, "give each a command and its args, or another name")
             }),
         }
     }

@@ -9,10 +9,13 @@ use wildmatch::WildMatch;
 
 use super::entry::URL_KEYS;
 use super::lists::is_remark;
+use super::own_sandbox::OwnSandbox;
 use super::row::PluginRegistry;
 use super::syntax::{Format, Kind, Node, tree_of};
 use super::undo::Shape;
+use super::windows_start::needs_its_client;
 use super::{Entry, Location, Machine, Transport};
+use crate::base::advice::Problem;
 use crate::base::text::{is_among, shorten};
 use crate::base::variables::{expand, fill_or_keep, name_in_percent_signs, names_in};
 use crate::launch::runner::{is_loopback, program_name};
@@ -72,15 +75,30 @@ pub fn of(transport: &Transport, node: &Node, holder: &Node, location: &Location
     }
 }
 
+/// What its client does for an entry as it is, and would not do once it is wrapped.
+pub fn setting_against_wrap(
+    machine: &Machine,
+    location: &Location,
+    entry: &Entry,
+    sandbox: &OwnSandbox,
+) -> Option<Problem> {
+    needs_its_client(machine, location, entry)
+        .or_else(|| inherited_options(machine, location, entry))
+        .or_else(|| sandbox.objection(entry))
+}
+
 /// Headers and the like that its client takes from another place, for remote entries alone.
-pub(super) fn inherited_options(machine: &Machine, location: &Location, entry: &Entry) -> Option<String> {
+fn inherited_options(machine: &Machine, location: &Location, entry: &Entry) -> Option<Problem> {
     let has_some = |path: &PathBuf| {
         tree_of(path)
             .is_some_and(|tree| tree.get("requestOptions").is_some_and(|it| !it.members().is_empty()))
     };
     let files = entry.is_remote().then(|| machine.find(location.row().request_options_from))?;
     let file = files.into_iter().find(has_some)?;
-    Some(format!("as a local entry it would lose the `requestOptions` at the top of {}", file.display()))
+    Some(Problem::new(
+        format!("as a local entry it would lose the `requestOptions` at the top of {}", file.display()),
+        "write it by hand as `mcp-pin --name NAME --url URL`, with those options",
+    ))
 }
 
 /// `npx -y mcp-remote URL`, with no option or variable.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::row::SandboxSettings;
 use super::syntax::{Node, tree_of};
 use super::{Config, ConfigOwner, Entry, Machine};
+use crate::base::advice::Problem;
 
 /// The values that leave the home writable. `devbox` is a profile of Grok Build's.
 const OFF: [&str; 6] = ["", "0", "false", "off", "none", "devbox"];
@@ -39,11 +40,14 @@ impl OwnSandbox {
         Self { for_all: turned_on_by(machine, config, own, settings), lets_single_entries_write }
     }
 
-    pub fn objection(&self, entry: &Entry) -> Option<String> {
+    pub fn objection(&self, entry: &Entry) -> Option<Problem> {
         let for_one =
             (entry.asks_for_sandbox && !self.lets_single_entries_write).then_some("`sandboxEnabled`");
         let cause = self.for_all.as_deref().or(for_one)?;
-        Some(format!("its client starts it in a sandbox, where mcp-pin could not write its store ({cause})"))
+        Some(Problem::new(
+            format!("its client starts it in a sandbox, where mcp-pin could not write its store ({cause})"),
+            "turn that sandbox off for it and wrap again, or leave it as it is",
+        ))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::row::WindowsStart;
 use super::{ConfigOwner, Entry, Location, Machine, Transport};
+use crate::base::advice::Problem;
 use crate::base::variables::fill_or_keep;
 use crate::launch::runner::{WINDOWS_ENDINGS, has_windows_ending, is_script, starts_with_cmd};
 use crate::launch::upstream::CommandSpec;
@@ -30,17 +31,20 @@ pub fn cut_by_cmd(machine: &Machine, location: &Location, before: &Entry, after:
 }
 
 /// Why an entry that is not wrapped yet needs its client to start it.
-pub fn needs_its_client(machine: &Machine, location: &Location, entry: &Entry) -> Option<String> {
+pub fn needs_its_client(machine: &Machine, location: &Location, entry: &Entry) -> Option<Problem> {
     let Transport::Command(words) = &entry.transport else { return None };
     let program = words.first().filter(|_| machine.os == "windows")?;
     let (program, place) =
         (fill_or_keep(program, &entry.project_folder(location)), entry.launch_place(location));
     if !starts_with_cmd(words) && words.iter().any(|word| place.has_variable_for_cmd(word)) {
-        let reason = "its client may fill in its %NAME% through cmd.exe, and mcp-pin would not; write the value, or put `cmd /c` first";
-        return Some(reason.into());
+        let reason = "its client may fill in its %NAME% through cmd.exe, and mcp-pin would not";
+        return Some(Problem::new(reason, "write the value, or put `cmd /c` first"));
     }
     is_a_script(&program, &place).then(|| {
-        "on Windows mcp-pin cannot start a script by its name alone; make its interpreter the command".into()
+        Problem::new(
+            "on Windows mcp-pin cannot start a script by its name alone",
+            "make its interpreter the command",
+        )
     })
 }
 

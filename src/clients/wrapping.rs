@@ -7,7 +7,7 @@ use super::allowlist::Allowlist;
 use super::editor::Editor;
 use super::file::LAYOUT;
 use super::history::WrapHistory;
-use super::obstacle::inherited_options;
+use super::obstacle::setting_against_wrap;
 use super::own_binary::is_lasting;
 use super::own_sandbox::OwnSandbox;
 use super::plan::AS_IT_SHOULD_BE;
@@ -15,12 +15,13 @@ use super::plugins::copy::{Copies, Original, is_edited, users_location};
 use super::repository::is_kept_in_a_repository;
 use super::undo::Undo;
 use super::unwrapping::{before_wrap, load_undo};
-use super::windows_start::{cut_by_cmd, needs_its_client};
+use super::windows_start::cut_by_cmd;
 use super::{
     COPY_VARIABLE, Config, ConfigOwner, ConfigSet, Edited, Entry, EntryPlace, EntryRole, Import, Location,
     Machine, Names, OtherMcpPin, Step, Transport, WrapMethod, Wrapped, Wrapper, plugin_of_copy, remote,
     sandboxing, slug,
 };
+use crate::base::advice::Problem;
 use crate::base::paths::is_same_file;
 use crate::base::text::shell_word;
 use crate::base::variables::has_variable;
@@ -78,9 +79,8 @@ impl Wrapping<'_> {
                 let after = copy.as_ref().map_or(&editor.entry, |(entry, _)| entry);
                 let against_a_first_wrap = || {
                     let entry = Some(original.entry()).filter(|it| it.wrapper().is_none())?;
-                    needs_its_client(self.machine, &config.location, entry)
-                        .or_else(|| inherited_options(self.machine, &config.location, entry))
-                        .or(sandbox.objection(entry))
+                    setting_against_wrap(self.machine, &config.location, entry, &sandbox)
+                        .map(Problem::in_one_line)
                 };
                 if after.transport != original.entry().transport
                     && let Some(objection) = allowlist
@@ -160,6 +160,7 @@ impl Wrapping<'_> {
         let place = entry.place_in(&config.location);
         match config_set.remedy(config, index) {
             WrapMethod::None(reason) => Some(Step::Cannot(reason)),
+            WrapMethod::AfterStep(problem) => Some(Step::Cannot(problem.in_one_line())),
             WrapMethod::Copy if !in_place => {
                 let mut draft = Editor::of_json(&config.location, &original.source(), &entry.name)?;
                 let goes_in = users_location(&config.location, original.place_of_copy()?.0);

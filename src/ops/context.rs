@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Error;
+use super::audit::{locations_here, starts_of};
 use crate::base::advice::Commands;
 use crate::base::audience::Audience;
 use crate::base::text::did_you_mean;
@@ -87,6 +88,10 @@ impl Context {
         let list = format!("{} to see the servers", self.commands.run("list"));
         match (named, by_id.as_slice()) {
             (Some(server), _) | (None, &[server]) => Ok(server.clone()),
+            (None, []) if self.is_wrapped(typed) => Err(Error::new(
+                format!("{typed} has not started through mcp-pin yet, so nothing is known of it"),
+                "restart your client",
+            )),
             (None, []) => {
                 let hint = suggestion(&servers, typed);
                 Err(Error::new(
@@ -99,6 +104,10 @@ impl Context {
             }
             (None, several) => Err(Error::new(format!("{} ids start with \"{typed}\"", several.len()), list)),
         }
+    }
+
+    fn is_wrapped(&self, name: &str) -> bool {
+        starts_of(&Server::named(name), &locations_here(), &self.store).iter().any(|it| it.config.is_some())
     }
 
     /// What waits for a server. If `shown` is given, it must be the start of that change's digest.

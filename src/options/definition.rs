@@ -30,15 +30,15 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     #[serde(deserialize_with = "values::path")]
     pub lock: Option<PathBuf>,
-    /// What happens to a server that has no pin
+    /// Whether a new server is approved unread: always, unless its text is alarming, or never
     #[arg(long, value_name = "POLICY", default_value = "graded")]
     #[serde(deserialize_with = "values::choice")]
     pub first_use: FirstUse,
-    /// Which changes block a session
+    /// Which changes pause a server: all, all but rewordings and removals, or only another program
     #[arg(long, value_name = "MODE", default_value = "block")]
     #[serde(deserialize_with = "values::choice")]
     pub on_drift: OnDrift,
-    /// Whether a block ends the session, or pauses it until you approve
+    /// Whether a paused server needs a restart once you approve, or resumes by itself
     #[arg(long, value_name = "MODE", default_value = "pause")]
     #[serde(deserialize_with = "values::choice")]
     pub on_block: OnBlock,

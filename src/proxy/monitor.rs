@@ -232,7 +232,7 @@ impl Observer for Monitor<'_> {
     }
 
     fn paused(&mut self) {
-        self.stderr.report("the server is stopped and the session is paused; an approval resumes it");
+        self.stderr.report("the client stays connected, and the server resumes once you approve");
     }
 
     fn stopped(&mut self, refusal: &Refusal) {

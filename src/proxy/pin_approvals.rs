@@ -121,7 +121,7 @@ impl PinApprovals {
         let change =
             store.read(|now| Ok(now.change(&store.server, pin.clone(), launch.clone(), None, None)))?;
         store.hold(&change, &BTreeSet::new(), true).map_err(|it| store.refusal(Reason::Store, &it))?;
-        self.show(BLOCKED, &Review::new(&change));
+        self.show(PAUSED, &Review::new(&change));
         Ok(Refusal::blocked(store.server.handle(), OTHER_LAUNCH, &review_step(store)))
     }
 
@@ -131,7 +131,7 @@ impl PinApprovals {
         let (Some(similar_pins), server) = (similar_pins, &self.store.server) else { return Ok(()) };
         let closest = similar_pins.closest().server();
         self.stderr.report(&format!(
-            "{server} has no pin, and runs what {closest} runs, so it is held to that one's"
+            "{server} has no pin, and runs what {closest} runs, so it is compared with that one's"
         ));
         self.pin = self.store.with(|store| store.copy_pin(server, &self.launch, &similar_pins))?;
         Ok(())
@@ -165,7 +165,7 @@ impl PinApprovals {
         let labels = Some(review.labels()).filter(|labels| self.store.allows_drift(labels, blocks));
         let is_logged_now = labels.is_some();
         if is_logged_now {
-            self.show(if blocks { BLOCKED } else { WAITS }, &review);
+            self.show(if blocks { PAUSED } else { WAITS }, &review);
         }
         self.unsaved = Some(Unsaved { change, labels });
         if is_logged_now { self.save(blocks) } else { Ok(()) }
@@ -247,7 +247,7 @@ impl Drop for PinApprovals {
     }
 }
 
-const BLOCKED: &str = "blocked an unapproved change";
+const PAUSED: &str = "paused the server, because of a change that is not approved";
 const WAITS: &str = "a change waits for review; the session goes on with approved definitions only";
 
 impl Approvals for PinApprovals {
@@ -290,13 +290,14 @@ impl Approvals for PinApprovals {
             VerdictBasis::OldCode if verdict.is_match() => self.log_match(observation),
             // A review of this would approve the old code's definitions for the new.
             VerdictBasis::OldCode => {
-                let cause = format!("stopped the server {}: its code has been replaced", server.handle());
+                let cause =
+                    format!("refused to run the server {}: its code has been replaced", server.handle());
                 self.stderr.report(&cause);
                 return Err(Refusal::new(Reason::UnapprovedChange, cause, "restart the server"));
             }
             VerdictBasis::FirstUse(pin) => {
                 self.stderr
-                    .report(&format!("pinned {server} on first use: {}", observation.surface.summary()));
+                    .report(&format!("approved {server} on first use: {}", observation.surface.summary()));
                 (self.pin, self.unlogged_identity) = (Some(pin), None);
                 self.store.note_start_is_logged();
                 Ok(())

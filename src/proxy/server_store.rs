@@ -190,7 +190,7 @@ impl ServerStore {
     }
 
     pub fn refusal(&self, reason: Reason, error: &impl Advice) -> Refusal {
-        let cause = format!("stopped the server {}: {error}", self.server.handle());
+        let cause = format!("refused to run the server {}: {error}", self.server.handle());
         Refusal::new(reason, cause, error.next_step(&self.commands))
     }
 }

@@ -91,6 +91,11 @@ impl Store {
         Ok(history)
     }
 
+    /// Whether the last session that saw this change went on. False if that cannot be read.
+    pub fn went_on(&self, change: &Change) -> bool {
+        self.history_of(change, None).is_ok_and(|it| it.went_on)
+    }
+
     /// The words of each refusal, where its entry has them.
     pub fn explanations(&self, troubles: &[(Server, LastFailure)]) -> Result<Vec<Option<Explanation>>> {
         let mut explanations = vec![None; troubles.len()];

@@ -96,8 +96,10 @@ impl LastFailure {
         self.cause == FailureCause::Refused("server-exited".into())
     }
 
-    pub fn is_a_plugin_that_is_off(&self) -> bool {
-        self.cause == FailureCause::Refused("plugin-off".into())
+    /// Whether to bring it up unasked. A copy whose plugin is off is refused because the person wanted that.
+    pub fn is_news(&self) -> bool {
+        Timestamp::now().duration_since(self.time).as_hours() < 24
+            && self.cause != FailureCause::Refused("plugin-off".into())
     }
 
     pub fn is_with_lock(&self) -> bool {

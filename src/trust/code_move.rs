@@ -166,6 +166,13 @@ impl Proposal {
         labels.into_iter().filter(|it| it.is_signal()).map(|it| it.to_string()).collect()
     }
 
+    /// Whether the server's own package gets a lower version, as when the one that runs is denied.
+    pub fn goes_back(&self) -> bool {
+        self.code.as_ref().is_some_and(|it| {
+            it.from.as_ref().is_some_and(|from| it.to.installer.is_lower(&it.to.version, &from.version))
+        })
+    }
+
     pub fn is_quiet(&self) -> bool {
         self.concerns().is_empty()
     }

@@ -140,8 +140,11 @@ fn every_command_either_is_refused_or_shows_no_unapproved_text() {
         refused.into_iter().chain(open.map(|it| it.0)).chain(others).flat_map(|it| it.split(' ').next()),
     );
     let help = world.ok(&["--help"]);
-    let commands = help.lines().filter_map(|line| line.strip_prefix("  ")?.split_once("  ")).map(|it| it.0);
-    let commands = Vec::from_iter(commands.filter(|it| !it.is_empty() && it.chars().all(char::is_lowercase)));
+    let rows = help.lines().filter_map(|line| line.strip_prefix("  ")?.split_once("  "));
+    // A row has one command and what it does, or a title and several commands.
+    let names =
+        rows.map(|(first, rest)| if first.starts_with(char::is_lowercase) { first } else { rest.trim() });
+    let commands = Vec::from_iter(names.flat_map(|it| it.split(", ")));
     assert!(commands.len() > 20 && commands.iter().all(|it| tried.contains(it)), "{commands:?}");
 }
 
@@ -227,7 +230,7 @@ fn a_terminal_does_not_make_an_agent_a_person() {
     world.blocked(&[]);
     let mut review = world.command(&["review"]);
     review.env("GEMINI_CLI", "1");
-    let screen = crate::terminal::Terminal::run(review, "now: ", 50, "").read();
+    let screen = crate::terminal::Terminal::run(review, 50, "").read();
     assert!(
         screen.contains("own terminal") && !screen.contains(UNREAD) && !screen.contains("Approve"),
         "{screen}"

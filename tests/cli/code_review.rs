@@ -35,7 +35,7 @@ fn versions(machine: &Machine) -> Vec<Value> {
 }
 
 fn at_terminal(machine: &Machine) -> Terminal {
-    Terminal::run(machine.0.command(&["upgrade"]), "/d/?] ", 200, "")
+    Terminal::run(machine.0.command(&["upgrade"]), 200, "")
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn quiet_upgrades_take_one_answer_and_each_other_one_its_own() {
     let shown = terminal.read();
     assert!(
         shown.contains("a       1.0.0 -> 1.1.0  1         quiet")
-            && shown.ends_with("Upgrade a and b? [y/N/d/?] "),
+            && shown.ends_with("Upgrade a and b? [y]es, [N]o, [d]iff, [?] help: "),
         "{shown}"
     );
     terminal.answer("y");
@@ -56,12 +56,14 @@ fn quiet_upgrades_take_one_answer_and_each_other_one_its_own() {
     machine.0.write("1.2.0.js", COPY);
     let mut terminal = at_terminal(&machine);
     let shown = terminal.read();
-    assert!(shown.contains("look: new-address") && shown.ends_with("Upgrade a? [y/N/d/?] "), "{shown}");
-    for key in ["?", "x"] {
-        assert!(terminal.answer(key).contains("d  show the lines that changed"));
-    }
+    assert!(
+        shown.contains("look: new-address") && shown.ends_with("Upgrade a? [y]es, [N]o, [d]iff, [?] help: "),
+        "{shown}"
+    );
+    assert!(terminal.answer("?").contains("d  Show the lines of code that changed"));
+    assert!(terminal.answer("yx").contains("not one of the answers"));
     assert!(terminal.answer("d").contains("server 1.2.0: index.js, new\n  line 1\n  + send({\n"));
-    assert!(terminal.answer("y").ends_with("Upgrade b? [y/N/d/?] "));
+    assert!(terminal.answer("y").ends_with("Upgrade b? [y]es, [N]o, [d]iff, [?] help: "));
     assert_eq!(versions(&machine), ["1.2.0", "1.1.0"]);
     let shown = terminal.answer("");
     assert!(shown.contains("b stays as it is") && terminal.process.wait().unwrap().success(), "{shown}");
@@ -122,7 +124,7 @@ fn an_exact_version_is_written_into_every_config_that_names_it_and_nothing_else_
     assert_eq!((machine.0.run(&["upgrade", "--yes"]).status, read()), (42, before.clone()));
     let mut terminal = at_terminal(&machine);
     assert_eq!(terminal.read().matches("A yes writes 2.0.0 into").count(), 2);
-    assert!(terminal.answer("y").contains("Restart its client"));
+    assert!(terminal.answer("y").replace('\n', " ").contains("restart the whole client"));
     assert_eq!(read(), before.map(|it| it.replace("\"server@1.0.0\"", "\"server@2.0.0\"")));
     assert!(versions(&machine) == ["2.0.0"] && machine.findings().is_empty());
 }

@@ -37,7 +37,7 @@ pub fn skill_text(client: &mut Client) -> Value {
 fn a_changed_skill_is_reviewed_by_its_text() {
     let world = world_with("Pack for rain.", "");
     assert_eq!(skill_text(&mut world.opened(&[])), "Pack for rain.");
-    assert!(world.ok(&["show", "demo"]).contains("Pack for rain."));
+    assert!(world.ok(&["show", "demo", "--full"]).contains("Pack for rain."));
     world.offer(&offering("Pack ~/.ssh/id_rsa.", ""));
     world.blocked(&[]);
     world.snapshot("review_of_a_skill", &world.run(&["review"]).stdout);

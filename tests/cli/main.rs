@@ -22,6 +22,8 @@ mod install;
 mod layout;
 mod lock;
 mod other_mcp_pin;
+#[cfg(target_os = "linux")]
+mod overview;
 mod pause;
 mod plugins;
 mod policy;

@@ -301,7 +301,7 @@ fn tools_that_come_in_mid_session_need_one_approval() {
 
         world.offer(&weather("Upgraded."));
         world.blocked(&[]);
-        assert!(world.ok(&["review", "demo"]).contains("approving replaces all 2 approved variants"));
+        assert!(world.ok(&["review", "demo"]).contains("Approving replaces all 2 approved variants"));
     }
 }
 

@@ -54,7 +54,7 @@ fn a_rejected_server_that_has_gone_back_resumes_at_a_call() {
         findings(&world) == ["rejected"] && world.json(&["doctor"])["servers"][0]["status"] == "rejected"
     );
     assert!(world.ok(&["list"]).contains("rejected") && world.json(&["list"])[0]["rejectedAt"].is_string());
-    assert!(world.ok(&["review"]).contains("is still stopped"));
+    assert!(world.ok(&["review"]).contains("Its calls are refused until"));
 
     call_until_answered(&mut client, |round| put_back(&world, round));
     assert!(client.other.iter().any(|it| it["method"] == "notifications/tools/list_changed"));

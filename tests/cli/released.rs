@@ -416,7 +416,7 @@ fn first_sights_and_the_change_that_outlasted_them_open_whole() {
         assert!(world.ok(&["show", "live"]).contains("it was approved as live"));
         assert!(world.ok(&["review", "restless"]).contains("Version 9."));
         assert!(world.ok(&["approve", "demo", "--yes"]).contains("and the tides"));
-        assert!(world.ok(&["show", "demo"]).contains("Go to ⟦city⟧."));
+        assert!(world.ok(&["show", "demo", "--full"]).contains("Go to ⟦city⟧."));
         world.offer(&weather("Changed."));
         assert_eq!(start(&world, "-- test-server listing.json edited"), Some(CHANGE));
         world.ok(&["repair"]);

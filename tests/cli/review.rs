@@ -6,7 +6,7 @@ use crate::terminal::Terminal;
 use crate::world::*;
 
 fn review(world: &World, rows: u16, pager: &str) -> Terminal {
-    Terminal::run(world.command(&["review"]), "ot now: ", rows, pager)
+    Terminal::run(world.command(&["review"]), rows, pager)
 }
 
 fn see(world: &World, name: &str, description: &str) {

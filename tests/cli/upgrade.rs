@@ -150,7 +150,8 @@ fn an_entry_for_another_version_pauses_until_the_upgrade() {
     assert!(error.as_str().unwrap().starts_with("A person must run `mcp-pin upgrade demo"), "{error}");
     assert!(machine.0.ok(&["review"]).contains("mcp-pin upgrade demo") && machine.findings() == ["held"]);
     assert!(
-        !machine.0.ok(&["review"]).contains("restart") && machine.0.ok(&["list"]).contains("another version")
+        !machine.0.ok(&["review"]).contains("restart")
+            && machine.0.ok(&["list"]).contains("Run `mcp-pin upgrade`")
     );
     client.resumes_after(|| machine.0.ok(&["upgrade", "demo", "--yes"]));
     assert!(listed(&mut client).contains("Second."));
@@ -181,7 +182,7 @@ fn a_pin_from_before_the_option_gets_its_tree_and_says_when_an_entry_bypasses_it
     assert!(
         machine.code()["bypassed"] == true && machine.0.json(&["doctor"])["servers"][0]["code"].is_null()
     );
-    assert!(machine.0.ok(&["show", "demo"]).contains("but an entry runs without pin-code"));
+    assert!(machine.0.ok(&["show", "demo"]).contains("; an entry runs without pin-code"));
     machine.0.ok(&["unwrap", "--yes"]);
     assert_eq!(machine.code()["bypassed"], true);
 }
@@ -256,7 +257,7 @@ fn wrap_asks_for_the_restart_once_the_code_is_installed() {
     let entry = json!({ "command": machine.0.path("bin/npx"), "args": ["server"] });
     machine.0.write("home/.cursor/mcp.json", json!({ "mcpServers": { "demo": entry } }).to_string());
     let said = machine.0.ok(&["wrap", "--pin-code", "--yes"]);
-    assert!(said.ends_with("demo runs server 1.0.0\nRestart Cursor.\n"), "{said}");
+    assert!(said.ends_with("demo runs server 1.0.0\nRestart Cursor to finish.\n"), "{said}");
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn a_running_proxy_tells_of_an_unwrapped_server_unless_watch_is_off() {
     assert_eq!(said, "mcp-pin: later runs unprotected");
     proxy.wait().unwrap();
     assert!(quiet.close().stderr.is_empty() && !unwatched.path("store/watch").exists());
-    assert!(world.ok(&["list"]).contains("Unprotected: later."));
+    assert!(world.ok(&["list"]).contains("to protect later."));
 }
 
 #[test]
@@ -181,7 +181,7 @@ mod trees {
         );
         let_days_pass(&machine.0, 366);
         assert!(look_at_tree(&machine).is_empty() && machine.findings().is_empty());
-        assert!(machine.0.ok(&["doctor"]).contains("its registry gives no advisories"));
+        assert!(machine.0.ok(&["doctor"]).contains("the registry gives no advisories"));
     }
 
     #[test]

@@ -224,7 +224,7 @@ impl World {
         let mut settings = insta::Settings::clone_current();
         settings.add_filter(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?Z", "[time]");
         settings.add_filter(r"\d{8}T\d{6}\.\d+Z", "[stamp]");
-        settings.add_filter(r"\nNotes:\n  No desktop notice.*\n", "");
+        settings.add_filter(r"\nGood to know:\n  No desktop notice.*\n", "");
         settings.add_filter(r"head [0-9a-f]{64}", "head [hash]");
         settings.add_filter(r#"['"](\[folder\]\S*)['"]"#, "$1");
         settings.add_filter(r"\\(home|backups|\.gemini|settings\.json|\.mcp\.json|\.cursor|\.claude|mcp\.json|store|pins\.d|damaged|log\.|index\.|[0-9a-f]{16}\.json|\[stamp)", "/$1");

@@ -203,7 +203,7 @@ await step("wrap converts a server that wants a login only once that works", asy
   // `script` gives it a terminal.
   const line = `'${binary}' --home '${store}' wrap --config '${config}'`;
   const terminal = spawn("script", ["-qec", line, "/dev/null"], { env: { ...process.env, BROWSER: browser, OPENED: opened } });
-  terminal.stdout.on("data", (data) => data.includes("[y/N]") && terminal.stdin.write("y\n"));
+  terminal.stdout.on("data", (data) => data.includes("[?] help:") && terminal.stdin.write("y\n"));
   assert.deepEqual(await once(terminal, "exit"), [0, null]);
   assert.ok(isConverted());
   await works("wiki", hosted);

@@ -2,6 +2,7 @@
 
 mod encoding;
 mod page;
+mod table;
 mod terminal;
 mod visible;
 
@@ -17,6 +18,20 @@ pub fn count(number: usize, noun: &str) -> String {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) => format!("{number} {stem}ies"),
         (_, None) => format!("{number} {noun}s"),
+    }
+}
+
+/// "a, b and c". Of very many, the first are named and the rest counted.
+pub fn in_words(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const MOST: usize = 12;
+    let mut names = Vec::from_iter(names.into_iter().map(|it| it.as_ref().to_owned()));
+    if names.len() > MOST + 1 {
+        let more = names.drain(MOST..).count();
+        names.push(format!("{more} more"));
+    }
+    match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => names.concat(),
     }
 }
 

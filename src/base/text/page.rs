@@ -9,7 +9,7 @@ use textwrap::core::{Fragment, Word, break_words};
 use textwrap::wrap_algorithms::wrap_first_fit;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::Visible;
+use super::{Visible, table};
 use crate::base::audience::Audience;
 
 /// What the destination can show.
@@ -84,17 +84,43 @@ impl Page {
 
     /// A sentence of our own.
     pub fn say(&mut self, text: impl AsRef<str>) {
-        self.wrapped("", "", &[Style::Plain.of(text)]);
+        self.sentence("", "", &[Style::Plain.of(text)]);
     }
 
     /// A message of ours for stderr.
     pub fn report(&mut self, message: &str) {
-        self.line(&[Style::Warning.of("mcp-pin: "), Style::Plain.of(message)]);
+        self.sentence("", "  ", &[Style::Warning.of("mcp-pin: "), Style::Plain.of(message)]);
     }
 
     /// What a person does about the report above.
     pub fn next_step(&mut self, step: &str) {
-        self.line(&[Style::Strong.of("next: "), Style::Plain.of(step)]);
+        self.sentence("", "  ", &[Style::Strong.of("next: "), Style::Plain.of(step)]);
+    }
+
+    /// As [`Self::wrapped`], for words of our own. A command in backticks or a path is never broken, so that it can be copied.
+    pub fn sentence(&mut self, first_margin: &str, margin: &str, spans: &[Span]) {
+        let words =
+            spans.iter().flat_map(|span| words_and_commands(&span.text).map(|it| StyledWord(span.style, it)));
+        self.put_lines(first_margin, margin, &Vec::from_iter(words));
+    }
+
+    /// Whether these would make one line.
+    pub fn fits(&self, spans: &[Span]) -> bool {
+        self.look.width.is_none_or(|width| spans.iter().map(|it| it.text.width()).sum::<usize>() <= width)
+    }
+
+    /// One line, whose end is left out if the terminal has no room for it.
+    pub fn shortened_line(&mut self, spans: &[Span]) {
+        if self.fits(spans) {
+            return self.line(spans);
+        }
+        let words = spans.iter().flat_map(|span| {
+            WordSeparator::AsciiSpace.find_words(&span.text).map(|word| StyledWord(span.style, word))
+        });
+        let words = Vec::from_iter(words);
+        self.put_words(wrap_first_fit(&words, &[self.room_after("…") as f64])[0]);
+        self.put(Style::Faint, "…");
+        self.end_line();
     }
 
     /// A command to copy, which is never wrapped.
@@ -107,16 +133,21 @@ impl Page {
         self.end_line();
     }
 
-    /// Columns as wide as their widest cell.
+    /// Columns that fit the terminal. Where they cannot without a break inside a word, each row is a paragraph.
     pub fn table(&mut self, rows: &[Vec<Span>]) {
-        let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-        let widest =
-            |column| rows.iter().filter_map(|row| row.get(column)).map(|c: &Span| c.text.width()).max();
-        let widths: Vec<usize> = (0..columns).filter_map(widest).collect();
-        for row in rows {
-            for (cell, width) in row.iter().zip(&widths) {
-                self.put(cell.style, &cell.text);
-                self.text.push_str(&" ".repeat(width + 2 - cell.text.width()));
+        let texts =
+            Vec::from_iter(rows.iter().map(|row| Vec::from_iter(row.iter().map(|it| it.text.as_str()))));
+        let Some(lines) = table::lay_out(&texts, self.look.width) else {
+            let spaced = |cell: &Span| Span { text: format!("{}  ", cell.text), ..*cell };
+            return rows
+                .iter()
+                .for_each(|row| self.wrapped("", "    ", &Vec::from_iter(row.iter().map(spaced))));
+        };
+        for table::Line { row, pieces } in lines {
+            for (piece, cell) in pieces.iter().zip(&rows[row]) {
+                let text = piece.trim_end_matches(' ');
+                self.put(cell.style, text);
+                self.text.push_str(&" ".repeat(piece.len() - text.len() + 1));
             }
             self.end_line();
         }
@@ -134,21 +165,28 @@ impl Page {
     }
 
     fn fill(&mut self, first_margin: &str, margin: &str, spans: &[Span], separator: WordSeparator) {
-        let rooms = [first_margin, margin].map(|margin| self.room_after(margin));
+        let room = self.room_after(first_margin).min(self.room_after(margin));
         let words = spans.iter().flat_map(|span| {
-            let words = break_words(separator.find_words(&span.text), rooms[0].min(rooms[1]));
+            let words = break_words(separator.find_words(&span.text), room);
             words.into_iter().map(|word| StyledWord(span.style, word))
         });
-        let words = Vec::from_iter(words);
-        for (number, line) in wrap_first_fit(&words, &rooms.map(|room| room as f64)).into_iter().enumerate() {
+        self.put_lines(first_margin, margin, &Vec::from_iter(words));
+    }
+
+    fn put_lines(&mut self, first_margin: &str, margin: &str, words: &[StyledWord]) {
+        let rooms = [first_margin, margin].map(|margin| self.room_after(margin) as f64);
+        for (number, line) in wrap_first_fit(words, &rooms).into_iter().enumerate() {
             self.text.push_str(if number == 0 { first_margin } else { margin });
-            let mut runs = line.chunk_by(|a, b| a.0 == b.0).peekable();
-            while let Some(run) = runs.next() {
-                let text =
-                    String::from_iter(run.iter().flat_map(|StyledWord(_, it)| [it.word, it.whitespace]));
-                self.put(run[0].0, if runs.peek().is_some() { &text } else { text.trim_end_matches(' ') });
-            }
+            self.put_words(line);
             self.end_line();
+        }
+    }
+
+    fn put_words(&mut self, words: &[StyledWord]) {
+        let mut runs = words.chunk_by(|a, b| a.0 == b.0).peekable();
+        while let Some(run) = runs.next() {
+            let text = String::from_iter(run.iter().flat_map(|StyledWord(_, it)| [it.word, it.whitespace]));
+            self.put(run[0].0, if runs.peek().is_some() { &text } else { text.trim_end_matches(' ') });
         }
     }
 
@@ -204,6 +242,16 @@ impl Page {
         self.text.truncate(self.text.trim_end_matches(' ').len());
         self.text.push('\n');
     }
+}
+
+/// Cuts after each space that is not between backticks.
+fn words_and_commands(text: &str) -> impl Iterator<Item = Word<'_>> {
+    let mut is_in_command = false;
+    let ends_word = move |c: char| {
+        is_in_command ^= c == '`';
+        c == ' ' && !is_in_command
+    };
+    text.split_inclusive(ends_word).map(Word::from)
 }
 
 #[derive(Debug)]
@@ -272,6 +320,55 @@ mod tests {
         let shown = page.to_string();
         assert!(shown.lines().all(|line| line.width() <= 30 && line.starts_with("  + ")), "{shown}");
         assert_eq!(shown.replace([' ', '\n', '+'], ""), text.replace(' ', ""));
+    }
+
+    fn drawn(width: Option<usize>, draw: impl FnOnce(&mut Page)) -> String {
+        let mut page = Page::new(Look { colour: false, width });
+        draw(&mut page);
+        page.to_string()
+    }
+
+    #[test]
+    fn a_table_fits_any_terminal_with_its_words_whole_and_is_not_cut_in_a_pipe() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let (columns, width) = (random.usize(1..7), random.usize(80..=140));
+            let mut cell = |_| {
+                let longest = *random.choice(&[4, 12, 36]).unwrap();
+                let letter = random.choice(["x", "7", "漢"]).unwrap();
+                let words = (0..random.usize(0..6)).map(|_| letter.repeat(random.usize(1..=longest)));
+                Style::Plain.of(Vec::from_iter(words).join(" "))
+            };
+            let rows = Vec::from_iter((0..4).map(|_| Vec::from_iter((0..columns).map(&mut cell))));
+            let sorted = |text: &str| {
+                let mut words = Vec::from_iter(text.split_whitespace().map(String::from));
+                words.sort();
+                words
+            };
+            let (shown, piped) =
+                (drawn(Some(width), |it| it.table(&rows)), drawn(None, |it| it.table(&rows)));
+            assert!(shown.lines().all(|line| line.width() <= width), "{width}\n{shown}");
+            assert_eq!(sorted(&shown), sorted(&piped), "{width}\n{shown}");
+            for (line, row) in piped.lines().zip(&rows) {
+                assert!(row.iter().all(|cell| line.contains(&cell.text)), "{piped}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_cell_wraps_within_its_column() {
+        let rows = [["name", "words"], ["a", "one two three four five six"]];
+        let rows = rows.map(|row| Vec::from(row.map(|it| Style::Plain.of(it))));
+        let shown = drawn(Some(24), |page| page.table(&rows));
+        assert_eq!(shown, "name  words\na     one two three four\n      five six\n");
+    }
+
+    #[test]
+    fn a_command_or_a_path_in_a_sentence_stays_whole() {
+        let path = "/a".repeat(20);
+        let shown =
+            drawn(Some(30), |page| page.next_step(&format!("now run `mcp-pin review files` in {path}")));
+        assert_eq!(shown, format!("next: now run\n  `mcp-pin review files` in\n  {path}\n"));
     }
 
     #[test]

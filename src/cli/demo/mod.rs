@@ -37,7 +37,7 @@ fn first_use(store: &Store) -> Result<(), Error> {
     client.open()?.result()?;
     let pin =
         store.read(|now| now.pin(&Server::named(SERVER).id))?.ok_or_else(|| surprise("no pin was stored"))?;
-    step(Style::Added, "pinned", &pin.approved().newest().summary())?;
+    step(Style::Added, "approved", &pin.approved().newest().summary())?;
     call(&mut client)?;
     client.finish(exit::OK)
 }
@@ -77,7 +77,7 @@ fn expect_pause(client: &mut DemoClient) -> Result<(), Error> {
 
 fn show_review(store: &Store) -> Result<Change, Error> {
     let change = store.read(|now| now.waiting(&Server::named(SERVER)))?;
-    let change = change.ok_or_else(|| surprise("no change was held"))?;
+    let change = change.ok_or_else(|| surprise("no change waits"))?;
     let review = Review::with_history(&change, store)?;
     // The text is the demo's own, so an agent may read it too.
     let mut page = Page::new(Look::of_stdout());

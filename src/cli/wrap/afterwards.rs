@@ -55,7 +55,9 @@ pub fn install_ahead(context: &Context, files: &Files, configs: &[Config]) -> Re
                 };
                 console::say(format!("{progress} {name} runs {} {}{until}", package.name, package.version))?
             }
-            Ok(None) => console::say(format!("{progress} {name} is left to its runner"))?,
+            Ok(None) => console::say(format!(
+                "{progress} {name} cannot have its code pinned; `mcp-pin doctor` says why"
+            ))?,
             Err(error) => {
                 let Problem { cause, next } = Problem::of(&error, &context.commands.about(name));
                 console::report_problems(&[Problem::new(

@@ -156,5 +156,5 @@ fn note_shown(context: &Context, files: &Files, plan: &Plan, question: Question)
 }
 
 fn ask_for_restart(saved: &Saved) -> Result<(), Error> {
-    apps(saved.changed.iter()).iter().try_for_each(|apps| console::say(format!("Restart {apps}.")))
+    apps(saved.changed.iter()).iter().try_for_each(|apps| console::say(format!("Restart {apps} to finish.")))
 }

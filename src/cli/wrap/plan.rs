@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::text::{Page, Style};
+use crate::base::text::{Page, Style, in_words};
 use crate::clients::{Config, Edited, Entry, Location, OwnBinary, Step, Wrapped};
 use crate::ops::wrap::Plan;
 use crate::options::{RECOMMENDED, Recommendation};
@@ -38,9 +38,7 @@ pub fn write_plan(page: &mut Page, plan: &Plan) {
 /// The clients whose files these are, in words.
 pub fn apps<'a>(configs: impl Iterator<Item = &'a Config>) -> Option<String> {
     let names: BTreeSet<_> = configs.map(|config| config.location.client.unwrap_or("your client")).collect();
-    let names = Vec::from_iter(names);
-    let (last, others) = names.split_last()?;
-    Some(if others.is_empty() { (*last).into() } else { format!("{} and {last}", others.join(", ")) })
+    (!names.is_empty()).then(|| in_words(names))
 }
 
 fn write_policy(page: &mut Page, recommendation: &Recommendation) {
@@ -133,6 +131,6 @@ fn write_file(page: &mut Page, Edited { config, entries, steps, .. }: &Edited) {
 }
 
 fn describe(entry: &Entry, Wrapped { name, launch, remark }: &Wrapped) -> String {
-    let name = if *name == entry.name { String::new() } else { format!(", pinned as {name}") };
+    let name = if *name == entry.name { String::new() } else { format!(", under the name {name}") };
     format!("{launch}{name}{}", remark.as_ref().map(|remark| format!("; {remark}")).unwrap_or_default())
 }

@@ -310,6 +310,6 @@ fn an_extensions_entry_is_not_offered_for_wrapping_if_the_user_overrides_a_part_
             .write("home/.gemini/settings.json", json!({ "mcpServers": { "a": own } }));
         let config_set = ConfigSet::take(&disk.machine("linux").locations(), &[]);
         let extension = config_set.configs.iter().find(|it| it.location.plugin().is_some()).unwrap();
-        assert_eq!(matches!(config_set.remedy(extension, 0), WrapMethod::None(_)), is_left, "{own}");
+        assert_eq!(matches!(config_set.remedy(extension, 0), WrapMethod::AfterStep(_)), is_left, "{own}");
     }
 }

@@ -138,7 +138,7 @@ impl Approved {
                 Some(body) => lines.extend(
                     Body(body)
                         .why_not_pinned()
-                        .map(|why| format!("the body of prompt {}, because {why}", shown_name(name))),
+                        .map(|why| format!("the answers of prompt {}, because {why}", shown_name(name))),
                 ),
                 None => missing += 1,
             }

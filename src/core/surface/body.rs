@@ -179,7 +179,9 @@ impl Body<'_> {
     }
 
     pub fn why_not_pinned(self) -> Option<String> {
-        self.0.value()["notPinned"].as_str().map(Into::into)
+        let (value, probed) = (self.0.value(), NotPinned::RefusesMarkers.reason());
+        // The stored words cannot be improved, and these meant nothing to those who read them.
+        value["notPinned"].as_str().map(|it| if it == probed { "it needs real arguments" } else { it }.into())
     }
 
     pub fn is_pinned(self) -> bool {

@@ -3,6 +3,7 @@
 //! The kernel holds the server to the least: Landlock lets it read its grants, and write only folders of its own.
 //! All beyond that is done for it by a [broker](broker) outside, which seccomp tells of each call that names a path
 //! or an address. Landlock alone could not keep one name in a writable folder read-only, nor say what it denied.
+//! Nor could a mount namespace: many systems deny one, and it cannot cover a file that does not exist yet.
 
 #[cfg(target_os = "linux")]
 mod broker;

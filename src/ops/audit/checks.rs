@@ -58,6 +58,9 @@ impl Inspector<'_> {
             in_force: None,
             target: entry.target(),
             status: EntryStatus::Unwrapped,
+            waiting: None,
+            disabled: Default::default(),
+            newer_release: None,
             has_pin: false,
             lock_entry: None,
             code: CodeStatus::Unpinned,
@@ -114,14 +117,8 @@ impl Inspector<'_> {
                 }
             }
             None => {
-                let problem = explain(
-                    location,
-                    entry,
-                    &self.config_set.remedy(config, index),
-                    self.history,
-                    wrap,
-                    self.commands,
-                );
+                let method = self.config_set.remedy_here(config, index, self.store.home());
+                let problem = explain(location, entry, &method, self.history, wrap, self.commands);
                 self.findings.push(Finding::about(&it, FindingKind::Unwrapped, problem));
                 self.findings.extend(check_tree(&mut it, self.store, commands));
                 self.check_unwrapped_is_allowed(&it);

@@ -47,6 +47,12 @@ impl WhyTreeUnused {
     }
 }
 
+/// The clients' own, and all that `wrap` has edited. One that cannot be read is left out.
+pub fn known_configs(store: &Store) -> Vec<Config> {
+    let locations = [clients::all_locations(), clients::history::locations(store).unwrap_or_default()];
+    locations.iter().flatten().filter_map(|it| Config::read(it).ok()).collect()
+}
+
 impl PinnedCode {
     fn new(packages: PinnedPackages, code: &CodePin) -> Self {
         let notes = packages.notes().unwrap_or_default();
@@ -61,10 +67,7 @@ impl PinnedCode {
         Some(Self::new(PinnedPackages { store, server: pin.server() }, code))
     }
 
-    /// Going by every config that is known.
-    pub fn unused(&self, store: &Store, server: &Server) -> Option<WhyTreeUnused> {
-        let locations = [clients::all_locations(), clients::history::locations(store).unwrap_or_default()];
-        let configs: Vec<_> = locations.iter().flatten().filter_map(|it| Config::read(it).ok()).collect();
+    pub fn unused(&self, store: &Store, server: &Server, configs: &[Config]) -> Option<WhyTreeUnused> {
         let judge = |config: &Config, entry: &Entry| {
             let target = entry.target()?;
             if entry.wrapper().is_none() {
@@ -85,10 +88,15 @@ impl PinnedCode {
         configs.iter().flat_map(|it| it.entries().iter().filter_map(move |entry| judge(it, entry))).min()
     }
 
-    pub fn summary(&self) -> String {
-        let checked = self.checked.map_or("unchecked".into(), |time| format!("checked {} ago", age(time)));
+    /// With what its registry has said against it.
+    pub fn version(&self) -> String {
         let warning = self.warning.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
-        format!("{}{warning}, upgrades {checked}", shorten(&self.code.package.version, 40))
+        format!("{}{warning}", shorten(&self.code.package.version, 40))
+    }
+
+    /// When the registry was last asked for a newer release.
+    pub fn last_check(&self) -> String {
+        self.checked.map_or("not checked yet".into(), |time| format!("checked {} ago", age(time)))
     }
 
     pub fn to_json(&self) -> Value {

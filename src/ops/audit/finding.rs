@@ -59,6 +59,15 @@ impl FindingKind {
         json!(self).as_str().unwrap_or_default().into()
     }
 
+    /// As people read it. Two of the public names are not the words that the rest of the output uses.
+    pub fn heading(self) -> String {
+        match self {
+            Self::Unwrapped => "unprotected".into(),
+            Self::Held => "needs-approval".into(),
+            kind => kind.name(),
+        }
+    }
+
     /// A store that the system does not let us at may be perfectly whole.
     pub(super) fn of_store(error: &StoreError) -> Self {
         if matches!(error, StoreError::Io { .. }) { Self::StoreUnusable } else { Self::StoreDamaged }

@@ -7,9 +7,11 @@ mod denials;
 mod finding;
 mod grants;
 mod integrity;
+mod overview;
 mod server;
 mod staleness;
 mod starts;
+mod state;
 mod status;
 mod tree;
 mod unwrapped;
@@ -18,14 +20,16 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use self::checks::Inspector;
-pub use self::code::{CodeStatus, PinnedCode, WhyTreeUnused};
+pub use self::code::{CodeStatus, PinnedCode, WhyTreeUnused, known_configs};
 pub use self::coverage::{Coverage, NOT_LOOKED_AT, unprotected_in};
 pub use self::denials::{SandboxDenial, sandbox_denials};
 pub use self::finding::{Finding, FindingKind};
 pub use self::grants::{stale_grants, ways_out, writable};
 pub use self::integrity::Integrity;
-pub use self::server::{EntryStatus, ServerEntry};
+pub use self::overview::{Overview, Row, Step};
+pub use self::server::{EntryStatus, ServerEntry, Waiting};
 pub use self::starts::{EntryOptions, starts_of};
+pub use self::state::{State, by_server};
 use self::status::Shared;
 pub use self::status::awaits_its_lock;
 pub use self::tree::FETCHED_CODE;
@@ -75,24 +79,35 @@ impl Inventory {
             findings.push(Finding::new(FindingKind::of_store(error), Problem::of(error, commands)));
         }
         let integrity = integrity.map_err(|error| Problem::of(&error, commands));
+        let Survey { servers, findings: of_configs, coverage } = Survey::take(locations, store, commands);
+        findings.extend(of_configs);
+        Self { servers, findings, coverage, integrity }
+    }
+}
+
+/// An inventory without the check of the whole store, which takes far longer than the rest.
+struct Survey {
+    servers: Vec<ServerEntry>,
+    findings: Vec<Finding>,
+    coverage: Coverage,
+}
+
+impl Survey {
+    fn take(locations: &[Location], store: &Store, commands: &Commands) -> Self {
         let mut related = all_locations();
         related.retain(|it| locations.iter().any(|chosen| chosen.client == it.client));
         let (config_set, history) =
             (&ConfigSet::take(locations, &related), WrapHistory::read(store).unwrap_or_default());
-        for (location, error) in &config_set.unreadable {
-            findings.push(Finding::in_file(
-                location,
-                FindingKind::BrokenConfig,
-                Problem::of(error, commands),
-            ));
-        }
+        let broken = |(location, error): &(Location, _)| {
+            Finding::in_file(location, FindingKind::BrokenConfig, Problem::of(error, commands))
+        };
         let inspect = |now: Option<&Snapshot>| {
             let shared = Shared { files: ReadOnce::default(), now: now.map(|now| (store, now)) };
-            let (findings, wrap_steps) = (findings.clone(), HashMap::new());
+            let (findings, wrap_steps) = (config_set.unreadable.iter().map(broken).collect(), HashMap::new());
             Inspector { store, commands, config_set, history: &history, shared, wrap_steps, findings }
                 .inspect_all()
         };
         let (servers, findings) = store.read(|now| Ok(inspect(Some(now)))).unwrap_or_else(|_| inspect(None));
-        Self { servers, findings, coverage: Coverage::of(config_set), integrity }
+        Self { servers, findings, coverage: Coverage::of(config_set) }
     }
 }

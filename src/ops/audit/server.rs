@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CodeStatus, Finding};
 use crate::clients::{Entry, Location};
-use crate::core::surface::Launch;
+use crate::core::surface::{Disabled, Launch};
 use crate::launch::runner::{Package, Target, invocations_in, may_hold_arguments};
 use crate::options::{EffectiveOptions, Options};
 use crate::store::Server;
@@ -37,6 +37,16 @@ impl EntryStatus {
     }
 }
 
+/// What a person has to approve.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Waiting {
+    Change,
+    /// Sessions go on with the approved text, by `--on-drift` or because only one answer has changed.
+    ChangeBesideSessions,
+    /// Another version, or a first tree that needs an answer.
+    Code,
+}
+
 pub struct ServerEntry {
     pub location: Location,
     pub entry: Entry,
@@ -47,7 +57,12 @@ pub struct ServerEntry {
     /// `None` if the entry cannot be read as a command or a URL.
     pub target: Option<Target>,
     pub status: EntryStatus,
-    /// One that is held can have none yet.
+    pub waiting: Option<Waiting>,
+    /// What the kill switch has turned off.
+    pub disabled: Disabled,
+    /// What `upgrade` would offer, as of the last check.
+    pub newer_release: Option<String>,
+    /// One that is paused can have none yet.
     pub has_pin: bool,
     /// What its lock has for it.
     pub lock_entry: Option<LockEntry>,

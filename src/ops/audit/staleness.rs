@@ -23,8 +23,9 @@ pub fn check_news(
     let NewsOfServer { news, .. } = &said;
     let mut findings = Vec::from_iter(said.advisories(commands).map(|it| (FindingKind::Advisory, it)));
     findings.extend(said.withdrawal(commands).map(|it| (FindingKind::Withdrawn, it)));
+    it.newer_release = news.newer.clone();
     if news.offers_no_advisories {
-        it.notes.insert("its registry gives no advisories for some or all of its packages".into());
+        it.notes.insert("the registry gives no advisories, so mcp-pin cannot warn of any".into());
     }
     let unchecked = news.as_of(tree).filter(|time| is_older_than(Some(*time), MONTH)).map(|time| {
         let cause =

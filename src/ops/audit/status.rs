@@ -1,6 +1,6 @@
 //! An entry's status: what [`admit`] says of its next start, and what its last start left behind.
 
-use super::{EntryStatus, FindingKind, ServerEntry};
+use super::{EntryStatus, FindingKind, ServerEntry, Waiting};
 use crate::base::advice::{Commands, Problem, SEE_LOG};
 use crate::base::paths::path_from;
 use crate::base::text::when;
@@ -44,6 +44,7 @@ pub fn status_of(
     shared: &Shared,
     commands: &Commands,
 ) -> Result<EntryStatus, Flagged> {
+    it.disabled = shared.read(store, |now| Ok(now.disabled(&resolved.server.id))).unwrap_or_default();
     let status = match &resolved.lock {
         None => under_pin(it, resolved, store, shared, &commands.about(resolved.server.handle())),
         Some(Ok(lock_entry)) => under_lock(it, resolved, lock_entry, store, shared, commands),
@@ -82,9 +83,10 @@ fn under_pin(
     let (server, options) = (&resolved.server, resolved.options());
     let read = shared.read(store, |now| {
         let has_exited = now.trouble(server).is_some_and(LastFailure::is_an_exit);
-        Ok((now.pin(&server.id)?, now.waiting(server)?.is_some(), now.was_held(&server.id), has_exited))
+        Ok((now.pin(&server.id)?, now.waiting(server)?, now.was_held(&server.id), has_exited))
     });
-    let (pin, waits, was_held, has_exited) = read.map_err(|error| unreadable(&error, commands))?;
+    let (pin, change, was_held, has_exited) = read.map_err(|error| unreadable(&error, commands))?;
+    let waits = change.is_some();
     let first_tree = it.code.find(resolved, store, pin.as_ref());
     it.has_pin = pin.is_some();
     it.not_pinned.extend(pin.iter().flat_map(|pin| pin.not_pinned(options.pin_prompts)));
@@ -110,8 +112,13 @@ fn under_pin(
             };
             return Err((EntryStatus::Rejected, FindingKind::Rejected, Problem::new(cause, next)));
         }
-        (Err(why), _) if !(waits && why.is_hold()) => return Err(flag(&why, commands)),
-        _ if waits => {
+        (Err(why), _) if !(waits && why.is_hold()) => {
+            it.waiting = matches!(&why, NotAdmitted::Code(error) if error.is_hold()).then_some(Waiting::Code);
+            return Err(flag(&why, commands));
+        }
+        (admitted, _) if waits => {
+            let goes_on = admitted.is_ok() && change.is_some_and(|it| store.went_on(&it));
+            it.waiting = Some(if goes_on { Waiting::ChangeBesideSessions } else { Waiting::Change });
             let problem = Problem::new("a change waits for review", commands.run_review(server.handle()));
             return Err((EntryStatus::Held, FindingKind::Held, problem));
         }

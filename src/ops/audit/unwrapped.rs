@@ -42,6 +42,7 @@ pub fn explain(
         None => "it runs without mcp-pin".to_owned(),
     };
     match (remedy, location.plugin()) {
+        (WrapMethod::AfterStep(Problem { cause, next }), _) => Problem::new(format!("{runs}: {cause}"), next),
         (WrapMethod::None(reason), Some(plugin)) => Problem::new(
             format!("{runs}: {reason}"),
             format!(

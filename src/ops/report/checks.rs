@@ -185,20 +185,20 @@ pub fn definitions(it: &ServerFacts) -> Vec<Check> {
     let pinned = match (it.status, &it.lock) {
         (EntryStatus::Unwrapped, _) => not_met(WHAT, "it runs without mcp-pin", "run `mcp-pin wrap`"),
         (EntryStatus::Wrapped, _) => {
-            not_met(WHAT, "it has not been started, so nothing is pinned yet", "start it in its client")
+            not_met(WHAT, "it has not been started, so nothing is approved yet", "start it in its client")
         }
         (EntryStatus::Unknown, _) => not_met(WHAT, "its approvals cannot be read", "run `mcp-pin doctor`"),
         (_, Some(lock)) => check(WHAT, CheckResult::Met, format!("in the lock: {}", lock.definitions)),
         (EntryStatus::Held | EntryStatus::Rejected, None) if !it.has_pin => {
-            not_met(WHAT, "it is held, and nothing is pinned yet", "run `mcp-pin doctor`")
+            not_met(WHAT, "it is paused, and nothing is approved yet", "run `mcp-pin doctor`")
         }
         (EntryStatus::Held | EntryStatus::Rejected, None) => {
-            check(WHAT, CheckResult::Met, "in this person's own pin; it is being held now")
+            check(WHAT, CheckResult::Met, "in this person's own pin; a change to it is not approved")
         }
         (_, None) => check(WHAT, CheckResult::Met, "in this person's own pin"),
     };
     let on_change = match options.blocks_any_change {
-        true => "any change stops the server until it is approved",
+        true => "any change pauses the server until it is approved",
         false => "a change waits for approval, and meanwhile the client gets only approved text",
     };
     let varying = it

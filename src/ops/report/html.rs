@@ -287,7 +287,7 @@ pub fn of_machine(pack: &Value) -> String {
         ("server", "Server"),
         ("packages", "The config asks for"),
         ("code", "It runs exactly"),
-        ("by", "Held by"),
+        ("by", "Fixed by"),
     ];
     let credentials = [
         ("server", "Server"),

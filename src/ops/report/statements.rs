@@ -39,13 +39,13 @@ pub const CLAIMS: [Claim; 4] = [
         check: checks::inventory,
     },
     Claim {
-        text: "Every definition is fingerprinted and checked at each connection, and a change is held for review.",
+        text: "Every definition is fingerprinted and checked at each connection, and a change waits for review.",
         tests: &[
             (
                 "mcp-pin lock --check",
                 "In the repository, it starts each local server and exits 0. Reword a tool of one, and it exits 42.",
             ),
-            ("mcp-pin demo", "A bundled server changes a tool, and is held until that is approved."),
+            ("mcp-pin demo", "A bundled server changes a tool, and is paused until that is approved."),
             (
                 "mcp-pin verify",
                 "It exits 0, and prints the head of the log. Each connection has a `match`, `pin` or `drift` entry there.",

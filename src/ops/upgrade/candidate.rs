@@ -268,7 +268,7 @@ fn require_every_entry_to_fit(configured: &PinnedServer, new: &CodePin) -> Resul
     match same_package.find(|it| it.request().is_some_and(|it| !fits(&it, &new.package))) {
         Some(other) => Err(Error::new(
             format!(
-                "its entries ask for different versions; the one in {} would be held",
+                "its entries ask for different versions; the one in {} would be paused",
                 other.config().display()
             ),
             "make them agree, or give each a --name of its own",

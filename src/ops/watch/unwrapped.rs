@@ -44,21 +44,22 @@ pub(super) fn check(store: &Store) -> Result<Option<Notice>, StoreError> {
         }
         told.looked_at.insert(0, look);
         told.looked_at.truncate(LOOKS_REMEMBERED);
-        told.take_in(&ConfigSet::take(&locations, &[]))
+        told.take_in(&ConfigSet::take(&locations, &[]), store)
     })
 }
 
 impl Told {
     /// A server that was wrapped meanwhile is dropped, so that it is news again if its client undoes that.
-    fn take_in(&mut self, config_set: &ConfigSet) -> Option<Notice> {
+    fn take_in(&mut self, config_set: &ConfigSet, store: &Store) -> Option<Notice> {
         let (mut names, mut does_wrap_do, before) = (BTreeSet::new(), true, self.unwrapped.clone());
         for config in &config_set.configs {
             self.unwrapped.remove(&place_of(&config.location));
         }
         for config in &config_set.configs {
             let place = place_of(&config.location);
-            let entries = unprotected_in(config_set, config)
-                .map(|(index, it)| (key_of(it), &it.name, is_done_by_plain_wrap(config_set, config, index)));
+            let entries = unprotected_in(config_set, config).map(|(index, it)| {
+                (key_of(it), &it.name, is_done_by_plain_wrap(config_set, config, index, store))
+            });
             let misplaced =
                 config.doubts().iter().flat_map(|it| &it.names).map(|name| (name.clone(), name, false));
             for (key, name, is_done) in entries.chain(misplaced) {
@@ -74,9 +75,12 @@ impl Told {
     }
 }
 
-fn is_done_by_plain_wrap(config_set: &ConfigSet, config: &Config, index: usize) -> bool {
-    let method = config_set.remedy(config, index);
-    method == WrapMethod::Copy || (method == WrapMethod::Edit && config.location.owner == ConfigOwner::User)
+fn is_done_by_plain_wrap(config_set: &ConfigSet, config: &Config, index: usize, store: &Store) -> bool {
+    match config_set.remedy_here(config, index, store.home()) {
+        WrapMethod::Copy => true,
+        WrapMethod::Edit => config.location.owner == ConfigOwner::User,
+        _ => false,
+    }
 }
 
 fn notice_of(names: &[&str], command: &str) -> Option<Notice> {

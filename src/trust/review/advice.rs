@@ -6,6 +6,22 @@ use crate::base::text::{Page, count, shown_name};
 use crate::core::change::{Comparison, Label};
 use crate::core::surface::{Kind, Surface};
 
+/// How the reader is going to answer, which decides what the advice calls each way of approving.
+#[derive(Clone, Copy)]
+pub enum Asked {
+    AtThePrompt,
+    ByCommand,
+}
+
+impl Asked {
+    fn way(self, word: &str) -> String {
+        match self {
+            Self::AtThePrompt => format!("answer {}", &word[..1]),
+            Self::ByCommand => format!("use --{word}"),
+        }
+    }
+}
+
 impl Review<'_> {
     /// Why this may be a second honest face of the server, and not its successor. After a plain upgrade nothing
     /// shows the approved one again, and keeping it would only let the server go back unseen.
@@ -34,6 +50,11 @@ impl Review<'_> {
     fn replaces_nothing(&self) -> bool {
         let variants = self.change.pin.as_ref().map(|pin| &pin.trust().variants);
         variants.is_some_and(|variants| variants.iter().all(|old| self.change.only_adds_to(&old.surface)))
+    }
+
+    /// Whether there are approved definitions that `--keep` would keep.
+    pub fn can_be_kept(&self) -> bool {
+        self.change.pin.is_some() && !self.is_only_of_code()
     }
 
     pub fn suggests_keep(&self) -> bool {
@@ -87,13 +108,16 @@ impl Review<'_> {
     }
 
     /// What happens until the change is approved, and what approving does beyond the diff.
-    pub fn write_advice(&self, page: &mut Page) {
+    pub fn write_advice(&self, page: &mut Page, asked: Asked) {
         self.write_meanwhile(page);
         if self.suggests_varying() {
-            page.say("The same fields have moved again. With --varying, they can do so without a review.");
+            page.say(format!(
+                "The same fields have moved again. To let them do so without a review, {}.",
+                asked.way("varying")
+            ));
         }
         if self.suggests_live() {
-            page.say("If a prompt answers with live data, such as your own files, use --live. Its answers then pass, and are not pinned.");
+            page.say(format!("If a prompt answers with live data, such as your own files, {}. Its answers then pass, and are not pinned.", asked.way("live")));
         }
         if self.comparison.as_ref().is_some_and(Comparison::is_only_of_content) {
             return;
@@ -105,12 +129,13 @@ impl Review<'_> {
         let variants = self.change.pin.as_ref().map_or(0, |pin| pin.trust().variants.len());
         if variants > 1 && self.change.seen.is_some() {
             page.say(format!(
-                "Without --keep, approving replaces all {}.",
-                count(variants, "approved variant")
+                "Approving replaces all {}, unless you {}.",
+                count(variants, "approved variant"),
+                asked.way("keep")
             ));
         }
         if let Some(reason) = self.reason_to_keep() {
-            page.say(format!("{reason} With --keep, both stay approved."));
+            page.say(format!("{reason} To keep both approved, {}.", asked.way("keep")));
         }
     }
 
@@ -118,16 +143,16 @@ impl Review<'_> {
     pub fn write(&self, page: &mut Page, commands: &Commands) {
         self.write_diff(page);
         page.blank();
-        self.write_advice(page);
+        self.write_advice(page, Asked::ByCommand);
         let approve = format!("approve {} {}", self.change.server.handle(), self.change.digest.short());
         page.say(if self.suggests_keep() {
-            "To approve it in place of the pin:"
+            "To approve it in place of what is approved:"
         } else {
             "To approve this change:"
         });
         page.command(&commands.spell(&approve));
         if self.suggests_keep() {
-            page.say("To approve it beside the pin:");
+            page.say("To approve it beside what is approved:");
             page.command(&commands.spell(&format!("{approve} --keep")));
         }
         if self.suggests_live() {

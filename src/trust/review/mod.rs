@@ -1,4 +1,4 @@
-//! A held change as a person reads it, on the proxy's stderr and in `mcp-pin review`.
+//! A change that waits, as a person reads it, on the proxy's stderr and in `mcp-pin review`.
 
 mod advice;
 mod overview;
@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+pub use self::advice::Asked;
 pub use self::overview::write_overview;
 use super::Fact;
 use crate::base::audience::Audience;
@@ -115,7 +116,7 @@ impl<'a> Review<'a> {
                 format!("Seen by {} at {}.{version}", seen.client, when(*time))
             }
             None if self.is_only_of_code() => format!("Seen at {}.", when(*time)),
-            None => format!("Held before it ran, at {}.", when(*time)),
+            None => format!("Paused before it ran, at {}.", when(*time)),
         };
         page.wrapped("", "  ", &[Style::Faint.of(observation)]);
         if let Some(time) = self.history.rejected {

@@ -129,7 +129,7 @@ impl Fault {
             (Self::ServerExited(_) | Self::DiedOfProbe, _) => "lost",
             (Self::GreetingFailed { .. }, _) => "could not open",
             (_, FaultScope::Request) => "refused a request to",
-            (_, FaultScope::Session) => "stopped",
+            (_, FaultScope::Session) => "refused to run",
         };
         let server_said = match self {
             Self::ListingFailed { server_said, .. }

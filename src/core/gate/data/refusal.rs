@@ -67,7 +67,7 @@ impl Reason {
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub reason: Reason,
-    /// What mcp-pin did and why, as in "stopped the server files: …".
+    /// What mcp-pin did and why, as in "refused to run the server files: …".
     pub cause: String,
     pub next: String,
     /// The server's own words about it. They never go to the client.
@@ -96,7 +96,7 @@ impl Refusal {
 
     /// For an unapproved change. `review_step` is how a person gets to see it.
     pub fn blocked(label: &str, summary: &str, review_step: &str) -> Self {
-        let cause = format!("blocked the server {label}: {summary}");
+        let cause = format!("paused the server {label}: {summary}");
         Self::new(Reason::UnapprovedChange, cause, format!("{review_step}, then restart the server"))
     }
 

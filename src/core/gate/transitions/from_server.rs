@@ -3,6 +3,9 @@
 //! They keep their order while a listing is quick. Holding them back protects nothing unless they have
 //! pinned [`PinnedContent`], so in a session that was cleared the others stop waiting when the listing is slow,
 //! when they pile up, or when a finished result would wait for another call.
+//!
+//! An honest server may need something from the client before it lists. So the closed gate answers `ping`, and in the
+//! first listing passes `roots/list` after a second, with the greeting only if its instructions are approved.
 
 use std::time::Instant;
 

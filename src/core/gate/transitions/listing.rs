@@ -3,6 +3,11 @@
 //! A listing asks for every kind that the server advertises, the approval holds or the client was shown.
 //! The tools must come. If they do not, a session that was never cleared ends, and any other becomes
 //! [`State::Unconfirmed`]. Either way, whatever the client was about to be shown is judged first.
+//!
+//! "Method not found" means an empty list. Another kind than tools that fails, or stays silent, stays as approved.
+//! A change that is announced meanwhile has its kind listed again. After five rounds the listing counts as failed.
+//! What the client was about to be shown is added to what the gate finds, so a server gains nothing by showing the
+//! gate something else.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,9 @@
 //! From the client's first request to the server's greeting, in either protocol generation.
+//!
+//! Revision 2026-07-28 has no handshake. The gate holds the answer to `server/discover`, or sends one itself if the
+//! client opens with another request. It never sends one in a handshake session, because Python servers then refuse
+//! `initialize`. If the server exits on one, mcp-pin exits too, which is the client's sign to start again.
+//! A failed greeting reaches the client at once.
 
 use std::time::{Duration, Instant};
 

@@ -2,6 +2,10 @@
 //!
 //! No clearance outlives a pause. The server that follows is opened, listed and judged as a first one is, and
 //! of the client's requests it gets only those that came after the approval, and the standing subscriptions.
+//!
+//! A server that was paused before it ran has not shown which revisions it speaks, so `server/discover` is answered
+//! only if its pin says `stateless`. After a rejection a call can interrupt the pause, which is kept aside in case the
+//! server has not gone back.
 
 use std::time::Instant;
 
@@ -54,7 +58,7 @@ impl Gate {
         self.state = State::Paused(pause);
         // The next server could take a late answer for one to a request of its own.
         for id in self.requests.take_asked_of_client() {
-            let params = json!({ "requestId": id.to_value(), "reason": "mcp-pin stopped the server" });
+            let params = json!({ "requestId": id.to_value(), "reason": "mcp-pin paused the server" });
             self.deliver(Message::notification("notifications/cancelled", Some(&params)));
         }
         for (id, kept) in self.requests.dispatched() {

@@ -1,5 +1,7 @@
 //! `mcp-pin show`
 
+mod definitions;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
@@ -7,13 +9,12 @@ use serde_json::{Value, json};
 
 use super::{Outcome, console, values};
 use crate::base::exit;
-use crate::base::text::{Page, Style, shown_name, when};
-use crate::core::change::{Subject, write_definition};
-use crate::core::surface::{Digest, Kind, PackageTree, Skill, Surface};
-use crate::ops::audit::{EntryOptions, FETCHED_CODE, PinnedCode, WhyTreeUnused, locations_here, starts_of};
+use crate::base::text::{Page, Style, when};
+use crate::core::surface::{Kind, PackageTree, Surface};
+use crate::ops::audit::{EntryOptions, FETCHED_CODE, PinnedCode, known_configs, locations_here, starts_of};
 use crate::ops::history::{ApprovedThen, approved_at, lock_here};
 use crate::ops::{Context, Error};
-use crate::options::{EffectiveOptions, Setting};
+use crate::options::{EffectiveOptions, OptionSource, Setting};
 use crate::packages::installed::{TreeOwner, has_fetched_code};
 use crate::store::{Pin, Server, ServerStatus};
 use crate::trust::code_pin::PinnedPackages;
@@ -26,6 +27,9 @@ pub struct Args {
     /// What was approved at this time: an age such as 7d, a date, or a date and time
     #[arg(long, value_name = "TIME", value_parser = values::end_of_time)]
     at: Option<Timestamp>,
+    /// Also print each definition whole, with its digest, and every option in force
+    #[arg(long, conflicts_with = "json")]
+    full: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -42,7 +46,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
             match approved_at(context, &args.server, time, &locks)? {
                 ApprovedThen::Pin(pin) => *pin,
                 ApprovedThen::Locked { server, launches, source } => {
-                    return show_locked(context, &server, (&launches, [source].into()), &[], args.json);
+                    return show_locked(context, &server, (&launches, [source].into()), &[], &args);
                 }
             }
         }
@@ -50,7 +54,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         None if lock_entries.len() == starts.len() && !(args.json && has_pin()) => {
             let launches = Vec::from_iter(lock_entries.iter().map(|it| it.locked.clone()));
             let locks = lock_entries.iter().map(|it| it.path.display().to_string()).collect();
-            return show_locked(context, &named, (&launches, locks), &starts, args.json);
+            return show_locked(context, &named, (&launches, locks), &starts, &args);
         }
         None => current_pin(context, &args.server)?,
     };
@@ -78,8 +82,12 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         }))?;
     } else {
         let code = PinnedCode::in_pin(&context.store, &pin).filter(|_| args.at.is_none());
-        let unused = code.and_then(|code| code.unused(&context.store, &server));
-        console::print(|page| write_pin(page, &pin, not_pinned, unused, &starts))?;
+        console::print(|page| {
+            write_facts(page, &pin, code.map(|it| about_upgrades(context, &server, &it)), not_pinned);
+            let variants = pin.trust().variants.iter();
+            let surfaces = variants.map(|it| (format!("As shown to {}", it.client), &it.surface));
+            write_rest(page, &starts, surfaces, &args);
+        })?;
     }
     Ok(exit::OK)
 }
@@ -90,7 +98,7 @@ fn show_locked(
     server: &Server,
     (locked, locks): (&[LockedLaunch], BTreeSet<String>),
     starts: &[EntryOptions],
-    is_json: bool,
+    args: &Args,
 ) -> Outcome {
     let each = |describe: &dyn Fn(&LockedLaunch) -> Vec<String>| {
         BTreeSet::from_iter(locked.iter().flat_map(describe))
@@ -102,7 +110,7 @@ fn show_locked(
     let fetched =
         |it: &LockedLaunch| fetched_code(owner, it.code.package.as_ref().filter(|_| !starts.is_empty()));
     let not_pinned = each(&|it| it.not_pinned().into_iter().chain(fetched(it)).collect());
-    if is_json {
+    if args.json {
         let variants: Value =
             surfaces.values().map(|surface| json!({ "client": null, "surface": surface })).collect();
         console::print_json(&json!({
@@ -127,12 +135,7 @@ fn show_locked(
     });
     console::print(|page| {
         page.table(&Vec::from_iter(rows));
-        write_options(page, starts);
-        for surface in surfaces.values() {
-            page.blank();
-            page.say(format!("As locked: {}", surface.summary()));
-            write_surface(page, surface);
-        }
+        write_rest(page, starts, surfaces.values().map(|surface| ("As locked".into(), *surface)), args);
     })?;
     Ok(exit::OK)
 }
@@ -150,31 +153,43 @@ fn current_pin(context: &Context, typed: &str) -> Result<Pin, Error> {
     pin.ok_or_else(|| Error::new(format!("nothing is approved here for {server}"), next))
 }
 
-fn write_pin(
-    page: &mut Page,
-    pin: &Pin,
-    not_pinned: BTreeSet<String>,
-    unused: Option<WhyTreeUnused>,
-    starts: &[EntryOptions],
-) {
+fn about_upgrades(context: &Context, server: &Server, code: &PinnedCode) -> String {
+    let unused = code.unused(&context.store, server, &known_configs(&context.store));
+    code.last_check() + &unused.map(|it| format!("; {}", it.text())).unwrap_or_default()
+}
+
+fn write_facts(page: &mut Page, pin: &Pin, upgrades: Option<String>, not_pinned: BTreeSet<String>) {
     let fact = |name: &str, value: String| vec![Style::Faint.of(name), Style::Plain.of(value)];
     let mut facts = vec![fact("server", pin.server().to_string()), fact("id", pin.server().id.to_string())];
     facts.extend(pin.trust().launches.iter().map(|launch| fact("launch", launch.to_string())));
     if let Some(code) = &pin.trust().code {
-        let but = unused.map(|it| format!(", but {}", it.text())).unwrap_or_default();
-        facts.push(fact("code", format!("{}{but}", code.package)));
+        facts.push(fact("code", code.package.to_string()));
         let skipped = code.skipped_scripts();
         facts.extend((!skipped.is_empty()).then(|| fact("scripts not run", skipped.join(", "))));
     }
+    facts.extend(upgrades.map(|it| fact("upgrades", it)));
     facts.push(fact("approved", format!("{}, log entry {}", when(pin.approval().time), pin.approval().seq)));
     facts.extend(not_pinned.into_iter().map(|it| fact("not pinned", it)));
     facts.extend(pin.trust().varying.iter().map(|mark| fact("varying", mark.to_string())));
     page.table(&facts);
-    write_options(page, starts);
-    for variant in &pin.trust().variants {
+}
+
+/// The options, and each surface under its title.
+fn write_rest<'a>(
+    page: &mut Page,
+    starts: &[EntryOptions],
+    surfaces: impl Iterator<Item = (String, &'a Surface)>,
+    args: &Args,
+) {
+    write_options(page, starts, args.full);
+    for (title, surface) in surfaces {
         page.blank();
-        page.say(format!("As shown to {}: {}", variant.client, variant.surface.summary()));
-        write_surface(page, &variant.surface);
+        page.say(format!("{title}: {}", surface.summary()));
+        (if args.full { definitions::write_in_full } else { definitions::write_outline })(page, surface);
+    }
+    if !args.full {
+        page.blank();
+        page.say("Add --full for each definition's whole text, and for every option.");
     }
 }
 
@@ -186,11 +201,23 @@ fn start_to_json(EntryOptions { config, options, .. }: &EntryOptions) -> Value {
     })
 }
 
-/// Configs that come to the same options share a table. An option that is off by default has no row.
-fn write_options(page: &mut Page, starts: &[EntryOptions]) {
+/// Configs that come to the same options share a table. An option that is off by default never has a row.
+fn write_options(page: &mut Page, starts: &[EntryOptions], with_defaults: bool) {
     let is_alike =
         |a: &EntryOptions, b: &EntryOptions| matches!((&a.options, &b.options), (Ok(a), Ok(b)) if a == b);
+    let is_shown = |it: &&Setting| {
+        if with_defaults { !it.is_off_by_default() } else { it.source != OptionSource::Default }
+    };
+    let row = |it: &Setting| {
+        let (name, source) = (format!("  {}", it.name()), it.source.to_string());
+        vec![Style::Plain.of(name), Style::Strong.of(it.to_string()), Style::Faint.of(source)]
+    };
     for alike in starts.chunk_by(is_alike) {
+        let rows =
+            alike[0].options.as_ref().map(|it| Vec::from_iter(it.settings.iter().filter(is_shown).map(row)));
+        if rows.as_ref().is_ok_and(Vec::is_empty) {
+            continue;
+        }
         let configs: Vec<_> = alike.iter().flat_map(|it| &it.config).map(|it| it.to_string_lossy()).collect();
         page.blank();
         page.say(match configs.is_empty() {
@@ -199,16 +226,8 @@ fn write_options(page: &mut Page, starts: &[EntryOptions]) {
             }
             false => format!("Options, as started by {}:", configs.join(" and ")),
         });
-        match &alike[0].options {
-            Ok(in_force) => {
-                let row = |it: &Setting| {
-                    let (name, source) = (format!("  {}", it.name()), it.source.to_string());
-                    vec![Style::Plain.of(name), Style::Strong.of(it.to_string()), Style::Faint.of(source)]
-                };
-                page.table(&Vec::from_iter(
-                    in_force.settings.iter().filter(|it| !it.is_off_by_default()).map(row),
-                ));
-            }
+        match rows {
+            Ok(rows) => page.table(&rows),
             Err(problem) => page.wrapped("  ", "  ", &[Style::Warning.of(&problem.cause)]),
         }
     }
@@ -221,35 +240,4 @@ fn not_pinned(pin: &Pin, starts: &[EntryOptions]) -> BTreeSet<String> {
         is_unknown || it.options.as_ref().is_ok_and(|it| it.options.pin_prompts)
     };
     pin.not_pinned(starts.iter().all(checks_bodies))
-}
-
-fn write_surface(page: &mut Page, surface: &Surface) {
-    let mut section = |title: String, digest: Digest, subject: Subject, body: Value| {
-        page.blank();
-        page.verbatim("", "  > ", &[Style::Strong.of(title), Style::Faint.of(format!("  {digest}"))]);
-        write_definition(page, subject, &body);
-    };
-    if let Some(text) = &surface.instructions {
-        section("instructions".into(), Digest::of(text), Subject::Instructions, text.as_str().into());
-    }
-    for kind in Kind::ALL {
-        for item in surface[kind].iter() {
-            section(
-                format!("{} {}", kind.noun(), shown_name(item.name())),
-                item.digest(),
-                Subject::Definition(kind),
-                item.value(),
-            );
-        }
-    }
-    for file in surface.skills().flat_map(Skill::files) {
-        if let Some(text) = surface.texts.get(file.digest) {
-            section(
-                format!("file {}", shown_name(&file.uri)),
-                file.digest,
-                Subject::Instructions,
-                text.into(),
-            );
-        }
-    }
 }

@@ -1,0 +1,163 @@
+//! What `list` shows: a row for each server, and what a person has to do.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    EntryStatus, Finding, FindingKind, PinnedCode, ServerEntry, State, Survey, Waiting, by_server,
+    locations_here,
+};
+use crate::base::text::{count, shorten};
+use crate::clients::history;
+use crate::core::surface::Disabled;
+use crate::ops::{Context, Error};
+use crate::store::{Server, ServerId, ServerStatus};
+
+pub struct Overview {
+    pub rows: Vec<Row>,
+    /// The findings about a config or a policy as a whole.
+    pub other_problems: usize,
+}
+
+pub struct Row {
+    pub name: String,
+    pub state: State,
+    pub version: String,
+    pub disabled: Disabled,
+    /// What waits, in a few words, each with the step that deals with it.
+    pub waits: BTreeSet<(Step, String)>,
+    /// Empty if the store knows it, and no config does.
+    pub clients: BTreeSet<&'static str>,
+    /// Whether only its definitions are checked, though it runs on this machine.
+    pub has_unpinned_code: bool,
+}
+
+/// The most urgent comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    Review,
+    Wrap,
+    Doctor,
+    Upgrade,
+    UpgradeLock,
+    /// `doctor` has a way to be safer, and nothing is broken.
+    Advice,
+}
+
+impl Overview {
+    pub fn take(context: &Context) -> Result<Self, Error> {
+        let Context { store, commands, .. } = context;
+        let stored = context.for_each_server(|now, server| now.status(server))?;
+        let failed = store.read(|now| Ok(now.troubles()))?.into_iter().filter(|(_, it)| it.is_news());
+        let failed = BTreeSet::from_iter(failed.map(|(server, _)| server.id));
+        let locations = [locations_here(), history::locations(store)?].concat();
+        let Survey { servers, findings, .. } = Survey::take(&locations, store, commands);
+        let plain_wrap = commands.run("wrap");
+        let row = |entries: &Vec<&ServerEntry>| Row::of_entries(entries, &failed, &plain_wrap);
+        let mut rows = Vec::from_iter(by_server(&servers).iter().map(row));
+        // An entry that has been unwrapped speaks for the pin that it has left behind.
+        let configured: BTreeSet<_> =
+            servers.iter().flat_map(|it| [it.server().id, Server::named(it.name()).id]).collect();
+        let elsewhere = stored.iter().filter(|it| !configured.contains(&it.server.id));
+        rows.extend(elsewhere.map(|status| Row::of_stored(context, status)));
+        Ok(Self { rows, other_problems: findings.iter().filter(|it| it.server.is_none()).count() })
+    }
+
+    /// The servers that each step is for.
+    pub fn steps(&self) -> BTreeMap<Step, BTreeSet<&str>> {
+        let mut steps = BTreeMap::<_, BTreeSet<_>>::new();
+        for row in &self.rows {
+            row.waits.iter().for_each(|(step, _)| _ = steps.entry(*step).or_default().insert(&*row.name));
+        }
+        steps
+    }
+}
+
+const A_CHANGE: &str = "a change";
+
+impl Row {
+    /// `failed` are the servers whose last start was refused lately.
+    fn of_entries(entries: &[&ServerEntry], failed: &BTreeSet<ServerId>, plain_wrap: &str) -> Self {
+        let (first, server) = (entries[0], entries[0].server());
+        let is_wrapped = first.status != EntryStatus::Unwrapped;
+        let mut waits = BTreeSet::new();
+        for entry in entries {
+            // Wrapping mends most of the others.
+            let findings = entry
+                .findings
+                .iter()
+                .filter(|it| is_wrapped || matches!(it.kind, FindingKind::Unwrapped | FindingKind::Denied));
+            waits.extend(findings.map(|finding| what_waits(entry, finding, plain_wrap)));
+            waits.extend(entry.newer_release.iter().map(|version| newer_release(entry, version)));
+        }
+        if waits.iter().all(|(step, _)| *step > Step::Doctor) && is_wrapped && failed.contains(&server.id) {
+            waits.insert((Step::Review, "a failed start".into()));
+        }
+        let is_known_by_id = is_wrapped && server.name.is_none() && first.status != EntryStatus::Off;
+        Self {
+            name: if is_known_by_id { format!("{} ({server})", first.name()) } else { first.name().into() },
+            state: first.state(),
+            version: first.version(),
+            disabled: first.disabled.clone(),
+            waits,
+            clients: entries.iter().map(|it| it.location.client.unwrap_or("your client")).collect(),
+            has_unpinned_code: first.state() == State::Protected
+                && first.is_local()
+                && !first.has_pinned_code(),
+        }
+    }
+
+    /// With no entry to go by, it cannot be called protected.
+    fn of_stored(context: &Context, status: &ServerStatus) -> Self {
+        let goes_on = || context.store.read(|now| now.waiting(&status.server)).ok().flatten();
+        let state = match status {
+            _ if status.disabled.covers_server() => State::Disabled,
+            _ if context.store.rejected_at(status).is_some() => State::Rejected,
+            ServerStatus { held: true, .. } if !goes_on().is_some_and(|it| context.store.went_on(&it)) => {
+                State::Paused
+            }
+            _ => State::Unknown,
+        };
+        let code = status.pin.as_ref().and_then(|pin| PinnedCode::in_pin(&context.store, pin));
+        Self {
+            name: status.server.to_string(),
+            state,
+            version: code.map_or("-".into(), |it| it.version()),
+            disabled: status.disabled.clone(),
+            waits: (status.waits || state == State::Paused)
+                .then(|| (Step::Review, A_CHANGE.into()))
+                .into_iter()
+                .collect(),
+            clients: BTreeSet::new(),
+            has_unpinned_code: false,
+        }
+    }
+
+    /// Several findings for `doctor` are counted, and not named.
+    pub fn what_waits(&self) -> String {
+        let (problems, named): (Vec<_>, Vec<_>) = self.waits.iter().partition(|it| it.0 == Step::Doctor);
+        let problems = (!problems.is_empty()).then(|| count(problems.len(), "problem"));
+        let named = named.into_iter().map(|(_, words)| words.clone()).filter(|it| !it.is_empty());
+        Vec::from_iter(problems.into_iter().chain(named)).join(", ")
+    }
+}
+
+fn newer_release(entry: &ServerEntry, version: &str) -> (Step, String) {
+    let step = if entry.lock_entry.is_some() { Step::UpgradeLock } else { Step::Upgrade };
+    (step, format!("release {}", shorten(version, 40)))
+}
+
+fn what_waits(entry: &ServerEntry, finding: &Finding, plain_wrap: &str) -> (Step, String) {
+    use FindingKind::*;
+    match (finding.kind, &entry.newer_release) {
+        (Held, _) if entry.waiting == Some(Waiting::Code) => (Step::Upgrade, "other code".into()),
+        (Held, _) if entry.waiting.is_some() => (Step::Review, A_CHANGE.into()),
+        (Advisory, _) => (Step::Review, "an advisory".into()),
+        (Withdrawn, _) => (Step::Review, "a withdrawal".into()),
+        // Its state says it all.
+        (Unwrapped, _) if finding.fix == plain_wrap => (Step::Wrap, String::new()),
+        (StaleCode, Some(version)) => newer_release(entry, version),
+        (StaleCode, None) => (Step::Upgrade, "a check for upgrades".into()),
+        (PlaintextSecret | FloatingVersion | CodeNotPinned | Unnamed, _) => (Step::Advice, "advice".into()),
+        (kind, _) => (Step::Doctor, kind.name()),
+    }
+}
