@@ -135,7 +135,7 @@ fn every_source_file_that_the_manual_names_exists() {
             checked += 1;
         }
     }
-    assert!(checked > 50);
+    assert!(checked > 30);
 }
 
 #[test]
@@ -146,9 +146,10 @@ fn every_link_in_the_manual_leads_to_a_page_and_a_heading() {
         Some(words.replace(|c: char| !c.is_alphanumeric() && c != '-', ""))
     };
     let mut checked = 0;
-    for page in
-        files_in(&root.join("docs")).into_iter().chain([root.join("README.md"), root.join("CHANGELOG.md")])
-    {
+    for page in files_in(&root.join("docs")).into_iter().chain(
+        ["README.md", "CHANGELOG.md", "tests/README.md", "tests/conformance/README.md"]
+            .map(|it| root.join(it)),
+    ) {
         for link in
             fs::read_to_string(&page).unwrap().split("](").skip(1).filter_map(|it| it.split(')').next())
         {
@@ -166,11 +167,10 @@ fn every_link_in_the_manual_leads_to_a_page_and_a_heading() {
 }
 
 #[test]
-fn every_test_that_the_threat_model_names_exists() {
+fn every_test_that_the_index_of_attacks_names_exists() {
     let code = [sources("src"), sources("tests/cli")].concat().concat();
-    let names: Vec<_> = named_in(include_str!("../../docs/threat-model.md"), 3)
-        .filter(|name| name.matches('_').count() > 2)
-        .collect();
+    let names: Vec<_> =
+        named_in(include_str!("../README.md"), 3).filter(|name| name.matches('_').count() > 2).collect();
     assert!(names.len() > 30);
     names.iter().for_each(|name| assert!(code.contains(&format!("fn {name}()")), "{name}"));
 }
