@@ -29,7 +29,7 @@ PARTS = {
     "looking at the kill switch and policies": r"Observer>::news",
     "reading the pin, and logging the match": r"mcp_pin::store::",
     "parsing the listing": r"PageReader",
-    "checking lines": r"mcp_pin::wire::|from_utf8|memchr",
+    "checking lines": r"mcp_pin::core::wire::|from_utf8|memchr",
     "pipes and waiting": r"^\s*\w+ (__GI___libc_)?(read|write|epoll_wait)$",
     "all else": r"",
 }

@@ -38,11 +38,13 @@ pub fn die_with_parent(command: &mut Command) {
 #[cfg(not(target_os = "linux"))]
 pub fn die_with_parent(_command: &mut Command) {}
 
-/// Lets a large message come from the server in fewer turns, where the system allows it. Wider is slower:
+/// Lets a large message through in fewer turns, where the system allows it. Wider is slower:
 /// reader and writer take turns at a pipe's lock.
 pub fn widen_pipe(_pipe: BorrowedFd) {
     #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 256 << 10);
+    if rustix::pipe::fcntl_getpipe_size(_pipe).is_ok_and(|size| size < 256 << 10) {
+        let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 256 << 10);
+    }
 }
 
 /// Has glibc keep freed memory until [`release_unused_memory`]. Faulting fresh pages in for each large

@@ -13,7 +13,7 @@ use crate::ops::Error;
 /// Lines that are left for the question that follows.
 const MARGIN: usize = 2;
 /// For less, unless the person has a prompt of their own. Its bare `:` does not tell how to get to the question.
-const PROMPT: &str = "-Ps?eThat is all:Space for more., q to go on$";
+const PROMPT: &str = "-Ps?eThat is all\\. Space or:Space for more,. q to go on$";
 
 /// Says whether a pager showed it, which may have taken it off the screen again. If the pager fails, the text
 /// is printed, for a person is about to be asked about it.
@@ -39,11 +39,11 @@ fn page_through(text: &str) -> Option<()> {
     pager.wait().ok()?.success().then_some(())
 }
 
-/// Whatever else the person has set: colours pass, long lines are not cut, the text stays on the screen, and
-/// Ctrl-C, which ends mcp-pin, leaves no pager behind.
+/// Whatever else the person has set: colours pass, long lines are not cut, the text stays on the screen, Space
+/// at the end goes on, and Ctrl-C, which ends mcp-pin, leaves no pager behind.
 pub fn less_options(theirs: &str) -> String {
     // A value runs on to the next `$`, and a long option's name to the next space.
     let last = theirs.rsplit([' ', '$']).next().unwrap_or_default();
     let end = if last.starts_with("--") && !last.contains('=') { "" } else { "$" };
-    format!("{PROMPT} {theirs}{end} -RXK -+S")
+    format!("{PROMPT} {theirs}{end} -RXKe -+S")
 }

@@ -63,6 +63,6 @@ fn no_option_that_a_person_has_for_less_swallows_ours() {
         ("-i --mouse", "-i --mouse"),
     ] {
         let options = super::pager::less_options(theirs);
-        assert!(options.ends_with(&format!("$ {ended} -RXK -+S")), "{options}");
+        assert!(options.ends_with(&format!("$ {ended} -RXKe -+S")), "{options}");
     }
 }

@@ -23,12 +23,16 @@ impl Memory {
             self.release_at = Some(now + QUIET);
         }
         if self.release_at.take_if(|at| *at <= now).is_some() || self.updates == OPENING {
-            #[cfg(unix)]
-            crate::base::sys::release_unused_memory();
+            release();
         }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
         self.release_at
     }
+}
+
+pub fn release() {
+    #[cfg(unix)]
+    crate::base::sys::release_unused_memory();
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::memory;
 use crate::base::text::shorten;
 use crate::core::gate::is_refusal_code;
 use crate::core::surface::Digest;
@@ -155,7 +156,7 @@ fn write(
     backlog: &Receiver<Vec<FinishedCall>>,
     report: &Sender<StoreError>,
 ) -> Result<(), StoreError> {
-    let (mut next_try, mut has_reported) = (Instant::now(), false);
+    let (mut next_try, mut has_reported, mut has_written) = (Instant::now(), false, false);
     loop {
         let wait = if unwritten.is_empty() {
             Duration::MAX
@@ -177,7 +178,13 @@ fn write(
             continue;
         }
         match unwritten.write(PATIENCE) {
-            Ok(()) => (next_try, has_reported) = (Instant::now() + BETWEEN_WRITES, false),
+            Ok(()) => {
+                (next_try, has_reported) = (Instant::now() + BETWEEN_WRITES, false);
+                // Starting this thread and finding the end of the record was the last of a session's setting up.
+                if !std::mem::replace(&mut has_written, true) {
+                    memory::release();
+                }
+            }
             Err(error) => {
                 next_try = Instant::now() + RETRY;
                 if !matches!(error, StoreError::Busy { .. }) && !std::mem::replace(&mut has_reported, true) {

@@ -46,6 +46,7 @@ mod unix {
     use tokio::net::unix::pipe::{Receiver, Sender};
 
     use super::{ClientStreams, HangUp, Input, Output};
+    use crate::base::sys::widen_pipe;
     use crate::launch::upstream::pipe::PipeReader;
 
     const HANG_UP_INTERVAL: Duration = Duration::from_millis(200);
@@ -76,6 +77,7 @@ mod unix {
             Some((socket, _)) => Box::new(socket),
             None => Box::new(tokio::io::stdin()),
         };
+        widen_pipe(stdout());
         let output: Output = match modes.unblock(stdout(), Sender::from_owned_fd_unchecked) {
             Some((pipe, _)) => Box::new(pipe),
             None => Box::new(tokio::io::stdout()),

@@ -72,7 +72,16 @@ impl Store {
 
     /// First appends the entries that others could not write.
     pub(super) fn lock_calls(&self, patience: Duration) -> Result<CallsWriter> {
-        let mut writer = self.lock_and_mend_calls(patience)?;
+        self.lock_calls_after(None, patience)
+    }
+
+    /// `own_last` is the entry that the caller wrote last, which is often still the last of all.
+    pub(super) fn lock_calls_after(
+        &self,
+        own_last: Option<ChainPosition>,
+        patience: Duration,
+    ) -> Result<CallsWriter> {
+        let mut writer = self.lock_and_mend_calls(own_last, patience)?;
         if let Some(pending) = self.pending(Chain::Calls, &writer.file, writer.head.end)? {
             pending.take_up(|drafts| writer.append(drafts).1)?;
         }
@@ -80,11 +89,20 @@ impl Store {
     }
 
     /// Sees to what a kill can leave: a torn line, and a prune's copy.
-    fn lock_and_mend_calls(&self, patience: Duration) -> Result<CallsWriter> {
+    fn lock_and_mend_calls(
+        &self,
+        own_last: Option<ChainPosition>,
+        patience: Duration,
+    ) -> Result<CallsWriter> {
         let (lock, path) = (self.take_lock_within(Chain::Calls, patience)?, self.calls_path());
         let file = disk::open(&path)?;
         let ending = Ending::of(Chain::Calls, &file, &path)?;
-        let head = last_entry(&file, &path, ending.readable)?.map(|entry| entry.place).unwrap_or_default();
+        let head = match own_last
+            .filter(|it| it.end == ending.readable && skim::is_unchanged(&file, &path, *it))
+        {
+            Some(own) => own,
+            None => last_entry(&file, &path, ending.readable)?.map(|entry| entry.place).unwrap_or_default(),
+        };
         let mut writer = CallsWriter { file, path, head, step: None, _lock: lock };
         self.remove_copy_of_killed_prune();
         if ending.torn.is_some() {
@@ -97,7 +115,7 @@ impl Store {
 
     /// Fails if calls could not be recorded. A lock that is taken is no reason: they can wait.
     pub fn require_calls_writable(&self) -> Result<()> {
-        match self.lock_and_mend_calls(Duration::ZERO) {
+        match self.lock_and_mend_calls(None, Duration::ZERO) {
             Err(StoreError::Busy { .. }) => Ok(()),
             locked => locked.map(drop),
         }

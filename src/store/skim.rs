@@ -68,6 +68,13 @@ pub fn require(file: &File, path: &Path, place: ChainPosition) -> Result<()> {
     if place.seq == 0 || is_long_and_there()? { Ok(()) } else { entry_at(file, path, place).map(drop) }
 }
 
+/// Whether an entry that this process wrote is still at `place`, byte for byte. It need not be parsed for that.
+pub fn is_unchanged(file: &File, path: &Path, place: ChainPosition) -> bool {
+    let origin = Origin { path, number: place.seq, start: place.start };
+    let line = bytes_at(file, path, place.start, place.end - place.start).unwrap_or_default();
+    line.strip_suffix(b"\n").is_some_and(|text| check(text, io::empty(), place.hash, origin).is_ok())
+}
+
 /// A whole line that is in memory.
 pub fn line(line: &[u8], origin: Origin) -> Result<LogEntry> {
     let text = line.strip_suffix(b"\n").ok_or_else(|| origin.damaged(CUT_OFF))?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::entry::UnchainedEntry;
+use super::entry::{ChainPosition, UnchainedEntry};
 use super::error::Result;
 use super::{Call, Chain, LogEvent, Server, Store};
 
@@ -21,11 +21,12 @@ pub struct UnwrittenCalls {
     drafts: Vec<UnchainedEntry>,
     bytes: usize,
     omitted: u64,
+    last_written: Option<ChainPosition>,
 }
 
 impl UnwrittenCalls {
     pub fn new(store: Store, server: Server) -> Self {
-        Self { store, server, drafts: Vec::new(), bytes: 0, omitted: 0 }
+        Self { store, server, drafts: Vec::new(), bytes: 0, omitted: 0, last_written: None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -44,12 +45,12 @@ impl UnwrittenCalls {
 
     /// On an error, what was not written stays for the next time.
     pub fn write(&mut self, patience: Duration) -> Result<()> {
-        let mut writer = self.store.lock_calls(patience)?;
+        let mut writer = self.store.lock_calls_after(self.last_written, patience)?;
         let (written, outcome) = writer.append(&self.drafts);
         self.bytes -= self.drafts.drain(..written).map(|draft| draft.text().len()).sum::<usize>();
         outcome?;
         writer.append(&Vec::from_iter(self.omission())).1?;
-        self.omitted = 0;
+        (self.omitted, self.last_written) = (0, Some(writer.head));
         Ok(())
     }
 

@@ -71,7 +71,7 @@ fn less_is_set_to_say_how_to_get_to_the_question() {
     let settings = fs::read_to_string(world.path("settings")).unwrap();
     let parts: Vec<_> = settings.split('$').map(str::trim).collect();
     assert!(parts[0].starts_with("-Ps") && parts[0].ends_with("q to go on"), "{settings}");
-    assert_eq!(parts.last(), Some(&"-RXK -+S"));
+    assert_eq!(parts.last(), Some(&"-RXKe -+S"));
     terminal.process.kill().unwrap();
     terminal.process.wait().unwrap();
 }

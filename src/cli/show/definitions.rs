@@ -8,7 +8,7 @@ use crate::core::change::{Subject, write_definition};
 use crate::core::surface::{Digest, Kind, Skill, Surface};
 
 /// Longer names stand out of their column, so that one cannot take the room of all descriptions.
-const NAME_COLUMN: usize = 30;
+const NAME_COLUMN: usize = 34;
 const LONGEST_SENTENCE: usize = 200;
 
 pub fn write_outline(page: &mut Page, surface: &Surface) {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::{Page, Style, when};
-use crate::core::surface::{Kind, PackageTree, Surface};
+use crate::core::surface::{Client, Kind, PackageTree, Surface};
 use crate::ops::audit::{EntryOptions, FETCHED_CODE, PinnedCode, known_configs, locations_here, starts_of};
 use crate::ops::history::{ApprovedThen, approved_at, lock_here};
 use crate::ops::{Context, Error};
@@ -84,8 +84,12 @@ pub fn run(context: &Context, args: Args) -> Outcome {
         let code = PinnedCode::in_pin(&context.store, &pin).filter(|_| args.at.is_none());
         console::print(|page| {
             write_facts(page, &pin, code.map(|it| about_upgrades(context, &server, &it)), not_pinned);
-            let variants = pin.trust().variants.iter();
-            let surfaces = variants.map(|it| (format!("As shown to {}", it.client), &it.surface));
+            let variants = &pin.trust().variants;
+            // A client's capabilities are of interest only as what tells variants apart.
+            let client =
+                |it: &Client| if args.full || variants.len() > 1 { it.to_string() } else { it.name.clone() };
+            let surfaces =
+                variants.iter().map(|it| (format!("As shown to {}", client(&it.client)), &it.surface));
             write_rest(page, &starts, surfaces, &args);
         })?;
     }

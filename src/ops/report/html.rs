@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use maud::{Markup, html};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::markup::{cell, joined, list, page, places, prose, rows, table, text};
@@ -11,6 +12,7 @@ use super::opening::{denied_on_machine, denied_on_many, history, trust};
 use crate::base::text::{count, shown_name};
 use crate::core::surface::Kind;
 use crate::core::wire::strict::items;
+use crate::ops::audit::FindingKind;
 
 const MARKS: [(&str, &str); 4] = [
     ("met", "mcp-pin has read it in the configs, the lock or the store; no server was run for this."),
@@ -26,22 +28,39 @@ const LISTINGS: &str =
     "A server stands here more than once if it shows other definitions to clients with other capabilities.";
 
 fn inventory(pack: &Value, columns: &[(&str, &str)]) -> Markup {
+    let mut rows = pack["inventory"].clone();
+    rows.as_array_mut().into_iter().flatten().filter_map(|row| row.get_mut("status")).for_each(put_in_words);
     html! {
-        (table(&pack["inventory"], &[&[("server", "Server"), ("status", "Status"), ("launch", "Runs")], columns].concat()))
+        (table(&rows, &[&[("server", "Server"), ("status", "State"), ("launch", "Runs")], columns].concat()))
         p {
-            em { "pinned" } ", " em { "locked" } ": only approved definitions pass. "
-            em { "held" } ": the same, and a change waits for review. "
-            em { "wrapped" } ": it will be pinned at its first start. "
-            em { "unwrapped" } ": nothing is checked."
+            em { "protected" } ": only approved definitions pass. "
+            em { "needs approval" } ": the same, and something waits for a person. "
+            em { "not started" } ": its definitions will be approved at its first start. "
+            em { "unprotected" } ": nothing is checked."
         }
     }
+}
+
+/// A status, or each of a merged report's, as `list` has it. A report does not say whether a server is paused.
+fn put_in_words(status: &mut Value) {
+    let words = match status.as_str() {
+        Some("pinned") => "protected",
+        Some("locked") => "protected, by a lock",
+        Some("held") => "needs approval",
+        Some("wrapped") => "not started",
+        Some("unwrapped") => "unprotected",
+        _ => return status.as_array_mut().into_iter().flatten().for_each(put_in_words),
+    };
+    *status = words.into();
 }
 
 /// One row for each gap, with all the servers that have it.
 fn by_gap(gaps: &Value) -> Value {
     let row = |same: &[Value]| {
         let servers: Vec<_> = same.iter().filter_map(|gap| gap["server"].as_str()).collect();
-        json!({ "kind": same[0]["kind"], "message": same[0]["message"], "fix": same[0]["fix"], "servers": servers.join(", ") })
+        let kind = FindingKind::deserialize(&same[0]["kind"])
+            .map_or(same[0]["kind"].clone(), |it| it.heading().into());
+        json!({ "kind": kind, "message": same[0]["message"], "fix": same[0]["fix"], "servers": servers.join(", ") })
     };
     items(gaps).chunk_by(|a, b| (&a["message"], &a["fix"]) == (&b["message"], &b["fix"])).map(row).collect()
 }

@@ -72,7 +72,7 @@ pub fn cell(value: &Value) -> Markup {
         Value::String(text) if let Ok(time) = text.parse() => {
             joined(when(time).split(' ').map(|it| html! { time { (it) } }), " ")
         }
-        _ if value == "unwrapped" => html! { span.no { "unwrapped" } },
+        _ if value == "unwrapped" || value == "unprotected" => html! { span.no { "unprotected" } },
         // A digest or a path may break anywhere.
         Value::String(word) if word.len() >= 32 && !word.contains(' ') => html! { code { (prose(value)) } },
         Value::String(text) if text.split(' ').any(|word| word.len() > 20) => {

@@ -85,7 +85,12 @@ impl CodeFinding {
             Style::Strong.of(shorten(&self.value, 300)),
             Style::Plain.of(format!("  {place}")),
         ];
-        page.wrapped("  ! ", "  !   ", &spans);
+        if page.fits(&[&[Style::Plain.of("  ! ")], &spans[..]].concat()) {
+            page.wrapped("  ! ", "  !   ", &spans);
+        } else {
+            page.wrapped("  ! ", "  !   ", &spans[..2]);
+            page.wrapped("  !   ", "  !   ", &[Style::Plain.of(format!("in {place}"))]);
+        }
         match (&self.text, &self.file) {
             (Some(text), Some(_)) => page.wrapped("      + ", "      +   ", &[Style::Added.of(text)]),
             (Some(link), None) => page.line(&[Style::Plain.of(format!("      {link}"))]),

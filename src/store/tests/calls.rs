@@ -105,3 +105,29 @@ fn a_call_is_written_as_any_other_entry_would_be() {
         assert_eq!(direct.seal(Default::default()), through_a_tree.seal(Default::default()));
     }
 }
+
+#[test]
+fn a_writer_notices_what_has_happened_to_the_record_since_its_last_write() {
+    let store = with_calls(&[9]);
+    let mut calls = store.unwritten(&[1]);
+    calls.write(Duration::ZERO).unwrap();
+    let mut write_again = || {
+        let (client, definitions, start, method, tool, arguments, micros, outcome, result, error) =
+            Default::default();
+        calls.push(
+            days_ago(0),
+            Call { client, definitions, start, method, tool, arguments, micros, outcome, result, error },
+        );
+        calls.write(Duration::ZERO)
+    };
+    write_again().unwrap();
+    store.record_calls(&[0]).unwrap();
+    write_again().unwrap();
+    assert!(store.is_whole() && store.events_of(Chain::Calls).len() == 5);
+
+    // The same length, and another outcome.
+    let text = fs::read_to_string(store.calls_path()).unwrap();
+    let (before, after) = text.rsplit_once("outcome").unwrap();
+    fs::write(store.calls_path(), [before, "outcomb", after].concat()).unwrap();
+    assert!(matches!(write_again(), Err(StoreError::Damaged(_))));
+}

@@ -113,7 +113,11 @@ impl<'a> Review<'a> {
         let observation = match seen {
             Some(seen) => {
                 let version = self.versions().map(|it| format!(" Version: {it}.")).unwrap_or_default();
-                format!("Seen by {} at {}.{version}", seen.client, when(*time))
+                // Other capabilities can be why a server shows other definitions.
+                let mut earlier = pin.iter().flat_map(|it| &it.trust().variants);
+                let differs = earlier.any(|it| it.client.capabilities != seen.client.capabilities);
+                let client = if differs { seen.client.to_string() } else { seen.client.name.clone() };
+                format!("Seen by {client} at {}.{version}", when(*time))
             }
             None if self.is_only_of_code() => format!("Seen at {}.", when(*time)),
             None => format!("Paused before it ran, at {}.", when(*time)),
