@@ -132,7 +132,7 @@ fn write_not_pinned(page: &mut Page, servers: &[Vec<&ServerEntry>]) {
     for (number, (server, what)) in BTreeSet::from_iter(lines).into_iter().enumerate() {
         if number == 0 {
             page.blank();
-            page.say("Not pinned, which is normal and needs no action:");
+            page.say("Parts of protected servers that are not pinned (no action needed):");
         }
         page.wrapped("  ", "    ", &[Style::Strong.of(format!("{server}: ")), Style::Plain.of(what)]);
     }

@@ -83,7 +83,21 @@ fn remarks(overview: &Overview, commands: &Commands) -> Vec<String> {
         .steps()
         .remove(&Step::Advice)
         .map(|names| format!("`{}` has optional advice for {}.", commands.spell("doctor"), in_words(names)));
-    unpinned.into_iter().chain(elsewhere).chain(disabled).chain(advice).collect()
+    let upgrades = overview.rows.iter().flat_map(|it| &it.code).min_by_key(|it| it.checked).map(|oldest| {
+        let (when, upgrade) = (oldest.last_check(), commands.spell("upgrade"));
+        format!("New releases: {when}. A running server checks weekly, and `{upgrade}` at once.")
+    });
+    let unwarned = names(|it| it.lacks_advisories).map(|names| {
+        format!("The registry of {names} gives no advisories, so mcp-pin cannot warn you of any.")
+    });
+    upgrades
+        .into_iter()
+        .chain(unwarned)
+        .chain(unpinned)
+        .chain(elsewhere)
+        .chain(disabled)
+        .chain(advice)
+        .collect()
 }
 
 fn steps(overview: &Overview, commands: &Commands) -> Vec<String> {
@@ -92,11 +106,12 @@ fn steps(overview: &Overview, commands: &Commands) -> Vec<String> {
             Step::Review => ("review", "see what waits for"),
             Step::Wrap => ("wrap", "protect"),
             Step::Doctor => ("doctor", "see how to fix"),
-            Step::Upgrade => ("upgrade", "review newer code for"),
+            Step::ApproveCode | Step::Upgrade => ("upgrade", "review newer code for"),
             Step::UpgradeLock => ("lock --upgrade", "review newer code for"),
             Step::Advice => return None,
         };
-        Some(format!("Run `{}` to {purpose} {}.", commands.spell(command), in_words(names)))
+        let run = if step >= Step::Upgrade { "When you have time, run" } else { "Run" };
+        Some(format!("{run} `{}` to {purpose} {}.", commands.spell(command), in_words(names)))
     };
     let mut steps = Vec::from_iter(overview.steps().into_iter().filter_map(sentence));
     if overview.other_problems > 0 {

@@ -13,7 +13,7 @@ use crate::ops::Error;
 /// Lines that are left for the question that follows.
 const MARGIN: usize = 2;
 /// For less, unless the person has a prompt of their own. Its bare `:` does not tell how to get to the question.
-const PROMPT: &str = "-Ps?eThat is all\\. Space or:Space for more,. q to go on$";
+const PROMPT: &str = "-Ps?eThat is all\\. Space or:Space for more, / to search,. q to go on$";
 
 /// Says whether a pager showed it, which may have taken it off the screen again. If the pager fails, the text
 /// is printed, for a person is about to be asked about it.

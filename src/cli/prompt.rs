@@ -22,6 +22,15 @@ pub const NO: &str = "no";
 ///
 /// It reads a whole line, since the prompts of dialoguer and its like take any `y` among the keys for a yes.
 pub fn ask<T: Copy>(question: &str, keys: &[Key<T>]) -> Result<T, Error> {
+    ask_with_advice(question, keys, |_| {})
+}
+
+/// `advise` adds to what `?` shows.
+pub fn ask_with_advice<T: Copy>(
+    question: &str,
+    keys: &[Key<T>],
+    advise: impl Fn(&mut Page),
+) -> Result<T, Error> {
     let prompt = console::render(Look::of_stdout(), |page| write_question(page, question, keys));
     loop {
         console::write(format!("{} ", prompt.trim_end()))?;
@@ -29,7 +38,10 @@ pub fn ask<T: Copy>(question: &str, keys: &[Key<T>]) -> Result<T, Error> {
         io::stdin().read_line(&mut typed).map_err(Error::cannot("read the answer", "run it again"))?;
         match (answer_to(&typed, keys), typed.trim()) {
             (Some(answer), _) => return Ok(answer),
-            (None, "?" | "help") => console::print(|page| write_keys(page, keys))?,
+            (None, "?" | "help") => console::print(|page| {
+                write_keys(page, keys);
+                advise(page);
+            })?,
             (None, _) => console::say("That is not one of the answers. Type ? to have them explained.")?,
         }
     }

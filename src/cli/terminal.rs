@@ -31,7 +31,8 @@ fn servers_of(proposals: &[&Proposal]) -> String {
 fn words_of(question: Question) -> (String, &'static str, &'static str) {
     const NOTHING: &str = "Change nothing.";
     const NOT_RUN: &str = "Do not run it.";
-    const STAYS: &str = "Stay on the approved code. `mcp-pin upgrade` offers this again.";
+    const STAYS: &str =
+        "Stay on the approved code, without any fixes in this release. `mcp-pin upgrade` offers it again.";
     let (words, yes, no): (&str, _, _) = match question {
         Question::Wrap | Question::Loosen => (
             "Go ahead?",
@@ -116,12 +117,14 @@ fn words_of(question: Question) -> (String, &'static str, &'static str) {
 
 /// With `proposals`, the person can look at their changed lines first.
 fn ask(question: Question, proposals: &[&Proposal]) -> Result<bool, Error> {
-    const DIFF: &str = "Show the lines of code that changed, and ask again.";
+    const DIFF: &str = "Show the lines of code that changed, and ask again. The server's own come first, and files with a finding before the rest.";
     let (words, yes, no) = words_of(question);
     let keys = [("yes", yes, Some(true)), (NO, no, Some(false)), ("diff", DIFF, None)];
     let keys = keys.map(|(word, meaning, answer)| Key { word, meaning, answer });
+    let advise = |page: &mut Page| proposals.iter().for_each(|it| it.write_how_to_judge(page));
     loop {
-        match prompt::ask(&words, if proposals.is_empty() { &keys[..2] } else { &keys })? {
+        match prompt::ask_with_advice(&words, if proposals.is_empty() { &keys[..2] } else { &keys }, advise)?
+        {
             Some(answer) => return Ok(answer),
             None => _ = pager::show(|page| proposals.iter().for_each(|it| it.write_changed_lines(page)))?,
         }

@@ -43,6 +43,11 @@ impl PackageDiff {
         }
     }
 
+    /// Whether the first tree had no release of this package.
+    pub fn is_new(&self, name: &str) -> bool {
+        self.versions.get(name).is_some_and(|[old, _]| old.is_empty())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.versions.is_empty() && self.swapped.is_empty()
     }
@@ -68,8 +73,7 @@ impl PackageDiff {
             page.line(&[Style::Strong.of("packages")]);
             return page.list("  + ", Style::Added, &[count(size, "package")]);
         }
-        let ([mut added, mut major, mut lowered], [mut updated, mut removed]) =
-            ([const { Vec::new() }; 3], [0; 2]);
+        let ([mut added, mut gone, mut major, mut lowered], mut updated) = ([const { Vec::new() }; 4], 0);
         // A heading has room for one version on each side.
         let is_in_heading =
             |name: &str, sides: &[Vec<_>; 2]| name == self.main && sides.iter().all(|it| it.len() < 2);
@@ -78,7 +82,7 @@ impl PackageDiff {
             let mut coming = new.iter().filter(|it| !old.contains(it));
             match (old.is_empty(), new.is_empty()) {
                 (true, _) => added.push(format!("{name} {}", new.join(" and "))),
-                (_, true) => removed += 1,
+                (_, true) => gone.push(name.clone()),
                 _ if coming.clone().any(|new| old.iter().all(|old| self.installer.is_lower(new, old))) => {
                     lowered.push(moved)
                 }
@@ -89,9 +93,12 @@ impl PackageDiff {
             }
         }
         let swapped = Vec::from_iter(self.swapped.iter().map(|release| format!("{release}{OTHER_BYTES}")));
+        // Beside new packages they are worth naming, since those may only take their place.
+        let removed = if added.is_empty() { std::mem::take(&mut gone).len() } else { 0 };
         let named = [
             ("  ! ", "", Style::Warning, swapped),
             ("  + ", "", Style::Added, added),
+            ("  - ", "", Style::Removed, gone),
             ("  ~ ", "new major version: ", Style::Plain, major),
             ("  ~ ", "goes back: ", Style::Plain, lowered),
         ];
@@ -175,9 +182,10 @@ mod tests {
             "dependencies",
             "  ! swap 1.0.0, with other bytes",
             "  + new 1.0.0",
+            "  - gone",
             "  ~ new major version: major 1.9.0 -> 2.0.0",
             "  ~ goes back: back 1.3.2 -> 1.3.1",
-            "    and 1 updated, 1 removed",
+            "    and 1 updated",
         ];
         assert_eq!(Vec::from_iter(written(&diff).lines()), expected);
         let [gone, come] = diff.releases();

@@ -181,7 +181,11 @@ impl Pin {
 
     /// A line for each thing that is approved and yet held to no text.
     pub fn not_pinned(&self, pins_prompts: bool) -> BTreeSet<String> {
-        let why = if pins_prompts { "until each is first used" } else { "because pin-prompts is off" };
+        let why = if pins_prompts {
+            "which are pinned when you first use them"
+        } else {
+            "because pin-prompts is off"
+        };
         &self.approved.not_pinned(pins_prompts, why)
             | &self.approved.pages_not_pinned("until each is first shown")
     }

@@ -98,7 +98,7 @@ impl Proposal {
         }
         let is_code_settled = self.code.as_ref().is_some_and(CodeMove::is_accepted);
         if !is_code_settled {
-            self.code.iter().for_each(|it| it.review.write(page));
+            self.code.iter().for_each(|it| it.review.write(page, self.packages.as_ref()));
             self.warnings.iter().for_each(|text| write_warning(page, text));
             self.notes.iter().for_each(|text| page.say(text));
         }
@@ -106,6 +106,7 @@ impl Proposal {
         self.write_definitions(page);
         if !is_code_settled {
             self.packages.iter().for_each(|diff| diff.write(page));
+            self.code.iter().for_each(|it| it.review.write_who_needs_what(page));
             self.lowered.iter().for_each(|why| page.say(why));
         }
         write_data(page, &self.data);
@@ -134,6 +135,18 @@ impl Proposal {
         if let Some((change, history)) = &self.waiting {
             page.say("Other code also ends the review of this change, which the pinned code has shown:");
             Review::remembering(change, history.clone()).write_diff(page);
+        }
+    }
+
+    /// What each kind of finding in it means.
+    pub fn write_how_to_judge(&self, page: &mut Page) {
+        for kind in BTreeSet::from_iter(self.code.iter().flat_map(|it| &it.review.findings).map(|it| it.kind))
+        {
+            page.sentence(
+                "  ",
+                "     ",
+                &[Style::Warning.of(format!("{kind}: ")), Style::Plain.of(kind.how_to_judge())],
+            );
         }
     }
 

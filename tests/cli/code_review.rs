@@ -60,13 +60,19 @@ fn quiet_upgrades_take_one_answer_and_each_other_one_its_own() {
         shown.contains("look: new-address") && shown.ends_with("Upgrade a? [y]es, [N]o, [d]iff, [?] help: "),
         "{shown}"
     );
-    assert!(terminal.answer("?").contains("d  Show the lines of code that changed"));
+    let help = terminal.answer("?");
+    assert!(
+        help.contains("d  Show the lines of code that changed") && help.contains("new-address: "),
+        "{help}"
+    );
     assert!(terminal.answer("yx").contains("not one of the answers"));
     assert!(terminal.answer("d").contains("server 1.2.0: index.js, new\n  line 1\n  + send({\n"));
     assert!(terminal.answer("y").ends_with("Upgrade b? [y]es, [N]o, [d]iff, [?] help: "));
     assert_eq!(versions(&machine), ["1.2.0", "1.1.0"]);
     let shown = terminal.answer("");
     assert!(shown.contains("b stays as it is") && terminal.process.wait().unwrap().success(), "{shown}");
+    let list = machine.0.ok(&["list"]);
+    assert!(list.contains("1.1.0    release 1.2.0") && list.contains("newer code for b."), "{list}");
 }
 
 #[test]

@@ -61,6 +61,7 @@ impl Inspector<'_> {
             waiting: None,
             disabled: Default::default(),
             newer_release: None,
+            lacks_advisories: false,
             has_pin: false,
             lock_entry: None,
             code: CodeStatus::Unpinned,

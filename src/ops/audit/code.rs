@@ -26,7 +26,7 @@ pub enum CodeStatus {
 pub struct PinnedCode {
     pub code: CodePin,
     /// When the registry was last asked for a newer release.
-    checked: Option<Timestamp>,
+    pub checked: Option<Timestamp>,
     /// What it then called this one.
     warning: Option<String>,
 }

@@ -29,6 +29,9 @@ pub struct Row {
     pub clients: BTreeSet<&'static str>,
     /// Whether only its definitions are checked, though it runs on this machine.
     pub has_unpinned_code: bool,
+    /// Only of a protected server whose own pin has its code.
+    pub code: Option<PinnedCode>,
+    pub lacks_advisories: bool,
 }
 
 /// The most urgent comes first.
@@ -37,6 +40,8 @@ pub enum Step {
     Review,
     Wrap,
     Doctor,
+    /// `upgrade`, for a server that is paused until then.
+    ApproveCode,
     Upgrade,
     UpgradeLock,
     /// `doctor` has a way to be safer, and nothing is broken.
@@ -89,7 +94,10 @@ impl Row {
             waits.extend(findings.map(|finding| what_waits(entry, finding, plain_wrap)));
             waits.extend(entry.newer_release.iter().map(|version| newer_release(entry, version)));
         }
-        if waits.iter().all(|(step, _)| *step > Step::Doctor) && is_wrapped && failed.contains(&server.id) {
+        if waits.iter().all(|(step, _)| *step > Step::ApproveCode)
+            && is_wrapped
+            && failed.contains(&server.id)
+        {
             waits.insert((Step::Review, "a failed start".into()));
         }
         let is_known_by_id = is_wrapped && server.name.is_none() && first.status != EntryStatus::Off;
@@ -100,6 +108,8 @@ impl Row {
             disabled: first.disabled.clone(),
             waits,
             clients: entries.iter().map(|it| it.location.client.unwrap_or("your client")).collect(),
+            lacks_advisories: first.lacks_advisories,
+            code: first.code.pinned().filter(|_| first.state() == State::Protected).cloned(),
             has_unpinned_code: first.state() == State::Protected
                 && first.is_local()
                 && !first.has_pinned_code(),
@@ -129,6 +139,8 @@ impl Row {
                 .collect(),
             clients: BTreeSet::new(),
             has_unpinned_code: false,
+            code: None,
+            lacks_advisories: false,
         }
     }
 
@@ -149,7 +161,7 @@ fn newer_release(entry: &ServerEntry, version: &str) -> (Step, String) {
 fn what_waits(entry: &ServerEntry, finding: &Finding, plain_wrap: &str) -> (Step, String) {
     use FindingKind::*;
     match (finding.kind, &entry.newer_release) {
-        (Held, _) if entry.waiting == Some(Waiting::Code) => (Step::Upgrade, "other code".into()),
+        (Held, _) if entry.waiting == Some(Waiting::Code) => (Step::ApproveCode, "other code".into()),
         (Held, _) if entry.waiting.is_some() => (Step::Review, A_CHANGE.into()),
         (Advisory, _) => (Step::Review, "an advisory".into()),
         (Withdrawn, _) => (Step::Review, "a withdrawal".into()),

@@ -62,6 +62,8 @@ pub struct ServerEntry {
     pub disabled: Disabled,
     /// What `upgrade` would offer, as of the last check.
     pub newer_release: Option<String>,
+    /// Whether its registry cannot tell of advisories.
+    pub lacks_advisories: bool,
     /// One that is paused can have none yet.
     pub has_pin: bool,
     /// What its lock has for it.

@@ -23,7 +23,7 @@ pub fn check_news(
     let NewsOfServer { news, .. } = &said;
     let mut findings = Vec::from_iter(said.advisories(commands).map(|it| (FindingKind::Advisory, it)));
     findings.extend(said.withdrawal(commands).map(|it| (FindingKind::Withdrawn, it)));
-    it.newer_release = news.newer.clone();
+    (it.newer_release, it.lacks_advisories) = (news.newer.clone(), news.offers_no_advisories);
     if news.offers_no_advisories {
         it.notes.insert("the registry gives no advisories, so mcp-pin cannot warn of any".into());
     }

@@ -233,8 +233,15 @@ impl Candidate {
     pub fn take(&self, upgrader: &Upgrader) -> Result<Upgraded, Error> {
         let pinned_code = upgrader.pinned_code(&self.configured);
         let advisories = self.proposal.code.iter().flat_map(|it| &it.review.advisories);
-        NewsFile::of(pinned_code.store, pinned_code.server, &self.code.package).note_known(advisories);
-        upgrader.move_with(self.edit.as_ref(), &self.code.package.version, || match &self.pin {
+        NewsFile::of(pinned_code.store, pinned_code.server, &self.code.package).note_known(
+            advisories,
+            self.proposal.code.iter().any(|it| it.review.has_no_source_of_advisories()),
+        );
+        let (new, old) = (&self.code.package, self.proposal.code.as_ref().and_then(|it| it.from.as_ref()));
+        let is_same_release = old.is_some_and(|old| old.version == new.version && old.tree != new.tree);
+        let version =
+            format!("{}{}", new.version, if is_same_release { " with new dependencies" } else { "" });
+        upgrader.move_with(self.edit.as_ref(), &version, || match &self.pin {
             Some(pin) => upgrader.approve(pin, Move::forward(pin, self.code.clone(), &self.observations)),
             None => Ok(pinned_code.note(|notes| notes.first = Some(self.code.clone()))?),
         })

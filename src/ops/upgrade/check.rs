@@ -91,6 +91,7 @@ impl UpgradeCheck {
             outcome => {
                 let (resolved, candidate) = outcome?.unzip();
                 (self.offer, self.candidate) = (Some(resolved), candidate.flatten());
+                upgrader.note_offer(&self.server, &running.code.package, self.available().map(|it| it.0));
             }
         }
         self.why_held_back = self.held_back().map(|newest| running.held_back(newest));

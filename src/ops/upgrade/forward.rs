@@ -5,7 +5,7 @@ use super::offer::Running;
 use super::{Upgraded, Upgrader};
 use crate::base::text::count;
 use crate::ops::{Answer, Error, PinnedServer, accept_command, answer_to, questions_about};
-use crate::trust::Proposal;
+use crate::trust::{CodeMove, Proposal};
 
 /// Takes what came of a server as soon as that is known.
 pub type Outcomes<'a> = &'a mut dyn FnMut(&PinnedServer, Result<Upgraded, Error>) -> Result<(), Error>;
@@ -37,7 +37,10 @@ impl Upgrader<'_> {
             false => [Pass::Best, Pass::DependenciesAfterwards],
         };
         if !servers.is_empty() {
-            self.approver.tell(&format!("looking for upgrades of {}", count(servers.len(), "server")));
+            self.approver.tell(&format!(
+                "looking for upgrades of {}; each is installed aside, for you to review",
+                count(servers.len(), "server")
+            ));
         }
         let again = self.pass(Vec::from_iter(servers), passes[0], outcomes)?;
         self.pass(again, passes[1], outcomes).map(drop)
@@ -93,6 +96,13 @@ impl Upgrader<'_> {
 
     /// `None` if its trial has now shown something that a person has to see too.
     fn act_on(&self, answer: Answer, candidate: &mut Candidate) -> Result<Option<Upgraded>, Error> {
+        // An entry's dependencies can be offered after its release, and say nothing of that.
+        if let Some(CodeMove { from: Some(from), to, .. }) = &candidate.proposal.code
+            && answer != Answer::Taken
+            && from.version != to.version
+        {
+            self.note_offer(&candidate.configured.server, from, Some(&to.version));
+        }
         match answer {
             Answer::Declined => return Ok(Some(Upgraded::Declined)),
             Answer::Left => {

@@ -23,12 +23,12 @@ pub use self::releases::{dated, warning};
 use super::watch::NewsOfServer;
 use super::{Approver, Context, Error, InstallAsker, PinnedServer, for_servers_at_once};
 use crate::base::advice::Problem;
-use crate::core::surface::Surface;
+use crate::core::surface::{PackageTree, Surface};
 use crate::launch::upstream::Spec;
 use crate::packages::PackageError;
 use crate::store::{Move, Pin, Server};
 use crate::trust::code_pin::{CodeError, PinnedPackages};
-use crate::trust::news::TreeCheck;
+use crate::trust::news::{NewsFile, TreeCheck};
 use crate::trust::review::Review;
 use crate::trust::{Proposal, Rerun, ResolvedServer, resolve_entry};
 
@@ -64,6 +64,7 @@ pub enum Upgraded {
         accept: String,
     },
     Moved {
+        /// With a word on its dependencies, if only those have moved.
         version: String,
         /// The configs that name that version now.
         edited: Vec<PathBuf>,
@@ -114,6 +115,11 @@ impl<'a> Upgrader<'a> {
             Some(format!("{}: {}", configured.server, advisories.cause))
         };
         self.side_by_side(servers, false, warning).into_iter().flatten().collect()
+    }
+
+    fn note_offer(&self, server: &Server, current: &PackageTree, offered: Option<&str>) {
+        let newer = offered.filter(|version| current.installer.is_lower(&current.version, version));
+        NewsFile::of(&self.context.store, server, current).note_newer(newer);
     }
 
     fn add_definitions<'s>(

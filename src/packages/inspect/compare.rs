@@ -204,7 +204,8 @@ impl<'a> Changed<'a> {
             groups.entry((it.kind, together)).or_default().push(it);
         }
         let of_group = |mut group: Vec<&News>| {
-            let first = *group.first()?;
+            // The one line that is shown is that of the graver capability.
+            let first = *group.iter().min_by_key(|it| it.heading == OPENS_CONNECTIONS)?;
             group.sort_by_key(|it| (it.heading != first.heading, it.heading));
             let values = |alike: &[&News]| {
                 alike[0].heading.to_owned() + &Vec::from_iter(alike.iter().map(|it| &*it.value)).join(", ")
@@ -215,6 +216,8 @@ impl<'a> Changed<'a> {
         groups.into_values().filter_map(of_group).collect()
     }
 }
+
+const OPENS_CONNECTIONS: &str = "opens connections: ";
 
 /// A sighting that the approved releases lack.
 pub(super) struct News<'a> {
@@ -240,7 +243,7 @@ impl<'a> News<'a> {
         };
         let heading = match sighting.capability() {
             Some(Capability::Programs) => "starts programs: ",
-            Some(Capability::Connections) => "opens connections: ",
+            Some(Capability::Connections) => OPENS_CONNECTIONS,
             Some(Capability::Evaluation) => "evaluates text: ",
             None => "",
         };

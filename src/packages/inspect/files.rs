@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use super::needs;
 use super::roles::{ENTRY_POINTS, language_by_name};
 use crate::core::surface::Digest;
 use crate::launch::runner::{LINK, python_name};
@@ -43,6 +44,8 @@ pub struct PackageFiles {
     pub is_python: bool,
     /// It comes as source, which an install has to build.
     pub is_built: bool,
+    /// The packages that an installed Python package asks for. An npm package has those among its files.
+    pub needs: Vec<String>,
 }
 
 pub enum Content {
@@ -133,7 +136,7 @@ impl Tree {
             version,
             files,
             is_python: true,
-            is_built: false,
+            ..Default::default()
         };
         for record in python::records(&site) {
             let paths = Vec::from_iter(
@@ -145,7 +148,9 @@ impl Tree {
             let files =
                 files.into_iter().filter_map(|(name, file)| self.as_shipped(name, file, &entry_points));
             let (name, version) = python::release_of(&record);
-            packages.push(package(python_name(&name), version, files.collect()));
+            let metadata = fs::read_to_string(record.with_file_name("METADATA")).unwrap_or_default();
+            let needs = needs::in_metadata(&metadata);
+            packages.push(PackageFiles { needs, ..package(python_name(&name), version, files.collect()) });
             owned.extend(paths);
         }
         let is_uvs_own = |name: &str| {

@@ -23,6 +23,33 @@ pub enum CodeFindingKind {
     ProvenanceLost,
 }
 
+impl CodeFindingKind {
+    /// How a person who has not read the manual can judge one.
+    pub fn how_to_judge(self) -> &'static str {
+        match self {
+            Self::Advisory => "A published flaw or malware. Follow its link, and say no to malware.",
+            Self::RunsAtInstall => {
+                "Code that runs as you when it is installed. Packages with native parts need that, and others seldom do."
+            }
+            Self::Unreadable => {
+                "A binary or encoded text that could not be read. Parsers and native libraries ship these, so look the package up. In one that has no use for it, say no."
+            }
+            Self::NewSecret => {
+                "It reads a secret, if you have that one. The server's own key is normal. Another service's key, or ~/.ssh, is not."
+            }
+            Self::NewCapability => {
+                "All that a new dependency can do is listed, so a library for HTTP opens connections. It is as trustworthy as the package that brings it in, which the review names. Worry if the server's own code or an old dependency gains one for no reason."
+            }
+            Self::NewAddress => {
+                "Its own service, a platform that it works with and its documentation are normal, and some names only look like hosts. Say no if it could send your data to a stranger."
+            }
+            Self::ProvenanceLost => {
+                "It was published in another way than before, as it would be with a stolen token. Wait for its maintainers to explain."
+            }
+        }
+    }
+}
+
 impl fmt::Display for CodeFindingKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -74,9 +101,10 @@ impl CodeFinding {
     }
 
     /// A file of the `main` package is named without that.
-    pub fn write(&self, page: &mut Page, main: &str) {
+    pub fn write(&self, page: &mut Page, main: &str, is_new_package: bool) {
+        let new = if is_new_package { "new dependency " } else { "" };
         let package = (self.package != main || self.file.is_none())
-            .then(|| format!("{} {}", self.package, self.version));
+            .then(|| format!("{new}{} {}", self.package, self.version));
         let line = self.line.map(|it| format!(":{it}")).unwrap_or_default();
         let file = self.file.as_ref().map(|it| format!("{}{line}", shorten(it, 120)));
         let place = Vec::from_iter(package.into_iter().chain(file)).join(", ");

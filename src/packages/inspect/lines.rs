@@ -6,6 +6,7 @@ use std::time::Duration;
 use similar::{ChangeTag, TextDiff};
 
 use super::files::{PackageFile, PackageFiles};
+use super::finding::CodeFinding;
 use super::roles::{is_aside, language_by_name};
 use crate::base::secrets::without_secrets;
 use crate::base::text::{Page, Style, shorten};
@@ -17,18 +18,27 @@ const TIME_FOR_A_FILE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct ChangedFile {
-    /// With its version.
     package: String,
+    version: String,
     name: String,
     sides: [Option<PackageFile>; 2],
 }
 
 impl ChangedFile {
+    pub(super) fn is_of(&self, package: &str) -> bool {
+        self.package == package
+    }
+
+    pub(super) fn has(&self, finding: &CodeFinding) -> bool {
+        self.is_of(&finding.package) && finding.file.as_ref() == Some(&self.name)
+    }
+
     /// Code comes before tests, documents and data.
     pub(super) fn between(old: Option<&PackageFiles>, new: &PackageFiles) -> Vec<Self> {
         let names = BTreeSet::from_iter(new.files.keys().chain(old.iter().flat_map(|it| it.files.keys())));
         let of_name = |name: &String| Self {
-            package: format!("{} {}", new.name, new.version),
+            package: new.name.clone(),
+            version: new.version.clone(),
             name: name.clone(),
             sides: [old, Some(new)].map(|it| it?.files.get(name).cloned()),
         };
@@ -64,7 +74,11 @@ impl ChangedFile {
             [None, _] => ", new",
             _ => "",
         };
-        page.wrapped("", "  ", &[Style::Strong.of(format!("{}: {}{state}", self.package, self.name))]);
+        page.wrapped(
+            "",
+            "  ",
+            &[Style::Strong.of(format!("{} {}: {}{state}", self.package, self.version, self.name))],
+        );
         let Some([old, new]) = texts else { return };
         let [old, new] = [&old, &new].map(|text| pieces(text));
         let [old_pieces, new_pieces] =

@@ -58,6 +58,13 @@ impl PackageFiles {
         self.manifest_at(MANIFEST)
     }
 
+    pub(super) fn dependencies(&self) -> Vec<String> {
+        let manifest = self.manifest();
+        let lists =
+            ["dependencies", "optionalDependencies", "peerDependencies"].map(|it| manifest[it].as_object());
+        lists.into_iter().flatten().flat_map(|it| it.keys()).chain(&self.needs).cloned().collect()
+    }
+
     fn scripted(&self) -> impl Iterator<Item = Scripted<'_>> {
         let is_a_package =
             |folder: &&str| folder.is_empty() || (folder.contains("node_modules/") && folder.ends_with('/'));

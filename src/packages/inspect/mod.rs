@@ -17,6 +17,7 @@ mod files;
 mod finding;
 mod lines;
 mod manifest;
+mod needs;
 #[cfg(feature = "code-review")]
 mod parse;
 mod published;
@@ -174,6 +175,8 @@ impl CodeReview {
             .into_iter()
             .partition(|it| compares_all || it.name == NO_PACKAGE || is_coming(&it.name));
         let (findings, files) = compare::compare(&self.main, &old_files, &new_files, &stayed);
+        let is_in = |side: &TreeSide, name: &str| side.releases.iter().any(|it| it.name == name);
+        self.needs = needs::of_new_packages(&new_files, |name| is_in(new, name) && !is_in(old, name));
         self.set_code(findings, files);
     }
 }

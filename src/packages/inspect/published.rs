@@ -8,7 +8,7 @@ use crate::core::surface::PackageTree;
 use crate::packages::registry::{AT_ONCE, Advisories, Advisory, Answer, Provenance, Registry, Unanswered};
 use crate::packages::{PackageRequest, TreeRelease};
 
-const ADVISORIES: &str = "advisories";
+pub(super) const ADVISORIES: &str = "advisories";
 const PROVENANCE: &str = "provenance";
 
 fn advisories_of<'a>(

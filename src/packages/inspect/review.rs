@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 use super::finding::CodeFinding;
 use super::lines::ChangedFile;
+use super::published::ADVISORIES;
 use crate::base::parallel::{cores, side_by_side};
-use crate::base::text::{Page, Style, count, shorten};
+use crate::base::text::{Page, Style, count, in_words, shorten};
+use crate::packages::PackageDiff;
 use crate::packages::TreeRelease;
 use crate::packages::registry::{Advisory, Unanswered};
 
@@ -34,12 +36,16 @@ pub struct CodeReview {
     /// Before and now, if those differ.
     pub(super) publishers: Option<(String, String)>,
     pub(super) files: Vec<ChangedFile>,
+    /// The new dependencies, by the package that has brought them in.
+    pub(super) needs: BTreeMap<String, BTreeSet<String>>,
     /// How many lines come and go.
     pub(super) lines: [usize; 2],
 }
 
 impl CodeReview {
-    pub(super) fn set_code(&mut self, findings: Vec<CodeFinding>, files: Vec<ChangedFile>) {
+    pub(super) fn set_code(&mut self, findings: Vec<CodeFinding>, mut files: Vec<ChangedFile>) {
+        // Among thousands, those with a finding are the ones that a person has come to read.
+        files.sort_by_cached_key(|file| (!file.is_of(&self.main), !findings.iter().any(|it| file.has(it))));
         let tallies = side_by_side(&files, cores(), ChangedFile::tally);
         self.lines = [0, 1].map(|side| tallies.iter().map(|it| it[side]).sum());
         (self.findings, self.files) = (findings, files);
@@ -97,8 +103,11 @@ impl CodeReview {
         !self.files.is_empty()
     }
 
-    pub fn write(&self, page: &mut Page) {
-        self.findings.iter().for_each(|it| it.write(page, &self.main));
+    pub fn write(&self, page: &mut Page, packages: Option<&PackageDiff>) {
+        let is_new = |it: &CodeFinding| {
+            it.package != self.main && packages.is_some_and(|diff| diff.is_new(&it.package))
+        };
+        self.findings.iter().for_each(|it| it.write(page, &self.main, is_new(it)));
         for (cause, checks) in &self.failed {
             let checks = shorten(&Vec::from_iter(checks.iter().cloned()).join(", "), 300);
             page.wrapped(
@@ -136,6 +145,20 @@ impl CodeReview {
                 ),
             );
         }
+    }
+
+    pub fn write_who_needs_what(&self, page: &mut Page) {
+        for (package, new) in &self.needs {
+            page.wrapped(
+                "    ",
+                "      ",
+                &[Style::Plain.of(format!("{package} brings in {}", in_words(new)))],
+            );
+        }
+    }
+
+    pub fn has_no_source_of_advisories(&self) -> bool {
+        self.not_offered.contains(ADVISORIES)
     }
 
     /// `command` shows the lines.

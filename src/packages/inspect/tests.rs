@@ -16,6 +16,7 @@ fn package(name: &str, files: &[(&str, &str)]) -> PackageFiles {
         (name.to_string(), PackageFile { digest: Digest::of(text), place })
     };
     PackageFiles {
+        needs: Vec::new(),
         name: name.into(),
         version: "1.0.0".into(),
         files: files.iter().map(file).collect(),
@@ -178,7 +179,7 @@ fn a_finding_shows_its_line_cut_to_the_match_and_escaped() {
         "b();".repeat(500)
     );
     let mut page = Page::new(Look::default());
-    findings(&[], &[("a.js", &minified)])[0].write(&mut page, "server");
+    findings(&[], &[("a.js", &minified)])[0].write(&mut page, "server", false);
     let text = page.to_string();
     assert!(text.starts_with("  ! new-address  collect.example  a.js:2\n      + …"), "{text}");
     assert!(

@@ -119,8 +119,10 @@ impl<'a> FirstTree<'a> {
         check.remark().iter().for_each(|it| self.person.tell(it));
         // At a start nobody reads that remark.
         let PinnedPackages { store, server } = self.pinned_code;
-        NewsFile::of(store, server, &resolved.code.package)
-            .note_known(check.found().iter().filter(|_| !self.inputs.is_a_start));
+        NewsFile::of(store, server, &resolved.code.package).note_known(
+            check.found().iter().filter(|_| !self.inputs.is_a_start),
+            !check.is_complete() && check.failure().is_none(),
+        );
         Ok((resolved, certainty))
     }
 

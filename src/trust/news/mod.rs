@@ -84,10 +84,22 @@ impl<'a> NewsFile<'a> {
     }
 
     /// These were shown with the tree, so they are no news. What only an agent has read still is.
-    pub fn note_known<'b>(self, advisories: impl IntoIterator<Item = &'b Advisory>) {
-        let known = BTreeSet::from_iter(advisories.into_iter().map(key_of));
-        if !known.is_empty() && Audience::of_this_shell() == Audience::Person {
-            let _ = self.save(&TreeNews { known, ..TreeNews::default() });
+    pub fn note_known<'b>(
+        self,
+        advisories: impl IntoIterator<Item = &'b Advisory>,
+        offers_no_advisories: bool,
+    ) {
+        let is_a_person = Audience::of_this_shell() == Audience::Person;
+        let known = BTreeSet::from_iter(advisories.into_iter().filter(|_| is_a_person).map(key_of));
+        if !known.is_empty() || offers_no_advisories {
+            let _ = self.save(&TreeNews { known, offers_no_advisories, ..TreeNews::default() });
+        }
+    }
+
+    /// `upgrade` has found this version, or none, so `list` need not wait for the weekly check.
+    pub fn note_newer(self, newer: Option<&str>) {
+        if let Some(news) = self.read().ok().filter(|it| it.newer.as_deref() != newer) {
+            let _ = self.save(&TreeNews { newer: newer.map(Into::into), ..news });
         }
     }
 

@@ -98,7 +98,7 @@ impl<'a> Review<'a> {
             (None, None) => None,
             (None, Some(new)) => Some(format!("now {new}")),
             (Some(old), None) => Some(format!("was {old}")),
-            (Some(old), Some(new)) if old == new => Some(format!("still {old}")),
+            (Some(old), Some(new)) if old == new => Some(format!("{old}, unchanged")),
             (Some(old), Some(new)) => Some(format!("{old} -> {new}")),
         }
     }

@@ -23,7 +23,11 @@ impl Review<'_> {
         remarks.extend(self.history.rejected.map(|_| "(rejected before)".into()));
         remarks.extend(self.is_only_of_code().then(|| "(its code)".into()));
         remarks.extend(self.change.pin.is_none().then(|| "(first use)".into()));
-        row.push(if self.is_alarming() { Style::Warning } else { Style::Plain }.of(remarks.join(", ")));
+        row.push(if self.is_alarming() { Style::Warning } else { Style::Plain }.of(if remarks.is_empty() {
+            "-".into()
+        } else {
+            remarks.join(", ")
+        }));
         row
     }
 }

@@ -75,7 +75,7 @@ def a_pinned_server_moves_only_with_upgrade_and_back(team: Team) -> None:
     says(person.pin("upgrade", "--check"), "unknown")
     runs(person.upgrade("--back", NAME))
     serves(person.session(), *FIRST)
-    says(person.pin("list"), "1.0.0, upgrades checked")
+    says(person.pin("list"), "1.0.0", "New releases: checked")
     runs(person.pin("verify"))
 
 

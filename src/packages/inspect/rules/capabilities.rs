@@ -137,8 +137,11 @@ fn program<'a>(here: Cursor<'a, '_>, bracket: isize) -> Option<&'a str> {
     (is_plain && (2..40).contains(&word.len())).then_some(word)
 }
 
-/// Whether a body follows its brackets, so that it is being defined and not called.
-fn is_a_method(here: Cursor) -> bool {
+/// Whether it is being defined and not called: a body follows its brackets, or its first parameter has a type.
+fn is_a_method(language: Language, here: Cursor) -> bool {
+    if language == Language::TypeScript && here.has(1, "(") && here.has(3, ":") {
+        return true;
+    }
     let mut depth = 0;
     let mut closes = |steps: &isize| {
         depth += isize::from(here.has(*steps, "(")) - isize::from(here.has(*steps, ")"));
@@ -165,7 +168,9 @@ fn of_call(language: Language, here: Cursor, name: &str) -> Option<(Capability, 
         "runInThisContext" | "runInNewContext" => Some((Evaluation, "a loader")),
         "loads" if here.is_member_of("pickle") => Some((Evaluation, "pickle")),
         "dlopen" if here.is_member_of("process") => Some((Programs, "native code")),
-        "fetch" if is_global && may_be_javascript && !is_a_method(here) => Some((Connections, HTTP)),
+        "fetch" if is_global && may_be_javascript && !is_a_method(language, here) => {
+            Some((Connections, HTTP))
+        }
         "XMLHttpRequest" | "sendBeacon" | "urlopen" | "urlretrieve" => Some((Connections, HTTP)),
         "WebSocket" if here.has(-1, "new") => Some((Connections, SOCKETS)),
         "open_connection" | "connect_tcp" => Some((Connections, SOCKETS)),

@@ -172,7 +172,13 @@ fn capabilities_are_seen_however_a_module_is_loaded() {
         ],
     );
     assert_quiet(Python, &["from urllib import parse\nplatform.system()\nmodel.eval()\nre.compile('a')"]);
-    assert_quiet(TypeScript, &["import type { Server } from 'http'"]);
+    assert_quiet(
+        TypeScript,
+        &[
+            "import type { Server } from 'http'",
+            "class A { fetch(k: K): V\n fetch(k: K, o: O = {}): Promise<V> {} }",
+        ],
+    );
 }
 
 #[test]
