@@ -43,11 +43,6 @@ impl PackageDiff {
         }
     }
 
-    /// Whether the first tree had no release of this package.
-    pub fn is_new(&self, name: &str) -> bool {
-        self.versions.get(name).is_some_and(|[old, _]| old.is_empty())
-    }
-
     pub fn is_empty(&self) -> bool {
         self.versions.is_empty() && self.swapped.is_empty()
     }
@@ -116,7 +111,7 @@ impl PackageDiff {
             list[0].insert_str(0, title);
             if list.len() > MOST_NAMED + 1 {
                 let more = list.split_off(MOST_NAMED).len();
-                list.push(format!("and {more} more"));
+                list.push(format!("and {more} more, which the diff names"));
             }
             page.list(margin, style, &list);
         }

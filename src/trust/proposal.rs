@@ -98,7 +98,7 @@ impl Proposal {
         }
         let is_code_settled = self.code.as_ref().is_some_and(CodeMove::is_accepted);
         if !is_code_settled {
-            self.code.iter().for_each(|it| it.review.write(page, self.packages.as_ref()));
+            self.code.iter().for_each(|it| it.review.write(page));
             self.warnings.iter().for_each(|text| write_warning(page, text));
             self.notes.iter().for_each(|text| page.say(text));
         }
@@ -106,7 +106,6 @@ impl Proposal {
         self.write_definitions(page);
         if !is_code_settled {
             self.packages.iter().for_each(|diff| diff.write(page));
-            self.code.iter().for_each(|it| it.review.write_who_needs_what(page));
             self.lowered.iter().for_each(|why| page.say(why));
         }
         write_data(page, &self.data);

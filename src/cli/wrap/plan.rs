@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::text::{Page, Style, in_words};
 use crate::clients::{Config, Edited, Entry, Location, OwnBinary, Step, Wrapped};
+use crate::launch::runner::{is_script, storable_name};
 use crate::ops::wrap::Plan;
 use crate::options::{RECOMMENDED, Recommendation};
 
@@ -132,5 +133,12 @@ fn write_file(page: &mut Page, Edited { config, entries, steps, .. }: &Edited) {
 
 fn describe(entry: &Entry, Wrapped { name, launch, remark }: &Wrapped) -> String {
     let name = if *name == entry.name { String::new() } else { format!(", under the name {name}") };
-    format!("{launch}{name}{}", remark.as_ref().map(|remark| format!("; {remark}")).unwrap_or_default())
+    // "python3" alone does not say which server it is.
+    let target = entry.target().filter(|_| launch.packages.is_empty());
+    let script = target.iter().flat_map(|it| it.command().iter().skip(1)).take(2).find(|it| is_script(it));
+    let script = script.map(|it| format!(" {}", storable_name(it))).unwrap_or_default();
+    format!(
+        "{launch}{script}{name}{}",
+        remark.as_ref().map(|remark| format!("; {remark}")).unwrap_or_default()
+    )
 }

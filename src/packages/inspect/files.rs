@@ -148,7 +148,7 @@ impl Tree {
             let files =
                 files.into_iter().filter_map(|(name, file)| self.as_shipped(name, file, &entry_points));
             let (name, version) = python::release_of(&record);
-            let metadata = fs::read_to_string(record.with_file_name("METADATA")).unwrap_or_default();
+            let metadata = fs::read_to_string(record.join("METADATA")).unwrap_or_default();
             let needs = needs::in_metadata(&metadata);
             packages.push(PackageFiles { needs, ..package(python_name(&name), version, files.collect()) });
             owned.extend(paths);

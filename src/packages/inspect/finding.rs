@@ -38,7 +38,7 @@ impl CodeFindingKind {
                 "It reads a secret, if you have that one. The server's own key is normal. Another service's key, or ~/.ssh, is not."
             }
             Self::NewCapability => {
-                "All that a new dependency can do is listed, so a library for HTTP opens connections. It is as trustworthy as the package that brings it in, which the review names. Worry if the server's own code or an old dependency gains one for no reason."
+                "All that a new dependency can do is listed, so a library for HTTP opens connections. It is as trustworthy as the package that brings it in. Worry if the server's own code or an old dependency gains one for no reason."
             }
             Self::NewAddress => {
                 "Its own service, a platform that it works with and its documentation are normal, and some names only look like hosts. Say no if it could send your data to a stranger."
@@ -100,11 +100,10 @@ impl CodeFinding {
         }
     }
 
-    /// A file of the `main` package is named without that.
-    pub fn write(&self, page: &mut Page, main: &str, is_new_package: bool) {
-        let new = if is_new_package { "new dependency " } else { "" };
+    /// A file of the `main` package is named without that. `brought_in_by` is empty unless the package is new.
+    pub fn write(&self, page: &mut Page, main: &str, brought_in_by: &str) {
         let package = (self.package != main || self.file.is_none())
-            .then(|| format!("{new}{} {}", self.package, self.version));
+            .then(|| format!("{} {}", self.package, self.version));
         let line = self.line.map(|it| format!(":{it}")).unwrap_or_default();
         let file = self.file.as_ref().map(|it| format!("{}{line}", shorten(it, 120)));
         let place = Vec::from_iter(package.into_iter().chain(file)).join(", ");
@@ -118,6 +117,10 @@ impl CodeFinding {
         } else {
             page.wrapped("  ! ", "  !   ", &spans[..2]);
             page.wrapped("  !   ", "  !   ", &[Style::Plain.of(format!("in {place}"))]);
+        }
+        if !brought_in_by.is_empty() {
+            let origin = format!("a new dependency, brought in by {brought_in_by}");
+            page.wrapped("  !   ", "  !   ", &[Style::Plain.of(origin)]);
         }
         match (&self.text, &self.file) {
             (Some(text), Some(_)) => page.wrapped("      + ", "      +   ", &[Style::Added.of(text)]),

@@ -94,7 +94,8 @@ impl ChangedFile {
                     ChangeTag::Delete => ("  - ", Style::Removed, shorten(change.value(), LONGEST_LINE)),
                     ChangeTag::Insert => ("  + ", Style::Added, change.value().into()),
                 };
-                page.verbatim(margin, margin, &[style.of(without_secrets(&text.replace('\t', "    ")))]);
+                // The rest of a long line must not read as a line of code of its own.
+                page.verbatim(margin, "  > ", &[style.of(without_secrets(&text.replace('\t', "    ")))]);
             }
         }
     }

@@ -5,18 +5,29 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::files::PackageFiles;
 use crate::launch::runner::python_name;
 
-/// For each of `packages` that the approved tree had too, the new packages that it needs directly.
+/// For each of `packages` that the approved tree had too, the new packages that it needs, itself or through other new ones.
 pub fn of_new_packages(
     packages: &[PackageFiles],
     is_new: impl Fn(&str) -> bool,
 ) -> BTreeMap<String, BTreeSet<String>> {
-    let mut needs = BTreeMap::<_, BTreeSet<_>>::new();
-    for package in packages.iter().filter(|it| !is_new(&it.name)) {
-        for name in package.dependencies().into_iter().filter(|it| is_new(it)) {
-            needs.entry(package.name.clone()).or_default().insert(name);
-        }
+    let mut direct = BTreeMap::<_, Vec<_>>::new();
+    for package in packages {
+        direct
+            .entry(&package.name)
+            .or_default()
+            .extend(package.dependencies().into_iter().filter(|it| is_new(it)));
     }
-    needs
+    let all_behind = |first: &[String]| {
+        let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(first));
+        while let Some(name) = open.pop() {
+            if found.insert(name.clone()) {
+                open.extend(direct.get(name).into_iter().flatten());
+            }
+        }
+        found
+    };
+    let known = direct.iter().filter(|(name, first)| !is_new(name) && !first.is_empty());
+    known.map(|(name, first)| ((*name).clone(), all_behind(first))).collect()
 }
 
 /// What a Python package's METADATA asks for, apart from its extras.
@@ -37,15 +48,19 @@ mod tests {
     #[test]
     fn a_new_package_is_put_down_to_the_known_one_that_needs_it() {
         let metadata = "Name: sdk\nRequires-Dist: Web_Client2[h2]>=2; python_version >= '3.10'\nRequires-Dist: old\n\
-                        Requires-Dist: core2; extra == 'all'\n\nRequires-Dist: core2\n";
+                        Requires-Dist: extra2; extra == 'all'\n\nRequires-Dist: readme2\n";
         let package = |name: &str, needs| PackageFiles {
             name: name.into(),
             is_python: true,
             needs,
             ..Default::default()
         };
-        let packages = [package("sdk", in_metadata(metadata)), package("web-client2", vec!["core2".into()])];
+        let packages = [
+            package("sdk", in_metadata(metadata)),
+            package("web-client2", vec!["core2".into()]),
+            package("core2", vec!["web-client2".into()]),
+        ];
         let needs = of_new_packages(&packages, |name| name.ends_with('2'));
-        assert_eq!(needs, [("sdk".into(), ["web-client2".into()].into())].into());
+        assert_eq!(needs, [("sdk".into(), ["core2".into(), "web-client2".into()].into())].into());
     }
 }

@@ -10,7 +10,6 @@ use super::lines::ChangedFile;
 use super::published::ADVISORIES;
 use crate::base::parallel::{cores, side_by_side};
 use crate::base::text::{Page, Style, count, in_words, shorten};
-use crate::packages::PackageDiff;
 use crate::packages::TreeRelease;
 use crate::packages::registry::{Advisory, Unanswered};
 
@@ -103,11 +102,11 @@ impl CodeReview {
         !self.files.is_empty()
     }
 
-    pub fn write(&self, page: &mut Page, packages: Option<&PackageDiff>) {
-        let is_new = |it: &CodeFinding| {
-            it.package != self.main && packages.is_some_and(|diff| diff.is_new(&it.package))
-        };
-        self.findings.iter().for_each(|it| it.write(page, &self.main, is_new(it)));
+    pub fn write(&self, page: &mut Page) {
+        for finding in &self.findings {
+            let needing = self.needs.iter().filter(|(_, new)| new.contains(&finding.package));
+            finding.write(page, &self.main, &in_words(needing.map(|(name, _)| name)));
+        }
         for (cause, checks) in &self.failed {
             let checks = shorten(&Vec::from_iter(checks.iter().cloned()).join(", "), 300);
             page.wrapped(
@@ -143,16 +142,6 @@ impl CodeReview {
                     count(self.remaining.len(), "advisory"),
                     shorten(&names, 200)
                 ),
-            );
-        }
-    }
-
-    pub fn write_who_needs_what(&self, page: &mut Page) {
-        for (package, new) in &self.needs {
-            page.wrapped(
-                "    ",
-                "      ",
-                &[Style::Plain.of(format!("{package} brings in {}", in_words(new)))],
             );
         }
     }

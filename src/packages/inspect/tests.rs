@@ -71,7 +71,7 @@ fn a_dependency_may_change_its_means_and_a_new_package_has_one_finding_of_each_k
     assert!(values(&old, "require('net'); require('child_process').execFile(program)").is_empty());
     assert_eq!(values(&old, "require('child_process').execFile('curl')"), ["starts programs: `curl`"]);
     let found = values(&[], "require('net'); eval(a); post('https://a.example', 'https://b.example')");
-    assert_eq!(found, ["opens connections: sockets; evaluates text: eval", "a.example, b.example"]);
+    assert_eq!(found, ["evaluates text: eval; opens connections: sockets", "a.example, b.example"]);
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn a_finding_shows_its_line_cut_to_the_match_and_escaped() {
         "b();".repeat(500)
     );
     let mut page = Page::new(Look::default());
-    findings(&[], &[("a.js", &minified)])[0].write(&mut page, "server", false);
+    findings(&[], &[("a.js", &minified)])[0].write(&mut page, "server", "");
     let text = page.to_string();
     assert!(text.starts_with("  ! new-address  collect.example  a.js:2\n      + …"), "{text}");
     assert!(
