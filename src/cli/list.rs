@@ -88,7 +88,7 @@ fn remarks(overview: &Overview, commands: &Commands) -> Vec<String> {
         format!("New releases: {when}. A running server checks weekly, and `{upgrade}` at once.")
     });
     let unwarned = names(|it| it.lacks_advisories).map(|names| {
-        format!("The registry of {names} gives no advisories, so mcp-pin cannot warn you of any.")
+        format!("The registry of {names} gives no advisories, so mcp-pin cannot warn you of any. It asks the one that npm or uv is set to use.")
     });
     upgrades
         .into_iter()
@@ -108,6 +108,12 @@ fn steps(overview: &Overview, commands: &Commands) -> Vec<String> {
             Step::Doctor => ("doctor", "see how to fix"),
             Step::ApproveCode | Step::Upgrade => ("upgrade", "review newer code for"),
             Step::UpgradeLock => ("lock --upgrade", "review newer code for"),
+            Step::Restart => {
+                return Some(format!(
+                    "If your client is running, restart {} in it, to get the new code.",
+                    in_words(names)
+                ));
+            }
             Step::Advice => return None,
         };
         let run = if step >= Step::Upgrade { "When you have time, run" } else { "Run" };

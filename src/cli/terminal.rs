@@ -1,9 +1,11 @@
 //! The person at the terminal, as an operation meets them. Every question is asked here.
 
+use std::sync::Mutex;
+
 use super::prompt::{self, Key, NO};
 use super::{agent, console, pager};
 use crate::base::advice::Problem;
-use crate::base::text::{Page, Style, in_words, shorten};
+use crate::base::text::{Look, Page, Style, in_words, shorten};
 use crate::ops::{Approver, Error, Question};
 use crate::trust::{Proposal, write_verdicts};
 
@@ -13,11 +15,17 @@ pub struct Terminal {
     pub yes: bool,
     /// The changes of `--accept`.
     pub accepted: Vec<String>,
+    /// The table of verdicts, until a review has followed it.
+    verdicts: Mutex<String>,
 }
 
 impl Terminal {
     pub fn new(yes: bool) -> Self {
-        Self { yes, ..Self::default() }
+        Self::accepting(yes, Vec::new())
+    }
+
+    pub fn accepting(yes: bool, accepted: Vec<String>) -> Self {
+        Self { yes, accepted, ..Self::default() }
     }
 }
 
@@ -147,12 +155,16 @@ impl Approver for Terminal {
     }
 
     fn verdicts(&self, proposals: &[&Proposal]) -> Result<(), Error> {
-        console::print(|page| write_verdicts(page, proposals))
+        let table = console::render(Look::of_stdout(), |page| write_verdicts(page, proposals));
+        console::write(&table)?;
+        let _ = self.verdicts.lock().map(|mut it| *it = table);
+        Ok(())
     }
 
     fn review(&self, proposals: &[&Proposal]) -> Result<(), Error> {
         let draw = |page: &mut Page| proposals.iter().for_each(|it| it.write(page));
-        if self.has_answers() { console::print(draw) } else { pager::show(draw).map(drop) }
+        let verdicts = self.verdicts.lock().map(|mut it| std::mem::take(&mut *it)).unwrap_or_default();
+        if self.has_answers() { console::print(draw) } else { pager::show_after(&verdicts, draw).map(drop) }
     }
 
     fn has_answers(&self) -> bool {

@@ -56,7 +56,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Outcome {
     let only_shows = args.check || args.json || args.diff;
-    let terminal = Terminal { yes: args.yes, accepted: args.accept.clone() };
+    let terminal = Terminal::accepting(args.yes, args.accept.clone());
     if !only_shows && !terminal.has_answers() && !console::is_attended() {
         return Err(nobody_to_ask(Question::Upgrade(&[])));
     }

@@ -90,7 +90,10 @@ impl<'a> TreeStart<'a> {
         let tree = match tree {
             Some(tree) => tree,
             None => {
-                self.person.tell(&format!("installing {} {}", self.package.name, self.package.version));
+                self.person.tell(&format!(
+                    "installing {} {} and its dependencies",
+                    self.package.name, self.package.version
+                ));
                 self.fill(home, text()?)?;
                 let lost = || PackageError::Altered(format!("the install in {} is gone", home.display()));
                 Tree::in_home(home)?.ok_or_else(lost)?

@@ -80,7 +80,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     }
     // An entry that has changed too is more than `--accept` covers.
     options += if args.yes { " --yes" } else { "" };
-    let (approver, configs) = (&Terminal { yes: args.yes, accepted: args.accept }, args.config);
+    let (approver, configs) = (&Terminal::accepting(args.yes, args.accept), args.config);
     let must_exist = args.check || args.install || args.allowlist.is_some();
     let project = Project::of(&args.lock, configs, must_exist)?;
     let servers = configured(&project, approver)?;

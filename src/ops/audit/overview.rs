@@ -42,6 +42,8 @@ pub enum Step {
     Doctor,
     /// `upgrade`, for a server that is paused until then.
     ApproveCode,
+    /// A session that is running still has the code from before an upgrade.
+    Restart,
     Upgrade,
     UpgradeLock,
     /// `doctor` has a way to be safer, and nothing is broken.
@@ -56,8 +58,18 @@ impl Overview {
         let failed = BTreeSet::from_iter(failed.map(|(server, _)| server.id));
         let locations = [locations_here(), history::locations(store)?].concat();
         let Survey { servers, findings, .. } = Survey::take(&locations, store, commands);
+        let is_unseen =
+            |it: &&ServerStatus| it.pin.as_ref().is_some_and(|pin| it.last_seen < Some(pin.approval().time));
+        let not_seen_since_approval =
+            BTreeSet::from_iter(stored.iter().filter(is_unseen).map(|it| &it.server.id));
         let plain_wrap = commands.run("wrap");
-        let row = |entries: &Vec<&ServerEntry>| Row::of_entries(entries, &failed, &plain_wrap);
+        let row = |entries: &Vec<&ServerEntry>| {
+            let mut row = Row::of_entries(entries, &failed, &plain_wrap);
+            if row.code.is_some() && not_seen_since_approval.contains(&entries[0].server().id) {
+                row.waits.insert((Step::Restart, "a restart".into()));
+            }
+            row
+        };
         let mut rows = Vec::from_iter(by_server(&servers).iter().map(row));
         // An entry that has been unwrapped speaks for the pin that it has left behind.
         let configured: BTreeSet<_> =

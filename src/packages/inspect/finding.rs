@@ -35,10 +35,10 @@ impl CodeFindingKind {
                 "A binary or encoded text that could not be read. Parsers and native libraries ship these, so look the package up. In one that has no use for it, say no."
             }
             Self::NewSecret => {
-                "It reads a secret, if you have that one. The server's own key is normal. Another service's key, or ~/.ssh, is not."
+                "Its code names this secret, and can read it if you have set it. The server's own key is normal. Another service's key, or ~/.ssh, is not."
             }
             Self::NewCapability => {
-                "All that a new dependency can do is listed, so a library for HTTP opens connections. It is as trustworthy as the package that brings it in. Worry if the server's own code or an old dependency gains one for no reason."
+                "It can do this, and may never do so. A new dependency gets this finding for all that it can do, and is the choice of whoever wrote the package that brings it in. Worry if the server's own code or an old dependency gains one for no reason."
             }
             Self::NewAddress => {
                 "Its own service, a platform that it works with and its documentation are normal, and some names only look like hosts. Say no if it could send your data to a stranger."

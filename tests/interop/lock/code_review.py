@@ -223,8 +223,9 @@ def an_exact_version_gets_its_dependencies_though_its_newer_release_is_broken(te
 
 @scenario
 def a_finding_in_a_new_dependency_names_the_package_that_brings_it_in(team: Team) -> None:
+    team.configure(team.command, {"TOKEN": "a-secret-of-some-length"})
     person = pinned(team)
     team.publish(Release("server", "1.1.0", alone=True))
-    says(person.upgrade(), "runs 1.1.0")
+    says(person.pin(*left(person.upgrade())), "runs 1.1.0")
     team.publish(SECOND, POISONED_LEAF)
     left(person.upgrade(), "leaf 1.0.1", "a new dependency, brought in by server")

@@ -52,7 +52,9 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(self.send_head())
 
     def do_POST(self) -> None:
-        self.server.asked.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        # npm's own audit sends a compressed body.
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.asked.append(body.decode(errors="replace"))
         self.wfile.write(self.send_head())
 
     def send_head(self) -> bytes:
