@@ -85,7 +85,7 @@ fn remarks(overview: &Overview, commands: &Commands) -> Vec<String> {
         .map(|names| format!("`{}` has optional advice for {}.", commands.spell("doctor"), in_words(names)));
     let upgrades = overview.rows.iter().flat_map(|it| &it.code).min_by_key(|it| it.checked).map(|oldest| {
         let (when, upgrade) = (oldest.last_check(), commands.spell("upgrade"));
-        format!("New releases: {when}. A running server checks weekly, and `{upgrade}` at once.")
+        format!("New releases: {when}. They are looked for weekly, and whenever you run `{upgrade}`.")
     });
     let unwarned = names(|it| it.lacks_advisories).map(|names| {
         format!("The registry of {names} gives no advisories, so mcp-pin cannot warn you of any. It asks the one that npm or uv is set to use.")
