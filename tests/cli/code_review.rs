@@ -72,7 +72,7 @@ fn quiet_upgrades_take_one_answer_and_each_other_one_its_own() {
     let shown = terminal.answer("");
     assert!(shown.contains("b stays as it is") && terminal.process.wait().unwrap().success(), "{shown}");
     let list = machine.0.ok(&["list"]);
-    assert!(list.contains("1.1.0    release 1.2.0") && list.contains("newer code for b."), "{list}");
+    assert!(list.contains("restart, release 1.2.0") && list.contains("newer code for b."), "{list}");
     assert!(list.contains("restart a and b in it"), "{list}");
 }
 
