@@ -2,7 +2,6 @@
 
 use std::slice;
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::prompt::{self, Key, NO};
@@ -14,7 +13,9 @@ use crate::base::text::{Page, Style, count, quoted, rfc3339, when};
 use crate::ops::audit::{SandboxDenial, sandbox_denials};
 use crate::ops::watch::NewsOfServer;
 use crate::ops::{Context, Error};
-use crate::store::{ApproveOptions, Change, Explanation, FailureCause, LastFailure, Server, StoreError};
+use crate::store::{
+    ApproveOptions, Change, Explanation, FailureCause, LastFailure, Server, StoreError, is_recent,
+};
 use crate::trust::review::{Asked, Review, write_overview};
 
 #[derive(clap::Args)]
@@ -39,7 +40,6 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     let reviews = changes.iter().map(|change| Review::with_history(change, &context.store));
     let mut reviews = reviews.collect::<Result<Vec<_>, _>>()?;
     let mut denied = sandbox_denials(context);
-    let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).as_hours() < 24;
     denied.retain(|it| server.as_ref().map_or(is_recent(it.time), |only| only.id == it.server.id));
     if args.json {
         let mut reviews = reviews.iter().map(|it| it.to_json(context.audience));

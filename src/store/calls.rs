@@ -121,6 +121,12 @@ impl Store {
         }
     }
 
+    /// The next call is chained to it.
+    pub(super) fn require_sound_last_call(&self) -> Result<()> {
+        let Some((file, ending)) = self.open_chain(Chain::Calls)? else { return Ok(()) };
+        last_entry(&file, &self.calls_path(), ending.readable).map(drop)
+    }
+
     /// Checks the whole chain, and shows each entry to `visit`.
     pub(super) fn check_calls(
         &self,

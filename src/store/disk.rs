@@ -127,6 +127,11 @@ pub fn try_writing_in(folder: &Path) -> Result<()> {
         .map_err(StoreError::io("write in", folder))
 }
 
+/// It leaves the file as it is, or absent.
+pub fn try_writing_to(path: &Path) -> Result<()> {
+    if_present(OpenOptions::new().write(true).open(path)).map(drop).map_err(StoreError::io("open", path))
+}
+
 pub fn sync(file: &File) -> io::Result<()> {
     operation("sync").and_then(|()| file.sync_data())
 }

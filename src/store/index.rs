@@ -96,10 +96,9 @@ impl LastFailure {
         self.cause == FailureCause::Refused("server-exited".into())
     }
 
-    /// Whether to bring it up unasked. A copy whose plugin is off is refused because the person wanted that.
+    /// A copy whose plugin is off is refused because the person wanted that.
     pub fn is_news(&self) -> bool {
-        Timestamp::now().duration_since(self.time).as_hours() < 24
-            && self.cause != FailureCause::Refused("plugin-off".into())
+        is_recent(self.time) && self.cause != FailureCause::Refused("plugin-off".into())
     }
 
     pub fn is_with_lock(&self) -> bool {
@@ -234,6 +233,11 @@ impl Index {
         let file = IndexFile { version: VERSION, sum: Some(Digest::of(index.get())), index: Some(&index) };
         disk::replace(path, &serde_json::to_vec(&file).expect("keys are strings"), Keep::AsCache)
     }
+}
+
+/// Whether trouble at this time is still brought up unasked.
+pub fn is_recent(time: Timestamp) -> bool {
+    Timestamp::now().duration_since(time).as_hours() < 24
 }
 
 fn remember<T: PartialEq>(recent: &mut Vec<T>, item: T) {

@@ -65,7 +65,7 @@ pub use self::event::{Call, ChangeOutcome, Drift, Explanation, LogEvent, Repair}
 pub use self::held::Change;
 pub use self::history::{ChangeHistory, Replaced};
 pub use self::identity::{Server, ServerId};
-pub use self::index::{FailureCause, LastFailure};
+pub use self::index::{FailureCause, LastFailure, is_recent};
 pub use self::locked::LockedStore;
 pub use self::other_mcp_pin::OtherMcpPinRecord;
 pub use self::pin::Pin;
@@ -159,9 +159,14 @@ impl Store {
         disk::open(&self.lock_path(Chain::Log)).map(drop)
     }
 
-    /// The same for a store that exists, and also finds a full disk.
-    pub fn require_writable(&self) -> Result<()> {
-        if self.exists() { self.prepare().and_then(|()| disk::try_writing_in(&self.home)) } else { Ok(()) }
+    /// Fails if a session could not add to that chain, as on a full disk. A store that does not exist yet passes.
+    pub fn require_writable(&self, chain: Chain) -> Result<()> {
+        if !self.exists() {
+            return Ok(());
+        }
+        disk::try_writing_in(&self.home)?;
+        [self.lock_path(chain), self.path_of(chain)].iter().try_for_each(|it| disk::try_writing_to(it))?;
+        if chain == Chain::Calls { self.require_sound_last_call() } else { Ok(()) }
     }
 
     fn path_of(&self, chain: Chain) -> PathBuf {

@@ -66,6 +66,40 @@ fn list_follows_a_server_from_its_config_to_a_review_and_says_what_to_do() {
 }
 
 #[test]
+fn list_calls_no_server_protected_that_its_store_keeps_from_starting() {
+    type Harm = fn(&std::path::Path);
+    // Root may write to any file, and nobody to a folder.
+    let unwritable: Harm = |file| {
+        std::fs::remove_file(file).unwrap();
+        std::fs::create_dir(file).unwrap();
+    };
+    let garbled: Harm = |file| {
+        let text = std::fs::read_to_string(file).unwrap();
+        std::fs::write(file, text.replace("\"time\"", "\"tame\"")).unwrap();
+    };
+    let files = ["lock", "log.ndjson", "calls.lock", "calls.ndjson"].map(|it| (it, unwritable));
+    for (file, harm) in files.into_iter().chain(["log.ndjson", "calls.ndjson"].map(|it| (it, garbled))) {
+        let world = World::new();
+        world.offer(&weather("Old."));
+        configure(&world, &["demo"]);
+        world.ok(&["wrap", "--yes"]);
+        let mut client = world.opened(&[]);
+        client.call(json!({}));
+        client.close();
+        assert!(listed(&world).0.starts_with("demo protected"));
+
+        harm(&world.path("store").join(file));
+        assert_eq!(world.connect(&[]).refusal()["data"]["reason"], "store", "{file}");
+        for command in ["list", "doctor"] {
+            let Output { stdout, stderr, .. } = world.run(&[command]);
+            assert!(!stdout.contains("protected") && !stdout.contains("You do not need"), "{file}: {stdout}");
+            let points_on = command == "list" && stdout.contains("Run `mcp-pin doctor`");
+            assert!(points_on || (stdout + &stderr).contains(file), "{command} with {file}");
+        }
+    }
+}
+
+#[test]
 fn list_does_not_send_a_person_to_wrap_for_an_entry_that_wrap_leaves() {
     let world = World::new();
     let servers = json!({ "demo": { "command": test_server() } });

@@ -39,8 +39,7 @@ use crate::clients::history::WrapHistory;
 use crate::clients::repository::{Repository, base_of_lock};
 use crate::clients::{ConfigSet, Location, all_locations};
 use crate::options::ProjectPolicy;
-use crate::store::{Snapshot, Store};
-use crate::trust::ReadOnce;
+use crate::store::{Chain, Snapshot, Store};
 use crate::trust::lock::LOCK_FILE;
 
 /// All that is known from here, with the configs anywhere in a project that has a lock.
@@ -74,12 +73,14 @@ impl Inventory {
         let damage = integrity.iter().flat_map(|integrity| &integrity.damage);
         let mut findings: Vec<_> =
             damage.map(|damage| Finding::new(FindingKind::StoreDamaged, damage.clone())).collect();
-        let unwritable = store.require_writable().err();
+        let unwritable = store.require_writable(Chain::Log).err();
         if let Some(error) = integrity.as_ref().err().or(unwritable.as_ref()) {
             findings.push(Finding::new(FindingKind::of_store(error), Problem::of(error, commands)));
         }
         let integrity = integrity.map_err(|error| Problem::of(&error, commands));
         let Survey { servers, findings: of_configs, coverage } = Survey::take(locations, store, commands);
+        // Where a server says the same of its store, that says more.
+        findings.retain(|it| of_configs.iter().all(|other| other.message != it.message));
         findings.extend(of_configs);
         Self { servers, findings, coverage, integrity }
     }
@@ -102,7 +103,7 @@ impl Survey {
             Finding::in_file(location, FindingKind::BrokenConfig, Problem::of(error, commands))
         };
         let inspect = |now: Option<&Snapshot>| {
-            let shared = Shared { files: ReadOnce::default(), now: now.map(|now| (store, now)) };
+            let shared = Shared { now: now.map(|now| (store, now)), ..Shared::default() };
             let (findings, wrap_steps) = (config_set.unreadable.iter().map(broken).collect(), HashMap::new());
             Inspector { store, commands, config_set, history: &history, shared, wrap_steps, findings }
                 .inspect_all()

@@ -1,30 +1,45 @@
 //! An entry's status: what [`admit`] says of its next start, and what its last start left behind.
 
+use std::cell::RefCell;
+use std::path::PathBuf;
+
 use super::{EntryStatus, FindingKind, ServerEntry, Waiting};
 use crate::base::advice::{Commands, Problem, SEE_LOG};
 use crate::base::paths::path_from;
 use crate::base::text::when;
 use crate::base::variables::has_variable;
 use crate::clients::{Entry, Location};
-use crate::store::{FailureCause, LastFailure, Snapshot, Store, StoreError};
+use crate::store::{Chain, FailureCause, LastFailure, Snapshot, Store, StoreError};
 use crate::trust::lock::{EntryInProject, LOCK_AGAIN, LockEntry};
 use crate::trust::{Admitted, NotAdmitted, NotInLock, ReadOnce, ResolvedServer, admit, resolve_entry};
 
 /// An entry's status, and the finding that explains it.
 type Flagged = (EntryStatus, FindingKind, Problem);
 
-fn unreadable(error: &StoreError, commands: &Commands) -> Flagged {
+fn unusable(error: &StoreError, commands: &Commands) -> Flagged {
     (EntryStatus::Unknown, FindingKind::of_store(error), Problem::of(error, commands))
 }
 
 /// What all entries share, so that the time for one does not grow with their number.
+#[derive(Default)]
 pub struct Shared<'a> {
     pub files: ReadOnce,
     /// The usual store, if it can be read.
     pub now: Option<(&'a Store, &'a Snapshot<'a>)>,
+    /// The chains of each store that a session could add to.
+    pub writable: RefCell<Vec<(PathBuf, Chain)>>,
 }
 
 impl Shared<'_> {
+    fn require_writable(&self, store: &Store, chain: Chain) -> Result<(), StoreError> {
+        let (mut known, asked) = (self.writable.borrow_mut(), (store.home().into(), chain));
+        if !known.contains(&asked) {
+            store.require_writable(chain)?;
+            known.push(asked);
+        }
+        Ok(())
+    }
+
     /// What looks damaged in an earlier snapshot may only be newer, so it is read again.
     fn read<T>(
         &self,
@@ -53,6 +68,10 @@ pub fn status_of(
         }
         Some(Err(why)) => Err((EntryStatus::Held, FindingKind::NotAsLocked, why.problem())),
     };
+    // A server starts only if what it does can be recorded.
+    let chains = [Chain::Log].into_iter().chain((!resolved.options().no_call_log).then_some(Chain::Calls));
+    let unwritable = chains.filter_map(|chain| shared.require_writable(store, chain).err()).next();
+    let status = status.and_then(|it| unwritable.map_or(Ok(it), |error| Err(unusable(&error, commands))));
     // A `deny` that needs no pin and no lock to apply is the graver reason.
     status.map_err(|flagged| match admit(resolved, None, store) {
         Err(denied @ NotAdmitted::Denied(_)) => flag(&denied, commands),
@@ -85,7 +104,7 @@ fn under_pin(
         let has_exited = now.trouble(server).is_some_and(LastFailure::is_an_exit);
         Ok((now.pin(&server.id)?, now.waiting(server)?, now.was_held(&server.id), has_exited))
     });
-    let (pin, change, was_held, has_exited) = read.map_err(|error| unreadable(&error, commands))?;
+    let (pin, change, was_held, has_exited) = read.map_err(|error| unusable(&error, commands))?;
     let waits = change.is_some();
     let first_tree = it.code.find(resolved, store, pin.as_ref());
     it.has_pin = pin.is_some();
@@ -95,7 +114,7 @@ fn under_pin(
         _ => Ok(()),
     });
     let rejections = (was_held && !waits).then(|| store.rejections(&server.id)).transpose();
-    let rejections = rejections.map_err(|error| unreadable(&error, commands))?;
+    let rejections = rejections.map_err(|error| unusable(&error, commands))?;
     let rejection = rejections.iter().flatten().find(|it| it.stops(&resolved.target.launch()));
     match (admitted, rejection) {
         (Ok(()) | Err(NotAdmitted::OtherLaunch), Some(rejection)) => {
@@ -178,7 +197,7 @@ fn under_lock(
     let drift = FailureCause::Drift(lock_entry.hash);
     let has_drifted =
         shared.read(store, |now| Ok(now.trouble(&resolved.server).is_some_and(|it| it.cause == drift)));
-    if has_drifted.map_err(|error| unreadable(&error, commands))? {
+    if has_drifted.map_err(|error| unusable(&error, commands))? {
         let next = format!("{LOCK_AGAIN}, then restart the server");
         return held("at its last start, its definitions were not those in the lock", &next);
     }
