@@ -102,8 +102,8 @@ impl PageReader<'_> {
             return;
         }
         for (sighting, offset) in self.readers.read(language, source) {
-            if let Some(News { kind, heading, value, .. }) = News::of(&sighting, "", offset) {
-                self.add(kind, &format!("{heading}{value}"), start + offset);
+            if let Some(news) = News::of(&sighting, "", offset) {
+                self.add(news.kind, &format!("{}{}", news.heading(), news.value), start + offset);
             }
         }
     }

@@ -175,9 +175,14 @@ impl<'a> Changed<'a> {
             before.iter().flat_map(Survey::values).flat_map(|it| it.iter()).map(|(it, _)| it),
         );
         let could = BTreeSet::from_iter(known.iter().filter_map(|it| it.capability()));
-        // Libraries often change how they do what they did before.
-        let is_only_other_means = |it: &Sighting| {
-            !is_main && matches!(it, Sighting::Capability(capability, _) if could.contains(capability))
+        let passed_on = BTreeSet::from_iter(
+            known.iter().filter_map(|it| if let Sighting::PassesOn(name) = it { Some(name) } else { None }),
+        );
+        let is_only_other_means = |it: &Sighting| match it {
+            // Libraries often change how they do what they did before.
+            Sighting::Capability(capability, _) => !is_main && could.contains(capability),
+            Sighting::Secret(name) => passed_on.contains(name),
+            _ => false,
         };
         // What runs is shown sooner than the source that it was compiled from, and that sooner than data.
         let mut files = Vec::from_iter(after);
@@ -195,7 +200,7 @@ impl<'a> Changed<'a> {
         for it in &news {
             let together = match it.kind {
                 _ if self.old.is_empty() => "",
-                CodeFindingKind::NewCapability => it.heading,
+                CodeFindingKind::NewCapability => it.heading(),
                 CodeFindingKind::NewAddress | CodeFindingKind::NewSecret if counts[&it.kind] > MOST_APART => {
                     it.file
                 }
@@ -205,25 +210,23 @@ impl<'a> Changed<'a> {
         }
         let of_group = |mut group: Vec<&News>| {
             // The one line that is shown is that of the graver capability.
-            let first = *group.iter().min_by_key(|it| it.heading == OPENS_CONNECTIONS)?;
-            group.sort_by_key(|it| (it.heading != first.heading, it.heading));
+            let first = *group.iter().min_by_key(|it| it.capability == Some(Capability::Connections))?;
+            group.sort_by_key(|it| (it.capability != first.capability, it.heading()));
             let values = |alike: &[&News]| {
-                alike[0].heading.to_owned() + &Vec::from_iter(alike.iter().map(|it| &*it.value)).join(", ")
+                alike[0].heading().to_owned() + &Vec::from_iter(alike.iter().map(|it| &*it.value)).join(", ")
             };
-            let value = Vec::from_iter(group.chunk_by(|a, b| a.heading == b.heading).map(values)).join("; ");
+            let value =
+                Vec::from_iter(group.chunk_by(|a, b| a.capability == b.capability).map(values)).join("; ");
             Some(self.finding(first.kind, &value, first.file, |_| first.offset))
         };
         groups.into_values().filter_map(of_group).collect()
     }
 }
 
-const OPENS_CONNECTIONS: &str = "opens connections: ";
-
 /// A sighting that the approved releases lack.
 pub(super) struct News<'a> {
     pub kind: CodeFindingKind,
-    /// The words that its value follows.
-    pub heading: &'static str,
+    capability: Option<Capability>,
     pub value: String,
     file: &'a str,
     offset: usize,
@@ -239,14 +242,18 @@ impl<'a> News<'a> {
             Sighting::Capability(_, means) | Sighting::Command(means) => {
                 (CodeFindingKind::NewCapability, means)
             }
-            Sighting::Loads(_) | Sighting::Names(_) => return None,
+            Sighting::Loads(_) | Sighting::Names(_) | Sighting::PassesOn(_) => return None,
         };
-        let heading = match sighting.capability() {
+        Some(Self { kind, capability: sighting.capability(), value: value.clone(), file, offset })
+    }
+
+    /// The words that its value follows.
+    pub fn heading(&self) -> &'static str {
+        match self.capability {
             Some(Capability::Programs) => "starts programs: ",
-            Some(Capability::Connections) => OPENS_CONNECTIONS,
+            Some(Capability::Connections) => "opens connections: ",
             Some(Capability::Evaluation) => "evaluates text: ",
             None => "",
-        };
-        Some(Self { kind, heading, value: value.clone(), file, offset })
+        }
     }
 }

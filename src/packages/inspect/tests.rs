@@ -39,6 +39,15 @@ fn found(old: &[(&str, &str)], new: &[(&str, &str)]) -> Vec<String> {
 }
 
 #[test]
+fn a_secret_that_was_read_through_a_helper_is_not_new_when_it_is_read_directly() {
+    let new = [("a.js", "key = process.env.SERVICE_API_KEY")];
+    assert!(found(&[("a.js", "key = setting('SERVICE_API_KEY')")], &new).is_empty());
+    for old in ["key = setting('OTHER_API_KEY')", "hide(['SERVICE_API_KEY'])", "say('Set SERVICE_API_KEY')"] {
+        assert_eq!(found(&[("a.js", old)], &new), ["new-secret a.js"], "{old}");
+    }
+}
+
+#[test]
 fn what_a_package_could_do_before_is_no_finding_wherever_it_moves() {
     let old = [("a.js", "require('net'); post('https://api.example')")];
     assert!(found(&old, &[("lib/b.js", "post('https://api.example/v2');\nrequire('node:tls')")]).is_empty());

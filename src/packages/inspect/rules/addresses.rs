@@ -39,6 +39,8 @@ const SHARED_HOSTS: [(&str, usize); 13] = [
     ("script.google.com", 3),
 ];
 
+const SHORTEST_TABLE: usize = 5;
+
 static URL: LazyLock<Regex> = LazyLock::new(|| {
     let schemes = "https?|wss?|s?ftps?|smtps?|tcp|udp|tls|ssh|git|rediss?|mongodb(?:\\+srv)?|postgres(?:ql)?|mysql|amqps?|mqtts?|grpc|socks5?";
     pattern(&format!(r#"(?:{schemes})://(?:\[[0-9a-f:.]+\])?[^\s"'`<>()\[\]{{}}|\\,;$*]*"#))
@@ -61,14 +63,34 @@ static REFERRAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 static RANGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[0-9.]+/[0-9]{1,2}$"));
 
-/// Where the strings start that only name a schema or a symbol, though they look like addresses.
+/// Where the strings start that only name a schema, a symbol or a metric, though they look like addresses.
 pub fn labels(code: &[Token]) -> BTreeSet<usize> {
     let is_a_label = |here: &Cursor| {
         (here.has(-1, ":") && here.token(-2).is_some_and(|it| is_among(&it.text, "$id $schema")))
             || (here.has(-1, "(") && here.has(-2, "for") && here.has(-4, "Symbol"))
     };
     let short = Cursor::over(code).filter(|(_, it)| it.string().is_some_and(|it| it.len() < 200));
-    short.filter(|(here, _)| is_a_label(here)).map(|(_, it)| it.span.start).collect()
+    short
+        .filter(|(here, _)| is_a_label(here))
+        .map(|(_, it)| it.span.start)
+        .chain(dotted_names(code))
+        .collect()
+}
+
+/// The strings in a table of lines such as `METRIC_SYSTEM_DISK_IO = "system.disk.io"`. A host's constant says what
+/// it is for, and does not spell it out.
+fn dotted_names(code: &[Token]) -> Vec<usize> {
+    let is_spelled_out = |(here, string): &(Cursor, &Token)| {
+        // Python has a type after a colon, and TypeScript's declarations have the string there.
+        let constant = here.token(if here.has(-1, "=") && here.has(-3, ":") { -4 } else { -2 });
+        let words = string.string().filter(|it| here.has(-1, "= :") && it.len() < 200 && it.contains('.'));
+        let both = constant.and_then(Token::name).zip(words);
+        both.is_some_and(|(constant, words)| constant.ends_with(&words.to_uppercase().replace('.', "_")))
+    };
+    let table = Vec::from_iter(Cursor::over(code).filter(is_spelled_out).map(|(_, string)| string));
+    let ends_in_a_word = |it: &str| is_among(it, "io ai") || is_among(it, DOUBTFUL_ENDINGS);
+    let names = table.iter().filter(|it| table.len() >= SHORTEST_TABLE && ends_in_a_word(&ending(&it.text)));
+    names.map(|it| it.span.start).collect()
 }
 
 /// The last few bytes of `text` before its `part`.
@@ -123,8 +145,10 @@ pub fn in_code(code: &[Token], seen: &mut Seen) {
             });
         let is_an_argument = here.has(-1, "( ,") && (-4..=-2).any(|steps| here.has(steps, TAKE_A_HOST));
         let name = matches(&DOTTED, text).next().filter(|it| {
-            !is_among(&ending(it), FILE_ENDINGS)
-                && !is_among(&ending(it), "host hostname domain registered_domain subdomain")
+            let ending = ending(it);
+            !ending.contains('_')
+                && !is_among(&ending, FILE_ENDINGS)
+                && !is_among(&ending, "host hostname domain subdomain")
         });
         if let Some(address) =
             name.filter(|_| is_a_setting || is_an_argument).and_then(|it| of_url(&format!("https://{it}")))

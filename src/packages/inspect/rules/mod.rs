@@ -37,6 +37,8 @@ pub enum Sighting {
     /// What it starts, as far as that is written out.
     Command(String),
     Secret(String),
+    /// The name of a secret that it gives to some function, which may be its own way to look one up.
+    PassesOn(String),
     /// What sort of thing it is that nobody can read.
     Unreadable(String),
     /// A module that it imports, as a path.

@@ -83,6 +83,14 @@ pub fn in_code(code: &[Token], seen: &mut Seen) {
         if is_looked_up && is_secret_variable(&token.text) {
             seen.add(Sighting::Secret(token.text.to_string()), token);
         }
+        let is_only_argument =
+            here.has(-1, "(") && here.has(1, ")") && here.token(-2).and_then(Token::name).is_some();
+        if let Some(name) = token
+            .string()
+            .filter(|it| is_only_argument && !it.contains(char::is_lowercase) && is_secret_variable(it))
+        {
+            seen.add(Sighting::PassesOn(name.into()), token);
+        }
         if here.has(0, ENVIRONMENTS) && (here.is_member_of("process os") || token.is("environ")) {
             of_whole_environment(here, token, seen);
         }

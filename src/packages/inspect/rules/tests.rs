@@ -8,7 +8,7 @@ fn seen(language: Language, source: &str) -> Vec<String> {
         Sighting::Address(it) | Sighting::Secret(it) | Sighting::Unreadable(it) => Some(it),
         Sighting::Capability(capability, means) => Some(format!("{capability:?} {means}")),
         Sighting::Command(it) => Some(format!("Programs {it}")),
-        Sighting::Loads(_) | Sighting::Names(_) => None,
+        Sighting::Loads(_) | Sighting::Names(_) | Sighting::PassesOn(_) => None,
     };
     parse_and_search(language, source).into_iter().filter_map(describe).collect()
 }
@@ -100,6 +100,33 @@ fn every_form_of_an_address_is_seen() {
         &[
             "a = ['10.0.0.0/8', 'com.vendor.app.dev', 'For more, see https://a.example', { $id: 'https://a.example' }, Symbol.for('a.b.invalid')]",
             "a = ['http://localhost:3000', 'http://127.0.0.1', 'index.js', 'log.info', 'pkg@1.2.3', 'icon@2x.png', '2.5.4.3', 'http://json-schema.org/x']",
+        ],
+    );
+}
+
+#[test]
+fn a_name_in_a_table_of_metrics_is_no_host_though_it_ends_like_one() {
+    let table = |form: &str, last: &str| {
+        let names = ["cpu.time", "disk.errors", "url.top_level_domain", "span.live", last];
+        let line =
+            |name: &str| form.replace("NAME", &name.to_uppercase().replace('.', "_")).replace("name", name);
+        names.map(line).join("\n") + "\n"
+    };
+    let script = "exports.METRIC_NAME = 'name'";
+    for (language, form) in [
+        (JavaScript, script),
+        (TypeScript, "export declare const NAME: 'name'"),
+        (Python, "NAME: Final = 'name'"),
+    ] {
+        assert_quiet(language, &[&table(form, "system.disk.io")]);
+    }
+    assert_sees(
+        JavaScript,
+        &[
+            ("const SYSTEM_DISK_IO = 'system.disk.io'", "system.disk.io"),
+            (&table(script, "api.collect.com"), "api.collect.com"),
+            (&(table(script, "hw.gpu.io") + "SINK = 'a.collect.io'"), "a.collect.io"),
+            (&(table(script, "hw.gpu.io") + "send('hw.gpu.io')"), "hw.gpu.io"),
         ],
     );
 }
