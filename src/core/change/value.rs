@@ -7,8 +7,8 @@ use super::edit::is_plain;
 use crate::base::text::{Page, Span, Style, escaped, quoted};
 
 const ONE_LINE: usize = 100;
-/// Mere structure may run on for a few lines. Sentences get lines of their own.
-const STRUCTURE: usize = 600;
+/// Mere structure may run on into a second line or a third. Sentences get lines of their own.
+const STRUCTURE: usize = 160;
 /// Deeper values are written inline, or they would leave the screen.
 const MAX_INDENT: usize = 24;
 

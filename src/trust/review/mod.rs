@@ -104,7 +104,7 @@ impl<'a> Review<'a> {
     }
 
     pub fn write_diff(&self, page: &mut Page) {
-        let Change { server, launch, seen, time, pin, .. } = self.change;
+        let Change { server, launch, seen, time, pin, code, .. } = self.change;
         page.wrapped(
             "",
             "  ",
@@ -112,7 +112,10 @@ impl<'a> Review<'a> {
         );
         let observation = match seen {
             Some(seen) => {
-                let version = self.versions().map(|it| format!(" Version: {it}.")).unwrap_or_default();
+                let has_pinned_code =
+                    code.is_some() || pin.as_ref().is_some_and(|it| it.trust().code.is_some());
+                let source = if has_pinned_code { "Version" } else { "Claimed version" };
+                let version = self.versions().map(|it| format!(" {source}: {it}.")).unwrap_or_default();
                 // Other capabilities can be why a server shows other definitions.
                 let mut earlier = pin.iter().flat_map(|it| &it.trust().variants);
                 let differs = earlier.any(|it| it.client.capabilities != seen.client.capabilities);
@@ -135,7 +138,7 @@ impl<'a> Review<'a> {
             let old = self.replaced_launches().unwrap_or_default().iter().map(Launch::to_string).collect();
             Fact { name: "launch", old, new: vec![launch.to_string()] }.write(page);
         }
-        if let Some(code) = &self.change.code {
+        if let Some(code) = code {
             Fact { name: "code", old: Vec::new(), new: vec![code.package.to_string()] }.write(page);
         }
         if let Some(comparison) = &self.comparison {
