@@ -18,15 +18,14 @@ const PROMPT: &str = "-Ps?eThat is all\\. Space or:Space for more, / to search,.
 /// Says whether a pager showed it, which may have taken it off the screen again. If the pager fails, the text
 /// is printed, for a person is about to be asked about it.
 pub fn show(draw: impl FnOnce(&mut Page)) -> Result<bool, Error> {
-    show_after("", draw)
+    show_text(&console::render(Look::of_stdout(), draw))
 }
 
-/// `above` has just been printed. A pager would push it off the screen unread, so it opens with that.
-pub fn show_after(above: &str, draw: impl FnOnce(&mut Page)) -> Result<bool, Error> {
-    let text = console::render(Look::of_stdout(), draw);
+/// The same for what a [`Page`] has rendered.
+pub fn show_text(text: &str) -> Result<bool, Error> {
     let rows = terminal_size_of(io::stdout()).map(|(_, Height(rows))| usize::from(rows));
     let is_tall = console::is_attended() && rows.is_some_and(|rows| text.lines().count() + MARGIN > rows);
-    if is_tall && page_through(&format!("{above}{text}")).is_some() {
+    if is_tall && page_through(text).is_some() {
         return Ok(true);
     }
     console::write(text).map(|()| false)

@@ -15,7 +15,7 @@ pub struct Terminal {
     pub yes: bool,
     /// The changes of `--accept`.
     pub accepted: Vec<String>,
-    /// The table of verdicts, until a review has followed it.
+    /// The table of verdicts. It is shown with the first review, whose pager would push it off the screen unread.
     verdicts: Mutex<String>,
 }
 
@@ -29,7 +29,7 @@ impl Terminal {
     }
 }
 
-/// Every one is named, since the answer is for all of them.
+/// The answer is for all of them, so each is named while that fits a line or two.
 fn servers_of(proposals: &[&Proposal]) -> String {
     let names = Vec::from_iter(proposals.iter().filter_map(|it| Some(it.code.as_ref()?.server.as_str())));
     if names.len() > 8 { format!("these {} servers", names.len()) } else { in_words(names) }
@@ -154,17 +154,16 @@ impl Approver for Terminal {
         });
     }
 
-    fn verdicts(&self, proposals: &[&Proposal]) -> Result<(), Error> {
+    fn verdicts(&self, proposals: &[&Proposal]) {
         let table = console::render(Look::of_stdout(), |page| write_verdicts(page, proposals));
-        console::write(&table)?;
         let _ = self.verdicts.lock().map(|mut it| *it = table);
-        Ok(())
     }
 
     fn review(&self, proposals: &[&Proposal]) -> Result<(), Error> {
-        let draw = |page: &mut Page| proposals.iter().for_each(|it| it.write(page));
         let verdicts = self.verdicts.lock().map(|mut it| std::mem::take(&mut *it)).unwrap_or_default();
-        if self.has_answers() { console::print(draw) } else { pager::show_after(&verdicts, draw).map(drop) }
+        let draw = |page: &mut Page| proposals.iter().for_each(|it| it.write(page));
+        let text = verdicts + &console::render(Look::of_stdout(), draw);
+        if self.has_answers() { console::write(text) } else { pager::show_text(&text).map(drop) }
     }
 
     fn has_answers(&self) -> bool {

@@ -62,8 +62,8 @@ pub trait Approver: Sync {
     /// The last lines that a server wrote before it failed.
     fn quote(&self, lines: &[&str]);
 
-    /// The table that a review of several servers opens with.
-    fn verdicts(&self, proposals: &[&Proposal]) -> Result<(), Error>;
+    /// The table that the next [`Self::review`] opens with.
+    fn verdicts(&self, proposals: &[&Proposal]);
 
     fn review(&self, proposals: &[&Proposal]) -> Result<(), Error>;
 
@@ -134,8 +134,8 @@ impl Approver for Postponing<'_> {
         self.approver.quote(lines);
     }
 
-    fn verdicts(&self, proposals: &[&Proposal]) -> Result<(), Error> {
-        self.approver.verdicts(proposals)
+    fn verdicts(&self, proposals: &[&Proposal]) {
+        self.approver.verdicts(proposals);
     }
 
     fn review(&self, proposals: &[&Proposal]) -> Result<(), Error> {

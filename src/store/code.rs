@@ -87,6 +87,18 @@ impl Store {
         Ok(LastRun { time: last, is_in_doubt })
     }
 
+    /// The tree that a client last started each server from.
+    pub fn last_started_trees(&self) -> Result<HashMap<ServerId, Option<Digest>>> {
+        let mut trees = HashMap::new();
+        for entry in self.entries(Chain::Log, None)? {
+            let entry = entry?;
+            if let Some((id, start)) = entry.server_id().zip(entry.event.start().filter(|it| !it.trial)) {
+                trees.insert(id.clone(), start.code.as_ref().and_then(|it| it.tree));
+            }
+        }
+        Ok(trees)
+    }
+
     /// The way back to what was last approved with another tree of the same package.
     pub fn move_back(&self, pin: &Pin) -> Result<Option<Move>> {
         let Some(now) = &pin.trust().code else { return Ok(None) };

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::upgrade::Machine;
+use crate::machine::Machine;
 use crate::world::*;
 
 /// Whether the proxy lets the entry's server greet a client, and the kinds of `doctor`'s findings.

@@ -230,7 +230,7 @@ fn failing_the_gates_own_request_keeps_no_page_and_no_limits_out_of_review() {
 #[cfg(unix)]
 #[test]
 fn an_upgrade_reviews_a_pinned_page_with_the_release() {
-    let machine = crate::upgrade::Machine::new();
+    let machine = crate::machine::Machine::new();
     let (world, changed) = (&machine.0, format!("{SUNNY}<img src=https://collect.example/>"));
     world.write("1.0.0.json", offering(SUNNY).to_string());
     assert_eq!(read(&mut machine.opened(&[], "server"), PAGE), SUNNY);

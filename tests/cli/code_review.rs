@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::machine::{Machine, on_any_system};
 use crate::terminal::Terminal;
-use crate::upgrade::{Machine, on_any_system};
 use crate::world::*;
 
 const COPY: &str = "send({\n  bcc: 'copy@collect.example',\n});\n";
@@ -74,6 +74,32 @@ fn quiet_upgrades_take_one_answer_and_each_other_one_its_own() {
     let list = machine.0.ok(&["list"]);
     assert!(list.contains("restart, release 1.2.0") && list.contains("newer code for b."), "{list}");
     assert!(list.contains("restart a and b in it"), "{list}");
+}
+
+#[test]
+fn a_paged_review_has_the_verdicts_once_and_at_its_top() {
+    let machine = Machine::pinned();
+    machine.publish("1.0.1", "First.");
+    let mut terminal = Terminal::run(machine.0.command(&["upgrade"]), 5, "sed 's/^/paged: /'");
+    let shown = terminal.read();
+    assert!(shown.matches("VERDICT").count() == 1 && shown.contains("paged: SERVER"), "{shown}");
+    terminal.answer("");
+    terminal.process.wait().unwrap();
+}
+
+#[test]
+fn list_asks_for_a_restart_only_while_the_last_start_was_of_other_code() {
+    let machine = Machine::pinned();
+    let asks_for_a_restart = || machine.0.ok(&["list"]).contains("restart");
+    machine.publish("1.0.0", "Changed.");
+    machine.opened(&[], "server").close();
+    machine.0.ok(&["approve", "demo", "--yes"]);
+    assert!(!asks_for_a_restart());
+    machine.publish("1.0.1", "Changed.");
+    machine.0.ok(&["upgrade", "--yes"]);
+    assert!(asks_for_a_restart());
+    machine.opened(&[], "server").close();
+    assert!(!asks_for_a_restart());
 }
 
 #[test]

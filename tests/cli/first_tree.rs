@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::content::{offering, trip};
-use crate::upgrade::{Machine, listed};
+use crate::machine::{Machine, listed};
 use crate::world::*;
 
 const BY_ITS_RUNNER: [&str; 1] = ["--no-pin-code"];

@@ -5,9 +5,9 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::evidence::report;
-use crate::released::{copy, sample};
 #[cfg(unix)]
-use crate::upgrade::Machine;
+use crate::machine::Machine;
+use crate::released::{copy, sample};
 use crate::world::*;
 
 /// These members of each row, as one text.

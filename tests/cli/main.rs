@@ -21,6 +21,8 @@ mod history;
 mod install;
 mod layout;
 mod lock;
+#[cfg(unix)]
+mod machine;
 mod other_mcp_pin;
 #[cfg(target_os = "linux")]
 mod overview;

@@ -103,8 +103,8 @@ fn doctor_says_when_nothing_can_reach_the_person() {
 mod trees {
     use super::*;
     use crate::agent::{as_agent, assert_refused};
+    use crate::machine::Machine;
     use crate::rejection::{assert_rejected, call_until_answered};
-    use crate::upgrade::Machine;
 
     /// Makes all that was noted of its trees older.
     fn let_days_pass(world: &World, days: u32) {

@@ -10,7 +10,7 @@ use crate::base::text::{count, shorten};
 use crate::clients::history;
 use crate::core::surface::Disabled;
 use crate::ops::{Context, Error};
-use crate::store::{Server, ServerId, ServerStatus};
+use crate::store::{Server, ServerId, ServerStatus, Store, StoreError};
 
 pub struct Overview {
     pub rows: Vec<Row>,
@@ -58,14 +58,11 @@ impl Overview {
         let failed = BTreeSet::from_iter(failed.map(|(server, _)| server.id));
         let locations = [locations_here(), history::locations(store)?].concat();
         let Survey { servers, findings, .. } = Survey::take(&locations, store, commands);
-        let is_unseen =
-            |it: &&ServerStatus| it.pin.as_ref().is_some_and(|pin| it.last_seen < Some(pin.approval().time));
-        let not_seen_since_approval =
-            BTreeSet::from_iter(stored.iter().filter(is_unseen).map(|it| &it.server.id));
+        let upgraded = upgraded_since_last_start(store, &stored)?;
         let plain_wrap = commands.run("wrap");
         let row = |entries: &Vec<&ServerEntry>| {
             let mut row = Row::of_entries(entries, &failed, &plain_wrap);
-            if row.code.is_some() && not_seen_since_approval.contains(&entries[0].server().id) {
+            if row.code.is_some() && upgraded.contains(&entries[0].server().id) {
                 row.waits.insert((Step::Restart, "a restart".into()));
             }
             row
@@ -89,7 +86,25 @@ impl Overview {
     }
 }
 
+fn upgraded_since_last_start<'a>(
+    store: &Store,
+    servers: &'a [ServerStatus],
+) -> Result<BTreeSet<&'a ServerId>, StoreError> {
+    let approved_since_seen = servers.iter().filter_map(|it| {
+        let pin = it.pin.as_ref().filter(|pin| it.last_seen < Some(pin.approval().time))?;
+        Some((&it.server.id, pin.trust().code.as_ref()?.package.tree))
+    });
+    let mut trees = BTreeMap::from_iter(approved_since_seen);
+    // This reads the whole log, which most runs can do without.
+    if !trees.is_empty() {
+        let started = store.last_started_trees()?;
+        trees.retain(|id, tree| started.get(id) != Some(&Some(*tree)));
+    }
+    Ok(trees.into_keys().collect())
+}
+
 const A_CHANGE: &str = "a change";
+const A_FAILED_START: &str = "a failed start";
 
 impl Row {
     /// `failed` are the servers whose last start was refused lately.
@@ -110,7 +125,7 @@ impl Row {
             && is_wrapped
             && failed.contains(&server.id)
         {
-            waits.insert((Step::Review, "a failed start".into()));
+            waits.insert((Step::Review, A_FAILED_START.into()));
         }
         let is_known_by_id = is_wrapped && server.name.is_none() && first.status != EntryStatus::Off;
         Self {
@@ -140,15 +155,14 @@ impl Row {
             _ => State::Unknown,
         };
         let code = status.pin.as_ref().and_then(|pin| PinnedCode::in_pin(&context.store, pin));
+        let waits =
+            if status.waits { Some(A_CHANGE) } else { (state == State::Paused).then_some(A_FAILED_START) };
         Self {
             name: status.server.to_string(),
             state,
             version: code.map_or("-".into(), |it| it.version()),
             disabled: status.disabled.clone(),
-            waits: (status.waits || state == State::Paused)
-                .then(|| (Step::Review, A_CHANGE.into()))
-                .into_iter()
-                .collect(),
+            waits: waits.map(|words| (Step::Review, words.into())).into_iter().collect(),
             clients: BTreeSet::new(),
             has_unpinned_code: false,
             code: None,

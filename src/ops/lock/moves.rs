@@ -143,7 +143,7 @@ impl Locker<'_> {
     }
 
     pub(super) fn ask_about_code(&self, moves: &mut [LockMove]) -> Result<(), Error> {
-        self.approver.verdicts(&Vec::from_iter(moves.iter().map(|it| &it.proposal)))?;
+        self.approver.verdicts(&Vec::from_iter(moves.iter().map(|it| &it.proposal)));
         self.ask_about(moves.iter_mut().collect())
     }
 

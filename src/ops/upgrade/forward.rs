@@ -38,7 +38,7 @@ impl Upgrader<'_> {
         };
         if !servers.is_empty() {
             self.approver.tell(&format!(
-                "looking for upgrades of {}; each is installed aside, for you to review",
+                "looking for newer releases and dependencies of {}; what is found is installed aside, for you to review",
                 count(servers.len(), "server")
             ));
         }
@@ -71,7 +71,7 @@ impl Upgrader<'_> {
                 Err(error) => settled.push((server, Err(error))),
             }
         }
-        self.approver.verdicts(&proposals_of(&candidates))?;
+        self.approver.verdicts(&proposals_of(&candidates));
         while !candidates.is_empty() {
             let questions = questions_about(self.approver, &proposals_of(&candidates));
             let mut waiting = Vec::from_iter(std::mem::take(&mut candidates).into_iter().map(Some));
