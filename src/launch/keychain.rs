@@ -36,15 +36,15 @@ impl Advice for KeychainError {
                 "run this in a session on the desktop, which alone has a keychain".into()
             }
             #[cfg(feature = "keychain")]
-            Self::Unavailable(_) => {
-                "unlock it; on Linux, run a Secret Service such as gnome-keyring and let \
-                the client pass DBUS_SESSION_BUS_ADDRESS on"
-                    .into()
+            Self::Unavailable(_) | Self::Refused(_) if cfg!(target_os = "macos") => {
+                "unlock it, or choose Always Allow in its dialog, and try again".into()
             }
             #[cfg(feature = "keychain")]
-            Self::Refused(_) => {
-                "unlock it, or on macOS choose Always Allow in its dialog, and start again".into()
-            }
+            Self::Unavailable(_) => "unlock it, or run a Secret Service such as gnome-keyring and let \
+                the client pass DBUS_SESSION_BUS_ADDRESS on"
+                .into(),
+            #[cfg(feature = "keychain")]
+            Self::Refused(_) => "unlock it, and start again".into(),
             #[cfg(feature = "keychain")]
             Self::Silent => "answer that dialog, on macOS with Always Allow, and start again".into(),
             #[cfg(feature = "keychain")]
