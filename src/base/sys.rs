@@ -42,8 +42,11 @@ pub fn die_with_parent(_command: &mut Command) {}
 /// reader and writer take turns at a pipe's lock.
 pub fn widen_pipe(_pipe: BorrowedFd) {
     #[cfg(target_os = "linux")]
-    if rustix::pipe::fcntl_getpipe_size(_pipe).is_ok_and(|size| size < 256 << 10) {
-        let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 256 << 10);
+    {
+        const WIDTH: usize = 256 << 10;
+        if rustix::pipe::fcntl_getpipe_size(_pipe).is_ok_and(|size| size < WIDTH) {
+            let _ = rustix::pipe::fcntl_setpipe_size(_pipe, WIDTH);
+        }
     }
 }
 

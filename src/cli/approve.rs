@@ -65,10 +65,11 @@ pub fn approve(context: &Context, change: &Change, how: ApproveOptions) -> Resul
     let pin = context.store.lock()?.approve(&change.server, change.digest, how)?;
     let beside = if how.keep && change.pin.is_some() { ", beside what was approved" } else { "" };
     let (digest, server) = (change.digest.short(), &change.server);
-    let next = what_follows(context, change);
+    let comparison = change.comparison();
+    let next = what_follows(context, change, comparison.as_ref());
     console::print(|page| {
         page.say(format!("Approved change {digest} for {server}{beside}. {next}"));
-        if let Some(comparison) = change.comparison().filter(|_| how.live) {
+        if let Some(comparison) = comparison.filter(|_| how.live) {
             let names: Vec<_> = comparison.answering_otherwise().map(|(_, name)| shown_name(name)).collect();
             page.say(format!("Any text of {} passes from now on, and is not pinned.", names.join(", ")));
         }
@@ -83,11 +84,10 @@ pub fn approve(context: &Context, change: &Change, how: ApproveOptions) -> Resul
 }
 
 /// Whether the person has to restart anything.
-fn what_follows(context: &Context, change: &Change) -> &'static str {
+fn what_follows(context: &Context, change: &Change, comparison: Option<&Comparison>) -> &'static str {
     let starts = starts_of(&change.server, &locations_here(), &context.store);
     let fails = |it: &EffectiveOptions| it.options.on_block == OnBlock::Fail;
-    let comparison = change.comparison();
-    let [added, ..] = comparison.as_ref().map(Comparison::tally).unwrap_or_default();
+    let [added, ..] = comparison.map(Comparison::tally).unwrap_or_default();
     let instructions = |surface: &Surface| surface.instructions.clone();
     let approved = change.pin.as_ref().and_then(|pin| instructions(pin.approved().newest()));
     if starts.iter().flat_map(|it| &it.options).any(fails) {

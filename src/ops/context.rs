@@ -58,8 +58,10 @@ impl Context {
     pub fn new_or_known(&self, typed: &str) -> (Server, Option<String>) {
         let servers = self.for_each_server(|_, server| Ok(server.clone())).unwrap_or_default();
         let hint = suggestion(&servers, typed);
-        let warning = match self.choose(servers, typed) {
-            Ok(known) if known.name.as_deref() == Some(typed) || typed.len() >= 8 => return (known, None),
+        let warning = match meant_by(typed, &servers)[..] {
+            [known] if known.name.as_deref() == Some(typed) || typed.len() >= 8 => {
+                return (known.clone(), None);
+            }
             _ => (!hint.is_empty()).then(|| format!("no server called \"{typed}\" has run yet{hint}")),
         };
         let by_id = ServerId::try_from(typed.to_owned());
@@ -78,21 +80,15 @@ impl Context {
         Ok(self.choose(names.into_iter().map(|(id, name)| Server { id, name }).collect(), typed)?.id)
     }
 
-    /// The server with this name, or else the only one whose id starts this way.
     fn choose(&self, servers: Vec<Server>, typed: &str) -> Result<Server, Error> {
-        let named = servers.iter().find(|server| server.name.as_deref() == Some(typed));
-        let by_id: Vec<_> = servers
-            .iter()
-            .filter(|it| typed.len() >= MIN_ID_DIGITS && it.id.as_str().starts_with(typed))
-            .collect();
         let list = format!("{} to see the servers", self.commands.run("list"));
-        match (named, by_id.as_slice()) {
-            (Some(server), _) | (None, &[server]) => Ok(server.clone()),
-            (None, []) if self.is_wrapped(typed) => Err(Error::new(
+        match meant_by(typed, &servers).as_slice() {
+            &[server] => Ok(server.clone()),
+            [] if self.is_wrapped(typed) => Err(Error::new(
                 format!("{typed} has not started through mcp-pin yet, so nothing is known of it"),
                 "restart your client",
             )),
-            (None, []) => {
+            [] => {
                 let hint = suggestion(&servers, typed);
                 Err(Error::new(
                     format!(
@@ -102,7 +98,7 @@ impl Context {
                     list,
                 ))
             }
-            (None, several) => Err(Error::new(format!("{} ids start with \"{typed}\"", several.len()), list)),
+            several => Err(Error::new(format!("{} ids start with \"{typed}\"", several.len()), list)),
         }
     }
 
@@ -124,6 +120,13 @@ impl Context {
         }
         Ok(change)
     }
+}
+
+/// The server with this name, or else those whose ids start this way.
+fn meant_by<'a>(typed: &str, servers: &'a [Server]) -> Vec<&'a Server> {
+    let has_id = |it: &&Server| typed.len() >= MIN_ID_DIGITS && it.id.as_str().starts_with(typed);
+    let named = servers.iter().find(|it| it.name.as_deref() == Some(typed));
+    named.map_or_else(|| servers.iter().filter(has_id).collect(), |it| vec![it])
 }
 
 fn suggestion(servers: &[Server], typed: &str) -> String {

@@ -92,13 +92,17 @@ impl CodeMove {
         self.agreed = Some(self.trial.clone());
     }
 
+    pub fn is_only_of_dependencies(&self) -> bool {
+        self.from.as_ref().is_some_and(|from| from.version == self.to.version && from.tree != self.to.tree)
+    }
+
     /// "1.0.15 -> 1.0.16"
     pub fn versions(&self) -> String {
         match &self.from {
             Some(from) if from.version != self.to.version => {
                 format!("{} -> {}", from.version, self.to.version)
             }
-            Some(from) if from.tree != self.to.tree => format!("{}, dependencies only", self.to.version),
+            _ if self.is_only_of_dependencies() => format!("{}, dependencies only", self.to.version),
             Some(_) => format!("still {}", self.to.version),
             None => self.to.version.clone(),
         }

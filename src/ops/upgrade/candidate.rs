@@ -237,10 +237,10 @@ impl Candidate {
             advisories,
             self.proposal.code.iter().any(|it| it.review.has_no_source_of_advisories()),
         );
-        let (new, old) = (&self.code.package, self.proposal.code.as_ref().and_then(|it| it.from.as_ref()));
-        let is_same_release = old.is_some_and(|old| old.version == new.version && old.tree != new.tree);
-        let version =
-            format!("{}{}", new.version, if is_same_release { " with new dependencies" } else { "" });
+        let mut version = self.code.package.version.clone();
+        if self.proposal.code.as_ref().is_some_and(CodeMove::is_only_of_dependencies) {
+            version += " with new dependencies";
+        }
         upgrader.move_with(self.edit.as_ref(), &version, || match &self.pin {
             Some(pin) => upgrader.approve(pin, Move::forward(pin, self.code.clone(), &self.observations)),
             None => Ok(pinned_code.note(|notes| notes.first = Some(self.code.clone()))?),
