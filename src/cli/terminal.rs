@@ -39,8 +39,8 @@ fn servers_of(proposals: &[&Proposal]) -> String {
 fn words_of(question: Question) -> (String, &'static str, &'static str) {
     const NOTHING: &str = "Change nothing.";
     const NOT_RUN: &str = "Do not run it.";
-    const STAYS: &str =
-        "Stay on the approved code, without any fixes in this release. `mcp-pin upgrade` offers it again.";
+    const STAYS: &str = "Stay on the approved code, without these fixes. `mcp-pin upgrade` offers this again. \
+        After a no to a release, any newer dependencies are offered alone.";
     let (words, yes, no): (&str, _, _) = match question {
         Question::Wrap | Question::Loosen => (
             "Go ahead?",
@@ -125,7 +125,7 @@ fn words_of(question: Question) -> (String, &'static str, &'static str) {
 
 /// With `proposals`, the person can look at their changed lines first.
 fn ask(question: Question, proposals: &[&Proposal]) -> Result<bool, Error> {
-    const DIFF: &str = "Show the lines of code that changed, and ask again. The server's own come first, and files with a finding before the rest.";
+    const DIFF: &str = "Show the lines of code that changed, and ask again. The server's own come first, and files with a finding before the rest. A line with > goes on from the one above.";
     let (words, yes, no) = words_of(question);
     let keys = [("yes", yes, Some(true)), (NO, no, Some(false)), ("diff", DIFF, None)];
     let keys = keys.map(|(word, meaning, answer)| Key { word, meaning, answer });

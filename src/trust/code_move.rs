@@ -23,7 +23,7 @@ pub struct CodeMove {
     pub agreed: Option<TrialState>,
     /// The configs whose entries name the old version, and would be edited.
     pub configs: Vec<PathBuf>,
-    /// The command that comes to this proposal again. `None` in a `diff`.
+    /// The command that comes to this proposal again. `None` in a `diff`, or if it takes a no to get here.
     pub again: Option<Rerun>,
 }
 

@@ -77,6 +77,29 @@ fn quiet_upgrades_take_one_answer_and_each_other_one_its_own() {
 }
 
 #[test]
+fn a_no_to_a_release_is_followed_by_its_newer_dependencies_alone() {
+    for package in ["server", "server@1.0.0"] {
+        let (machine, _) = pinned(&["demo"], package);
+        let tree = machine.code()["tree"].take();
+        machine.publish("2.0.0", "First.");
+        machine.0.write("library", "1.1.0");
+        let mut terminal = at_terminal(&machine);
+        assert!(terminal.read().contains("1.0.0 -> 2.0.0"));
+        let shown = terminal.answer("n");
+        assert!(shown.contains("1.0.0, dependencies only") && !shown.contains("2.0.0"), "{shown}");
+        assert!(
+            terminal.answer("y").contains("new dependencies") && terminal.process.wait().unwrap().success()
+        );
+        assert!(versions(&machine) == ["1.0.0"] && machine.code()["tree"] != tree);
+        assert!(machine.0.ok(&["list"]).contains("release 2.0.0"));
+
+        let mut terminal = at_terminal(&machine);
+        assert!(terminal.read().contains("1.0.0 -> 2.0.0"));
+        assert!(!terminal.answer("n").contains("Upgrade") && terminal.process.wait().unwrap().success());
+    }
+}
+
+#[test]
 fn a_paged_review_has_the_verdicts_once_and_at_its_top() {
     let machine = Machine::pinned();
     machine.publish("1.0.1", "First.");

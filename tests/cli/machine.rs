@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 use crate::world::*;
 
 /// Its newest release is in the file `newest`. Version V lists `V.json` and ships any `V.js`. It has scripts if there is a file `scripted`.
+/// It depends on the version in any file `library`.
 /// The registry is out of reach while there is a file `down`. An install fails with the code in the file `broken`.
 const NPM: &str = r#"#!/bin/sh
 newest=$(cat "WORLD/newest") scripted=$(cat "WORLD/scripted" 2>/dev/null || echo false)
 [ -e "WORLD/down" ] && [ "$1" != config ] && echo "npm error code ECONNREFUSED" >&2 && exit 1
 [ -e "WORLD/broken" ] && [ "$1" = ci ] && echo "npm error code $(cat "WORLD/broken")" >&2 && exit 1
 for word; do case $word in server@[0-9]*) newest=${word#*@} ;; server@~*) newest=${word#*~} ;; esac; done
+[ ! -e "WORLD/library" ] || library=", \"node_modules/library\": {\"version\": \"$(cat "WORLD/library")\", \"integrity\": \"sha512-a\"}"
 case $1 in
 --version) cat "WORLD/npm-version" 2>/dev/null || echo 11.0.0 ;;
 config) [ "$3" != --json ] || echo '{"offline": true}' ;;
@@ -20,12 +22,14 @@ view) echo "{\"version\": \"$newest\"}" ;;
 install) cat >package-lock.json <<END
 {"packages": {"": {"dependencies": {"server": "*"}},
   "node_modules/idle": {"integrity": "sha512-idle", "extraneous": true}, "node_modules/server":
-  {"version": "$newest", "integrity": "sha512-$newest", "bin": {"server": "run"}, "hasInstallScript": $scripted}}}
+  {"version": "$newest", "integrity": "sha512-$newest", "bin": {"server": "run"}, "hasInstallScript": $scripted}
+$library}}
 END
     ;;
 ci) mkdir -p node_modules/server node_modules/.bin
     cp package-lock.json node_modules/.package-lock.json
-    version=$(sed -n 's/.*"version": *"\([^"]*\)".*/\1/p' package-lock.json)
+    version=$(sed -n 's/.*"version": *"\([^"]*\)".*/\1/p' package-lock.json | head -n 1)
+    [ -z "$library" ] || mkdir node_modules/library
     printf '#!/bin/sh\nenv 2>&- "ARGUMENTS=$*" >"WORLD/environment"\nexec "SERVER" "WORLD/%s.json"\n' "$version" >node_modules/.bin/server
     [ ! -e "WORLD/$version.js" ] || cp "WORLD/$version.js" node_modules/server/index.js
     [ "$scripted $2" = "true --ignore-scripts" ] && printf '#!/bin/sh\nexit 3\n' >node_modules/.bin/server

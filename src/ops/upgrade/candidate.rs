@@ -5,7 +5,7 @@ use super::offer::{Offer, Running};
 use super::releases::warnings;
 use super::trial::{Trial, Tried};
 use super::{Upgraded, Upgrader};
-use crate::core::surface::{CodePin, Digest, Observation};
+use crate::core::surface::{CodePin, Digest, Observation, PackageTree};
 use crate::launch::upstream::CommandSpec;
 use crate::ops::{Error, InstallAsker, PinnedServer, Question};
 use crate::packages::inspect::{CodeReview, Systems, TreeSide};
@@ -35,7 +35,7 @@ impl Candidate {
     pub fn read(
         upgrader: &Upgrader,
         running: &Running,
-        Offer { resolved, edit }: Offer,
+        Offer { resolved, edit, is_second_choice }: Offer,
     ) -> Result<Self, Error> {
         let (ResolvedTree { code, tree, release }, current) = (resolved, running.code.clone());
         let configured = edit.as_ref().map_or(running.configured, |it| &it.server).clone();
@@ -83,10 +83,13 @@ impl Candidate {
             trial: TrialState::NotNeeded,
             agreed: None,
             configs: edit.iter().flat_map(|it| it.configs.clone()).collect(),
-            again: Some(upgrader.rerun(&configured.server)),
+            // The same command would come to the release.
+            again: (!is_second_choice || upgrader.approver.has_answers())
+                .then(|| upgrader.rerun(&configured.server)),
         };
         let beyond = running.registry.beyond(&code.package).filter(|it| {
-            it.published > Some(running.cooldown) || edit.is_some() || !running.may_go_beyond_entries()
+            let has_its_own_review = is_second_choice || (edit.is_none() && running.may_go_beyond_entries());
+            it.published > Some(running.cooldown) || !has_its_own_review
         });
         let never_started = "It has never started under mcp-pin, so there are no definitions to compare, and --back cannot undo this.";
         let proposal = Proposal {
@@ -118,6 +121,12 @@ impl Candidate {
             as_run: None,
             observations,
         })
+    }
+
+    /// The approved tree and the proposed version, if the server's own package would move.
+    pub fn other_release(&self) -> Option<(&PackageTree, &str)> {
+        let (from, to) = (&self.current.package, &self.code.package.version);
+        (from.version != *to).then_some((from, to))
     }
 
     fn set_trial(&mut self, state: TrialState) {
@@ -233,13 +242,16 @@ impl Candidate {
     pub fn take(&self, upgrader: &Upgrader) -> Result<Upgraded, Error> {
         let pinned_code = upgrader.pinned_code(&self.configured);
         let advisories = self.proposal.code.iter().flat_map(|it| &it.review.advisories);
-        NewsFile::of(pinned_code.store, pinned_code.server, &self.code.package).note_known(
+        let news_of = |code: &CodePin| NewsFile::of(pinned_code.store, pinned_code.server, &code.package);
+        news_of(&self.code).note_known(
             advisories,
             self.proposal.code.iter().any(|it| it.review.has_no_source_of_advisories()),
         );
         let mut version = self.code.package.version.clone();
         if self.proposal.code.as_ref().is_some_and(CodeMove::is_only_of_dependencies) {
             version += " with new dependencies";
+            let waiting = news_of(&self.current).read().ok().and_then(|it| it.newer);
+            news_of(&self.code).note_newer(waiting.as_deref());
         }
         upgrader.move_with(self.edit.as_ref(), &version, || match &self.pin {
             Some(pin) => upgrader.approve(pin, Move::forward(pin, self.code.clone(), &self.observations)),

@@ -3,9 +3,9 @@
 use super::candidate::Candidate;
 use super::offer::Running;
 use super::{Upgraded, Upgrader};
-use crate::base::text::count;
+use crate::base::text::{count, in_words};
 use crate::ops::{Answer, Error, PinnedServer, accept_command, answer_to, questions_about};
-use crate::trust::{CodeMove, Proposal};
+use crate::trust::Proposal;
 
 /// Takes what came of a server as soon as that is known.
 pub type Outcomes<'a> = &'a mut dyn FnMut(&PinnedServer, Result<Upgraded, Error>) -> Result<(), Error>;
@@ -17,13 +17,13 @@ enum Prepared {
     Nothing,
 }
 
-/// One go through the servers. An entry that names an exact version can have two proposals: its newer release, and
-/// newer dependencies for the release that it names.
+/// One go through the servers. Each can have two proposals: its newer release, and newer dependencies for the
+/// release that it has.
 #[derive(Clone, Copy, PartialEq)]
 enum Pass {
     /// The newer release, or else the dependencies.
     Best,
-    /// For `--yes`, which cannot take the release. It goes first, so that the release's change stays valid.
+    /// For `--yes`, which cannot take a release beyond an exact version. It goes first, so that the release's change stays valid.
     DependenciesFirst,
     ReleaseAfterwards,
     /// For a server whose release was not taken.
@@ -43,6 +43,10 @@ impl Upgrader<'_> {
             ));
         }
         let again = self.pass(Vec::from_iter(servers), passes[0], outcomes)?;
+        if passes[1] == Pass::DependenciesAfterwards && !again.is_empty() {
+            let names = in_words(again.iter().map(|it| it.server.handle()));
+            self.approver.tell(&format!("looking for newer dependencies alone, for {names}"));
+        }
         self.pass(again, passes[1], outcomes).map(drop)
     }
 
@@ -80,7 +84,12 @@ impl Upgrader<'_> {
                 let group = Vec::from_iter(places.into_iter().filter_map(|place| waiting[place].take()));
                 let answer = answer_to(self.approver, &proposals_of(&group))?;
                 for (server, mut candidate) in group {
-                    if answer != Answer::Taken && pass == Pass::Best && candidate.edit.is_some() {
+                    let keeps_its_release = match answer {
+                        Answer::Taken => false,
+                        Answer::Declined => candidate.other_release().is_some(),
+                        Answer::Left => candidate.edit.is_some(),
+                    };
+                    if keeps_its_release && pass == Pass::Best {
                         again.push(server);
                     }
                     match self.act_on(answer, &mut candidate).transpose() {
@@ -96,12 +105,8 @@ impl Upgrader<'_> {
 
     /// `None` if its trial has now shown something that a person has to see too.
     fn act_on(&self, answer: Answer, candidate: &mut Candidate) -> Result<Option<Upgraded>, Error> {
-        // An entry's dependencies can be offered after its release, and say nothing of that.
-        if let Some(CodeMove { from: Some(from), to, .. }) = &candidate.proposal.code
-            && answer != Answer::Taken
-            && from.version != to.version
-        {
-            self.note_offer(&candidate.configured.server, from, Some(&to.version));
+        if let Some((from, version)) = candidate.other_release().filter(|_| answer != Answer::Taken) {
+            self.note_offer(&candidate.configured.server, from, Some(version));
         }
         match answer {
             Answer::Declined => return Ok(Some(Upgraded::Declined)),
@@ -130,6 +135,9 @@ impl Upgrader<'_> {
         let read = |offer| Candidate::read(self, &running, offer);
         let goes_beyond = matches!(pass, Pass::Best | Pass::ReleaseAfterwards);
         let candidate = match goes_beyond.then(|| running.beyond_entries(self, read)).flatten() {
+            None if pass == Pass::DependenciesAfterwards => {
+                running.same_release(self)?.map(read).transpose()?
+            }
             None if pass != Pass::ReleaseAfterwards => {
                 running.within_entries(self)?.or_else(|| running.same_tree(self)).map(read).transpose()?
             }

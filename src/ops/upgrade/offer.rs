@@ -7,7 +7,7 @@ use super::releases::held_back;
 use super::{Upgraded, Upgrader, dated, warning};
 use crate::core::surface::{CodePin, Installer};
 use crate::ops::{Error, PinnedEntry, PinnedServer};
-use crate::packages::{DenyList, PackageRequest, Person, Release};
+use crate::packages::{DenyList, PackageRequest, Person, Release, ReleaseWarning, fits};
 use crate::store::{OTHER_LAUNCH, Pin};
 use crate::trust::code_pin::{CodeError, PinnedPackages, RegistryStatus, RequestedCode, ResolvedTree};
 
@@ -50,6 +50,14 @@ pub struct Offer {
     pub resolved: ResolvedTree,
     /// For a release beyond the exact version that the entries name.
     pub edit: Option<VersionEdit>,
+    /// Whether it is offered in place of a release that was not taken.
+    pub is_second_choice: bool,
+}
+
+impl Offer {
+    fn of(resolved: ResolvedTree) -> Self {
+        Self { resolved, edit: None, is_second_choice: false }
+    }
 }
 
 impl<'a> Running<'a> {
@@ -111,7 +119,17 @@ impl<'a> Running<'a> {
         if self.may_go_beyond_entries() && self.denied.check_with_any_tree(&self.request.target).is_err() {
             return Ok(None);
         }
-        Ok(self.resolve(upgrader, &self.request)?.map(|resolved| Offer { resolved, edit: None }))
+        Ok(self.resolve(upgrader, &self.request, false)?.map(Offer::of))
+    }
+
+    /// Newer dependencies for the release that it has, so that a no to a release does not keep their fixes away too.
+    pub fn same_release(&self, upgrader: &Upgrader) -> Result<Option<Offer>, Error> {
+        let Some(current) = &self.registry.current else { return Ok(None) };
+        let may_stay = fits(&self.request, &self.code.package)
+            && !matches!(current.warning, Some(ReleaseWarning::Withdrawn(_)))
+            && self.denied_by(current).is_none();
+        let resolved = may_stay.then(|| self.resolve(upgrader, &self.request, true)).transpose()?.flatten();
+        Ok(resolved.map(|it| Offer { is_second_choice: true, ..Offer::of(it) }))
     }
 
     /// What `then` makes of the release beyond its entries' exact version. Nobody has asked for that release, so if it
@@ -138,7 +156,8 @@ impl<'a> Running<'a> {
 
     fn newer_release(&self, upgrader: &Upgrader) -> Result<Option<Offer>, Error> {
         let open = without_version(self.start, &self.code).filter(|_| self.may_go_beyond_entries());
-        let Some(mut resolved) = open.map(|it| self.resolve(upgrader, &it)).transpose()?.flatten() else {
+        let Some(mut resolved) = open.map(|it| self.resolve(upgrader, &it, false)).transpose()?.flatten()
+        else {
             return Ok(None);
         };
         let (old, new) = (&self.code.package, &mut resolved.code.package);
@@ -154,10 +173,15 @@ impl<'a> Running<'a> {
             .request()
             .ok_or(CodeError::OtherVersion)?;
         new.requested = asked.requested();
-        Ok(Some(Offer { resolved, edit: Some(edit) }))
+        Ok(Some(Offer { edit: Some(edit), ..Offer::of(resolved) }))
     }
 
-    fn resolve(&self, upgrader: &Upgrader, request: &PackageRequest) -> Result<Option<ResolvedTree>, Error> {
+    fn resolve(
+        &self,
+        upgrader: &Upgrader,
+        request: &PackageRequest,
+        keeps_release: bool,
+    ) -> Result<Option<ResolvedTree>, Error> {
         // To resolve, uv may build a new release before anything has read it. npm runs nothing yet.
         let is_known = upgrader.allow_known_scripts
             && self.code.package.install_scripts
@@ -168,6 +192,7 @@ impl<'a> Running<'a> {
             request,
             &self.code,
             self.cooldown,
+            keeps_release,
             &asker,
         )?)
     }
@@ -179,7 +204,7 @@ impl<'a> Running<'a> {
         let tree =
             upgrader.pinned_code(self.configured).tree_text(&self.code.package).filter(|_| is_wanted)?;
         let resolved = ResolvedTree { code: self.code.clone(), tree, release: self.registry.current.clone() };
-        Some(Offer { resolved, edit: None })
+        Some(Offer::of(resolved))
     }
 
     pub fn up_to_date(&self) -> Upgraded {
@@ -195,10 +220,15 @@ impl<'a> Running<'a> {
         Upgraded::UpToDate { summary, warning: warning(current) }
     }
 
-    pub fn held_back(&self, newest: &Release) -> String {
+    /// The file that denies this release of the server's own package.
+    fn denied_by(&self, release: &Release) -> Option<String> {
         let (installer, name) = (self.request.installer, self.request.main().published_name());
-        match self.denied.rule_against(installer.into(), name, &newest.version) {
-            Some(rule) => format!("{} is denied by {}.", newest.version, rule.source()),
+        Some(self.denied.rule_against(installer.into(), name, &release.version)?.source().to_string())
+    }
+
+    pub fn held_back(&self, newest: &Release) -> String {
+        match self.denied_by(newest) {
+            Some(source) => format!("{} is denied by {source}.", newest.version),
             None => held_back(newest, self.cooldown, self.request.main(), self.start.config()),
         }
     }

@@ -44,7 +44,7 @@ impl Trial<'_> {
         let asker = self.upgrader.asker(self.pinned_code.server);
         match self.prepare(&self.strict_options(), self.in_tree(&without_secrets(self.start), &asker)?) {
             Ok(launch) => {
-                asker.tell("listing the new version in a sandbox, with no secrets");
+                asker.tell("asking the new code for its tools, in a sandbox with no secrets");
                 self.run_without_secrets(&launch, &asker)
             }
             Err(error) => {

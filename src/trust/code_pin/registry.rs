@@ -49,13 +49,14 @@ impl RegistryStatus {
         self.newest.as_ref().filter(|newest| package.installer.is_lower(&package.version, &newest.version))
     }
 
-    /// `None` if the pinned tree is the one to keep.
+    /// `None` if the pinned tree is the one to keep. With `keeps_release`, only its dependencies may move.
     pub fn offer(
         &self,
         pinned_code: PinnedPackages,
         request: &PackageRequest,
         code: &CodePin,
         cooldown: Timestamp,
+        keeps_release: bool,
         person: &dyn Person,
     ) -> Result<Option<ResolvedTree>> {
         let old = PreviousTree {
@@ -80,7 +81,8 @@ impl RegistryStatus {
             require_build(person, "a package had to be built for the pinned version")?;
         }
         let has_dates = self.newest.as_ref().is_none_or(|it| it.published.is_some());
-        let terms = ResolveLimits { before: has_dates.then_some(cooldown), scripts: builds, version: None };
+        let version = keeps_release.then_some(code.package.version.as_str());
+        let terms = ResolveLimits { before: has_dates.then_some(cooldown), scripts: builds, version };
         let avoiding = Avoiding { denied: &pinned_code.denied()?, person };
         let Some(resolved) =
             with_builds_if_allowed(terms, person, |terms| request.resolve_after(old, terms, avoiding))?
