@@ -88,7 +88,7 @@ fn remarks(overview: &Overview, commands: &Commands) -> Vec<String> {
         format!("New releases: {when}. They are looked for weekly, and whenever you run `{upgrade}`.")
     });
     let unwarned = names(|it| it.lacks_advisories).map(|names| {
-        format!("The registry of {names} gives no advisories, so mcp-pin cannot warn you of any. It asks the one that npm or uv is set to use.")
+        format!("Not checked for security advisories, which the registry that npm or uv uses here does not offer: {names}.")
     });
     upgrades
         .into_iter()

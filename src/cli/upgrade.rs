@@ -193,7 +193,11 @@ pub fn write_changed_lines(page: &mut Page, proposals: &[&Proposal]) {
 
 fn write_table(page: &mut Page, context: &Context, all: &[UpgradeCheck]) {
     let heading = ["SERVER", "CURRENT", "AVAILABLE", "NOT OFFERED"].map(|title| Style::Faint.of(title));
-    page.table(&[heading.to_vec()].into_iter().chain(all.iter().map(row)).collect::<Vec<_>>());
+    let mut rows = Vec::from_iter([heading.to_vec()].into_iter().chain(all.iter().map(row)));
+    if all.iter().all(|it| it.held_back().is_none()) {
+        rows.iter_mut().for_each(|row| _ = row.pop());
+    }
+    page.table(&rows);
     for it in all {
         if let Some(warning) = warning(it.registry.current.as_ref()) {
             write_warning(page, &format!("{}: {warning}", it.server));

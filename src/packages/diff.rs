@@ -6,7 +6,7 @@ use super::TreeContents;
 use crate::base::text::{Page, Style, count};
 use crate::core::surface::{Installer, PackageTree};
 
-/// Of each sort of change.
+/// Of each sort of change. Up to twice as many are all named, sooner than leave a few out.
 const MOST_NAMED: usize = 12;
 
 pub struct PackageDiff {
@@ -109,7 +109,7 @@ impl PackageDiff {
         }
         for (margin, title, style, mut list) in named.into_iter().filter(|(.., list)| !list.is_empty()) {
             list[0].insert_str(0, title);
-            if list.len() > MOST_NAMED + 1 {
+            if list.len() > 2 * MOST_NAMED {
                 let more = list.split_off(MOST_NAMED).len();
                 list.push(format!("and {more} more, which the diff names"));
             }

@@ -181,7 +181,7 @@ mod trees {
         );
         let_days_pass(&machine.0, 366);
         assert!(look_at_tree(&machine).is_empty() && machine.findings().is_empty());
-        assert!(machine.0.ok(&["doctor"]).contains("the registry gives no advisories"));
+        assert!(machine.0.ok(&["doctor"]).contains("not checked for security advisories"));
     }
 
     #[test]

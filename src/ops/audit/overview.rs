@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    EntryStatus, Finding, FindingKind, PinnedCode, ServerEntry, State, Survey, Waiting, by_server,
-    locations_here,
+    CodeStatus, EntryStatus, Finding, FindingKind, PinnedCode, ServerEntry, State, Survey, Waiting,
+    by_server, locations_here,
 };
 use crate::base::text::{count, shorten};
 use crate::clients::history;
@@ -137,8 +137,9 @@ impl Row {
             clients: entries.iter().map(|it| it.location.client.unwrap_or("your client")).collect(),
             lacks_advisories: first.lacks_advisories,
             code: first.code.pinned().filter(|_| first.state() == State::Protected).cloned(),
-            has_unpinned_code: first.state() == State::Protected
+            has_unpinned_code: matches!(first.state(), State::Protected | State::NotStarted)
                 && first.is_local()
+                && !matches!(first.code, CodeStatus::Pending)
                 && !first.has_pinned_code(),
         }
     }

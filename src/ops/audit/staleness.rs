@@ -25,7 +25,7 @@ pub fn check_news(
     findings.extend(said.withdrawal(commands).map(|it| (FindingKind::Withdrawn, it)));
     (it.newer_release, it.lacks_advisories) = (news.newer.clone(), news.offers_no_advisories);
     if news.offers_no_advisories {
-        it.notes.insert("the registry gives no advisories, so mcp-pin cannot warn of any".into());
+        it.notes.insert("not checked for security advisories, which the registry does not offer".into());
     }
     let unchecked = news.as_of(tree).filter(|time| is_older_than(Some(*time), MONTH)).map(|time| {
         let cause =

@@ -30,7 +30,7 @@ const MODULES: [Means; 7] = [
     },
     Means {
         capability: Programs,
-        name: "native code",
+        name: "native code that it loads",
         javascript: "ffi-napi koffi bun:ffi",
         python: "ctypes",
     },
@@ -167,7 +167,7 @@ fn of_call(language: Language, here: Cursor, name: &str) -> Option<(Capability, 
         "_compile" if here.has(-1, ".") && may_be_javascript => Some((Evaluation, "a loader")),
         "runInThisContext" | "runInNewContext" => Some((Evaluation, "a loader")),
         "loads" if here.is_member_of("pickle") => Some((Evaluation, "pickle")),
-        "dlopen" if here.is_member_of("process") => Some((Programs, "native code")),
+        "dlopen" if here.is_member_of("process") => Some((Programs, "native code that it loads")),
         "fetch" if is_global && may_be_javascript && !is_a_method(language, here) => {
             Some((Connections, HTTP))
         }
