@@ -15,6 +15,8 @@ pub struct ChangeHistory {
     pub approved_version: Option<String>,
     /// Whether a session has been shown an approved variant since the change first came.
     pub approved_is_still_seen: bool,
+    /// Whether the client that last saw the change has been shown an approved variant since.
+    has_gone_back: bool,
     /// Whether the approval before, or another change since, moved the same fields.
     pub moved_again: bool,
     /// Whether the last session that saw the change went on.
@@ -67,7 +69,7 @@ impl Store {
                     Drift::Held { change: seen, finding, .. } | Drift::Latest { latest: seen, finding, .. },
                 ) => {
                     if *seen == change.digest {
-                        (has_come, history.went_on) = (true, finding.went_on);
+                        (has_come, history.went_on, history.has_gone_back) = (true, finding.went_on, false);
                         continue;
                     }
                     history.moved_again |= moves_the_same(&entry);
@@ -81,7 +83,9 @@ impl Store {
                         });
                     }
                 }
-                LogEvent::Match { definitions, .. } => {
+                LogEvent::Match { definitions, client, .. } => {
+                    history.has_gone_back |=
+                        change.seen.as_ref().is_some_and(|it| it.client.name == client.name);
                     history.approved_is_still_seen |= has_come && variants.contains(definitions);
                 }
                 LogEvent::Reject { .. } => history.replaced.clear(),
@@ -91,9 +95,9 @@ impl Store {
         Ok(history)
     }
 
-    /// Whether the last session that saw this change went on. False if that cannot be read.
-    pub fn went_on(&self, change: &Change) -> bool {
-        self.history_of(change, None).is_ok_and(|it| it.went_on)
+    /// Whether its server runs while this change waits. False if that cannot be read.
+    pub fn runs_beside(&self, change: &Change) -> bool {
+        self.history_of(change, None).is_ok_and(|it| it.went_on || it.has_gone_back)
     }
 
     /// The words of each refusal, where its entry has them.

@@ -48,6 +48,12 @@ fn list_follows_a_server_from_its_config_to_a_review_and_says_what_to_do() {
     world.offer(&weather("Newer."));
     world.blocked(&[]);
     expect("demo paused not pinned a change", "Run `mcp-pin review` to see what waits for demo.");
+    world.offer(&weather("Old."));
+    world.opened(&[]).close();
+    expect("demo protected not pinned a change", "Run `mcp-pin review`");
+    world.offer(&weather("Newer."));
+    world.blocked(&[]);
+    expect("demo paused not pinned a change", "Run `mcp-pin review`");
     world.ok(&["reject", "demo"]);
     expect("demo rejected not pinned 1 problem", "Run `mcp-pin doctor`");
     world.blocked(&[]);

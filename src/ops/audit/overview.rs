@@ -150,7 +150,9 @@ impl Row {
         let state = match status {
             _ if status.disabled.covers_server() => State::Disabled,
             _ if context.store.rejected_at(status).is_some() => State::Rejected,
-            ServerStatus { held: true, .. } if !goes_on().is_some_and(|it| context.store.went_on(&it)) => {
+            ServerStatus { held: true, .. }
+                if !goes_on().is_some_and(|it| context.store.runs_beside(&it)) =>
+            {
                 State::Paused
             }
             _ => State::Unknown,

@@ -41,7 +41,7 @@ impl EntryStatus {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Waiting {
     Change,
-    /// Sessions go on with the approved text, by `--on-drift` or because only one answer has changed.
+    /// Sessions go on with the approved text, by `--on-drift`, or because the server has gone back or only one answer has changed.
     ChangeBesideSessions,
     /// Another version, or a first tree that needs an answer.
     Code,

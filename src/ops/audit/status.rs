@@ -136,7 +136,7 @@ fn under_pin(
             return Err(flag(&why, commands));
         }
         (admitted, _) if waits => {
-            let goes_on = admitted.is_ok() && change.is_some_and(|it| store.went_on(&it));
+            let goes_on = admitted.is_ok() && change.is_some_and(|it| store.runs_beside(&it));
             it.waiting = Some(if goes_on { Waiting::ChangeBesideSessions } else { Waiting::Change });
             let problem = Problem::new("a change waits for review", commands.run_review(server.handle()));
             return Err((EntryStatus::Held, FindingKind::Held, problem));
