@@ -39,7 +39,7 @@ fn servers_of(proposals: &[&Proposal]) -> String {
 fn words_of(question: Question) -> (String, &'static str, &'static str) {
     const NOTHING: &str = "Change nothing.";
     const NOT_RUN: &str = "Do not run it.";
-    const STAYS: &str = "Stay on the approved code, without these fixes. `mcp-pin upgrade` offers this again. \
+    const STAYS: &str = "Stay on the approved code. `mcp-pin upgrade SERVER` offers this again, for one server. \
         After a no to a release, any newer dependencies are offered alone.";
     let (words, yes, no): (&str, _, _) = match question {
         Question::Wrap | Question::Loosen => (

@@ -31,7 +31,7 @@ pub struct Args {
     /// Only show the review, and the lines that changed
     #[arg(long, conflicts_with_all = ["check", "back", "accept"])]
     diff: bool,
-    /// Take exactly the upgrade that a review printed this for
+    /// Take exactly the upgrade with this id, which --yes and --json print
     #[arg(long, value_name = "CHANGE", requires = "servers", conflicts_with_all = ["check", "back"], value_parser = values::whole_change)]
     accept: Vec<String>,
     /// Return to the code and the definitions before the last move

@@ -53,7 +53,7 @@ pub struct Args {
     /// Only show the review of new code, and the lines that changed
     #[arg(long, conflicts_with_all = ["accept", "check", "install", "allowlist"])]
     pub diff: bool,
-    /// Take exactly the new code that a review printed this for; can be repeated
+    /// Take exactly the new code with this id, which --yes prints; can be repeated
     #[arg(long, value_name = "CHANGE", conflicts_with_all = ["check", "install", "allowlist"], value_parser = values::whole_change)]
     accept: Vec<String>,
     /// Take no release younger than this: hours, or an age such as 7d [default: mcp-pin.toml's, else 72h]

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::{Page, Style, when};
-use crate::core::surface::{Client, Kind, PackageTree, Surface};
+use crate::core::surface::{Client, Kind, Launch, PackageTree, Surface};
 use crate::ops::audit::{EntryOptions, FETCHED_CODE, PinnedCode, known_configs, locations_here, starts_of};
 use crate::ops::history::{ApprovedThen, approved_at, lock_here};
 use crate::ops::{Context, Error};
@@ -170,6 +170,10 @@ fn write_facts(page: &mut Page, pin: &Pin, upgrades: Option<String>, not_pinned:
         facts.push(fact("code", code.package.to_string()));
         let skipped = code.skipped_scripts();
         facts.extend((!skipped.is_empty()).then(|| fact("scripts not run", skipped.join(", "))));
+    }
+    // People look for their script's name in the launch.
+    if pin.trust().launches.iter().all(Launch::is_only_a_program) {
+        facts.push(fact("code", "not pinned, and nor are the arguments, such as a script's name".into()));
     }
     facts.extend(upgrades.map(|it| fact("upgrades", it)));
     facts.push(fact("approved", format!("{}, log entry {}", when(pin.approval().time), pin.approval().seq)));

@@ -68,7 +68,7 @@ fn write_findings(page: &mut Page, difference: &Difference) {
         let mut spans = vec![Style::Warning.of(format!("{}  ", alike[0].kind)), Style::Strong.of(values)];
         let only = alike.first().filter(|_| alike.len() == 1);
         spans.extend(only.map(|it| Style::Plain.of(format!("  line {}", it.line))));
-        page.wrapped("  ! ", "  !   ", &spans);
+        page.wrapped("  ! ", "  |   ", &spans);
         if let Some(only) = only.filter(|it| !it.text.is_empty()) {
             page.wrapped("      + ", "      +   ", &[Style::Added.of(&only.text)]);
         }
@@ -86,7 +86,7 @@ fn write_signals(page: &mut Page, difference: &Difference) {
         quotes.extend((signals.len() > QUOTED).then(|| format!("and {} more", signals.len() - QUOTED)));
         page.verbatim(
             "  ! ",
-            "  !   ",
+            "  |   ",
             &[Style::Warning.of(format!("{}: {}", signals[0].label, quotes.join(", ")))],
         );
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Launch {
-    /// The program's base name.
+    /// The program's base name, or a remote server's origin.
     pub program: String,
     /// What a package runner or a container engine is told to run, without versions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -15,6 +15,13 @@ pub struct Launch {
     /// The same for what a launcher, such as a shell, starts in turn, and for runners whose code cannot be pinned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub behind: Vec<String>,
+}
+
+impl Launch {
+    /// Whether it runs on this machine and names no package, as a script's interpreter does.
+    pub fn is_only_a_program(&self) -> bool {
+        self.packages.is_empty() && self.behind.is_empty() && !self.program.contains("://")
+    }
 }
 
 impl fmt::Display for Launch {

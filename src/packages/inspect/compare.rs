@@ -7,7 +7,7 @@ use super::finding::{CodeFinding, CodeFindingKind};
 use super::lines::ChangedFile;
 use super::manifest::InstallStep;
 use super::roles::{MANIFEST, is_aside, language_by_name, word_in_import_of};
-use super::rules::{Capability, Language, Sighting};
+use super::rules::{Capability, Language, NATIVE_CODE, Sighting};
 use super::survey::{Survey, Surveyor};
 
 /// A package with more new addresses or secrets than this has one finding for each file that brings any.
@@ -211,12 +211,12 @@ impl<'a> Changed<'a> {
         let of_group = |mut group: Vec<&News>| {
             // The one line that is shown is that of the graver capability.
             let first = *group.iter().min_by_key(|it| it.capability == Some(Capability::Connections))?;
-            group.sort_by_key(|it| (it.capability != first.capability, it.heading()));
+            group.sort_by_key(|it| (it.heading() != first.heading(), it.heading()));
             let values = |alike: &[&News]| {
                 alike[0].heading().to_owned() + &Vec::from_iter(alike.iter().map(|it| &*it.value)).join(", ")
             };
             let value =
-                Vec::from_iter(group.chunk_by(|a, b| a.capability == b.capability).map(values)).join("; ");
+                Vec::from_iter(group.chunk_by(|a, b| a.heading() == b.heading()).map(values)).join("; ");
             Some(self.finding(first.kind, &value, first.file, |_| first.offset))
         };
         groups.into_values().filter_map(of_group).collect()
@@ -250,6 +250,7 @@ impl<'a> News<'a> {
     /// The words that its value follows.
     pub fn heading(&self) -> &'static str {
         match self.capability {
+            Some(Capability::Programs) if self.value == NATIVE_CODE => "loads ",
             Some(Capability::Programs) => "starts programs: ",
             Some(Capability::Connections) => "opens connections: ",
             Some(Capability::Evaluation) => "evaluates text: ",

@@ -32,7 +32,7 @@ impl CodeFindingKind {
                 "Code that runs as you when it is installed. Packages with native parts need that, and others seldom do."
             }
             Self::Unreadable => {
-                "A binary or encoded text that could not be read. Parsers and native libraries ship these, so look the package up. In one that has no use for it, say no."
+                "A binary or encoded text that could not be read. Parsers and native libraries ship these. `npm view PACKAGE`, or its page on PyPI, says what a package is for. In one that has no use for it, say no."
             }
             Self::NewSecret => {
                 "Its code names this secret, and can read it if you have set it. The server's own key is normal. Another service's key, or ~/.ssh, is not."
@@ -113,14 +113,14 @@ impl CodeFinding {
             Style::Plain.of(format!("  {place}")),
         ];
         if page.fits(&[&[Style::Plain.of("  ! ")], &spans[..]].concat()) {
-            page.wrapped("  ! ", "  !   ", &spans);
+            page.wrapped("  ! ", "  |   ", &spans);
         } else {
-            page.wrapped("  ! ", "  !   ", &spans[..2]);
-            page.wrapped("  !   ", "  !   ", &[Style::Plain.of(format!("in {place}"))]);
+            page.wrapped("  ! ", "  |   ", &spans[..2]);
+            page.wrapped("  |   ", "  |   ", &[Style::Plain.of(format!("in {place}"))]);
         }
         if !brought_in_by.is_empty() {
             let origin = format!("a new dependency, brought in by {brought_in_by}");
-            page.wrapped("  !   ", "  !   ", &[Style::Plain.of(origin)]);
+            page.wrapped("  |   ", "  |   ", &[Style::Plain.of(origin)]);
         }
         match (&self.text, &self.file) {
             (Some(text), Some(_)) => page.wrapped("      + ", "      +   ", &[Style::Added.of(text)]),

@@ -111,7 +111,7 @@ impl CodeReview {
             let checks = shorten(&Vec::from_iter(checks.iter().cloned()).join(", "), 300);
             page.wrapped(
                 "  ! ",
-                "  !   ",
+                "  |   ",
                 &[Style::Warning.of("check-failed  "), Style::Plain.of(format!("{checks}: {cause}"))],
             );
         }

@@ -103,6 +103,12 @@ impl<'a> Review<'a> {
         }
     }
 
+    /// A pinned tree's version is its registry's. Any other is only what the server says.
+    fn is_version_claimed(&self) -> bool {
+        let Change { pin, code, .. } = self.change;
+        code.is_none() && pin.as_ref().is_none_or(|it| it.trust().code.is_none())
+    }
+
     pub fn write_diff(&self, page: &mut Page) {
         let Change { server, launch, seen, time, pin, code, .. } = self.change;
         page.wrapped(
@@ -112,9 +118,7 @@ impl<'a> Review<'a> {
         );
         let observation = match seen {
             Some(seen) => {
-                let has_pinned_code =
-                    code.is_some() || pin.as_ref().is_some_and(|it| it.trust().code.is_some());
-                let source = if has_pinned_code { "Version" } else { "Claimed version" };
+                let source = if self.is_version_claimed() { "Claimed version" } else { "Version" };
                 let version = self.versions().map(|it| format!(" {source}: {it}.")).unwrap_or_default();
                 // Other capabilities can be why a server shows other definitions.
                 let mut earlier = pin.iter().flat_map(|it| &it.trust().variants);

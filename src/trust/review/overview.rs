@@ -13,7 +13,9 @@ pub fn write_overview(page: &mut Page, reviews: &[Review]) {
 impl Review<'_> {
     fn overview(&self) -> Vec<Span> {
         let or_dash = |text: Option<String>| Style::Plain.of(text.unwrap_or_else(|| "-".into()));
-        let mut row = vec![Style::Strong.of(self.change.server.to_string()), or_dash(self.versions())];
+        let versions =
+            self.versions().map(|it| if self.is_version_claimed() { format!("{it} (claimed)") } else { it });
+        let mut row = vec![Style::Strong.of(self.change.server.to_string()), or_dash(versions)];
         let tally = self.comparison.as_ref().map(Comparison::tally).unwrap_or_default();
         row.extend(tally.map(|number| or_dash((number > 0).then(|| number.to_string()))));
         let mut remarks: Vec<_> =

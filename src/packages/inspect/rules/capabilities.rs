@@ -19,6 +19,7 @@ struct Means {
 }
 
 const HTTP: &str = "HTTP";
+pub const NATIVE_CODE: &str = "native code";
 const SOCKETS: &str = "sockets";
 const ANY_PROGRAM: &str = "a child process";
 const MODULES: [Means; 7] = [
@@ -28,12 +29,7 @@ const MODULES: [Means; 7] = [
         javascript: "child_process execa cross-spawn shelljs node-pty zx tinyexec",
         python: "subprocess pty pexpect sh",
     },
-    Means {
-        capability: Programs,
-        name: "native code that it loads",
-        javascript: "ffi-napi koffi bun:ffi",
-        python: "ctypes",
-    },
+    Means { capability: Programs, name: NATIVE_CODE, javascript: "ffi-napi koffi bun:ffi", python: "ctypes" },
     Means {
         capability: Connections,
         name: HTTP,
@@ -167,7 +163,7 @@ fn of_call(language: Language, here: Cursor, name: &str) -> Option<(Capability, 
         "_compile" if here.has(-1, ".") && may_be_javascript => Some((Evaluation, "a loader")),
         "runInThisContext" | "runInNewContext" => Some((Evaluation, "a loader")),
         "loads" if here.is_member_of("pickle") => Some((Evaluation, "pickle")),
-        "dlopen" if here.is_member_of("process") => Some((Programs, "native code that it loads")),
+        "dlopen" if here.is_member_of("process") => Some((Programs, NATIVE_CODE)),
         "fetch" if is_global && may_be_javascript && !is_a_method(language, here) => {
             Some((Connections, HTTP))
         }

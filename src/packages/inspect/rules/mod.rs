@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, HashSet};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::capabilities::NATIVE_CODE;
 use super::strings::{Folded, fold};
 use super::tokens::{Token, TokenKind, of_plain_text};
 use crate::base::text::is_among;
