@@ -10,7 +10,7 @@ use super::{Outcome, console, values};
 use crate::base::exit;
 use crate::base::text::{Look, Page, Style, one_line_json, when};
 use crate::ops::history::{Starts, lock_here};
-use crate::ops::log_entry::{details, server_of};
+use crate::ops::log_entry::{details, event_in_words, server_of};
 use crate::ops::{Context, Error};
 use crate::packages::{DenyRule, Sighting};
 use crate::store::{Chain, LogEntry, LogEvent, WholeEntry};
@@ -132,7 +132,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 
 /// The columns have fixed widths, because entries are printed as they are read. Details that do not fit go below.
 fn lines(entry: &WholeEntry, sighting: Option<&Sighting>, with_heading: bool, look: Look) -> Page {
-    let (event, server) = (&entry.name, server_of(entry).unwrap_or_else(|| "-".into()));
+    let (event, server) = (event_in_words(entry), server_of(entry).unwrap_or_else(|| "-".into()));
     let style = match entry.event {
         LogEvent::Drift(_) | LogEvent::Refuse { .. } | LogEvent::Repair(_) | LogEvent::Omitted { .. } => {
             Style::Warning

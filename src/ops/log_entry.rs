@@ -8,13 +8,22 @@ pub fn server_of(entry: &LogEntry) -> Option<String> {
     entry.server.as_ref().map(ToString::to_string)
 }
 
+/// Two of the stored names are not the words that the rest of the output uses.
+pub fn event_in_words(entry: &LogEntry) -> &str {
+    match entry.event {
+        LogEvent::Pin(_) => "approve",
+        LogEvent::Drift(_) => "change",
+        _ => &entry.name,
+    }
+}
+
 pub fn details(entry: &WholeEntry) -> Vec<String> {
     let named = |change: &Digest| format!("change {}", change.short());
     let mut details = match &entry.event {
         LogEvent::Approve { change, keep, .. } => {
-            [named(change)].into_iter().chain(keep.then(|| "kept beside the pin".into())).collect()
+            [named(change)].into_iter().chain(keep.then(|| "beside what was approved".into())).collect()
         }
-        LogEvent::Match { client, .. } => observation(None, &[], Some(client)),
+        LogEvent::Match { client, .. } => observation(Some("as approved".into()), &[], Some(client)),
         LogEvent::Drift(Drift::Held { change, client, finding, .. }) => {
             observation(Some(named(change)), &finding.labels, client.as_ref())
         }
@@ -50,7 +59,8 @@ pub fn details(entry: &WholeEntry) -> Vec<String> {
             vec![format!("{} over the limit", count(*number as usize, &format!("{what} event")))]
         }
         LogEvent::Call(call) => call_details(call),
-        LogEvent::Pin(_) | LogEvent::Forget | LogEvent::Prune { .. } | LogEvent::Unknown => Vec::new(),
+        LogEvent::Pin(_) => vec!["with no review".into()],
+        LogEvent::Forget | LogEvent::Prune { .. } | LogEvent::Unknown => Vec::new(),
     };
     let pin = Pin::from_entry(entry);
     details.extend(pin.iter().map(|pin| pin.approved().newest().summary()));
@@ -63,9 +73,9 @@ pub fn details(entry: &WholeEntry) -> Vec<String> {
     details
 }
 
-fn observation(change: Option<String>, labels: &[String], client: Option<&Client>) -> Vec<String> {
+fn observation(what: Option<String>, labels: &[String], client: Option<&Client>) -> Vec<String> {
     let labels = (!labels.is_empty()).then(|| labels.join(", "));
-    [change, labels, client.map(|client| format!("seen by {client}"))].into_iter().flatten().collect()
+    [what, labels, client.map(|client| format!("seen by {}", client.name))].into_iter().flatten().collect()
 }
 
 fn call_details(call: &Call) -> Vec<String> {

@@ -161,7 +161,7 @@ impl Page {
     /// With commas between the items, each of which stays on one line if it can.
     pub fn list(&mut self, margin: &str, style: Style, items: &[String]) {
         let at_commas = WordSeparator::Custom(|text| Box::new(text.split_inclusive(", ").map(Word::from)));
-        self.fill(margin, margin, &[style.of(items.join(", "))], at_commas);
+        self.fill(margin, &format!("{margin}  "), &[style.of(items.join(", "))], at_commas);
     }
 
     fn fill(&mut self, first_margin: &str, margin: &str, spans: &[Span], separator: WordSeparator) {
@@ -375,7 +375,7 @@ mod tests {
     fn a_list_breaks_between_its_items() {
         let mut page = Page::new(Look { colour: false, width: Some(30) });
         page.list("~ ", Style::Plain, &["one 1.0 -> 1.1".into(), "two 2.0 -> 2.1".into()]);
-        assert_eq!(page.to_string(), "~ one 1.0 -> 1.1,\n~ two 2.0 -> 2.1\n");
+        assert_eq!(page.to_string(), "~ one 1.0 -> 1.1,\n~   two 2.0 -> 2.1\n");
     }
 
     #[test]
