@@ -40,7 +40,7 @@ fn words_of(question: Question) -> (String, &'static str, &'static str) {
     const NOTHING: &str = "Change nothing.";
     const NOT_RUN: &str = "Do not run it.";
     const STAYS: &str = "Stay on the approved code. `mcp-pin upgrade SERVER` offers this again, for one server. \
-        After a no to a release, any newer dependencies are offered alone.";
+        If the release that you keep has newer dependencies, those are offered next.";
     let (words, yes, no): (&str, _, _) = match question {
         Question::Wrap | Question::Loosen => (
             "Go ahead?",

@@ -173,7 +173,7 @@ fn write_facts(page: &mut Page, pin: &Pin, upgrades: Option<String>, not_pinned:
     }
     // People look for their script's name in the launch.
     if pin.trust().launches.iter().all(Launch::is_only_a_program) {
-        facts.push(fact("code", "not pinned; of its command, only the program's name is checked".into()));
+        facts.push(fact("code", "not pinned, so any script runs if it has these definitions".into()));
     }
     facts.extend(upgrades.map(|it| fact("upgrades", it)));
     facts.push(fact("approved", format!("{}, log entry {}", when(pin.approval().time), pin.approval().seq)));
