@@ -16,6 +16,8 @@ use crate::packages::{DenyRule, Sighting};
 use crate::store::{Chain, LogEntry, LogEvent, WholeEntry};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
+/// The columns that it takes for most details to fit beside their entry.
+const WIDE: usize = 140;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -130,7 +132,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
     Ok(exit::OK)
 }
 
-/// The columns have fixed widths, because entries are printed as they are read. Details that do not fit go below.
+/// The columns have fixed widths, because entries are printed as they are read. In a narrow terminal all details go below.
 fn lines(entry: &WholeEntry, sighting: Option<&Sighting>, with_heading: bool, look: Look) -> Page {
     let (event, server) = (event_in_words(entry), server_of(entry).unwrap_or_else(|| "-".into()));
     let style = match entry.event {
@@ -145,9 +147,10 @@ fn lines(entry: &WholeEntry, sighting: Option<&Sighting>, with_heading: bool, lo
     if let Some(Sighting { release, is_certain, .. }) = sighting.filter(|it| !is_plain(it)) {
         details.push(format!("{} {release}", if *is_certain { "had" } else { "may have had" }));
     }
+    let is_wide = look.width.is_none_or(|width| width >= WIDE);
     if with_heading {
-        page.line(&[Style::Faint
-            .of(format!("{:>5}  {:20}  {:7}  {:16}  DETAILS", "ENTRY", "TIME", "EVENT", "SERVER"))]);
+        let last = if is_wide { format!("{:16}  DETAILS", "SERVER") } else { "SERVER".into() };
+        page.line(&[Style::Faint.of(format!("{:>5}  {:20}  {:7}  {last}", "ENTRY", "TIME", "EVENT"))]);
     }
     let cells = [
         Style::Faint.of(format!("{:>5}  {}  ", entry.place.seq, when(entry.time))),
@@ -156,7 +159,7 @@ fn lines(entry: &WholeEntry, sighting: Option<&Sighting>, with_heading: bool, lo
         Style::Plain.of(details.join("; ")),
     ];
     let margin = " ".repeat(7);
-    if page.fits(&cells) {
+    if is_wide && page.fits(&cells) {
         page.line(&cells);
     } else {
         page.wrapped("", &margin, &cells[..3]);

@@ -147,6 +147,11 @@ fn every_table_fits_80_columns_with_its_words_whole() {
         let is_whole = |word: &str| words.contains(&word.trim_end_matches('…'));
         assert!(shown.split_whitespace().all(is_whole), "{shown}\n{piped}");
     }
+    let log = on_screen(&world, &["log"]);
+    assert!(
+        log.starts_with("ENTRY") && !log.contains("DETAILS") && log.contains("\n       with no review"),
+        "{log}"
+    );
     let (outline, full) = (on_screen(&world, &["show", name]), world.ok(&["show", name, "--full"]));
     assert!(
         outline.lines().count() < 24 && outline.matches("  read_the_file_number_").count() == 9,
