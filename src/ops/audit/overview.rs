@@ -10,7 +10,7 @@ use crate::base::text::{count, shorten};
 use crate::clients::history;
 use crate::core::surface::Disabled;
 use crate::ops::{Context, Error};
-use crate::store::{Server, ServerId, ServerStatus, Store, StoreError};
+use crate::store::{Server, ServerId, ServerStatus, Store};
 
 pub struct Overview {
     pub rows: Vec<Row>,
@@ -58,7 +58,7 @@ impl Overview {
         let failed = BTreeSet::from_iter(failed.map(|(server, _)| server.id));
         let locations = [locations_here(), history::locations(store)?].concat();
         let Survey { servers, findings, .. } = Survey::take(&locations, store, commands);
-        let upgraded = upgraded_since_last_start(store, &stored)?;
+        let upgraded = upgraded_since_last_start(store, &stored);
         let plain_wrap = commands.run("wrap");
         let row = |entries: &Vec<&ServerEntry>| {
             let mut row = Row::of_entries(entries, &failed, &plain_wrap);
@@ -86,21 +86,18 @@ impl Overview {
     }
 }
 
-fn upgraded_since_last_start<'a>(
-    store: &Store,
-    servers: &'a [ServerStatus],
-) -> Result<BTreeSet<&'a ServerId>, StoreError> {
+fn upgraded_since_last_start<'a>(store: &Store, servers: &'a [ServerStatus]) -> BTreeSet<&'a ServerId> {
     let approved_since_seen = servers.iter().filter_map(|it| {
         let pin = it.pin.as_ref().filter(|pin| it.last_seen < Some(pin.approval().time))?;
         Some((&it.server.id, pin.trust().code.as_ref()?.package.tree))
     });
     let mut trees = BTreeMap::from_iter(approved_since_seen);
-    // This reads the whole log, which most runs can do without.
+    // This reads the whole log, which most runs can do without. Damage far back in it is for `doctor` to tell.
     if !trees.is_empty() {
-        let started = store.last_started_trees()?;
+        let started = store.last_started_trees().unwrap_or_default();
         trees.retain(|id, tree| started.get(id) != Some(&Some(*tree)));
     }
-    Ok(trees.into_keys().collect())
+    trees.into_keys().collect()
 }
 
 const A_CHANGE: &str = "a change";
