@@ -18,8 +18,9 @@ fn the_demo_tells_its_story_and_leaves_nothing_behind() {
     let words = |text: &str| text.replace('~', "").split_whitespace().collect::<Vec<_>>().join(" ");
     let in_readme = include_str!("../../README.md").split("$ mcp-pin review\n").nth(1).unwrap();
     let in_readme = &in_readme[in_readme.find("weather: ").unwrap()..in_readme.find("Approve the").unwrap()];
-    let mut timeless = in_readme.lines().map(|line| line.split_once("Z. ").map_or(line, |(_, rest)| rest));
-    assert!(timeless.all(|line| words(&output.stdout).contains(&words(line))));
+    let seen_by = regex::Regex::new("Seen by [a-z-]+ at [0-9: -]+Z").unwrap();
+    let [in_readme, shown] = [in_readme, &output.stdout].map(|it| seen_by.replace_all(it, "Seen"));
+    assert!(in_readme.split("\n\n").all(|part| words(&shown).contains(&words(part))));
     assert!(output.status == 0 && !world.path("store").exists());
     assert!(files_in(&world.path("home")).is_empty() && files_in(&world.path("tmp")).is_empty());
 }
