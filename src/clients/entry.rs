@@ -222,7 +222,8 @@ impl Entry {
 
     /// Where its program is looked for, as far as that can be told from here.
     pub fn launch_place(&self, location: &Location) -> CommandSpec {
-        let env = self.env.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let env =
+            self.env.iter().map(|(name, value)| (name.into(), location.passed_value(name, value))).collect();
         let cwd = Some(self.working_folder(&self.project_folder(location)));
         CommandSpec { env, cwd, ..CommandSpec::default() }
     }

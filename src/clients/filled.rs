@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use super::Entry;
-#[cfg(feature = "remote")]
-use super::Location;
+use super::{Entry, Location};
 use crate::base::variables::{fill, fill_or_keep};
 use crate::launch::upstream::{CommandSpec, Spec, UrlSpec};
 
@@ -25,7 +23,7 @@ impl Entry {
     }
 
     /// `project` is the folder that its client works in. `None` if the entry has no command and no URL.
-    pub fn filled(&self, project: &Path) -> Option<FilledEntry> {
+    pub fn filled(&self, location: &Location, project: &Path) -> Option<FilledEntry> {
         let target = self.target()?;
         let mut spec = match target.url() {
             Some(url) => {
@@ -42,7 +40,7 @@ impl Entry {
         let mut env_left_out = Vec::new();
         for (name, value) in &self.env {
             match fill(value, project) {
-                Ok(value) => spec.set_variable(name, &value),
+                Ok(value) => spec.set_variable(name, location.passed_value(name, &value)),
                 Err(unset) => env_left_out.push((name.clone(), unset)),
             }
         }

@@ -1,5 +1,7 @@
 //! A config file, with whose it is.
 
+use std::env::{join_paths, split_paths};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use wildmatch::WildMatch;
@@ -37,6 +39,14 @@ impl Location {
         let is_older_kilos = self.client == Some("Kilo")
             && ["mcp_settings.json", ".kilocode/mcp.json"].iter().any(|it| self.path.ends_with(it));
         CLIENTS.iter().find(|row| is_older_kilos && row.name == "Roo Code").unwrap_or(self.row())
+    }
+
+    /// What a server gets for a variable that its entry sets. Our `PATH` stands for its client's.
+    pub(super) fn passed_value(&self, name: &str, value: &str) -> OsString {
+        let is_added = self.row().adds_to_path && name.eq_ignore_ascii_case("PATH");
+        let own = std::env::var_os("PATH").filter(|_| is_added);
+        let both = own.and_then(|own| join_paths(split_paths(&own).chain(split_paths(value))).ok());
+        both.unwrap_or_else(|| value.into())
     }
 
     /// The one key that has this file's servers, if its client says so.

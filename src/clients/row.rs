@@ -44,6 +44,8 @@ pub struct ClientRow {
     /// It knows `"type": "stdio"` in each of its files.
     pub has_local_type: bool,
     pub passes: PassedVariables,
+    /// It puts an entry's `PATH` behind its own, and not in its place.
+    pub adds_to_path: bool,
     pub sandbox: Option<SandboxSettings>,
 }
 

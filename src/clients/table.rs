@@ -33,6 +33,7 @@ pub const USUAL: ClientRow = ClientRow {
     starts: WindowsStart::Unknown,
     has_local_type: true,
     passes: PassedVariables::All,
+    adds_to_path: false,
     sandbox: None,
 };
 
@@ -164,6 +165,7 @@ pub const CLIENTS: &[ClientRow] = &[
     ClientRow {
         name: "VS Code",
         starts: WindowsStart::Directly,
+        adds_to_path: true,
         // It has no name for the home that holds both in its sandbox and in Copilot's sessions.
         files: &[
             "CFG/Code*/User/mcp.json",

@@ -81,7 +81,9 @@ impl PinnedEntry {
             return Ok(None);
         };
         let project = usual_folder(PinnedPackages { store, server }, location, entry);
-        let Some(Spec::Command(spec)) = entry.filled(&project).map(|it| it.spec) else { return Ok(None) };
+        let Some(Spec::Command(spec)) = entry.filled(location, &project).map(|it| it.spec) else {
+            return Ok(None);
+        };
         let resolved =
             resolve_entry(store, location, entry).map_err(|it| Problem::of(&it, &context.commands))?;
         let options = resolved.in_force.options;

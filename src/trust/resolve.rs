@@ -97,7 +97,7 @@ pub fn resolve_entry_with(
         (entry.wrapper().ok_or(ResolveError::NotWrapped)?, entry.project_folder(location));
     let policies = files.policies(&store_of(entry, usual))?;
     let line = wrapper.line(&project).map_err(ResolveError::Variable)??;
-    let spec = entry.filled(&project).map_or(Spec::Command(CommandSpec::default()), |it| it.spec);
+    let spec = entry.filled(location, &project).map_or(Spec::Command(CommandSpec::default()), |it| it.spec);
     let written = entry.target();
     let server = ResolvedServer {
         server: server_of(entry),

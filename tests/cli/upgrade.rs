@@ -159,6 +159,25 @@ fn wrap_asks_for_the_restart_once_the_code_is_installed() {
 }
 
 #[test]
+fn an_entrys_own_path_comes_behind_the_usual_one_only_for_vs_code() {
+    let entry = json!({ "command": "npx", "args": ["server"], "env": { "PATH": "/no/such/tools" } });
+    for (file, key, is_found) in
+        [(".vscode/mcp.json", "servers", true), (".cursor/mcp.json", "mcpServers", false)]
+    {
+        let machine = Machine::new();
+        machine.0.write(file, json!({ key: { "demo": entry } }).to_string());
+        let path = format!("{}:/usr/bin:/bin", machine.0.path("bin").display());
+        let printed = |arguments: &[&str]| {
+            let output = machine.0.command(arguments).env("PATH", &path).output().unwrap();
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+        };
+        assert_eq!(printed(&["doctor"]).contains("`npx` is not found"), !is_found);
+        let wrapped = printed(&["wrap", "--config", file, "--yes"]);
+        assert_eq!(wrapped.contains("demo runs server 1.0.0"), is_found, "{wrapped}");
+    }
+}
+
+#[test]
 fn where_only_our_installer_fails_the_runner_starts_it_and_it_is_reported_as_not_pinned() {
     let machine = Machine::new();
     machine.0.write("broken", "EUSAGE");

@@ -67,7 +67,7 @@ impl Spec {
         if let Self::Command(spec) = self { Some(spec) } else { None }
     }
 
-    pub fn set_variable(&mut self, name: &str, value: &str) {
+    pub fn set_variable(&mut self, name: &str, value: impl Into<OsString>) {
         let (Self::Command(CommandSpec { env, .. }) | Self::Url(UrlSpec { env, .. })) = self;
         env.push((name.into(), value.into()));
     }

@@ -143,7 +143,7 @@ impl Inspector<'_> {
 
     fn check_unwrapped_is_allowed(&mut self, it: &ServerEntry) {
         let denied = self.shared.files.policies(self.store).map(|it| it.denied()).unwrap_or_default();
-        let filled = it.entry.filled(&it.entry.project_folder(&it.location));
+        let filled = it.entry.filled(&it.location, &it.entry.project_folder(&it.location));
         if let Some(Err(Problem { cause, next })) = filled.map(|it| denied.check(&it.spec.target(), None)) {
             self.note(
                 it,

@@ -53,7 +53,7 @@ fn unfinished_install(owner: TreeOwner, package: &PackageTree, commands: &Comman
 }
 
 fn passed_over_copy(it: &ServerEntry, package: &PackageTree, commands: &Commands) -> Option<Flaw> {
-    let spec = it.entry.filled(&it.entry.project_folder(&it.location))?.spec;
+    let spec = it.entry.filled(&it.location, &it.entry.project_folder(&it.location))?.spec;
     let cause = PackageRequest::of(spec.command()?).ok()??.passed_over_copy(package)?;
     let upgrade = if it.lock_entry.is_some() { "lock --upgrade" } else { "upgrade" };
     let next = format!("to run the project's version, write it in the entry and {}", commands.run(upgrade));

@@ -163,9 +163,9 @@ impl ConfiguredLaunch {
 
     /// How a client would start it. With `only_to_install`, an argument may keep a variable that has no value.
     pub fn spec(&self, only_to_install: bool, approver: &dyn Approver) -> Result<Spec, Error> {
-        let (name, ConfigEntry { entry, workspace, .. }) = (&self.name, &self.places[0]);
+        let (name, ConfigEntry { location, entry, workspace, .. }) = (&self.name, &self.places[0]);
         require_visible_settings(entry, workspace)?;
-        let Some(FilledEntry { spec, unset, env_left_out }) = entry.filled(workspace) else {
+        let Some(FilledEntry { spec, unset, env_left_out }) = entry.filled(location, workspace) else {
             let next = "remove it, or list its config under `exclude` in mcp-pin.toml";
             return Err(Error::new("it has no command that mcp-pin can start", next));
         };

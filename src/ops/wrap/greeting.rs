@@ -56,7 +56,7 @@ impl<'a> RemoteEntry<'a> {
             let location = &edited.config.location;
             edited.entries.iter().zip(&edited.steps).filter_map(move |(entry, step)| {
                 let (Step::Wrap(wrapped) | Step::Copy(wrapped)) = step else { return None };
-                let Spec::Url(spec) = entry.filled(&entry.project_folder(location))?.spec else {
+                let Spec::Url(spec) = entry.filled(location, &entry.project_folder(location))?.spec else {
                     return None;
                 };
                 let (server, spec) =

@@ -74,7 +74,7 @@ impl HandBack {
         let server = if entry.wrapper().is_some() { server_of(entry) } else { Server::named(&entry.name) };
         let was_under_lock = options_of(context, location, entry).is_some_and(|it| it.lock.is_some());
         let project = usual_folder(PinnedPackages { store: &store, server: &server }, location, entry);
-        let spec = entry.filled(&project)?.spec.command()?.clone();
+        let spec = entry.filled(location, &project)?.spec.command()?.clone();
         let request = PackageRequest::of(&CommandSpec { kept_env, ..spec }).ok()??;
         let (location, entry) = (location.clone(), entry.clone());
         let owner = TreeOwner { store: &store, server: &server, is_under_lock: was_under_lock };
