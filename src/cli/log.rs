@@ -134,7 +134,7 @@ pub fn run(context: &Context, args: Args) -> Outcome {
 
 /// The columns have fixed widths, because entries are printed as they are read. In a narrow terminal all details go below.
 fn lines(entry: &WholeEntry, sighting: Option<&Sighting>, with_heading: bool, look: Look) -> Page {
-    let (event, server) = (event_in_words(entry), server_of(entry).unwrap_or_else(|| "-".into()));
+    let (event, server) = (event_in_words(&entry.name), server_of(entry).unwrap_or_else(|| "-".into()));
     let style = match entry.event {
         LogEvent::Drift(_) | LogEvent::Refuse { .. } | LogEvent::Repair(_) | LogEvent::Omitted { .. } => {
             Style::Warning

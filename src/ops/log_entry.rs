@@ -9,11 +9,11 @@ pub fn server_of(entry: &LogEntry) -> Option<String> {
 }
 
 /// Two of the stored names are not the words that the rest of the output uses.
-pub fn event_in_words(entry: &LogEntry) -> &str {
-    match entry.event {
-        LogEvent::Pin(_) => "approve",
-        LogEvent::Drift(_) => "change",
-        _ => &entry.name,
+pub fn event_in_words(stored_name: &str) -> &str {
+    match stored_name {
+        "pin" => "approve",
+        "drift" => "change",
+        other => other,
     }
 }
 

@@ -74,6 +74,14 @@ fn a_statement_is_met_only_with_its_evidence_and_what_was_declared_is_marked() {
 }
 
 #[test]
+fn the_page_names_events_as_the_log_does_and_the_json_keeps_the_stored_names() {
+    let world = World::pinned();
+    assert!(report(&world, &["out"]).to_string().contains(r#""event":"pin""#));
+    let page = fs::read_to_string(world.path("out/report.html")).unwrap();
+    assert!(page.contains(">approve<") && !page.contains(">pin<"), "{page}");
+}
+
+#[test]
 fn a_credential_that_two_servers_take_from_one_variable_is_not_their_own() {
     let world = World::new();
     let with = |name: &str, value: &str| {

@@ -13,6 +13,7 @@ use crate::base::text::{count, shown_name};
 use crate::core::surface::Kind;
 use crate::core::wire::strict::items;
 use crate::ops::audit::FindingKind;
+use crate::ops::log_entry::event_in_words;
 
 const MARKS: [(&str, &str); 4] = [
     ("met", "mcp-pin has read it in the configs, the lock or the store; no server was run for this."),
@@ -285,11 +286,15 @@ fn change_record(record: &Value) -> Markup {
         ("server", "Server"),
         ("details", "Details"),
     ];
+    let mut entries = record["changes"].clone();
+    for event in entries.as_array_mut().into_iter().flatten().filter_map(|it| it.get_mut("event")) {
+        *event = event.as_str().map(event_in_words).into();
+    }
     html! {
         (table(&json!([record]), &[("verified", "Verified"), ("entries", "Entries"), ("head", "Head of the log")]))
         (table(&json!([record]), &[("calls", "Calls recorded"), ("callsHead", "Head of the calls")]))
         p { "The log, leaving out the starts at which nothing had changed:" }
-        (table(&record["changes"], &changes))
+        (table(&entries, &changes))
     }
 }
 

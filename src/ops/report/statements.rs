@@ -48,7 +48,7 @@ pub const CLAIMS: [Claim; 4] = [
             ("mcp-pin demo", "A bundled server changes a tool, and is paused until that is approved."),
             (
                 "mcp-pin verify",
-                "It exits 0, and prints the head of the log. Each connection has a `match`, `pin` or `drift` entry there.",
+                "It exits 0, and prints the head of the log. Each connection has an entry there, which `mcp-pin log` prints.",
             ),
         ],
         test_of_server: "mcp-pin log --server",
