@@ -93,7 +93,7 @@ impl CodeMove {
     }
 
     pub fn is_only_of_dependencies(&self) -> bool {
-        self.from.as_ref().is_some_and(|from| from.version == self.to.version && from.tree != self.to.tree)
+        self.from.as_ref().is_some_and(|from| from.differs_only_in_dependencies(&self.to))
     }
 
     /// "1.0.15 -> 1.0.16"

@@ -108,6 +108,10 @@ impl PackageTree {
     pub fn installs_as(&self, other: &Self) -> bool {
         (self.tree, &self.python, self.install_scripts) == (other.tree, &other.python, other.install_scripts)
     }
+
+    pub fn differs_only_in_dependencies(&self, other: &Self) -> bool {
+        self.version == other.version && self.tree != other.tree
+    }
 }
 
 impl fmt::Display for PackageTree {

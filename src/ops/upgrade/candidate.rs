@@ -40,10 +40,7 @@ impl Candidate {
         let (ResolvedTree { code, tree, release }, current) = (resolved, running.code.clone());
         let configured = edit.as_ref().map_or(running.configured, |it| &it.server).clone();
         let (pinned_code, asker) = (upgrader.pinned_code(&configured), upgrader.asker(&configured.server));
-        if code.package.version == current.package.version
-            && code.package.tree != current.package.tree
-            && !is_second_choice
-        {
+        if code.package.differs_only_in_dependencies(&current.package) && !is_second_choice {
             asker.tell("it keeps its version, and has newer dependencies");
         }
         let start = configured.leading(|launch| current.is_for(launch));
