@@ -100,6 +100,23 @@ fn a_no_to_a_release_is_followed_by_its_newer_dependencies_alone() {
 }
 
 #[test]
+fn list_stops_naming_a_release_once_upgrade_no_longer_finds_it() {
+    for (package, has_newer_library) in [("server", false), ("server", true), ("server@1.0.0", true)] {
+        let (machine, _) = pinned(&["demo"], package);
+        machine.publish("2.0.0", "First.");
+        machine.0.ok(&["upgrade", "--check"]);
+        assert!(machine.0.ok(&["list"]).contains("release 2.0.0"));
+        machine.publish("1.0.0", "First.");
+        if has_newer_library {
+            machine.0.write("library", "1.1.0");
+        }
+        machine.0.ok(&["upgrade", "--yes"]);
+        let list = machine.0.ok(&["list"]);
+        assert!(!list.contains("2.0.0"), "{list}");
+    }
+}
+
+#[test]
 fn a_paged_review_has_the_verdicts_once_and_at_its_top() {
     let machine = Machine::pinned();
     machine.publish("1.0.1", "First.");

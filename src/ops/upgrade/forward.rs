@@ -143,6 +143,11 @@ impl Upgrader<'_> {
             }
             beyond => beyond,
         };
+        let has_no_release = candidate.as_ref().and_then(Candidate::other_release).is_none();
+        // Or `list` would go on naming a release that has been withdrawn.
+        if has_no_release && !has_more && pass != Pass::DependenciesAfterwards {
+            self.note_offer(&configured.server, &running.code.package, None);
+        }
         let prepared = match candidate {
             Some(candidate) => Prepared::Proposed(Box::new(candidate)),
             None if has_more || pass == Pass::DependenciesAfterwards => Prepared::Nothing,
