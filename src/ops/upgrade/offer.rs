@@ -6,6 +6,7 @@ use super::exact::{VersionEdit, without_version};
 use super::releases::held_back;
 use super::{Upgraded, Upgrader, dated, warning};
 use crate::core::surface::{CodePin, Installer};
+use crate::launch::runner::Source;
 use crate::ops::{Error, PinnedEntry, PinnedServer};
 use crate::packages::{DenyList, PackageRequest, Person, Release, ReleaseWarning, fits};
 use crate::store::{OTHER_LAUNCH, Pin};
@@ -124,10 +125,12 @@ impl<'a> Running<'a> {
 
     /// Newer dependencies for the release that it has, so that a no to a release does not keep their fixes away too.
     pub fn same_release(&self, upgrader: &Upgrader) -> Result<Option<Offer>, Error> {
-        let Some(current) = &self.registry.current else { return Ok(None) };
-        let may_stay = fits(&self.request, &self.code.package)
-            && !matches!(current.warning, Some(ReleaseWarning::Withdrawn(_)))
-            && self.denied_by(current).is_none();
+        let warning = self.registry.current.as_ref().and_then(|it| it.warning.as_ref());
+        // Only in a registry does a version name one release.
+        let may_stay = self.request.main().source() == Source::Registry
+            && fits(&self.request, &self.code.package)
+            && !matches!(warning, Some(ReleaseWarning::Withdrawn(_)))
+            && self.denied_by(&self.code.package.version).is_none();
         let resolved = may_stay.then(|| self.resolve(upgrader, &self.request, true)).transpose()?.flatten();
         Ok(resolved.map(|it| Offer { is_second_choice: true, ..Offer::of(it) }))
     }
@@ -221,13 +224,13 @@ impl<'a> Running<'a> {
     }
 
     /// The file that denies this release of the server's own package.
-    fn denied_by(&self, release: &Release) -> Option<String> {
+    fn denied_by(&self, version: &str) -> Option<String> {
         let (installer, name) = (self.request.installer, self.request.main().published_name());
-        Some(self.denied.rule_against(installer.into(), name, &release.version)?.source().to_string())
+        Some(self.denied.rule_against(installer.into(), name, version)?.source().to_string())
     }
 
     pub fn held_back(&self, newest: &Release) -> String {
-        match self.denied_by(newest) {
+        match self.denied_by(&newest.version) {
             Some(source) => format!("{} is denied by {source}.", newest.version),
             None => held_back(newest, self.cooldown, self.request.main(), self.start.config()),
         }

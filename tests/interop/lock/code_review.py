@@ -221,6 +221,20 @@ def an_exact_version_gets_its_dependencies_though_its_newer_release_is_broken(te
     says(upgrade, "its newer release is not offered")
 
 
+@uv_scenario
+def a_server_that_comes_only_as_source_gets_its_dependencies_after_a_no(team: Team) -> None:
+    team.registry.pages.clear()
+    built, leaf = replace(SERVER, builds=True), Release("leaf", "1.0.1")
+    team.publish(built, MIDDLE, LEAF)
+    person = Person(team)
+    runs(person.wrap(), f"built {built}")
+    serves(person.session(), built, MIDDLE, LEAF)
+    team.publish(SECOND, leaf)
+    upgrade = person.at_terminal(["upgrade", NAME, "--allow-scripts"], "n\ny\ny\n")
+    says(upgrade, "newer dependencies alone")
+    serves(person.session(), built, MIDDLE, leaf)
+
+
 @scenario
 def a_finding_in_a_new_dependency_names_the_package_that_brings_it_in(team: Team) -> None:
     team.configure(team.command, {"TOKEN": "a-secret-of-some-length"})
