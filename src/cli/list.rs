@@ -11,7 +11,7 @@ use crate::base::text::{Page, Span, Style, count, in_words, rfc3339};
 use crate::clients::Config;
 use crate::core::surface::Kind;
 use crate::ops::Context;
-use crate::ops::audit::{Overview, PinnedCode, Row, State, Step, WhyTreeUnused, known_configs};
+use crate::ops::audit::{Overview, PinnedCode, Row, Step, WhyTreeUnused, known_configs};
 use crate::store::ServerStatus;
 
 #[derive(clap::Args)]
@@ -114,6 +114,12 @@ fn steps(overview: &Overview, commands: &Commands) -> Vec<String> {
                     in_words(names)
                 ));
             }
+            Step::PutBack => {
+                return Some(format!(
+                    "Calls to {} are refused. Put the approved version back and use it once, or remove the server from your client.",
+                    in_words(names)
+                ));
+            }
             Step::Advice => return None,
         };
         let run = if step >= Step::Upgrade { "When you have time, run" } else { "Run" };
@@ -124,7 +130,7 @@ fn steps(overview: &Overview, commands: &Commands) -> Vec<String> {
         let problems = count(overview.other_problems, "problem");
         steps.push(format!("Run `{}` to see {problems} with your configs.", commands.spell("doctor")));
     }
-    let not_started = overview.rows.iter().filter(|it| it.state == State::NotStarted);
+    let not_started = overview.rows.iter().filter(|it| it.waits_for_first_start());
     let clients = BTreeSet::from_iter(not_started.flat_map(|it| &it.clients));
     if !clients.is_empty() {
         steps.push(format!(

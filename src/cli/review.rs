@@ -143,7 +143,7 @@ fn write_troubles(context: &Context, troubles: &[(Server, LastFailure)]) -> Resu
     console::print(|page| {
         for ((server, trouble), explained) in troubles.iter().zip(explanations) {
             let what = match &trouble.cause {
-                FailureCause::Refused(reason) if !trouble.is_with_lock() => format!("was refused ({reason})"),
+                FailureCause::Refused(reason) if !trouble.is_with_lock() => format!("failed ({reason})"),
                 _ => "was not as a team's lock has it".into(),
             };
             page.blank();

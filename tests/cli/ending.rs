@@ -103,7 +103,7 @@ fn a_missing_program_with_a_space_is_no_other_launch_and_shows_no_argument() {
         assert!(output.status == 127 && !(message + &output.stderr + &world.stored()).contains("s3cr3t"));
     }
     assert_eq!(world.events(), ["pin", "refuse", "refuse"]);
-    assert!(world.ok(&["review"]).contains("demo was refused (cannot-start)"));
+    assert!(world.ok(&["review"]).contains("demo failed (cannot-start)"));
 }
 
 #[cfg(any(target_os = "linux", windows))]

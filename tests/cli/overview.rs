@@ -55,7 +55,7 @@ fn list_follows_a_server_from_its_config_to_a_review_and_says_what_to_do() {
     world.blocked(&[]);
     expect("demo paused not pinned a change", "Run `mcp-pin review`");
     world.ok(&["reject", "demo"]);
-    expect("demo rejected not pinned 1 problem", "Run `mcp-pin doctor`");
+    expect("demo rejected not pinned its approved version", "Put the approved version back");
     world.blocked(&[]);
     assert!(world.ok(&["approve", "demo", "--yes"]).contains("you need to do nothing more"));
     world.ok(&["disable", "demo"]);
@@ -69,6 +69,18 @@ fn list_follows_a_server_from_its_config_to_a_review_and_says_what_to_do() {
     configure(&world, &[]);
     let (row, all) = listed(&world);
     assert!(row == "demo unknown - -" && all.contains("No config that mcp-pin knows of has demo"), "{all}");
+}
+
+#[test]
+fn list_names_a_first_start_that_failed_and_does_not_ask_for_it_again() {
+    let world = World::new();
+    configure(&world, &["demo"]);
+    world.ok(&["wrap", "--yes"]);
+    // With no listing to read, the server exits.
+    std::fs::remove_file(world.path("listing.json")).unwrap();
+    assert_eq!(world.connect(&[]).refusal()["data"]["reason"], "server-exited");
+    let (row, all) = listed(&world);
+    assert!(row == "demo not started not pinned a failed start" && !all.contains("Restart"), "{all}");
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn a_broken_policy_starts_nothing_and_review_and_doctor_say_why() {
     let (message, output) = world.connect(&[]).refused(REFUSED);
     assert!(message.contains("policy.toml:2") && output.status == 1 && world.pins().is_empty(), "{message}");
     let review = world.ok(&["review", "demo"]);
-    assert!(review.contains("was refused (policy)") && review.contains("did you mean"), "{review}");
+    assert!(review.contains("failed (policy)") && review.contains("did you mean"), "{review}");
     let doctor = world.json(&["doctor"]);
     assert!(doctor["findings"].as_array().unwrap().iter().any(|it| it["kind"] == "broken-policy"));
     assert_eq!(doctor["servers"][0]["status"], "unknown");

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::wait::{Step, Wait};
 use super::{
-    CodeStatus, EntryStatus, Finding, FindingKind, PinnedCode, ServerEntry, State, Survey, Waiting,
-    by_server, locations_here,
+    CodeStatus, EntryStatus, FindingKind, PinnedCode, ServerEntry, State, Survey, by_server, locations_here,
 };
-use crate::base::text::{count, shorten};
+use crate::base::text::count;
 use crate::clients::history;
 use crate::core::surface::Disabled;
 use crate::ops::{Context, Error};
@@ -23,8 +23,7 @@ pub struct Row {
     pub state: State,
     pub version: String,
     pub disabled: Disabled,
-    /// What waits, in a few words, each with the step that deals with it.
-    pub waits: BTreeSet<(Step, String)>,
+    pub waits: BTreeSet<Wait>,
     /// Empty if the store knows it, and no config does.
     pub clients: BTreeSet<&'static str>,
     /// Whether only its definitions are checked, though it runs on this machine.
@@ -32,22 +31,6 @@ pub struct Row {
     /// Only of a protected server whose own pin has its code.
     pub code: Option<PinnedCode>,
     pub lacks_advisories: bool,
-}
-
-/// The most urgent comes first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
-    Review,
-    Wrap,
-    Doctor,
-    /// `upgrade`, for a server that is paused until then.
-    ApproveCode,
-    /// A session that is running still has the code from before an upgrade.
-    Restart,
-    Upgrade,
-    UpgradeLock,
-    /// `doctor` has a way to be safer, and nothing is broken.
-    Advice,
 }
 
 impl Overview {
@@ -63,7 +46,7 @@ impl Overview {
         let row = |entries: &Vec<&ServerEntry>| {
             let mut row = Row::of_entries(entries, &failed, &plain_wrap);
             if row.code.is_some() && upgraded.contains(&entries[0].server().id) {
-                row.waits.insert((Step::Restart, "a restart".into()));
+                row.waits.insert(Wait::Restart);
             }
             row
         };
@@ -80,7 +63,7 @@ impl Overview {
     pub fn steps(&self) -> BTreeMap<Step, BTreeSet<&str>> {
         let mut steps = BTreeMap::<_, BTreeSet<_>>::new();
         for row in &self.rows {
-            row.waits.iter().for_each(|(step, _)| _ = steps.entry(*step).or_default().insert(&*row.name));
+            row.waits.iter().for_each(|it| _ = steps.entry(it.step()).or_default().insert(&*row.name));
         }
         steps
     }
@@ -100,9 +83,6 @@ fn upgraded_since_last_start<'a>(store: &Store, servers: &'a [ServerStatus]) -> 
     trees.into_keys().collect()
 }
 
-const A_CHANGE: &str = "a change";
-const A_FAILED_START: &str = "a failed start";
-
 impl Row {
     /// `failed` are the servers whose last start was refused lately.
     fn of_entries(entries: &[&ServerEntry], failed: &BTreeSet<ServerId>, plain_wrap: &str) -> Self {
@@ -115,14 +95,11 @@ impl Row {
                 .findings
                 .iter()
                 .filter(|it| is_wrapped || matches!(it.kind, FindingKind::Unwrapped | FindingKind::Denied));
-            waits.extend(findings.map(|finding| what_waits(entry, finding, plain_wrap)));
-            waits.extend(entry.newer_release.iter().map(|version| newer_release(entry, version)));
+            waits.extend(findings.map(|finding| Wait::of_finding(entry, finding, plain_wrap)));
+            waits.extend(entry.newer_release.iter().map(|version| Wait::for_release(entry, version)));
         }
-        if waits.iter().all(|(step, _)| *step > Step::ApproveCode)
-            && is_wrapped
-            && failed.contains(&server.id)
-        {
-            waits.insert((Step::Review, A_FAILED_START.into()));
+        if waits.iter().all(|it| it.step() > Step::ApproveCode) && is_wrapped && failed.contains(&server.id) {
+            waits.insert(Wait::FailedStart);
         }
         let is_known_by_id = is_wrapped && server.name.is_none() && first.status != EntryStatus::Off;
         Self {
@@ -155,14 +132,17 @@ impl Row {
             _ => State::Unknown,
         };
         let code = status.pin.as_ref().and_then(|pin| PinnedCode::in_pin(&context.store, pin));
-        let waits =
-            if status.waits { Some(A_CHANGE) } else { (state == State::Paused).then_some(A_FAILED_START) };
+        let waits = if status.waits {
+            Some(Wait::Change)
+        } else {
+            (state == State::Paused).then_some(Wait::FailedStart)
+        };
         Self {
             name: status.server.to_string(),
             state,
             version: code.map_or("-".into(), |it| it.version()),
             disabled: status.disabled.clone(),
-            waits: waits.map(|words| (Step::Review, words.into())).into_iter().collect(),
+            waits: waits.into_iter().collect(),
             clients: BTreeSet::new(),
             has_unpinned_code: false,
             code: None,
@@ -170,32 +150,16 @@ impl Row {
         }
     }
 
-    /// Several findings for `doctor` are counted, and not named.
+    /// The findings that have no words of their own are counted.
     pub fn what_waits(&self) -> String {
-        let (problems, named): (Vec<_>, Vec<_>) = self.waits.iter().partition(|it| it.0 == Step::Doctor);
-        let problems = (!problems.is_empty()).then(|| count(problems.len(), "problem"));
-        let named = named.into_iter().map(|(_, words)| words.clone()).filter(|it| !it.is_empty());
-        Vec::from_iter(problems.into_iter().chain(named)).join(", ")
+        let problems = self.waits.iter().filter(|it| matches!(it, Wait::Problem(_))).count();
+        let problems = (problems > 0).then(|| count(problems, "problem"));
+        Vec::from_iter(problems.into_iter().chain(self.waits.iter().filter_map(Wait::words))).join(", ")
     }
-}
 
-fn newer_release(entry: &ServerEntry, version: &str) -> (Step, String) {
-    let step = if entry.lock_entry.is_some() { Step::UpgradeLock } else { Step::Upgrade };
-    (step, format!("release {}", shorten(version, 40)))
-}
-
-fn what_waits(entry: &ServerEntry, finding: &Finding, plain_wrap: &str) -> (Step, String) {
-    use FindingKind::*;
-    match (finding.kind, &entry.newer_release) {
-        (Held, _) if entry.waiting == Some(Waiting::Code) => (Step::ApproveCode, "other code".into()),
-        (Held, _) if entry.waiting.is_some() => (Step::Review, A_CHANGE.into()),
-        (Advisory, _) => (Step::Review, "an advisory".into()),
-        (Withdrawn, _) => (Step::Review, "a withdrawal".into()),
-        // Its state says it all.
-        (Unwrapped, _) if finding.fix == plain_wrap => (Step::Wrap, String::new()),
-        (StaleCode, Some(version)) => newer_release(entry, version),
-        (StaleCode, None) => (Step::Upgrade, "a check for upgrades".into()),
-        (PlaintextSecret | FloatingVersion | CodeNotPinned | Unnamed, _) => (Step::Advice, "advice".into()),
-        (kind, _) => (Step::Doctor, kind.name()),
+    /// Whether its client has yet to try it through mcp-pin.
+    pub fn waits_for_first_start(&self) -> bool {
+        let has_failed = self.waits.iter().any(|it| matches!(it, Wait::FailedStart | Wait::EarlyExit));
+        self.state == State::NotStarted && !has_failed
     }
 }
