@@ -115,6 +115,9 @@ fn a_first_install_that_failed_is_a_finding_until_one_succeeds() {
     machine.0.write("down", "");
     machine.connect(&[], "server").refused(REFUSED);
     assert_eq!(machine.findings(), ["code-not-pinned"]);
+    let listed = machine.0.ok(&["list"]);
+    assert!(listed.contains("a failed install") && listed.contains("doctor` to see how to fix"), "{listed}");
+    assert!(!listed.contains("optional") && !listed.contains("Restart"), "{listed}");
     fs::remove_file(machine.0.path("down")).unwrap();
     machine.0.ok(&["upgrade", "--yes"]);
     assert!(machine.findings().is_empty());
@@ -184,6 +187,7 @@ fn where_only_our_installer_fails_the_runner_starts_it_and_it_is_reported_as_not
     let first = machine.opened(&[], "server").close().stderr;
     assert!(first.contains("its code is not pinned") && first.contains("EUSAGE"), "{first}");
     assert!(machine.code().is_null() && machine.findings().contains(&"code-not-pinned".into()));
+    assert!(machine.0.ok(&["list"]).contains("optional advice"));
     let second = machine.opened(&[], "server").close().stderr;
     assert!(second.contains("its code is not pinned") && !second.contains("EUSAGE"), "{second}");
     fs::remove_file(machine.0.path("broken")).unwrap();

@@ -159,7 +159,7 @@ impl Row {
 
     /// Whether its client has yet to try it through mcp-pin.
     pub fn waits_for_first_start(&self) -> bool {
-        let has_failed = self.waits.iter().any(|it| matches!(it, Wait::FailedStart | Wait::EarlyExit));
-        self.state == State::NotStarted && !has_failed
+        let is_failure = |it: &Wait| matches!(it, Wait::FailedStart | Wait::EarlyExit | Wait::FailedInstall);
+        self.state == State::NotStarted && !self.waits.iter().any(is_failure)
     }
 }

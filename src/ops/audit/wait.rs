@@ -1,6 +1,6 @@
 //! What can wait for a person in a row of `list`, and the step that deals with it.
 
-use super::{Finding, FindingKind, ServerEntry, Waiting};
+use super::{CodeStatus, Finding, FindingKind, ServerEntry, Waiting};
 use crate::base::text::shorten;
 
 /// A row names them in this order.
@@ -15,6 +15,7 @@ pub enum Wait {
     /// It last showed a change that was rejected.
     ApprovedVersion,
     EarlyExit,
+    FailedInstall,
     Problem(FindingKind),
     OtherCode,
     Restart,
@@ -59,6 +60,8 @@ impl Wait {
             (Unwrapped, _) if finding.fix == plain_wrap => Self::Wrapping,
             (Rejected, _) if entry.has_pin => Self::ApprovedVersion,
             (DidNotStart, _) => Self::EarlyExit,
+            // One that is left to its runner still starts. This one has no code to start from.
+            (CodeNotPinned, _) if matches!(entry.code, CodeStatus::Pending) => Self::FailedInstall,
             (StaleCode, Some(version)) => Self::for_release(entry, version),
             (StaleCode, None) => Self::CheckForUpgrades,
             (PlaintextSecret | FloatingVersion | CodeNotPinned | Unnamed, _) => Self::Advice,
@@ -71,7 +74,7 @@ impl Wait {
             Self::Change | Self::FailedStart | Self::Withdrawal | Self::Advisory => Step::Review,
             Self::Wrapping => Step::Wrap,
             Self::ApprovedVersion => Step::PutBack,
-            Self::EarlyExit | Self::Problem(_) => Step::Doctor,
+            Self::EarlyExit | Self::FailedInstall | Self::Problem(_) => Step::Doctor,
             Self::OtherCode => Step::ApproveCode,
             Self::Restart => Step::Restart,
             Self::Release { is_under_lock: true, .. } => Step::UpgradeLock,
@@ -86,6 +89,7 @@ impl Wait {
             Self::Wrapping | Self::Problem(_) => return None,
             Self::Change => "a change".into(),
             Self::FailedStart | Self::EarlyExit => "a failed start".into(),
+            Self::FailedInstall => "a failed install".into(),
             Self::Withdrawal => "a withdrawal".into(),
             Self::Advisory => "an advisory".into(),
             Self::ApprovedVersion => "its approved version".into(),
