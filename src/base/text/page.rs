@@ -118,7 +118,8 @@ impl Page {
             WordSeparator::AsciiSpace.find_words(&span.text).map(|word| StyledWord(span.style, word))
         });
         let words = Vec::from_iter(words);
-        self.put_words(wrap_first_fit(&words, &[self.room_after("…") as f64])[0]);
+        let apart = Vec::from_iter(words.chunks(1).map(Unbroken));
+        self.put_words(&words[..wrap_first_fit(&apart, &[self.room_after("…") as f64])[0].len()]);
         self.put(Style::Faint, "…");
         self.end_line();
     }
@@ -175,9 +176,14 @@ impl Page {
 
     fn put_lines(&mut self, first_margin: &str, margin: &str, words: &[StyledWord]) {
         let rooms = [first_margin, margin].map(|margin| self.room_after(margin) as f64);
-        for (number, line) in wrap_first_fit(words, &rooms).into_iter().enumerate() {
+        // A change of style is no place for a break, unless the word is wider than a line.
+        let words = words.chunk_by(|before, _| before.1.whitespace.is_empty()).flat_map(|pieces| {
+            let fits = Unbroken(pieces).width() <= rooms[0].min(rooms[1]);
+            pieces.chunks(if fits { pieces.len() } else { 1 }).map(Unbroken)
+        });
+        for (number, line) in wrap_first_fit(&Vec::from_iter(words), &rooms).into_iter().enumerate() {
             self.text.push_str(if number == 0 { first_margin } else { margin });
-            self.put_words(line);
+            self.put_words(&Vec::from_iter(line.iter().flat_map(|it| it.0).copied()));
             self.end_line();
         }
     }
@@ -254,16 +260,20 @@ fn words_and_commands(text: &str) -> impl Iterator<Item = Word<'_>> {
     text.split_inclusive(ends_word).map(Word::from)
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 struct StyledWord<'a>(Style, Word<'a>);
 
-impl Fragment for StyledWord<'_> {
+/// Words with no space between them, which go on one line.
+#[derive(Debug)]
+struct Unbroken<'a>(&'a [StyledWord<'a>]);
+
+impl Fragment for Unbroken<'_> {
     fn width(&self) -> f64 {
-        Fragment::width(&self.1)
+        self.0.iter().map(|it| Fragment::width(&it.1)).sum()
     }
 
     fn whitespace_width(&self) -> f64 {
-        self.1.whitespace_width()
+        self.0.last().map_or(0.0, |it| it.1.whitespace_width())
     }
 
     fn penalty_width(&self) -> f64 {
@@ -369,6 +379,15 @@ mod tests {
         let shown =
             drawn(Some(30), |page| page.next_step(&format!("now run `mcp-pin review files` in {path}")));
         assert_eq!(shown, format!("next: now run\n  `mcp-pin review files` in\n  {path}\n"));
+    }
+
+    #[test]
+    fn a_word_in_two_styles_is_broken_only_if_no_line_can_hold_it() {
+        let shown = |first: &str, second: &str| {
+            drawn(Some(20), |page| page.wrapped("", "", &[Style::Strong.of(first), Style::Plain.of(second)]))
+        };
+        assert_eq!(shown("the server 2026.8.31", ", published"), "the server\n2026.8.31, published\n");
+        assert_eq!(shown("0123456789abcdef", "ghijklmn"), "0123456789abcdef\nghijklmn\n");
     }
 
     #[test]
