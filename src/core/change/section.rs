@@ -57,6 +57,15 @@ impl Section<'_> {
                 .min(),
         }
     }
+
+    fn has_new_text(&self) -> bool {
+        match self {
+            Self::Whole(difference) => difference.new.is_some(),
+            Self::Removed(_) => false,
+            Self::Own(_, edits) => edits.iter().any(|it| it.new.is_some()),
+            Self::Shared(groups) => groups.iter().any(|it| it.edit.new.is_some()),
+        }
+    }
 }
 
 pub fn sections(differences: &[Difference]) -> Vec<Section<'_>> {
@@ -99,6 +108,7 @@ pub fn sections(differences: &[Difference]) -> Vec<Section<'_>> {
         [only] => Section::Whole(only),
         several => Section::Removed(several.to_vec()),
     }));
-    sections.sort_by_cached_key(Section::risk);
+    // A new SDK can drop a title from every parameter, which would bury the one sentence that is new.
+    sections.sort_by_cached_key(|it| (it.risk(), !it.has_new_text()));
     sections
 }

@@ -312,6 +312,15 @@ fn the_riskiest_comes_first_and_a_shared_change_comes_once() {
 }
 
 #[test]
+fn new_words_come_before_words_that_are_only_gone() {
+    let mut titled = tool("a", "Same.");
+    titled["title"] = "A".into();
+    let shown = shown(&compare(&[titled, tool("z", "Old.")], &[tool("a", "Same."), tool("z", "New.")]));
+    let headings = Vec::from_iter(shown.lines().filter(|line| line.starts_with("tool ")));
+    assert_eq!(headings, ["tool z: reworded", "tool a: reworded"]);
+}
+
+#[test]
 fn the_same_words_in_many_tools_are_shown_once_and_no_other_edit_is_lost() {
     let tools = |text: &dyn Fn(&str) -> String| ["a", "b", "c", "d"].map(|name| tool(name, &text(name)));
     let old = tools(&|name| format!("Does the work of {name}."));
