@@ -175,6 +175,8 @@ impl<'a> Changed<'a> {
             before.iter().flat_map(Survey::values).flat_map(|it| it.iter()).map(|(it, _)| it),
         );
         let could = BTreeSet::from_iter(known.iter().filter_map(|it| it.capability()));
+        let started_programs =
+            known.iter().any(|it| News::of(it, "", 0).is_some_and(|it| it.starts_a_program()));
         let passed_on = BTreeSet::from_iter(
             known.iter().filter_map(|it| if let Sighting::PassesOn(name) = it { Some(name) } else { None }),
         );
@@ -213,7 +215,9 @@ impl<'a> Changed<'a> {
             let first = *group.iter().min_by_key(|it| it.capability == Some(Capability::Connections))?;
             group.sort_by_key(|it| (it.heading() != first.heading(), it.heading()));
             let values = |alike: &[&News]| {
-                alike[0].heading().to_owned() + &Vec::from_iter(alike.iter().map(|it| &*it.value)).join(", ")
+                let is_one_more = started_programs && alike[0].starts_a_program();
+                let heading = if is_one_more { "starts more programs: " } else { alike[0].heading() };
+                heading.to_owned() + &Vec::from_iter(alike.iter().map(|it| &*it.value)).join(", ")
             };
             let value =
                 Vec::from_iter(group.chunk_by(|a, b| a.heading() == b.heading()).map(values)).join("; ");
@@ -247,11 +251,15 @@ impl<'a> News<'a> {
         Some(Self { kind, capability: sighting.capability(), value: value.clone(), file, offset })
     }
 
+    fn starts_a_program(&self) -> bool {
+        self.capability == Some(Capability::Programs) && self.value != NATIVE_CODE
+    }
+
     /// The words that its value follows.
     pub fn heading(&self) -> &'static str {
         match self.capability {
-            Some(Capability::Programs) if self.value == NATIVE_CODE => "loads ",
-            Some(Capability::Programs) => "starts programs: ",
+            _ if self.starts_a_program() => "starts programs: ",
+            Some(Capability::Programs) => "loads ",
             Some(Capability::Connections) => "opens connections: ",
             Some(Capability::Evaluation) => "evaluates text: ",
             None => "",

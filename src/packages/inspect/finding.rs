@@ -38,7 +38,7 @@ impl CodeFindingKind {
                 "Its code names this secret, and can read it if you have set it. The server's own key is normal. Another service's key, or ~/.ssh, is not."
             }
             Self::NewCapability => {
-                "It can do this, and may never do so. A new dependency gets this finding for all that it can do, and is the choice of whoever wrote the package that brings it in, whatever its name. Worry if it comes with a stranger's address, or if the server's own code or an old dependency gains one for no reason."
+                "It can do this, and may never do so. A new dependency gets this finding for all that it can do, and is the choice of whoever wrote the package that brings it in, whatever its name. \"More programs\" means that the package ran others before: an everyday tool such as ps is normal there, and one that downloads, such as curl, is not. Worry too if it comes with a stranger's address, or if old code gains one that has nothing to do with its job."
             }
             Self::NewAddress => {
                 "Its own service, a platform that it works with and its documentation are normal, and some names only look like hosts. Say no if it could send your data to a stranger."

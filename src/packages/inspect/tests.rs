@@ -66,7 +66,7 @@ fn a_package_that_starts_one_program_has_a_finding_for_another() {
     else {
         panic!()
     };
-    assert_eq!((&*finding.value, finding.line), ("starts programs: `whoami`", Some(2)));
+    assert_eq!((&*finding.value, finding.line), ("starts more programs: `whoami`", Some(2)));
 }
 
 #[test]
@@ -78,7 +78,9 @@ fn a_dependency_may_change_its_means_and_a_new_package_has_one_finding_of_each_k
     };
     let old = [package("helper", &[("a.js", "require('http'); require('child_process')")])];
     assert!(values(&old, "require('net'); require('child_process').execFile(program)").is_empty());
-    assert_eq!(values(&old, "require('child_process').execFile('curl')"), ["starts programs: `curl`"]);
+    assert_eq!(values(&old, "require('child_process').execFile('curl')"), ["starts more programs: `curl`"]);
+    let native = [package("helper", &[("a.js", "require('koffi')")])];
+    assert_eq!(values(&native, "execFileSync('curl')"), ["starts programs: `curl`"]);
     assert_eq!(values(&[], "require('koffi')"), ["loads native code"]);
     let found = values(&[], "require('net'); eval(a); post('https://a.example', 'https://b.example')");
     assert_eq!(found, ["evaluates text: eval; opens connections: sockets", "a.example, b.example"]);
