@@ -7,7 +7,7 @@ use super::finding::{CodeFinding, CodeFindingKind};
 use super::lines::ChangedFile;
 use super::manifest::InstallStep;
 use super::roles::{MANIFEST, is_aside, language_by_name, word_in_import_of};
-use super::rules::{Capability, Language, NATIVE_CODE, Sighting};
+use super::rules::{Capability, Language, Sighting};
 use super::survey::{Survey, Surveyor};
 
 /// A package with more new addresses or secrets than this has one finding for each file that brings any.
@@ -175,8 +175,7 @@ impl<'a> Changed<'a> {
             before.iter().flat_map(Survey::values).flat_map(|it| it.iter()).map(|(it, _)| it),
         );
         let could = BTreeSet::from_iter(known.iter().filter_map(|it| it.capability()));
-        let started_programs =
-            known.iter().any(|it| News::of(it, "", 0).is_some_and(|it| it.starts_a_program()));
+        let started_programs = known.iter().any(|it| it.starts_a_program());
         let passed_on = BTreeSet::from_iter(
             known.iter().filter_map(|it| if let Sighting::PassesOn(name) = it { Some(name) } else { None }),
         );
@@ -215,7 +214,7 @@ impl<'a> Changed<'a> {
             let first = *group.iter().min_by_key(|it| it.capability == Some(Capability::Connections))?;
             group.sort_by_key(|it| (it.heading() != first.heading(), it.heading()));
             let values = |alike: &[&News]| {
-                let is_one_more = started_programs && alike[0].starts_a_program();
+                let is_one_more = started_programs && alike[0].starts_a_program;
                 let heading = if is_one_more { "starts more programs: " } else { alike[0].heading() };
                 heading.to_owned() + &Vec::from_iter(alike.iter().map(|it| &*it.value)).join(", ")
             };
@@ -231,6 +230,7 @@ impl<'a> Changed<'a> {
 pub(super) struct News<'a> {
     pub kind: CodeFindingKind,
     capability: Option<Capability>,
+    starts_a_program: bool,
     pub value: String,
     file: &'a str,
     offset: usize,
@@ -248,17 +248,14 @@ impl<'a> News<'a> {
             }
             Sighting::Loads(_) | Sighting::Names(_) | Sighting::PassesOn(_) => return None,
         };
-        Some(Self { kind, capability: sighting.capability(), value: value.clone(), file, offset })
-    }
-
-    fn starts_a_program(&self) -> bool {
-        self.capability == Some(Capability::Programs) && self.value != NATIVE_CODE
+        let (capability, starts_a_program) = (sighting.capability(), sighting.starts_a_program());
+        Some(Self { kind, capability, starts_a_program, value: value.clone(), file, offset })
     }
 
     /// The words that its value follows.
     pub fn heading(&self) -> &'static str {
         match self.capability {
-            _ if self.starts_a_program() => "starts programs: ",
+            Some(Capability::Programs) if self.starts_a_program => "starts programs: ",
             Some(Capability::Programs) => "loads ",
             Some(Capability::Connections) => "opens connections: ",
             Some(Capability::Evaluation) => "evaluates text: ",

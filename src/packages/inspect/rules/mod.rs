@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashSet};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::capabilities::NATIVE_CODE;
+use self::capabilities::NATIVE_CODE;
 use super::strings::{Folded, fold};
 use super::tokens::{Token, TokenKind, of_plain_text};
 use crate::base::text::is_among;
@@ -61,6 +61,15 @@ impl Sighting {
             Self::Capability(capability, _) => Some(*capability),
             Self::Command(_) => Some(Capability::Programs),
             _ => None,
+        }
+    }
+
+    /// Loading native code is the same capability, and starts none.
+    pub fn starts_a_program(&self) -> bool {
+        match self {
+            Self::Capability(Capability::Programs, means) => means != NATIVE_CODE,
+            Self::Command(_) => true,
+            _ => false,
         }
     }
 }
